@@ -1,0 +1,19 @@
+import { OperatorError } from "../platform/operator-error.ts";
+
+/** One `key = value` as the operator wrote it, not yet checked. */
+export interface Assignment {
+  readonly key: string;
+  readonly value: string;
+  /** Where to mend it: a file and line, a variable or a flag. */
+  readonly origin: string;
+}
+
+const ASSIGNMENT = /^\s*(?<key>[\w.-]{1,255})\s*=(?<value>.*)$/s;
+
+/** Splits at the first `=`, and leaves the value as it is. */
+export function parseAssignment(text: string, origin: string): Assignment {
+  const { key, value } = ASSIGNMENT.exec(text)?.groups ?? {};
+  // The text is not repeated: it may be a password that lost its key.
+  if (key === undefined || value === undefined) throw new OperatorError(`${origin}: expected key=value`);
+  return { key, value, origin };
+}

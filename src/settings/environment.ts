@@ -1,0 +1,17 @@
+import type { Assignment } from "./assignment.ts";
+import { SETTING_KEYS, type SettingKey } from "./schema.ts";
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+export function variableName(key: SettingKey): string {
+  return `WEIR_${key.toUpperCase().replaceAll(".", "_")}`;
+}
+
+/** Other `WEIR_` variables are no mistake: Kubernetes sets `WEIR_PORT` and more for a service called weir. */
+export function readEnvironment(environment: Environment): Assignment[] {
+  return SETTING_KEYS.flatMap((key) => {
+    const origin = variableName(key);
+    const value = environment[origin];
+    return value === undefined ? [] : [{ key, value, origin }];
+  });
+}

@@ -1,0 +1,67 @@
+import { z } from "zod";
+import { boolean, fraction, GiB, host, integer, KiB, MiB, nodeName, oneOf, PiB, size, text } from "./values.ts";
+
+const port = integer(0, 65_535);
+const credit = integer(1, 1_000_000);
+/** The most that AMQP's short string holds. */
+const shortText = text(255);
+
+/** Every setting, under its key in the file. Sizes come out in bytes. `config/weir.conf` explains each. */
+export const settingsSchema = z.object({
+  node_name: nodeName().default("weir"),
+  cluster_name: shortText.default("weir"),
+  data_dir: text(4096).default("weir-data"),
+
+  host: host().default("127.0.0.1"),
+  "listeners.tcp.default": port.default(5672),
+  "management.tcp.port": port.default(15_672),
+  "prometheus.tcp.port": port.default(15_692),
+  "tcp_listen_options.backlog": integer(1, 65_535).default(1024),
+
+  default_user: shortText.default("guest"),
+  default_pass: text(1024).default("guest"),
+  default_vhost: shortText.default("/"),
+  "loopback_users.guest": boolean().default(true),
+
+  /** Seconds. */
+  heartbeat: integer(0, 65_535).default(60),
+  channel_max: integer(1, 65_535).default(2047),
+  frame_max: size(8 * KiB, 16 * MiB).default(128 * KiB),
+  connection_max: integer(1, 1_048_576).default(65_536),
+  max_message_size: size(1, 512 * MiB).default(16 * MiB),
+  /** Milliseconds. */
+  handshake_timeout: integer(1, 3_600_000).default(10_000),
+  default_queue_type: oneOf("classic", "quorum").default("classic"),
+
+  "vm_memory_high_watermark.relative": fraction().default(0.6),
+  "vm_memory_high_watermark.absolute": size(0, PiB).optional(),
+  total_memory_available_override_value: size(MiB, PiB).optional(),
+  "disk_free_limit.absolute": size(0, PiB).default(50_000_000),
+
+  "credit_flow.initial": credit.default(400),
+  "credit_flow.more_after": credit.default(200),
+  "credit_flow.log.initial": credit.default(4000),
+  "credit_flow.log.more_after": credit.default(800),
+  "quorum_queue.commands_soft_limit": integer(1, 65_536).default(32),
+  "flow.budget": size(64 * KiB, GiB).default(8 * MiB),
+
+  "storage.segment_size": size(64 * KiB, GiB).default(32 * MiB),
+  "storage.cache_size": size(2 * MiB, 1024 * GiB).default(64 * MiB),
+
+  "log.console.level": oneOf("debug", "info", "warning", "error", "none").default("info"),
+  "log.console.formatter": oneOf("auto", "plaintext", "json").default("auto"),
+});
+
+export type Settings = Readonly<z.output<typeof settingsSchema>>;
+export type SettingKey = keyof Settings;
+
+export const SETTING_KEYS: readonly SettingKey[] = settingsSchema.keyof().options;
+
+export function isSettingKey(key: string): key is SettingKey {
+  return Object.hasOwn(settingsSchema.shape, key);
+}
+
+/** A secret's value appears in no error and no log. */
+export function isSecret(key: string): boolean {
+  return key === "default_pass";
+}

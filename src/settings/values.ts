@@ -1,0 +1,83 @@
+import { z } from "zod";
+
+// The kinds of value that a setting can have. Each reads text, and fails with the words that follow "must be".
+
+export const KiB = 1024;
+export const MiB = 1024 * KiB;
+export const GiB = 1024 * MiB;
+export const PiB = 1024 * 1024 * GiB;
+
+/** Ascending powers. As in RabbitMQ 4 and Kubernetes, `M` and `MB` count in thousands, `Mi` and `MiB` in 1024s. */
+const UNIT_PREFIXES = "KMGTP";
+const SIZE = /^(?<amount>\d+(?:\.\d+)?)\s*(?:(?<prefix>[KMGTP])(?<binary>i)?)?B?$/i;
+
+export type Value<T> = z.ZodType<T, string>;
+
+export function integer(min: number, max: number): Value<number> {
+  return value(`a whole number from ${min} to ${max}`, (text) =>
+    /^\d+$/.test(text.trim()) ? within(Number(text), min, max) : undefined,
+  );
+}
+
+export function fraction(): Value<number> {
+  return value("a number from 0 to 1, such as 0.6", (text) =>
+    /^\d*\.?\d+$/.test(text.trim()) ? within(Number(text), 0, 1) : undefined,
+  );
+}
+
+export function size(minBytes: number, maxBytes: number): Value<number> {
+  const range = `from ${formatSize(minBytes)} to ${formatSize(maxBytes)}`;
+  return value(`a size ${range}, in bytes or with a unit such as MB or MiB`, (text) =>
+    within(parseSizeBytes(text.trim()), minBytes, maxBytes),
+  );
+}
+
+export function oneOf<const Word extends string>(...words: Word[]): Value<Word> {
+  return value(`one of ${words.join(", ")}`, (text) => words.find((word) => word === text.trim().toLowerCase()));
+}
+
+export function boolean(): Value<boolean> {
+  return oneOf("true", "false").transform((word) => word === "true");
+}
+
+export function text(maxBytes: number): Value<string> {
+  return value(`text of 1 to ${maxBytes} bytes without control characters`, (text) =>
+    /^\P{Cc}+$/u.test(text) && Buffer.byteLength(text) <= maxBytes ? text : undefined,
+  );
+}
+
+export function nodeName(): Value<string> {
+  return value("1 to 255 letters, digits and the signs _ . @ -", (text) => /^[\w.@-]{1,255}$/.exec(text.trim())?.[0]);
+}
+
+export function host(): Value<string> {
+  const address = z.union([z.ipv4(), z.ipv6(), z.hostname()]);
+  return value("an IP address or a host name, without a port", (text) => address.safeParse(text.trim()).data);
+}
+
+function value<T>(expectation: string, read: (text: string) => T | undefined): Value<T> {
+  return z.string().transform((text, context) => {
+    const result = read(text);
+    if (result !== undefined) return result;
+    context.addIssue(expectation);
+    return z.NEVER;
+  });
+}
+
+function within(amount: number, min: number, max: number): number | undefined {
+  return amount >= min && amount <= max ? amount : undefined;
+}
+
+/** NaN if the text is no size. */
+function parseSizeBytes(text: string): number {
+  const { amount = "", prefix, binary } = SIZE.exec(text)?.groups ?? {};
+  // "50.000" is fifty thousand to some writers, and nobody means a fraction of a byte.
+  if (prefix === undefined) return /^\d+$/.test(amount) ? Number(amount) : Number.NaN;
+  const power = UNIT_PREFIXES.indexOf(prefix.toUpperCase()) + 1;
+  return Math.round(Number(amount) * (binary === undefined ? 1000 : 1024) ** power);
+}
+
+function formatSize(bytes: number): string {
+  const power = Math.floor(Math.log2(Math.max(bytes, 1)) / 10);
+  return power === 0 ? `${bytes}` : `${bytes / 1024 ** power}${UNIT_PREFIXES.charAt(power - 1)}iB`;
+}
