@@ -1,0 +1,92 @@
+// A message's properties stay the bytes that its publisher sent: two bytes of flags, then a value for each flag set.
+
+import {
+  malformedProperties,
+  SECTION_SIZE_BYTES,
+  skipBytes,
+  skipField,
+  skipSection,
+  skipShortString,
+} from "./field-walk.ts";
+
+const CONTENT_TYPE = 1 << 15;
+const CONTENT_ENCODING = 1 << 14;
+const HEADERS = 1 << 13;
+const DELIVERY_MODE = 1 << 12;
+const PRIORITY = 1 << 11;
+const CORRELATION_ID = 1 << 10;
+const REPLY_TO = 1 << 9;
+const EXPIRATION = 1 << 8;
+const MESSAGE_ID = 1 << 7;
+const TIMESTAMP = 1 << 6;
+const TYPE = 1 << 5;
+const USER_ID = 1 << 4;
+const APP_ID = 1 << 3;
+const CLUSTER_ID = 1 << 2;
+const MORE_FLAGS = 1 << 0;
+
+const FLAGS_BYTES = 2;
+const TIMESTAMP_BYTES = 8;
+const DELIVERY_MODE_PERSISTENT = 2;
+const LETTER_B = 0x42;
+const LETTER_C = 0x43;
+
+/**
+ * Checks a message's properties, so that no consumer is sent bytes that it cannot parse, and notes what the broker
+ * acts on. It runs for every message, so it allocates nothing and one instance serves them all.
+ *
+ * Offsets are into the scanned buffer, point at a value's size, and are -1 for an absent property.
+ */
+export class PropertyScan {
+  persistent = false;
+  headersAt = -1;
+  /** Whether there is a `CC` or `BCC` header, of whatever type. */
+  hasRoutingHeaders = false;
+  expirationAt = -1;
+  userIdAt = -1;
+
+  scan(bytes: Buffer, start: number, end: number): void {
+    let at = skipBytes(start, FLAGS_BYTES, end);
+    const flags = bytes.readUInt16BE(start);
+    if (flags & MORE_FLAGS) throw malformedProperties("the basic class has no second word of flags");
+
+    if (flags & CONTENT_TYPE) at = skipShortString(bytes, at, end);
+    if (flags & CONTENT_ENCODING) at = skipShortString(bytes, at, end);
+    this.headersAt = flags & HEADERS ? at : -1;
+    this.hasRoutingHeaders = false;
+    if (flags & HEADERS) at = this.#scanHeaders(bytes, at, end);
+    this.persistent = (flags & DELIVERY_MODE) !== 0 && bytes[at] === DELIVERY_MODE_PERSISTENT;
+    if (flags & DELIVERY_MODE) at = skipBytes(at, 1, end);
+    if (flags & PRIORITY) at = skipBytes(at, 1, end);
+    if (flags & CORRELATION_ID) at = skipShortString(bytes, at, end);
+    if (flags & REPLY_TO) at = skipShortString(bytes, at, end);
+    this.expirationAt = flags & EXPIRATION ? at : -1;
+    if (flags & EXPIRATION) at = skipShortString(bytes, at, end);
+    if (flags & MESSAGE_ID) at = skipShortString(bytes, at, end);
+    if (flags & TIMESTAMP) at = skipBytes(at, TIMESTAMP_BYTES, end);
+    if (flags & TYPE) at = skipShortString(bytes, at, end);
+    this.userIdAt = flags & USER_ID ? at : -1;
+    if (flags & USER_ID) at = skipShortString(bytes, at, end);
+    if (flags & APP_ID) at = skipShortString(bytes, at, end);
+    if (flags & CLUSTER_ID) at = skipShortString(bytes, at, end);
+
+    if (at !== end) throw malformedProperties("bytes follow the last of them");
+  }
+
+  #scanHeaders(bytes: Buffer, headersAt: number, end: number): number {
+    const headersEnd = skipSection(bytes, headersAt, end);
+    let at = headersAt + SECTION_SIZE_BYTES;
+    while (at < headersEnd) {
+      if (spellsCcOrBcc(bytes, at)) this.hasRoutingHeaders = true;
+      at = skipField(bytes, skipShortString(bytes, at, headersEnd), headersEnd, 1);
+    }
+    return headersEnd;
+  }
+}
+
+function spellsCcOrBcc(bytes: Buffer, nameAt: number): boolean {
+  const sizeBytes = bytes[nameAt];
+  if (sizeBytes !== 2 && (sizeBytes !== 3 || bytes[nameAt + 1] !== LETTER_B)) return false;
+  const lastAt = nameAt + sizeBytes;
+  return bytes[lastAt - 1] === LETTER_C && bytes[lastAt] === LETTER_C;
+}
