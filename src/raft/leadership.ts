@@ -1,0 +1,200 @@
+import { assert } from "../platform/assert.ts";
+import type { Entry, MembershipEntry } from "./entry.ts";
+import {
+  changed,
+  isVoter,
+  type MemberId,
+  type Membership,
+  type MembershipChange,
+  type MembershipRefusal,
+} from "./membership.ts";
+import type { Message } from "./message.ts";
+import { Progress } from "./progress.ts";
+import { isMajority, majorityIndex } from "./quorum.ts";
+import { NONE } from "./ready.ts";
+import type { Replica } from "./replica.ts";
+
+const IDLE_HEARTBEATS_BEFORE_SLEEP: number = 3;
+
+interface Transfer<C> {
+  readonly successor: Progress<C>;
+  remainingTicks: number;
+}
+
+/** One member's time as leader, within one term. */
+export class Leadership<C> {
+  readonly #replica: Replica<C>;
+  #followers: readonly Progress<C>[] = NONE;
+  #storedIndex: number;
+  #transfer: Transfer<C> | undefined;
+  #ticksSinceHeartbeat: number = 0;
+  #idleTicks: number = 0;
+  #asleep: boolean = false;
+
+  constructor(replica: Replica<C>) {
+    const { log, term } = replica;
+    this.#replica = replica;
+    // The winner's own vote is stored, and so is everything that was handed out before it.
+    this.#storedIndex = log.lastIndex;
+    this.#trackMembers();
+    log.append({ kind: "noop", index: log.lastIndex + 1, term });
+  }
+
+  get asleep(): boolean {
+    return this.#asleep || this.#followers.length === 0;
+  }
+
+  /** A leader on its way out lets its log stand still, so that a successor can have all of it. */
+  get acceptsProposals(): boolean {
+    return this.#transfer === undefined && isVoter(this.#replica.log.membership, this.#replica.id);
+  }
+
+  get isRemoved(): boolean {
+    const { id, log } = this.#replica;
+    return !log.isChangingMembership && !isVoter(log.membership, id);
+  }
+
+  get hasQuorum(): boolean {
+    return this.#hasLiveMajorityIn(this.#replica.log.membership);
+  }
+
+  get majorityIndex(): number {
+    return majorityIndex(this.#replica.log.membership.voters, this);
+  }
+
+  get lowestMatchIndex(): number {
+    let lowest = this.#storedIndex;
+    for (const follower of this.#followers) lowest = Math.min(lowest, follower.matchIndex);
+    return lowest;
+  }
+
+  get hasOutput(): boolean {
+    for (const follower of this.#followers) if (follower.hasOutput) return true;
+    return false;
+  }
+
+  follower(member: MemberId): Progress<C> | undefined {
+    for (const follower of this.#followers) if (follower.id === member) return follower;
+    return undefined;
+  }
+
+  matchIndexOf(member: MemberId): number {
+    return member === this.#replica.id ? this.#storedIndex : (this.follower(member)?.matchIndex ?? 0);
+  }
+
+  flush(): void {
+    for (const follower of this.#followers) follower.flush();
+  }
+
+  /** Entries of other terms were handed out before this leadership, and may have been replaced since. */
+  stored(last: Entry<C>): void {
+    if (last.term !== this.#replica.term) return;
+    assert(last.index > this.#storedIndex, "each Ready is reported as stored once, in order");
+    this.#storedIndex = last.index;
+  }
+
+  tick(): void {
+    const { heartbeatTicks } = this.#replica.limits;
+    for (const follower of this.#followers) follower.tick();
+    if (this.#transfer !== undefined && --this.#transfer.remainingTicks === 0) this.#transfer = undefined;
+    if (++this.#idleTicks >= IDLE_HEARTBEATS_BEFORE_SLEEP * heartbeatTicks && this.#isSettled) {
+      this.#asleep = true;
+      for (const follower of this.#followers) follower.notify("sleep");
+    } else if (++this.#ticksSinceHeartbeat >= heartbeatTicks) {
+      this.#ticksSinceHeartbeat = 0;
+      for (const follower of this.#followers) follower.notify("heartbeat");
+    }
+  }
+
+  wake(): void {
+    this.#idleTicks = 0;
+    if (!this.#asleep) return;
+    this.#asleep = false;
+    // Anything may have happened meanwhile, so everyone answers afresh before the group sleeps again.
+    for (const follower of this.#followers) follower.forgetReport();
+  }
+
+  /** Shows a member that misses its leader that it has one. */
+  reassure(member: MemberId): void {
+    const follower = this.follower(member);
+    if (follower === undefined) return;
+    this.wake();
+    follower.notify("heartbeat");
+  }
+
+  takeReply(reply: Message<C>): void {
+    const follower = this.follower(reply.from);
+    if (follower === undefined) return;
+    if (reply.kind === "appendAccepted") follower.accepted(reply.matchIndex);
+    else if (reply.kind === "appendRejected") follower.rejected(reply);
+    else if (reply.kind === "heartbeatReply") follower.answeredHeartbeat(reply.commitIndex);
+    else if (reply.kind === "snapshotRequest") follower.foundBlank();
+    if (follower === this.#transfer?.successor) this.#offerLeadershipTo(follower);
+    // If any late answer woke the leader, a slow link would keep the group awake for good.
+    if (this.#asleep && !this.#isSettled) this.wake();
+  }
+
+  append(entry: Entry<C>): void {
+    this.#replica.log.append(entry);
+    this.wake();
+  }
+
+  changeMembership(change: MembershipChange): MembershipEntry | MembershipRefusal {
+    const { log, term } = this.#replica;
+    if (!this.acceptsProposals) return "handing-over";
+    // Until then an earlier leader's change, which this log lacks, could still win beside this one.
+    if (log.termAt(log.commitIndex) !== term) return "nothing-committed-in-term";
+    if (log.isChangingMembership) return "change-in-progress";
+    const membership = changed(log.membership, change);
+    if (typeof membership === "string") return membership;
+    if (change.kind === "promote" && !this.follower(change.member)?.isCaughtUp) return "learner-behind";
+    if (!this.#hasLiveMajorityIn(membership)) return "would-lose-quorum";
+    const entry: MembershipEntry = { kind: "membership", index: log.lastIndex + 1, term, membership };
+    this.append(entry);
+    this.#trackMembers();
+    return entry;
+  }
+
+  transferTo(member: MemberId): boolean {
+    const { log, limits } = this.#replica;
+    const successor = this.follower(member);
+    if (!this.acceptsProposals || !successor?.isAlive || !isVoter(log.membership, member)) return false;
+    this.#transfer = { successor, remainingTicks: limits.electionTicks };
+    this.wake();
+    this.#offerLeadershipTo(successor);
+    return true;
+  }
+
+  /** A removed leader's last words spare the group an election timeout. */
+  leave(): void {
+    const { log } = this.#replica;
+    this.flush();
+    const successor = this.#followers.find(
+      ({ id, isAlive, matchIndex }: Progress<C>) =>
+        isAlive && matchIndex === log.lastIndex && isVoter(log.membership, id),
+    );
+    if (successor !== undefined) this.#offerLeadershipTo(successor);
+  }
+
+  get #isSettled(): boolean {
+    const replica = this.#replica;
+    if (this.#transfer !== undefined || replica.log.commitIndex < replica.log.lastIndex) return false;
+    return this.#followers.every((follower: Progress<C>) => follower.knowsEverything || !replica.canReach(follower.id));
+  }
+
+  #hasLiveMajorityIn({ voters }: Membership): boolean {
+    return isMajority(voters, (id: MemberId) => id === this.#replica.id || this.follower(id)?.isAlive === true);
+  }
+
+  #offerLeadershipTo(successor: Progress<C>): void {
+    if (successor.matchIndex === this.#replica.log.lastIndex) this.#replica.signal("takeOver", successor.id);
+  }
+
+  #trackMembers(): void {
+    const replica = this.#replica;
+    const { voters, learners } = replica.log.membership;
+    this.#followers = [...voters, ...learners]
+      .filter((id: MemberId) => id !== replica.id)
+      .map((id: MemberId) => this.follower(id) ?? new Progress(replica, id));
+  }
+}

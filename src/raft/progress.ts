@@ -1,0 +1,208 @@
+import { assert } from "../platform/assert.ts";
+import { weightBytes } from "./entry.ts";
+import { InFlight } from "./in-flight.ts";
+import type { MemberId } from "./membership.ts";
+import type { AppendRejected } from "./message.ts";
+import type { Replica } from "./replica.ts";
+
+/**
+ * - `probe`: where the logs part is unknown, so the leader asks with empty appends, one at a time.
+ * - `replicate`: entries go out without waiting for answers, up to the bound in bytes.
+ * - `snapshot`: the shell is sending what the log no longer has.
+ */
+type Mode = "probe" | "replicate" | "snapshot";
+
+/** What a leader knows of one follower, and what it sends there next. */
+export class Progress<C> {
+  readonly id: MemberId;
+  readonly #leader: Replica<C>;
+  readonly #inFlight: InFlight = new InFlight();
+  #mode: Mode = "probe";
+  #matchIndex: number = 0;
+  #nextIndex: number;
+  /** In snapshot mode, an index that the follower has once the snapshot is in. */
+  #snapshotFloorIndex: number = 0;
+  #sentCommitIndex: number = 0;
+  #reportedCommitIndex: number = 0;
+  #silentTicks: number = 0;
+  /** Since the last sign of trouble. Silence alone gives a new follower the benefit of the doubt; this does not. */
+  #hasAnswered: boolean = false;
+  #isProbeDue: boolean = true;
+
+  constructor(leader: Replica<C>, id: MemberId) {
+    this.id = id;
+    this.#leader = leader;
+    this.#nextIndex = leader.log.lastIndex + 1;
+  }
+
+  /** How far the follower's durable log is known to equal the leader's. */
+  get matchIndex(): number {
+    return this.#matchIndex;
+  }
+
+  get isAlive(): boolean {
+    return this.#silentTicks < this.#leader.limits.electionTicks && this.#leader.canReach(this.id);
+  }
+
+  /** Under load a follower never has all that is committed, so it is enough that the rest is on its way. */
+  get isCaughtUp(): boolean {
+    const { membershipIndex, commitIndex } = this.#leader.log;
+    const isKeepingUp = this.#mode === "replicate" && this.#nextIndex > commitIndex;
+    return this.isAlive && isKeepingUp && this.#matchIndex >= membershipIndex;
+  }
+
+  get knowsEverything(): boolean {
+    const { lastIndex } = this.#leader.log;
+    return this.#matchIndex === lastIndex && this.#reportedCommitIndex === lastIndex;
+  }
+
+  get hasOutput(): boolean {
+    return this.#isAppendDue || this.#isSnapshotDue || this.#isCommitDue;
+  }
+
+  tick(): void {
+    this.#silentTicks++;
+  }
+
+  flush(): void {
+    while (this.#isAppendDue) this.#sendAppend();
+    if (this.#isCommitDue) this.notify("commit");
+    if (this.#isSnapshotDue) {
+      this.#enter("snapshot");
+      this.#snapshotFloorIndex = this.#leader.log.baseIndex;
+      this.#leader.wantSnapshotFor(this.id);
+    }
+  }
+
+  notify(kind: "heartbeat" | "commit" | "sleep"): void {
+    this.#sentCommitIndex = Math.max(this.#sentCommitIndex, this.#safeCommitIndex);
+    this.#leader.notify(kind, this.id, this.#safeCommitIndex);
+  }
+
+  accepted(matchIndex: number): void {
+    assert(matchIndex <= this.#leader.log.lastIndex, "a follower accepts only what its leader has");
+    this.#heard();
+    this.#matchIndex = Math.max(this.#matchIndex, matchIndex);
+    this.#inFlight.releaseThrough(matchIndex);
+    if (this.#mode === "replicate") {
+      this.#nextIndex = Math.max(this.#nextIndex, matchIndex + 1);
+    } else if (matchIndex >= (this.#mode === "probe" ? this.#nextIndex - 1 : this.#snapshotFloorIndex)) {
+      this.#enter("replicate");
+      this.#nextIndex = this.#matchIndex + 1;
+    }
+  }
+
+  rejected({ previousIndex, hintIndex, hintTerm }: AppendRejected): void {
+    this.#heard();
+    if (this.#mode === "snapshot" || previousIndex <= this.#matchIndex) return;
+    // After one lost append the whole pipeline is rejected. Only the answer to the latest probe is news.
+    if (this.#mode === "probe" && previousIndex !== this.#nextIndex - 1) return;
+    this.#enter("probe");
+    this.#nextIndex = Math.max(this.#matchIndex, this.#leader.log.lastPossibleMatch(hintIndex, hintTerm)) + 1;
+  }
+
+  /** Recovers from any loss: the probe that follows is rejected if appends were lost, and accepted if answers were. */
+  answeredHeartbeat(commitIndex: number): void {
+    this.#heard();
+    this.#reportedCommitIndex = Math.max(this.#reportedCommitIndex, commitIndex);
+    if (this.#mode === "snapshot" && commitIndex >= this.#snapshotFloorIndex) this.#enter("probe");
+    if (this.#mode === "probe") this.#nextIndex = Math.max(this.#nextIndex, commitIndex + 1);
+    if (this.#mode === "probe" || this.#inFlight.sizeBytes > 0) this.#isProbeDue = true;
+  }
+
+  foundBlank(): void {
+    this.#heard();
+    if (this.#mode === "snapshot") return;
+    this.#enter("probe");
+    this.#matchIndex = 0;
+    // It lacks even the founding membership at index 0, which only a snapshot carries.
+    this.#nextIndex = 0;
+  }
+
+  /** What was on its way is lost, and the follower may have restarted. */
+  startOver(): void {
+    this.#enter("probe");
+    this.#hasAnswered = false;
+    this.#sentCommitIndex = 0;
+    this.forgetReport();
+  }
+
+  snapshotFailed(): void {
+    if (this.#mode === "snapshot") this.startOver();
+  }
+
+  forgetReport(): void {
+    this.#reportedCommitIndex = 0;
+  }
+
+  /** Past its match the follower may hold another leader's entries, which it must not commit. */
+  get #safeCommitIndex(): number {
+    return Math.min(this.#leader.log.commitIndex, this.#matchIndex);
+  }
+
+  get #isCommitDue(): boolean {
+    return this.#safeCommitIndex > this.#sentCommitIndex;
+  }
+
+  get #isBehindLog(): boolean {
+    return this.#nextIndex <= this.#leader.log.baseIndex;
+  }
+
+  get #isSnapshotDue(): boolean {
+    return this.#isBehindLog && this.#mode !== "snapshot" && this.#hasAnswered && this.isAlive;
+  }
+
+  get #isAppendDue(): boolean {
+    if (this.#mode === "snapshot" || this.#isBehindLog) return false;
+    return this.#isProbeDue || this.#nextEntryBytes(0) > 0;
+  }
+
+  /** The weight of the next entry, or 0 if there is none that may join an append of `appendBytes`. */
+  #nextEntryBytes(appendBytes: number): number {
+    const { log, limits } = this.#leader;
+    const entry = this.#mode === "replicate" ? log.entryAt(this.#nextIndex) : undefined;
+    if (entry === undefined) return 0;
+    const entryBytes = weightBytes(entry);
+    const inFlightBytes = this.#inFlight.sizeBytes + appendBytes;
+    if (appendBytes > 0 && appendBytes + entryBytes > limits.maxAppendBytes) return 0;
+    if (inFlightBytes > 0 && inFlightBytes + entryBytes > limits.maxInFlightBytes) return 0;
+    return entryBytes;
+  }
+
+  #sendAppend(): void {
+    const { id, log, term } = this.#leader;
+    const previousIndex = this.#nextIndex - 1;
+    let appendBytes = 0;
+    for (let bytes = this.#nextEntryBytes(0); bytes > 0; bytes = this.#nextEntryBytes(appendBytes)) {
+      appendBytes += bytes;
+      this.#nextIndex++;
+    }
+    const lastIndex = this.#nextIndex - 1;
+    if (appendBytes > 0) {
+      this.#inFlight.add(lastIndex, appendBytes);
+      this.#sentCommitIndex = Math.min(log.commitIndex, lastIndex);
+    }
+    this.#isProbeDue = false;
+    this.#leader.send({
+      kind: "append",
+      from: id,
+      to: this.id,
+      term,
+      previousIndex,
+      previousTerm: log.termAt(previousIndex),
+      entries: log.slice(previousIndex, lastIndex),
+      commitIndex: log.commitIndex,
+    });
+  }
+
+  #enter(mode: Mode): void {
+    this.#mode = mode;
+    this.#isProbeDue = mode === "probe";
+    this.#inFlight.clear();
+  }
+
+  #heard(): void {
+    this.#silentTicks = 0;
+    this.#hasAnswered = true;
+  }
+}

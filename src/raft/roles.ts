@@ -1,0 +1,235 @@
+import { assert } from "../platform/assert.ts";
+import type { Random } from "../platform/random.ts";
+import { answerPreVote, answerVote, Election } from "./election.ts";
+import { ElectionTimer } from "./election-timer.ts";
+import type { SnapshotPoint } from "./entry.ts";
+import { answerAppend, answerSnapshot } from "./following.ts";
+import { Leadership } from "./leadership.ts";
+import type { MemberId } from "./membership.ts";
+import type { Append, CommitNotice, Message, Signal, VoteRequest } from "./message.ts";
+import type { HardState } from "./ready.ts";
+import type { Replica } from "./replica.ts";
+
+/** A learner, and a member that is not in the group, is a follower that never campaigns. */
+export type Role = "follower" | "preCandidate" | "candidate" | "leader";
+
+/** Moves a member between its roles as ticks pass and messages come, and hands each message to the role it is for. */
+export class Roles<C> {
+  readonly #replica: Replica<C>;
+  readonly #timer: ElectionTimer;
+  #leader: MemberId | undefined;
+  #election: Election<C> | undefined;
+  #leadership: Leadership<C> | undefined;
+  #toldToSleep: boolean = false;
+
+  constructor(replica: Replica<C>, random: Random) {
+    this.#replica = replica;
+    this.#timer = new ElectionTimer(random, replica.limits.electionTicks);
+  }
+
+  get role(): Role {
+    if (this.#leadership !== undefined) return "leader";
+    if (this.#election === undefined) return "follower";
+    return this.#election.kind === "vote" ? "candidate" : "preCandidate";
+  }
+
+  get leader(): MemberId | undefined {
+    return this.#leader;
+  }
+
+  get leadership(): Leadership<C> | undefined {
+    return this.#leadership;
+  }
+
+  get asleep(): boolean {
+    if (this.#leadership !== undefined) return this.#leadership.asleep;
+    return this.#leader === undefined ? !this.#replica.mayCampaign : this.#toldToSleep;
+  }
+
+  tick(): void {
+    if (this.asleep) return;
+    if (this.#leadership !== undefined) {
+      this.#leadership.tick();
+      this.checkQuorum();
+    } else if (this.#election?.awaitsOwnVote) {
+      // Nobody has been asked yet, and another round would only queue behind the same sync.
+    } else if (this.#timer.tick()) {
+      this.#follow(undefined);
+      this.campaign();
+    } else {
+      this.#rouseSilentLeader();
+    }
+  }
+
+  wake(): void {
+    this.#toldToSleep = false;
+    this.#leadership?.wake();
+  }
+
+  campaign(): void {
+    if (this.#leadership !== undefined || !this.#replica.mayCampaign) return;
+    this.#timer.backOff();
+    this.#startElection("preVote");
+  }
+
+  forgetLeader(): void {
+    this.wake();
+    if (this.#leadership !== undefined) return;
+    this.#leader = undefined;
+    if (this.#election?.kind !== "vote") this.#timer.hurry();
+  }
+
+  checkQuorum(): void {
+    if (this.#leadership?.hasQuorum === false) this.stepDown();
+  }
+
+  stepDown(): void {
+    this.#follow(undefined);
+    this.#timer.awaitSilence();
+  }
+
+  stored(hardState: HardState): void {
+    this.#election?.stored(hardState);
+    this.#concludeElection();
+  }
+
+  step(message: Message<C>): void {
+    if (message.kind === "preVote") {
+      this.#answerPreVote(message);
+    } else if (message.kind === "preVoteReply" && message.granted) {
+      this.#election?.count(message);
+      this.#concludeElection();
+    } else if (this.#joinTerm(message.term)) {
+      this.#stepInTerm(message);
+    } else if (message.kind === "append" || message.kind === "heartbeat" || message.kind === "sleep") {
+      this.#replica.signal("staleTerm", message.from);
+    }
+  }
+
+  restore(from: MemberId, term: number, point: SnapshotPoint): boolean {
+    if (!this.#joinTerm(term)) {
+      this.#replica.signal("staleTerm", from);
+      return false;
+    }
+    this.#hearLeader(from);
+    return answerSnapshot(this.#replica, from, point);
+  }
+
+  /** Enters a later term, and says whether `term` is the current one now. */
+  #joinTerm(term: number): boolean {
+    if (term > this.#replica.term) {
+      this.#replica.enterTerm(term);
+      this.stepDown();
+    }
+    return term === this.#replica.term;
+  }
+
+  #stepInTerm(message: Message<C>): void {
+    switch (message.kind) {
+      case "append":
+      case "heartbeat":
+      case "commit":
+      case "sleep":
+      case "takeOver":
+        this.#hearLeader(message.from);
+        if (this.#replica.log.isBlank) this.#replica.signal("snapshotRequest", message.from);
+        else this.#obey(message);
+        break;
+      case "appendAccepted":
+      case "appendRejected":
+      case "heartbeatReply":
+      case "snapshotRequest":
+        this.#leadership?.takeReply(message);
+        break;
+      case "wake":
+        this.#leadership?.reassure(message.from);
+        break;
+      case "vote":
+        if (answerVote(this.#replica, message, this.#leader !== undefined)) this.stepDown();
+        break;
+      case "voteReply":
+        this.#election?.count(message);
+        this.#concludeElection();
+        break;
+      default:
+      // The rest bring no news but their term.
+    }
+  }
+
+  #obey(message: Append<C> | CommitNotice | Signal): void {
+    const replica = this.#replica;
+    const { log } = replica;
+    switch (message.kind) {
+      case "append":
+        answerAppend(replica, message);
+        break;
+      case "heartbeat":
+        log.commitTo(message.commitIndex);
+        replica.notify("heartbeatReply", message.from, log.commitIndex);
+        break;
+      case "commit":
+        log.commitTo(message.commitIndex);
+        break;
+      case "sleep":
+        log.commitTo(message.commitIndex);
+        // The word may be late: overtaken by entries, or by the news of the leader's death, which will not come twice.
+        this.#toldToSleep = message.commitIndex === log.lastIndex && replica.canReach(message.from);
+        break;
+      case "takeOver":
+        // The others still have a leader and would refuse a pre-vote.
+        if (replica.mayCampaign) this.#startElection("vote");
+        break;
+    }
+  }
+
+  #answerPreVote(request: VoteRequest): void {
+    const replica = this.#replica;
+    // A leader that asks about a later term has stepped down or restarted.
+    if (request.from === this.#leader && request.term > replica.term) this.stepDown();
+    const isLeaderFresh = this.#leader !== undefined && this.#timer.elapsedTicks < replica.limits.electionTicks;
+    const granted = answerPreVote(replica, request, this.#leadership !== undefined || isLeaderFresh);
+    // Two members that ask at the same moment would both be told yes and then split the vote, so one gives way.
+    if (granted && this.#election?.kind === "preVote" && request.from < replica.id) this.#follow(undefined);
+    this.#toldToSleep = false;
+    this.#leadership?.reassure(request.from);
+  }
+
+  /** A follower that woke alone, or missed the word to sleep, asks for its leader well before it would campaign. */
+  #rouseSilentLeader(): void {
+    const silentHeartbeats = this.#timer.elapsedTicks / this.#replica.limits.heartbeatTicks;
+    if (this.#leader === undefined || silentHeartbeats < 2 || !Number.isInteger(silentHeartbeats)) return;
+    this.#replica.signal("wake", this.#leader);
+  }
+
+  #hearLeader(leader: MemberId): void {
+    assert((this.#leader ?? leader) === leader, "a term has one leader");
+    this.#follow(leader);
+    this.#timer.forgetRetries();
+    this.#timer.awaitSilence();
+  }
+
+  #follow(leader: MemberId | undefined): void {
+    this.#leader = leader;
+    this.#election = undefined;
+    this.#leadership = undefined;
+    this.#toldToSleep = false;
+  }
+
+  #startElection(kind: VoteRequest["kind"]): void {
+    this.#follow(undefined);
+    this.#election = new Election(this.#replica, kind);
+    this.#timer.awaitVotes();
+    this.#concludeElection();
+  }
+
+  #concludeElection(): void {
+    if (!this.#election?.isWon) return;
+    if (this.#election.kind === "preVote") {
+      this.#startElection("vote");
+    } else {
+      this.#follow(this.#replica.id);
+      this.#timer.forgetRetries();
+      this.#leadership = new Leadership(this.#replica);
+    }
+  }
+}
