@@ -1,0 +1,96 @@
+import type { Writable } from "node:stream";
+import { setTimeout as delay } from "node:timers/promises";
+import type { ConfirmChannel, ConsumeMessage } from "amqplib";
+import { OperatorError } from "../../platform/operator-error.ts";
+import { escapeControls } from "../terminal.ts";
+import { Deferred } from "./deferred.ts";
+import { Link } from "./link.ts";
+import type { Target } from "./target.ts";
+
+const CONSUMER_TAG = "weir-consume";
+const NEWLINE = Buffer.from("\n");
+/** How long a stop waits for an output that nobody reads. */
+const STOP_TIMEOUT_MS = 2000;
+
+export interface ConsumerOptions {
+  readonly output: Writable;
+  /** Whether to escape control characters. Otherwise a body's bytes are written as they are. */
+  readonly escaped: boolean;
+  readonly count: number;
+  readonly prefetch: number;
+}
+
+/** Writes messages as lines and acks each once it is written, so a slow output holds the broker at the prefetch. */
+export class Consumer {
+  readonly #queue: string;
+  readonly #options: ConsumerOptions;
+  readonly #link: Link;
+  readonly #outcome = new Deferred();
+  #messagesWanted: number;
+
+  constructor(target: Target, options: ConsumerOptions) {
+    this.#queue = target.queue;
+    this.#options = options;
+    this.#messagesWanted = options.count;
+    this.#link = new Link(target, { attach: (channel) => this.#attach(channel), fail: this.#outcome.reject });
+    options.output.on("error", (error: NodeJS.ErrnoException) => {
+      // The reader has seen enough, as `head` does.
+      if (error.code === "EPIPE") this.#outcome.resolve();
+      else this.#outcome.reject(new OperatorError(`cannot write to stdout: ${error.message}`, { cause: error }));
+    });
+  }
+
+  /** Resolves when the count is reached, the output is closed or `stop` resolves. */
+  async run(stop: Promise<unknown>): Promise<void> {
+    void stop.then(async () => {
+      this.#finish();
+      await delay(STOP_TIMEOUT_MS, undefined, { ref: false });
+      this.#outcome.resolve();
+    });
+    try {
+      await this.#outcome.promise;
+    } finally {
+      this.#messagesWanted = 0;
+      await this.#link.close();
+    }
+  }
+
+  async #attach(channel: ConfirmChannel): Promise<void> {
+    // Otherwise every reconnection would pile another prefetch onto a stalled output.
+    await new Promise<void>((resolve) => this.#afterWrites(resolve));
+    if (this.#messagesWanted === 0) return;
+    await channel.prefetch(Math.min(this.#options.prefetch, this.#messagesWanted));
+    await channel.consume(this.#queue, (message) => this.#onDelivery(channel, message), { consumerTag: CONSUMER_TAG });
+  }
+
+  #onDelivery(channel: ConfirmChannel, message: ConsumeMessage | null): void {
+    // A surplus message goes back to the queue when the channel closes.
+    if (this.#messagesWanted === 0) return;
+    if (message === null) {
+      const error = new OperatorError(`the broker cancelled the consumer: the queue ${this.#queue} is gone`);
+      this.#afterWrites(() => this.#outcome.reject(error));
+      return;
+    }
+    const body = this.#options.escaped ? Buffer.from(escapeControls(message.content.toString())) : message.content;
+    this.#options.output.write(Buffer.concat([body, NEWLINE]), (error) => {
+      // A delivery tag means nothing on a later channel.
+      if (!error && channel === this.#link.channel) channel.ack(message);
+    });
+    this.#messagesWanted -= 1;
+    if (this.#messagesWanted === 0) this.#finish();
+  }
+
+  #finish(): void {
+    this.#messagesWanted = 0;
+    // Ahead of the last acks, which would draw more messages. It fails only with the channel, which the link watches.
+    this.#link.channel?.cancel(CONSUMER_TAG).catch(() => {});
+    this.#afterWrites(this.#outcome.resolve);
+  }
+
+  /** Never calls back if a write fails: the output's error then decides the outcome. */
+  #afterWrites(callback: () => void): void {
+    this.#options.output.write("", (error) => {
+      if (!error) callback();
+    });
+  }
+}

@@ -1,0 +1,71 @@
+import type { Argv } from "yargs";
+import { OperatorError } from "../../platform/operator-error.ts";
+import type { Environment } from "../../settings/environment.ts";
+import { choiceFlag, integerFlag } from "../flags.ts";
+
+const DEFAULT_URL = "amqp://guest:guest@127.0.0.1:5672";
+const QUEUE_NAME_MAX_BYTES = 255;
+
+/** The queue that `publish` or `consume` works on, and how to reach it. */
+export interface Target {
+  /** They hold passwords: show `brokerAddress` instead. */
+  readonly urls: readonly string[];
+  readonly queue: string;
+  /** Of a queue that has to be declared. Without it, the broker chooses. */
+  readonly queueType: string | undefined;
+  readonly reconnectTimeoutSeconds: number;
+}
+
+export interface TargetFlags {
+  readonly queue: string;
+  readonly url: string[] | undefined;
+  readonly "queue-type": string | undefined;
+  readonly "reconnect-timeout": number;
+}
+
+export function withTargetFlags(parser: Argv<object>): Argv<TargetFlags> {
+  return parser.positional("queue", { type: "string", demandOption: true, describe: "The queue's name" }).options({
+    url: {
+      type: "string",
+      array: true,
+      requiresArg: true,
+      describe: "A broker; repeatable, tried in turn",
+      defaultDescription: `WEIR_URL, or ${DEFAULT_URL}`,
+    },
+    "queue-type": choiceFlag("queue-type", ["classic", "quorum"], "The type to declare if the queue is missing"),
+    "reconnect-timeout": {
+      ...integerFlag("reconnect-timeout", 86_400, "Seconds to keep trying after a connection is lost"),
+      default: 60,
+    },
+  });
+}
+
+export function readTarget(flags: TargetFlags, environment: Environment): Target {
+  const urls = flags.url ?? environment.WEIR_URL?.trim().split(/\s+/) ?? [DEFAULT_URL];
+  if (!urls.every(isAmqpUrl)) {
+    throw new OperatorError(
+      `${flags.url ? "--url" : "WEIR_URL"} must look like amqp://user:password@host:5672/vhost, ` +
+        "with any / ? # or @ inside a name or password percent-encoded",
+    );
+  }
+  if (flags.queue === "" || Buffer.byteLength(flags.queue) > QUEUE_NAME_MAX_BYTES) {
+    throw new OperatorError(`a queue's name must be 1 to ${QUEUE_NAME_MAX_BYTES} bytes long`);
+  }
+  return {
+    urls,
+    queue: flags.queue,
+    queueType: flags["queue-type"],
+    reconnectTimeoutSeconds: flags["reconnect-timeout"],
+  };
+}
+
+export function brokerAddress(url: string): string {
+  return new URL(url).host;
+}
+
+function isAmqpUrl(text: string): boolean {
+  if (!URL.canParse(text)) return false;
+  const { protocol, hostname, pathname, search, hash } = new URL(text);
+  // With an @ after the host, what passes for the host is really the user and the start of the password.
+  return /^amqps?:$/.test(protocol) && hostname !== "" && !`${pathname}${search}${hash}`.includes("@");
+}

@@ -1,0 +1,35 @@
+import { OperatorError } from "../platform/operator-error.ts";
+
+/** A yargs option that takes one value. Given twice, the later one counts. */
+export interface Flag<T> {
+  readonly type: "string";
+  readonly requiresArg: true;
+  readonly describe: string;
+  readonly coerce: (given: string | string[]) => T;
+}
+
+export function textFlag(describe: string): Flag<string> {
+  return { type: "string", requiresArg: true, describe, coerce: last };
+}
+
+export function integerFlag(name: string, max: number, describe: string): Flag<number> {
+  const coerce = (given: string | string[]): number => {
+    const text = last(given);
+    if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= max) return Number(text);
+    throw new OperatorError(`--${name} must be a whole number from 1 to ${max}, not ${JSON.stringify(text)}`);
+  };
+  return { ...textFlag(describe), coerce };
+}
+
+export function choiceFlag(name: string, choices: readonly string[], describe: string): Flag<string> {
+  const coerce = (given: string | string[]): string => {
+    const text = last(given);
+    if (choices.includes(text)) return text;
+    throw new OperatorError(`--${name} must be ${choices.join(" or ")}, not ${JSON.stringify(text)}`);
+  };
+  return { ...textFlag(`${describe}: ${choices.join(" or ")}`), coerce };
+}
+
+function last(given: string | string[]): string {
+  return String([given].flat().at(-1));
+}

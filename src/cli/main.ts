@@ -1,0 +1,47 @@
+import { createRequire } from "node:module";
+import yargs from "yargs";
+import { hideBin } from "yargs/helpers";
+import { OperatorError } from "../platform/operator-error.ts";
+import { consumeCommand } from "./commands/consume.ts";
+import { publishCommand } from "./commands/publish.ts";
+import { serveCommand } from "./commands/serve.ts";
+import { tell } from "./terminal.ts";
+
+const { version }: { version: string } = createRequire(import.meta.url)("../../package.json");
+
+const parser = yargs(hideBin(process.argv))
+  .scriptName("weir")
+  .usage("A message broker for AMQP 0-9-1 clients.\n\nUsage: $0 <command> [options]")
+  .locale("en")
+  .version(version)
+  .alias("help", "h")
+  .parserConfiguration({
+    "boolean-negation": false,
+    "camel-case-expansion": false,
+    "dot-notation": false,
+    "greedy-arrays": false,
+  })
+  .command(serveCommand)
+  .command(publishCommand)
+  .command(consumeCommand)
+  .demandCommand(1, "name a command")
+  .recommendCommands()
+  .strictOptions()
+  // yargs's own checks would repeat a stray word, which may be a password or a URL that lost its flag.
+  .check(() => "unknown command", false)
+  .check(({ _: words }) => words.length <= 1 || "too many arguments")
+  .fail((message: string | null, error: unknown) => {
+    if (message === null || error instanceof OperatorError) throw error;
+    const cause = message.startsWith("Not enough non-option arguments") ? "name the queue" : message;
+    throw new OperatorError(`${cause} (see weir --help)`);
+  });
+
+// Exits outright: after a failure, an open stdin or a node that cannot stop would keep the process alive.
+try {
+  await parser.parseAsync();
+  process.exit(0);
+} catch (error) {
+  if (!(error instanceof OperatorError)) throw error;
+  tell(error.message);
+  process.exit(1);
+}
