@@ -118,8 +118,9 @@ export class Leadership<C> {
   reassure(member: MemberId): void {
     const follower = this.follower(member);
     if (follower === undefined) return;
-    this.wake();
-    follower.notify("heartbeat");
+    // Waking everyone would give everyone another chance to miss the word to sleep.
+    if (!follower.knowsEverything) this.wake();
+    follower.notify(this.#asleep ? "sleep" : "heartbeat");
   }
 
   takeReply(reply: Message<C>): void {
