@@ -29,7 +29,7 @@ export function routingKeysOf(headers: FieldTable): string[] {
   return keys;
 }
 
-/** A copy of the properties between `start` and `end` that lacks every header called `name`, and differs in no other. */
+/** A copy of the properties between `start` and `end`, less every header called `name` and otherwise the same. */
 export function withoutHeader(bytes: Buffer, start: number, end: number, headersAt: number, name: string): Buffer {
   const unwanted = Buffer.from(name);
   const entriesAt = headersAt + SECTION_SIZE_BYTES;

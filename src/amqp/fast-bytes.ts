@@ -1,0 +1,40 @@
+// Big-endian access for the path of a message. Buffer's own methods check their arguments, which there costs more than
+// the work. Callers have checked the bounds.
+
+export function readUint16(bytes: Buffer, at: number): number {
+  return ((bytes[at] as number) << 8) | (bytes[at + 1] as number);
+}
+
+export function readUint32(bytes: Buffer, at: number): number {
+  return ((readUint16(bytes, at) << 16) | readUint16(bytes, at + 2)) >>> 0;
+}
+
+export function readUint64(bytes: Buffer, at: number): number {
+  return readUint32(bytes, at) * 2 ** 32 + readUint32(bytes, at + 4);
+}
+
+export function writeUint16(bytes: Buffer, at: number, value: number): void {
+  bytes[at] = value >>> 8;
+  bytes[at + 1] = value;
+}
+
+export function writeUint32(bytes: Buffer, at: number, value: number): void {
+  writeUint16(bytes, at, value >>> 16);
+  writeUint16(bytes, at + 2, value);
+}
+
+export function writeUint64(bytes: Buffer, at: number, value: number): void {
+  writeUint32(bytes, at, value / 2 ** 32);
+  writeUint32(bytes, at + 4, value);
+}
+
+/** Up to this many bytes, a loop beats the call into the runtime. */
+const SHORT_COPY_BYTES = 48;
+
+/** Copies `from[start, end)` to `to` at `at`, and answers where the copy ends. */
+export function copyBytes(from: Buffer, start: number, end: number, to: Buffer, at: number): number {
+  const length = end - start;
+  if (length > SHORT_COPY_BYTES) to.set(new Uint8Array(from.buffer, from.byteOffset + start, length), at);
+  else for (let i = 0; i < length; i++) to[at + i] = from[start + i] as number;
+  return at + length;
+}

@@ -1,0 +1,106 @@
+import { AmqpError } from "../amqp/errors.ts";
+import type { Command } from "./commands.ts";
+import { DONE, type Outcome, type Plan } from "./outcome.ts";
+import { planBind, planUnbind } from "./plans/bindings.ts";
+import { planDeclareExchange, planDeleteExchange } from "./plans/exchanges.ts";
+import { planNodeStarted } from "./plans/node-started.ts";
+import { planDeclareQueue, planDeleteQueue } from "./plans/queues.ts";
+import { planPutUser } from "./plans/users.ts";
+import { planAddVhost } from "./plans/vhosts.ts";
+import type { QueueRecord, UserRecord } from "./records.ts";
+import { decodeSnapshot, encodeSnapshot } from "./snapshot.ts";
+import { CatalogState } from "./state.ts";
+import type { Vhost } from "./topology.ts";
+
+/**
+ * The cluster's vhosts, users, exchanges, queues and bindings, as a state machine: the same commands in the same order
+ * give the same outcomes and the same snapshot on every node.
+ */
+export class Catalog {
+  #state = new CatalogState();
+
+  static restore(snapshot: Buffer): Catalog {
+    const catalog = new Catalog();
+    catalog.#state = decodeSnapshot(snapshot);
+    return catalog;
+  }
+
+  /** Grows with every change and is part of a snapshot, so a route may be reused for as long as it stays. */
+  get version(): number {
+    return this.#state.version;
+  }
+
+  get lastQueueId(): number {
+    return this.#state.lastQueueId;
+  }
+
+  get isBlank(): boolean {
+    return this.#state.vhosts.size === 0 && this.#state.users.size === 0;
+  }
+
+  vhost(name: string): Vhost | undefined {
+    return this.#state.vhosts.get(name);
+  }
+
+  user(name: string): UserRecord | undefined {
+    return this.#state.users.get(name);
+  }
+
+  queueById(id: number): QueueRecord | undefined {
+    return this.#state.queuesById.get(id);
+  }
+
+  /** Those of all vhosts, by rising id. */
+  queues(): IterableIterator<QueueRecord> {
+    return this.#state.queuesById.values();
+  }
+
+  apply(command: Command): Outcome {
+    const plan = this.#plan(command);
+    if (typeof plan !== "function") return plan;
+    this.#state.version++;
+    return plan();
+  }
+
+  /** The outcome of a command that would change nothing, which then need not be logged. */
+  preview(command: Command): Outcome | undefined {
+    const plan = this.#plan(command);
+    return typeof plan === "function" ? undefined : plan;
+  }
+
+  snapshot(): Buffer {
+    return encodeSnapshot(this.#state);
+  }
+
+  #plan(command: Command): Plan {
+    try {
+      return planCommand(this.#state, command);
+    } catch (error) {
+      if (error instanceof AmqpError) return { ...DONE, refusal: error };
+      throw error;
+    }
+  }
+}
+
+function planCommand(state: CatalogState, command: Command): Plan {
+  switch (command.kind) {
+    case "add-vhost":
+      return planAddVhost(state, command);
+    case "put-user":
+      return planPutUser(state, command);
+    case "declare-exchange":
+      return planDeclareExchange(state, command);
+    case "delete-exchange":
+      return planDeleteExchange(state, command);
+    case "declare-queue":
+      return planDeclareQueue(state, command);
+    case "delete-queue":
+      return planDeleteQueue(state, command);
+    case "bind":
+      return planBind(state, command);
+    case "unbind":
+      return planUnbind(state, command);
+    case "node-started":
+      return planNodeStarted(state, command);
+  }
+}

@@ -1,0 +1,98 @@
+// Commands are stored in the log as they are declared here, so a field may be added (as an optional one) but never
+// renamed. Whatever differs between nodes, such as a setting or a random name, is decided by the proposer.
+
+import type { FieldTable } from "../amqp/field-table.ts";
+import type { ResourceKind } from "./names.ts";
+import type { QueueType, UserRecord } from "./records.ts";
+import { decodeStored, encodeStored } from "./stored-json.ts";
+
+export interface AddVhost {
+  readonly kind: "add-vhost";
+  readonly name: string;
+}
+
+export interface PutUser extends UserRecord {
+  readonly kind: "put-user";
+}
+
+export interface DeclareExchange {
+  readonly kind: "declare-exchange";
+  readonly vhost: string;
+  readonly name: string;
+  readonly type: string;
+  readonly durable: boolean;
+  readonly autoDelete: boolean;
+  readonly internal: boolean;
+  readonly arguments: FieldTable;
+}
+
+export interface DeleteExchange {
+  readonly kind: "delete-exchange";
+  readonly vhost: string;
+  readonly name: string;
+  readonly ifUnused: boolean;
+}
+
+export interface DeclareQueue {
+  readonly kind: "declare-queue";
+  readonly vhost: string;
+  readonly name: string;
+  /** The proposer made the name up, so it may start with `amq.`. */
+  readonly serverNamed: boolean;
+  readonly durable: boolean;
+  readonly autoDelete: boolean;
+  /** The declaring connection, if the queue is to be exclusive. */
+  readonly owner?: string;
+  readonly arguments: FieldTable;
+  readonly defaultType: QueueType;
+  readonly members: readonly string[];
+  readonly boot: number;
+}
+
+export interface DeleteQueue {
+  readonly kind: "delete-queue";
+  readonly id: number;
+}
+
+export interface ChangeBinding {
+  readonly kind: "bind" | "unbind";
+  readonly vhost: string;
+  readonly source: string;
+  readonly destinationKind: ResourceKind;
+  readonly destination: string;
+  readonly routingKey: string;
+  readonly arguments: FieldTable;
+  /** Who asks, which matters if the destination is an exclusive queue. */
+  readonly connectionId?: string;
+}
+
+export interface NodeStarted {
+  readonly kind: "node-started";
+  readonly member: string;
+  readonly boot: number;
+  /** No other node kept running meanwhile, so nothing transient has survived. */
+  readonly alone: boolean;
+}
+
+export type Command =
+  AddVhost | PutUser | DeclareExchange | DeleteExchange | DeclareQueue | DeleteQueue | ChangeBinding | NodeStarted;
+
+const COMMAND_KINDS: Record<Command["kind"], true> = {
+  "add-vhost": true,
+  "put-user": true,
+  "declare-exchange": true,
+  "delete-exchange": true,
+  "declare-queue": true,
+  "delete-queue": true,
+  bind: true,
+  unbind: true,
+  "node-started": true,
+};
+
+export function encodeCommand(command: Command): Buffer {
+  return Buffer.from(encodeStored(command));
+}
+
+export function decodeCommand(bytes: Buffer): Command {
+  return decodeStored<Command>(bytes.toString(), COMMAND_KINDS);
+}

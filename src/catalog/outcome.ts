@@ -1,0 +1,20 @@
+import type { AmqpError } from "../amqp/errors.ts";
+import type { QueueRecord } from "./records.ts";
+
+export interface Outcome {
+  /** Why nothing was done. */
+  readonly refusal?: AmqpError;
+  /** The queue that a declare made or found. */
+  readonly queue?: QueueRecord;
+  readonly createdQueues: readonly QueueRecord[];
+  readonly deletedQueues: readonly QueueRecord[];
+}
+
+/** Success, with no queue for the node to start or stop. */
+export const DONE: Outcome = { createdQueues: [], deletedQueues: [] };
+
+/**
+ * What a command comes to: its outcome if there is nothing to change, or else the change, which cannot fail.
+ * Making a plan only reads the state, and refuses by throwing an `AmqpError`.
+ */
+export type Plan = Outcome | (() => Outcome);

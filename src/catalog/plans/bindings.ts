@@ -1,0 +1,57 @@
+import type { ChangeBinding } from "../commands.ts";
+import { checkOwner, requireExchange, requireQueue } from "../lookups.ts";
+import { checkFitsShortString, checkNotDefaultExchange, stripLineBreaks } from "../names.ts";
+import { DONE, type Plan } from "../outcome.ts";
+import { bindingCost } from "../quota.ts";
+import { type Binding, isQueue } from "../records.ts";
+import { checkMatchMode } from "../routing/headers-matcher.ts";
+import type { CatalogState } from "../state.ts";
+
+export function planBind(state: CatalogState, command: ChangeBinding): Plan {
+  const vhost = state.requireVhost(command.vhost);
+  const names = namesOfEnds(command);
+  const source = requireExchange(vhost, names.source);
+  const requireDestination = command.destinationKind === "queue" ? requireQueue : requireExchange;
+  const destination = requireDestination(vhost, names.destination);
+  const binding: Binding = { source, destination, routingKey: command.routingKey, arguments: command.arguments };
+
+  checkFitsShortString("routing key", binding.routingKey);
+  if (source.type === "headers") checkMatchMode(binding.arguments);
+  if (isQueue(destination)) checkOwner(destination, command.connectionId);
+  if (vhost.findBinding(binding) !== undefined) return DONE;
+
+  state.quota.checkRoomFor(bindingCost(binding));
+  return () => {
+    vhost.addBinding(binding);
+    return DONE;
+  };
+}
+
+export function planUnbind(state: CatalogState, command: ChangeBinding): Plan {
+  const vhost = state.requireVhost(command.vhost);
+  const names = namesOfEnds(command);
+  const source = vhost.exchanges.get(names.source);
+  const destination = (command.destinationKind === "queue" ? vhost.queues : vhost.exchanges).get(names.destination);
+  if (source === undefined || destination === undefined) return DONE;
+
+  const binding = vhost.findBinding({
+    source,
+    destination,
+    routingKey: command.routingKey,
+    arguments: command.arguments,
+  });
+  if (binding === undefined) return DONE;
+  if (isQueue(destination)) checkOwner(destination, command.connectionId);
+  return () => {
+    vhost.removeBinding(binding);
+    return DONE;
+  };
+}
+
+function namesOfEnds(command: ChangeBinding): { source: string; destination: string } {
+  const source = stripLineBreaks(command.source);
+  const destination = stripLineBreaks(command.destination);
+  checkNotDefaultExchange(source);
+  if (command.destinationKind === "exchange") checkNotDefaultExchange(destination);
+  return { source, destination };
+}

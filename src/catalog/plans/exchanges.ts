@@ -1,0 +1,76 @@
+import { AmqpError } from "../../amqp/errors.ts";
+import { checkNamesExchange } from "../argument-checks.ts";
+import type { DeclareExchange, DeleteExchange } from "../commands.ts";
+import { checkSameArgument, checkSameProperty } from "../equivalence.ts";
+import {
+  checkName,
+  checkNotDefaultExchange,
+  checkNotReserved,
+  describe,
+  isReserved,
+  stripLineBreaks,
+} from "../names.ts";
+import { DONE, type Plan } from "../outcome.ts";
+import { exchangeCost } from "../quota.ts";
+import { ALTERNATE_EXCHANGE, EXCHANGE_TYPES, type ExchangeRecord, type ExchangeType } from "../records.ts";
+import type { CatalogState } from "../state.ts";
+
+export function planDeclareExchange(state: CatalogState, command: DeclareExchange): Plan {
+  const vhost = state.requireVhost(command.vhost);
+  const exchange: ExchangeRecord = {
+    vhost: vhost.name,
+    name: stripLineBreaks(command.name),
+    type: requireType(command.type),
+    durable: command.durable,
+    autoDelete: command.autoDelete,
+    internal: command.internal,
+    arguments: command.arguments,
+  };
+  checkNotDefaultExchange(exchange.name);
+
+  const current = vhost.exchanges.get(exchange.name);
+  if (current !== undefined) {
+    checkEquivalent(exchange, current);
+    return DONE;
+  }
+
+  checkName("exchange", exchange.name);
+  checkNotReserved("exchange", exchange.name);
+  checkNamesExchange(describe("exchange", exchange), ALTERNATE_EXCHANGE, exchange.arguments);
+  state.quota.checkRoomFor(exchangeCost(exchange));
+  return () => {
+    vhost.addExchange(exchange);
+    return DONE;
+  };
+}
+
+export function planDeleteExchange(state: CatalogState, command: DeleteExchange): Plan {
+  const vhost = state.requireVhost(command.vhost);
+  const name = stripLineBreaks(command.name);
+  const resource = describe("exchange", { vhost: vhost.name, name });
+  checkNotDefaultExchange(name);
+  if (isReserved(name)) throw new AmqpError("ACCESS_REFUSED", `deletion of system ${resource} not allowed`);
+
+  const exchange = vhost.exchanges.get(name);
+  if (exchange === undefined) return DONE;
+  if (command.ifUnused && vhost.isInUse(exchange)) throw new AmqpError("PRECONDITION_FAILED", `${resource} in use`);
+  return () => {
+    vhost.remove(exchange);
+    return DONE;
+  };
+}
+
+function requireType(name: string): ExchangeType {
+  const type = EXCHANGE_TYPES.find((known) => known === name);
+  if (type === undefined) throw new AmqpError("PRECONDITION_FAILED", `unknown exchange type '${name}'`);
+  return type;
+}
+
+function checkEquivalent(received: ExchangeRecord, current: ExchangeRecord): void {
+  const resource = describe("exchange", current);
+  checkSameProperty(resource, "type", received.type, current.type);
+  checkSameProperty(resource, "durable", received.durable, current.durable);
+  checkSameProperty(resource, "auto_delete", received.autoDelete, current.autoDelete);
+  checkSameProperty(resource, "internal", received.internal, current.internal);
+  checkSameArgument(resource, ALTERNATE_EXCHANGE, received.arguments, current.arguments);
+}

@@ -1,0 +1,26 @@
+import type { NodeStarted } from "../commands.ts";
+import { DONE, type Plan } from "../outcome.ts";
+import type { ExchangeRecord } from "../records.ts";
+import type { CatalogState } from "../state.ts";
+
+/** Clears away what was meant to end with the node's last run. Exclusive queues are among those not durable. */
+export function planNodeStarted(state: CatalogState, { member, boot, alone }: NodeStarted): Plan {
+  const queues = [...state.queuesById.values()].filter(
+    (queue) => !queue.durable && queue.members.includes(member) && queue.boot < boot,
+  );
+  const exchanges = alone ? transientExchanges(state) : [];
+  if (queues.length === 0 && exchanges.length === 0) return DONE;
+  return () => {
+    for (const queue of queues) state.removeQueue(queue);
+    for (const exchange of exchanges) {
+      const vhost = state.requireVhost(exchange.vhost);
+      // An auto-delete exchange may have gone with something before it.
+      if (vhost.exchanges.has(exchange.name)) vhost.remove(exchange);
+    }
+    return { ...DONE, deletedQueues: queues };
+  };
+}
+
+function transientExchanges(state: CatalogState): ExchangeRecord[] {
+  return [...state.vhosts.values()].flatMap((vhost) => [...vhost.exchanges.values()].filter(({ durable }) => !durable));
+}

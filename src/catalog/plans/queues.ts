@@ -1,0 +1,71 @@
+import { AmqpError } from "../../amqp/errors.ts";
+import type { DeclareQueue, DeleteQueue } from "../commands.ts";
+import { checkSameProperty } from "../equivalence.ts";
+import { locked } from "../lookups.ts";
+import { checkName, checkNotReserved, describe, stripLineBreaks } from "../names.ts";
+import { DONE, type Plan } from "../outcome.ts";
+import { argumentsWithType, checkArguments, checkSameArguments, queueTypeOf } from "../queue-arguments.ts";
+import { queueCost } from "../quota.ts";
+import type { QueueRecord } from "../records.ts";
+import type { CatalogState } from "../state.ts";
+
+export function planDeclareQueue(state: CatalogState, command: DeclareQueue): Plan {
+  const vhost = state.requireVhost(command.vhost);
+  const queue: QueueRecord = {
+    id: state.lastQueueId + 1,
+    vhost: vhost.name,
+    name: stripLineBreaks(command.name),
+    type: queueTypeOf(command),
+    durable: command.durable && command.owner === undefined,
+    autoDelete: command.autoDelete,
+    owner: command.owner,
+    arguments: argumentsWithType(command),
+    members: command.members,
+    boot: command.boot,
+  };
+  if (!command.serverNamed) checkNotReserved("queue", queue.name);
+
+  const current = vhost.queues.get(queue.name);
+  if (current !== undefined) {
+    checkEquivalent(queue, current);
+    return { ...DONE, queue: current };
+  }
+
+  checkName("queue", queue.name);
+  checkArguments(queue);
+  if (queue.type === "quorum") checkCanBeQuorum(queue, command.serverNamed);
+  state.quota.checkRoomFor(queueCost(queue));
+  return () => {
+    state.lastQueueId = queue.id;
+    state.addQueue(queue);
+    return { ...DONE, queue, createdQueues: [queue] };
+  };
+}
+
+export function planDeleteQueue(state: CatalogState, { id }: DeleteQueue): Plan {
+  const queue = state.queuesById.get(id);
+  if (queue === undefined) return DONE;
+  return () => {
+    state.removeQueue(queue);
+    return { ...DONE, deletedQueues: [queue] };
+  };
+}
+
+function checkEquivalent(received: QueueRecord, current: QueueRecord): void {
+  if (received.owner !== current.owner) throw locked(current);
+  const resource = describe("queue", current);
+  checkSameProperty(resource, "durable", received.durable, current.durable);
+  checkSameProperty(resource, "auto_delete", received.autoDelete, current.autoDelete);
+  checkSameArguments(received, current);
+}
+
+function checkCanBeQuorum(queue: QueueRecord, serverNamed: boolean): void {
+  const invalid = (property: string): AmqpError =>
+    new AmqpError("PRECONDITION_FAILED", `invalid property '${property}' for ${describe("queue", queue)}`);
+  if (serverNamed) {
+    throw new AmqpError("PRECONDITION_FAILED", "Cannot declare a server-named queue for type rabbit_quorum_queue");
+  }
+  if (queue.autoDelete) throw invalid("auto-delete");
+  if (queue.owner !== undefined) throw invalid("exclusive-owner");
+  if (!queue.durable) throw invalid("non-durable");
+}

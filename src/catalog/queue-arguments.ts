@@ -1,0 +1,153 @@
+import { AmqpError } from "../amqp/errors.ts";
+import { TTL_MAX_MS } from "../amqp/expiration.ts";
+import { asBoolean, asInteger, asText, type FieldTable, type FieldValue, textField } from "../amqp/field-table.ts";
+import { anything, boolean, type Check, checkNamesExchange, count, oneOf, text } from "./argument-checks.ts";
+import type { DeclareQueue } from "./commands.ts";
+import { checkSameArgument } from "./equivalence.ts";
+import { describe } from "./names.ts";
+import type { QueueRecord, QueueType } from "./records.ts";
+
+const QUEUE_TYPE = "x-queue-type";
+const DEAD_LETTER_EXCHANGE = "x-dead-letter-exchange";
+const PRIORITY_MAX = 255;
+const OVERFLOWS = ["drop-head", "reject-publish", "reject-publish-dlx"] as const;
+
+interface Rule {
+  /** The queue types that take the argument. The others refuse it when new, and ignore it in a redeclare. */
+  readonly types: readonly QueueType[];
+  readonly check: Check;
+  /** Whether this value makes RabbitMQ do something that Weir does not. */
+  readonly isOnlyStored?: (field: FieldValue) => boolean;
+}
+
+const BOTH: readonly QueueType[] = ["classic", "quorum"];
+const CLASSIC: readonly QueueType[] = ["classic"];
+const QUORUM: readonly QueueType[] = ["quorum"];
+const STREAMS_ONLY: Rule = { types: [], check: anything };
+
+const always = (): boolean => true;
+const zeroFault = (value: bigint): string | undefined => (value === 0n ? "{value_zero,0}" : undefined);
+const ttlFault = (ttlMs: bigint): string | undefined => (ttlMs > TTL_MAX_MS ? `{value_too_large,${ttlMs}}` : undefined);
+
+const checkQueueType = oneOf(BOTH, (type) => `"unsupported queue type '${type}'"`);
+
+/** In the order in which RabbitMQ finds faults. An argument that is not listed is stored and never looked at. */
+const RULES: ReadonlyMap<string, Rule> = new Map(
+  Object.entries<Rule>({
+    "x-expires": { types: BOTH, check: count((ms) => zeroFault(ms) ?? ttlFault(ms)), isOnlyStored: always },
+    "x-message-ttl": { types: BOTH, check: count(ttlFault), isOnlyStored: always },
+    [DEAD_LETTER_EXCHANGE]: { types: BOTH, check: anything, isOnlyStored: always },
+    "x-dead-letter-routing-key": {
+      types: BOTH,
+      check: text((_, all) => (all.has(DEAD_LETTER_EXCHANGE) ? undefined : "routing_key_but_no_dlx_defined")),
+      isOnlyStored: always,
+    },
+    "x-dead-letter-strategy": {
+      types: QUORUM,
+      check: oneOf(["at-most-once", "at-least-once"], () => "invalid_dlx_strategy"),
+      isOnlyStored: always,
+    },
+    "x-max-length": { types: BOTH, check: count() },
+    "x-max-length-bytes": { types: BOTH, check: count() },
+    "x-max-in-memory-length": { types: QUORUM, check: count() },
+    "x-max-in-memory-bytes": { types: QUORUM, check: count() },
+    "x-max-priority": {
+      types: CLASSIC,
+      check: count((priority) => (priority > PRIORITY_MAX ? `{max_value_exceeded,${priority}}` : undefined)),
+      isOnlyStored: (field) => asInteger(field) !== 0,
+    },
+    "x-overflow": { types: BOTH, check: oneOf(OVERFLOWS, () => "invalid_overflow") },
+    "x-queue-mode": {
+      types: CLASSIC,
+      check: oneOf(["default", "lazy"], (mode) => `"unsupported queue mode '${mode}'"`),
+    },
+    "x-queue-version": {
+      types: CLASSIC,
+      check: count((version) => ([1n, 2n].includes(version) ? undefined : `"unsupported queue version '${version}'"`)),
+    },
+    "x-single-active-consumer": { types: BOTH, check: boolean, isOnlyStored: (field) => asBoolean(field) === true },
+    [QUEUE_TYPE]: { types: BOTH, check: checkQueueType },
+    "x-quorum-initial-group-size": { types: QUORUM, check: count(zeroFault) },
+    // A negative limit means none.
+    "x-delivery-limit": { types: QUORUM, check: anything, isOnlyStored: (field) => (asInteger(field) ?? 0) >= 0 },
+    "x-queue-master-locator": { types: CLASSIC, check: anything },
+    "x-queue-leader-locator": {
+      types: BOTH,
+      check: oneOf(["client-local", "balanced", "random", "least-leaders"], () => "invalid_queue_locator_arg"),
+    },
+    "x-max-age": STREAMS_ONLY,
+    "x-stream-max-segment-size-bytes": STREAMS_ONLY,
+    "x-initial-cluster-size": STREAMS_ONLY,
+  }),
+);
+
+/** RabbitMQ obeys this one, but neither checks nor compares it. */
+const CONSUMER_TIMEOUT = "x-consumer-timeout";
+
+type TypeRequest = Pick<DeclareQueue, "durable" | "autoDelete" | "owner" | "arguments" | "defaultType">;
+
+/** The type that a declare gives its queue, unless it is refused. The proposer chooses the members by it. */
+export function queueTypeOf(request: TypeRequest): QueueType {
+  return asText(requestedType(request)) === "quorum" ? "quorum" : "classic";
+}
+
+export function argumentsWithType(request: TypeRequest): FieldTable {
+  return new Map(request.arguments).set(QUEUE_TYPE, requestedType(request));
+}
+
+function requestedType(request: TypeRequest): FieldValue {
+  const explicit = request.arguments.get(QUEUE_TYPE);
+  // Some versions of RabbitMQ exported a missing type as "undefined".
+  if (explicit !== undefined && asText(explicit) !== "undefined") return explicit;
+  const couldBeQuorum = request.durable && !request.autoDelete && request.owner === undefined;
+  return textField(couldBeQuorum ? request.defaultType : "classic");
+}
+
+export function checkArguments(queue: QueueRecord): void {
+  const resource = describe("queue", queue);
+  // First, or a stream would be refused for its other arguments, as if it were a classic queue.
+  checkArgument(queue, QUEUE_TYPE, { types: BOTH, check: checkQueueType });
+  checkNamesExchange(resource, DEAD_LETTER_EXCHANGE, queue.arguments);
+  for (const [name, rule] of RULES) checkArgument(queue, name, rule);
+}
+
+function checkArgument(queue: QueueRecord, name: string, rule: Rule): void {
+  const field = queue.arguments.get(name);
+  if (field === undefined) return;
+  const invalid = `invalid arg '${name}' for ${describe("queue", queue)}`;
+  if (!rule.types.includes(queue.type)) {
+    throw new AmqpError("PRECONDITION_FAILED", `${invalid} of queue type rabbit_${queue.type}_queue`);
+  }
+  const fault = rule.check(field, queue.arguments);
+  if (fault !== undefined) throw new AmqpError("PRECONDITION_FAILED", `${invalid}: ${fault}`);
+}
+
+export function checkSameArguments(received: QueueRecord, current: QueueRecord): void {
+  const resource = describe("queue", current);
+  for (const [name, rule] of RULES) {
+    if (rule.types.includes(current.type)) checkSameArgument(resource, name, received.arguments, current.arguments);
+  }
+}
+
+export interface LengthLimit {
+  readonly maxMessages: number;
+  readonly maxBytes: number;
+  readonly overflow: (typeof OVERFLOWS)[number];
+}
+
+/** A limit that is not set is `Infinity`. */
+export function lengthLimitOf(queue: QueueRecord): LengthLimit {
+  const overflow = asText(queue.arguments.get("x-overflow"));
+  return {
+    maxMessages: asInteger(queue.arguments.get("x-max-length")) ?? Number.POSITIVE_INFINITY,
+    maxBytes: asInteger(queue.arguments.get("x-max-length-bytes")) ?? Number.POSITIVE_INFINITY,
+    overflow: OVERFLOWS.find((known) => known === overflow) ?? "drop-head",
+  };
+}
+
+/** The names of the queue's arguments that RabbitMQ would act on and that Weir only stores. */
+export function argumentsWithoutEffect(queue: QueueRecord): string[] {
+  return [...queue.arguments]
+    .filter(([name, field]) => name === CONSUMER_TIMEOUT || RULES.get(name)?.isOnlyStored?.(field))
+    .map(([name]) => name);
+}

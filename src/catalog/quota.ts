@@ -1,0 +1,72 @@
+import { AmqpError } from "../amqp/errors.ts";
+import { encodeBareTable } from "../amqp/field-table-codec.ts";
+import type { Binding, ExchangeRecord, QueueRecord, UserRecord } from "./records.ts";
+
+// The limits are for the whole cluster. They are not settings, because every replica must refuse the same commands.
+const COUNT_LIMITS = { vhost: 10_000, user: 100_000, exchange: 1_000_000, queue: 1_000_000, binding: 2_000_000 };
+const TEXT_LIMIT_MIB = 256;
+
+/** What one object takes of the quota: its place, and the bytes of its names and arguments. */
+export interface Cost {
+  readonly kind: keyof typeof COUNT_LIMITS;
+  readonly textBytes: number;
+}
+
+/** Bounds the catalog, all of which every node keeps in memory and writes into each snapshot. */
+export class Quota {
+  readonly #counts = { vhost: 0, user: 0, exchange: 0, queue: 0, binding: 0 };
+  #textBytes = 0;
+
+  /** `replaced` is the cost of an object that gives way to the new one. */
+  checkRoomFor({ kind, textBytes }: Cost, replaced?: Cost): void {
+    if (replaced === undefined && this.#counts[kind] >= COUNT_LIMITS[kind]) {
+      throw new AmqpError(
+        "PRECONDITION_FAILED",
+        `cannot add ${kind}: ${kind} limit (${COUNT_LIMITS[kind]}) is reached`,
+      );
+    }
+    if (this.#textBytes + textBytes - (replaced?.textBytes ?? 0) > TEXT_LIMIT_MIB * 2 ** 20) {
+      throw new AmqpError(
+        "PRECONDITION_FAILED",
+        `cannot add ${kind}: the limit on all names and arguments together (${TEXT_LIMIT_MIB} MiB) is reached`,
+      );
+    }
+  }
+
+  charge({ kind, textBytes }: Cost): void {
+    this.#counts[kind]++;
+    this.#textBytes += textBytes;
+  }
+
+  refund({ kind, textBytes }: Cost): void {
+    this.#counts[kind]--;
+    this.#textBytes -= textBytes;
+  }
+}
+
+export function vhostCost(name: string): Cost {
+  return { kind: "vhost", textBytes: sizeOf(name) };
+}
+
+export function userCost(user: UserRecord): Cost {
+  return { kind: "user", textBytes: sizeOf(user.name, user.passwordHash, user.tags.join()) };
+}
+
+export function exchangeCost(exchange: ExchangeRecord): Cost {
+  return { kind: "exchange", textBytes: sizeOf(exchange.vhost, exchange.name, encodeBareTable(exchange.arguments)) };
+}
+
+export function queueCost(queue: QueueRecord): Cost {
+  return { kind: "queue", textBytes: sizeOf(queue.vhost, queue.name, encodeBareTable(queue.arguments)) };
+}
+
+export function bindingCost({ source, destination, routingKey, arguments: table }: Binding): Cost {
+  return {
+    kind: "binding",
+    textBytes: sizeOf(source.vhost, source.name, destination.name, routingKey, encodeBareTable(table)),
+  };
+}
+
+function sizeOf(...parts: (string | Buffer)[]): number {
+  return parts.reduce((sumBytes, part) => sumBytes + Buffer.byteLength(part), 0);
+}

@@ -1,0 +1,61 @@
+import { asText, type FieldTable } from "../../amqp/field-table.ts";
+import { DEFAULT_EXCHANGE } from "../names.ts";
+import { ALTERNATE_EXCHANGE, type ExchangeRecord, isQueue, type QueueRecord } from "../records.ts";
+import type { Vhost } from "../topology.ts";
+
+export interface Route {
+  /** Each of them once. */
+  readonly queues: QueueRecord[];
+  /** A headers exchange had a say, so the next message with the same keys may go elsewhere. */
+  readonly usedHeaders: boolean;
+}
+
+/**
+ * Finds the queues for a message. `keys` are its routing key and those in `CC` and `BCC`. `headers` is called at most
+ * once, and only if they matter.
+ */
+export function route(
+  vhost: Vhost,
+  exchange: ExchangeRecord,
+  keys: readonly string[],
+  headers: () => FieldTable | undefined,
+): Route {
+  const distinctKeys = new Set(keys);
+  if (exchange.name === DEFAULT_EXCHANGE) return { queues: queuesNamed(vhost, distinctKeys), usedHeaders: false };
+
+  let decoded: FieldTable | undefined;
+  const headersOnce = (): FieldTable => {
+    decoded ??= headers() ?? new Map();
+    return decoded;
+  };
+
+  const queues = new Set<QueueRecord>();
+  // Iterating a set reaches what is added meanwhile, and each exchange once: chains and cycles need nothing more.
+  const reached = new Set([exchange]);
+  for (const current of reached) {
+    let matchedAny = false;
+    for (const { destination } of vhost.matcherOf(current)?.match(distinctKeys, headersOnce) ?? []) {
+      matchedAny = true;
+      if (isQueue(destination)) queues.add(destination);
+      else reached.add(destination);
+    }
+    // As in RabbitMQ, a match with another exchange counts, even if that one leads to no queue.
+    const alternate = matchedAny ? undefined : alternateOf(vhost, current);
+    if (alternate !== undefined) reached.add(alternate);
+  }
+  return { queues: [...queues], usedHeaders: decoded !== undefined };
+}
+
+function queuesNamed(vhost: Vhost, names: ReadonlySet<string>): QueueRecord[] {
+  const queues: QueueRecord[] = [];
+  for (const name of names) {
+    const queue = vhost.queues.get(name);
+    if (queue !== undefined) queues.push(queue);
+  }
+  return queues;
+}
+
+function alternateOf(vhost: Vhost, exchange: ExchangeRecord): ExchangeRecord | undefined {
+  const name = asText(exchange.arguments.get(ALTERNATE_EXCHANGE));
+  return name === undefined ? undefined : vhost.exchanges.get(name);
+}

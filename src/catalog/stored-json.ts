@@ -1,0 +1,27 @@
+// How commands and records are stored: as JSON, with `arguments` as base64 of its wire bytes, which keeps every type.
+
+import type { FieldTable } from "../amqp/field-table.ts";
+import { decodeBareTable, encodeBareTable } from "../amqp/field-table-codec.ts";
+import { OperatorError } from "../platform/operator-error.ts";
+
+export function encodeStored(value: { kind: string; arguments?: FieldTable }): string {
+  return JSON.stringify({
+    ...value,
+    arguments: value.arguments && encodeBareTable(value.arguments).toString("base64"),
+  });
+}
+
+/**
+ * The log's checksums vouch for the shape of a value, so only its kind is checked. A change that older versions cannot
+ * ignore takes a new kind: they then stop here, where going on would make them differ from their peers.
+ */
+export function decodeStored<Value extends { kind: string }>(json: string, kinds: Record<Value["kind"], true>): Value {
+  const value = JSON.parse(json);
+  if (!Object.hasOwn(kinds, value.kind)) {
+    throw new OperatorError(
+      `the catalog holds a '${value.kind}', which a newer version of Weir wrote: upgrade this node`,
+    );
+  }
+  if (value.arguments !== undefined) value.arguments = decodeBareTable(Buffer.from(value.arguments, "base64"));
+  return value;
+}
