@@ -1,7 +1,7 @@
 // A redeclare must ask for what exists. `resource` is the result of `describe`.
 
 import { AmqpError } from "../amqp/errors.ts";
-import { exactInteger, type FieldTable, type FieldValue, fieldsEqual } from "../amqp/field-table.ts";
+import { type FieldTable, type FieldValue, fieldsEqual } from "../amqp/field-table.ts";
 
 export function checkSameProperty<Value>(resource: string, name: string, received: Value, current: Value): void {
   if (received !== current) throw inequivalent(resource, name, `'${received}'`, `'${current}'`);
@@ -10,7 +10,7 @@ export function checkSameProperty<Value>(resource: string, name: string, receive
 export function checkSameArgument(resource: string, name: string, received: FieldTable, current: FieldTable): void {
   const [theirs, ours] = [received.get(name), current.get(name)];
   if (fieldsEqual(theirs, ours)) return;
-  if (theirs !== undefined && ours !== undefined && areOfOneFamily(theirs, ours)) {
+  if (theirs !== undefined && ours !== undefined) {
     throw inequivalent(resource, name, `'${fieldText(theirs)}'`, `'${fieldText(ours)}'`);
   }
   throw inequivalent(resource, name, typedText(theirs), typedText(ours));
@@ -29,10 +29,6 @@ export function fieldText(field: FieldValue): string {
     default:
       return field.value.toString();
   }
-}
-
-function areOfOneFamily(a: FieldValue, b: FieldValue): boolean {
-  return a.type === b.type || (exactInteger(a) !== undefined && exactInteger(b) !== undefined);
 }
 
 function typedText(field: FieldValue | undefined): string {

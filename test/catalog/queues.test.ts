@@ -107,6 +107,7 @@ describe("a redeclare", () => {
     ["durable", LIMIT, { durable: false }, "'false' but current is 'true'"],
     ["auto_delete", LIMIT, { autoDelete: true }, "'true' but current is 'false'"],
     ["x-max-length", { "x-max-length": 11n }, {}, "'11' but current is '10'"],
+    ["x-max-length", { "x-max-length": "ten" }, {}, "'ten' but current is '10'"],
     ["x-max-length", {}, {}, "none but current is the value '10' of type 'signedint'"],
     ["x-message-ttl", { ...LIMIT, "x-message-ttl": 5n }, {}, "the value '5' of type 'long' but current is none"],
     ["x-queue-type", { ...LIMIT, ...QUORUM }, {}, "'quorum' but current is 'classic'"],
