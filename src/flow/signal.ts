@@ -1,0 +1,22 @@
+/** Lets tasks wait for a change. A signal carries nothing and is not remembered: a waiter looks again. */
+export class Signal {
+  #next: Promise<void> | undefined;
+  #resolve: (() => void) | undefined;
+
+  next(): Promise<void> {
+    this.#next ??= new Promise((resolve) => {
+      this.#resolve = resolve;
+    });
+    return this.#next;
+  }
+
+  async until(condition: () => boolean): Promise<void> {
+    while (!condition()) await this.next();
+  }
+
+  notify(): void {
+    this.#resolve?.();
+    this.#next = undefined;
+    this.#resolve = undefined;
+  }
+}

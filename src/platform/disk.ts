@@ -1,0 +1,137 @@
+import { type FileHandle, mkdir, open, readdir, rename, stat, statfs, unlink } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import { tryLock } from "fs-native-extensions";
+import { OperatorError } from "./operator-error.ts";
+
+export interface Disk {
+  /** Creates the directory if need be, and locks it against other processes until it is closed. */
+  lock(path: string): Promise<Directory>;
+}
+
+export interface Directory {
+  readonly path: string;
+  list(): Promise<string[]>;
+  sizeOf(name: string): Promise<number>;
+  /** Answers fewer bytes than asked only at the end of the file. */
+  read(name: string, position: number, length: number): Promise<Buffer>;
+  /** Creates an empty file, in place of any other of that name. */
+  create(name: string): Promise<WritableFile>;
+  open(name: string): Promise<WritableFile>;
+  rename(from: string, to: string): Promise<void>;
+  remove(name: string): Promise<void>;
+  /** Makes the creations, renames and removals so far durable. */
+  sync(): Promise<void>;
+  freeBytes(): Promise<number>;
+  close(): Promise<void>;
+}
+
+export interface WritableFile {
+  write(bytes: Buffer, position: number): Promise<void>;
+  truncate(sizeBytes: number): Promise<void>;
+  sync(): Promise<void>;
+  close(): Promise<void>;
+}
+
+export async function readWhole(directory: Directory, name: string): Promise<Buffer> {
+  return directory.read(name, 0, await directory.sizeOf(name));
+}
+
+const OWNER_ONLY_DIRECTORY = 0o700;
+const OWNER_ONLY_FILE = 0o600;
+
+export const nodeDisk: Disk = {
+  async lock(given: string): Promise<Directory> {
+    const path = resolve(given);
+    let lock: FileHandle;
+    try {
+      await makeDurableDirectory(path);
+      lock = await open(join(path, "lock"), "a", OWNER_ONLY_FILE);
+    } catch (cause) {
+      throw new OperatorError(`cannot use the data directory ${path}: ${(cause as Error).message}`, { cause });
+    }
+    if (tryLock(lock.fd)) return new NodeDirectory(path, await open(path), lock);
+    await lock.close();
+    throw new OperatorError(`the data directory ${path} is locked by another process`);
+  },
+};
+
+async function makeDurableDirectory(path: string): Promise<void> {
+  const firstMade = await mkdir(path, { recursive: true, mode: OWNER_ONLY_DIRECTORY });
+  for (let made = path; firstMade !== undefined && made.length >= firstMade.length; made = dirname(made)) {
+    const parent = await open(dirname(made));
+    await parent.sync().finally(() => parent.close());
+  }
+}
+
+class NodeDirectory implements Directory {
+  readonly path: string;
+  readonly #handle: FileHandle;
+  readonly #lock: FileHandle;
+
+  constructor(path: string, handle: FileHandle, lock: FileHandle) {
+    this.path = path;
+    this.#handle = handle;
+    this.#lock = lock;
+  }
+
+  list(): Promise<string[]> {
+    return readdir(this.path);
+  }
+
+  async sizeOf(name: string): Promise<number> {
+    return (await stat(join(this.path, name))).size;
+  }
+
+  async read(name: string, position: number, length: number): Promise<Buffer> {
+    const file = await open(join(this.path, name));
+    try {
+      const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, position);
+      return buffer.subarray(0, bytesRead);
+    } finally {
+      await file.close();
+    }
+  }
+
+  async create(name: string): Promise<WritableFile> {
+    return writable(await open(join(this.path, name), "w", OWNER_ONLY_FILE));
+  }
+
+  async open(name: string): Promise<WritableFile> {
+    return writable(await open(join(this.path, name), "r+"));
+  }
+
+  rename(from: string, to: string): Promise<void> {
+    return rename(join(this.path, from), join(this.path, to));
+  }
+
+  remove(name: string): Promise<void> {
+    return unlink(join(this.path, name));
+  }
+
+  sync(): Promise<void> {
+    return this.#handle.sync();
+  }
+
+  async freeBytes(): Promise<number> {
+    const { bavail, bsize } = await statfs(this.path);
+    return bavail * bsize;
+  }
+
+  async close(): Promise<void> {
+    await this.#handle.close();
+    await this.#lock.close();
+  }
+}
+
+function writable(file: FileHandle): WritableFile {
+  return {
+    async write(bytes: Buffer, position: number): Promise<void> {
+      for (let done = 0; done < bytes.length; ) {
+        done += (await file.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
+      }
+    },
+    truncate: (sizeBytes: number): Promise<void> => file.truncate(sizeBytes),
+    sync: (): Promise<void> => file.datasync(),
+    close: (): Promise<void> => file.close(),
+  };
+}

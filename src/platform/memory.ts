@@ -1,0 +1,40 @@
+import { totalmem } from "node:os";
+import { getHeapStatistics, setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+
+export interface MemoryProbe {
+  /** The machine's memory, or the container's limit if that is lower. */
+  readonly totalBytes: number;
+  /**
+   * The heap, the Buffers and what the process needed to start, with any garbage not yet collected.
+   * It is not the resident size, which need never fall, since glibc keeps the Buffers that it frees.
+   */
+  usedBytes(): number;
+  /** The share of V8's heap limit that is in use. */
+  heapShare(): number;
+  collectGarbage(): void;
+}
+
+export function nodeMemoryProbe(): MemoryProbe {
+  setFlagsFromString("--expose-gc");
+  const collect: () => void = runInNewContext("gc");
+  const baselineBytes = Math.max(0, process.memoryUsage.rss() - managedBytes());
+  return {
+    totalBytes: Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY),
+    usedBytes: (): number => baselineBytes + managedBytes(),
+    heapShare(): number {
+      const heap = getHeapStatistics();
+      return heap.used_heap_size / heap.heap_size_limit;
+    },
+    collectGarbage(): void {
+      collect();
+      // Dead Buffers are swept in the background, and only the next collection waits for that.
+      collect();
+    },
+  };
+}
+
+function managedBytes(): number {
+  const heap = getHeapStatistics();
+  return heap.used_heap_size + heap.external_memory;
+}

@@ -1,0 +1,31 @@
+import { type Clock, nodeClock } from "./clock.ts";
+import { type Disk, nodeDisk } from "./disk.ts";
+import { type MemoryProbe, nodeMemoryProbe } from "./memory.ts";
+import { type Network, nodeNetwork } from "./network.ts";
+import { nodeRandom, type Random } from "./random.ts";
+
+/** All that a node asks of the world. Tests replace any part of it. */
+export interface Platform {
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly disk: Disk;
+  readonly network: Network;
+  readonly memory: MemoryProbe;
+  readonly maxOpenFiles: number;
+}
+
+export function nodePlatform(): Platform {
+  return {
+    clock: nodeClock,
+    random: nodeRandom,
+    disk: nodeDisk,
+    network: nodeNetwork,
+    memory: nodeMemoryProbe(),
+    maxOpenFiles: maxOpenFiles(),
+  };
+}
+
+function maxOpenFiles(): number {
+  const report = process.report.getReport() as { userLimits?: { open_files: { soft: number | "unlimited" } } };
+  return Number(report.userLimits?.open_files.soft) || Number.POSITIVE_INFINITY;
+}
