@@ -1,0 +1,22 @@
+import type { Slab } from "./cache.ts";
+import type { Segment } from "./segment.ts";
+
+/**
+ * Bulk bytes that the log keeps for a group, such as a batch of messages: in the cache, on disk or both.
+ * Its holder keeps this handle, reads `bytes`, and changes nothing in it.
+ */
+export interface Body {
+  /** Stays the same when the body moves, so a snapshot can name it. */
+  readonly id: number;
+  readonly sizeBytes: number;
+  /** Set while it is cached. The memory is reused, so copy from it and do not keep it. */
+  bytes: Buffer | undefined;
+  slab: Slab | undefined;
+  segment: Segment | undefined;
+  offset: number;
+  isLive: boolean;
+}
+
+export function createBody(id: number, sizeBytes: number): Body {
+  return { id, sizeBytes, bytes: undefined, slab: undefined, segment: undefined, offset: 0, isLive: false };
+}

@@ -1,0 +1,91 @@
+import { assert } from "../platform/assert.ts";
+import { GrowingBuffer } from "./growing-buffer.ts";
+
+const TYPICAL_BYTES = 96;
+
+/** Writes the small structures that Weir stores. Integers take seven bits a byte, low bits first. */
+export class Encoder {
+  readonly #out = new GrowingBuffer(Buffer.allocUnsafe(TYPICAL_BYTES));
+
+  integer(value: number): this {
+    assert(Number.isSafeInteger(value) && value >= 0, "a stored integer is whole and not negative");
+    let rest = value;
+    for (; rest >= 0x80; rest = Math.floor(rest / 0x80)) this.#byte(0x80 | (rest % 0x80));
+    this.#byte(rest);
+    return this;
+  }
+
+  flag(value: boolean): this {
+    return this.integer(value ? 1 : 0);
+  }
+
+  bytes(value: Buffer): this {
+    const at = this.integer(value.length).#out.extend(value.length);
+    this.#out.bytes.set(value, at);
+    return this;
+  }
+
+  text(value: string): this {
+    const length = Buffer.byteLength(value);
+    const at = this.integer(length).#out.extend(length);
+    this.#out.bytes.write(value, at);
+    return this;
+  }
+
+  list<T>(items: readonly T[], write: (item: T) => void): this {
+    this.integer(items.length);
+    for (const item of items) write(item);
+    return this;
+  }
+
+  finish(): Buffer {
+    return this.#out.filled;
+  }
+
+  #byte(value: number): void {
+    const at = this.#out.extend(1);
+    this.#out.bytes[at] = value;
+  }
+}
+
+/** Reads what an Encoder wrote. */
+export class Decoder {
+  readonly #bytes: Buffer;
+  #at = 0;
+
+  constructor(bytes: Buffer) {
+    this.#bytes = bytes;
+  }
+
+  integer(): number {
+    let value = 0;
+    for (let scale = 1; scale <= Number.MAX_SAFE_INTEGER; scale *= 0x80) {
+      const byte = this.#bytes.readUInt8(this.#at++);
+      value += (byte & 0x7f) * scale;
+      if (byte < 0x80) return value;
+    }
+    throw new RangeError("an integer is too long");
+  }
+
+  flag(): boolean {
+    return this.integer() !== 0;
+  }
+
+  /** The result shares the decoder's memory. */
+  bytes(): Buffer {
+    const length = this.integer();
+    if (this.#at + length > this.#bytes.length) throw new RangeError("a field runs past the end of its record");
+    this.#at += length;
+    return this.#bytes.subarray(this.#at - length, this.#at);
+  }
+
+  text(): string {
+    return this.bytes().toString();
+  }
+
+  list<T>(read: () => T): T[] {
+    const items: T[] = [];
+    for (let left = this.integer(); left > 0; left--) items.push(read());
+    return items;
+  }
+}

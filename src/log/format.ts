@@ -1,0 +1,141 @@
+// The bytes of segment and index files. docs/storage.md draws them.
+import { crc32 } from "node:zlib";
+import { Decoder, Encoder } from "./encoding.ts";
+
+export const FORMAT_VERSION = 1;
+
+const SEGMENT_MAGIC: Buffer = Buffer.from("WEIR-LOG");
+export const SEGMENT_HEADER_BYTES = 24;
+export const FLUSH_MAGIC: Buffer = Buffer.from("\xf1FLS", "latin1");
+export const FLUSH_HEADER_BYTES = 18;
+export const RECORD_HEADER_BYTES = 25;
+export const CHECKSUM_BYTES = 4;
+
+export const RecordKind = {
+  /** Something that a group stored after its snapshot. */
+  entry: 1,
+  /** Its body replaces all that its group stored before, except the bodies that the group still holds. */
+  snapshot: 2,
+  /** A body in a new place: moved by compaction, or pushed out of the cache. */
+  copy: 3,
+  /** The segments that make up the log. */
+  manifest: 4,
+} as const;
+export type RecordKind = (typeof RecordKind)[keyof typeof RecordKind];
+
+export interface SegmentHeader {
+  readonly version: number;
+  readonly number: number;
+  /** Seeds the checksums of flush headers, so that no message body can pass for one. */
+  readonly salt: number;
+}
+
+export function encodeSegmentHeader(number: number, salt: number): Buffer {
+  const bytes = Buffer.alloc(SEGMENT_HEADER_BYTES);
+  SEGMENT_MAGIC.copy(bytes);
+  bytes.writeUInt32LE(FORMAT_VERSION, 8);
+  bytes.writeUInt32LE(number, 12);
+  bytes.writeUInt32LE(salt, 16);
+  bytes.writeUInt32LE(crc32(bytes.subarray(0, 20)), 20);
+  return bytes;
+}
+
+export function decodeSegmentHeader(bytes: Buffer): SegmentHeader | undefined {
+  if (bytes.length < SEGMENT_HEADER_BYTES || !bytes.subarray(0, 8).equals(SEGMENT_MAGIC)) return undefined;
+  if (bytes.readUInt32LE(20) !== crc32(bytes.subarray(0, 20))) return undefined;
+  return { version: bytes.readUInt32LE(8), number: bytes.readUInt32LE(12), salt: bytes.readUInt32LE(16) };
+}
+
+export interface FlushHeader {
+  /** Counts from 0 in each segment. */
+  readonly number: number;
+  /** With the header. */
+  readonly sizeBytes: number;
+}
+
+export function writeFlushHeader(bytes: Buffer, { number, sizeBytes }: FlushHeader, salt: number): void {
+  FLUSH_MAGIC.copy(bytes);
+  bytes.writeUIntLE(number, 4, 6);
+  bytes.writeUInt32LE(sizeBytes, 10);
+  bytes.writeUInt32LE(crc32(bytes.subarray(0, 14), salt), 14);
+}
+
+export function readFlushHeader(bytes: Buffer, at: number, salt: number): FlushHeader | undefined {
+  if (at + FLUSH_HEADER_BYTES > bytes.length) return undefined;
+  if (bytes.readUInt32LE(at + 14) !== crc32(bytes.subarray(at, at + 14), salt)) return undefined;
+  return { number: bytes.readUIntLE(at + 4, 6), sizeBytes: bytes.readUInt32LE(at + 10) };
+}
+
+/** A record without its body: all that a restart needs of it. */
+export interface RecordHead {
+  readonly kind: RecordKind;
+  readonly group: number;
+  readonly head: Buffer;
+  /** 0 for a record without a body. */
+  readonly bodyId: number;
+  readonly bodyBytes: number;
+}
+
+export function headSize({ head }: RecordHead): number {
+  return RECORD_HEADER_BYTES + head.length;
+}
+
+export function recordSize(record: RecordHead): number {
+  return headSize(record) + (record.bodyId === 0 ? 0 : CHECKSUM_BYTES + record.bodyBytes);
+}
+
+export function writeRecordHead(bytes: Buffer, at: number, record: RecordHead): void {
+  bytes[at + 4] = record.kind;
+  bytes.writeUIntLE(record.group, at + 5, 6);
+  bytes.writeUInt32LE(record.head.length, at + 11);
+  bytes.writeUIntLE(record.bodyId, at + 15, 6);
+  bytes.writeUInt32LE(record.bodyBytes, at + 21);
+  bytes.set(record.head, at + RECORD_HEADER_BYTES);
+  bytes.writeUInt32LE(crc32(bytes.subarray(at + CHECKSUM_BYTES, at + headSize(record))), at);
+}
+
+export function readRecordHead(bytes: Buffer, at: number): RecordHead | undefined {
+  if (at + RECORD_HEADER_BYTES > bytes.length) return undefined;
+  const end = at + RECORD_HEADER_BYTES + bytes.readUInt32LE(at + 11);
+  if (end > bytes.length || bytes.readUInt32LE(at) !== crc32(bytes.subarray(at + CHECKSUM_BYTES, end)))
+    return undefined;
+  return {
+    kind: bytes[at + 4] as RecordKind,
+    group: bytes.readUIntLE(at + 5, 6),
+    head: bytes.subarray(at + RECORD_HEADER_BYTES, end),
+    bodyId: bytes.readUIntLE(at + 15, 6),
+    bodyBytes: bytes.readUInt32LE(at + 21),
+  };
+}
+
+/** A body has a checksum of its own, since it is read without its record. */
+export function writeBody(bytes: Buffer, at: number, body: Buffer): void {
+  bytes.writeUInt32LE(crc32(body), at);
+  bytes.set(body, at + CHECKSUM_BYTES);
+}
+
+export function readBody(bytes: Buffer, at: number, bodyBytes: number): Buffer | undefined {
+  const end = at + CHECKSUM_BYTES + bodyBytes;
+  if (end > bytes.length) return undefined;
+  const body = bytes.subarray(at + CHECKSUM_BYTES, end);
+  return bytes.readUInt32LE(at) === crc32(body) ? body : undefined;
+}
+
+export interface Manifest {
+  readonly nextBodyId: number;
+  /** Every segment before the one that holds the manifest. */
+  readonly earlier: readonly { readonly number: number; readonly sizeBytes: number }[];
+}
+
+export function encodeManifest({ nextBodyId, earlier }: Manifest): Buffer {
+  const out = new Encoder().integer(nextBodyId);
+  return out.list(earlier, ({ number, sizeBytes }) => out.integer(number).integer(sizeBytes)).finish();
+}
+
+export function decodeManifest(bytes: Buffer): Manifest {
+  const input = new Decoder(bytes);
+  return {
+    nextBodyId: input.integer(),
+    earlier: input.list(() => ({ number: input.integer(), sizeBytes: input.integer() })),
+  };
+}

@@ -1,0 +1,52 @@
+import { join } from "node:path";
+import { assert } from "../platform/assert.ts";
+import type { Directory } from "../platform/disk.ts";
+import type { Body } from "./body.ts";
+import { CHECKSUM_BYTES, readBody } from "./format.ts";
+import { damaged } from "./scan.ts";
+import { type Segment, segmentFile } from "./segment.ts";
+
+/** Bodies this close together share one read. */
+const MAX_GAP_BYTES = 32 * 1024;
+const FULL_READ_BYTES = 4 * 1024 * 1024;
+
+interface Span {
+  readonly segment: Segment;
+  readonly start: number;
+  end: number;
+  readonly parts: { readonly offset: number; readonly sizeBytes: number }[];
+}
+
+/** Reads bodies from where they are now, which must be on disk, and checks them. */
+export async function readBodies(directory: Directory, bodies: readonly Body[]): Promise<Buffer[]> {
+  const found: Buffer[] = [];
+  for (const { segment, start, end, parts } of spansOf(bodies)) {
+    const name = segmentFile(segment.number);
+    const bytes = await directory.read(name, start, end - start);
+    for (const { offset, sizeBytes } of parts) {
+      const body = readBody(bytes, offset - start, sizeBytes);
+      if (!body) throw damaged(join(directory.path, name), `is damaged at offset ${offset}`);
+      found.push(body);
+    }
+  }
+  return found;
+}
+
+function spansOf(bodies: readonly Body[]): Span[] {
+  const spans: Span[] = [];
+  for (const { segment, offset, sizeBytes } of bodies) {
+    assert(segment, "a body that is read has a place on disk");
+    let span = spans.at(-1);
+    if (span?.segment !== segment || !canReach(span, offset)) {
+      span = { segment, start: offset, end: offset, parts: [] };
+      spans.push(span);
+    }
+    span.end = offset + CHECKSUM_BYTES + sizeBytes;
+    span.parts.push({ offset, sizeBytes });
+  }
+  return spans;
+}
+
+function canReach({ start, end }: Span, offset: number): boolean {
+  return offset >= end && offset - end <= MAX_GAP_BYTES && end - start < FULL_READ_BYTES;
+}

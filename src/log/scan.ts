@@ -1,0 +1,78 @@
+import { OperatorError } from "../platform/operator-error.ts";
+import {
+  decodeSegmentHeader,
+  FLUSH_HEADER_BYTES,
+  FLUSH_MAGIC,
+  FORMAT_VERSION,
+  headSize,
+  readBody,
+  readFlushHeader,
+  readRecordHead,
+  recordSize,
+  SEGMENT_HEADER_BYTES,
+  type SegmentHeader,
+} from "./format.ts";
+import { SegmentIndex } from "./segment-index.ts";
+
+export function damaged(path: string, problem: string): OperatorError {
+  return new OperatorError(
+    `${path} ${problem}, and Weir skips nothing that it may have confirmed: ` +
+      "restore the data directory from a backup, or move it away to start blank",
+  );
+}
+
+export function checkSegmentHeader(path: string, number: number, bytes: Buffer): SegmentHeader {
+  const header = decodeSegmentHeader(bytes);
+  if (header?.number !== number) throw damaged(path, "is damaged at offset 0");
+  if (header.version > FORMAT_VERSION) {
+    throw new OperatorError(
+      `${path} has format version ${header.version}, and this Weir reads up to ${FORMAT_VERSION}: upgrade it`,
+    );
+  }
+  return header;
+}
+
+export interface Scan {
+  readonly index: SegmentIndex;
+  /** The end of the last whole flush. What follows it is a torn write. */
+  readonly intactBytes: number;
+}
+
+/** Checks every byte of a segment, and rebuilds its index. */
+export function scanSegment(path: string, number: number, bytes: Buffer): Scan {
+  const { salt } = checkSegmentHeader(path, number, bytes);
+  const index = new SegmentIndex();
+  let at = SEGMENT_HEADER_BYTES;
+  for (let expected = 0; at < bytes.length; expected++) {
+    const flush = readFlushHeader(bytes, at, salt);
+    const end = at + (flush?.sizeBytes ?? 0);
+    const heads = flush?.number === expected && end <= bytes.length && headsOf(bytes.subarray(0, end), at);
+    if (!heads) break;
+    for (const [offset, head] of heads) index.add(offset, head);
+    at = end;
+  }
+  // A flush is written only after the one before it was synced, so a later one proves that this is no torn write.
+  if (hasFlushAfter(bytes, at, salt)) throw damaged(path, `is damaged at offset ${at}`);
+  return { index, intactBytes: at };
+}
+
+/** The offset and head of each record from the flush at `flushAt` to the end of `bytes`, if all are intact. */
+function headsOf(bytes: Buffer, flushAt: number): [number, Buffer][] | undefined {
+  const heads: [number, Buffer][] = [];
+  for (let at = flushAt + FLUSH_HEADER_BYTES; at < bytes.length; ) {
+    const record = readRecordHead(bytes, at);
+    if (!record) return undefined;
+    const bodyAt = at + headSize(record);
+    if (record.bodyId !== 0 && !readBody(bytes, bodyAt, record.bodyBytes)) return undefined;
+    heads.push([at, bytes.subarray(at, bodyAt)]);
+    at += recordSize(record);
+  }
+  return heads;
+}
+
+function hasFlushAfter(bytes: Buffer, offset: number, salt: number): boolean {
+  for (let at = bytes.indexOf(FLUSH_MAGIC, offset + 1); at !== -1; at = bytes.indexOf(FLUSH_MAGIC, at + 1)) {
+    if (readFlushHeader(bytes, at, salt)) return true;
+  }
+  return false;
+}

@@ -1,0 +1,43 @@
+import { crc32 } from "node:zlib";
+import { CHECKSUM_BYTES, headSize, type RecordHead, readRecordHead } from "./format.ts";
+import { GrowingBuffer } from "./growing-buffer.ts";
+
+const OFFSET_BYTES = 4;
+
+export interface IndexedRecord extends RecordHead {
+  /** Where the record starts in its segment. */
+  readonly offset: number;
+}
+
+/** A segment's records without their bodies. It spares a restart from reading the segment, which it only repeats. */
+export class SegmentIndex {
+  readonly #out = new GrowingBuffer();
+
+  /** Notes the record at `offset` in the segment, whose header and head are `head`. */
+  add(offset: number, head: Buffer): void {
+    const at = this.#out.extend(OFFSET_BYTES + head.length);
+    this.#out.bytes.writeUInt32LE(offset, at);
+    this.#out.bytes.set(head, at + OFFSET_BYTES);
+  }
+
+  /** The bytes of the index file. */
+  finish(segmentNumber: number): Buffer {
+    const checksum = Buffer.alloc(CHECKSUM_BYTES);
+    checksum.writeUInt32LE(crc32(this.#out.filled, segmentNumber));
+    return Buffer.concat([this.#out.filled, checksum]);
+  }
+}
+
+export function isIntactIndex(bytes: Buffer, segmentNumber: number): boolean {
+  const end = bytes.length - CHECKSUM_BYTES;
+  return end > 0 && bytes.readUInt32LE(end) === crc32(bytes.subarray(0, end), segmentNumber);
+}
+
+export function* indexedRecords(bytes: Buffer): Generator<IndexedRecord> {
+  for (let at = 0; at < bytes.length - CHECKSUM_BYTES; ) {
+    const record = readRecordHead(bytes, at + OFFSET_BYTES);
+    if (!record) throw new RangeError(`an index has no record at offset ${at}`);
+    yield { ...record, offset: bytes.readUInt32LE(at) };
+    at += OFFSET_BYTES + headSize(record);
+  }
+}

@@ -1,0 +1,38 @@
+import type { Body } from "./body.ts";
+import { SEGMENT_HEADER_BYTES } from "./format.ts";
+
+const SEGMENT_FILE = /^(\d{10})\.(log|index)$/;
+
+export function segmentFile(number: number): string {
+  return `${String(number).padStart(10, "0")}.log`;
+}
+
+export function indexFile(number: number): string {
+  return segmentFile(number).replace(/log$/, "index");
+}
+
+/** The number of the segment that a file belongs to, if it belongs to one. */
+export function segmentNumberOf(file: string): number | undefined {
+  const digits = SEGMENT_FILE.exec(file)?.[1];
+  return digits === undefined ? undefined : Number(digits);
+}
+
+/** One file of the log, and who still needs it. */
+export class Segment {
+  readonly number: number;
+  /** With what has been appended and is not yet written. */
+  sizeBytes: number = SEGMENT_HEADER_BYTES;
+  syncedBytes = 0;
+  /** The bodies in it that a group still holds. */
+  liveBytes = 0;
+  /** Whether it is complete on disk, with its index, and so may be compacted. */
+  isSealed = false;
+  /** Every body that was ever live here. */
+  readonly bodies: Body[] = [];
+  /** The groups that have an entry or a snapshot here. */
+  readonly groups = new Set<number>();
+
+  constructor(number: number) {
+    this.number = number;
+  }
+}

@@ -1,0 +1,129 @@
+import { Fifo } from "../flow/fifo.ts";
+import { Gather } from "../flow/gather.ts";
+import { Histogram } from "../flow/histogram.ts";
+import type { Clock } from "../platform/clock.ts";
+import type { Directory, WritableFile } from "../platform/disk.ts";
+import { Flush, type OpenSegment } from "./flush.ts";
+import { encodeSegmentHeader } from "./format.ts";
+import { indexFile, type Segment, segmentFile } from "./segment.ts";
+import type { SegmentIndex } from "./segment-index.ts";
+
+/** A flush takes no further record once it has this size. */
+const FULL_FLUSH_BYTES = 4 * 1024 * 1024;
+const MAX_SPARE_BUFFERS = 2;
+
+export interface WriterStats {
+  readonly syncSeconds: Histogram;
+  readonly flushBytes: Histogram;
+}
+
+export interface WriterEvents {
+  sealed(): void;
+  failed(error: Error): void;
+}
+
+/** A finished segment whose index is still to be written. */
+export interface Unsealed {
+  readonly segment: Segment;
+  readonly index: SegmentIndex;
+}
+
+/** Group commit: one write and one sync for whatever gathered during the last one. */
+export class Writer {
+  readonly stats: WriterStats = {
+    syncSeconds: new Histogram([0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5]),
+    flushBytes: new Histogram([256, 1024, 4096, 16_384, 65_536, 262_144, 1_048_576, 4_194_304]),
+  };
+  readonly #directory: Directory;
+  readonly #clock: Clock;
+  readonly #events: WriterEvents;
+  readonly #start: Gather;
+  readonly #waiting = new Fifo<Flush>();
+  readonly #spare: Buffer[] = [];
+  readonly #unsealed: Unsealed[];
+  #gathering: Flush | undefined;
+  #newest: Flush | undefined;
+  #file: WritableFile | undefined;
+  #running: Promise<void> | undefined;
+
+  constructor(directory: Directory, clock: Clock, unsealed: Unsealed[], events: WriterEvents) {
+    this.#directory = directory;
+    this.#clock = clock;
+    this.#unsealed = unsealed;
+    this.#events = events;
+    this.#start = Gather.untilLoopTurns(clock, () => {
+      // A failure leaves this set for good. After a failed sync nobody knows what the disk holds, so none is retried.
+      if (this.#waiting.length > 0) this.#running ??= this.#run().catch(events.failed);
+    });
+  }
+
+  /** The flush that the next record for `target` joins. */
+  flushFor(target: OpenSegment): Flush {
+    if (this.#gathering?.target === target && this.#gathering.sizeBytes < FULL_FLUSH_BYTES) return this.#gathering;
+    const flush = new Flush(target, this.#spare.pop());
+    this.#gathering = flush;
+    this.#newest = flush;
+    this.#waiting.push(flush);
+    this.#start.request();
+    return flush;
+  }
+
+  /** Calls back, never at once, when all that has been appended so far is durable. */
+  whenSynced(callback: () => void): void {
+    if (this.#newest) this.#newest.waiters.push(callback);
+    else void Promise.resolve().then(callback);
+  }
+
+  async close(): Promise<void> {
+    await new Promise<void>((resolve) => this.whenSynced(resolve));
+    await this.#running;
+    await this.#file?.close();
+  }
+
+  async #run(): Promise<void> {
+    for (let flush = this.#waiting.shift(); flush; flush = this.#waiting.shift()) {
+      if (flush === this.#gathering) this.#gathering = undefined;
+      await this.#write(flush);
+      if (flush === this.#newest) this.#newest = undefined;
+      for (const waiter of flush.waiters) waiter();
+      if (flush.number === 0) await this.#sealAllBefore(flush.target);
+    }
+    this.#running = undefined;
+  }
+
+  async #write(flush: Flush): Promise<void> {
+    const file = this.#file && flush.number > 0 ? this.#file : await this.#createFile(flush.target);
+    const beganMs = this.#clock.nowMs();
+    await file.write(flush.finish(), flush.offset);
+    await file.sync();
+    this.stats.syncSeconds.observe((this.#clock.nowMs() - beganMs) / 1000);
+    this.stats.flushBytes.observe(flush.sizeBytes);
+    flush.target.segment.syncedBytes = flush.offset + flush.sizeBytes;
+    const isWorthKeeping = flush.memory.length <= 2 * FULL_FLUSH_BYTES && this.#spare.length < MAX_SPARE_BUFFERS;
+    if (isWorthKeeping) this.#spare.push(flush.memory);
+  }
+
+  /** The header gets a sync of its own, so a bad header with anything after it is damage and never a torn write. */
+  async #createFile({ segment, salt }: OpenSegment): Promise<WritableFile> {
+    await this.#file?.close();
+    const file = await this.#directory.create(segmentFile(segment.number));
+    this.#file = file;
+    await file.write(encodeSegmentHeader(segment.number, salt), 0);
+    await file.sync();
+    await this.#directory.sync();
+    return file;
+  }
+
+  /** An index is written once the next segment is durable, so a last segment with an index shows that one is lost. */
+  async #sealAllBefore(next: OpenSegment): Promise<void> {
+    for (const { segment, index } of this.#unsealed.splice(0)) {
+      const file = await this.#directory.create(indexFile(segment.number));
+      // No sync: a restart that finds the index damaged reads the segment instead.
+      await file.write(index.finish(segment.number), 0);
+      await file.close();
+      segment.isSealed = true;
+    }
+    this.#unsealed.push(next);
+    this.#events.sealed();
+  }
+}
