@@ -1,0 +1,120 @@
+// What a Raft group stores in the log: entries and votes, and now and then a checkpoint that replaces them.
+import type { Body } from "../log/body.ts";
+import { Decoder, Encoder } from "../log/encoding.ts";
+import type { Replay, StoredEntry } from "../log/replay.ts";
+import type { Image } from "../queue/state.ts";
+import type { Entry, SnapshotPoint } from "../raft/entry.ts";
+import type { Membership } from "../raft/membership.ts";
+import type { HardState } from "../raft/ready.ts";
+
+/** What Raft carries as a command. */
+export interface Payload {
+  /** The machine's command, encoded. */
+  readonly head: Buffer;
+  /** The bulk that goes with it, until the log has made a `body` of it. */
+  bytes: Buffer | undefined;
+  body: Body | undefined;
+}
+
+export type GroupEntry = Entry<Payload>;
+
+/** All that one member knows of its group. */
+export interface Checkpoint {
+  readonly hardState: HardState;
+  readonly point: SnapshotPoint;
+  readonly image: Image;
+  /** The entries after `point`. They are part of it so that no entry keeps an old segment alive. */
+  readonly entries: readonly GroupEntry[];
+}
+
+const TAGS = { hardState: 0, noop: 1, command: 2, membership: 3 } as const;
+
+export function commandBytes({ head, bytes, body }: Payload): number {
+  return head.length + (bytes?.length ?? body?.sizeBytes ?? 0);
+}
+
+export function encodeHardState(hardState: HardState): Buffer {
+  return writeHardState(new Encoder().integer(TAGS.hardState), hardState).finish();
+}
+
+/** Leaves out the body. */
+export function encodeEntry(entry: GroupEntry): Buffer {
+  const out = new Encoder().integer(TAGS[entry.kind]).integer(entry.index).integer(entry.term);
+  if (entry.kind === "command") out.bytes(entry.command.head);
+  if (entry.kind === "membership") writeMembership(out, entry.membership);
+  return out.finish();
+}
+
+export function decodeEntry(encoded: Buffer, bytes: Buffer | undefined, body: Body | undefined): GroupEntry {
+  const input = new Decoder(encoded);
+  const [tag, index, term] = [input.integer(), input.integer(), input.integer()];
+  if (tag === TAGS.noop) return { kind: "noop", index, term };
+  if (tag === TAGS.membership) return { kind: "membership", index, term, membership: readMembership(input) };
+  if (tag !== TAGS.command) throw new RangeError(`unknown kind of entry ${tag}`);
+  const command = { head: Buffer.from(input.bytes()), bytes, body };
+  return { kind: "command", index, term, command, sizeBytes: commandBytes(command) };
+}
+
+export function encodeCheckpoint({ hardState, point, image, entries }: Checkpoint): Buffer {
+  const out = writeHardState(new Encoder(), hardState);
+  const writeBody = (body: Body): Encoder => out.integer(body.id).integer(body.sizeBytes);
+  writePoint(out, point).bytes(image.state).list(image.bodies, writeBody);
+  out.list(entries, (entry) => {
+    const body = bodyOf(entry);
+    out.flag(body !== undefined);
+    if (body) writeBody(body);
+    out.bytes(encodeEntry(entry));
+  });
+  return out.finish();
+}
+
+/** Brings a stored checkpoint up to date with the records that follow it. */
+export function recoverCheckpoint(bytes: Buffer, later: readonly StoredEntry[], replay: Replay): Checkpoint {
+  const input = new Decoder(bytes);
+  const readBody = (): Body => replay.body(input.integer(), input.integer());
+  let hardState = readHardState(input);
+  const point = readPoint(input);
+  const image = { state: input.bytes(), bodies: input.list(readBody) };
+  const entries = input.list(() => {
+    const body = input.flag() ? readBody() : undefined;
+    return decodeEntry(input.bytes(), undefined, body);
+  });
+  for (const { head, body } of later) {
+    if (head[0] === TAGS.hardState) {
+      hardState = readHardState(new Decoder(head.subarray(1)));
+    } else {
+      const entry = decodeEntry(head, undefined, body);
+      entries.length = entry.index - point.index - 1;
+      entries.push(entry);
+    }
+  }
+  return { hardState, point, image, entries };
+}
+
+export function bodyOf(entry: GroupEntry | undefined): Body | undefined {
+  return entry?.kind === "command" ? entry.command.body : undefined;
+}
+
+function writeHardState(out: Encoder, { term, votedFor }: HardState): Encoder {
+  return out.integer(term).text(votedFor ?? "");
+}
+
+function readHardState(input: Decoder): HardState {
+  return { term: input.integer(), votedFor: input.text() || undefined };
+}
+
+export function writePoint(out: Encoder, { index, term, membership }: SnapshotPoint): Encoder {
+  return writeMembership(out.integer(index).integer(term), membership);
+}
+
+export function readPoint(input: Decoder): SnapshotPoint {
+  return { index: input.integer(), term: input.integer(), membership: readMembership(input) };
+}
+
+function writeMembership(out: Encoder, { voters, learners }: Membership): Encoder {
+  return out.list(voters, (id) => out.text(id)).list(learners, (id) => out.text(id));
+}
+
+function readMembership(input: Decoder): Membership {
+  return { voters: input.list(() => input.text()), learners: input.list(() => input.text()) };
+}

@@ -1,0 +1,79 @@
+// What a queue logs. Its leader has made every choice beforehand, so a command names ids and leaves nothing to decide.
+import { Decoder, Encoder } from "../log/encoding.ts";
+import { type BatchShape, decodeShape, encodeShape } from "./batch.ts";
+import { IdRanges } from "./id-ranges.ts";
+import type { Stamp } from "./senders.ts";
+
+/** Comes with the messages as its body, unless all of them were rejected. */
+export interface Enqueue {
+  readonly kind: "enqueue";
+  readonly stamp: Stamp;
+  readonly firstId: number;
+  readonly shape: BatchShape;
+  readonly timeMs: number;
+  /** Offsets in the batch of the messages that a length limit kept out. */
+  readonly rejected: IdRanges;
+}
+
+/** Messages that were acknowledged, discarded, purged or dropped. */
+export interface Remove {
+  readonly kind: "remove";
+  readonly ids: IdRanges;
+}
+
+/** No message from `id` on has been delivered. */
+export interface MoveHorizon {
+  readonly kind: "horizon";
+  readonly id: number;
+}
+
+/** The queue is deleted, and takes nothing more. */
+export interface Seal {
+  readonly kind: "seal";
+}
+
+export type QueueCommand = Enqueue | Remove | MoveHorizon | Seal;
+
+const TAGS = { enqueue: 1, remove: 2, horizon: 3, seal: 4 } as const;
+
+export function encodeQueueCommand(command: QueueCommand): Buffer {
+  const out = new Encoder().integer(TAGS[command.kind]);
+  if (command.kind === "enqueue") {
+    const { member, boot, sequence, answeredBelow } = command.stamp;
+    out.text(member).integer(boot).integer(sequence).integer(answeredBelow);
+    encodeShape(out.integer(command.firstId), command.shape);
+    command.rejected.encode(out.integer(command.timeMs));
+  }
+  if (command.kind === "remove") command.ids.encode(out);
+  if (command.kind === "horizon") out.integer(command.id);
+  return out.finish();
+}
+
+export function decodeQueueCommand(bytes: Buffer): QueueCommand {
+  const input = new Decoder(bytes);
+  const tag = input.integer();
+  switch (tag) {
+    case TAGS.enqueue:
+      return {
+        kind: "enqueue",
+        stamp: {
+          member: input.text(),
+          boot: input.integer(),
+          sequence: input.integer(),
+          answeredBelow: input.integer(),
+        },
+        firstId: input.integer(),
+        shape: decodeShape(input),
+        timeMs: input.integer(),
+        rejected: IdRanges.decode(input),
+      };
+    case TAGS.remove:
+      return { kind: "remove", ids: IdRanges.decode(input) };
+    case TAGS.horizon:
+      return { kind: "horizon", id: input.integer() };
+    case TAGS.seal:
+      return { kind: "seal" };
+    default:
+      throw new RangeError(`unknown queue command ${tag}`);
+  }
+}

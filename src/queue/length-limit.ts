@@ -1,0 +1,36 @@
+import { type BatchShape, sizeAt } from "./batch.ts";
+import { IdRanges, NO_IDS } from "./id-ranges.ts";
+
+/** Bounds the ready messages of a queue. Those that consumers hold do not count. */
+export interface LengthLimit {
+  readonly maxMessages: number;
+  readonly maxBytes: number;
+  readonly overflow: "drop-head" | "reject-publish" | "reject-publish-dlx";
+}
+
+export interface Length {
+  readonly count: number;
+  readonly bodyBytes: number;
+}
+
+export function exceeds({ count, bodyBytes }: Length, limit: LengthLimit): boolean {
+  return count > limit.maxMessages || bodyBytes > limit.maxBytes;
+}
+
+/** The offsets of the messages that find no room, when consumers can take `consumerRoom` messages at once. */
+export function overflowOf(batch: BatchShape, ahead: Length, consumerRoom: number, limit: LengthLimit): IdRanges {
+  const rejected = new IdRanges();
+  let passing = consumerRoom - ahead.count;
+  const length = { count: Math.max(0, -passing), bodyBytes: 0 };
+  if (length.count > 0) length.bodyBytes = (ahead.bodyBytes * length.count) / ahead.count;
+  for (let offset = 0; offset < batch.count; offset++) {
+    const sizeBytes = sizeAt(batch.sizes, offset);
+    if (exceeds({ count: length.count + 1, bodyBytes: length.bodyBytes + sizeBytes }, limit)) {
+      rejected.add(offset);
+    } else if (passing-- <= 0) {
+      length.count++;
+      length.bodyBytes += sizeBytes;
+    }
+  }
+  return rejected.isEmpty ? NO_IDS : rejected;
+}
