@@ -1,0 +1,64 @@
+import { Counter, Gauge, type Metric, Registry } from "prom-client";
+import type { Histogram } from "../flow/histogram.ts";
+
+export type Labels = Record<string, string>;
+/** One value, or one for each set of labels. */
+export type Samples = number | Iterable<readonly [Labels, number]>;
+
+/** Metrics that read the broker's plain fields when they are scraped, so that nothing calls them in between. */
+export class MetricSet {
+  readonly registry = new Registry();
+
+  gauge(name: string, help: string, labelNames: string[], read: () => Samples): void {
+    const gauge: Gauge = new Gauge({
+      name,
+      help,
+      labelNames,
+      registers: [this.registry],
+      collect(): void {
+        gauge.reset();
+        for (const [labels, value] of listed(read())) gauge.set(labels, value);
+      },
+    });
+  }
+
+  counter(name: string, help: string, labelNames: string[], read: () => Samples): void {
+    const counter: Counter = new Counter({
+      name,
+      help,
+      labelNames,
+      registers: [this.registry],
+      collect(): void {
+        counter.reset();
+        for (const [labels, value] of listed(read())) counter.inc(labels, value);
+      },
+    });
+  }
+
+  /** prom-client's own histogram can only be told of observations one by one, so this stands in for it. */
+  histogram(name: string, help: string, labels: Labels, histogram: Histogram): void {
+    const get = (): object => {
+      let count = 0;
+      const buckets = [...histogram.counts].map((inBucket, i) => {
+        count += inBucket;
+        return { metricName: `${name}_bucket`, labels: { ...labels, le: histogram.bounds[i] ?? "+Inf" }, value: count };
+      });
+      const totals = [
+        { metricName: `${name}_sum`, labels, value: histogram.sum },
+        { metricName: `${name}_count`, labels, value: count },
+      ];
+      return { name, help, type: "histogram", values: [...buckets, ...totals] };
+    };
+    this.registry.registerMetric({ name, get } as unknown as Metric);
+  }
+}
+
+function listed(samples: Samples): Iterable<readonly [Labels, number]> {
+  return typeof samples === "number" ? [[{}, samples]] : samples;
+}
+
+export function sum<T>(items: Iterable<T>, amountOf: (item: T) => number): number {
+  let total = 0;
+  for (const item of items) total += amountOf(item);
+  return total;
+}

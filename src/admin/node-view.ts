@@ -1,0 +1,23 @@
+import type { Broker } from "../broker/broker.ts";
+import type { ConnectionContext } from "../connection/context.ts";
+import type { Listener } from "../connection/listener.ts";
+import type { HoldTotals } from "../flow/holds.ts";
+import type { Log } from "../log/log.ts";
+
+export interface Gauge {
+  /** The memory in use, or the disk space that is free, at the last reading. */
+  readonly bytes: number;
+  readonly limitBytes: number;
+}
+
+/** What the HTTP side may look at. */
+export interface NodeView {
+  readonly context: ConnectionContext;
+  readonly broker: Broker;
+  readonly listener: Listener;
+  readonly log: Log;
+  readonly queueHolds: HoldTotals;
+  readonly memory: Gauge;
+  readonly disk: Gauge;
+  readonly maxOpenFiles: number;
+}

@@ -1,0 +1,136 @@
+// The metrics that RabbitMQ's dashboards and alerts ask for, under its names.
+import { readdirSync } from "node:fs";
+import type { Counters, DeliveryCounters } from "../broker/counters.ts";
+import type { Channel } from "../connection/channel.ts";
+import { DIALECT } from "../connection/handshake.ts";
+import type { Counts } from "../queue/leader.ts";
+import { type Labels, type MetricSet, sum } from "./metric-set.ts";
+import type { NodeView } from "./node-view.ts";
+
+const PROTOCOL: Labels = { protocol: "amqp091" };
+
+export function addRabbitmqMetrics(metrics: MetricSet, node: NodeView): void {
+  addIdentity(metrics, node);
+  addResources(metrics, node);
+  addObjects(metrics, node);
+  addMessages(metrics, node.broker.counters);
+}
+
+function addIdentity(metrics: MetricSet, { context: { settings, version }, broker }: NodeView): void {
+  const info = (name: string, help: string, labels: Labels): void =>
+    metrics.gauge(name, help, Object.keys(labels), () => [[labels, 1]]);
+  info("rabbitmq_identity_info", "The node and its cluster", {
+    rabbitmq_node: settings.node_name,
+    rabbitmq_cluster: settings.cluster_name,
+    rabbitmq_cluster_permanent_id: broker.groups.identity.member,
+    rabbitmq_endpoint: "aggregated",
+  });
+  info("rabbitmq_build_info", "The version of RabbitMQ that Weir speaks like, and its own", {
+    rabbitmq_version: DIALECT.version,
+    erlang_version: "none",
+    prometheus_plugin_version: version,
+    weir_version: version,
+  });
+  metrics.gauge("rabbitmq_erlang_uptime_seconds", "Time since the node started", [], () => process.uptime());
+}
+
+function addResources(
+  metrics: MetricSet,
+  { context: { alarms }, memory, disk, listener, maxOpenFiles }: NodeView,
+): void {
+  const gauge = (name: string, help: string, read: () => number | boolean): void =>
+    metrics.gauge(`rabbitmq_${name}`, help, [], () => Number(read()));
+  gauge("process_resident_memory_bytes", "Resident memory", () => process.memoryUsage.rss());
+  gauge("resident_memory_limit_bytes", "The memory watermark", () => memory.limitBytes);
+  gauge("disk_space_available_bytes", "Free space for the data directory", () => disk.bytes);
+  gauge("disk_space_available_limit_bytes", "The free space below which the disk alarm rises", () => disk.limitBytes);
+  gauge("process_open_fds", "Open file descriptors", () => readdirSync("/dev/fd").length);
+  gauge("process_max_fds", "The limit on file descriptors", () => maxOpenFiles);
+  gauge("alarms_memory_used_watermark", "1 during a memory alarm", () => alarms.isRaised("memory"));
+  gauge("alarms_free_disk_space_watermark", "1 during a disk alarm", () => alarms.isRaised("disk"));
+  gauge("alarms_file_descriptor_limit", "1 while new connections are refused", () => listener.isFull);
+}
+
+function addObjects(metrics: MetricSet, { listener, broker: { groups, counters } }: NodeView): void {
+  const gauge = (name: string, help: string, read: () => number): void =>
+    metrics.gauge(`rabbitmq_${name}`, help, [], read);
+  const total = (name: string, help: string, read: () => number): void =>
+    metrics.counter(`rabbitmq_${name}_total`, help, [], read);
+  const overQueues = (pick: (counts: Counts) => number) => (): number =>
+    sum(groups.replicas.values(), ({ leader }) => (leader ? pick(leader.counts) : 0));
+  const overChannels = (name: string, help: string, pick: (channel: Channel) => number): void =>
+    metrics.gauge(`rabbitmq_${name}`, help, ["protocol"], () => [
+      [PROTOCOL, sum(listener.connections, ({ channels }) => sum(channels, pick))],
+    ]);
+
+  gauge("connections", "Open connections", () => counters.connectionsOpened - counters.connectionsClosed);
+  gauge("channels", "Open channels", () => counters.channelsOpened - counters.channelsClosed);
+  gauge(
+    "queues",
+    "Queues that this node leads",
+    overQueues(() => 1),
+  );
+  gauge(
+    "consumers",
+    "Consumers of those queues",
+    overQueues(({ consumers }) => consumers),
+  );
+  gauge(
+    "queue_messages_ready",
+    "Messages that wait for a consumer",
+    overQueues(({ ready }) => ready),
+  );
+  gauge(
+    "queue_messages_unacked",
+    "Messages delivered and not acknowledged",
+    overQueues((of) => of.unacknowledged),
+  );
+  gauge(
+    "queue_messages",
+    "Ready and unacknowledged messages",
+    overQueues((of) => of.ready + of.unacknowledged),
+  );
+  overChannels("global_publishers", "Channels that have published", ({ publisher }) => Number(publisher.hasPublished));
+  overChannels("global_consumers", "Consumers on this node", ({ deliveries }) => deliveries.consumers.size);
+  total("connections_opened", "Connections opened", () => counters.connectionsOpened);
+  total("connections_closed", "Connections closed", () => counters.connectionsClosed);
+  total("channels_opened", "Channels opened", () => counters.channelsOpened);
+  total("channels_closed", "Channels closed", () => counters.channelsClosed);
+  total("queues_declared", "Declares of queues, new or not", () => counters.queuesDeclared);
+  total("queues_created", "Queues created", () => groups.churn.created);
+  total("queues_deleted", "Queues deleted", () => groups.churn.deleted);
+  total("channel_messages_unroutable_dropped", "Unroutable messages dropped", () => counters.unroutableDropped);
+  total("channel_messages_unroutable_returned", "Unroutable messages returned", () => counters.unroutableReturned);
+}
+
+function addMessages(metrics: MetricSet, counters: Counters): void {
+  const incoming = (name: string, help: string, read: () => number): void =>
+    metrics.counter(`rabbitmq_global_messages_${name}_total`, help, ["protocol"], () => [[PROTOCOL, read()]]);
+  const outgoing = (name: string, help: string, pick: (of: DeliveryCounters) => number): void =>
+    metrics.counter(`rabbitmq_global_messages_${name}_total`, help, ["protocol", "queue_type"], () =>
+      Object.entries(counters.deliveries).map(([type, of]) => [
+        { ...PROTOCOL, queue_type: `rabbit_${type}_queue` },
+        pick(of),
+      ]),
+    );
+
+  incoming("received", "Messages published", () => counters.received);
+  incoming("received_confirm", "Messages published in confirm mode", () => counters.receivedToConfirm);
+  incoming("routed", "Messages routed, once for each queue", () => counters.routed);
+  incoming("confirmed", "Messages confirmed", () => counters.confirmed);
+  incoming("unroutable_dropped", "Unroutable messages dropped", () => counters.unroutableDropped);
+  incoming("unroutable_returned", "Unroutable messages returned", () => counters.unroutableReturned);
+  outgoing(
+    "delivered",
+    "Deliveries",
+    (of) => of.consumeAutoAck + of.consumeManualAck + of.getAutoAck + of.getManualAck,
+  );
+  outgoing("delivered_consume_auto_ack", "Deliveries to consumers that do not ack", (of) => of.consumeAutoAck);
+  outgoing("delivered_consume_manual_ack", "Deliveries to consumers that ack", (of) => of.consumeManualAck);
+  outgoing("delivered_get_auto_ack", "Gets without an ack", (of) => of.getAutoAck);
+  outgoing("delivered_get_manual_ack", "Gets with an ack", (of) => of.getManualAck);
+  outgoing("get_empty", "Gets that found nothing", (of) => of.getEmpty);
+  outgoing("redelivered", "Deliveries flagged as redelivered", (of) => of.redelivered);
+  outgoing("acknowledged", "Deliveries acknowledged", (of) => of.acknowledged);
+  metrics.histogram("rabbitmq_message_size_bytes", "Sizes of published bodies", PROTOCOL, counters.messageBytes);
+}

@@ -1,0 +1,34 @@
+import type { QueueType } from "../catalog/records.ts";
+import { Histogram } from "../flow/histogram.ts";
+
+export class DeliveryCounters {
+  consumeAutoAck = 0;
+  consumeManualAck = 0;
+  getAutoAck = 0;
+  getManualAck = 0;
+  getEmpty = 0;
+  redelivered = 0;
+  acknowledged = 0;
+}
+
+/** What has happened on this node since it started. Plain fields, which the metrics read when they are scraped. */
+export class Counters {
+  connectionsOpened = 0;
+  connectionsClosed = 0;
+  channelsOpened = 0;
+  channelsClosed = 0;
+  queuesDeclared = 0;
+  received = 0;
+  receivedToConfirm = 0;
+  routed = 0;
+  confirmed = 0;
+  rejected = 0;
+  unroutableDropped = 0;
+  unroutableReturned = 0;
+  readonly deliveries: Record<QueueType, DeliveryCounters> = {
+    classic: new DeliveryCounters(),
+    quorum: new DeliveryCounters(),
+  };
+  readonly messageBytes = new Histogram([1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 5e7, 1e8]);
+  readonly batchMessages = new Histogram([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000]);
+}

@@ -1,0 +1,71 @@
+import { copyBytes } from "../amqp/fast-bytes.ts";
+import { MESSAGE_HEADER_BYTES, MessageView, writeMessageHeader } from "../queue/message-layout.ts";
+
+const NOTHING: Buffer = Buffer.alloc(0);
+
+/** A stretch of somebody else's buffer. */
+export class Slice {
+  bytes: Buffer = NOTHING;
+  start = 0;
+  end = 0;
+
+  get length(): number {
+    return this.end - this.start;
+  }
+
+  set(bytes: Buffer, start: number, end: number): void {
+    this.bytes = bytes;
+    this.start = start;
+    this.end = end;
+  }
+
+  copyTo(to: Buffer, at: number): number {
+    return copyBytes(this.bytes, this.start, this.end, to, at);
+  }
+}
+
+/** A message on its way in, still in the buffers that it arrived in. A channel reuses one for all its messages. */
+export class Publication {
+  /** The exchange and the routing key, as two short strings. */
+  readonly address = new Slice();
+  readonly properties = new Slice();
+  readonly body = new Slice();
+  mandatory = false;
+
+  /** Its size in a batch. */
+  get sizeBytes(): number {
+    return MESSAGE_HEADER_BYTES + this.address.length + this.properties.length + this.body.length;
+  }
+
+  writeTo(bytes: Buffer, at: number): void {
+    writeMessageHeader(bytes, at, this.properties.length, this.body.length);
+    this.body.copyTo(bytes, this.properties.copyTo(bytes, this.address.copyTo(bytes, at + MESSAGE_HEADER_BYTES)));
+  }
+
+  /** The message in a buffer of its own. */
+  toView(): MessageView {
+    const bytes = Buffer.allocUnsafe(this.sizeBytes);
+    this.writeTo(bytes, 0);
+    const view = new MessageView();
+    view.moveTo(bytes, 0);
+    return view;
+  }
+
+  /** A copy that shares no memory with this one. */
+  clone(): Publication {
+    const { bytes, addressAt, propertiesAt, bodyAt, end } = this.toView();
+    const copy = new Publication();
+    copy.address.set(bytes, addressAt, propertiesAt);
+    copy.properties.set(bytes, propertiesAt, bodyAt);
+    copy.body.set(bytes, bodyAt, end);
+    copy.mandatory = this.mandatory;
+    return copy;
+  }
+
+  /** Lets go of the buffers, which an idle channel would otherwise keep alive. */
+  clear(): void {
+    this.address.set(NOTHING, 0, 0);
+    this.properties.set(NOTHING, 0, 0);
+    this.body.set(NOTHING, 0, 0);
+  }
+}

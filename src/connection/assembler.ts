@@ -1,0 +1,137 @@
+import { AmqpError } from "../amqp/errors.ts";
+import { copyBytes, readUint16, readUint64 } from "../amqp/fast-bytes.ts";
+import { CONTENT_HEADER_PREFIX_BYTES } from "../amqp/frames.ts";
+import { methodIds } from "../amqp/methods.ts";
+import { Publication } from "../broker/publication.ts";
+import type { Frame } from "./frame-stream.ts";
+
+const BASIC_CLASS: number = methodIds("basic.publish").classId;
+/** The class, the method and a reserved field. */
+const ADDRESS_OFFSET = 6;
+const MANDATORY = 1;
+const IMMEDIATE = 2;
+const MIN_UNFINISHED_BYTES = 256 * 1024 * 1024;
+
+/** Bounds the bodies that the channels of one connection have begun and not finished. */
+export class BodyAllowance {
+  readonly maxMessageBytes: number;
+  readonly #limitBytes: number;
+  #usedBytes = 0;
+
+  constructor(maxMessageBytes: number) {
+    this.maxMessageBytes = maxMessageBytes;
+    this.#limitBytes = Math.max(MIN_UNFINISHED_BYTES, 2 * maxMessageBytes);
+  }
+
+  allocate(sizeBytes: number): Buffer {
+    if (this.#usedBytes + sizeBytes > this.#limitBytes) {
+      throw new AmqpError("RESOURCE_ERROR", `this connection's unfinished messages exceed ${this.#limitBytes} bytes`);
+    }
+    this.#usedBytes += sizeBytes;
+    return Buffer.allocUnsafe(sizeBytes);
+  }
+
+  free(body: Buffer): void {
+    this.#usedBytes -= body.length;
+  }
+}
+
+export interface AssemblerSink {
+  /** The message is valid only during the call. */
+  published(message: Publication): void;
+  refused(error: AmqpError): void;
+}
+
+/** Joins one channel's publish, header and body frames into messages. A body in one frame is not copied. */
+export class Assembler {
+  readonly #allowance: BodyAllowance;
+  readonly #sink: AssemblerSink;
+  readonly #message = new Publication();
+  #expects: "method" | "header" | "body" = "method";
+  #bodyBytes = 0;
+  #missingBytes = 0;
+  #parts: Buffer | undefined;
+
+  constructor(allowance: BodyAllowance, sink: AssemblerSink) {
+    this.#allowance = allowance;
+    this.#sink = sink;
+  }
+
+  get isBetweenMessages(): boolean {
+    return this.#expects === "method";
+  }
+
+  /** Throws unless a method may come now. */
+  expectMethod(): void {
+    if (this.#expects !== "method") throw this.#unexpected("a method");
+  }
+
+  publishFrame({ bytes, start, end }: Frame): void {
+    this.expectMethod();
+    const addressAt = start + ADDRESS_OFFSET;
+    const keyAt = addressAt + 1 + (bytes[addressAt] ?? 0);
+    const flagsAt = keyAt + 1 + (bytes[keyAt] ?? 0);
+    if (flagsAt !== end - 1) throw new AmqpError("FRAME_ERROR", "cannot decode basic.publish: its sizes do not add up");
+    const flags = bytes[flagsAt] as number;
+    if (flags & IMMEDIATE) throw new AmqpError("NOT_IMPLEMENTED", "immediate=true");
+    this.#message.address.set(bytes, addressAt, flagsAt);
+    this.#message.mandatory = (flags & MANDATORY) !== 0;
+    this.#expects = "header";
+  }
+
+  headerFrame({ bytes, start, end }: Frame): void {
+    if (this.#expects !== "header") throw this.#unexpected("a content header");
+    if (end - start < CONTENT_HEADER_PREFIX_BYTES) throw new AmqpError("FRAME_ERROR", "a content header is cut short");
+    const classId = readUint16(bytes, start);
+    if (classId !== BASIC_CLASS) throw this.#unexpected(`one for class ${classId}`);
+    this.#message.properties.set(bytes, start + CONTENT_HEADER_PREFIX_BYTES, end);
+    this.#bodyBytes = readUint64(bytes, start + 4);
+    this.#missingBytes = this.#bodyBytes;
+    this.#expects = "body";
+    if (this.#bodyBytes === 0) this.#finish();
+    else if (this.#isTooLarge) this.#refuse();
+  }
+
+  bodyFrame({ bytes, start, end }: Frame): void {
+    if (this.#expects !== "body") throw this.#unexpected("a content body");
+    const length = end - start;
+    if (length > this.#missingBytes) {
+      throw new AmqpError("FRAME_ERROR", `a body is longer than the ${this.#bodyBytes} bytes that its header gave`);
+    }
+    if (length === this.#bodyBytes) {
+      this.#message.body.set(bytes, start, end);
+    } else if (!this.#isTooLarge) {
+      this.#parts ??= this.#allowance.allocate(this.#bodyBytes);
+      copyBytes(bytes, start, end, this.#parts, this.#bodyBytes - this.#missingBytes);
+      this.#message.body.set(this.#parts, 0, this.#bodyBytes);
+    }
+    this.#missingBytes -= length;
+    if (this.#missingBytes === 0) this.#finish();
+  }
+
+  reset(): void {
+    if (this.#parts) this.#allowance.free(this.#parts);
+    this.#parts = undefined;
+    this.#message.clear();
+    this.#expects = "method";
+  }
+
+  get #isTooLarge(): boolean {
+    return this.#bodyBytes > this.#allowance.maxMessageBytes;
+  }
+
+  #refuse(): void {
+    const problem = `message size ${this.#bodyBytes} is larger than configured max size ${this.#allowance.maxMessageBytes}`;
+    this.#sink.refused(new AmqpError("PRECONDITION_FAILED", problem));
+  }
+
+  #finish(): void {
+    if (!this.#isTooLarge) this.#sink.published(this.#message);
+    this.reset();
+  }
+
+  #unexpected(got: string): AmqpError {
+    const expected = { method: "method frame", header: "content header for class 60", body: "content body" };
+    return new AmqpError("UNEXPECTED_FRAME", `expected ${expected[this.#expects]}, got ${got} instead`);
+  }
+}

@@ -1,0 +1,124 @@
+import { AmqpError } from "../amqp/errors.ts";
+import { readUint32, readUint64 } from "../amqp/fast-bytes.ts";
+import { FRAME_BODY, FRAME_CONTENT_HEADER, FRAME_METHOD } from "../amqp/frames.ts";
+import { decodeMethod, encodeMethodFrame } from "../amqp/method-codec.ts";
+import { methodKey } from "../amqp/methods.ts";
+import type { Cause } from "../flow/holds.ts";
+import { Channel } from "./channel.ts";
+import { rotate } from "./deliveries.ts";
+import type { Frame } from "./frame-stream.ts";
+import type { Session } from "./session.ts";
+
+const PUBLISH: number = methodKey("basic.publish");
+const ACK: number = methodKey("basic.ack");
+const OPEN: number = methodKey("channel.open");
+const CLOSE: number = methodKey("channel.close");
+const CLOSE_OK: number = methodKey("channel.close-ok");
+const NOT_A_METHOD = 0;
+const ACK_BYTES = 13;
+
+const MAX_MAILBOX_BYTES = 1024 * 1024;
+/** Deliveries stop long before. Only a client that asks for replies or returns, and reads none, gets this far. */
+const MAX_UNREAD_BYTES = 4 * 1024 * 1024;
+
+const HELD_BY_BUDGET: Cause = { gate: "budget", account: "all publishers of this node" };
+const HELD_BY_MAILBOX: Cause = { gate: "mailbox", account: "its own channels" };
+const HELD_BY_OUTBOX: Cause = { gate: "outbox", account: "its own client, which does not read" };
+
+export function methodKeyOf({ type, bytes, start, end }: Frame): number {
+  return type === FRAME_METHOD && end - start >= 4 ? readUint32(bytes, start) : NOT_A_METHOD;
+}
+
+/** The channels of one connection: which gates a frame must pass, and which channel gets it. */
+export class Channels {
+  readonly #session: Session;
+  readonly #byId = new Map<number, Channel>();
+  readonly #maxUnreadBytes: number;
+
+  constructor(session: Session) {
+    this.#session = session;
+    this.#maxUnreadBytes = MAX_UNREAD_BYTES + session.bodies.maxMessageBytes;
+  }
+
+  get all(): Channel[] {
+    return [...this.#byId.values()];
+  }
+
+  /** Gates stand only before methods, so a message that has begun is read to its end. */
+  gate(frame: Frame): Cause | undefined {
+    if (frame.type !== FRAME_METHOD) return undefined;
+    const session = this.#session;
+    if (session.mailboxBytes > MAX_MAILBOX_BYTES) return HELD_BY_MAILBOX;
+    if (session.outbox.pendingBytes > this.#maxUnreadBytes) return HELD_BY_OUTBOX;
+    const channel = methodKeyOf(frame) === PUBLISH ? this.#byId.get(frame.channel) : undefined;
+    if (channel?.state !== "open") return undefined;
+    const alarm = session.context.alarms.cause;
+    if (alarm) return alarm;
+    if (channel.credit.isSpent) return channel.cause;
+    return session.budget.admits() ? undefined : HELD_BY_BUDGET;
+  }
+
+  take(frame: Frame): void {
+    const channel = this.#byId.get(frame.channel);
+    const key = methodKeyOf(frame);
+    if (!channel) this.#takeWithoutChannel(frame, key);
+    else if (channel.state === "failed" && key !== CLOSE && key !== CLOSE_OK) return;
+    else if (frame.type === FRAME_BODY) channel.assembler.bodyFrame(frame);
+    else if (frame.type === FRAME_CONTENT_HEADER) channel.assembler.headerFrame(frame);
+    else this.#takeMethod(channel, frame, key);
+  }
+
+  /** Whoever is woken first may fill the outbox again, so that is another channel each time. */
+  outboxDrained(): void {
+    for (const channel of this.#byId.values()) channel.deliveries.sharedRoomFreed();
+    rotate(this.#byId);
+  }
+
+  /** Lets each channel handle what is in its mailbox, and then ends it with `end`. */
+  async drainThen(end: (channel: Channel) => Promise<void>): Promise<void> {
+    await Promise.all(this.all.map((channel) => channel.drained().then(() => end(channel))));
+  }
+
+  /** Ends all channels now. */
+  release(): void {
+    for (const channel of this.all) {
+      void channel.release();
+      this.#remove(channel.id);
+    }
+  }
+
+  #takeMethod(channel: Channel, frame: Frame, key: number): void {
+    const { bytes, start, end } = frame;
+    if (key === PUBLISH) {
+      channel.credit.spend(1);
+      channel.assembler.publishFrame(frame);
+      return;
+    }
+    channel.assembler.expectMethod();
+    if (key === ACK && end - start === ACK_BYTES && channel.isIdle) {
+      channel.acknowledged(readUint64(bytes, start + 4), ((bytes[end - 1] as number) & 1) === 1);
+      return;
+    }
+    if (key === OPEN) throw new AmqpError("CHANNEL_ERROR", "second 'channel.open' seen");
+    channel.post(decodeMethod(bytes.subarray(start, end)), end - start);
+  }
+
+  #takeWithoutChannel({ channel: id, bytes, start, end }: Frame, key: number): void {
+    const { channelMax, outbox, context } = this.#session;
+    // The answer to a close of ours that crossed the client's own.
+    if (key === CLOSE_OK) return;
+    if (key !== OPEN) throw new AmqpError("CHANNEL_ERROR", "expected 'channel.open'");
+    decodeMethod(bytes.subarray(start, end));
+    if (this.#byId.size >= channelMax) {
+      const problem = `number of channels opened (${this.#byId.size}) has reached the negotiated channel_max (${channelMax})`;
+      throw new AmqpError("NOT_ALLOWED", problem);
+    }
+    this.#byId.set(id, new Channel(id, this.#session, () => this.#remove(id)));
+    context.broker.counters.channelsOpened++;
+    outbox.send(encodeMethodFrame(id, { name: "channel.open-ok" }));
+  }
+
+  #remove(id: number): void {
+    if (this.#byId.delete(id)) this.#session.context.broker.counters.channelsClosed++;
+  }
+}

@@ -1,0 +1,93 @@
+import type { Counters } from "../broker/counters.ts";
+import type { Parcel } from "../broker/lane.ts";
+import type { Receipts } from "../broker/publisher.ts";
+import { Gather } from "../flow/gather.ts";
+import { IdRanges } from "../queue/id-ranges.ts";
+
+export interface ConfirmWriter {
+  confirm(tag: number, multiple: boolean, isAck: boolean): void;
+}
+
+/** The publisher confirms of one channel. Only a message for several queues costs anything of its own. */
+export class Confirms implements Receipts {
+  readonly #counters: Counters;
+  /** The first tag of each unanswered parcel, in the order they were opened, which is that of those tags. */
+  readonly #unanswered = new Map<Parcel, number>();
+  /** For a message that goes to several queues, how many have not answered. */
+  readonly #awaited = new Map<number, number>();
+  readonly #refusedSomewhere = new Set<number>();
+  readonly #flushSoon: Gather = Gather.untilTurnEnds(() => this.flush());
+  #writer: ConfirmWriter | undefined;
+  #acked = new IdRanges();
+  #nextTag = 1;
+
+  constructor(writer: ConfirmWriter, counters: Counters) {
+    this.#writer = writer;
+    this.#counters = counters;
+  }
+
+  expect(queueCount: number): number {
+    const tag = this.#nextTag++;
+    this.#counters.receivedToConfirm++;
+    if (queueCount > 1) this.#awaited.set(tag, queueCount);
+    if (queueCount === 0) {
+      this.#acked.add(tag);
+      this.#flushSoon.request();
+    }
+    return tag;
+  }
+
+  opened(parcel: Parcel, tag: number): void {
+    this.#unanswered.set(parcel, tag);
+  }
+
+  answered(parcel: Parcel, rejectedOffsets: IdRanges): void {
+    this.#unanswered.delete(parcel);
+    this.#flushSoon.request();
+    if (rejectedOffsets.isEmpty && this.#awaited.size === 0) {
+      this.#acked.addAll(parcel.tags);
+      return;
+    }
+    const rejected = new Set<number>();
+    rejectedOffsets.forEachId((offset) => void rejected.add(offset));
+    let offset = 0;
+    parcel.tags.forEachId((tag) => this.#answerOne(tag, rejected.has(offset++)));
+  }
+
+  /** One `multiple` covers all that lies below the lowest unanswered tag. What lies above it is acked one by one. */
+  flush(): void {
+    const [lowestUnanswered = this.#nextTag] = this.#unanswered.values();
+    let highest = 0;
+    let coveredCount = 0;
+    this.#acked.forEachRange((from, to) => {
+      if (from < lowestUnanswered) {
+        highest = Math.max(highest, to - 1);
+        coveredCount += to - from;
+      } else {
+        for (let tag = from; tag < to; tag++) this.#writer?.confirm(tag, false, true);
+      }
+      this.#counters.confirmed += to - from;
+    });
+    if (coveredCount > 0) this.#writer?.confirm(highest, coveredCount > 1, true);
+    this.#acked = new IdRanges();
+  }
+
+  /** Sends what is known, and nothing after that. */
+  close(): void {
+    this.flush();
+    this.#writer = undefined;
+  }
+
+  #answerOne(tag: number, isRejected: boolean): void {
+    const awaited = this.#awaited.get(tag) ?? 1;
+    if (awaited > 1) {
+      this.#awaited.set(tag, awaited - 1);
+      if (isRejected) this.#refusedSomewhere.add(tag);
+      return;
+    }
+    this.#awaited.delete(tag);
+    // A nack goes out at once, ahead of any `multiple` that would cover it.
+    if (this.#refusedSomewhere.delete(tag) || isRejected) this.#writer?.confirm(tag, false, false);
+    else this.#acked.add(tag);
+  }
+}

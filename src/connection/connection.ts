@@ -1,0 +1,260 @@
+import { AmqpError } from "../amqp/errors.ts";
+import { FRAME_BODY, FRAME_HEARTBEAT, FRAME_METHOD, PROTOCOL_HEADER } from "../amqp/frames.ts";
+import { decodeMethod, encodeMethodFrame } from "../amqp/method-codec.ts";
+import { type Method, methodKey } from "../amqp/methods.ts";
+import { BudgetShare } from "../flow/budget.ts";
+import { type Cause, Holds } from "../flow/holds.ts";
+import { Signal } from "../flow/signal.ts";
+import { formatAddress, isLoopback, type Socket } from "../platform/network.ts";
+import { BodyAllowance } from "./assembler.ts";
+import type { Channel } from "./channel.ts";
+import { Channels, methodKeyOf } from "./channels.ts";
+import type { ConnectionContext } from "./context.ts";
+import type { Frame } from "./frame-stream.ts";
+import { Handshake } from "./handshake.ts";
+import { Outbox } from "./outbox.ts";
+import { Pulse, TICK_MS } from "./pulse.ts";
+import { type FrameSink, Reader } from "./reader.ts";
+import type { Session, Terms } from "./session.ts";
+
+export const CONNECTION_STATES = ["starting", "running", "flow", "blocking", "blocked", "closing"] as const;
+export type ConnectionState = (typeof CONNECTION_STATES)[number];
+
+const CLOSE: number = methodKey("connection.close");
+const CLOSE_OK: number = methodKey("connection.close-ok");
+/** How long a client has to take its leave. */
+const FAREWELL_MS = 3000;
+/** A hold this long makes us probe whether the client is still there. */
+const PAUSED_AFTER_MS = 1000;
+
+interface Open {
+  readonly session: Session;
+  readonly channels: Channels;
+  readonly pulse: Pulse;
+}
+
+/** One client, from its first byte to its last. */
+export class Connection implements FrameSink {
+  readonly name: string;
+  readonly holds: Holds;
+  readonly #context: ConnectionContext;
+  readonly #socket: Socket;
+  readonly #reader: Reader;
+  readonly #outbox: Outbox;
+  readonly #handshake: Handshake;
+  #open: Open | undefined;
+  #isClosing = false;
+  #isToldBlocked = false;
+  #timeLeftMs: number;
+
+  constructor(context: ConnectionContext, socket: Socket) {
+    this.name = `${formatAddress(socket.remote)} -> ${formatAddress(socket.local)}`;
+    this.holds = new Holds(context.connectionHolds);
+    this.#context = context;
+    this.#socket = socket;
+    this.#reader = new Reader(socket, context.clock, context.scheduler, this.holds, this);
+    this.#outbox = new Outbox(socket, context.clock, context.chunks, () => this.#outboxDrained());
+    this.#handshake = new Handshake(context, isLoopback(socket.remote), (method) => this.#send(method));
+    this.#timeLeftMs = context.settings.handshake_timeout;
+  }
+
+  get state(): ConnectionState {
+    if (this.#isClosing) return "closing";
+    if (!this.#open) return "starting";
+    if (this.#context.alarms.cause) return this.holds.current?.gate.endsWith("_alarm") ? "blocked" : "blocking";
+    return this.holds.recent ? "flow" : "running";
+  }
+
+  get channels(): Channel[] {
+    return this.#open?.channels.all ?? [];
+  }
+
+  /** Serves the client, and resolves when its socket is closed. */
+  async run(): Promise<void> {
+    await this.#reader.run();
+    this.#socket.destroy();
+    if (!this.#open) return;
+    const { session, channels } = this.#open;
+    const { logger, broker } = this.#context;
+    broker.counters.connectionsClosed++;
+    logger.info({ connection: this.name }, this.#isClosing ? "connection closed" : "connection lost");
+    // What the client sent before it went, its acks above all, still counts.
+    for (const channel of channels.all) channel.deliveries.mute();
+    void channels
+      .drainThen(async (channel) => void channel.release())
+      .then(() => {
+        channels.release();
+        return session.caller.leave();
+      });
+  }
+
+  greeted(header: Buffer): void {
+    if (header.equals(PROTOCOL_HEADER)) {
+      this.#handshake.start();
+      return;
+    }
+    this.#context.logger.warn({ connection: this.name, header: header.toString("hex") }, "not an AMQP 0-9-1 client");
+    this.#outbox.send(PROTOCOL_HEADER);
+    this.#hangUp();
+  }
+
+  gate(frame: Frame): Cause | undefined {
+    const cause = this.#isClosing ? undefined : this.#open?.channels.gate(frame);
+    if (cause && cause === this.#context.alarms.cause) this.#tellBlocked(true);
+    return cause;
+  }
+
+  take(frame: Frame): void {
+    try {
+      if (this.#isClosing) this.#takeWhileClosing(frame);
+      else if (frame.type >= FRAME_METHOD && frame.type <= FRAME_BODY && frame.channel !== 0)
+        this.#takeForChannel(frame);
+      else if (frame.type === FRAME_METHOD)
+        this.#takeMethod(decodeMethod(frame.bytes.subarray(frame.start, frame.end)));
+      else if (frame.type !== FRAME_HEARTBEAT || frame.channel !== 0) throw misplaced(frame);
+    } catch (error) {
+      this.close(error, methodKeyOf(frame));
+    }
+  }
+
+  garbled(error: unknown): void {
+    this.close(error);
+    this.#hangUp();
+  }
+
+  alarmsChanged(): void {
+    if (!this.#context.alarms.cause) this.#tellBlocked(false);
+    this.#reader.wake();
+  }
+
+  tick(): void {
+    const isPaused = this.holds.currentMs >= PAUSED_AFTER_MS;
+    this.#timeLeftMs -= TICK_MS;
+    if (!this.#isClosing) this.#open?.pulse.tick(isPaused);
+    if (this.#timeLeftMs < 0) this.#drop(this.#isClosing ? undefined : "the handshake took too long");
+    else if (this.#open?.pulse.isClientSilent) this.#drop("missed heartbeats from client");
+    else if (isPaused && this.#socket.hasEnded) this.#drop("the client went away while it was held");
+  }
+
+  /** Closes from our side. `during` is the key of the method at fault, if one is. */
+  close(error: unknown, during: number = 0): void {
+    if (this.#isClosing) return;
+    const { replyCode, replyText } = this.#explain(error);
+    this.#isClosing = true;
+    this.#timeLeftMs = FAREWELL_MS;
+    this.#open?.channels.release();
+    void this.#open?.session.caller.leave();
+    this.#reader.wake();
+    if (!this.#handshake.takesClose) this.#hangUp();
+    else
+      this.#send({ name: "connection.close", replyCode, replyText, classId: during >>> 16, methodId: during & 0xffff });
+  }
+
+  #takeForChannel(frame: Frame): void {
+    if (!this.#open) throw new AmqpError("CHANNEL_ERROR", "a channel cannot be used before the connection is open");
+    if (frame.type !== FRAME_METHOD) this.#reader.appetite.add(frame.end - frame.start);
+    this.#open.channels.take(frame);
+  }
+
+  #takeMethod(method: Method): void {
+    if (method.name === "connection.close") {
+      void this.#closeAsAsked();
+    } else if (this.#open) {
+      throw new AmqpError("COMMAND_INVALID", `unexpected method ${method.name} on channel 0`);
+    } else {
+      const terms = this.#handshake.take(method);
+      if (terms) this.#begin(terms);
+    }
+  }
+
+  #takeWhileClosing(frame: Frame): void {
+    const key = frame.channel === 0 ? methodKeyOf(frame) : undefined;
+    if (key === CLOSE) this.#send({ name: "connection.close-ok" });
+    if (key === CLOSE || key === CLOSE_OK) this.#hangUp();
+  }
+
+  #begin(terms: Terms): void {
+    const context = this.#context;
+    const session: Session = {
+      ...terms,
+      context,
+      name: this.name,
+      outbox: this.#outbox,
+      outboxDrained: new Signal(),
+      budget: new BudgetShare(context.budget, this.#reader.wake),
+      bodies: new BodyAllowance(context.settings.max_message_size),
+      mailboxBytes: 0,
+      wake: this.#reader.wake,
+      fail: (error, during) => this.close(error, methodKey(during)),
+    };
+    const pulse = new Pulse(terms.heartbeatSeconds, this.#reader, this.#outbox);
+    this.#open = { session, channels: new Channels(session), pulse };
+    this.#reader.frames.maxPayloadBytes = terms.frameMax;
+    this.#timeLeftMs = Number.POSITIVE_INFINITY;
+    context.broker.counters.connectionsOpened++;
+    const { user, vhost } = terms.caller;
+    context.logger.info({ connection: this.name, user: user.name, vhost: vhost.name }, "connection opened");
+  }
+
+  /** The answer waits until the client's publishes have arrived and its acks are durable. */
+  async #closeAsAsked(): Promise<void> {
+    this.#isClosing = true;
+    this.#reader.discard();
+    await this.#open?.channels.drainThen((channel) => channel.finish());
+    await this.#open?.session.caller.leave();
+    this.#send({ name: "connection.close-ok" });
+    this.#hangUp();
+  }
+
+  /** Ends our side, and waits a while for the client's end: closing with bytes unread would reset the socket. */
+  #hangUp(): void {
+    this.#isClosing = true;
+    this.#timeLeftMs = Math.min(this.#timeLeftMs, FAREWELL_MS);
+    this.#reader.discard();
+    this.#outbox.end();
+  }
+
+  #drop(reason: string | undefined): void {
+    if (reason) this.#context.logger.warn({ connection: this.name, reason }, "connection dropped");
+    this.#reader.discard();
+    this.#socket.destroy();
+  }
+
+  /** Logs an error, and answers what the client is told of it. */
+  #explain(error: unknown): AmqpError {
+    const { logger } = this.#context;
+    if (!(error instanceof AmqpError)) {
+      logger.error({ connection: this.name, err: error }, "connection closed by a fault in the broker");
+      return new AmqpError("INTERNAL_ERROR", "see the broker's log");
+    }
+    const cause = error.cause instanceof Error ? error.cause.message : undefined;
+    logger.warn({ connection: this.name, error: error.replyText, cause }, "connection closed by the broker");
+    return error;
+  }
+
+  #tellBlocked(isBlocked: boolean): void {
+    if (isBlocked === this.#isToldBlocked || this.#isClosing || !this.#open?.session.notifiesOfBlock) return;
+    this.#isToldBlocked = isBlocked;
+    this.#send(
+      isBlocked
+        ? { name: "connection.blocked", reason: this.#context.alarms.reason }
+        : { name: "connection.unblocked" },
+    );
+  }
+
+  #outboxDrained(): void {
+    this.#open?.channels.outboxDrained();
+    this.#open?.session.outboxDrained.notify();
+    this.#reader.wake();
+  }
+
+  #send(method: Method): void {
+    this.#outbox.send(encodeMethodFrame(0, method));
+  }
+}
+
+function misplaced({ type, channel }: Frame): AmqpError {
+  const isKnown = (type >= FRAME_METHOD && type <= FRAME_BODY) || type === FRAME_HEARTBEAT;
+  if (!isKnown) return new AmqpError("FRAME_ERROR", `type ${type}: unknown_frame`);
+  return new AmqpError("UNEXPECTED_FRAME", `a frame of type ${type} does not belong on channel ${channel}`);
+}

@@ -1,0 +1,108 @@
+import type { DeliveryCounters } from "../broker/counters.ts";
+import type { QueueClient, Subscriber } from "../groups/queue-client.ts";
+import type { MessageView } from "../queue/message-layout.ts";
+import { type ChannelWriter, deliveryLead } from "./channel-writer.ts";
+import type { Holder, Unacked, Verdict } from "./unacked.ts";
+
+/** A bound on unacknowledged deliveries. */
+export class Prefetch {
+  /** 0 means none. */
+  limit = 0;
+  held = 0;
+
+  get room(): number {
+    return this.limit === 0 ? Number.POSITIVE_INFINITY : this.limit - this.held;
+  }
+}
+
+/** What the consumers of a channel share. */
+export interface ConsumerHost {
+  readonly writer: ChannelWriter;
+  readonly unacked: Unacked;
+  readonly sharedPrefetch: Prefetch;
+  nextTag(): number;
+  /** The shared prefetch was used up and has room again. */
+  sharedRoomFreed(): void;
+  cancelledByQueue(consumer: Consumer): void;
+}
+
+export interface ConsumerOptions {
+  readonly tag: string;
+  readonly queue: QueueClient;
+  readonly noAck: boolean;
+  readonly prefetchCount: number;
+  readonly counters: DeliveryCounters;
+}
+
+/** Tells a queue what has become of one of its messages. */
+export function report(queue: QueueClient, counters: DeliveryCounters, id: number, verdict: Verdict): void {
+  if (verdict === "requeue") queue.requeue(id);
+  else queue.settle(id);
+  if (verdict === "ack") counters.acknowledged++;
+}
+
+/** One subscription. It has room while its own prefetch, the channel's and the outbox all have. */
+export class Consumer implements Subscriber, Holder {
+  readonly tag: string;
+  readonly queue: QueueClient;
+  /** From `basic.consume-ok` until it is cancelled. */
+  isActive = false;
+  readonly #host: ConsumerHost;
+  readonly #noAck: boolean;
+  readonly #counters: DeliveryCounters;
+  readonly #prefetch = new Prefetch();
+  readonly #lead: Buffer;
+  #isResting = false;
+
+  constructor(host: ConsumerHost, { tag, queue, noAck, prefetchCount, counters }: ConsumerOptions) {
+    this.#host = host;
+    this.tag = tag;
+    this.queue = queue;
+    this.#noAck = noAck;
+    this.#counters = counters;
+    this.#prefetch.limit = prefetchCount;
+    this.#lead = deliveryLead(tag);
+  }
+
+  room(messageBytes: number): number {
+    let room = this.isActive ? Math.ceil(this.#host.writer.outbox.roomBytes / messageBytes) : 0;
+    if (!this.#noAck) room = Math.min(room, this.#prefetch.room, this.#host.sharedPrefetch.room);
+    if (room > 0) return room;
+    this.#isResting = true;
+    return 0;
+  }
+
+  deliver(id: number, message: MessageView, redelivered: boolean): void {
+    const tag = this.#host.nextTag();
+    this.#host.writer.deliver(this.#lead, tag, redelivered, message);
+    if (redelivered) this.#counters.redelivered++;
+    if (this.#noAck) {
+      this.#counters.consumeAutoAck++;
+      this.queue.settle(id);
+    } else {
+      this.#counters.consumeManualAck++;
+      this.#prefetch.held++;
+      this.#host.sharedPrefetch.held++;
+      this.#host.unacked.add(tag, id, this);
+    }
+  }
+
+  resolve(id: number, verdict: Verdict): void {
+    const { sharedPrefetch } = this.#host;
+    report(this.queue, this.#counters, id, verdict);
+    this.#prefetch.held--;
+    sharedPrefetch.held--;
+    if (sharedPrefetch.room === 1) this.#host.sharedRoomFreed();
+    this.wake();
+  }
+
+  wake(): void {
+    if (!this.#isResting || !this.isActive) return;
+    this.#isResting = false;
+    this.queue.wake(this);
+  }
+
+  cancelled(): void {
+    this.#host.cancelledByQueue(this);
+  }
+}

@@ -1,0 +1,24 @@
+import type { Broker } from "../broker/broker.ts";
+import type { Alarms } from "../flow/alarms.ts";
+import type { Budget } from "../flow/budget.ts";
+import type { HoldTotals } from "../flow/holds.ts";
+import type { ReadScheduler } from "../flow/scheduler.ts";
+import type { Clock } from "../platform/clock.ts";
+import type { Logger } from "../platform/logger.ts";
+import type { Settings } from "../settings/schema.ts";
+import type { ChunkPool } from "./chunk-pool.ts";
+
+/** What the connections of a node share. */
+export interface ConnectionContext {
+  readonly settings: Settings;
+  readonly version: string;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly broker: Broker;
+  readonly scheduler: ReadScheduler;
+  readonly budget: Budget;
+  readonly alarms: Alarms;
+  readonly connectionHolds: HoldTotals;
+  readonly channelHolds: HoldTotals;
+  readonly chunks: ChunkPool;
+}

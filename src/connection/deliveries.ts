@@ -1,0 +1,137 @@
+import { AmqpError } from "../amqp/errors.ts";
+import type { Counters } from "../broker/counters.ts";
+import { GONE, type OrGone, type QueueClient } from "../groups/queue-client.ts";
+import type { ChannelWriter } from "./channel-writer.ts";
+import { Consumer, type ConsumerHost, Prefetch, report } from "./consumer.ts";
+import { Unacked } from "./unacked.ts";
+
+const MAX_CONSUMERS_PER_CHANNEL = 65_535;
+
+export interface Subscription {
+  readonly tag: string;
+  readonly noAck: boolean;
+  readonly exclusive: boolean;
+  /** Called when the queue has accepted it, before its first delivery. */
+  readonly accepted: () => void;
+}
+
+/** The way out of one channel: its consumers, their prefetch, and what they have not acknowledged. */
+export class Deliveries implements ConsumerHost {
+  readonly writer: ChannelWriter;
+  readonly unacked = new Unacked();
+  readonly sharedPrefetch = new Prefetch();
+  /** For the consumers that start from now on. */
+  consumerPrefetchCount = 0;
+  readonly consumers = new Map<string, Consumer>();
+  readonly #counters: Counters;
+  readonly #notifiesOfCancel: boolean;
+  /** The queues that may have acks of this channel that are not yet durable. */
+  readonly #sources = new Set<QueueClient>();
+  #sourcesAfterPruning = 0;
+  #lastTag = 0;
+  #isClosed = false;
+
+  constructor(writer: ChannelWriter, counters: Counters, notifiesOfCancel: boolean) {
+    this.writer = writer;
+    this.#counters = counters;
+    this.#notifiesOfCancel = notifiesOfCancel;
+  }
+
+  nextTag(): number {
+    return ++this.#lastTag;
+  }
+
+  async consume(queue: QueueClient, { tag, noAck, exclusive, accepted }: Subscription): Promise<OrGone<void>> {
+    if (this.#isClosed) return;
+    if (this.consumers.has(tag)) throw new AmqpError("NOT_ALLOWED", `attempt to reuse consumer tag '${tag}'`);
+    if (this.consumers.size >= MAX_CONSUMERS_PER_CHANNEL) {
+      throw new AmqpError("NOT_ALLOWED", `reached maximum (${MAX_CONSUMERS_PER_CHANNEL}) of consumers per channel`);
+    }
+    const counters = this.#counters.deliveries[queue.record.type];
+    const consumer = new Consumer(this, { tag, queue, noAck, counters, prefetchCount: this.consumerPrefetchCount });
+    this.consumers.set(tag, consumer);
+    this.#addSource(queue);
+    const answer = await queue.consume(consumer, exclusive);
+    if (answer === true && this.consumers.has(tag)) {
+      accepted();
+      consumer.isActive = true;
+      consumer.wake();
+      return;
+    }
+    this.consumers.delete(tag);
+    if (answer === false) throw new AmqpError("ACCESS_REFUSED", `${queue.label} in exclusive use`);
+    return GONE;
+  }
+
+  /** What the consumer has not acknowledged stays with the channel. */
+  async cancel(tag: string): Promise<void> {
+    const consumer = this.consumers.get(tag);
+    if (!consumer) return;
+    this.consumers.delete(tag);
+    consumer.isActive = false;
+    await consumer.queue.cancel(consumer);
+  }
+
+  cancelledByQueue(consumer: Consumer): void {
+    if (this.consumers.get(consumer.tag) !== consumer) return;
+    this.consumers.delete(consumer.tag);
+    if (consumer.isActive && this.#notifiesOfCancel) {
+      this.writer.method({ name: "basic.cancel", consumerTag: consumer.tag, noWait: true });
+    }
+    consumer.isActive = false;
+  }
+
+  /** Sends `basic.get-ok` or `basic.get-empty`. */
+  async get(queue: QueueClient, noAck: boolean): Promise<OrGone<void>> {
+    const counters = this.#counters.deliveries[queue.record.type];
+    this.#addSource(queue);
+    const found = await queue.get((id, message, redelivered, leftCount) => {
+      if (this.#isClosed) return queue.requeue(id);
+      const tag = this.nextTag();
+      this.writer.getOk(tag, redelivered, leftCount, message);
+      if (redelivered) counters.redelivered++;
+      counters[noAck ? "getAutoAck" : "getManualAck"]++;
+      if (noAck) queue.settle(id);
+      else this.unacked.add(tag, id, { resolve: (_, verdict) => report(queue, counters, id, verdict) });
+    });
+    if (found === GONE) return GONE;
+    if (found || this.#isClosed) return;
+    counters.getEmpty++;
+    this.writer.method({ name: "basic.get-empty" });
+  }
+
+  /** Whoever is woken first may take all the room, so that is another consumer each time. */
+  sharedRoomFreed(): void {
+    for (const consumer of this.consumers.values()) consumer.wake();
+    rotate(this.consumers);
+  }
+
+  /** Sends nothing more to the client. */
+  mute(): void {
+    this.#isClosed = true;
+    for (const consumer of this.consumers.values()) consumer.isActive = false;
+  }
+
+  /** Ends the consumers and requeues what they hold. Resolves when the channel's acks are durable. */
+  async close(): Promise<void> {
+    this.mute();
+    const cancelled = [...this.consumers.keys()].map((tag) => this.cancel(tag));
+    this.unacked.resolve(0, true, "requeue");
+    await Promise.all([...cancelled, ...[...this.#sources].map((queue) => queue.sync())]);
+  }
+
+  #addSource(queue: QueueClient): void {
+    this.#sources.add(queue);
+    if (this.#sources.size <= 2 * this.#sourcesAfterPruning) return;
+    for (const source of this.#sources) if (source.isGone) this.#sources.delete(source);
+    this.#sourcesAfterPruning = this.#sources.size;
+  }
+}
+
+/** Moves a map's first entry to its end. */
+export function rotate<Key, Value>(map: Map<Key, Value>): void {
+  const [first] = map;
+  if (!first || map.size === 1) return;
+  map.delete(first[0]);
+  map.set(...first);
+}

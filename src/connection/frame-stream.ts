@@ -1,0 +1,94 @@
+import { AmqpError } from "../amqp/errors.ts";
+import { readUint16, readUint32 } from "../amqp/fast-bytes.ts";
+import { FRAME_END, FRAME_HEADER_BYTES, FRAME_OVERHEAD_BYTES } from "../amqp/frames.ts";
+import { GrowingBuffer } from "../log/growing-buffer.ts";
+
+const NOTHING: Buffer = Buffer.alloc(0);
+
+/** One frame. Its payload is `bytes` from `start` up to `end`. */
+export interface Frame {
+  readonly type: number;
+  readonly channel: number;
+  readonly bytes: Buffer;
+  readonly start: number;
+  readonly end: number;
+}
+
+/** Cuts a socket's chunks into frames. It is itself the current frame, and copies only one that spans two chunks. */
+export class FrameStream implements Frame {
+  type = 0;
+  channel = 0;
+  bytes: Buffer = NOTHING;
+  start = 0;
+  end = 0;
+  /** As in RabbitMQ, this bounds the payload, since some clients forget the frame's own eight bytes. */
+  maxPayloadBytes: number;
+  #chunk: Buffer = NOTHING;
+  #at = 0;
+  #partial: GrowingBuffer | undefined;
+
+  constructor(maxPayloadBytes: number) {
+    this.maxPayloadBytes = maxPayloadBytes;
+  }
+
+  /** Only once `advance` has answered false. */
+  feed(chunk: Buffer): void {
+    this.#chunk = chunk;
+    this.#at = 0;
+  }
+
+  /** Moves to the next frame, or answers false if it is not all here. */
+  advance(): boolean {
+    const chunk = this.#chunk;
+    const at = this.#at;
+    if (!this.#partial && at + FRAME_HEADER_BYTES <= chunk.length) {
+      const frameEnd = at + this.#frameBytes(chunk, at);
+      if (frameEnd <= chunk.length) {
+        this.#at = frameEnd;
+        this.#become(chunk, at, frameEnd);
+        return true;
+      }
+    }
+    if (at < chunk.length && this.#complete()) return true;
+    this.feed(NOTHING);
+    this.bytes = NOTHING;
+    return false;
+  }
+
+  #complete(): boolean {
+    const partial = this.#partial ?? new GrowingBuffer();
+    this.#partial = partial;
+    if (!this.#fill(partial, FRAME_HEADER_BYTES) || !this.#fill(partial, this.#frameBytes(partial.bytes, 0)))
+      return false;
+    this.#partial = undefined;
+    this.#become(partial.bytes, 0, partial.length);
+    return true;
+  }
+
+  #fill(partial: GrowingBuffer, wantedBytes: number): boolean {
+    const count = Math.min(wantedBytes - partial.length, this.#chunk.length - this.#at);
+    if (count > 0) {
+      const to = partial.extend(count);
+      this.#at += this.#chunk.copy(partial.bytes, to, this.#at, this.#at + count);
+    }
+    return partial.length >= wantedBytes;
+  }
+
+  #frameBytes(bytes: Buffer, at: number): number {
+    const payloadBytes = readUint32(bytes, at + 3);
+    if (payloadBytes <= this.maxPayloadBytes) return payloadBytes + FRAME_OVERHEAD_BYTES;
+    const problem = `{frame_too_large,${payloadBytes},${this.maxPayloadBytes - FRAME_OVERHEAD_BYTES}}`;
+    throw new AmqpError("FRAME_ERROR", `type ${bytes[at]}: ${problem}`);
+  }
+
+  #become(bytes: Buffer, at: number, frameEnd: number): void {
+    this.type = bytes[at] as number;
+    this.channel = readUint16(bytes, at + 1);
+    this.bytes = bytes;
+    this.start = at + FRAME_HEADER_BYTES;
+    this.end = frameEnd - 1;
+    if (bytes[this.end] !== FRAME_END) {
+      throw new AmqpError("FRAME_ERROR", `type ${this.type}: {invalid_frame_end_marker,${bytes[this.end]}}`);
+    }
+  }
+}

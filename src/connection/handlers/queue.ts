@@ -1,0 +1,63 @@
+import type { MethodOf } from "../../amqp/methods.ts";
+import { stripLineBreaks } from "../../catalog/names.ts";
+import { GONE, type OrGone, type QueueClient } from "../../groups/queue-client.ts";
+import { type ChannelState, onQueue, queueName } from "./state.ts";
+
+type Declared = Omit<MethodOf<"queue.declare-ok">, "name">;
+
+export async function declare(channel: ChannelState, method: MethodOf<"queue.declare">): Promise<void> {
+  const declared = method.passive
+    ? await onQueue(channel, stripLineBreaks(method.queue), describe)
+    : await create(channel, method);
+  channel.lastQueueName = declared.queue;
+  if (!method.noWait) channel.reply({ name: "queue.declare-ok", ...declared });
+}
+
+/** A queue that turns out to be on its way out is made anew. */
+async function create(channel: ChannelState, method: MethodOf<"queue.declare">): Promise<Declared> {
+  for (;;) {
+    const found = await channel.session.caller.declareQueue({ ...method, name: method.queue });
+    if (found === GONE) continue;
+    if (found.isNew) return { queue: found.queue.record.name, messageCount: 0, consumerCount: 0 };
+    await channel.publisher.arrivedAt(found.queue);
+    const declared = await describe(found.queue);
+    if (declared !== GONE) return declared;
+  }
+}
+
+async function describe(queue: QueueClient): Promise<OrGone<Declared>> {
+  const counts = await queue.count();
+  if (counts === GONE) return GONE;
+  return { queue: queue.record.name, messageCount: counts.ready, consumerCount: counts.consumers };
+}
+
+export async function changeBinding(
+  channel: ChannelState,
+  method: MethodOf<"queue.bind" | "queue.unbind">,
+): Promise<void> {
+  const destination = queueName(channel, method.queue);
+  await channel.session.caller.changeBinding({
+    kind: method.name === "queue.bind" ? "bind" : "unbind",
+    source: method.exchange,
+    destinationKind: "queue",
+    destination,
+    routingKey: method.queue === "" && method.routingKey === "" ? destination : method.routingKey,
+    arguments: method.arguments,
+  });
+  if (method.name === "queue.unbind" || !method.noWait) channel.reply({ name: `${method.name}-ok` });
+}
+
+export async function purge(channel: ChannelState, method: MethodOf<"queue.purge">): Promise<void> {
+  const messageCount = await onQueue(channel, method.queue, (queue) => queue.purge());
+  if (!method.noWait) channel.reply({ name: "queue.purge-ok", messageCount });
+}
+
+export async function remove(channel: ChannelState, method: MethodOf<"queue.delete">): Promise<void> {
+  const { ifUnused, ifEmpty } = method;
+  const messageCount = await channel.session.caller.deleteQueue(
+    queueName(channel, method.queue),
+    { ifUnused, ifEmpty },
+    (queue) => channel.publisher.arrivedAt(queue),
+  );
+  if (!method.noWait) channel.reply({ name: "queue.delete-ok", messageCount });
+}

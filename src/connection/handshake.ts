@@ -1,0 +1,150 @@
+import { AmqpError } from "../amqp/errors.ts";
+import {
+  asBoolean,
+  asTable,
+  asText,
+  booleanField,
+  type FieldTable,
+  tableField,
+  textField,
+} from "../amqp/field-table.ts";
+import { decodeBareTable } from "../amqp/field-table-codec.ts";
+import { FRAME_MIN_BYTES } from "../amqp/frames.ts";
+import type { Method, MethodOf } from "../amqp/methods.ts";
+import type { Credentials } from "../broker/broker.ts";
+import { Caller } from "../broker/caller.ts";
+import type { UserRecord } from "../catalog/records.ts";
+import type { ConnectionContext } from "./context.ts";
+import type { Terms } from "./session.ts";
+
+const CAPABILITIES: readonly string[] = [
+  "publisher_confirms",
+  "exchange_exchange_bindings",
+  "basic.nack",
+  "consumer_cancel_notify",
+  "connection.blocked",
+  "authentication_failure_close",
+  "per_consumer_qos",
+];
+
+/** Celery changes its behaviour on these two, so they name the dialect and not the program. */
+export const DIALECT = { product: "RabbitMQ", version: "4.2.5" } as const;
+
+type Tuning = Omit<MethodOf<"connection.tune-ok">, "name">;
+
+/** From the protocol header to `connection.open-ok`. */
+export class Handshake {
+  readonly #context: ConnectionContext;
+  readonly #isLoopback: boolean;
+  readonly #send: (method: Method) => void;
+  #capabilities: FieldTable | undefined;
+  #user: UserRecord | undefined;
+  #tuning: Tuning | undefined;
+
+  constructor(context: ConnectionContext, isLoopback: boolean, send: (method: Method) => void) {
+    this.#context = context;
+    this.#isLoopback = isLoopback;
+    this.#send = send;
+  }
+
+  /** Whether the client understands a `connection.close` now. Without it, the socket is just closed. */
+  get takesClose(): boolean {
+    return this.#user !== undefined || this.#can("authentication_failure_close");
+  }
+
+  start(): void {
+    const { settings, version } = this.#context;
+    const serverProperties: FieldTable = new Map([
+      ["capabilities", tableField(new Map(CAPABILITIES.map((name) => [name, booleanField(true)])))],
+      ["cluster_name", textField(settings.cluster_name)],
+      ["product", textField(DIALECT.product)],
+      ["version", textField(DIALECT.version)],
+      ["platform", textField(`Weir on Node.js ${process.versions.node}`)],
+      ["weir_version", textField(version)],
+    ]);
+    const offers = { mechanisms: Buffer.from("PLAIN AMQPLAIN"), locales: Buffer.from("en_US") };
+    this.#send({ name: "connection.start", versionMajor: 0, versionMinor: 9, serverProperties, ...offers });
+  }
+
+  /** Answers the terms once the connection is open. */
+  take(method: Method): Terms | undefined {
+    if (!this.#user) this.#logIn(expect(method, "connection.start-ok"));
+    else if (!this.#tuning) this.#tune(expect(method, "connection.tune-ok"));
+    else return this.#open(expect(method, "connection.open"), this.#user, this.#tuning);
+    return undefined;
+  }
+
+  #logIn({ clientProperties, mechanism, response }: MethodOf<"connection.start-ok">): void {
+    const { broker, settings } = this.#context;
+    this.#capabilities = asTable(clientProperties.get("capabilities"));
+    if (mechanism !== "PLAIN" && mechanism !== "AMQPLAIN") {
+      throw new AmqpError("COMMAND_INVALID", `unknown authentication mechanism '${mechanism}'`);
+    }
+    try {
+      const credentials = mechanism === "PLAIN" ? plain(response) : amqplain(response);
+      this.#user = broker.authenticate(credentials, this.#isLoopback);
+    } catch (cause) {
+      const refusal = `Login was refused using authentication mechanism ${mechanism}. For details see the broker logfile.`;
+      throw new AmqpError("ACCESS_REFUSED", refusal, { cause });
+    }
+    const { channel_max: channelMax, frame_max: frameMax, heartbeat } = settings;
+    this.#send({ name: "connection.tune", channelMax, frameMax, heartbeat });
+  }
+
+  #tune({ channelMax, frameMax, heartbeat }: Tuning): void {
+    const { settings } = this.#context;
+    this.#tuning = {
+      channelMax: negotiate("channel_max", channelMax, 1, settings.channel_max),
+      frameMax: negotiate("frame_max", frameMax, FRAME_MIN_BYTES, settings.frame_max),
+      heartbeat,
+    };
+  }
+
+  #open({ virtualHost }: MethodOf<"connection.open">, user: UserRecord, tuning: Tuning): Terms {
+    const { broker } = this.#context;
+    if (!broker.catalog.vhost(virtualHost)) throw new AmqpError("NOT_ALLOWED", `vhost ${virtualHost} not found`);
+    this.#send({ name: "connection.open-ok" });
+    return {
+      caller: new Caller(broker, user, virtualHost),
+      frameMax: tuning.frameMax,
+      channelMax: tuning.channelMax,
+      heartbeatSeconds: tuning.heartbeat,
+      notifiesOfCancel: this.#can("consumer_cancel_notify"),
+      notifiesOfBlock: this.#can("connection.blocked"),
+    };
+  }
+
+  #can(capability: string): boolean {
+    return asBoolean(this.#capabilities?.get(capability)) === true;
+  }
+}
+
+function expect<Name extends Method["name"]>(method: Method, name: Name): MethodOf<Name> {
+  if (method.name !== name) throw new AmqpError("COMMAND_INVALID", `expected '${name}', got '${method.name}'`);
+  return method as MethodOf<Name>;
+}
+
+/** A client's 0 means that it has no limit of its own. */
+function negotiate(field: string, asked: number, min: number, max: number): number {
+  const refuse = (problem: string): AmqpError =>
+    new AmqpError("NOT_ALLOWED", `negotiated ${field} = ${asked} is ${problem}`);
+  if (asked > max) throw refuse(`higher than the maximum allowed value (${max})`);
+  if (asked !== 0 && asked < min) throw refuse(`lower than the minimum allowed value (${min})`);
+  return asked || max;
+}
+
+/** An identity to act as, the user and the password, with a zero byte between them. */
+function plain(response: Buffer): Credentials {
+  const nameAt = response.indexOf(0) + 1;
+  const passwordAt = response.indexOf(0, nameAt) + 1;
+  if (nameAt === 0 || passwordAt === 0) throw new Error("the PLAIN response is malformed");
+  return { name: response.toString("utf8", nameAt, passwordAt - 1), password: response.subarray(passwordAt) };
+}
+
+function amqplain(response: Buffer): Credentials {
+  const fields = decodeBareTable(response);
+  const [name, password] = [asText(fields.get("LOGIN")), fields.get("PASSWORD")];
+  if (name === undefined || password?.type !== "longstr")
+    throw new Error("the AMQPLAIN response lacks LOGIN or PASSWORD");
+  return { name, password: password.value };
+}

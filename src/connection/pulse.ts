@@ -1,0 +1,38 @@
+import { HEARTBEAT_FRAME } from "../amqp/frames.ts";
+import type { Outbox } from "./outbox.ts";
+import type { Reader } from "./reader.ts";
+
+/** Time is counted in ticks, which a stall of the broker does not add to, so no client is blamed for one. */
+export const TICK_MS = 250;
+const PROBE_MS = 1000;
+
+/** The heartbeats of one connection, in both directions. */
+export class Pulse {
+  readonly #timeoutMs: number;
+  readonly #reader: Reader;
+  readonly #outbox: Outbox;
+  #unheardMs = 0;
+  #unspokenMs = 0;
+
+  /** `heartbeatSeconds` is 0 if none were agreed on. */
+  constructor(heartbeatSeconds: number, reader: Reader, outbox: Outbox) {
+    this.#timeoutMs = heartbeatSeconds === 0 ? Number.POSITIVE_INFINITY : heartbeatSeconds * 1000;
+    this.#reader = reader;
+    this.#outbox = outbox;
+  }
+
+  get isClientSilent(): boolean {
+    return this.#unheardMs > 2 * this.#timeoutMs;
+  }
+
+  /** A socket that is not read learns of its peer's death only by writing, so `isPaused` forces heartbeats. */
+  tick(isPaused: boolean): void {
+    this.#unheardMs = this.#reader.hasRead || !this.#reader.isListening ? 0 : this.#unheardMs + TICK_MS;
+    this.#unspokenMs = this.#outbox.hasWritten || this.#outbox.pendingBytes > 0 ? TICK_MS : this.#unspokenMs + TICK_MS;
+    this.#reader.hasRead = false;
+    this.#outbox.hasWritten = false;
+    if (this.#unspokenMs >= this.#timeoutMs / 2 || (isPaused && this.#unspokenMs >= PROBE_MS)) {
+      this.#outbox.send(HEARTBEAT_FRAME);
+    }
+  }
+}

@@ -1,0 +1,107 @@
+import { PROTOCOL_HEADER } from "../amqp/frames.ts";
+import type { Cause, Holds } from "../flow/holds.ts";
+import { Appetite, type ReadScheduler } from "../flow/scheduler.ts";
+import { Signal } from "../flow/signal.ts";
+import type { Clock } from "../platform/clock.ts";
+import type { Socket } from "../platform/network.ts";
+import { type Frame, FrameStream } from "./frame-stream.ts";
+
+/** Before tuning, as in RabbitMQ. */
+const FIRST_FRAME_MAX_BYTES = 8192;
+
+export interface FrameSink {
+  greeted(header: Buffer): void;
+  /** What keeps this frame, and so all that follow it, from being taken now. */
+  gate(frame: Frame): Cause | undefined;
+  take(frame: Frame): void;
+  /** The stream can no longer be cut into frames. */
+  garbled(error: unknown): void;
+}
+
+/** The task that reads one connection. While it is held it reads nothing, and TCP pushes back on the client. */
+export class Reader {
+  readonly frames = new FrameStream(FIRST_FRAME_MAX_BYTES);
+  readonly appetite: Appetite;
+  /** Set by every read, for heartbeats to look at and clear. */
+  hasRead = false;
+  readonly #socket: Socket;
+  readonly #scheduler: ReadScheduler;
+  readonly #holds: Holds;
+  readonly #sink: FrameSink;
+  readonly #change = new Signal();
+  #greeting: Buffer | undefined = Buffer.alloc(0);
+  #isAtFrame = false;
+  #isDiscarding = false;
+
+  constructor(socket: Socket, clock: Clock, scheduler: ReadScheduler, holds: Holds, sink: FrameSink) {
+    this.#socket = socket;
+    this.#scheduler = scheduler;
+    this.#holds = holds;
+    this.#sink = sink;
+    this.appetite = new Appetite(clock);
+    socket.onReadable(this.wake);
+  }
+
+  /** Whether the client's silence is its own, and not ours for not reading. */
+  get isListening(): boolean {
+    return !this.#isAtFrame && !this.#socket.isReadable;
+  }
+
+  /** A gate may have opened. */
+  readonly wake = (): void => this.#change.notify();
+
+  /** Reads on to the end of the stream, and looks at none of it. */
+  discard(): void {
+    this.#isDiscarding = true;
+    this.#isAtFrame = false;
+    this.wake();
+  }
+
+  /** Resolves at the end of the stream. */
+  async run(): Promise<void> {
+    for (;;) {
+      const cause = this.#isAtFrame ? this.#sink.gate(this.frames) : undefined;
+      this.#holds.set(cause);
+      if (!cause && (this.#isAtFrame || this.#socket.isReadable)) {
+        await this.#scheduler.turn(this.appetite.isLight);
+        this.#takeTurn();
+        this.#scheduler.endTurn();
+      } else if (!cause && this.#socket.hasEnded) {
+        return;
+      } else {
+        await this.#change.next();
+      }
+    }
+  }
+
+  /** Takes the frames of one chunk, which is 64 KiB at most, up to the first that a gate holds. */
+  #takeTurn(): void {
+    const { frames } = this;
+    if (!this.#isAtFrame) this.#readChunk();
+    try {
+      while (!this.#isDiscarding && (this.#isAtFrame || frames.advance())) {
+        this.#isAtFrame = this.#sink.gate(frames) !== undefined;
+        if (this.#isAtFrame) return;
+        this.#sink.take(frames);
+      }
+    } catch (error) {
+      this.discard();
+      this.#sink.garbled(error);
+    }
+  }
+
+  #readChunk(): void {
+    const chunk = this.#socket.read();
+    this.hasRead = true;
+    if (!chunk || this.#isDiscarding) return;
+    if (!this.#greeting) {
+      this.frames.feed(chunk);
+      return;
+    }
+    const bytes = Buffer.concat([this.#greeting, chunk]);
+    this.#greeting = bytes.length < PROTOCOL_HEADER.length ? bytes : undefined;
+    if (this.#greeting) return;
+    this.frames.feed(bytes.subarray(PROTOCOL_HEADER.length));
+    this.#sink.greeted(bytes.subarray(0, PROTOCOL_HEADER.length));
+  }
+}

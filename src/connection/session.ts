@@ -1,0 +1,34 @@
+import type { MethodName } from "../amqp/methods.ts";
+import type { Caller } from "../broker/caller.ts";
+import type { BudgetShare } from "../flow/budget.ts";
+import type { Signal } from "../flow/signal.ts";
+import type { BodyAllowance } from "./assembler.ts";
+import type { ConnectionContext } from "./context.ts";
+import type { Outbox } from "./outbox.ts";
+
+/** What the handshake agreed on. */
+export interface Terms {
+  readonly caller: Caller;
+  readonly frameMax: number;
+  readonly channelMax: number;
+  readonly heartbeatSeconds: number;
+  readonly notifiesOfCancel: boolean;
+  readonly notifiesOfBlock: boolean;
+}
+
+/** What the channels of one connection share. */
+export interface Session extends Terms {
+  readonly context: ConnectionContext;
+  /** The client's address and ours. */
+  readonly name: string;
+  readonly outbox: Outbox;
+  readonly outboxDrained: Signal;
+  readonly budget: BudgetShare;
+  readonly bodies: BodyAllowance;
+  /** What waits in the channels' mailboxes. */
+  mailboxBytes: number;
+  /** A gate may have opened for the reader. */
+  wake(): void;
+  /** Closes the whole connection. */
+  fail(error: unknown, during: MethodName): void;
+}

@@ -1,0 +1,53 @@
+import { serveManagement, serveMetrics } from "../admin/servers.ts";
+import type { Logger } from "../platform/logger.ts";
+import type { Address, Server } from "../platform/network.ts";
+import { nodePlatform, type Platform } from "../platform/platform.ts";
+import type { Settings } from "../settings/schema.ts";
+import { type Node, openNode } from "./node.ts";
+
+export interface Daemon {
+  readonly addresses: Record<"amqp" | "management" | "metrics", Address>;
+  /** Resolves on a fault, such as a failed sync, after which the process must end without stopping anything. */
+  readonly failed: Promise<Error>;
+  stop(): Promise<void>;
+}
+
+/** Opens a node's data, and then its ports. AMQP comes last, so whoever gets in is served. */
+export async function startDaemon(
+  settings: Settings,
+  logger: Logger,
+  platform: Platform = nodePlatform(),
+): Promise<Daemon> {
+  const directory = await platform.disk.lock(settings.data_dir);
+  let fail: (error: Error) => void = () => {};
+  const failed = new Promise<Error>((resolve) => {
+    fail = resolve;
+  });
+  let node: Node | undefined;
+  const servers: Server[] = [];
+  const stop = async (): Promise<void> => {
+    await node?.stop();
+    for (const server of servers) server.close();
+    await directory.close();
+  };
+  const keep = (server: Server): Address => {
+    servers.push(server);
+    return server.address;
+  };
+
+  try {
+    const { host } = settings;
+    const opened = await Promise.race([openNode({ settings, logger, platform, directory, failed: fail }), failed]);
+    if (opened instanceof Error) throw opened;
+    node = opened;
+    const addresses = {
+      management: keep(await serveManagement(node, { host, port: settings["management.tcp.port"] })),
+      metrics: keep(await serveMetrics(node, { host, port: settings["prometheus.tcp.port"] })),
+      amqp: await node.listener.listen(platform.network, { host, port: settings["listeners.tcp.default"] }),
+    };
+    return { addresses, failed, stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}

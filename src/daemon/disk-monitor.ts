@@ -1,0 +1,44 @@
+import type { Alarms } from "../flow/alarms.ts";
+import { Watermark } from "../flow/watermark.ts";
+import type { Compactor } from "../log/compactor.ts";
+import type { Log } from "../log/log.ts";
+
+const IDLE_PERIOD_MS = 1000;
+/** Freeing space takes writes: acks, votes and compaction go on in an alarm, out of this reserve. */
+const RESERVED_SEGMENTS = 2;
+
+/** Raises and clears the disk alarm, and presses for compaction while it lasts. */
+export class DiskMonitor {
+  bytes = 0;
+  readonly limitBytes: number;
+  readonly #log: Log;
+  readonly #compactor: Compactor;
+  readonly #alarms: Alarms;
+  readonly #watermark = new Watermark();
+  #checkedAtMs = Number.NEGATIVE_INFINITY;
+  #writtenThenBytes = 0;
+  #isChecking = false;
+
+  constructor(log: Log, compactor: Compactor, alarms: Alarms, limitBytes: number) {
+    this.#log = log;
+    this.#compactor = compactor;
+    this.#alarms = alarms;
+    this.limitBytes = Math.max(limitBytes, RESERVED_SEGMENTS * log.options.segmentBytes);
+  }
+
+  /** Asks the file system once a second, or sooner if the log has used a good part of the space since. */
+  async check(): Promise<void> {
+    const { clock, directory } = this.#log.options;
+    const writtenBytes = this.#log.stats.flushBytes.sum;
+    const isClosingIn = writtenBytes - this.#writtenThenBytes > Math.max(0, this.bytes - this.limitBytes) / 4;
+    if (this.#isChecking || (!isClosingIn && clock.nowMs() - this.#checkedAtMs < IDLE_PERIOD_MS)) return;
+    this.#isChecking = true;
+    this.bytes = await directory.freeBytes();
+    this.#isChecking = false;
+    this.#checkedAtMs = clock.nowMs();
+    this.#writtenThenBytes = writtenBytes;
+    this.#watermark.observe(this.limitBytes / this.bytes, this.#checkedAtMs);
+    this.#alarms.set("disk", this.#watermark.isRaised);
+    this.#compactor.poke(this.#watermark.isRaised);
+  }
+}

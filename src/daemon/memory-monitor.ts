@@ -1,0 +1,58 @@
+import type { Alarms } from "../flow/alarms.ts";
+import { Watermark } from "../flow/watermark.ts";
+import type { Clock } from "../platform/clock.ts";
+import type { MemoryProbe } from "../platform/memory.ts";
+import type { Settings } from "../settings/schema.ts";
+
+/** V8 ends the process at its heap limit, whatever the watermark is. */
+const MAX_HEAP_SHARE = 0.75;
+/** Collections take at most about a tenth of the time. */
+const REST_PER_COLLECTION = 10;
+const REST_IN_ALARM_MS = 1000;
+
+export function memoryLimitBytes(settings: Settings, probe: MemoryProbe): number {
+  const totalBytes = settings.total_memory_available_override_value ?? probe.totalBytes;
+  const relativeBytes = Math.floor(totalBytes * settings["vm_memory_high_watermark.relative"]);
+  return settings["vm_memory_high_watermark.absolute"] ?? relativeBytes;
+}
+
+export interface MemoryMonitorOptions {
+  readonly probe: MemoryProbe;
+  readonly clock: Clock;
+  readonly alarms: Alarms;
+  readonly limitBytes: number;
+  readonly dropCache: () => void;
+}
+
+/** Raises and clears the memory alarm. It counts only what is left after dropping the cache and collecting garbage. */
+export class MemoryMonitor {
+  bytes = 0;
+  readonly limitBytes: number;
+  readonly #options: MemoryMonitorOptions;
+  readonly #watermark = new Watermark();
+  #restUntilMs = 0;
+
+  constructor(options: MemoryMonitorOptions) {
+    this.#options = options;
+    this.limitBytes = options.limitBytes;
+  }
+
+  check(): void {
+    const { clock, probe, alarms, dropCache } = this.#options;
+    const beganMs = clock.nowMs();
+    if ((this.#pressure() <= 1 && !this.#watermark.isRaised) || beganMs < this.#restUntilMs) return;
+    dropCache();
+    probe.collectGarbage();
+    const nowMs = clock.nowMs();
+    this.#watermark.observe(this.#pressure(), nowMs);
+    const { isRaised } = this.#watermark;
+    this.#restUntilMs = nowMs + Math.max(REST_PER_COLLECTION * (nowMs - beganMs), isRaised ? REST_IN_ALARM_MS : 0);
+    alarms.set("memory", isRaised);
+  }
+
+  #pressure(): number {
+    const { probe } = this.#options;
+    this.bytes = probe.usedBytes();
+    return Math.max(this.bytes / this.limitBytes, probe.heapShare() / MAX_HEAP_SHARE);
+  }
+}
