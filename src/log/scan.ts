@@ -51,8 +51,9 @@ export function scanSegment(path: string, number: number, bytes: Buffer): Scan {
     for (const [offset, head] of heads) index.add(offset, head);
     at = end;
   }
-  // A flush is written only after the one before it was synced, so a later one proves that this is no torn write.
-  if (hasFlushAfter(bytes, at, salt)) throw damaged(path, `is damaged at offset ${at}`);
+  // A flush is written only after the one before it was synced, so any trace of a later one rules out a torn write.
+  const claimedEnd = at + (readFlushHeader(bytes, at, salt)?.sizeBytes ?? bytes.length);
+  if (claimedEnd < bytes.length || hasFlushAfter(bytes, at, salt)) throw damaged(path, `is damaged at offset ${at}`);
   return { index, intactBytes: at };
 }
 

@@ -130,6 +130,13 @@ describe("a restart refuses", () => {
     await expectRefusal(machine, `${segmentPath(number)} has format version 2, and this Weir reads up to 1`);
   });
 
+  test("damage that runs from an earlier flush to the end of the file", async () => {
+    const { machine, disk, flushes, sizeOf } = await written();
+    const from = flushes[3][2] + 100;
+    disk.overwrite(segmentPath(3), from, Buffer.alloc(sizeOf(segmentPath(3)) - from));
+    await expectRefusal(machine, `${segmentPath(3)} is damaged at offset ${flushes[3][2]},`);
+  });
+
   test("a flipped bit in the last change before a clean stop", async () => {
     const { machine, disk, store, flushes } = await written();
     await machine.finish(store.log.close());
