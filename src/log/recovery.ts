@@ -51,8 +51,12 @@ async function recoverTail(directory: Directory, files: Set<string>, logger: Log
     }
     if (!files.has(segmentFile(number))) throw damaged(path, "is missing");
     const bytes = await readWhole(directory, segmentFile(number));
-    if (bytes.length <= SEGMENT_HEADER_BYTES) continue;
+    if (number === newest && bytes.length <= SEGMENT_HEADER_BYTES) continue;
     const { index, intactBytes } = scanSegment(path, number, bytes);
+    // A segment is begun only when the one before it is synced to its end, so only the newest can be torn.
+    if (number < newest && (intactBytes < bytes.length || intactBytes === SEGMENT_HEADER_BYTES)) {
+      throw damaged(path, `is damaged at offset ${intactBytes}`);
+    }
     if (intactBytes < bytes.length) {
       logger.warn(
         { file: path, offset: intactBytes, bytes: bytes.length - intactBytes },

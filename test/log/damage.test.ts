@@ -137,6 +137,14 @@ describe("a restart refuses", () => {
     await expectRefusal(machine, `${segmentPath(3)} is damaged at offset ${flushes[3][2]},`);
   });
 
+  test("a damaged last flush if the next segment had been begun", async () => {
+    const { machine, disk, store, flushes } = await written();
+    store.log.roll();
+    await machine.settle(({ kind }) => kind === "sync");
+    disk.flipBit(segmentPath(3), flushes[3].at(-1) + 50);
+    await expectRefusal(machine, `${segmentPath(3)} is damaged at offset ${flushes[3].at(-1)},`);
+  });
+
   test("a flipped bit in the last change before a clean stop", async () => {
     const { machine, disk, store, flushes } = await written();
     await machine.finish(store.log.close());
