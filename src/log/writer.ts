@@ -86,7 +86,6 @@ export class Writer {
       await this.#write(flush);
       if (flush === this.#newest) this.#newest = undefined;
       for (const waiter of flush.waiters) waiter();
-      if (flush.number === 0) await this.#sealAllBefore(flush.target);
     }
     this.#running = undefined;
   }
@@ -101,6 +100,7 @@ export class Writer {
     flush.target.segment.syncedBytes = flush.offset + flush.sizeBytes;
     const isWorthKeeping = flush.memory.length <= 2 * FULL_FLUSH_BYTES && this.#spare.length < MAX_SPARE_BUFFERS;
     if (isWorthKeeping) this.#spare.push(flush.memory);
+    if (flush.number === 0) await this.#sealAllBefore(flush.target);
   }
 
   /** The header gets a sync of its own, so a bad header with anything after it is damage and never a torn write. */
@@ -116,13 +116,15 @@ export class Writer {
 
   /** An index is written once the next segment is durable, so a last segment with an index shows that one is lost. */
   async #sealAllBefore(next: OpenSegment): Promise<void> {
-    for (const { segment, index } of this.#unsealed.splice(0)) {
+    const finished = this.#unsealed.splice(0);
+    for (const { segment, index } of finished) {
       const file = await this.#directory.create(indexFile(segment.number));
-      // No sync: a restart that finds the index damaged reads the segment instead.
+      // Its bytes need no sync: a restart that finds the index damaged reads the segment instead.
       await file.write(index.finish(segment.number), 0);
       await file.close();
       segment.isSealed = true;
     }
+    if (finished.length > 0) await this.#directory.sync();
     this.#unsealed.push(next);
     this.#events.sealed();
   }

@@ -145,6 +145,18 @@ describe("a restart refuses", () => {
     await expectRefusal(machine, `${segmentPath(3)} is damaged at offset ${flushes[3].at(-1)},`);
   });
 
+  test("a log that lost its last segment in a power cut just after that segment's first sync", async () => {
+    await forSeeds(20, async (seed) => {
+      const { machine, disk, store } = await written(seed);
+      store.log.roll();
+      store.put(1, BODY_BYTES);
+      await machine.finish(store.log.synced());
+      machine.crash();
+      disk.delete(segmentPath(4));
+      await expectRefusal(machine, `${segmentPath(4)} is missing`);
+    });
+  });
+
   test("a flipped bit in the last change before a clean stop", async () => {
     const { machine, disk, store, flushes } = await written();
     await machine.finish(store.log.close());
