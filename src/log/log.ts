@@ -157,9 +157,9 @@ export class Log {
   }
 
   async close(): Promise<void> {
-    // A damaged last flush counts as torn and is cut, so the last one is made to hold nothing that matters.
     await Promise.allSettled([this.synced(), ...this.#reads]);
-    this.#appendManifest();
+    // The end of the last segment can be lost unnoticed, so that one is made to hold only the sizes of the others.
+    this.roll();
     await this.#writer.close();
   }
 

@@ -45,6 +45,7 @@ export class Writer {
   #newest: Flush | undefined;
   #file: WritableFile | undefined;
   #running: Promise<void> | undefined;
+  #isClosing = false;
 
   constructor(directory: Directory, clock: Clock, unsealed: Unsealed[], events: WriterEvents) {
     this.#directory = directory;
@@ -74,7 +75,9 @@ export class Writer {
     else void Promise.resolve().then(callback);
   }
 
+  /** Writes no more indexes, so the next start checks every byte of the segment that was open. */
   async close(): Promise<void> {
+    this.#isClosing = true;
     await new Promise<void>((resolve) => this.whenSynced(resolve));
     await this.#running;
     await this.#file?.close();
@@ -100,7 +103,7 @@ export class Writer {
     flush.target.segment.syncedBytes = flush.offset + flush.sizeBytes;
     const isWorthKeeping = flush.memory.length <= 2 * FULL_FLUSH_BYTES && this.#spare.length < MAX_SPARE_BUFFERS;
     if (isWorthKeeping) this.#spare.push(flush.memory);
-    if (flush.number === 0) await this.#sealAllBefore(flush.target);
+    if (flush.number === 0 && !this.#isClosing) await this.#sealAllBefore(flush.target);
   }
 
   /** The header gets a sync of its own, so a bad header with anything after it is damage and never a torn write. */

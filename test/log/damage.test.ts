@@ -157,6 +157,13 @@ describe("a restart refuses", () => {
     });
   });
 
+  test("a log that was cut short after a clean stop, even between two flushes", async () => {
+    const { machine, disk, store, flushes } = await written();
+    await machine.finish(store.log.close());
+    disk.truncate(segmentPath(3), flushes[3][2]);
+    await expectRefusal(machine, `${segmentPath(3)} has ${flushes[3][2]} bytes instead of`);
+  });
+
   test("a flipped bit in the last change before a clean stop", async () => {
     const { machine, disk, store, flushes } = await written();
     await machine.finish(store.log.close());
