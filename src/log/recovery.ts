@@ -52,7 +52,7 @@ async function recoverTail(directory: Directory, files: Set<string>, logger: Log
     if (!files.has(segmentFile(number))) throw damaged(path, "is missing");
     const bytes = await readWhole(directory, segmentFile(number));
     if (number === newest && bytes.length <= SEGMENT_HEADER_BYTES) continue;
-    const { index, intactBytes } = scanSegment(path, number, bytes);
+    const { index, intactBytes, lastFlushAt } = scanSegment(path, number, bytes);
     // A segment is begun only when the one before it is synced to its end, so only the newest can be torn.
     if (number < newest && (intactBytes < bytes.length || intactBytes === SEGMENT_HEADER_BYTES)) {
       throw damaged(path, `is damaged at offset ${intactBytes}`);
@@ -65,6 +65,8 @@ async function recoverTail(directory: Directory, files: Set<string>, logger: Log
     }
     if (intactBytes === SEGMENT_HEADER_BYTES) continue;
     const file = await directory.open(segmentFile(number));
+    // After a failed sync, Linux still shows the flush but no longer means to store it. Writing it again mends that.
+    await file.write(bytes.subarray(lastFlushAt, intactBytes), lastFlushAt);
     await file.truncate(intactBytes);
     await file.sync();
     await file.close();

@@ -36,6 +36,8 @@ export interface Scan {
   readonly index: SegmentIndex;
   /** The end of the last whole flush. What follows it is a torn write. */
   readonly intactBytes: number;
+  /** Where that flush starts. */
+  readonly lastFlushAt: number;
 }
 
 /** Checks every byte of a segment, and rebuilds its index. */
@@ -43,18 +45,20 @@ export function scanSegment(path: string, number: number, bytes: Buffer): Scan {
   const { salt } = checkSegmentHeader(path, number, bytes);
   const index = new SegmentIndex();
   let at = SEGMENT_HEADER_BYTES;
+  let lastFlushAt = at;
   for (let expected = 0; at < bytes.length; expected++) {
     const flush = readFlushHeader(bytes, at, salt);
     const end = at + (flush?.sizeBytes ?? 0);
     const heads = flush?.number === expected && end <= bytes.length && headsOf(bytes.subarray(0, end), at);
     if (!heads) break;
     for (const [offset, head] of heads) index.add(offset, head);
+    lastFlushAt = at;
     at = end;
   }
   // A flush is written only after the one before it was synced, so any trace of a later one rules out a torn write.
   const claimedEnd = at + (readFlushHeader(bytes, at, salt)?.sizeBytes ?? bytes.length);
   if (claimedEnd < bytes.length || hasFlushAfter(bytes, at, salt)) throw damaged(path, `is damaged at offset ${at}`);
-  return { index, intactBytes: at };
+  return { index, intactBytes: at, lastFlushAt };
 }
 
 /** The offset and head of each record from the flush at `flushAt` to the end of `bytes`, if all are intact. */
