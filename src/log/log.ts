@@ -1,3 +1,4 @@
+import { assert } from "../platform/assert.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Directory } from "../platform/disk.ts";
 import type { Random } from "../platform/random.ts";
@@ -89,6 +90,7 @@ export class Log {
 
   /** A `body` must come straight from `hold`, before anything else has entered the cache. */
   appendEntry(group: number, head: Buffer, body?: Body): void {
+    assert(!body?.id || body.bytes, "an entry's body is in the cache");
     this.#append(RecordKind.entry, group, head, body, body?.bytes).groups.add(group);
   }
 

@@ -122,3 +122,15 @@ test("a body that is released while it loads stays out of the cache", async () =
 
   expect(log.cache.sizeBytes).toBe(0);
 });
+
+test("an entry whose body has left the cache is refused, and spoils no flush", async () => {
+  const { machine, store, log } = await idleStore();
+  const body = log.hold(bytesFor("evicted", KiB));
+  log.cache.clear();
+  expect(() => log.appendEntry(1, Buffer.from("{}"), body)).toThrow("broken invariant");
+  store.put(1, KiB);
+  await machine.settle();
+  machine.crash();
+
+  expect((await Store.open(machine)).serials).toEqual([0]);
+});
