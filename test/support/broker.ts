@@ -1,0 +1,167 @@
+// Starts brokers for tests, which see them only from outside: through sockets, metrics, the log and the data directory.
+import { expect, onTestFinished } from "vitest";
+import { startDaemon } from "../../src/daemon/daemon.ts";
+import { nodePlatform } from "../../src/platform/platform.ts";
+import { loadSettings } from "../../src/settings/load.ts";
+import { openChannel, openConnection } from "./clients.ts";
+import { ControlledDisk } from "./controlled-disk.ts";
+import { Metrics } from "./metrics.ts";
+import { serveArgs, temporaryDirectory, Weir } from "./processes.ts";
+import { RawClient } from "./raw-client.ts";
+import { Arrivals, eventually } from "./waiting.ts";
+
+const ANY_PORTS = { "listeners.tcp.default": 0, "management.tcp.port": 0, "prometheus.tcp.port": 0 };
+const realPlatform = nodePlatform();
+
+/** A broker in this process, on a disk and a memory probe that the test controls. It stops with the test. */
+export async function startBroker(settings = {}, dataDir = temporaryDirectory()) {
+  const broker = new LocalBroker(settings, dataDir);
+  await broker.start();
+  return broker;
+}
+
+/** A real `weir serve`, for tests that kill it or measure its memory. It is killed with the test. */
+export async function spawnBroker(settings = {}, { dataDir = temporaryDirectory(), nodeArgs = [] } = {}) {
+  const broker = new SpawnedBroker(settings, dataDir, nodeArgs);
+  await broker.start();
+  return broker;
+}
+
+/** The ways in, which are the same wherever the broker runs. */
+class Broker {
+  port = 0;
+  metricsUrl = "";
+
+  constructor(settings, dataDir) {
+    this.settings = settings;
+    this.dataDir = dataDir;
+  }
+
+  get url() {
+    return `amqp://127.0.0.1:${this.port}`;
+  }
+
+  connect() {
+    return openConnection(this.url);
+  }
+
+  /** An amqplib channel in confirm mode, on a connection of its own. */
+  async channel() {
+    return openChannel(await this.connect());
+  }
+
+  /** A raw client that has sent nothing yet. */
+  dial() {
+    return RawClient.connect(this.port);
+  }
+
+  /** A raw client with channel 1 open. */
+  async raw(options) {
+    return (await this.dial()).open(options);
+  }
+
+  async metrics() {
+    return new Metrics(await (await fetch(this.metricsUrl)).text());
+  }
+
+  async metric(name, labels) {
+    return (await this.metrics()).value(name, labels);
+  }
+
+  untilMetric(name, value, labels) {
+    return eventually(async () => expect(await this.metric(name, labels), name).toBe(value));
+  }
+}
+
+class LocalBroker extends Broker {
+  disk = new ControlledDisk();
+  memory = { usedBytes: 0, garbageBytes: 0, heapShare: 0 };
+  log = new Arrivals();
+  #daemon;
+  #fault;
+  #expectsFault = false;
+
+  async start() {
+    const given = { ...ANY_PORTS, data_dir: this.dataDir, ...this.settings };
+    const overrides = Object.entries(given).map(([key, value]) => ({ key, value: String(value), origin: "the test" }));
+    const platform = { ...realPlatform, disk: this.disk, memory: probeOf(this.memory) };
+    this.#daemon = await startDaemon(loadSettings({ overrides }), loggerInto(this.log), platform);
+    void this.#daemon.failed.then((fault) => {
+      this.#fault = fault;
+    });
+    this.port = this.#daemon.addresses.amqp.port;
+    this.metricsUrl = `http://127.0.0.1:${this.#daemon.addresses.metrics.port}/metrics`;
+    onTestFinished(() => this.#finish());
+  }
+
+  async stop() {
+    const daemon = this.#daemon;
+    this.#daemon = undefined;
+    // A node that has failed never finishes stopping.
+    if (daemon) await Promise.race([daemon.stop(), daemon.failed]);
+  }
+
+  async restart() {
+    await this.stop();
+    await this.start();
+  }
+
+  /** Resolves to the node's fatal fault. In a test that does not ask for it, one fails the test. */
+  fault() {
+    this.#expectsFault = true;
+    return this.#daemon.failed;
+  }
+
+  /** Resolves to the first log record that has these fields. */
+  logged(fields) {
+    const wanted = Object.entries(fields);
+    return this.log.until((records) => records.find((record) => wanted.every(([key, value]) => record[key] === value)));
+  }
+
+  async #finish() {
+    this.disk.release();
+    await this.stop();
+    if (this.#fault && !this.#expectsFault) throw this.#fault;
+    expect(this.log.items.filter(({ level }) => level === "error")).toEqual([]);
+  }
+}
+
+class SpawnedBroker extends Broker {
+  #nodeArgs;
+
+  constructor(settings, dataDir, nodeArgs) {
+    super(settings, dataDir);
+    this.#nodeArgs = nodeArgs;
+  }
+
+  /** A later start keeps the AMQP port, so that clients find their way back. */
+  async start() {
+    const sets = Object.entries(this.settings).flatMap(([key, value]) => ["--set", `${key}=${value}`]);
+    const args = [...serveArgs(this.dataDir), ...sets, "--amqp-port", String(this.port)];
+    this.process = new Weir(args, { nodeArgs: this.#nodeArgs });
+    const listening = JSON.parse(await this.process.waitFor("stdout", /^.*"msg":"listening".*\n/m));
+    this.port = Number(new URL(listening.amqp).port);
+    this.metricsUrl = listening.metrics;
+  }
+
+  async killAndRestart() {
+    await this.process.kill("SIGKILL");
+    await this.start();
+  }
+}
+
+function probeOf(memory) {
+  return {
+    totalBytes: 1_000_000_000,
+    usedBytes: () => memory.usedBytes + memory.garbageBytes,
+    heapShare: () => memory.heapShare,
+    collectGarbage() {
+      memory.garbageBytes = 0;
+    },
+  };
+}
+
+function loggerInto(log) {
+  const at = (level) => (fields, msg) => log.add({ ...fields, level, msg });
+  return { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
+}
