@@ -9,6 +9,7 @@ import { eventually } from "../support/waiting.ts";
 const MEMORY_ALARM = "rabbitmq_alarms_memory_used_watermark";
 const DISK_ALARM = "rabbitmq_alarms_free_disk_space_watermark";
 const MiB = 1024 * 1024;
+const QUICK = { clockRate: 5 };
 
 function setShort(broker, resource, isShort) {
   if (resource === "memory") broker.memory.usedBytes = isShort ? 700_000_000 : 0;
@@ -20,7 +21,7 @@ test.each([
   ["memory", "classic"],
   ["disk", "quorum"],
 ])("a %s alarm blocks publishers, lets consumers drain a %s queue, and clears", async (resource, type) => {
-  const broker = await startBroker();
+  const broker = await startBroker({}, QUICK);
   const consumer = await broker.channel();
   await declare(consumer, "q", type);
   await declare(consumer, "backlog", type);
@@ -53,7 +54,7 @@ test.each([
 });
 
 test("with both alarms, a publisher is unblocked only when the last has cleared", async () => {
-  const broker = await startBroker();
+  const broker = await startBroker({}, QUICK);
   const client = await broker.raw();
   await Promise.all([setShort(broker, "memory", true), setShort(broker, "disk", true)]);
   client.publish("nowhere", "1");
@@ -67,7 +68,7 @@ test("with both alarms, a publisher is unblocked only when the last has cleared"
 });
 
 test("garbage raises no alarm, but a heap near V8's limit does", async () => {
-  const broker = await startBroker();
+  const broker = await startBroker({}, QUICK);
   broker.memory.garbageBytes = 900_000_000;
   await eventually(() => expect(broker.memory.garbageBytes).toBe(0));
   expect(await broker.metric(MEMORY_ALARM)).toBe(0);
@@ -76,7 +77,7 @@ test("garbage raises no alarm, but a heap near V8's limit does", async () => {
 });
 
 test("an ack does not overtake a blocked publish, and a client that did not ask is not told", async () => {
-  const broker = await startBroker();
+  const broker = await startBroker({}, QUICK);
   const channel = await broker.channel();
   await declare(channel, "q");
   await publish(channel, "q", [1]);
@@ -97,7 +98,7 @@ test("an ack does not overtake a blocked publish, and a client that did not ask 
 });
 
 test.each([0, 60])("a blocked client that dies is noticed, with a heartbeat of %i s", async (heartbeat) => {
-  const broker = await startBroker();
+  const broker = await startBroker({}, QUICK);
   const channel = await broker.channel();
   await declare(channel, "q");
   await publish(channel, "q", [1]);
@@ -119,7 +120,7 @@ test.each([0, 60])("a blocked client that dies is noticed, with a heartbeat of %
 });
 
 test("a silent client is dropped, unless it is blocked", async () => {
-  const broker = await startBroker();
+  const broker = await startBroker({}, QUICK);
   await setShort(broker, "memory", true);
   const blocked = await broker.raw({ heartbeat: 1 });
   blocked.publish("nowhere", "1");

@@ -121,7 +121,7 @@ test("a failed sync ends the process, and the next one has all that was confirme
   await expect(publish(channel, "q", [2])).rejects.toThrow("closed");
   expect(await broker.process.exited).toMatchObject({ status: 1, stderr: "weir: fatal fault: EIO: fdatasync\n" });
 
-  const next = await startBroker({}, broker.dataDir);
+  const next = await startBroker({}, { dataDir: broker.dataDir });
   expect((await drainNumbers(await next.channel(), "q"))[0]).toBe(1);
 });
 
@@ -130,10 +130,12 @@ test("the directory's lock keeps a second broker out until the first has died", 
   const channel = await first.channel();
   await declare(channel, "q");
   await publish(channel, "q", [1]);
-  await expect(startBroker({}, first.dataDir)).rejects.toThrow(`${first.dataDir} is locked by another process`);
+  await expect(startBroker({}, { dataDir: first.dataDir })).rejects.toThrow(
+    `${first.dataDir} is locked by another process`,
+  );
   await publish(channel, "q", [2]);
 
   await first.process.kill("SIGKILL");
-  const second = await startBroker({}, first.dataDir);
+  const second = await startBroker({}, { dataDir: first.dataDir });
   expect(await drainNumbers(await second.channel(), "q")).toEqual([1, 2]);
 });

@@ -14,8 +14,8 @@ const ANY_PORTS = { "listeners.tcp.default": 0, "management.tcp.port": 0, "prome
 const realPlatform = nodePlatform();
 
 /** A broker in this process, on a disk and a memory probe that the test controls. It stops with the test. */
-export async function startBroker(settings = {}, dataDir = temporaryDirectory()) {
-  const broker = new LocalBroker(settings, dataDir);
+export async function startBroker(settings = {}, { dataDir = temporaryDirectory(), clockRate = 1 } = {}) {
+  const broker = new LocalBroker(settings, dataDir, clockRunningAt(clockRate));
   await broker.start();
   return broker;
 }
@@ -80,11 +80,17 @@ class LocalBroker extends Broker {
   #daemon;
   #fault;
   #expectsFault = false;
+  #clock;
+
+  constructor(settings, dataDir, clock) {
+    super(settings, dataDir);
+    this.#clock = clock;
+  }
 
   async start() {
     const given = { ...ANY_PORTS, data_dir: this.dataDir, ...this.settings };
     const overrides = Object.entries(given).map(([key, value]) => ({ key, value: String(value), origin: "the test" }));
-    const platform = { ...realPlatform, disk: this.disk, memory: probeOf(this.memory) };
+    const platform = { ...realPlatform, clock: this.#clock, disk: this.disk, memory: probeOf(this.memory) };
     this.#daemon = await startDaemon(loadSettings({ overrides }), loggerInto(this.log), platform);
     void this.#daemon.failed.then((fault) => {
       this.#fault = fault;
@@ -148,6 +154,17 @@ class SpawnedBroker extends Broker {
     await this.process.kill("SIGKILL");
     await this.start();
   }
+}
+
+/** A rate above 1 shortens the waits for monitors and heartbeats. */
+function clockRunningAt(rate) {
+  const { clock } = realPlatform;
+  return {
+    ...clock,
+    nowMs: () => clock.nowMs() * rate,
+    after: (delayMs, action) => clock.after(delayMs / rate, action),
+    every: (periodMs, action) => clock.every(periodMs / rate, action),
+  };
 }
 
 function probeOf(memory) {
