@@ -136,10 +136,11 @@ test("mailbox: what gathers behind a waiting declare is bounded in bytes", async
   const client = await broker.raw();
   broker.disk.hold();
   client.send("queue.declare", { queue: "new", durable: true });
-  const sent = await floodUntilHeld(scene, client, { bodyBytes: 50_000, persistent: false });
-
+  // Just over 1 MiB, in far fewer messages than its credit allows.
+  for (const _ of range(1, 22)) client.publish("nowhere", Buffer.alloc(50_000));
   const hold = { name: client.name, gate: "mailbox", account: "its own channels" };
-  expect((await broker.metrics()).holds("connection")).toEqual([hold]);
+  await eventually(async () => expect((await broker.metrics()).holds("connection")).toEqual([hold]));
+  const sent = await floodUntilHeld(scene, client, { bodyBytes: 50_000, persistent: false });
   expect(await scene.admitted()).toBe(0);
 
   broker.disk.release();
