@@ -17,20 +17,20 @@ export function addRabbitmqMetrics(metrics: MetricSet, node: NodeView): void {
 }
 
 function addIdentity(metrics: MetricSet, { context: { settings, version }, broker }: NodeView): void {
-  const info = (name: string, help: string, labels: Labels): void =>
-    metrics.gauge(name, help, Object.keys(labels), () => [[labels, 1]]);
-  info("rabbitmq_identity_info", "The node and its cluster", {
+  const info = (name: string, help: string, labels: () => Labels): void =>
+    metrics.gauge(name, help, Object.keys(labels()), () => [[labels(), 1]]);
+  info("rabbitmq_identity_info", "The node and its cluster", () => ({
     rabbitmq_node: settings.node_name,
     rabbitmq_cluster: settings.cluster_name,
-    rabbitmq_cluster_permanent_id: broker.groups.identity.member,
+    rabbitmq_cluster_permanent_id: broker.groups.identity.charter?.id ?? "",
     rabbitmq_endpoint: "aggregated",
-  });
-  info("rabbitmq_build_info", "The version of RabbitMQ that Weir speaks like, and its own", {
+  }));
+  info("rabbitmq_build_info", "The version of RabbitMQ that Weir speaks like, and its own", () => ({
     rabbitmq_version: DIALECT.version,
     erlang_version: "none",
     prometheus_plugin_version: version,
     weir_version: version,
-  });
+  }));
   metrics.gauge("rabbitmq_erlang_uptime_seconds", "Time since the node started", [], () => process.uptime());
 }
 
@@ -57,7 +57,7 @@ function addObjects(metrics: MetricSet, { listener, broker: { groups, counters }
   const total = (name: string, help: string, read: () => number): void =>
     metrics.counter(`rabbitmq_${name}_total`, help, [], read);
   const overQueues = (pick: (counts: Counts) => number) => (): number =>
-    sum(groups.replicas.values(), ({ leader }) => (leader ? pick(leader.counts) : 0));
+    sum(groups.queues.replicas.values(), ({ leader }) => (leader ? pick(leader.counts) : 0));
   const overChannels = (name: string, help: string, pick: (channel: Channel) => number): void =>
     metrics.gauge(`rabbitmq_${name}`, help, ["protocol"], () => [
       [PROTOCOL, sum(listener.connections, ({ channels }) => sum(channels, pick))],
@@ -97,8 +97,8 @@ function addObjects(metrics: MetricSet, { listener, broker: { groups, counters }
   total("channels_opened", "Channels opened", () => counters.channelsOpened);
   total("channels_closed", "Channels closed", () => counters.channelsClosed);
   total("queues_declared", "Declares of queues, new or not", () => counters.queuesDeclared);
-  total("queues_created", "Queues created", () => groups.churn.created);
-  total("queues_deleted", "Queues deleted", () => groups.churn.deleted);
+  total("queues_created", "Queues created", () => groups.queues.churn.created);
+  total("queues_deleted", "Queues deleted", () => groups.queues.churn.deleted);
   total("channel_messages_unroutable_dropped", "Unroutable messages dropped", () => counters.unroutableDropped);
   total("channel_messages_unroutable_returned", "Unroutable messages returned", () => counters.unroutableReturned);
 }

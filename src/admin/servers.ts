@@ -1,18 +1,20 @@
 import type { AddressInfo } from "node:net";
 import fastify, { type FastifyInstance } from "fastify";
 import { type Address, cannotListen, type Server } from "../platform/network.ts";
+import { addClusterMetrics } from "./cluster-metrics.ts";
 import { MetricSet } from "./metric-set.ts";
 import type { NodeView } from "./node-view.ts";
 import { addRabbitmqMetrics } from "./rabbitmq-metrics.ts";
 import { addWeirMetrics } from "./weir-metrics.ts";
 
 const HTTP_LIMITS = { requestTimeout: 30_000, connectionTimeout: 120_000, forceCloseConnections: true } as const;
-export const MAX_HTTP_CONNECTIONS = 128;
+const MAX_HTTP_CONNECTIONS = 128;
 
 export function serveMetrics(node: NodeView, address: Address): Promise<Server> {
   const metrics = new MetricSet();
   addRabbitmqMetrics(metrics, node);
   addWeirMetrics(metrics, node);
+  addClusterMetrics(metrics, node);
   const { registry } = metrics;
   const app = fastify(HTTP_LIMITS);
   app.get("/metrics", async (_, reply) => reply.type(registry.contentType).send(await registry.metrics()));
@@ -23,9 +25,9 @@ export function serveManagement({ listener }: NodeView, address: Address): Promi
   const app = fastify(HTTP_LIMITS);
   for (const check of ["ready-to-serve-clients", "is-in-service"]) {
     app.get(`/api/health/checks/${check}`, (_, reply) =>
-      listener.isListening
+      listener.isServing
         ? reply.send({ status: "ok" })
-        : reply.code(503).send({ status: "failed", reason: "the node is starting or stopping" }),
+        : reply.code(503).send({ status: "failed", reason: "the node is starting, stopping or cut off" }),
     );
   }
   return listen(app, address);

@@ -37,7 +37,7 @@ function addFlow(metrics: MetricSet, { context, listener, broker, queueHolds, me
       const channels = connections.flatMap(({ name, channels }) =>
         channels.map(({ id, holds }) => ({ name: `${name} (${id})`, holds })),
       );
-      const queues = [...groups.replicas.values()].map(({ record, holds }) => ({
+      const queues = [...groups.queues.replicas.values()].map(({ record, holds }) => ({
         name: groups.clientOf(record).label,
         holds,
       }));
@@ -51,7 +51,7 @@ function addFlow(metrics: MetricSet, { context, listener, broker, queueHolds, me
   metrics.gauge("weir_pending_commands", "Batches sent to queues and not yet answered", ["queue_type"], () =>
     ["classic", "quorum"].map((type) => [
       { queue_type: type },
-      sum(groups.clients.values(), (queue) => (queue.record.type === type ? queue.pendingCommands : 0)),
+      sum(groups.queues.clients.values(), (queue) => (queue.record.type === type ? queue.pendingCommands : 0)),
     ]),
   );
   metrics.gauge(

@@ -2,20 +2,22 @@ import { AmqpError } from "../amqp/errors.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import { hashPassword, passwordMatches, SALT_BYTES } from "../catalog/passwords.ts";
 import { argumentsWithoutEffect } from "../catalog/queue-arguments.ts";
-import type { QueueRecord, QueueType, UserRecord } from "../catalog/records.ts";
+import type { QueueRecord, UserRecord } from "../catalog/records.ts";
 import type { Groups } from "../groups/groups.ts";
 import type { Logger } from "../platform/logger.ts";
 import type { Random } from "../platform/random.ts";
+import type { Settings } from "../settings/schema.ts";
 import { Counters } from "./counters.ts";
 import type { LaneTerms } from "./lane.ts";
+import { MemberOperations } from "./member-operations.ts";
+import { NodeOperations } from "./node-operations.ts";
+import { Placer } from "./placer.ts";
 
 export interface BrokerOptions {
+  readonly settings: Settings;
   readonly groups: Groups;
   readonly random: Random;
   readonly logger: Logger;
-  readonly laneTerms: LaneTerms;
-  readonly defaultQueueType: QueueType;
-  readonly isGuestLoopbackOnly: boolean;
 }
 
 export interface Credentials {
@@ -29,28 +31,36 @@ const GENERATED_NAME_BYTES = 16;
 export class Broker {
   readonly options: BrokerOptions;
   readonly groups: Groups;
+  readonly laneTerms: LaneTerms;
+  readonly placer: Placer;
+  readonly nodes: NodeOperations;
+  readonly members: MemberOperations;
   readonly counters = new Counters();
   readonly #warnedOf = new Set<string>();
 
   constructor(options: BrokerOptions) {
+    const { settings, groups, random } = options;
     this.options = options;
-    this.groups = options.groups;
-    for (const queue of this.catalog.queues()) this.warnOfIdleArguments(queue);
+    this.groups = groups;
+    this.laneTerms = {
+      credit: { initial: settings["credit_flow.initial"], moreAfter: settings["credit_flow.more_after"] },
+      softLimit: settings["quorum_queue.commands_soft_limit"],
+    };
+    this.placer = new Placer(groups, random);
+    this.nodes = new NodeOperations(groups);
+    this.members = new MemberOperations(groups);
   }
 
   get catalog(): Catalog {
     return this.groups.catalog;
   }
 
-  /** Gives a blank catalog its first vhost and user. */
-  async furnish(vhost: string, { name, password }: Credentials): Promise<void> {
-    if (!this.catalog.isBlank) return;
+  /** Resolves when the node can serve. A new cluster starts with the default vhost and administrator. */
+  async join(): Promise<void> {
+    const { default_vhost: vhost, default_user: name, default_pass: password } = this.options.settings;
     const passwordHash = hashPassword(password, this.options.random.bytes(SALT_BYTES));
-    // Proposed together, they share a flush, so a crash leaves both or neither.
-    await Promise.all([
-      this.groups.change({ kind: "add-vhost", name: vhost }),
-      this.groups.change({ kind: "put-user", name, tags: ["administrator"], passwordHash }),
-    ]);
+    await this.groups.join({ vhost, user: { name, tags: ["administrator"], passwordHash } });
+    for (const queue of this.catalog.queues()) this.warnOfIdleArguments(queue);
   }
 
   /** The error's text is for the log. A client learns only that it was refused. */
@@ -60,7 +70,7 @@ export class Broker {
     if (!passwordMatches(password, user?.passwordHash ?? "") || !user) {
       throw new AmqpError("ACCESS_REFUSED", `user '${name}' - invalid credentials`);
     }
-    if (name === "guest" && this.options.isGuestLoopbackOnly && !isLoopback) {
+    if (name === "guest" && this.options.settings["loopback_users.guest"] && !isLoopback) {
       throw new AmqpError("ACCESS_REFUSED", "user 'guest' can only connect via localhost");
     }
     return user;

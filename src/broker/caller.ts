@@ -2,6 +2,7 @@ import { AmqpError } from "../amqp/errors.ts";
 import type { ChangeBinding, DeclareExchange, DeclareQueue } from "../catalog/commands.ts";
 import { checkOwner, requireQueue } from "../catalog/lookups.ts";
 import { stripLineBreaks } from "../catalog/names.ts";
+import { placementOf } from "../catalog/queue-arguments.ts";
 import type { QueueRecord, UserRecord } from "../catalog/records.ts";
 import type { Vhost } from "../catalog/topology.ts";
 import { GONE, type OrGone, type QueueClient } from "../groups/queue-client.ts";
@@ -57,25 +58,28 @@ export class Caller {
   async declareQueue(request: QueueRequest): Promise<OrGone<{ queue: QueueClient; isNew: boolean }>> {
     const { groups, options, counters } = this.broker;
     const name = stripLineBreaks(request.name);
-    const { queue: record, createdQueues } = await groups.change({
-      kind: "declare-queue",
-      vhost: this.#vhostName,
-      name: name || this.broker.generateName("amq.gen-"),
-      serverNamed: name === "",
+    const traits = {
       durable: request.durable,
       autoDelete: request.autoDelete,
       owner: request.exclusive ? this.#id : undefined,
       arguments: request.arguments,
-      defaultType: options.defaultQueueType,
-      members: [groups.identity.member],
+      defaultType: options.settings.default_queue_type,
+    };
+    const { queue: record, createdQueues } = await groups.change({
+      ...traits,
+      kind: "declare-queue",
+      vhost: this.#vhostName,
+      name: name || this.broker.generateName("amq.gen-"),
+      serverNamed: name === "",
+      members: this.broker.placer.place(placementOf(traits, options.settings.queue_leader_locator)),
       boot: groups.identity.boot,
     });
-    const queue = groups.clients.get((record as QueueRecord).id);
+    const queue = groups.queues.clients.get((record as QueueRecord).id);
     if (!queue) return GONE;
     const isNew = createdQueues.length > 0;
     counters.queuesDeclared++;
     if (isNew) this.broker.warnOfIdleArguments(queue.record);
-    if (isNew && request.exclusive) this.#own(queue);
+    if (request.exclusive && !this.#owned.has(queue)) this.#own(queue);
     return { queue, isNew };
   }
 
@@ -117,7 +121,7 @@ export class Caller {
 }
 
 async function deleteQueue(queue: QueueClient, conditions: DeleteConditions): Promise<number> {
-  const answer = await queue.seal(conditions);
+  const answer = await queue.ask({ kind: "seal", ...conditions });
   if (answer === "in-use") throw new AmqpError("PRECONDITION_FAILED", `${queue.label} in use`);
   if (answer === "not-empty") throw new AmqpError("PRECONDITION_FAILED", `${queue.label} not empty`);
   await queue.gone();

@@ -104,7 +104,7 @@ export class Publisher {
     const full = this.#lanes.get(queue);
     if (full?.parcel) this.#send(full);
     // That may have been answered at once, which ends an idle lane.
-    const lane = this.#lanes.get(queue) ?? new Lane(queue, this.#caller.broker.options.laneTerms);
+    const lane = this.#lanes.get(queue) ?? new Lane(queue, this.#caller.broker.laneTerms);
     this.#lanes.set(queue, lane);
     // A channel with one queue tends to fill each parcel like the last.
     lane.parcel = new Parcel(isLogged, Math.max(sizeBytes, this.#filling.size === 0 ? this.#lastParcelBytes : 0));

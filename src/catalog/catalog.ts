@@ -4,10 +4,11 @@ import { DONE, type Outcome, type Plan } from "./outcome.ts";
 import { planBind, planUnbind } from "./plans/bindings.ts";
 import { planDeclareExchange, planDeleteExchange } from "./plans/exchanges.ts";
 import { planNodeStarted } from "./plans/node-started.ts";
+import { planForgetNode, planFound, planMoveQueue, planPutNode, planQueueMoved } from "./plans/nodes.ts";
 import { planDeclareQueue, planDeleteQueue } from "./plans/queues.ts";
 import { planPutUser } from "./plans/users.ts";
 import { planAddVhost } from "./plans/vhosts.ts";
-import type { QueueRecord, UserRecord } from "./records.ts";
+import type { NodeRecord, QueueRecord, UserRecord } from "./records.ts";
 import { decodeSnapshot, encodeSnapshot } from "./snapshot.ts";
 import { CatalogState } from "./state.ts";
 import type { Vhost } from "./topology.ts";
@@ -34,8 +35,13 @@ export class Catalog {
     return this.#state.lastQueueId;
   }
 
-  get isBlank(): boolean {
-    return this.#state.vhosts.size === 0 && this.#state.users.size === 0;
+  /** By member id. There is none until the cluster is founded. */
+  get nodes(): ReadonlyMap<string, NodeRecord> {
+    return this.#state.nodes;
+  }
+
+  get forgotten(): ReadonlySet<string> {
+    return this.#state.forgotten;
   }
 
   vhost(name: string): Vhost | undefined {
@@ -102,5 +108,15 @@ function planCommand(state: CatalogState, command: Command): Plan {
       return planUnbind(state, command);
     case "node-started":
       return planNodeStarted(state, command);
+    case "found":
+      return planFound(state, command);
+    case "put-node":
+      return planPutNode(state, command);
+    case "forget-node":
+      return planForgetNode(state, command);
+    case "move-queue":
+      return planMoveQueue(state, command);
+    case "queue-moved":
+      return planQueueMoved(state, command);
   }
 }

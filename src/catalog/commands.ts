@@ -3,7 +3,7 @@
 
 import type { FieldTable } from "../amqp/field-table.ts";
 import type { ResourceKind } from "./names.ts";
-import type { QueueType, UserRecord } from "./records.ts";
+import type { NodeRecord, QueueType, UserRecord } from "./records.ts";
 import { decodeStored, encodeStored } from "./stored-json.ts";
 
 export interface AddVhost {
@@ -66,6 +66,7 @@ export interface ChangeBinding {
   readonly connectionId?: string;
 }
 
+/** Every run of the node before `boot` is over. Its peers say the same of a node that has been away for long. */
 export interface NodeStarted {
   readonly kind: "node-started";
   readonly member: string;
@@ -74,8 +75,57 @@ export interface NodeStarted {
   readonly alone: boolean;
 }
 
+/** The first command of a cluster. Every node proposes it, and only the first counts. */
+export interface Found {
+  readonly kind: "found";
+  readonly nodes: readonly NodeRecord[];
+  readonly vhost: string;
+  readonly user: UserRecord;
+}
+
+/** Adds a node, or notes its new address. */
+export interface PutNode {
+  readonly kind: "put-node";
+  readonly node: NodeRecord;
+}
+
+export interface ForgetNode {
+  readonly kind: "forget-node";
+  readonly member: string;
+  /** Takes its place in the cluster and in its quorum queues. */
+  readonly successor?: NodeRecord;
+  /** Without this, the command is refused if a durable queue cannot live on without the node. */
+  readonly deletesQueues: boolean;
+}
+
+export interface MoveQueue {
+  readonly kind: "move-queue";
+  readonly id: number;
+  readonly change: "grow" | "shrink";
+  readonly member: string;
+}
+
+/** The queue's Raft group has the members that the queue had after this many moves. */
+export interface QueueMoved {
+  readonly kind: "queue-moved";
+  readonly id: number;
+  readonly moves: number;
+}
+
 export type Command =
-  AddVhost | PutUser | DeclareExchange | DeleteExchange | DeclareQueue | DeleteQueue | ChangeBinding | NodeStarted;
+  | AddVhost
+  | PutUser
+  | DeclareExchange
+  | DeleteExchange
+  | DeclareQueue
+  | DeleteQueue
+  | ChangeBinding
+  | NodeStarted
+  | Found
+  | PutNode
+  | ForgetNode
+  | MoveQueue
+  | QueueMoved;
 
 const COMMAND_KINDS: Record<Command["kind"], true> = {
   "add-vhost": true,
@@ -87,6 +137,11 @@ const COMMAND_KINDS: Record<Command["kind"], true> = {
   bind: true,
   unbind: true,
   "node-started": true,
+  found: true,
+  "put-node": true,
+  "forget-node": true,
+  "move-queue": true,
+  "queue-moved": true,
 };
 
 export function encodeCommand(command: Command): Buffer {

@@ -8,6 +8,9 @@ export interface Outcome {
   readonly queue?: QueueRecord;
   readonly createdQueues: readonly QueueRecord[];
   readonly deletedQueues: readonly QueueRecord[];
+  /** Those whose members have changed. */
+  readonly movedQueues?: readonly QueueRecord[];
+  readonly haveNodesChanged?: boolean;
 }
 
 /** Success, with no queue for the node to start or stop. */

@@ -145,6 +145,24 @@ export function lengthLimitOf(queue: QueueRecord): LengthLimit {
   };
 }
 
+const DEFAULT_GROUP_SIZE = 3;
+
+/** On how many nodes a declare wants its queue, and whether it leaves the choice of the leader to the cluster. */
+export interface Placement {
+  readonly size: number;
+  readonly isBalanced: boolean;
+}
+
+export function placementOf(request: TypeRequest, defaultLocator: string): Placement {
+  const locator = asText(request.arguments.get("x-queue-leader-locator")) ?? defaultLocator;
+  const groupSize = asInteger(request.arguments.get("x-quorum-initial-group-size")) ?? DEFAULT_GROUP_SIZE;
+  return {
+    size: queueTypeOf(request) === "quorum" ? Math.max(1, groupSize) : 1,
+    // A transient queue ends with the run of the node that declared it, so that is where it lives.
+    isBalanced: locator !== "client-local" && request.durable && request.owner === undefined,
+  };
+}
+
 /** The names of the queue's arguments that RabbitMQ would act on and that Weir only stores. */
 export function argumentsWithoutEffect(queue: QueueRecord): string[] {
   return [...queue.arguments]

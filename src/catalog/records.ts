@@ -17,8 +17,12 @@ export interface QueueRecord {
   readonly owner?: string;
   /** As declared, with `x-queue-type` filled in. */
   readonly arguments: FieldTable;
-  /** A classic queue's home, or a quorum queue's founders. */
-  readonly members: readonly string[];
+  /** A classic queue's home, or where a quorum queue is to be. Its first leader comes first. */
+  members: readonly string[];
+  /** Set while the queue's Raft group is catching up with `members`: those who may still be in it. */
+  leaving?: readonly string[];
+  /** How often `members` has changed. While it never has, they are the group's founders. */
+  moves?: number;
   /** The boot number of the node that declared it. */
   readonly boot: number;
 }
@@ -46,6 +50,14 @@ export interface Binding {
   readonly destination: Destination;
   readonly routingKey: string;
   readonly arguments: FieldTable;
+}
+
+export interface NodeRecord {
+  /** The id of its data directory. */
+  readonly member: string;
+  readonly name: string;
+  /** Where its peers reach it. A node that runs alone has none. */
+  readonly address?: { readonly host: string; readonly port: number };
 }
 
 export interface UserRecord {

@@ -5,7 +5,7 @@ import type { FieldTable } from "../amqp/field-table.ts";
 import { assert } from "../platform/assert.ts";
 import { requireExchange, requireQueue } from "./lookups.ts";
 import type { ResourceKind } from "./names.ts";
-import { type ExchangeRecord, isQueue, type QueueRecord, type UserRecord } from "./records.ts";
+import { type ExchangeRecord, isQueue, type NodeRecord, type QueueRecord, type UserRecord } from "./records.ts";
 import { CatalogState } from "./state.ts";
 import { decodeStored, encodeStored } from "./stored-json.ts";
 
@@ -21,6 +21,8 @@ interface BindingLine {
 
 type Line =
   | { kind: "counters"; lastQueueId: number; version: number }
+  | ({ kind: "node" } & NodeRecord)
+  | { kind: "forgotten"; member: string }
   | ({ kind: "user" } & UserRecord)
   | { kind: "vhost"; name: string }
   | ({ kind: "exchange" } & ExchangeRecord)
@@ -29,6 +31,8 @@ type Line =
 
 const LINE_KINDS: Record<Line["kind"], true> = {
   counters: true,
+  node: true,
+  forgotten: true,
   user: true,
   vhost: true,
   exchange: true,
@@ -54,6 +58,8 @@ export function decodeSnapshot(bytes: Buffer): CatalogState {
 /** Each map's order is kept, so a restored replica goes on exactly as one that applied every command. */
 function* linesOf(state: CatalogState): Generator<Line> {
   yield { kind: "counters", lastQueueId: state.lastQueueId, version: state.version };
+  for (const node of state.nodes.values()) yield { kind: "node", ...node };
+  for (const member of state.forgotten) yield { kind: "forgotten", member };
   for (const user of state.users.values()) yield { kind: "user", ...user };
   for (const { name, exchanges } of state.vhosts.values()) {
     yield { kind: "vhost", name };
@@ -80,6 +86,12 @@ function restoreLine(state: CatalogState, line: Line): void {
     case "counters":
       state.lastQueueId = line.lastQueueId;
       state.version = line.version;
+      break;
+    case "node":
+      state.nodes.set(line.member, recordOf(line));
+      break;
+    case "forgotten":
+      state.forgotten.add(line.member);
       break;
     case "user":
       state.putUser(recordOf(line));

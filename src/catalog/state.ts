@@ -1,6 +1,6 @@
 import { AmqpError } from "../amqp/errors.ts";
 import { Quota, userCost, vhostCost } from "./quota.ts";
-import type { QueueRecord, UserRecord } from "./records.ts";
+import type { NodeRecord, QueueRecord, UserRecord } from "./records.ts";
 import { Topology } from "./topology.ts";
 
 /** Everything that the catalog holds. Its methods keep the indexes and the quota in step; the rules are in `plans/`. */
@@ -9,6 +9,10 @@ export class CatalogState {
   readonly #vhosts = new Map<string, Topology>();
   readonly #users = new Map<string, UserRecord>();
   readonly #queuesById = new Map<number, QueueRecord>();
+  /** By member id. */
+  readonly nodes = new Map<string, NodeRecord>();
+  /** The ids of former nodes, which may never come back. */
+  readonly forgotten = new Set<string>();
   lastQueueId = 0;
   version = 0;
 

@@ -13,6 +13,7 @@ const LEVELS: Readonly<Record<Settings["log.console.level"], LevelWithSilent>> =
 /** Records that stdout refuses are kept for another try, up to this much. */
 const BACKLOG_MAX_BYTES = 1024 * 1024;
 
+/** Its records name no node: each node logs through a child of it. */
 export function createLogger(settings: Settings): Logger {
   const formatter = settings["log.console.formatter"];
   const plaintext = formatter === "auto" ? process.stdout.isTTY : formatter === "plaintext";
@@ -23,7 +24,7 @@ export function createLogger(settings: Settings): Logger {
   return pino(
     {
       level: LEVELS[settings["log.console.level"]],
-      base: { node: settings.node_name },
+      base: null,
       timestamp: stdTimeFunctions.isoTime,
       formatters: { level: (level) => ({ level }) },
       redact: ["password", "*.password", "default_pass", "*.default_pass"],

@@ -52,8 +52,8 @@ export class Channel implements ChannelState, AssemblerSink {
     this.#writer = new ChannelWriter(session.outbox, id, session.frameMax);
     this.assembler = new Assembler(session.bodies, this);
     this.publisher = new Publisher(session.caller, session.budget, () => this.#blockChanged());
-    this.deliveries = new Deliveries(this.#writer, broker.counters, session.notifiesOfCancel);
-    this.credit = new Credit(broker.options.laneTerms.credit);
+    this.deliveries = new Deliveries(this.#writer, session);
+    this.credit = new Credit(broker.laneTerms.credit);
     this.holds = new Holds(channelHolds);
   }
 

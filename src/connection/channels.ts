@@ -4,6 +4,7 @@ import { FRAME_BODY, FRAME_CONTENT_HEADER, FRAME_METHOD } from "../amqp/frames.t
 import { decodeMethod, encodeMethodFrame } from "../amqp/method-codec.ts";
 import { methodKey } from "../amqp/methods.ts";
 import type { Cause } from "../flow/holds.ts";
+import type { Peers } from "../peers/peers.ts";
 import { Channel } from "./channel.ts";
 import { rotate } from "./deliveries.ts";
 import type { Frame } from "./frame-stream.ts";
@@ -22,6 +23,7 @@ const MAX_MAILBOX_BYTES = 1024 * 1024;
 const MAX_UNREAD_BYTES = 4 * 1024 * 1024;
 
 const HELD_BY_BUDGET: Cause = { gate: "budget", account: "all publishers of this node" };
+const HELD_BY_LEASE: Cause = { gate: "lease", account: "the other nodes, most of which do not answer" };
 const HELD_BY_MAILBOX: Cause = { gate: "mailbox", account: "its own channels" };
 const HELD_BY_OUTBOX: Cause = { gate: "outbox", account: "its own client, which does not read" };
 
@@ -32,11 +34,13 @@ export function methodKeyOf({ type, bytes, start, end }: Frame): number {
 /** The channels of one connection: which gates a frame must pass, and which channel gets it. */
 export class Channels {
   readonly #session: Session;
+  readonly #peers: Peers;
   readonly #byId = new Map<number, Channel>();
   readonly #maxUnreadBytes: number;
 
   constructor(session: Session) {
     this.#session = session;
+    this.#peers = session.context.broker.groups.peers;
     this.#maxUnreadBytes = MAX_UNREAD_BYTES + session.bodies.maxMessageBytes;
   }
 
@@ -48,6 +52,7 @@ export class Channels {
   gate(frame: Frame): Cause | undefined {
     if (frame.type !== FRAME_METHOD) return undefined;
     const session = this.#session;
+    if (!this.#peers.hasLease) return HELD_BY_LEASE;
     if (session.mailboxBytes > MAX_MAILBOX_BYTES) return HELD_BY_MAILBOX;
     if (session.outbox.pendingBytes > this.#maxUnreadBytes) return HELD_BY_OUTBOX;
     const channel = methodKeyOf(frame) === PUBLISH ? this.#byId.get(frame.channel) : undefined;

@@ -127,6 +127,11 @@ export class Connection implements FrameSink {
     this.#reader.wake();
   }
 
+  /** A gate that all connections share may have opened. */
+  wake(): void {
+    this.#reader.wake();
+  }
+
   tick(): void {
     const isPaused = this.holds.currentMs >= PAUSED_AFTER_MS;
     this.#timeLeftMs -= TICK_MS;
@@ -185,7 +190,7 @@ export class Connection implements FrameSink {
       bodies: new BodyAllowance(context.settings.max_message_size),
       mailboxBytes: 0,
       wake: this.#reader.wake,
-      fail: (error, during) => this.close(error, methodKey(during)),
+      fail: (error, during) => this.close(error, during && methodKey(during)),
     };
     const pulse = new Pulse(terms.heartbeatSeconds, this.#reader, this.#outbox);
     this.#open = { session, channels: new Channels(session), pulse };

@@ -1,8 +1,10 @@
 import type { DeliveryCounters } from "../broker/counters.ts";
 import type { QueueClient, Subscriber } from "../groups/queue-client.ts";
+import type { Verdict } from "../queue/attachment.ts";
+import type { ConsumerTerms } from "../queue/consumers.ts";
 import type { MessageView } from "../queue/message-layout.ts";
 import { type ChannelWriter, deliveryLead } from "./channel-writer.ts";
-import type { Holder, Unacked, Verdict } from "./unacked.ts";
+import { type Holder, REVOKED, type Unacked } from "./unacked.ts";
 
 /** A bound on unacknowledged deliveries. */
 export class Prefetch {
@@ -29,6 +31,7 @@ export interface ConsumerHost {
 export interface ConsumerOptions {
   readonly tag: string;
   readonly queue: QueueClient;
+  readonly terms: ConsumerTerms;
   readonly noAck: boolean;
   readonly prefetchCount: number;
   readonly counters: DeliveryCounters;
@@ -36,8 +39,7 @@ export interface ConsumerOptions {
 
 /** Tells a queue what has become of one of its messages. */
 export function report(queue: QueueClient, counters: DeliveryCounters, id: number, verdict: Verdict): void {
-  if (verdict === "requeue") queue.requeue(id);
-  else queue.settle(id);
+  if (id !== REVOKED) queue.resolve(id, verdict);
   if (verdict === "ack") counters.acknowledged++;
 }
 
@@ -45,6 +47,7 @@ export function report(queue: QueueClient, counters: DeliveryCounters, id: numbe
 export class Consumer implements Subscriber, Holder {
   readonly tag: string;
   readonly queue: QueueClient;
+  readonly terms: ConsumerTerms;
   /** From `basic.consume-ok` until it is cancelled. */
   isActive = false;
   readonly #host: ConsumerHost;
@@ -54,10 +57,11 @@ export class Consumer implements Subscriber, Holder {
   readonly #lead: Buffer;
   #isResting = false;
 
-  constructor(host: ConsumerHost, { tag, queue, noAck, prefetchCount, counters }: ConsumerOptions) {
+  constructor(host: ConsumerHost, { tag, queue, terms, noAck, prefetchCount, counters }: ConsumerOptions) {
     this.#host = host;
     this.tag = tag;
     this.queue = queue;
+    this.terms = terms;
     this.#noAck = noAck;
     this.#counters = counters;
     this.#prefetch.limit = prefetchCount;
@@ -72,13 +76,17 @@ export class Consumer implements Subscriber, Holder {
     return 0;
   }
 
+  watchRoom(): void {
+    this.#isResting = true;
+  }
+
   deliver(id: number, message: MessageView, redelivered: boolean): void {
     const tag = this.#host.nextTag();
     this.#host.writer.deliver(this.#lead, tag, redelivered, message);
     if (redelivered) this.#counters.redelivered++;
     if (this.#noAck) {
       this.#counters.consumeAutoAck++;
-      this.queue.settle(id);
+      this.queue.resolve(id, "ack");
     } else {
       this.#counters.consumeManualAck++;
       this.#prefetch.held++;

@@ -1,8 +1,10 @@
 import { AmqpError } from "../amqp/errors.ts";
-import type { Counters } from "../broker/counters.ts";
-import { GONE, type OrGone, type QueueClient } from "../groups/queue-client.ts";
+import { type Borrower, GONE, type OrGone, type QueueClient } from "../groups/queue-client.ts";
+import type { ConsumerTerms } from "../queue/consumers.ts";
+import type { IdSet } from "../queue/id-set.ts";
 import type { ChannelWriter } from "./channel-writer.ts";
 import { Consumer, type ConsumerHost, Prefetch, report } from "./consumer.ts";
+import type { Session } from "./session.ts";
 import { Unacked } from "./unacked.ts";
 
 const MAX_CONSUMERS_PER_CHANNEL = 65_535;
@@ -10,48 +12,53 @@ const MAX_CONSUMERS_PER_CHANNEL = 65_535;
 export interface Subscription {
   readonly tag: string;
   readonly noAck: boolean;
-  readonly exclusive: boolean;
+  readonly terms: ConsumerTerms;
   /** Called when the queue has accepted it, before its first delivery. */
   readonly accepted: () => void;
 }
 
 /** The way out of one channel: its consumers, their prefetch, and what they have not acknowledged. */
-export class Deliveries implements ConsumerHost {
+export class Deliveries implements ConsumerHost, Borrower {
   readonly writer: ChannelWriter;
   readonly unacked = new Unacked();
   readonly sharedPrefetch = new Prefetch();
   /** For the consumers that start from now on. */
   consumerPrefetchCount = 0;
   readonly consumers = new Map<string, Consumer>();
-  readonly #counters: Counters;
-  readonly #notifiesOfCancel: boolean;
+  readonly #session: Session;
   /** The queues that may have acks of this channel that are not yet durable. */
   readonly #sources = new Set<QueueClient>();
   #sourcesAfterPruning = 0;
   #lastTag = 0;
   #isClosed = false;
 
-  constructor(writer: ChannelWriter, counters: Counters, notifiesOfCancel: boolean) {
+  constructor(writer: ChannelWriter, session: Session) {
     this.writer = writer;
-    this.#counters = counters;
-    this.#notifiesOfCancel = notifiesOfCancel;
+    this.#session = session;
   }
 
   nextTag(): number {
     return ++this.#lastTag;
   }
 
-  async consume(queue: QueueClient, { tag, noAck, exclusive, accepted }: Subscription): Promise<OrGone<void>> {
+  async consume(queue: QueueClient, { tag, noAck, terms, accepted }: Subscription): Promise<OrGone<void>> {
     if (this.#isClosed) return;
     if (this.consumers.has(tag)) throw new AmqpError("NOT_ALLOWED", `attempt to reuse consumer tag '${tag}'`);
     if (this.consumers.size >= MAX_CONSUMERS_PER_CHANNEL) {
       throw new AmqpError("NOT_ALLOWED", `reached maximum (${MAX_CONSUMERS_PER_CHANNEL}) of consumers per channel`);
     }
-    const counters = this.#counters.deliveries[queue.record.type];
-    const consumer = new Consumer(this, { tag, queue, noAck, counters, prefetchCount: this.consumerPrefetchCount });
+    const counters = this.#session.context.broker.counters.deliveries[queue.record.type];
+    const consumer = new Consumer(this, {
+      tag,
+      queue,
+      terms,
+      noAck,
+      counters,
+      prefetchCount: this.consumerPrefetchCount,
+    });
     this.consumers.set(tag, consumer);
     this.#addSource(queue);
-    const answer = await queue.consume(consumer, exclusive);
+    const answer = await queue.consume(consumer);
     if (answer === true && this.consumers.has(tag)) {
       accepted();
       consumer.isActive = true;
@@ -75,24 +82,30 @@ export class Deliveries implements ConsumerHost {
   cancelledByQueue(consumer: Consumer): void {
     if (this.consumers.get(consumer.tag) !== consumer) return;
     this.consumers.delete(consumer.tag);
-    if (consumer.isActive && this.#notifiesOfCancel) {
+    if (consumer.isActive && this.#session.notifiesOfCancel) {
       this.writer.method({ name: "basic.cancel", consumerTag: consumer.tag, noWait: true });
     }
     consumer.isActive = false;
   }
 
+  revoked(queue: QueueClient, ids: IdSet, isExpired: boolean): void {
+    if (!this.unacked.revoke(queue, ids) || !isExpired) return;
+    const reason = `this node was out of touch with ${queue.label}, which has requeued its deliveries`;
+    this.#session.fail(new AmqpError("CONNECTION_FORCED", reason));
+  }
+
   /** Sends `basic.get-ok` or `basic.get-empty`. */
   async get(queue: QueueClient, noAck: boolean): Promise<OrGone<void>> {
-    const counters = this.#counters.deliveries[queue.record.type];
+    const counters = this.#session.context.broker.counters.deliveries[queue.record.type];
     this.#addSource(queue);
     const found = await queue.get((id, message, redelivered, leftCount) => {
-      if (this.#isClosed) return queue.requeue(id);
+      if (this.#isClosed) return queue.resolve(id, "requeue");
       const tag = this.nextTag();
       this.writer.getOk(tag, redelivered, leftCount, message);
       if (redelivered) counters.redelivered++;
       counters[noAck ? "getAutoAck" : "getManualAck"]++;
-      if (noAck) queue.settle(id);
-      else this.unacked.add(tag, id, { resolve: (_, verdict) => report(queue, counters, id, verdict) });
+      if (noAck) queue.resolve(id, "ack");
+      else this.unacked.add(tag, id, { queue, resolve: (held, verdict) => report(queue, counters, held, verdict) });
     });
     if (found === GONE) return GONE;
     if (found || this.#isClosed) return;
@@ -117,11 +130,13 @@ export class Deliveries implements ConsumerHost {
     this.mute();
     const cancelled = [...this.consumers.keys()].map((tag) => this.cancel(tag));
     this.unacked.resolve(0, true, "requeue");
+    for (const queue of this.#sources) queue.borrowers.delete(this);
     await Promise.all([...cancelled, ...[...this.#sources].map((queue) => queue.sync())]);
   }
 
   #addSource(queue: QueueClient): void {
     this.#sources.add(queue);
+    if (!this.#isClosed) queue.borrowers.add(this);
     if (this.#sources.size <= 2 * this.#sourcesAfterPruning) return;
     for (const source of this.#sources) if (source.isGone) this.#sources.delete(source);
     this.#sourcesAfterPruning = this.#sources.size;

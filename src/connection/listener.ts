@@ -6,6 +6,9 @@ import { Connection } from "./connection.ts";
 import type { ConnectionContext } from "./context.ts";
 import { TICK_MS } from "./pulse.ts";
 
+/** Longer than an election, and short enough for clients to try another node before their users give up. */
+const MAX_CUT_OFF_MS = 5000;
+
 /** Accepts AMQP clients, and keeps time for all of them with one timer. */
 export class Listener {
   readonly connections = new Set<Connection>();
@@ -14,6 +17,7 @@ export class Listener {
   readonly #someoneLeft = new Signal();
   #server: Server | undefined;
   #timer: Timer | undefined;
+  #cutOffMs = 0;
 
   constructor(context: ConnectionContext, maxConnections: number) {
     this.#context = context;
@@ -21,10 +25,14 @@ export class Listener {
     context.alarms.onChange(() => {
       for (const connection of this.connections) connection.alarmsChanged();
     });
+    context.broker.groups.peers.onLeaseRenewed(() => {
+      this.#cutOffMs = 0;
+      for (const connection of this.connections) connection.wake();
+    });
   }
 
-  get isListening(): boolean {
-    return this.#server !== undefined;
+  get isServing(): boolean {
+    return this.#server !== undefined && this.#cutOffMs < MAX_CUT_OFF_MS;
   }
 
   get isFull(): boolean {
@@ -36,9 +44,7 @@ export class Listener {
     this.#server = await network.listen(address, settings["tcp_listen_options.backlog"], (socket) =>
       this.#accept(socket),
     );
-    this.#timer = clock.every(TICK_MS, () => {
-      for (const connection of this.connections) connection.tick();
-    });
+    this.#timer = clock.every(TICK_MS, () => this.#tick());
     return this.#server.address;
   }
 
@@ -52,7 +58,22 @@ export class Listener {
     this.#timer?.cancel();
   }
 
+  #tick(): void {
+    const wasServing = this.isServing;
+    this.#cutOffMs = this.#context.broker.groups.peers.hasLease ? 0 : this.#cutOffMs + TICK_MS;
+    if (wasServing && !this.isServing) {
+      this.#context.logger.error({}, "cut off from the majority of the cluster: clients are sent away until that ends");
+      const reason = new AmqpError("CONNECTION_FORCED", "this node is cut off from the majority of its cluster");
+      for (const connection of this.connections) connection.close(reason);
+    }
+    for (const connection of this.connections) connection.tick();
+  }
+
   #accept(socket: Socket): void {
+    if (this.#cutOffMs >= MAX_CUT_OFF_MS) {
+      socket.destroy();
+      return;
+    }
     if (this.isFull) {
       const fields = { client: formatAddress(socket.remote), limit: this.#maxConnections };
       this.#context.logger.warn(fields, "connection refused: this node has as many as it may");

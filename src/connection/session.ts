@@ -30,5 +30,5 @@ export interface Session extends Terms {
   /** A gate may have opened for the reader. */
   wake(): void;
   /** Closes the whole connection. */
-  fail(error: unknown, during: MethodName): void;
+  fail(error: unknown, during?: MethodName): void;
 }

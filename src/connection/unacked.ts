@@ -1,9 +1,14 @@
 import { AmqpError } from "../amqp/errors.ts";
+import type { QueueClient } from "../groups/queue-client.ts";
+import type { Verdict } from "../queue/attachment.ts";
+import type { IdSet } from "../queue/id-set.ts";
 
-export type Verdict = "ack" | "discard" | "requeue";
+/** In place of a message id, for a delivery that its queue no longer knows of. */
+export const REVOKED = 0;
 
 /** Who a delivery was made to. */
 export interface Holder {
+  readonly queue: QueueClient;
   resolve(id: number, verdict: Verdict): void;
 }
 
@@ -38,6 +43,17 @@ export class Unacked {
     }
     while (this.#first < this.#holders.length && !this.#holders[this.#first]) this.#first++;
     if (this.#tags.length > MIN_TIDY_LENGTH && this.#tags.length > 4 * this.count) this.#tidy();
+  }
+
+  /** Leaves the tags for the client to resolve, to no effect. Answers whether any of the messages was here. */
+  revoke(queue: QueueClient, ids: IdSet): boolean {
+    let wasAnyHere = false;
+    for (let i = this.#first; i < this.#ids.length; i++) {
+      if (this.#holders[i]?.queue !== queue || !ids.has(this.#ids[i] as number)) continue;
+      this.#ids[i] = REVOKED;
+      wasAnyHere = true;
+    }
+    return wasAnyHere;
   }
 
   #indexOf(tag: number): number {

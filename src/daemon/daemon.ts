@@ -6,13 +6,16 @@ import type { Settings } from "../settings/schema.ts";
 import { type Node, openNode } from "./node.ts";
 
 export interface Daemon {
-  readonly addresses: Record<"amqp" | "management" | "metrics", Address>;
+  readonly management: Address;
+  readonly metrics: Address;
+  /** Resolves when the node has joined its cluster and serves. If it rejects, the daemon is left to be stopped. */
+  readonly amqp: Promise<Address>;
   /** Resolves on a fault, such as a failed sync, after which the process must end without stopping anything. */
   readonly failed: Promise<Error>;
   stop(): Promise<void>;
 }
 
-/** Opens a node's data, and then its ports. AMQP comes last, so whoever gets in is served. */
+/** Opens a node's data and its HTTP ports. AMQP comes last, so whoever gets in is served. */
 export async function startDaemon(
   settings: Settings,
   logger: Logger,
@@ -40,12 +43,9 @@ export async function startDaemon(
     const opened = await Promise.race([openNode({ settings, logger, platform, directory, failed: fail }), failed]);
     if (opened instanceof Error) throw opened;
     node = opened;
-    const addresses = {
-      management: keep(await serveManagement(node, { host, port: settings["management.tcp.port"] })),
-      metrics: keep(await serveMetrics(node, { host, port: settings["prometheus.tcp.port"] })),
-      amqp: await node.listener.listen(platform.network, { host, port: settings["listeners.tcp.default"] }),
-    };
-    return { addresses, failed, stop };
+    const management = keep(await serveManagement(node, { host, port: settings["management.tcp.port"] }));
+    const metrics = keep(await serveMetrics(node, { host, port: settings["prometheus.tcp.port"] }));
+    return { management, metrics, amqp: node.serve(), failed, stop };
   } catch (error) {
     await stop();
     throw error;

@@ -4,16 +4,19 @@ import { Broker } from "../broker/broker.ts";
 import { ChunkPool } from "../connection/chunk-pool.ts";
 import type { ConnectionContext } from "../connection/context.ts";
 import { Listener } from "../connection/listener.ts";
-import { Alarms } from "../flow/alarms.ts";
+import { Alarms, type Resource } from "../flow/alarms.ts";
 import { Budget } from "../flow/budget.ts";
 import { HoldTotals } from "../flow/holds.ts";
 import { ReadScheduler } from "../flow/scheduler.ts";
 import { Groups } from "../groups/groups.ts";
+import { StoredGroups } from "../groups/stored-groups.ts";
 import { Compactor } from "../log/compactor.ts";
 import { Log } from "../log/log.ts";
 import { recover } from "../log/recovery.ts";
+import type { Timer } from "../platform/clock.ts";
 import type { Directory } from "../platform/disk.ts";
 import type { Logger } from "../platform/logger.ts";
+import type { Address } from "../platform/network.ts";
 import type { Platform } from "../platform/platform.ts";
 import type { Settings } from "../settings/schema.ts";
 import { DiskMonitor } from "./disk-monitor.ts";
@@ -34,89 +37,95 @@ export interface NodeOptions {
   readonly failed: (error: Error) => void;
 }
 
-/** A broker that has recovered its data and listens nowhere yet. */
-export interface Node extends NodeView {
-  /** Sends the clients away, and leaves all that it was given on disk. */
-  stop(): Promise<void>;
-}
-
 export async function openNode(options: NodeOptions): Promise<Node> {
   const { settings, logger, platform, directory, failed } = options;
-  const { clock, random, memory: probe, maxOpenFiles } = platform;
-  const limitBytes = memoryLimitBytes(settings, probe);
+  const { clock, random, memory } = platform;
   // A cache that alone reached the watermark would be dropped over and over.
-  const cacheBytes = Math.max(MIN_CACHE_BYTES, Math.min(settings["storage.cache_size"], limitBytes / 4));
+  const affordableBytes = memoryLimitBytes(settings, memory) / 4;
+  const cacheBytes = Math.max(MIN_CACHE_BYTES, Math.min(settings["storage.cache_size"], affordableBytes));
   const segmentBytes = settings["storage.segment_size"];
-
   const recovery = await recover(directory, logger);
   const log = new Log({ directory, clock, random, segmentBytes, cacheBytes, failed }, recovery);
-  const queueHolds = new HoldTotals(clock);
-  const logCredit = { initial: settings["credit_flow.log.initial"], moreAfter: settings["credit_flow.log.more_after"] };
-  const groups = await Groups.open({ log, logCredit, queueHolds }, recovery.replay);
-  const broker = await openBroker(options, groups);
-  return assemble(options, { log, broker, queueHolds, limitBytes, maxOpenFiles });
+  return new Node(options, log, await StoredGroups.read(log, recovery.replay));
 }
 
-async function openBroker({ settings, logger, platform }: NodeOptions, groups: Groups): Promise<Broker> {
-  const broker = new Broker({
-    groups,
-    logger,
-    random: platform.random,
-    laneTerms: {
-      credit: { initial: settings["credit_flow.initial"], moreAfter: settings["credit_flow.more_after"] },
-      softLimit: settings["quorum_queue.commands_soft_limit"],
-    },
-    defaultQueueType: settings.default_queue_type,
-    isGuestLoopbackOnly: settings["loopback_users.guest"],
-  });
-  await broker.furnish(settings.default_vhost, { name: settings.default_user, password: settings.default_pass });
-  return broker;
-}
+/** A whole broker but for HTTP. It has recovered its data, and does nothing with it until `serve`. */
+export class Node implements NodeView {
+  readonly log: Log;
+  readonly broker: Broker;
+  readonly context: ConnectionContext;
+  readonly listener: Listener;
+  readonly queueHolds: HoldTotals;
+  readonly memory: MemoryMonitor;
+  readonly disk: DiskMonitor;
+  readonly maxOpenFiles: number;
+  readonly #options: NodeOptions;
+  readonly #compactor: Compactor;
+  readonly #monitoring: Timer;
 
-type Parts = Pick<NodeView, "log" | "broker" | "queueHolds" | "maxOpenFiles"> & { readonly limitBytes: number };
+  constructor(options: NodeOptions, log: Log, stored: StoredGroups) {
+    const { settings, logger, platform } = options;
+    const { clock, random, network, memory: probe, maxOpenFiles } = platform;
+    const alarms = new Alarms(settings.node_name);
+    this.#options = options;
+    this.log = log;
+    this.maxOpenFiles = maxOpenFiles;
+    this.queueHolds = new HoldTotals(clock);
+    const groups = new Groups({ settings, logger, network, log, alarms, queueHolds: this.queueHolds }, stored);
+    this.broker = new Broker({ settings, groups, logger, random });
+    this.context = {
+      settings,
+      version,
+      clock,
+      logger,
+      broker: this.broker,
+      alarms,
+      scheduler: new ReadScheduler(clock),
+      budget: new Budget(settings["flow.budget"]),
+      connectionHolds: new HoldTotals(clock),
+      channelHolds: new HoldTotals(clock),
+      chunks: new ChunkPool(),
+    };
+    const maxConnections = Math.min(settings.connection_max, Math.max(1, maxOpenFiles - RESERVED_FILES));
+    this.listener = new Listener(this.context, maxConnections);
+    this.#compactor = new Compactor(log, (group) => groups.tenantOf(group));
+    const limitBytes = memoryLimitBytes(settings, probe);
+    this.memory = new MemoryMonitor({ probe, clock, alarms, limitBytes, dropCache: () => log.cache.clear() });
+    this.disk = new DiskMonitor(log, this.#compactor, alarms, settings["disk_free_limit.absolute"]);
+    alarms.onChange((node, resource, isRaised) => this.#logAlarm(node, resource, isRaised));
+    this.#monitoring = clock.every(MONITOR_PERIOD_MS, () => this.#checkResources());
+  }
 
-/** Apart from `openNode`, so that nothing here keeps what recovery read alive. */
-async function assemble({ settings, logger, platform, failed }: NodeOptions, parts: Parts): Promise<Node> {
-  const { clock, memory: probe } = platform;
-  const { log, broker, limitBytes, maxOpenFiles } = parts;
-  const { groups } = broker;
-  const alarms = new Alarms(settings.node_name);
-  const compactor = new Compactor(log, (group) => groups.tenantOf(group));
-  const memory = new MemoryMonitor({ probe, clock, alarms, limitBytes, dropCache: () => log.cache.clear() });
-  const disk = new DiskMonitor(log, compactor, alarms, settings["disk_free_limit.absolute"]);
-  alarms.onChange((resource, isRaised) => {
-    const { bytes, limitBytes } = { memory, disk }[resource];
-    if (isRaised) logger.warn({ resource, bytes, limitBytes }, "alarm raised: publishers are blocked until it clears");
-    else logger.info({ resource, bytes, limitBytes }, "alarm cleared");
-  });
-  const checkResources = (): Promise<void> => {
-    memory.check();
-    return disk.check().catch(failed);
-  };
-  await checkResources();
-  const monitoring = clock.every(MONITOR_PERIOD_MS, checkResources);
+  /** Joins the cluster, which takes a majority of it, and then opens the AMQP port. */
+  async serve(): Promise<Address> {
+    const { settings, platform } = this.#options;
+    await this.#checkResources();
+    await this.broker.join();
+    this.#compactor.start();
+    return this.listener.listen(platform.network, { host: settings.host, port: settings["listeners.tcp.default"] });
+  }
 
-  const context: ConnectionContext = {
-    settings,
-    version,
-    clock,
-    logger,
-    broker,
-    alarms,
-    scheduler: new ReadScheduler(clock),
-    budget: new Budget(settings["flow.budget"]),
-    connectionHolds: new HoldTotals(clock),
-    channelHolds: new HoldTotals(clock),
-    chunks: new ChunkPool(),
-  };
-  const listener = new Listener(context, Math.min(settings.connection_max, Math.max(1, maxOpenFiles - RESERVED_FILES)));
-  const stop = async (): Promise<void> => {
+  /** Sends the clients away, hands over what it leads, and leaves all that it was given on disk. */
+  async stop(): Promise<void> {
+    const { groups } = this.broker;
     groups.prepareToLeave();
-    await listener.close();
-    monitoring.cancel();
-    await compactor.stop();
-    groups.close();
-    await log.close();
-  };
-  return { ...parts, context, listener, memory, disk, stop };
+    await this.listener.close();
+    this.#monitoring.cancel();
+    await this.#compactor.stop();
+    await groups.leave();
+    await this.log.close();
+  }
+
+  #checkResources(): Promise<void> {
+    this.memory.check();
+    return this.disk.check().catch(this.#options.failed);
+  }
+
+  #logAlarm(node: string, resource: Resource, isRaised: boolean): void {
+    const { settings, logger } = this.#options;
+    const { bytes, limitBytes } = this[resource];
+    const fields = node === settings.node_name ? { resource, bytes, limitBytes } : { resource, peer: node };
+    if (isRaised) logger.warn(fields, "alarm raised: publishers are blocked until it clears");
+    else logger.info(fields, "alarm cleared");
+  }
 }

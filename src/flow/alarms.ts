@@ -1,17 +1,20 @@
 import type { Cause } from "./holds.ts";
 
 export type Resource = "disk" | "memory";
-type AlarmListener = (resource: Resource, isRaised: boolean) => void;
+type AlarmListener = (node: string, resource: Resource, isRaised: boolean) => void;
 
-/** Which resources are short. While any is, no connection gets past its next publish. */
+const RESOURCES: readonly Resource[] = ["disk", "memory"];
+
+/** Which resources are short, on any node. While one is, no connection gets past its next publish. */
 export class Alarms {
-  readonly #account: string;
-  readonly #raised = new Set<Resource>();
+  readonly #self: string;
+  /** Oldest first. */
+  #raised: { readonly node: string; readonly resource: Resource }[] = [];
   readonly #listeners: AlarmListener[] = [];
   #cause: Cause | undefined;
 
   constructor(nodeName: string) {
-    this.#account = `node '${nodeName}'`;
+    this.#self = nodeName;
   }
 
   get cause(): Cause | undefined {
@@ -20,23 +23,33 @@ export class Alarms {
 
   /** The text of `connection.blocked`. */
   get reason(): string {
-    return `low on ${[...this.#raised].sort().join(" & ")}`;
+    const short = RESOURCES.filter((resource) => this.#raised.some((alarm) => alarm.resource === resource));
+    return `low on ${short.join(" & ")}`;
   }
 
-  isRaised(resource: Resource): boolean {
-    return this.#raised.has(resource);
+  raisedOn(node: string = this.#self): Resource[] {
+    return RESOURCES.filter((resource) => this.isRaised(resource, node));
+  }
+
+  isRaised(resource: Resource, node: string = this.#self): boolean {
+    return this.#raised.some((alarm) => alarm.node === node && alarm.resource === resource);
   }
 
   onChange(listener: AlarmListener): void {
     this.#listeners.push(listener);
   }
 
-  set(resource: Resource, raised: boolean): void {
-    if (raised === this.isRaised(resource)) return;
-    if (raised) this.#raised.add(resource);
-    else this.#raised.delete(resource);
+  set(resource: Resource, isRaised: boolean, node: string = this.#self): void {
+    if (isRaised === this.isRaised(resource, node)) return;
+    if (isRaised) this.#raised.push({ node, resource });
+    else this.#raised = this.#raised.filter((alarm) => alarm.node !== node || alarm.resource !== resource);
     const [oldest] = this.#raised;
-    this.#cause = oldest && { gate: `${oldest}_alarm`, account: this.#account };
-    for (const listener of this.#listeners) listener(resource, raised);
+    this.#cause = oldest && { gate: `${oldest.resource}_alarm`, account: `node '${oldest.node}'` };
+    for (const listener of this.#listeners) listener(node, resource, isRaised);
+  }
+
+  /** Takes a peer's word for all its alarms. */
+  setAll(node: string, raised: readonly Resource[]): void {
+    for (const resource of RESOURCES) this.set(resource, raised.includes(resource), node);
   }
 }

@@ -1,6 +1,15 @@
 import type { Clock } from "../platform/clock.ts";
 
-export const GATES = ["credit", "soft_limit", "budget", "mailbox", "outbox", "memory_alarm", "disk_alarm"] as const;
+export const GATES = [
+  "credit",
+  "soft_limit",
+  "budget",
+  "mailbox",
+  "outbox",
+  "memory_alarm",
+  "disk_alarm",
+  "lease",
+] as const;
 export type Gate = (typeof GATES)[number];
 
 /** Why somebody is held: by which gate, and on whose account, such as `queue 'orders' in vhost '/'`. */

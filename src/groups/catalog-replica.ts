@@ -1,63 +1,142 @@
 import { Catalog } from "../catalog/catalog.ts";
 import { type Command, decodeCommand, encodeCommand } from "../catalog/commands.ts";
 import type { Outcome } from "../catalog/outcome.ts";
-import { Signal } from "../flow/signal.ts";
+import { Decoder, Encoder } from "../log/encoding.ts";
+import type { Sender } from "../queue/senders.ts";
 import type { Image } from "../queue/state.ts";
-import { Group, type GroupContext, type Machine, type Stored } from "./group.ts";
+import type { MemberId } from "../raft/membership.ts";
+import { Group, type GroupContext, type GroupOptions, type Machine, type Office } from "./group.ts";
 
 /** Queue ids count from 1. */
 export const CATALOG_GROUP = 0;
 
-/** Runs the catalog on its Raft group. */
-export class CatalogReplica implements Machine<Outcome> {
+export interface CatalogEvents {
+  /** Hears of every command before its proposer does. */
+  applied(outcome: Outcome): void;
+  /** A leader's snapshot has replaced the whole catalog. */
+  replaced(): void;
+  elected(office: Office): void;
+  /** Sends proposals to the node that leads, if there is a link to it. */
+  forward(leader: MemberId, proposals: readonly Buffer[]): void;
+}
+
+interface Pending {
+  readonly command: Command;
+  readonly proposal: Buffer;
+  readonly resolve: (outcome: Outcome) => void;
+}
+
+interface Progress {
+  readonly boot: number;
+  readonly sequence: number;
+}
+
+/**
+ * Runs the catalog on its Raft group. Any node proposes through the leader, and learns the outcome by applying its own
+ * command. Each numbers its commands, and only the next number counts, so it can send them all again to a new leader.
+ */
+export class CatalogReplica implements Machine {
   catalog = new Catalog();
-  /** Hears of every command that is applied, before its proposer does. */
-  onApplied: (outcome: Outcome) => void = () => {};
   /** The size of the last snapshot. */
   snapshotBytes = 0;
-  readonly group: Group<Outcome>;
-  readonly #leadership = new Signal();
-  #isLeading = false;
+  group: Group;
+  readonly #context: GroupContext;
+  readonly #sender: Sender;
+  readonly #events: CatalogEvents;
+  readonly #pending = new Map<number, Pending>();
+  #progress = new Map<MemberId, Progress>();
+  #seat: { readonly member: MemberId; readonly term: number } | undefined;
+  #nextSequence = 1;
 
-  constructor(context: GroupContext, stored: Stored | undefined) {
-    const origin = stored ?? [context.self];
-    this.group = new Group(context, { id: CATALOG_GROUP, machine: this, origin, appliesAtOnce: false });
+  constructor(context: GroupContext, sender: Sender, origin: GroupOptions["origin"], events: CatalogEvents) {
+    this.#context = context;
+    this.#sender = sender;
+    this.#events = events;
+    this.group = this.#start(origin);
   }
 
-  caughtUp(): Promise<void> {
-    return this.#leadership.until(() => this.#isLeading);
+  /** Makes a blank member one of the founders. */
+  found(founders: readonly MemberId[]): void {
+    this.group.discard();
+    this.group = this.#start(founders);
   }
 
-  /** Makes a change, durably, and throws the catalog's refusal if there is one. */
-  async change(command: Command): Promise<Outcome> {
-    const outcome = this.catalog.preview(command) ?? (await this.#propose(command));
-    if (outcome.refusal) throw outcome.refusal;
-    return outcome;
+  /** Resolves when the command has been applied here, and with it all that was committed before this call. */
+  propose(command: Command): Promise<Outcome> {
+    return new Promise((resolve) => this.#propose(command, resolve));
   }
 
-  apply(head: Buffer): Outcome {
-    const outcome = this.catalog.apply(decodeCommand(head));
-    this.onApplied(outcome);
-    return outcome;
+  /** Takes proposals, this node's own or another's. If it does not lead, they come again to whoever does. */
+  take(proposals: readonly Buffer[]): void {
+    for (const proposal of this.group.office ? proposals : []) this.group.propose(Buffer.from(proposal), undefined);
+  }
+
+  ledBy(member: MemberId, { term }: Office): void {
+    if (term < (this.#seat?.term ?? 0)) return;
+    this.#seat = { member, term };
+    this.#send([...this.#pending.values()].map(({ proposal }) => proposal));
+  }
+
+  apply(head: Buffer): void {
+    const input = new Decoder(head);
+    const [member, boot, sequence] = [input.text(), input.integer(), input.integer()];
+    const last = this.#progress.get(member) ?? { boot, sequence: 0 };
+    if (boot < last.boot || sequence !== (boot === last.boot ? last.sequence + 1 : 1)) return;
+    this.#progress.set(member, { boot, sequence });
+    const outcome = this.catalog.apply(decodeCommand(input.bytes()));
+    this.#events.applied(outcome);
+    if (member !== this.#sender.member || boot !== this.#sender.boot) return;
+    this.#pending.get(sequence)?.resolve(outcome);
+    this.#pending.delete(sequence);
   }
 
   snapshot(): Image {
-    const state = this.catalog.snapshot();
+    const out = new Encoder();
+    out.list([...this.#progress], ([member, { boot, sequence }]) => out.text(member).integer(boot).integer(sequence));
+    const state = out.bytes(this.catalog.snapshot()).finish();
     this.snapshotBytes = state.length;
     return { state, bodies: [] };
   }
 
   restore({ state }: Image): void {
-    this.catalog = Catalog.restore(state);
+    const input = new Decoder(state);
+    this.#progress = new Map(input.list(() => [input.text(), { boot: input.integer(), sequence: input.integer() }]));
+    this.catalog = Catalog.restore(input.bytes());
     this.snapshotBytes = state.length;
+    this.#events.replaced();
+    // The snapshot hides the outcome of a command, so it is made again, which changes nothing more.
+    const own = this.#progress.get(this.#sender.member);
+    for (const [sequence, { command, resolve }] of [...this.#pending]) {
+      if (own?.boot !== this.#sender.boot || sequence > own.sequence) break;
+      this.#pending.delete(sequence);
+      this.#propose(command, resolve);
+    }
   }
 
-  lead(): void {
-    this.#isLeading = true;
-    this.#leadership.notify();
+  lead(office: Office): void {
+    this.#events.elected(office);
+    this.ledBy(this.#sender.member, office);
   }
 
-  #propose(command: Command): Promise<Outcome> {
-    return new Promise((resolve) => this.group.propose(encodeCommand(command), undefined, resolve));
+  retire(): void {}
+
+  follow(): void {}
+
+  #start(origin: GroupOptions["origin"]): Group {
+    return new Group(this.#context, { id: CATALOG_GROUP, machine: this, origin, appliesAtOnce: false });
+  }
+
+  #propose(command: Command, resolve: (outcome: Outcome) => void): void {
+    const { member, boot } = this.#sender;
+    const sequence = this.#nextSequence++;
+    const proposal = new Encoder().text(member).integer(boot).integer(sequence).bytes(encodeCommand(command)).finish();
+    this.#pending.set(sequence, { command, proposal, resolve });
+    this.#send([proposal]);
+  }
+
+  #send(proposals: readonly Buffer[]): void {
+    if (!this.#seat || proposals.length === 0) return;
+    if (this.#seat.member === this.#sender.member) this.take(proposals);
+    else this.#events.forward(this.#seat.member, proposals);
   }
 }

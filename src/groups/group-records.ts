@@ -1,5 +1,5 @@
 // What a Raft group stores in the log: entries and votes, and now and then a checkpoint that replaces them.
-import type { Body } from "../log/body.ts";
+import { absentBody, type Body } from "../log/body.ts";
 import { Decoder, Encoder } from "../log/encoding.ts";
 import type { Replay, StoredEntry } from "../log/replay.ts";
 import type { Image } from "../queue/state.ts";
@@ -29,18 +29,22 @@ export interface Checkpoint {
 
 const TAGS = { hardState: 0, noop: 1, command: 2, membership: 3 } as const;
 
-export function commandBytes({ head, bytes, body }: Payload): number {
-  return head.length + (bytes?.length ?? body?.sizeBytes ?? 0);
+export function commandBytes(payload: Payload): number {
+  return payload.head.length + bulkBytes(payload);
+}
+
+function bulkBytes({ bytes, body }: Payload): number {
+  return bytes?.length ?? body?.sizeBytes ?? 0;
 }
 
 export function encodeHardState(hardState: HardState): Buffer {
   return writeHardState(new Encoder().integer(TAGS.hardState), hardState).finish();
 }
 
-/** Leaves out the body. */
+/** Has only the size of the body. */
 export function encodeEntry(entry: GroupEntry): Buffer {
   const out = new Encoder().integer(TAGS[entry.kind]).integer(entry.index).integer(entry.term);
-  if (entry.kind === "command") out.bytes(entry.command.head);
+  if (entry.kind === "command") out.bytes(entry.command.head).integer(bulkBytes(entry.command));
   if (entry.kind === "membership") writeMembership(out, entry.membership);
   return out.finish();
 }
@@ -51,7 +55,8 @@ export function decodeEntry(encoded: Buffer, bytes: Buffer | undefined, body: Bo
   if (tag === TAGS.noop) return { kind: "noop", index, term };
   if (tag === TAGS.membership) return { kind: "membership", index, term, membership: readMembership(input) };
   if (tag !== TAGS.command) throw new RangeError(`unknown kind of entry ${tag}`);
-  const command = { head: Buffer.from(input.bytes()), bytes, body };
+  const [head, bodyBytes] = [Buffer.from(input.bytes()), input.integer()];
+  const command = { head, bytes, body: body ?? (bytes || bodyBytes === 0 ? undefined : absentBody(bodyBytes)) };
   return { kind: "command", index, term, command, sizeBytes: commandBytes(command) };
 }
 
@@ -103,11 +108,11 @@ function readHardState(input: Decoder): HardState {
   return { term: input.integer(), votedFor: input.text() || undefined };
 }
 
-export function writePoint(out: Encoder, { index, term, membership }: SnapshotPoint): Encoder {
+function writePoint(out: Encoder, { index, term, membership }: SnapshotPoint): Encoder {
   return writeMembership(out.integer(index).integer(term), membership);
 }
 
-export function readPoint(input: Decoder): SnapshotPoint {
+function readPoint(input: Decoder): SnapshotPoint {
   return { index: input.integer(), term: input.integer(), membership: readMembership(input) };
 }
 

@@ -4,107 +4,152 @@ import type { Body } from "../log/body.ts";
 import type { Tenant } from "../log/compactor.ts";
 import type { Log } from "../log/log.ts";
 import { assert } from "../platform/assert.ts";
-import type { Random } from "../platform/random.ts";
 import type { Image } from "../queue/state.ts";
 import type { SnapshotPoint } from "../raft/entry.ts";
-import type { MemberId } from "../raft/membership.ts";
+import type { MemberId, MembershipChange } from "../raft/membership.ts";
+import type { Message } from "../raft/message.ts";
 import type { Limits } from "../raft/options.ts";
 import { Raft } from "../raft/raft.ts";
 import type { Ready } from "../raft/ready.ts";
-import {
-  bodyOf,
-  type Checkpoint,
-  commandBytes,
-  encodeCheckpoint,
-  encodeEntry,
-  encodeHardState,
-  type GroupEntry,
-  type Payload,
-} from "./group-records.ts";
+import { type Checkpoint, commandBytes, type GroupEntry, type Payload } from "./group-records.ts";
+import { GroupStore, type Stored } from "./group-store.ts";
+import { trimEntries } from "./retention.ts";
+import type { Ticker } from "./ticker.ts";
 
-/** What a group replicates. `Result` is what applying a command tells its proposer. */
-export interface Machine<Result> {
+/** One unbroken time in which a member takes proposals. A term has a second if a hand-over fails. */
+export interface Office {
+  readonly term: number;
+  readonly number: number;
+}
+
+/** What a group replicates. */
+export interface Machine {
   readonly snapshotBytes: number;
   /** The machine owns `body` from now on. */
-  apply(head: Buffer, body: Body | undefined): Result;
+  apply(head: Buffer, body: Body | undefined): void;
   snapshot(): Image;
   restore(image: Image): void;
-  /** This member leads, and has applied all that earlier leaders committed. */
-  lead(): void;
+  /** This member leads, and has applied its whole log. */
+  lead(office: Office): void;
+  /** The office is about to be handed over. This is the last chance to propose. */
+  retire(): void;
+  /** The office has ended. Its proposals may yet be applied, but are not answered. */
+  follow(): void;
+}
+
+/** A group's way to its other members. Whatever cannot be sent now is dropped. */
+export interface Post {
+  send(group: Group, message: Message<Payload>): void;
+  sendSnapshot(group: Group, member: MemberId): void;
+  isDown(member: MemberId): boolean;
 }
 
 export interface GroupContext {
   readonly self: MemberId;
   readonly log: Log;
-  readonly random: Random;
+  readonly ticker: Ticker;
+  readonly post: Post;
 }
 
-/** A group as a restart finds it. */
-export interface Stored {
-  readonly checkpoint: Checkpoint;
-  readonly segmentNumber: number;
-}
-
-export interface GroupOptions<Result> {
+export interface GroupOptions {
   readonly id: number;
-  readonly machine: Machine<Result>;
-  /** What the log holds of the group, or else its founders. */
+  readonly machine: Machine;
+  /** What the log holds of the group, or else its founders. Without any, it is blank and waits for a snapshot. */
   readonly origin: Stored | readonly MemberId[];
   /** For a classic queue, whose only member applies a command without waiting for the sync. */
   readonly appliesAtOnce: boolean;
 }
 
-interface Waiter<Result> {
-  readonly index: number;
-  readonly done: (result: Result) => void;
+export interface Snapshot {
+  readonly point: SnapshotPoint;
+  readonly image: Image;
 }
 
+interface Waiter {
+  readonly index: number;
+  readonly done: () => void;
+}
+
+/** The election timeout is only the last resort: the failure detector starts an election much sooner. */
 const RAFT_LIMITS: Limits = {
-  electionTicks: 40,
+  electionTicks: 80,
   heartbeatTicks: 5,
   maxAppendBytes: 256 * 1024,
   maxInFlightBytes: 4 * 1024 * 1024,
 };
 const EMPTY_CHECKPOINT_BYTES = 128;
 
-/** This node's member of one Raft group: does on the log what the core asks for, and feeds the machine. */
-export class Group<Result> implements Tenant {
+/** This node's member of one Raft group: does on the log and the links what the core asks, and feeds the machine. */
+export class Group implements Tenant {
   readonly id: number;
+  /** To look at. Its inputs come through this class. */
   readonly raft: Raft<Payload>;
-  snapshotSegment = 0;
-  readonly #log: Log;
-  readonly #machine: Machine<Result>;
+  appliedIndex: number;
+  storedIndex: number;
+  office: Office | undefined;
+  /** Of the last proposal that was timed. One is at a time. */
+  commitLatencyMs = 0;
+  readonly #context: GroupContext;
+  readonly #store: GroupStore;
+  readonly #machine: Machine;
   readonly #appliesAtOnce: boolean;
-  readonly #waiters = new Fifo<Waiter<Result | undefined>>();
   readonly #drainSoon: Gather = Gather.untilTurnEnds(() => this.#drain());
-  #appliedIndex: number;
-  #isLeading = false;
+  #waiters = new Fifo<Waiter>();
+  #timed: { readonly index: number; readonly sinceMs: number } | undefined;
+  #officeCount = 0;
   #isClosed = false;
 
-  constructor({ self, log, random }: GroupContext, { id, machine, origin, appliesAtOnce }: GroupOptions<Result>) {
+  constructor(context: GroupContext, { id, machine, origin, appliesAtOnce }: GroupOptions) {
+    const { self, log, post } = context;
     this.id = id;
-    this.#log = log;
+    this.#context = context;
+    this.#store = new GroupStore(id, log);
     this.#machine = machine;
     this.#appliesAtOnce = appliesAtOnce;
-    const { hardState, point, entries } = "checkpoint" in origin ? this.#recover(origin) : this.#found(origin);
-    this.#appliedIndex = point.index;
-    this.raft = new Raft({ id: self, hardState, snapshot: point, entries, random, ...RAFT_LIMITS });
-    this.raft.campaign();
-    this.#drainSoon.request();
+    const isRestart = "checkpoint" in origin;
+    const { hardState, point, entries, image } = isRestart ? this.#store.claim(origin) : this.#found(origin);
+    if (isRestart) machine.restore(image);
+    const raft = new Raft({
+      id: self,
+      hardState,
+      snapshot: point,
+      entries,
+      random: log.options.random,
+      ...RAFT_LIMITS,
+    });
+    this.raft = raft;
+    this.appliedIndex = point.index;
+    this.storedIndex = raft.lastIndex;
+    const { voters } = raft.membership;
+    const down = voters.filter((voter) => voter !== self && post.isDown(voter));
+    for (const member of down) raft.setReachable(member, false);
+    if (voters.find((voter) => !down.includes(voter)) === self) raft.campaign();
+    else if (isRestart) raft.forgetLeader();
+    this.#touch();
+  }
+
+  get snapshotSegment(): number {
+    return this.#store.snapshotSegment;
   }
 
   get snapshotBytes(): number {
     return EMPTY_CHECKPOINT_BYTES + this.#machine.snapshotBytes;
   }
 
-  /** Calls `done` when the command is committed and applied. */
-  propose(head: Buffer, bytes: Buffer | undefined, done: (result: Result) => void): void {
-    assert(this.#isLeading, "only a leader proposes");
+  /** While this holds, a body that the group has let go of is one that a committed entry removes. */
+  leadsIn(term: number): boolean {
+    return !this.#isClosed && this.raft.term === term && this.raft.role === "leader";
+  }
+
+  /** Calls `done` when the command is committed and applied, unless the office ends first. */
+  propose(head: Buffer, bytes: Buffer | undefined, done?: () => void): void {
+    assert(this.office, "only a leader proposes");
     const payload = { head, bytes, body: undefined };
     const entry = this.raft.propose(payload, commandBytes(payload));
-    this.#waiters.push({ index: entry.index, done: done as (result: Result | undefined) => void });
+    if (done) this.#waiters.push({ index: entry.index, done });
+    this.#timed ??= { index: entry.index, sinceMs: this.#context.log.options.clock.nowMs() };
     if (this.#appliesAtOnce) {
-      this.#store(this.raft.takeReady());
+      this.#persist(this.raft.takeReady());
       this.#apply(entry);
     } else {
       this.#drainSoon.request();
@@ -117,109 +162,173 @@ export class Group<Result> implements Tenant {
     this.#drainSoon.request();
   }
 
-  checkpoint(): void {
+  step(message: Message<Payload>): void {
+    this.raft.step(message);
+    this.#touch();
+  }
+
+  tick(): void {
+    this.raft.tick();
+    this.#touch();
+  }
+
+  /** The link to a node has begun or ended, and whatever was on the last one is lost. */
+  linkChanged(member: MemberId, isLinked: boolean): void {
+    const { raft } = this;
+    if (isLinked) raft.setReachable(member, true);
+    if (raft.leader === undefined || (raft.leader === member && !isLinked)) raft.forgetLeader();
+    raft.unreachable(member);
+    this.#touch();
+  }
+
+  memberDown(member: MemberId): void {
+    this.raft.setReachable(member, false);
+    if ((this.raft.leader ?? member) === member) this.raft.forgetLeader();
+    this.#touch();
+  }
+
+  /** Answers whether the change has begun. */
+  changeMembership(change: MembershipChange): boolean {
+    const hasBegun = typeof this.raft.changeMembership(change) !== "string";
+    this.#touch();
+    return hasBegun;
+  }
+
+  /** Ends the office. If the successor does not take over, a new one begins here. */
+  handOver(successor: MemberId): void {
+    if (!this.office) return;
+    this.#machine.retire();
+    this.raft.transferLeadership(successor);
+    this.#resign();
+    this.#touch();
+  }
+
+  snapshot(): Snapshot {
     this.#drain();
-    this.#write({
-      hardState: this.raft.hardState,
-      point: this.#appliedPoint(),
-      image: this.#machine.snapshot(),
-      entries: this.#unappliedEntries(),
-    });
+    return { point: this.#appliedPoint(), image: this.#machine.snapshot() };
+  }
+
+  snapshotFailed(member: MemberId): void {
+    this.raft.snapshotFailed(member);
+    this.#touch();
+  }
+
+  /** Takes a leader's snapshot, unless it is no news. Answers whether the group owns its bodies now. */
+  restore(from: MemberId, term: number, { point, image }: Snapshot): boolean {
+    this.#drain();
+    const isTaken = !this.#isClosed && this.raft.restore(from, term, point);
+    this.#touch();
+    if (!isTaken) return false;
+    this.#store.releaseFrom(0);
+    this.#store.write({ hardState: this.raft.hardState, point, image, entries: [] });
+    this.appliedIndex = point.index;
+    this.storedIndex = point.index;
+    this.#machine.restore(image);
+    return true;
+  }
+
+  checkpoint(): void {
+    const snapshot = this.snapshot();
+    const entries: GroupEntry[] = [];
+    for (let index = this.appliedIndex + 1; index <= this.raft.lastIndex; index++) {
+      entries.push(this.raft.entryAt(index) as GroupEntry);
+    }
+    this.#store.write({ ...snapshot, hardState: this.raft.hardState, entries });
   }
 
   /** Hands the log what is not yet there, and does nothing more. */
   close(): void {
     this.#drain();
-    this.#isClosed = true;
+    this.#end();
   }
 
   /** Ends the member for good. The log forgets it in time. */
   discard(): void {
-    this.#isClosed = true;
-    for (const body of this.#unappliedEntries().map(bodyOf)) if (body) this.#log.release(body);
+    this.#end();
+    this.#store.releaseFrom(0);
   }
 
   #found(voters: readonly MemberId[]): Checkpoint {
-    const checkpoint: Checkpoint = {
+    return this.#store.write({
       hardState: { term: 0, votedFor: undefined },
       point: { index: 0, term: 0, membership: { voters, learners: [] } },
       image: this.#machine.snapshot(),
       entries: [],
-    };
-    this.#write(checkpoint);
-    return checkpoint;
-  }
-
-  #recover({ checkpoint, segmentNumber }: Stored): Checkpoint {
-    this.snapshotSegment = segmentNumber;
-    for (const body of checkpoint.image.bodies) this.#log.retain(body);
-    for (const body of checkpoint.entries.map(bodyOf)) if (body) this.#log.retain(body);
-    this.#machine.restore(checkpoint.image);
-    return checkpoint;
-  }
-
-  #write(checkpoint: Checkpoint): void {
-    this.snapshotSegment = this.#log.appendSnapshot(this.id, encodeCheckpoint(checkpoint)).number;
-  }
-
-  #drain(): void {
-    while (!this.#isClosed && this.raft.hasReady) {
-      const ready = this.raft.takeReady();
-      this.#store(ready);
-      for (const entry of ready.committed) {
-        const result = entry.index > this.#appliedIndex ? this.#apply(entry) : undefined;
-        this.#answer(entry.index, result);
-      }
-    }
-    if (this.#isClosed) return;
-    this.#answer(this.raft.commitIndex, undefined);
-    this.raft.compact(this.raft.commitIndex);
-    if (!this.#isLeading && this.raft.role === "leader" && this.raft.hasCommittedInTerm) {
-      this.#isLeading = true;
-      this.#machine.lead();
-    }
-  }
-
-  #store(ready: Ready<Payload>): void {
-    if (!ready.hardState && ready.entries.length === 0) return;
-    if (ready.hardState) this.#log.appendEntry(this.id, encodeHardState(ready.hardState));
-    for (const entry of ready.entries) {
-      if (entry.kind === "command" && entry.command.bytes) {
-        entry.command.body = this.#log.hold(entry.command.bytes);
-        entry.command.bytes = undefined;
-      }
-      this.#log.appendEntry(this.id, encodeEntry(entry), bodyOf(entry));
-    }
-    this.#log.whenSynced(() => {
-      this.raft.stored(ready);
-      this.#drain();
     });
   }
 
-  #apply(entry: GroupEntry): Result | undefined {
-    assert(entry.index === this.#appliedIndex + 1, "entries are applied one by one");
-    this.#appliedIndex = entry.index;
-    return entry.kind === "command" ? this.#machine.apply(entry.command.head, entry.command.body) : undefined;
+  #end(): void {
+    this.#isClosed = true;
+    this.#context.ticker.set(this, false);
+    this.#resign();
   }
 
-  #answer(index: number, result: Result | undefined): void {
-    while (!this.#isClosed && (this.#waiters.first?.index ?? Number.POSITIVE_INFINITY) <= index) {
-      this.#waiters.shift()?.done(result);
+  /** Follows every input to the core. The office ends at once, or the machine might propose in the meantime. */
+  #touch(): void {
+    if (this.office?.term !== this.raft.term || !this.raft.acceptsProposals) this.#resign();
+    this.#drainSoon.request();
+  }
+
+  #resign(): void {
+    if (!this.office) return;
+    this.office = undefined;
+    this.#timed = undefined;
+    this.#waiters = new Fifo();
+    this.#machine.follow();
+  }
+
+  #drain(): void {
+    const { raft } = this;
+    const { post, ticker } = this.#context;
+    while (!this.#isClosed && raft.hasReady) {
+      const ready = raft.takeReady();
+      this.#persist(ready);
+      for (const message of ready.messages) post.send(this, message);
+      for (const member of ready.snapshotsWanted) post.sendSnapshot(this, member);
+      for (const entry of ready.committed) if (entry.index > this.appliedIndex) this.#apply(entry);
+      this.#answer();
     }
+    if (this.#isClosed) return;
+    this.#answer();
+    ticker.set(this, !raft.asleep);
+    if (!raft.hasReady) trimEntries(raft, this.#machine.snapshotBytes, ticker.awakeCount);
+    if (this.office || !raft.acceptsProposals || this.appliedIndex < raft.lastIndex) return;
+    this.office = { term: raft.term, number: ++this.#officeCount };
+    this.#machine.lead(this.office);
+  }
+
+  #persist(ready: Ready<Payload>): void {
+    if (!ready.hardState && ready.entries.length === 0 && ready.messagesAfterStore.length === 0) return;
+    this.#store.append(ready);
+    this.#context.log.whenSynced(() => {
+      if (this.#isClosed) return;
+      this.storedIndex = ready.entries.at(-1)?.index ?? this.storedIndex;
+      this.raft.stored(ready);
+      for (const message of ready.messagesAfterStore) this.#context.post.send(this, message);
+      this.#touch();
+    });
+  }
+
+  #apply(entry: GroupEntry): void {
+    assert(entry.index === this.appliedIndex + 1, "entries are applied one by one");
+    this.appliedIndex = entry.index;
+    this.#store.applied(entry.index);
+    if (entry.kind === "command") this.#machine.apply(entry.command.head, entry.command.body);
+  }
+
+  #answer(): void {
+    const doneIndex = Math.min(this.raft.commitIndex, this.appliedIndex);
+    if (this.#timed && this.#timed.index <= doneIndex) {
+      this.commitLatencyMs = this.#context.log.options.clock.nowMs() - this.#timed.sinceMs;
+      this.#timed = undefined;
+    }
+    while ((this.#waiters.first?.index ?? Number.POSITIVE_INFINITY) <= doneIndex) this.#waiters.shift()?.done();
   }
 
   #appliedPoint(): SnapshotPoint {
     const { raft } = this;
-    if (this.#appliedIndex <= raft.commitIndex) return raft.snapshotPointAt(this.#appliedIndex);
+    if (this.appliedIndex <= raft.commitIndex) return raft.snapshotPointAt(this.appliedIndex);
     // The entries that were applied at once precede the checkpoint in the log, so it cannot outlive them.
-    return { index: this.#appliedIndex, term: raft.term, membership: raft.membership };
-  }
-
-  #unappliedEntries(): GroupEntry[] {
-    const entries: GroupEntry[] = [];
-    for (let index = this.#appliedIndex + 1; index <= this.raft.lastIndex; index++) {
-      entries.push(this.raft.entryAt(index) as GroupEntry);
-    }
-    return entries;
+    return { index: this.appliedIndex, term: raft.term, membership: raft.membership };
   }
 }

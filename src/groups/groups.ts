@@ -1,122 +1,217 @@
 import type { Catalog } from "../catalog/catalog.ts";
-import type { Command } from "../catalog/commands.ts";
+import type { Command, Found } from "../catalog/commands.ts";
 import type { Outcome } from "../catalog/outcome.ts";
 import type { QueueRecord } from "../catalog/records.ts";
-import type { CreditTerms } from "../flow/credit.ts";
+import type { Alarms } from "../flow/alarms.ts";
 import type { HoldTotals } from "../flow/holds.ts";
 import type { Tenant } from "../log/compactor.ts";
 import type { Log } from "../log/log.ts";
-import type { Replay } from "../log/replay.ts";
+import type { Calls } from "../peers/calls.ts";
+import type { Charter } from "../peers/hello.ts";
+import { Peers, type Roster } from "../peers/peers.ts";
 import { assert } from "../platform/assert.ts";
+import type { Logger } from "../platform/logger.ts";
+import type { Network } from "../platform/network.ts";
+import { OperatorError } from "../platform/operator-error.ts";
+import type { Settings } from "../settings/schema.ts";
+import { Admission } from "./admission.ts";
 import { CATALOG_GROUP, CatalogReplica } from "./catalog-replica.ts";
-import type { Stored } from "./group.ts";
-import { recoverCheckpoint } from "./group-records.ts";
 import { IDENTITY_GROUP, Identity } from "./identity.ts";
-import { QueueClient } from "./queue-client.ts";
-import { QueueReplica, type ReplicaContext } from "./queue-replica.ts";
+import type { QueueClient } from "./queue-client.ts";
+import { Queues } from "./queues.ts";
+import { type Parts, Relay } from "./relay.ts";
+import { Steward } from "./steward.ts";
+import type { StoredGroups } from "./stored-groups.ts";
+import { RAFT_TICK_MS, Ticker } from "./ticker.ts";
+
+/** How long a stopping node waits for its last acks to commit, and then for others to take over. */
+const PATIENCE_MS = 3000;
+const REPORT_PERIOD_MS = 5000;
 
 export interface GroupsOptions {
+  readonly settings: Settings;
+  readonly logger: Logger;
+  readonly network: Network;
   readonly log: Log;
-  readonly logCredit: CreditTerms;
+  readonly alarms: Alarms;
   readonly queueHolds: HoldTotals;
 }
 
-/** All that this node runs on Raft and the log. Its queues follow the catalog. */
-export class Groups {
+/** All that this node runs on Raft and the log, and its place in the cluster. A node alone is a cluster of one. */
+export class Groups implements Parts, Roster {
   readonly identity: Identity;
-  readonly clients = new Map<number, QueueClient>();
-  readonly replicas = new Map<number, QueueReplica>();
-  readonly churn = { created: 0, deleted: 0 };
-  readonly #context: ReplicaContext;
-  readonly #catalogReplica: CatalogReplica;
+  readonly peers: Peers;
+  readonly alarms: Alarms;
+  readonly catalogReplica: CatalogReplica;
+  readonly queues: Queues;
+  readonly steward: Steward;
+  readonly admission: Admission;
+  readonly #options: GroupsOptions;
+  readonly #relay: Relay;
+  #stored: StoredGroups | undefined;
+  #stopReporting: () => void = () => {};
 
-  /** Resolves when the catalog is up to date, and every queue in it has claimed its bodies from the log. */
-  static async open(options: GroupsOptions, replay: Replay): Promise<Groups> {
-    const snapshots = await readSnapshots(options.log, replay);
-    const storedOf = (id: number): Stored | undefined => {
-      const [bytes, group] = [snapshots.get(id), replay.groups.get(id)];
-      if (!bytes || !group?.snapshot.segment) return undefined;
-      return {
-        checkpoint: recoverCheckpoint(bytes, group.entries, replay),
-        segmentNumber: group.snapshot.segment.number,
-      };
-    };
-    const groups = new Groups(
-      options,
-      new Identity(options.log, snapshots.get(IDENTITY_GROUP)),
-      storedOf(CATALOG_GROUP),
-    );
-    await groups.#catalogReplica.caughtUp();
-    const { member, boot } = groups.identity;
-    await groups.change({ kind: "node-started", member, boot, alone: true });
-    for (const record of groups.catalog.queues()) groups.#addQueue(record, storedOf(record.id));
-    groups.#catalogReplica.onApplied = (outcome): void => groups.#follow(outcome);
-    return groups;
-  }
-
-  private constructor(options: GroupsOptions, identity: Identity, storedCatalog: Stored | undefined) {
+  constructor(options: GroupsOptions, stored: StoredGroups) {
+    const { settings, log, logger, alarms } = options;
+    const { clock } = log.options;
+    const identity = new Identity(log, stored.snapshotOf(IDENTITY_GROUP));
+    const self = identity.member;
+    const relay = new Relay(self, log, this);
+    const peers = new Peers({ self, clock, logger, alarms, roster: this }, relay);
+    const context = { self, log, ticker: new Ticker(clock), post: relay };
+    const catalog = (): Catalog => this.catalog;
+    this.#options = options;
+    this.#stored = stored;
+    this.#relay = relay;
     this.identity = identity;
-    this.#context = {
-      ...options,
-      self: identity.member,
-      random: options.log.options.random,
-      elected: (queue, leader) => this.clientOf(queue).attach(leader),
-      sealed: ({ id }) => void this.change({ kind: "delete-queue", id }),
-    };
-    this.#catalogReplica = new CatalogReplica(this.#context, storedCatalog);
+    this.peers = peers;
+    this.alarms = alarms;
+    this.admission = new Admission({ ...options, clock, identity, peers, catalog });
+    this.queues = new Queues({
+      ...context,
+      identity,
+      peers,
+      catalog,
+      queueHolds: options.queueHolds,
+      logCredit: { initial: settings["credit_flow.log.initial"], moreAfter: settings["credit_flow.log.more_after"] },
+      sealed: ({ id }) => void this.catalogReplica.propose({ kind: "delete-queue", id }),
+      needsTending: (replica) => this.steward.watch(replica),
+      announce: (queue, office) => relay.announce(queue, office),
+      dismissAttachments: (queue) => relay.dismissAttachments(queue),
+    });
+    this.catalogReplica = new CatalogReplica(
+      context,
+      identity,
+      (identity.charter && stored.groupOf(CATALOG_GROUP)) ?? [],
+      {
+        applied: (outcome) => this.#afterCatalog(() => this.queues.follow(outcome)),
+        replaced: () => this.#afterCatalog(() => this.queues.followAll()),
+        elected: (office) => relay.announce(CATALOG_GROUP, office),
+        forward: (leader, proposals) => relay.forward(leader, proposals),
+      },
+    );
+    this.steward = new Steward({ self, clock, peers, catalogReplica: this.catalogReplica, queues: this.queues });
   }
 
   get catalog(): Catalog {
-    return this.#catalogReplica.catalog;
+    return this.catalogReplica.catalog;
   }
 
-  change(command: Command): Promise<Outcome> {
-    return this.#catalogReplica.change(command);
+  get calls(): Calls {
+    return this.#relay.calls;
+  }
+
+  get voters(): readonly string[] {
+    return this.catalogReplica.group.raft.membership.voters;
+  }
+
+  get members(): readonly string[] {
+    return this.admission.nodes.map(({ member }) => member);
+  }
+
+  get catalogVersion(): number {
+    return this.catalog.version;
+  }
+
+  /** Resolves when this node is in its cluster, has an up-to-date catalog, and has started its queues. */
+  async join(furniture: Pick<Found, "vhost" | "user">): Promise<void> {
+    const { identity, admission, catalogReplica, peers } = this;
+    const { member, boot } = identity;
+    if (!admission.own.address && this.voters.some((voter) => voter !== member)) {
+      throw new OperatorError("this data directory belongs to a cluster of several nodes: start it with --peers");
+    }
+    await this.#synced();
+    peers.start();
+    const charter = await admission.open();
+    if (!identity.charter) await this.#adopt(charter);
+    this.#reportWaiting();
+    const proposals: Command[] = [
+      ...(this.catalog.nodes.size === 0 ? [{ kind: "found", nodes: charter.founders, ...furniture } as const] : []),
+      { kind: "node-started", member, boot, alone: this.voters.length === 1 },
+      { kind: "put-node", node: admission.own },
+    ];
+    for (const { refusal } of await Promise.all(proposals.map((command) => catalogReplica.propose(command)))) {
+      if (refusal) throw new OperatorError(`the cluster refuses this node: ${refusal.message}`);
+    }
+    this.#afterCatalog(() => this.queues.open((id) => this.#stored?.groupOf(id)));
+    this.#stored = undefined;
+    await peers.within(Number.POSITIVE_INFINITY, () => peers.hasLease);
+    this.#stopReporting();
+  }
+
+  /** Makes a change, and resolves when no node serves without it. Throws the catalog's refusal if there is one. */
+  async change(command: Command): Promise<Outcome> {
+    const outcome = this.catalog.preview(command) ?? (await this.catalogReplica.propose(command));
+    if (outcome.refusal) throw outcome.refusal;
+    await this.peers.allApplied(this.catalogVersion);
+    return outcome;
   }
 
   clientOf(queue: QueueRecord): QueueClient {
-    const client = this.clients.get(queue.id);
+    const client = this.queues.clients.get(queue.id);
     assert(client, "every queue in the catalog has a client");
     return client;
   }
 
   tenantOf(group: number): Tenant | undefined {
     if (group === IDENTITY_GROUP) return this.identity;
-    return group === CATALOG_GROUP ? this.#catalogReplica.group : this.replicas.get(group)?.group;
+    return group === CATALOG_GROUP ? this.catalogReplica.group : this.queues.replicas.get(group)?.group;
   }
 
+  /** Before the clients are sent away. */
   prepareToLeave(): void {
-    for (const { leader } of this.replicas.values()) leader?.prepareToLeave();
+    this.peers.announceLeaving();
+    for (const { leader } of this.queues.replicas.values()) leader?.prepareToLeave();
   }
 
-  close(): void {
-    for (const replica of this.replicas.values()) replica.close();
-    this.#catalogReplica.group.close();
+  /** After the clients have gone: sees their last words through, hands over what it leads, and says goodbye. */
+  async leave(): Promise<void> {
+    const clients = [...this.queues.clients.values()];
+    await this.#patiently(() => clients.some((client) => client.isBusy));
+    await this.#patiently(() => this.steward.handOverAll());
+    this.#stopReporting();
+    for (const replica of this.queues.replicas.values()) replica.close();
+    this.catalogReplica.group.close();
+    this.admission.close();
+    await this.peers.close();
   }
 
-  #follow({ createdQueues, deletedQueues }: Outcome): void {
-    for (const record of createdQueues) this.#addQueue(record, undefined);
-    for (const { id } of deletedQueues) this.#removeQueue(id);
-    this.churn.created += createdQueues.length;
-    this.churn.deleted += deletedQueues.length;
+  /** The catalog is founded first, so that a node with a charter always knows whether it is a founder. */
+  async #adopt(charter: Charter): Promise<void> {
+    const founders = charter.founders.map(({ member }) => member);
+    if (founders.includes(this.identity.member)) this.catalogReplica.found(founders);
+    this.identity.charter = charter;
+    this.identity.checkpoint();
+    await this.#synced();
+    this.admission.enter(charter);
   }
 
-  #addQueue(record: QueueRecord, stored: Stored | undefined): void {
-    this.clients.set(record.id, new QueueClient(record, this.identity));
-    this.replicas.set(record.id, new QueueReplica(this.#context, record, stored));
+  /** Never resolves on a node that has begun to stop, which ends its joining there. */
+  #synced(): Promise<void> {
+    return new Promise((resolve) => this.#options.log.whenSynced(() => this.peers.isLeaving || resolve()));
   }
 
-  #removeQueue(id: number): void {
-    this.replicas.get(id)?.discard();
-    this.replicas.delete(id);
-    this.clients.get(id)?.close();
-    this.clients.delete(id);
+  #afterCatalog(follow: () => void): void {
+    follow();
+    this.#relay.queuesAdded();
+    this.peers.catalogAdvanced();
   }
-}
 
-async function readSnapshots(log: Log, replay: Replay): Promise<Map<number, Buffer>> {
-  // In the order of the log, so that neighbours share a read.
-  const groups = [...replay.groups].sort(([, a], [, b]) => a.snapshot.id - b.snapshot.id);
-  const found = await log.read(groups.map(([, { snapshot }]) => snapshot));
-  return new Map(groups.map(([id], i) => [id, found[i] as Buffer]));
+  #reportWaiting(): void {
+    const { log, logger } = this.#options;
+    const timer = log.options.clock.every(REPORT_PERIOD_MS, () => {
+      const waitingFor = this.admission.nodes
+        .filter(({ member }) => !this.peers.isLinked(member))
+        .map(({ name }) => name);
+      logger.warn({ waitingFor }, "waiting for a majority of the cluster");
+    });
+    this.#stopReporting = (): void => timer.cancel();
+  }
+
+  async #patiently(isBusy: () => boolean): Promise<void> {
+    const { clock } = this.#options.log.options;
+    for (let waitedMs = 0; waitedMs < PATIENCE_MS && this.peers.hasLease && isBusy(); waitedMs += RAFT_TICK_MS) {
+      await new Promise<void>((resolve) => clock.after(RAFT_TICK_MS, resolve));
+    }
+  }
 }

@@ -1,76 +1,137 @@
+import type { AmqpError } from "../amqp/errors.ts";
 import { describe } from "../catalog/names.ts";
 import type { QueueRecord } from "../catalog/records.ts";
 import { Gather } from "../flow/gather.ts";
 import { Signal } from "../flow/signal.ts";
-import type { Consumer } from "../queue/consumers.ts";
+import type { Leader, Verdict } from "../queue/attachment.ts";
+import type { Consumer, ConsumerTerms } from "../queue/consumers.ts";
 import type { Getter } from "../queue/dispatcher.ts";
-import { IdRanges, NO_IDS } from "../queue/id-ranges.ts";
-import type { Offer } from "../queue/intake.ts";
-import type { Counts, DeleteConditions, Leader, SealAnswer } from "../queue/leader.ts";
+import { IdRanges } from "../queue/id-ranges.ts";
+import { IdSet } from "../queue/id-set.ts";
+import type { AnswerTo, Question } from "../queue/leader.ts";
 import type { Sender } from "../queue/senders.ts";
+import type { Office } from "./group.ts";
+import { type Batch, Offers, turnAway } from "./offers.ts";
+import { Verdicts } from "./verdicts.ts";
 
 /** The answer to whatever was asked of a queue that has since been deleted. */
 export const GONE: unique symbol = Symbol("gone");
 export type OrGone<T> = T | typeof GONE;
 
 export interface Subscriber extends Consumer {
+  readonly terms: ConsumerTerms;
   /** The queue has ended the subscription. */
   cancelled(): void;
 }
 
-interface Request {
-  send(leader: Leader): void;
-  gone(): void;
+/** Whoever may hold deliveries of a queue, such as a channel. */
+export interface Borrower {
+  /** These are no longer its to settle. If `isExpired`, this node was away too long, and others may have them now. */
+  revoked(queue: QueueClient, ids: IdSet, isExpired: boolean): void;
 }
 
-/** This node's way to one queue. It numbers commands, and keeps what is unanswered until there is a leader to ask. */
+/** Where a queue is led. */
+export interface Seat extends Sender {
+  readonly office: Office;
+}
+
+/** Attaches with what this node holds. `lost` is called, at once or later, with what it may not keep. */
+export type Attacher = (claimed: IdRanges, lost: (ids: IdRanges) => void) => Leader;
+
+interface Request {
+  send(leader: Leader): void;
+  end(failure: AmqpError | undefined): void;
+}
+
+/** This node's way to one queue. It keeps all that is unanswered, and repeats it to each new leader. */
 export class QueueClient {
-  readonly record: QueueRecord;
+  record: QueueRecord;
   /** How errors and flow states name the queue. */
   readonly label: string;
-  readonly #sender: Sender;
-  /** By sequence, oldest first. */
-  readonly #offers = new Map<number, Offer>();
+  readonly borrowers = new Set<Borrower>();
+  /** The latest that this node has heard of. */
+  seat: Seat | undefined;
+  readonly #offers: Offers;
+  readonly #verdicts = new Verdicts();
   readonly #requests = new Set<Request>();
   readonly #subscribers = new Set<Subscriber>();
   readonly #reportSoon: Gather = Gather.untilTurnEnds(() => this.#report());
   readonly #closed = new Signal();
-  #settled = new IdRanges();
-  #requeued = new IdRanges();
   #leader: Leader | undefined;
-  #nextSequence = 1;
-  #answeredBelow = 1;
+  /** What this node holds, while it has no leader to know it. */
+  #held: IdSet | undefined;
+  #failure: AmqpError | undefined;
   #isGone = false;
 
   constructor(record: QueueRecord, sender: Sender) {
     this.record = record;
     this.label = describe("queue", record);
-    this.#sender = sender;
+    this.#offers = new Offers(sender);
   }
 
   get isGone(): boolean {
     return this.#isGone;
   }
 
-  get pendingCommands(): number {
-    return this.#offers.size;
+  get leader(): Leader | undefined {
+    return this.#leader;
   }
 
-  attach(leader: Leader): void {
+  get leaderMember(): string | undefined {
+    return this.#leader && this.seat?.member;
+  }
+
+  get pendingCommands(): number {
+    return this.#offers.count;
+  }
+
+  /** Whether anything is unanswered. */
+  get isBusy(): boolean {
+    return this.#offers.count + this.#requests.size + this.#verdicts.unansweredCount > 0;
+  }
+
+  /** Goes over to a leader, unless it knows of a later one. */
+  follow(seat: Seat, attach: Attacher): void {
+    const order = this.seat ? compare(seat.office, this.seat.office) : 1;
+    if (order < 0 || (order === 0 && this.#leader)) return;
+    this.detach();
+    this.seat = seat;
+    this.#failure = undefined;
+    const claimed = this.#held?.toRanges() ?? new IdRanges();
+    claimed.addAll(this.#verdicts.reclaim());
+    this.#held = undefined;
+    const leader = attach(claimed, (lost) => this.#revoke(IdSet.of(lost), true));
+    const requests = [...this.#requests];
     this.#leader = leader;
-    for (const offer of [...this.#offers.values()]) leader.enqueue(offer);
-    this.#report();
-    for (const request of [...this.#requests]) request.send(leader);
+    this.#verdicts.resend(leader);
+    for (const offer of this.#offers.all) leader.enqueue(offer);
+    for (const subscriber of this.#subscribers) {
+      leader.consume(subscriber, subscriber.terms, (accepted) => accepted || this.#dismiss(subscriber));
+    }
+    for (const request of requests) request.send(leader);
+  }
+
+  /** The leader's office, or the link to it, has ended. */
+  detach(): void {
+    this.#leader?.suspend();
+    this.#held = this.#leader?.held ?? this.#held;
+    this.#leader = undefined;
+  }
+
+  /** The queue's only node is away. Until it is back, publishes are rejected, and all else fails with `failure`. */
+  fail(failure: AmqpError): void {
+    this.#failure = failure;
+    this.detach();
+    if (this.#held) this.#revoke(this.#held, false);
+    this.#abandon();
   }
 
   /** The queue is deleted. What was on its way there counts as having arrived just before. */
   close(): void {
     this.#isGone = true;
-    this.#leader = undefined;
-    for (const offer of [...this.#offers.values()]) offer.answered(NO_IDS);
-    for (const request of [...this.#requests]) request.gone();
-    for (const subscriber of this.#subscribers) subscriber.cancelled();
-    this.#subscribers.clear();
+    this.#failure = undefined;
+    this.detach();
+    this.#abandon();
     this.#closed.notify();
   }
 
@@ -78,40 +139,26 @@ export class QueueClient {
     return this.#closed.until(() => this.#isGone);
   }
 
-  enqueue({ bytes, shape, isLogged, handled, answered }: Omit<Offer, "stamp">): void {
-    if (this.#isGone) {
-      answered(NO_IDS);
+  enqueue(batch: Batch): void {
+    if (this.#isGone || this.#failure) {
+      turnAway(batch, !this.#isGone);
       return;
     }
-    const { member, boot } = this.#sender;
-    const sequence = this.#nextSequence++;
-    const offer: Offer = {
-      stamp: { member, boot, sequence, answeredBelow: this.#answeredBelow },
-      bytes,
-      shape,
-      isLogged,
-      handled,
-      answered: (rejected) => {
-        if (!this.#offers.delete(sequence)) return;
-        while (this.#answeredBelow < this.#nextSequence && !this.#offers.has(this.#answeredBelow))
-          this.#answeredBelow++;
-        answered(rejected);
-      },
-    };
-    this.#offers.set(sequence, offer);
+    const offer = this.#offers.add(batch);
     // An ack that came before this publish makes room for it under a length limit.
     this.#report();
     this.#leader?.enqueue(offer);
   }
 
-  settle(id: number): void {
-    this.#settled.add(id);
+  resolve(id: number, verdict: Verdict): void {
+    if (this.#isGone) return;
+    this.#verdicts.add(verdict, id);
     this.#reportSoon.request();
   }
 
-  requeue(id: number): void {
-    this.#requeued.add(id);
-    this.#reportSoon.request();
+  /** Resolves when every verdict so far has had its effect, durably. */
+  sync(): Promise<void> {
+    return this.#verdicts.allAnswered();
   }
 
   wake(subscriber: Subscriber): void {
@@ -120,9 +167,9 @@ export class QueueClient {
     this.#leader?.wake(subscriber);
   }
 
-  consume(subscriber: Subscriber, isExclusive: boolean): Promise<OrGone<boolean>> {
-    return this.#ask((leader, answer) =>
-      leader.consume(subscriber, isExclusive, (accepted) => {
+  consume(subscriber: Subscriber): Promise<OrGone<boolean>> {
+    return this.#request((leader, answer) =>
+      leader.consume(subscriber, subscriber.terms, (accepted) => {
         if (accepted) this.#subscribers.add(subscriber);
         answer(accepted);
       }),
@@ -130,13 +177,18 @@ export class QueueClient {
   }
 
   async cancel(subscriber: Subscriber): Promise<void> {
-    await this.#ask<void>((leader, answer) => leader.cancel(subscriber, answer));
-    this.#subscribers.delete(subscriber);
+    // If the queue fails meanwhile, that ends the subscription just as well.
+    await this.#request<void>((leader, answer) =>
+      leader.cancel(subscriber, () => {
+        this.#subscribers.delete(subscriber);
+        answer();
+      }),
+    ).catch(() => {});
   }
 
   /** Answers whether `deliver` was called. */
   get(deliver: Getter["deliver"]): Promise<OrGone<boolean>> {
-    return this.#ask((leader, answer) =>
+    return this.#request((leader, answer) =>
       leader.get({
         deliver(id, message, redelivered, leftCount): void {
           deliver(id, message, redelivered, leftCount);
@@ -147,31 +199,21 @@ export class QueueClient {
     );
   }
 
-  /** Resolves when every settle so far is durable. */
-  async sync(): Promise<void> {
-    await this.#ask<void>((leader, answer) => leader.sync(answer));
+  ask<const Q extends Question>(question: Q): Promise<OrGone<AnswerTo<Q>>> {
+    return this.#request((leader, answer) => leader.ask(question, answer));
   }
 
-  count(): Promise<OrGone<Counts>> {
-    return this.#ask((leader, answer) => leader.count(answer));
-  }
-
-  purge(): Promise<OrGone<number>> {
-    return this.#ask((leader, answer) => leader.purge(answer));
-  }
-
-  seal(conditions: DeleteConditions): Promise<OrGone<SealAnswer>> {
-    return this.#ask((leader, answer) => leader.seal(conditions, answer));
-  }
-
-  #ask<T>(send: (leader: Leader, answer: (value: T) => void) => void): Promise<OrGone<T>> {
-    if (this.#isGone) return Promise.resolve(GONE);
-    return new Promise((resolve) => {
-      const finish = (value: OrGone<T>): void => {
-        this.#requests.delete(request);
-        resolve(value);
+  #request<T>(send: (leader: Leader, answer: (value: T) => void) => void): Promise<OrGone<T>> {
+    return new Promise((resolve, reject) => {
+      const request: Request = {
+        send: (leader) =>
+          send(leader, (value) => {
+            // A leader that was left may still answer, though the request has gone on to the next.
+            if (leader === this.#leader && this.#requests.delete(request)) resolve(value);
+          }),
+        end: (failure) => (failure ? reject(failure) : resolve(GONE)),
       };
-      const request: Request = { send: (leader) => send(leader, finish), gone: () => finish(GONE) };
+      if (this.#isGone || this.#failure) return request.end(this.#failure);
       this.#requests.add(request);
       this.#report();
       if (this.#leader) request.send(this.#leader);
@@ -179,13 +221,28 @@ export class QueueClient {
   }
 
   #report(): void {
-    if (!this.#settled.isEmpty && (this.#leader || this.#isGone)) {
-      this.#leader?.settle(this.#settled);
-      this.#settled = new IdRanges();
-    }
-    if (!this.#requeued.isEmpty && (this.#leader || this.#isGone)) {
-      this.#leader?.requeue(this.#requeued);
-      this.#requeued = new IdRanges();
-    }
+    if (this.#leader) this.#verdicts.sendTo(this.#leader);
   }
+
+  #revoke(ids: IdSet, isExpired: boolean): void {
+    if (ids.size > 0) for (const borrower of this.borrowers) borrower.revoked(this, ids, isExpired);
+  }
+
+  #dismiss(subscriber: Subscriber): void {
+    this.#subscribers.delete(subscriber);
+    subscriber.cancelled();
+  }
+
+  #abandon(): void {
+    this.#held = undefined;
+    this.#verdicts.clear();
+    for (const offer of this.#offers.all) turnAway(offer, !this.#isGone);
+    for (const request of this.#requests) request.end(this.#failure);
+    this.#requests.clear();
+    for (const subscriber of this.#subscribers) this.#dismiss(subscriber);
+  }
+}
+
+function compare(a: Office, b: Office): number {
+  return a.term - b.term || a.number - b.number;
 }

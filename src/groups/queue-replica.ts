@@ -3,44 +3,54 @@ import type { QueueRecord } from "../catalog/records.ts";
 import type { CreditTerms } from "../flow/credit.ts";
 import { Holds, type HoldTotals } from "../flow/holds.ts";
 import type { Body } from "../log/body.ts";
+import type { Peers } from "../peers/peers.ts";
 import { decodeQueueCommand, encodeQueueCommand, type QueueCommand } from "../queue/commands.ts";
+import type { Lease } from "../queue/dispatcher.ts";
 import type { Journal } from "../queue/journal.ts";
 import { QueueLeader } from "../queue/leader.ts";
 import { type Image, QueueState } from "../queue/state.ts";
-import { Group, type GroupContext, type Machine, type Stored } from "./group.ts";
+import { Group, type GroupContext, type GroupOptions, type Machine, type Office } from "./group.ts";
 
 export interface ReplicaContext extends GroupContext {
+  readonly peers: Peers;
   readonly logCredit: CreditTerms;
   readonly queueHolds: HoldTotals;
-  elected(queue: QueueRecord, leader: QueueLeader): void;
+  elected(replica: QueueReplica, leader: QueueLeader, office: Office): void;
+  deposed(replica: QueueReplica): void;
   sealed(queue: QueueRecord): void;
 }
 
+/** A queue that is not durable has one leader in its life. */
+const ONLY_OFFICE: Office = { term: 0, number: 0 };
+
 /** Runs one queue's state machine on its Raft group, or on the cache alone if the queue is not durable. */
-export class QueueReplica implements Machine<void>, Journal {
-  readonly record: QueueRecord;
+export class QueueReplica implements Machine, Journal, Lease {
+  record: QueueRecord;
   readonly state: QueueState;
   readonly holds: Holds;
-  readonly group: Group<void> | undefined;
+  readonly group: Group | undefined;
   leader: QueueLeader | undefined;
   readonly #context: ReplicaContext;
 
-  constructor(context: ReplicaContext, record: QueueRecord, stored: Stored | undefined) {
+  constructor(context: ReplicaContext, record: QueueRecord, origin: GroupOptions["origin"]) {
     this.record = record;
     this.#context = context;
     this.state = new QueueState((body) => context.log.release(body));
     this.holds = new Holds(context.queueHolds);
-    if (record.durable) {
-      const appliesAtOnce = record.type === "classic";
-      this.group = new Group(context, {
-        id: record.id,
-        machine: this,
-        origin: stored ?? record.members,
-        appliesAtOnce,
-      });
-    } else {
-      this.lead();
-    }
+    const appliesAtOnce = record.type === "classic";
+    if (record.durable) this.group = new Group(context, { id: record.id, machine: this, origin, appliesAtOnce });
+    else this.lead(ONLY_OFFICE);
+  }
+
+  get office(): Office | undefined {
+    return this.group ? this.group.office : ONLY_OFFICE;
+  }
+
+  get epoch(): number | undefined {
+    const { peers } = this.#context;
+    const voters = this.group?.raft.membership.voters;
+    if (!voters || voters.length === 1) return 0;
+    return peers.isBackedBy(voters) ? peers.epoch : undefined;
   }
 
   get snapshotBytes(): number {
@@ -63,20 +73,31 @@ export class QueueReplica implements Machine<void>, Journal {
     this.state.restore(image);
   }
 
-  lead(): void {
+  lead(office: Office): void {
     const { record, state, holds } = this;
     const { log, logCredit, elected, sealed } = this.#context;
     this.leader = new QueueLeader({
       state,
       holds,
       journal: this,
+      lease: this,
       clock: log.options.clock,
       limit: lengthLimitOf(record),
       logCredit: record.type === "classic" ? logCredit : undefined,
       autoDelete: record.autoDelete,
       sealed: () => sealed(record),
     });
-    elected(record, this.leader);
+    elected(this, this.leader, office);
+  }
+
+  retire(): void {
+    this.leader?.leave();
+  }
+
+  follow(): void {
+    this.leader?.stop();
+    this.leader = undefined;
+    this.#context.deposed(this);
   }
 
   write(command: QueueCommand, bytes: Buffer | undefined, done: () => void): void {
@@ -103,13 +124,13 @@ export class QueueReplica implements Machine<void>, Journal {
   }
 
   close(): void {
-    this.leader?.leave();
+    this.retire();
     this.group?.close();
   }
 
   discard(): void {
-    this.leader?.stop();
-    this.group?.discard();
+    if (this.group) this.group.discard();
+    else this.follow();
     this.state.messages.clear();
   }
 

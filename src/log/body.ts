@@ -17,6 +17,15 @@ export interface Body {
   isLive: boolean;
 }
 
+/** Stands for a body that its group let go of before this node got it. A later entry lets go of this one too. */
+export function absentBody(sizeBytes: number): Body {
+  return createBody(0, sizeBytes);
+}
+
+export function isAbsent({ isLive, bytes, segment }: Body): boolean {
+  return !isLive || (!bytes && !segment);
+}
+
 export function createBody(id: number, sizeBytes: number): Body {
   return { id, sizeBytes, bytes: undefined, slab: undefined, segment: undefined, offset: 0, isLive: false };
 }

@@ -8,8 +8,8 @@ export interface Tenant {
   readonly snapshotSegment: number;
   /** Roughly the size of the next one. */
   readonly snapshotBytes: number;
-  /** Appends a snapshot, after which the group needs no record but its bodies from segments up to `through`. */
-  checkpoint(through: number): void;
+  /** Appends a snapshot, after which the group needs no earlier record but its bodies. */
+  checkpoint(): void;
 }
 
 /** Up to this much garbage, partly live segments are left alone, since most die soon by themselves. */
@@ -26,19 +26,25 @@ type Plan = Segment[];
 export class Compactor {
   readonly #log: Log;
   readonly #tenantOf: (group: number) => Tenant | undefined;
-  readonly #start: Gather;
+  readonly #planSoon: Gather;
   #running: Promise<void> | undefined;
   #isUrgent = false;
-  #isStopped = false;
+  #isStopped = true;
 
   constructor(log: Log, tenantOf: (group: number) => Tenant | undefined) {
     this.#log = log;
     this.#tenantOf = tenantOf;
-    this.#start = Gather.untilLoopTurns(log.options.clock, () => {
+    this.#planSoon = Gather.untilLoopTurns(log.options.clock, () => {
       const plan = !this.#running && this.#plan();
       if (plan) this.#running = this.#run(plan).catch(log.options.failed);
     });
-    log.onGarbage = (): void => this.#start.request();
+    log.onGarbage = (): void => this.#planSoon.request();
+  }
+
+  /** Only once every group has claimed its bodies. Until then their segments look dead. */
+  start(): void {
+    this.#isStopped = false;
+    this.#planSoon.request();
   }
 
   /** Looks for work. While `isUrgent`, as in a disk alarm, whatever frees more than it writes is worth doing. */
@@ -46,7 +52,7 @@ export class Compactor {
     this.#isUrgent = isUrgent;
     const open = this.#log.segments.at(-1);
     if (isUrgent && open && !this.#isStopped && this.#isWorthEnding(open)) this.#log.roll();
-    this.#start.request();
+    this.#planSoon.request();
   }
 
   async stop(): Promise<void> {
@@ -57,8 +63,7 @@ export class Compactor {
   async #run(first: Plan): Promise<void> {
     for (let plan: Plan | undefined = first; plan; plan = this.#plan()) {
       for (const segment of plan) await this.#evacuate(segment);
-      const through = plan.at(-1)?.number ?? 0;
-      for (const tenant of this.#tenantsIn(plan)) tenant.checkpoint(through);
+      for (const tenant of this.#tenantsIn(plan)) tenant.checkpoint();
       await this.#log.remove(plan);
     }
     this.#running = undefined;

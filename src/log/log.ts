@@ -55,6 +55,11 @@ export class Log {
     return this.#writer.stats;
   }
 
+  /** How far the disk is behind. */
+  get backlogBytes(): number {
+    return this.#writer.backlogBytes;
+  }
+
   /** Oldest first. The last one is being appended to. */
   get segments(): Segment[] {
     return [...this.#segments];

@@ -1,4 +1,4 @@
-import { type Body, createBody } from "./body.ts";
+import { absentBody, type Body, createBody } from "./body.ts";
 import { headSize, RecordKind } from "./format.ts";
 import type { Segment } from "./segment.ts";
 import type { IndexedRecord } from "./segment-index.ts";
@@ -38,6 +38,7 @@ export class Replay {
    * The body that a snapshot names. If its segment is gone it has no place, and an entry after the snapshot lets it go.
    */
   body(id: number, sizeBytes: number): Body {
+    if (id === 0) return absentBody(sizeBytes);
     const pageNumber = Math.floor(id / BODIES_PER_PAGE);
     const page = this.#pages.get(pageNumber) ?? new Map<number, Body>();
     const body = page.get(id) ?? createBody(id, sizeBytes);

@@ -34,6 +34,8 @@ export class Writer {
     syncSeconds: new Histogram([0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5]),
     flushBytes: new Histogram([256, 1024, 4096, 16_384, 65_536, 262_144, 1_048_576, 4_194_304]),
   };
+  /** Appended and not yet synced, not counting the flush that is still gathering. */
+  backlogBytes = 0;
   readonly #directory: Directory;
   readonly #clock: Clock;
   readonly #events: WriterEvents;
@@ -62,6 +64,7 @@ export class Writer {
   flushFor(target: OpenSegment): Flush {
     if (this.#gathering?.target === target && this.#gathering.sizeBytes < FULL_FLUSH_BYTES) return this.#gathering;
     const flush = new Flush(target, this.#spare.pop());
+    this.#stopGathering();
     this.#gathering = flush;
     this.#newest = flush;
     this.#waiting.push(flush);
@@ -83,10 +86,16 @@ export class Writer {
     await this.#file?.close();
   }
 
+  #stopGathering(): void {
+    this.backlogBytes += this.#gathering?.sizeBytes ?? 0;
+    this.#gathering = undefined;
+  }
+
   async #run(): Promise<void> {
     for (let flush = this.#waiting.shift(); flush; flush = this.#waiting.shift()) {
-      if (flush === this.#gathering) this.#gathering = undefined;
+      if (flush === this.#gathering) this.#stopGathering();
       await this.#write(flush);
+      this.backlogBytes -= flush.sizeBytes;
       if (flush === this.#newest) this.#newest = undefined;
       for (const waiter of flush.waiters) waiter();
     }

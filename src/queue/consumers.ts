@@ -1,10 +1,16 @@
 import { Fifo } from "../flow/fifo.ts";
 import type { MessageView } from "./message-layout.ts";
 
+export interface ConsumerTerms {
+  readonly isExclusive: boolean;
+}
+
 /** Whoever takes messages from a queue. */
 export interface Consumer {
   /** How many more messages of this size it can take now. After answering 0 it is not asked until it is woken. */
   room(messageBytes: number): number;
+  /** Asks for a wake at the next gain in room, even if there is room now. */
+  watchRoom?(): void;
   /** The view and its bytes are valid only during the call. */
   deliver(id: number, message: MessageView, redelivered: boolean): void;
 }
@@ -24,13 +30,11 @@ export class Consumers {
     this.#round.push(consumer);
   }
 
-  remove(consumer: Consumer): boolean {
-    if (!this.#all.delete(consumer)) return false;
-    if (this.#resting.delete(consumer)) return true;
+  remove(consumer: Consumer): void {
+    if (!this.#all.delete(consumer) || this.#resting.delete(consumer)) return;
     const round = this.#round;
     this.#round = new Fifo();
     for (const other of round) if (other !== consumer) this.#round.push(other);
-    return true;
   }
 
   wake(consumer: Consumer): void {

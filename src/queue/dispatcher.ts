@@ -17,7 +17,14 @@ export interface Getter {
   empty(): void;
 }
 
+/** What keeps a leader that has been deposed without hearing of it, such as one that was frozen, from delivering. */
+export interface Lease {
+  /** Undefined while the group's majority does not back this node. After any gap in that, it is another number. */
+  readonly epoch: number | undefined;
+}
+
 export interface DispatcherOptions {
+  readonly lease: Lease;
   readonly state: QueueState;
   readonly journal: Journal;
   readonly clock: Clock;
@@ -30,8 +37,6 @@ export interface DispatcherOptions {
 export class Dispatcher {
   readonly ready: ReadyList;
   readonly consumers = new Consumers();
-  /** Delivered, and neither settled nor returned. */
-  heldCount = 0;
   readonly #options: DispatcherOptions;
   readonly #horizon: Horizon;
   readonly #getters = new Fifo<Getter>();
@@ -39,12 +44,15 @@ export class Dispatcher {
   readonly #view = new MessageView();
   #viewId = 0;
   #isLoading = false;
-  #isStopped = false;
+  #phase: "waiting" | "running" | "stopped" = "waiting";
+  #provenEpoch: number | undefined;
+  #isProving = false;
 
   constructor(options: DispatcherOptions) {
     this.#options = options;
     this.ready = new ReadyList(options.state.messages, options.state.horizon);
     this.#horizon = new Horizon(options.journal, options.clock, options.state.horizon);
+    this.#provenEpoch = options.lease.epoch;
   }
 
   readonly request = (): void => this.#run.request();
@@ -59,13 +67,18 @@ export class Dispatcher {
     if (this.#getters.length === 0) this.#horizon.retreatTo(this.ready.freshId);
   }
 
+  start(): void {
+    if (this.#phase === "waiting") this.#phase = "running";
+    this.request();
+  }
+
   stop(): void {
-    this.#isStopped = true;
+    this.#phase = "stopped";
   }
 
   dispatch(): void {
-    if (this.#isStopped) return;
     const { ready, consumers } = this;
+    if (this.#phase !== "running" || (ready.count > 0 && !this.#isSurelyLeader())) return;
     let usesHorizon = false;
     let isStalled = false;
     while (ready.count > 0) {
@@ -85,11 +98,24 @@ export class Dispatcher {
     this.#dropSurplus();
   }
 
+  /** After a gap in the lease, only a commit shows that nobody else was elected meanwhile. */
+  #isSurelyLeader(): boolean {
+    const { epoch } = this.#options.lease;
+    if (epoch === undefined || this.#isProving) return false;
+    if (epoch === this.#provenEpoch) return true;
+    this.#isProving = true;
+    this.#horizon.restate(() => {
+      this.#isProving = false;
+      this.#provenEpoch = epoch;
+      this.request();
+    });
+    return false;
+  }
+
   #deliverHead(batch: Batch, consumer: Consumer | undefined): void {
     const { headId, isHeadReturned } = this.ready;
     this.#seek(batch, headId);
     this.ready.shift(batch);
-    this.heldCount++;
     if (consumer) {
       this.consumers.endTurn();
       consumer.deliver(headId, this.#view, isHeadReturned);

@@ -51,6 +51,11 @@ export class Horizon {
     });
   }
 
+  /** Writes the horizon where it is, for the sake of the commit. */
+  restate(done: () => void): void {
+    this.#journal.write({ kind: "horizon", id: this.#askedId }, undefined, done);
+  }
+
   /** Gives up the lead, when nobody is left to deliver to. */
   retreatTo(freshId: number): void {
     if (freshId >= this.#askedId) return;

@@ -3,7 +3,12 @@ import type { Decoder, Encoder } from "../log/encoding.ts";
 /** Numbers in the order they were added, kept as runs, since they mostly come one after another. */
 export class IdRanges {
   /** The first of each run, then the one after its last. */
-  readonly #bounds: number[] = [];
+  readonly #bounds: number[];
+
+  /** `bounds` is what `toJSON` gave. */
+  constructor(bounds: number[] = []) {
+    this.#bounds = bounds;
+  }
 
   static decode(input: Decoder): IdRanges {
     const ranges = new IdRanges();
@@ -48,6 +53,10 @@ export class IdRanges {
     this.forEachRange((from, to) => {
       for (let id = from; id < to; id++) visit(id);
     });
+  }
+
+  toJSON(): number[] {
+    return this.#bounds;
   }
 
   encode(out: Encoder): void {

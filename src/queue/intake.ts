@@ -97,7 +97,7 @@ export class Intake {
 
   #takeClassic(offer: Offer, command: Enqueue, bytes: Buffer | undefined, credit: Credit): void {
     const { journal, holds } = this.#options;
-    const isLogged = offer.isLogged && bytes !== undefined;
+    const { isLogged } = offer;
     if (!isLogged) journal.applyUnlogged(command, bytes);
     if (!isLogged && !journal.isSpilling) {
       offer.answered(command.rejected);

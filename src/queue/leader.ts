@@ -1,9 +1,12 @@
 import { Gather } from "../flow/gather.ts";
+import { Attachment, type Verdict } from "./attachment.ts";
 import type { Batch } from "./batch.ts";
-import type { Consumer } from "./consumers.ts";
-import { Dispatcher, type Getter } from "./dispatcher.ts";
+import type { Consumer, ConsumerTerms } from "./consumers.ts";
+import { Dispatcher, type Getter, type Lease } from "./dispatcher.ts";
 import { IdRanges } from "./id-ranges.ts";
+import { IdSet } from "./id-set.ts";
 import { Intake, type IntakeOptions, type Offer } from "./intake.ts";
+import type { Sender } from "./senders.ts";
 
 export interface Counts {
   readonly ready: number;
@@ -19,41 +22,31 @@ export interface DeleteConditions {
 /** How many ready messages went with the queue, or why it stays. */
 export type SealAnswer = number | "in-use" | "not-empty";
 
-/**
- * What a node can ask of a queue's leader. A leader that has lost its office, or whose queue is being deleted, answers
- * nothing: the asker then hears of a new leader and asks again, or hears that the queue is gone.
- */
-export interface Leader {
-  enqueue(offer: Offer): void;
-  /** Answers false if an exclusive consumer is in the way, or if others are in the way of this exclusive one. */
-  consume(consumer: Consumer, isExclusive: boolean, answer: (accepted: boolean) => void): void;
-  cancel(consumer: Consumer, answer: () => void): void;
-  /** The consumer may have room again. */
-  wake(consumer: Consumer): void;
-  get(getter: Getter): void;
-  settle(ids: IdRanges): void;
-  requeue(ids: IdRanges): void;
-  /** Answers when every settle so far is durable. */
-  sync(answer: () => void): void;
-  count(answer: (counts: Counts) => void): void;
-  purge(answer: (count: number) => void): void;
-  seal(conditions: DeleteConditions, answer: (result: SealAnswer) => void): void;
-}
+export type Question = { readonly kind: "count" | "purge" } | ({ readonly kind: "seal" } & DeleteConditions);
+export type AnswerTo<Q extends Question> = { count: Counts; purge: number; seal: SealAnswer }[Q["kind"]];
 
 export interface LeaderOptions extends IntakeOptions {
+  readonly lease: Lease;
   readonly autoDelete: boolean;
   /** The seal is durable, so the queue can leave the catalog. */
   readonly sealed: () => void;
 }
 
-/** The one place where a queue's choices are made. It lasts for one term. */
-export class QueueLeader implements Leader {
+/** The one place where a queue's choices are made. It lasts for one term at most. */
+export class QueueLeader {
   readonly #options: LeaderOptions;
   readonly #dispatcher: Dispatcher;
   readonly #intake: Intake;
   readonly #writeRemovals: Gather;
+  readonly #attachments = new Map<string, Attachment>();
+  /** What an earlier leader may have delivered, and no node has claimed yet. */
+  readonly #unclaimed = new IdSet();
+  /** Set until every node has said what it holds: the requests that wait for that. */
+  #deferred: (() => void)[] | undefined;
   #removals = new IdRanges();
+  #removalAnswers: (() => void)[] = [];
   #exclusiveConsumer: Consumer | undefined;
+  #hasHadConsumer = false;
   #isServing = true;
   #isLeaving = false;
 
@@ -65,9 +58,11 @@ export class QueueLeader implements Leader {
     this.#writeRemovals = Gather.untilLoopTurns(options.clock, () => this.#flushRemovals());
     for (const batch of state.messages.batchesFrom(0)) {
       if (batch.firstId >= state.horizon) break;
-      for (let id = batch.firstId; id < Math.min(batch.endId, state.horizon); id++) this.#dispatcher.ready.putBack(id);
+      const endId = Math.min(batch.endId, state.horizon);
+      for (let id = batch.firstId; id < endId; id++) if (batch.has(id)) this.#unclaimed.add(id);
     }
-    this.#dispatcher.request();
+    if (this.#unclaimed.size > 0) this.#deferred = [];
+    else this.#dispatcher.start();
     if (state.isSealed) {
       this.stop();
       options.sealed();
@@ -75,8 +70,52 @@ export class QueueLeader implements Leader {
   }
 
   get counts(): Counts {
-    const { ready, heldCount, consumers } = this.#dispatcher;
-    return { ready: ready.count, unacknowledged: heldCount, consumers: consumers.count };
+    const { ready, consumers } = this.#dispatcher;
+    let unacknowledged = this.#unclaimed.size;
+    for (const { held } of this.#attachments.values()) unacknowledged += held.size;
+    return { ready: ready.count, unacknowledged, consumers: consumers.count };
+  }
+
+  /** Whether it hands nothing out yet, for want of knowing what is held. */
+  get awaitsClaims(): boolean {
+    return this.#deferred !== undefined;
+  }
+
+  isAttached(member: string): boolean {
+    return this.#attachments.has(member);
+  }
+
+  /** `lost` are the ids that the node claims and that are no longer its. */
+  attach({ member, boot }: Sender, claimed: IdRanges): { attachment: Attachment; lost: IdRanges } {
+    if (this.#attachments.get(member)?.boot !== boot) this.expel(member);
+    const earlier = this.#attachments.get(member);
+    const attachment = new Attachment(this, boot);
+    const lost = new IdRanges();
+    claimed.forEachId((id) => {
+      if (earlier?.held.delete(id) || this.#unclaimed.delete(id)) attachment.held.add(id);
+      else if (!attachment.held.has(id)) lost.add(id);
+    });
+    if (earlier) this.#dissolve(earlier);
+    this.#attachments.set(member, attachment);
+    return { attachment, lost };
+  }
+
+  /** The node's lease is over, or it has restarted: its consumers end, and what it held goes to others. */
+  expel(member: string): void {
+    const attachment = this.#attachments.get(member);
+    if (!attachment) return;
+    this.#attachments.delete(member);
+    this.#dissolve(attachment);
+    if (this.#isServing) this.#consumerLeft(() => {});
+  }
+
+  /** Every node has attached or is out, so nobody holds what is still unclaimed. */
+  closeClaims(): void {
+    const deferred = this.#deferred ?? [];
+    this.#deferred = undefined;
+    this.#unclaimed.takeAll().forEachId((id) => this.putBack(id));
+    this.#dispatcher.start();
+    for (const request of deferred) request();
   }
 
   /** The state has applied an enqueue. */
@@ -85,17 +124,22 @@ export class QueueLeader implements Leader {
     this.#dispatcher.request();
   }
 
+  leaseRenewed(): void {
+    this.#dispatcher.request();
+  }
+
   enqueue(offer: Offer): void {
     if (this.#isServing) this.#intake.take(offer);
   }
 
-  consume(consumer: Consumer, isExclusive: boolean, answer: (accepted: boolean) => void): void {
+  consume(consumer: Consumer, { isExclusive }: ConsumerTerms, answer: (accepted: boolean) => void): void {
     if (!this.#isServing) return;
     const { consumers } = this.#dispatcher;
     const accepted = !this.#exclusiveConsumer && !(isExclusive && consumers.count > 0);
     if (accepted) {
       consumers.add(consumer);
       if (isExclusive) this.#exclusiveConsumer = consumer;
+      this.#hasHadConsumer = true;
       this.#dispatcher.request();
     }
     answer(accepted);
@@ -103,16 +147,8 @@ export class QueueLeader implements Leader {
 
   cancel(consumer: Consumer, answer: () => void): void {
     if (!this.#isServing) return;
-    const { consumers } = this.#dispatcher;
-    if (consumer === this.#exclusiveConsumer) this.#exclusiveConsumer = undefined;
-    if (consumers.remove(consumer) && consumers.count === 0) {
-      if (this.#options.autoDelete && !this.#isLeaving) {
-        this.#seal(answer);
-        return;
-      }
-      this.#dispatcher.rest();
-    }
-    answer();
+    this.#forget(consumer);
+    this.#consumerLeft(answer);
   }
 
   wake(consumer: Consumer): void {
@@ -124,44 +160,33 @@ export class QueueLeader implements Leader {
     this.#dispatcher.get(getter);
   }
 
-  settle(ids: IdRanges): void {
-    this.#dispatcher.heldCount -= ids.count;
-    this.#remove(ids);
-  }
-
-  requeue(ids: IdRanges): void {
-    this.#dispatcher.heldCount -= ids.count;
-    ids.forEachId((id) => this.#dispatcher.ready.putBack(id));
+  putBack(id: number): void {
+    this.#dispatcher.ready.putBack(id);
     this.#dispatcher.request();
   }
 
-  sync(answer: () => void): void {
+  resolve(verdict: Verdict, ids: IdRanges, answer: () => void): void {
     if (!this.#isServing) return;
-    this.#flushRemovals();
-    this.#options.journal.afterWrites(answer);
+    if (verdict !== "requeue") {
+      this.#remove(ids, answer);
+      return;
+    }
+    ids.forEachId((id) => this.putBack(id));
+    answer();
   }
 
-  count(answer: (counts: Counts) => void): void {
+  /** Until every node has said what it holds, nobody knows what is ready. */
+  afterClaims(action: () => void): void {
+    if (this.#deferred) this.#deferred.push(action);
+    else action();
+  }
+
+  answer(question: Question, answer: (value: AnswerTo<Question>) => void): void {
     if (!this.#isServing) return;
     this.#dispatcher.dispatch();
-    answer(this.counts);
-  }
-
-  purge(answer: (count: number) => void): void {
-    this.count(({ ready }) => {
-      this.#dispatcher.ready.clear(this.#removals);
-      this.#dispatcher.request();
-      this.sync(() => answer(ready));
-    });
-  }
-
-  seal({ ifUnused, ifEmpty }: DeleteConditions, answer: (result: SealAnswer) => void): void {
-    this.count(({ consumers }) => {
-      const { count } = this.#intake.length;
-      if (ifEmpty && count > 0) answer("not-empty");
-      else if (ifUnused && consumers > 0) answer("in-use");
-      else this.#seal(() => answer(count));
-    });
+    if (question.kind === "seal") this.#sealIf(question, answer);
+    else if (question.kind === "purge") this.#purge(answer);
+    else answer(this.counts);
   }
 
   /** The node is about to stop. Its consumers leave because they are thrown out, which deletes no queue. */
@@ -183,18 +208,64 @@ export class QueueLeader implements Leader {
     this.#options.holds.set(undefined);
   }
 
-  #remove(ids: IdRanges): void {
+  /** For messages that are not in the ready list. All of one turn of the event loop share a command. */
+  #remove(ids: IdRanges, answer?: () => void): void {
     this.#removals.addAll(ids);
+    if (answer) this.#removalAnswers.push(answer);
     this.#writeRemovals.request();
   }
 
+  #purge(answer: (count: number) => void): void {
+    const { ready } = this.#dispatcher;
+    const { count } = ready;
+    this.#remove(ready.takeAll(), () => answer(count));
+    this.#dispatcher.request();
+  }
+
+  #sealIf({ ifUnused, ifEmpty }: DeleteConditions, answer: (result: SealAnswer) => void): void {
+    const { count } = this.#intake.length;
+    if (ifEmpty && count > 0) answer("not-empty");
+    else if (ifUnused && this.#dispatcher.consumers.count > 0) answer("in-use");
+    else this.#seal(() => answer(count));
+  }
+
+  #dissolve(attachment: Attachment): void {
+    attachment.suspend();
+    for (const consumer of attachment.consumers) this.#forget(consumer);
+    attachment.held.takeAll().forEachId((id) => this.putBack(id));
+  }
+
+  #forget(consumer: Consumer): void {
+    if (consumer === this.#exclusiveConsumer) this.#exclusiveConsumer = undefined;
+    this.#dispatcher.consumers.remove(consumer);
+  }
+
+  #consumerLeft(done: () => void): void {
+    const wasLast = this.#hasHadConsumer && this.#dispatcher.consumers.count === 0;
+    if (wasLast && this.#options.autoDelete && !this.#isLeaving) {
+      this.#seal(done);
+      return;
+    }
+    if (wasLast) this.#dispatcher.rest();
+    done();
+  }
+
   #flushRemovals(): void {
-    if (!this.#isServing || this.#removals.isEmpty) return;
+    if (!this.#isServing) return;
     const { state, journal, logCredit } = this.#options;
     const command = { kind: "remove", ids: this.#removals } as const;
+    const answers = this.#removalAnswers;
+    const done = (): void => {
+      for (const answer of answers) answer();
+    };
     this.#removals = new IdRanges();
-    if (logCredit && state.messages.loggedCount === 0) journal.applyUnlogged(command, undefined);
-    else journal.write(command, undefined, () => {});
+    this.#removalAnswers = [];
+    if (!command.ids.isEmpty && (!logCredit || state.messages.loggedCount > 0)) {
+      journal.write(command, undefined, done);
+      return;
+    }
+    if (!command.ids.isEmpty) journal.applyUnlogged(command, undefined);
+    journal.afterWrites(done);
   }
 
   #seal(done: () => void): void {

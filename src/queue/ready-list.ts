@@ -3,7 +3,7 @@ import type { Body } from "../log/body.ts";
 import { assert } from "../platform/assert.ts";
 import type { Batch } from "./batch.ts";
 import { IdHeap } from "./id-heap.ts";
-import type { IdRanges } from "./id-ranges.ts";
+import { IdRanges } from "./id-ranges.ts";
 import type { Messages } from "./messages.ts";
 
 const READ_AHEAD_BYTES = 512 * 1024;
@@ -72,14 +72,15 @@ export class ReadyList {
     }
   }
 
-  /** Takes out every message, and adds their ids to `ids`. */
-  clear(ids: IdRanges): void {
+  takeAll(): IdRanges {
+    const ids = new IdRanges();
     for (; this.isHeadReturned; this.#returned.pop()) ids.add(this.headId);
     const from = this.#freshId;
     for (let batch = this.#fresh.shift(); batch; batch = this.#fresh.shift()) this.#freshId = batch.endId;
     if (from < this.#freshId) ids.addRange(from, this.#freshId);
     this.count = 0;
     this.bodyBytes = 0;
+    return ids;
   }
 
   /** The head's body, which is not cached, and the next ones that are not. */

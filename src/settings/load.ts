@@ -1,9 +1,11 @@
+import { formatAddress } from "../platform/network.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import type { Assignment } from "./assignment.ts";
 import { type Environment, readEnvironment } from "./environment.ts";
 import { readSettingsFile } from "./file.ts";
 import { isSecret, isSettingKey, type Settings, settingsSchema } from "./schema.ts";
 import { suggestKey } from "./suggest.ts";
+import type { PeerAddress } from "./values.ts";
 
 export interface SettingSources {
   /** A path. Without it, the environment's `WEIR_CONFIG_FILE` names the file, if there is one. */
@@ -25,6 +27,7 @@ export function loadSettings({ file, environment = {}, overrides = [] }: Setting
   const settings = settingsSchema.parse(Object.fromEntries(weakestFirst.map(({ key, value }) => [key, value])));
   checkCredit(settings, "credit_flow", weakestFirst);
   checkCredit(settings, "credit_flow.log", weakestFirst);
+  checkPeers(settings);
   return Object.freeze(settings);
 }
 
@@ -48,6 +51,19 @@ function checkCredit(settings: Settings, gate: "credit_flow" | "credit_flow.log"
   throw new OperatorError(
     `${origin}: ${moreAfter} (${settings[moreAfter]}) must be at most ${initial} (${settings[initial]})`,
   );
+}
+
+function checkPeers({ peers, node_name: own, cluster_secret: secret }: Settings): void {
+  if (!peers) return;
+  const twice = (pick: (peer: PeerAddress) => string): string | undefined =>
+    peers.map(pick).find((item, i, all) => all.indexOf(item) !== i);
+  const [name, address] = [twice(({ name }) => name), twice(formatAddress)];
+  if (name) throw new OperatorError(`--peers has the duplicate name ${name}`);
+  if (address) throw new OperatorError(`--peers has the duplicate address ${address}`);
+  if (!peers.some(({ name }) => name === own)) {
+    throw new OperatorError(`--peers must list this node too, and its name is ${own} (see --node-name)`);
+  }
+  if (!secret) throw new OperatorError("--peers needs the secret that the nodes share, in WEIR_CLUSTER_SECRET");
 }
 
 function quote(value: string): string {

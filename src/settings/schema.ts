@@ -1,5 +1,20 @@
 import { z } from "zod";
-import { boolean, fraction, GiB, host, integer, KiB, MiB, nodeName, oneOf, PiB, size, text } from "./values.ts";
+import {
+  boolean,
+  fraction,
+  GiB,
+  host,
+  integer,
+  KiB,
+  MiB,
+  nodeName,
+  oneOf,
+  PiB,
+  peerList,
+  secret,
+  size,
+  text,
+} from "./values.ts";
 
 const port = integer(0, 65_535);
 const credit = integer(1, 1_000_000);
@@ -11,6 +26,10 @@ export const settingsSchema = z.object({
   node_name: nodeName().default("weir"),
   cluster_name: shortText.default("weir"),
   data_dir: text(4096).default("weir-data"),
+
+  peers: peerList().optional(),
+  cluster_secret: secret().optional(),
+  queue_leader_locator: oneOf("client-local", "balanced").default("client-local"),
 
   host: host().default("127.0.0.1"),
   "listeners.tcp.default": port.default(5672),
@@ -63,5 +82,5 @@ export function isSettingKey(key: string): key is SettingKey {
 
 /** A secret's value appears in no error and no log. */
 export function isSecret(key: string): boolean {
-  return key === "default_pass";
+  return key === "default_pass" || key === "cluster_secret";
 }

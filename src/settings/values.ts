@@ -55,6 +55,36 @@ export function host(): Value<string> {
   return value("an IP address or a host name, without a port", (text) => address.safeParse(text.trim()).data);
 }
 
+export function secret(): Value<string> {
+  return value("text of 16 to 1024 characters", (text) => /^\P{Cc}{16,1024}$/u.exec(text.trim())?.[0]);
+}
+
+export const MAX_NODES = 15;
+
+export interface PeerAddress {
+  readonly name: string;
+  readonly host: string;
+  readonly port: number;
+}
+
+const PEER = /^(?<name>[^=]*)=\s*(?:\[(?<ipv6>.*)\]|(?<plain>[^:]*)):(?<port>[^:]*)$/;
+
+/** Sorted by name, so that lists in another order are the same. */
+export function peerList(): Value<PeerAddress[]> {
+  const entry = z.object({ name: nodeName(), host: host(), port: integer(1, 65_535) });
+  return value(`1 to ${MAX_NODES} entries such as n1=10.0.0.1:25672, with commas between them`, (text) => {
+    const written = text.split(",").filter((part) => part.trim() !== "");
+    const parts = written.map((part) => PEER.exec(part.trim())?.groups ?? {});
+    const fields = parts.map(({ name, ipv6, plain, port }) => ({ name, host: ipv6 ?? plain, port }));
+    return entry
+      .array()
+      .min(1)
+      .max(MAX_NODES)
+      .safeParse(fields)
+      .data?.sort((a, b) => (a.name < b.name ? -1 : 1));
+  });
+}
+
 function value<T>(expectation: string, read: (text: string) => T | undefined): Value<T> {
   return z.string().transform((text, context) => {
     const result = read(text);

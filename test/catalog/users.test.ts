@@ -27,9 +27,9 @@ test.each(["", "AAAA", "not base64!"])("nothing matches the hash %j", (hash) => 
 test("putting a user adds or replaces it", () => {
   const catalog = new Catalog();
   const put = { kind: "put-user", name: "ann", tags: [], passwordHash: "" };
-  expect(catalog.isBlank).toBe(true);
+  expect(catalog.user("ann")).toBeUndefined();
   catalog.apply(put);
-  expect(catalog.isBlank).toBe(false);
+  expect(catalog.user("ann").tags).toEqual([]);
   expect(catalog.preview(put)).toBeDefined();
   catalog.apply({ ...put, tags: ["administrator"] });
   expect(catalog.user("ann").tags).toEqual(["administrator"]);

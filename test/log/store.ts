@@ -75,7 +75,9 @@ export class Store {
   }
 
   startCompactor() {
-    return new Compactor(this.log, (id) => this.groups.get(id));
+    const compactor = new Compactor(this.log, (id) => this.groups.get(id));
+    compactor.start();
+    return compactor;
   }
 
   put(group, sizeBytes) {

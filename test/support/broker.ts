@@ -95,9 +95,9 @@ class LocalBroker extends Broker {
     void this.#daemon.failed.then((fault) => {
       this.#fault = fault;
     });
-    this.port = this.#daemon.addresses.amqp.port;
-    this.metricsUrl = `http://127.0.0.1:${this.#daemon.addresses.metrics.port}/metrics`;
     onTestFinished(() => this.#finish());
+    this.metricsUrl = `http://127.0.0.1:${this.#daemon.metrics.port}/metrics`;
+    this.port = (await this.#daemon.amqp).port;
   }
 
   async stop() {

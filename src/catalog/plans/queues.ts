@@ -34,6 +34,9 @@ export function planDeclareQueue(state: CatalogState, command: DeclareQueue): Pl
   checkName("queue", queue.name);
   checkArguments(queue);
   if (queue.type === "quorum") checkCanBeQuorum(queue, command.serverNamed);
+  if (queue.members.some((member) => state.forgotten.has(member))) {
+    throw new AmqpError("PRECONDITION_FAILED", `a node of ${describe("queue", queue)} has just left the cluster`);
+  }
   state.quota.checkRoomFor(queueCost(queue));
   return () => {
     state.lastQueueId = queue.id;

@@ -1,7 +1,7 @@
 import type { CommandModule, InferredOptionTypes } from "yargs";
 import { type Assignment, parseAssignment } from "../../settings/assignment.ts";
 import type { SettingKey } from "../../settings/schema.ts";
-import { textFlag } from "../flags.ts";
+import { integerFlag, textFlag } from "../flags.ts";
 import { stopSignal } from "../signals.ts";
 
 const FLAGS = {
@@ -11,13 +11,16 @@ const FLAGS = {
   "amqp-port": textFlag("The port for AMQP clients; 0 picks a free one"),
   "management-port": textFlag("The port of the HTTP API"),
   "metrics-port": textFlag("The port for Prometheus"),
+  peers: textFlag("Every node of the cluster, as NAME=HOST:PORT,...; needs WEIR_CLUSTER_SECRET"),
+  nodes: integerFlag("nodes", 5, "Run a cluster of this many nodes in one process, on consecutive ports"),
   config: textFlag("A settings file in the format of rabbitmq.conf"),
   set: { type: "string", array: true, requiresArg: true, describe: "Any setting, as key=value; repeatable" },
 } as const;
 
-const SETTING_FLAGS: readonly (readonly [Exclude<keyof typeof FLAGS, "set">, SettingKey])[] = [
+const SETTING_FLAGS: readonly (readonly [Exclude<keyof typeof FLAGS, "set" | "nodes">, SettingKey])[] = [
   ["data-dir", "data_dir"],
   ["node-name", "node_name"],
+  ["peers", "peers"],
   ["host", "host"],
   ["amqp-port", "listeners.tcp.default"],
   ["management-port", "management.tcp.port"],
@@ -35,8 +38,8 @@ export const serveCommand: CommandModule<object, ServeFlags> = {
     const signal = stopSignal();
     const { loadSettings } = await import("../../settings/load.ts");
     const settings = loadSettings({ file: flags.config, environment: process.env, overrides: overrides(flags) });
-    const { runNode } = await import("../run-node.ts");
-    await runNode(settings, signal);
+    const { runNodes } = await import("../run-nodes.ts");
+    await runNodes(settings, flags.nodes, signal);
   },
 };
 

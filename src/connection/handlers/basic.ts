@@ -22,7 +22,7 @@ export function consume(channel: ChannelState, method: MethodOf<"basic.consume">
     if (!noWait) channel.reply({ name: "basic.consume-ok", consumerTag: tag });
   };
   return caller.withQueue(queueName(channel, method.queue), (queue) =>
-    channel.deliveries.consume(queue, { tag, noAck, exclusive, accepted }),
+    channel.deliveries.consume(queue, { tag, noAck, terms: { isExclusive: exclusive }, accepted }),
   );
 }
 

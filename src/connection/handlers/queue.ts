@@ -26,7 +26,7 @@ async function create(channel: ChannelState, method: MethodOf<"queue.declare">):
 }
 
 async function describe(queue: QueueClient): Promise<OrGone<Declared>> {
-  const counts = await queue.count();
+  const counts = await queue.ask({ kind: "count" });
   if (counts === GONE) return GONE;
   return { queue: queue.record.name, messageCount: counts.ready, consumerCount: counts.consumers };
 }
@@ -48,7 +48,7 @@ export async function changeBinding(
 }
 
 export async function purge(channel: ChannelState, method: MethodOf<"queue.purge">): Promise<void> {
-  const messageCount = await onQueue(channel, method.queue, (queue) => queue.purge());
+  const messageCount = await onQueue(channel, method.queue, (queue) => queue.ask({ kind: "purge" }));
   if (!method.noWait) channel.reply({ name: "queue.purge-ok", messageCount });
 }
 

@@ -1,0 +1,56 @@
+// Raft and the links between nodes. Where RabbitMQ has a name for a figure, it is that name.
+import type { Group } from "../groups/group.ts";
+import { type Labels, type MetricSet, sum } from "./metric-set.ts";
+import type { NodeView } from "./node-view.ts";
+
+/** How Erlang numbers the states of a link, which RabbitMQ's alerts rely on. */
+const LINK_PENDING = 1;
+const LINK_UP = 3;
+
+export function addClusterMetrics(metrics: MetricSet, { broker: { groups } }: NodeView): void {
+  const { peers, admission, queues, identity } = groups;
+  const quorumGroups = (): Group[] =>
+    [...queues.replicas.values()].flatMap(({ record, group }) => (record.type === "quorum" && group) || []);
+  const raft = (name: string, help: string, pick: (group: Group) => number): void =>
+    metrics.counter(`rabbitmq_raft_${name}`, `${help}, summed over the quorum queues here`, [], () =>
+      sum(quorumGroups(), pick),
+    );
+  const overPeers = (pick: (member: string) => number) => (): [Labels, number][] =>
+    admission.nodes
+      .filter(({ member }) => member !== identity.member)
+      .map(({ name, member }) => [{ peer: name }, pick(member)]);
+
+  raft("term", "The term", (group) => group.raft.term);
+  raft("commit_index", "The last entry that is committed", (group) => group.raft.commitIndex);
+  raft("last_applied", "The last entry that is applied", (group) => group.appliedIndex);
+  raft("last_written_index", "The last entry that is synced", (group) => group.storedIndex);
+  raft("snapshot_index", "The last entry that is no longer kept", (group) => group.raft.firstIndex - 1);
+  metrics.gauge("rabbitmq_raft_commit_latency_seconds", "The slowest of each leader's last timed commit", [], () =>
+    quorumGroups().reduce((slowest, group) => Math.max(slowest, group.office ? group.commitLatencyMs / 1000 : 0), 0),
+  );
+  metrics.gauge("weir_raft_groups_awake", "Quorum queues here that keep a timer", [], () =>
+    sum(quorumGroups(), (group) => Number(!group.raft.asleep)),
+  );
+  metrics.gauge("weir_queues_without_leader", "Queues whose leader this node cannot reach", [], () =>
+    sum(queues.clients.values(), (queue) => Number(!queue.leader)),
+  );
+  metrics.gauge("weir_lease", "1 while a majority of the cluster answers this node", [], () => Number(peers.hasLease));
+  metrics.gauge(
+    "erlang_vm_dist_node_state",
+    "3 while the link to a peer is up",
+    ["peer"],
+    overPeers((member) => (peers.isLinked(member) ? LINK_UP : LINK_PENDING)),
+  );
+  metrics.gauge(
+    "weir_peer_unsent_bytes",
+    "What waits to be written to a peer",
+    ["peer"],
+    overPeers((member) => peers.of(member).link?.unsentBytes ?? 0),
+  );
+  metrics.gauge(
+    "weir_peer_round_trip_seconds",
+    "The last ping's round trip",
+    ["peer"],
+    overPeers((member) => peers.of(member).roundTripMs / 1000),
+  );
+}

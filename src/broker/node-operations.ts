@@ -1,0 +1,126 @@
+import { AmqpError } from "../amqp/errors.ts";
+import type { NodeRecord } from "../catalog/records.ts";
+import type { Resource } from "../flow/alarms.ts";
+import type { Groups } from "../groups/groups.ts";
+import { formatAddress } from "../platform/network.ts";
+
+/** How long an operation waits to see its change through. The cluster goes on with it after that. */
+export const OPERATION_PATIENCE_MS = 30_000;
+
+export interface NodeStatus {
+  readonly name: string;
+  readonly id: string;
+  readonly address: string | undefined;
+  /** A node is `joining` until it has caught up with the catalog and votes. */
+  readonly state: "up" | "joining" | "leaving" | "down";
+  readonly alarms: readonly Resource[];
+  readonly queueLeaders: number;
+  readonly queueMembers: number;
+}
+
+export interface ClusterStatus {
+  readonly id: string | undefined;
+  /** The node that says all this. */
+  readonly self: string;
+  readonly hasMajority: boolean;
+  readonly nodes: readonly NodeStatus[];
+  /** Blank nodes that wait to be added, or to replace the node of their name. */
+  readonly waiting: readonly string[];
+}
+
+/** What an operator does to the nodes of a cluster. A change answers whether it is complete, and not just under way. */
+export class NodeOperations {
+  readonly #groups: Groups;
+
+  constructor(groups: Groups) {
+    this.#groups = groups;
+  }
+
+  status(): ClusterStatus {
+    const { admission, identity, peers, queues, alarms } = this.#groups;
+    const clients = [...queues.clients.values()];
+    return {
+      id: identity.charter?.id,
+      self: admission.own.name,
+      hasMajority: peers.hasLease,
+      nodes: admission.nodes.map(({ name, member, address }) => ({
+        name,
+        id: member,
+        address: address && formatAddress(address),
+        state: this.#stateOf(member),
+        alarms: alarms.raisedOn(name),
+        queueLeaders: clients.filter((client) => client.leaderMember === member).length,
+        queueMembers: clients.filter(({ record }) => record.members.includes(member)).length,
+      })),
+      waiting: admission.strangers.map(({ name }) => name),
+    };
+  }
+
+  named(name: string): NodeRecord {
+    const node = this.#groups.admission.nodes.find((other) => other.name === name);
+    if (!node) throw new AmqpError("NOT_FOUND", `no node '${name}' in this cluster`);
+    return node;
+  }
+
+  async add(name: string): Promise<boolean> {
+    requireMajority(this.#groups);
+    if (this.#groups.admission.nodes.some((node) => node.name === name)) {
+      throw refusal(`the cluster already has a node '${name}'; if its disk was wiped, replace it`);
+    }
+    await this.#groups.change({ kind: "put-node", node: this.#stranger(name) });
+    return this.#votersFollow();
+  }
+
+  /** For good: the node can come back only blank. `deletesQueues` gives up those that cannot live on without it. */
+  forget(name: string, deletesQueues: boolean): Promise<boolean> {
+    return this.#remove(this.#stopped(name), undefined, deletesQueues);
+  }
+
+  /** Gives the place of a node, in the cluster and in its quorum queues, to the blank one of the same name. */
+  replace(name: string, deletesQueues: boolean): Promise<boolean> {
+    return this.#remove(this.#stopped(name), this.#stranger(name), deletesQueues);
+  }
+
+  async #remove({ member }: NodeRecord, successor: NodeRecord | undefined, deletesQueues: boolean): Promise<boolean> {
+    await this.#groups.change({ kind: "forget-node", member, successor, deletesQueues });
+    return this.#votersFollow();
+  }
+
+  #stopped(name: string): NodeRecord {
+    const node = this.named(name);
+    requireMajority(this.#groups);
+    if (this.#groups.peers.isLinked(node.member)) throw refusal(`node '${name}' is running: stop it first`);
+    return node;
+  }
+
+  #stranger(name: string): NodeRecord {
+    const node = this.#groups.admission.strangers.find((other) => other.name === name);
+    if (node) return node;
+    const how = "start it with an empty data directory and a --peers list that has both it and this node";
+    throw new AmqpError("NOT_FOUND", `no blank node '${name}' has called this node: ${how}`);
+  }
+
+  #votersFollow(): Promise<boolean> {
+    const groups = this.#groups;
+    const isDone = (): boolean =>
+      groups.voters.length === groups.members.length &&
+      groups.members.every((member) => groups.voters.includes(member)) &&
+      ![...groups.catalog.queues()].some(({ leaving }) => leaving);
+    return groups.peers.within(OPERATION_PATIENCE_MS, isDone);
+  }
+
+  #stateOf(member: string): NodeStatus["state"] {
+    const { peers, voters, identity } = this.#groups;
+    if (!peers.isLinked(member)) return "down";
+    if (member === identity.member ? peers.isLeaving : peers.of(member).status?.isLeaving) return "leaving";
+    return voters.includes(member) ? "up" : "joining";
+  }
+}
+
+export function requireMajority({ peers }: Groups): void {
+  if (!peers.hasLease) throw refusal("this node cannot reach a majority of its cluster");
+}
+
+function refusal(reason: string): AmqpError {
+  return new AmqpError("PRECONDITION_FAILED", reason);
+}

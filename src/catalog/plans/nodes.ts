@@ -1,0 +1,112 @@
+import { isDeepStrictEqual } from "node:util";
+import { AmqpError } from "../../amqp/errors.ts";
+import { MAX_NODES } from "../../settings/values.ts";
+import type { ForgetNode, Found, MoveQueue, PutNode, QueueMoved } from "../commands.ts";
+import { describe } from "../names.ts";
+import { DONE, type Outcome, type Plan } from "../outcome.ts";
+import type { NodeRecord, QueueRecord } from "../records.ts";
+import type { CatalogState } from "../state.ts";
+import { planAddVhost } from "./vhosts.ts";
+
+const NODES_CHANGED: Outcome = { ...DONE, haveNodesChanged: true };
+const QUEUES_NAMED_IN_REFUSAL = 3;
+
+export function planFound(state: CatalogState, { nodes, vhost, user }: Found): Plan {
+  if (state.nodes.size > 0) return DONE;
+  const addVhost = planAddVhost(state, { kind: "add-vhost", name: vhost });
+  return () => {
+    for (const node of nodes) state.nodes.set(node.member, node);
+    if (typeof addVhost === "function") addVhost();
+    state.putUser(user);
+    return NODES_CHANGED;
+  };
+}
+
+export function planPutNode(state: CatalogState, { node }: PutNode): Plan {
+  if (isDeepStrictEqual(state.nodes.get(node.member), node)) return DONE;
+  checkCanJoin(state, node, node.member);
+  return () => {
+    state.nodes.set(node.member, node);
+    return NODES_CHANGED;
+  };
+}
+
+export function planForgetNode(state: CatalogState, { member, successor, deletesQueues }: ForgetNode): Plan {
+  const node = state.nodes.get(member);
+  if (!node) return DONE;
+  if (successor) checkCanJoin(state, successor, member);
+  const affected = [...state.queuesById.values()].filter((queue) => holdersOf(queue).includes(member));
+  const lost = affected.filter((queue) => !outlives(state, queue, member));
+  const moved = affected.filter((queue) => outlives(state, queue, member) && queue.members.includes(member));
+  const durable = lost.filter((queue) => queue.durable);
+  if (durable.length > 0 && !deletesQueues) {
+    const named = durable.slice(0, QUEUES_NAMED_IN_REFUSAL).map((queue) => describe("queue", queue));
+    const all = `${named.join(", ")}${durable.length > named.length ? ` and ${durable.length - named.length} more` : ""}`;
+    throw refusal(`without ${node.name}, these would be deleted with their messages: ${all}`);
+  }
+  return () => {
+    state.nodes.delete(member);
+    state.forgotten.add(member);
+    if (successor) state.nodes.set(successor.member, successor);
+    for (const queue of lost) state.removeQueue(queue);
+    for (const queue of moved)
+      move(queue, [...without(queue.members, member), ...(successor ? [successor.member] : [])]);
+    return { ...NODES_CHANGED, deletedQueues: lost, movedQueues: moved };
+  };
+}
+
+export function planMoveQueue(state: CatalogState, { id, change, member }: MoveQueue): Plan {
+  const queue = state.queuesById.get(id);
+  if (!queue || queue.members.includes(member) === (change === "grow")) return DONE;
+  const members = change === "grow" ? [...queue.members, member] : without(queue.members, member);
+  if (queue.type !== "quorum") throw refusal(`${describe("queue", queue)} is not a quorum queue`);
+  if (!state.nodes.has(member)) throw refusal("that node has left the cluster");
+  if (members.length === 0) throw refusal(`that is the only member of ${describe("queue", queue)}`);
+  return () => {
+    move(queue, members);
+    return { ...DONE, movedQueues: [queue] };
+  };
+}
+
+export function planQueueMoved(state: CatalogState, { id, moves }: QueueMoved): Plan {
+  const queue = state.queuesById.get(id);
+  if (!queue?.leaving || queue.moves !== moves) return DONE;
+  return () => {
+    delete queue.leaving;
+    return { ...DONE, movedQueues: [queue] };
+  };
+}
+
+/** The nodes that run a replica of the queue. */
+export function holdersOf(queue: QueueRecord): readonly string[] {
+  return queue.leaving ? [...queue.members, ...queue.leaving] : queue.members;
+}
+
+function move(queue: QueueRecord, members: readonly string[]): void {
+  queue.leaving = holdersOf(queue).filter((member) => !members.includes(member));
+  queue.members = members;
+  queue.moves = (queue.moves ?? 0) + 1;
+}
+
+/** A group changes its members only with a majority of them. */
+function outlives(state: CatalogState, queue: QueueRecord, member: string): boolean {
+  const holders = holdersOf(queue);
+  const left = holders.filter((holder) => holder !== member && !state.forgotten.has(holder));
+  return 2 * left.length > holders.length && without(queue.members, member).length > 0;
+}
+
+/** `replaced` is the member whose name and place the node may take. */
+function checkCanJoin(state: CatalogState, node: NodeRecord, replaced: string): void {
+  const others = [...state.nodes.values()].filter(({ member }) => member !== replaced);
+  if (state.forgotten.has(node.member)) throw refusal(`the cluster has forgotten this data directory of ${node.name}`);
+  if (others.some(({ name }) => name === node.name)) throw refusal(`the cluster already has a node named ${node.name}`);
+  if (others.length >= MAX_NODES) throw refusal(`a cluster has at most ${MAX_NODES} nodes`);
+}
+
+function without(members: readonly string[], member: string): string[] {
+  return members.filter((other) => other !== member);
+}
+
+function refusal(reason: string): AmqpError {
+  return new AmqpError("PRECONDITION_FAILED", reason);
+}

@@ -1,0 +1,65 @@
+import type { Logger } from "pino";
+import { type Daemon, startDaemon } from "../daemon/daemon.ts";
+import { localCluster } from "../daemon/local-cluster.ts";
+import { formatAddress } from "../platform/network.ts";
+import { OperatorError } from "../platform/operator-error.ts";
+import { nodePlatform } from "../platform/platform.ts";
+import type { Settings } from "../settings/schema.ts";
+import { createLogger } from "./logger.ts";
+
+interface Running {
+  readonly daemon: Daemon;
+  readonly logger: Logger;
+}
+
+/**
+ * Runs one node, or a cluster of `count`, until the signal has stopped it. After a fatal fault it throws at once, and
+ * stops nothing.
+ */
+export async function runNodes(
+  settings: Settings,
+  count: number | undefined,
+  stopSignal: Promise<NodeJS.Signals>,
+): Promise<void> {
+  const platform = nodePlatform();
+  const root = createLogger(settings);
+  const nodes: Running[] = [];
+  const faults: Promise<never>[] = [];
+  try {
+    for (const own of count === undefined ? [settings] : await localCluster(settings, count, platform.random)) {
+      const logger = root.child({ node: own.node_name });
+      const node = { daemon: await startDaemon(own, logger, platform), logger };
+      // `announce` reports it, once the other nodes have started too.
+      node.daemon.amqp.catch(() => {});
+      nodes.push(node);
+      faults.push(fatalFault(node));
+    }
+  } catch (error) {
+    await stopAll(nodes);
+    throw error;
+  }
+  const refused = Promise.all(nodes.map(announce)).then(() => new Promise<never>(() => {}));
+  const stopped = Promise.race([stopSignal, refused])
+    .then((signal) => {
+      for (const { logger } of nodes) logger.info({ signal }, "stopping");
+    })
+    .finally(() => stopAll(nodes));
+  await Promise.race([stopped, ...faults]);
+  for (const { logger } of nodes) logger.info("stopped");
+}
+
+async function announce({ daemon, logger }: Running): Promise<void> {
+  const amqp = `amqp://${formatAddress(await daemon.amqp)}`;
+  const management = `http://${formatAddress(daemon.management)}`;
+  logger.info({ amqp, management, metrics: `http://${formatAddress(daemon.metrics)}/metrics` }, "listening");
+}
+
+async function fatalFault({ daemon, logger }: Running): Promise<never> {
+  const fault = await daemon.failed;
+  logger.fatal({ err: fault }, "fatal fault");
+  throw new OperatorError(`fatal fault: ${fault.message}`, { cause: fault });
+}
+
+function stopAll(nodes: readonly Running[]): Promise<unknown> {
+  return Promise.all(nodes.map(({ daemon }) => daemon.stop()));
+}

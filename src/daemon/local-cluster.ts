@@ -1,0 +1,41 @@
+import { once } from "node:events";
+import { type AddressInfo, createServer } from "node:net";
+import { join } from "node:path";
+import { OperatorError } from "../platform/operator-error.ts";
+import type { Random } from "../platform/random.ts";
+import type { Settings } from "../settings/schema.ts";
+
+const LOOPBACK = "127.0.0.1";
+const SECRET_BYTES = 32;
+
+/**
+ * The settings of `count` nodes in one process: n1, n2 and so on, on consecutive ports and in folders of the data
+ * directory. Nobody else talks to their links, so those get any free ports and a new secret at each start.
+ */
+export async function localCluster(settings: Settings, count: number, random: Random): Promise<Settings[]> {
+  if (settings.peers) throw new OperatorError("--nodes makes a cluster of its own, and does not go with --peers");
+  const ports = await freePorts(count);
+  const peers = ports.map((port, i) => ({ name: `n${i + 1}`, host: LOOPBACK, port }));
+  const secret = random.bytes(SECRET_BYTES).toString("hex");
+  return peers.map(({ name }, i) => {
+    const next = (port: number): number => port && port + i;
+    return {
+      ...settings,
+      peers,
+      node_name: name,
+      cluster_secret: secret,
+      data_dir: join(settings.data_dir, name),
+      "listeners.tcp.default": next(settings["listeners.tcp.default"]),
+      "management.tcp.port": next(settings["management.tcp.port"]),
+      "prometheus.tcp.port": next(settings["prometheus.tcp.port"]),
+    };
+  });
+}
+
+async function freePorts(count: number): Promise<number[]> {
+  const servers = Array.from({ length: count }, () => createServer().listen(0, LOOPBACK));
+  await Promise.all(servers.map((server) => once(server, "listening")));
+  const ports = servers.map((server) => (server.address() as AddressInfo).port);
+  await Promise.all(servers.map((server) => once(server.close(), "close")));
+  return ports;
+}

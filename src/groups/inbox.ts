@@ -1,0 +1,71 @@
+import { Fifo } from "../flow/fifo.ts";
+import type { Consumer } from "../queue/consumers.ts";
+import { IdRanges } from "../queue/id-ranges.ts";
+import type { IdSet } from "../queue/id-set.ts";
+import { MessageView } from "../queue/message-layout.ts";
+import type { Allowance } from "./protocol.ts";
+
+/** How far a leader may run ahead of one consumer on another node. */
+const WINDOW_BYTES = 1024 * 1024;
+
+interface Parcel {
+  readonly ids: number[];
+  readonly bytes: Buffer;
+  readonly redelivered: boolean;
+  passedCount: number;
+  passedBytes: number;
+}
+
+const view = new MessageView();
+
+/** What a leader on another node has sent for one consumer, until that consumer has room for it. */
+export class Inbox {
+  readonly number: number;
+  readonly #consumer: Consumer;
+  readonly #held: IdSet;
+  readonly #parcels = new Fifo<Parcel>();
+  readonly #passed = { count: 0, bytes: 0 };
+  #told: Allowance = { count: 0, bytes: 0 };
+
+  constructor(number: number, consumer: Consumer, held: IdSet) {
+    this.number = number;
+    this.#consumer = consumer;
+    this.#held = held;
+  }
+
+  add(ranges: IdRanges, bytes: Buffer, redelivered: boolean): void {
+    const ids: number[] = [];
+    ranges.forEachId((id) => void ids.push(id));
+    this.#parcels.push({ ids, bytes, redelivered, passedCount: 0, passedBytes: 0 });
+  }
+
+  pass(): void {
+    for (let parcel = this.#parcels.first; parcel && this.#consumer.room(1) > 0; parcel = this.#parcels.first) {
+      const id = parcel.ids[parcel.passedCount++] as number;
+      view.moveTo(parcel.bytes, parcel.passedBytes);
+      parcel.passedBytes = view.end;
+      if (parcel.passedCount === parcel.ids.length) this.#parcels.shift();
+      this.#passed.count++;
+      this.#passed.bytes += view.end - view.start;
+      this.#held.add(id);
+      this.#consumer.deliver(id, view, parcel.redelivered);
+    }
+  }
+
+  /** What the leader may have sent by now, if that is news to it. */
+  newAllowance(): Allowance | undefined {
+    const allowance = { count: this.#passed.count + this.#consumer.room(1), bytes: this.#passed.bytes + WINDOW_BYTES };
+    this.#consumer.watchRoom?.();
+    if (allowance.count === this.#told.count && allowance.bytes - this.#told.bytes < WINDOW_BYTES / 4) return undefined;
+    this.#told = allowance;
+    return allowance;
+  }
+
+  takeUnpassed(): IdRanges {
+    const ids = new IdRanges();
+    for (let parcel = this.#parcels.shift(); parcel; parcel = this.#parcels.shift()) {
+      for (const id of parcel.ids.slice(parcel.passedCount)) ids.add(id);
+    }
+    return ids;
+  }
+}

@@ -1,0 +1,81 @@
+// What the groups of two nodes say to each other, as the heads of bulk packets. A link keeps their order and loses
+// none while it lasts, and all that these packets set up ends with the link.
+import type { Verdict } from "../queue/attachment.ts";
+import type { ConsumerTerms } from "../queue/consumers.ts";
+import type { Question } from "../queue/leader.ts";
+import type { Message } from "../raft/message.ts";
+import type { Office } from "./group.ts";
+
+/** `IdRanges`, as JSON has them. */
+type Ids = number[];
+
+/** The blobs of an append are its entries, each followed by its body. */
+export interface RaftPacket {
+  readonly kind: "raft";
+  readonly message: Message<never>;
+}
+
+/** Said to every node when an office begins, and again on each new link. */
+export interface Leading {
+  readonly kind: "leading";
+  readonly office: Office;
+}
+
+/** To the catalog's leader. The blobs are proposals. */
+export interface Propose {
+  readonly kind: "propose";
+}
+
+/** How much a consumer may have been sent since it subscribed. */
+export interface Allowance {
+  readonly count: number;
+  readonly bytes: number;
+}
+
+/** Opens a node's dealings with a queue's leader. Ignored, with all that follows, if that office has ended. */
+export interface Attach {
+  readonly kind: "attach";
+  readonly office: Office;
+  readonly claimed: Ids;
+}
+
+/** Each with a `request` gets an `answer`. A consumer goes by the number of the request that made it. */
+export type ToLeader =
+  | {
+      readonly kind: "enqueue";
+      readonly sequence: number;
+      readonly answeredBelow: number;
+      readonly count: number;
+      readonly sizes: number | number[];
+      readonly isLogged: boolean;
+    }
+  | { readonly kind: "consume"; readonly request: number; readonly terms: ConsumerTerms }
+  | { readonly kind: "allow"; readonly consumer: number; readonly allowance: Allowance }
+  | { readonly kind: "cancel"; readonly request: number; readonly consumer: number }
+  | { readonly kind: "get"; readonly request: number }
+  | { readonly kind: "resolve"; readonly request: number; readonly verdict: Verdict; readonly ids: Ids }
+  | { readonly kind: "ask"; readonly request: number; readonly question: Question };
+
+/** The answer to a `get`, with the message as its blob. */
+export interface Got {
+  readonly id: number;
+  readonly redelivered: boolean;
+  readonly leftCount: number;
+}
+
+export type FromLeader =
+  | { readonly kind: "attached"; readonly lost: Ids }
+  | { readonly kind: "handled"; readonly sequence: number }
+  | { readonly kind: "enqueued"; readonly sequence: number; readonly rejected: Ids }
+  | { readonly kind: "deliver"; readonly consumer: number; readonly ids: Ids; readonly redelivered: boolean }
+  | { readonly kind: "answer"; readonly request: number; readonly value: unknown };
+
+export type Head =
+  | RaftPacket
+  | Leading
+  | Propose
+  | Attach
+  | { readonly kind: "to-leader"; readonly said: ToLeader }
+  | { readonly kind: "from-leader"; readonly said: FromLeader };
+
+export type Packet = Head & { readonly group: number };

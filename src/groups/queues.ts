@@ -1,0 +1,151 @@
+import { AmqpError } from "../amqp/errors.ts";
+import type { Catalog } from "../catalog/catalog.ts";
+import type { Outcome } from "../catalog/outcome.ts";
+import { holdersOf } from "../catalog/plans/nodes.ts";
+import type { QueueRecord } from "../catalog/records.ts";
+import type { QueueLeader } from "../queue/leader.ts";
+import type { Sender } from "../queue/senders.ts";
+import type { Office } from "./group.ts";
+import type { Stored } from "./group-store.ts";
+import { type Attacher, QueueClient, type Seat } from "./queue-client.ts";
+import { QueueReplica, type ReplicaContext } from "./queue-replica.ts";
+
+export interface QueuesContext extends Omit<ReplicaContext, "elected" | "deposed"> {
+  readonly identity: Sender;
+  catalog(): Catalog;
+  /** This node has begun to lead a queue, or to want other members for it. */
+  needsTending(replica: QueueReplica): void;
+  announce(queue: number, office: Office): void;
+  dismissAttachments(queue: number): void;
+}
+
+/** Keeps, for each queue in the catalog, a client, and a replica if the queue lives here. */
+export class Queues {
+  readonly clients = new Map<number, QueueClient>();
+  /** A member that was taken out of its queue stays here, blank, or a restart might find a part of its old log. */
+  readonly replicas = new Map<number, QueueReplica>();
+  readonly churn = { created: 0, deleted: 0 };
+  /** Every queue up to this id is here or deleted. */
+  lastId = 0;
+  readonly #context: QueuesContext;
+  readonly #replicaContext: ReplicaContext;
+  #isOpen = false;
+
+  constructor(context: QueuesContext) {
+    this.#context = context;
+    context.peers.onLeaseRenewed(() => {
+      for (const { leader } of this.replicas.values()) leader?.leaseRenewed();
+    });
+    this.#replicaContext = {
+      ...context,
+      elected: (replica, leader, office) => this.#elected(replica, leader, office),
+      deposed: ({ record: { id } }) => {
+        context.dismissAttachments(id);
+        const client = this.clients.get(id);
+        if (client?.seat?.member === context.self) client.detach();
+      },
+    };
+  }
+
+  /** Only once the catalog is up to date, since it says which of the stored groups still count. */
+  open(storedOf: (id: number) => Stored | undefined): void {
+    this.#isOpen = true;
+    for (const record of this.#context.catalog().queues()) this.#add(record, storedOf(record.id));
+    this.lastId = this.#context.catalog().lastQueueId;
+  }
+
+  follow({ createdQueues, deletedQueues, movedQueues = [] }: Outcome): void {
+    if (!this.#isOpen) return;
+    for (const record of createdQueues) this.#add(record, undefined);
+    for (const record of movedQueues) this.#update(record);
+    for (const { id } of deletedQueues) this.#remove(id);
+    this.churn.created += createdQueues.length;
+    this.churn.deleted += deletedQueues.length;
+    this.lastId = this.#context.catalog().lastQueueId;
+  }
+
+  /** After a snapshot, in which anything may have changed. */
+  followAll(): void {
+    if (!this.#isOpen) return;
+    const catalog = this.#context.catalog();
+    const records = [...catalog.queues()];
+    this.follow({
+      createdQueues: records.filter(({ id }) => !this.clients.has(id)),
+      movedQueues: records.filter(({ id }) => this.clients.has(id)),
+      deletedQueues: [...this.clients.values()].map(({ record }) => record).filter(({ id }) => !catalog.queueById(id)),
+    });
+  }
+
+  ledElsewhere(id: number, seat: Seat, attach: Attacher): void {
+    const client = this.clients.get(id);
+    // A restart has cost a classic queue its transient messages, and with them the meaning of their ids.
+    if (client?.record.type === "classic" && client.seat && client.seat.boot !== seat.boot) this.#failHome(client);
+    client?.follow(seat, attach);
+  }
+
+  unlinked(member: string): void {
+    for (const client of this.clients.values()) if (client.seat?.member === member) client.detach();
+  }
+
+  down(member: string): void {
+    for (const client of this.clients.values()) if (homeOf(client.record) === member) this.#failHome(client);
+  }
+
+  #add(record: QueueRecord, stored: Stored | undefined): void {
+    const { self, identity, post } = this.#context;
+    const client = new QueueClient(record, identity);
+    const home = homeOf(record);
+    this.clients.set(record.id, client);
+    if (home !== undefined && home !== self && post.isDown(home)) this.#failHome(client);
+    if (holdersOf(record).includes(self)) this.#start(record, stored ?? (record.moves ? [] : record.members));
+    else if (stored) this.#start(record, []);
+  }
+
+  #update(record: QueueRecord): void {
+    const client = this.clients.get(record.id) as QueueClient;
+    const replica = this.replicas.get(record.id);
+    const isHolder = holdersOf(record).includes(this.#context.self);
+    client.record = record;
+    if (replica && isHolder) {
+      replica.record = record;
+      this.#context.needsTending(replica);
+    } else if (replica || isHolder) {
+      replica?.discard();
+      this.#start(record, []);
+    }
+  }
+
+  #start(record: QueueRecord, origin: Stored | readonly string[]): void {
+    this.replicas.set(record.id, new QueueReplica(this.#replicaContext, record, origin));
+  }
+
+  #remove(id: number): void {
+    this.replicas.get(id)?.discard();
+    this.replicas.delete(id);
+    this.clients.get(id)?.close();
+    this.clients.delete(id);
+  }
+
+  #elected(replica: QueueReplica, leader: QueueLeader, office: Office): void {
+    const { identity, announce, needsTending } = this.#context;
+    const { member, boot } = identity;
+    this.clients.get(replica.record.id)?.follow({ member, boot, office }, (claimed, lose) => {
+      const { attachment, lost } = leader.attach(identity, claimed);
+      lose(lost);
+      return attachment;
+    });
+    announce(replica.record.id, office);
+    needsTending(replica);
+  }
+
+  #failHome(client: QueueClient): void {
+    const { record, label } = client;
+    const home = this.#context.catalog().nodes.get(homeOf(record) ?? "")?.name;
+    const queue = `${record.durable ? "durable " : ""}${label}`;
+    client.fail(new AmqpError("NOT_FOUND", `home node '${home}' of ${queue} is down or inaccessible`));
+  }
+}
+
+function homeOf({ type, members }: QueueRecord): string | undefined {
+  return type === "classic" ? members[0] : undefined;
+}

@@ -1,0 +1,76 @@
+import { Fifo } from "../flow/fifo.ts";
+import type { Log } from "../log/log.ts";
+import type { Link } from "../peers/link.ts";
+import type { Append, Message } from "../raft/message.ts";
+import { cachedBlobs, readBlobs } from "./bodies.ts";
+import type { Group } from "./group.ts";
+import { bodyOf, decodeEntry, encodeEntry, type GroupEntry, type Payload } from "./group-records.ts";
+
+interface Letter {
+  readonly group: Group;
+  readonly append: Append<Payload>;
+}
+
+/**
+ * Sends the Raft messages of all groups over one link. An append waits as references until the link has room, so a slow
+ * follower costs no copies of bodies. The other messages are small and overtake them.
+ */
+export class RaftPost {
+  readonly #link: Link;
+  readonly #log: Log;
+  readonly #appends = new Fifo<Letter>();
+  #isReading = false;
+
+  constructor(link: Link, log: Log) {
+    this.#link = link;
+    this.#log = log;
+  }
+
+  send(group: Group, message: Message<Payload>): void {
+    if (message.kind === "append") {
+      this.#appends.push({ group, append: message });
+      this.pump();
+    } else {
+      this.#link.send({ kind: "raft", group: group.id, message });
+    }
+  }
+
+  pump(): void {
+    while (!this.#isReading && this.#link.hasRoom) {
+      const letter = this.#appends.shift();
+      if (!letter) return;
+      if (!letter.group.leadsIn(letter.append.term)) continue;
+      const bodies = letter.append.entries.map(bodyOf);
+      const cached = cachedBlobs(bodies);
+      if (cached) {
+        this.#write(letter, cached);
+        continue;
+      }
+      this.#isReading = true;
+      readBlobs(this.#log, bodies)
+        .then((found) => {
+          this.#isReading = false;
+          this.#write(letter, found);
+          this.pump();
+        })
+        .catch(this.#log.options.failed);
+    }
+  }
+
+  #write({ group, append }: Letter, bodies: readonly Buffer[]): void {
+    const blobs: Buffer[] = [];
+    for (const [i, entry] of append.entries.entries()) blobs.push(encodeEntry(entry), bodies[i] as Buffer);
+    this.#link.send({ kind: "raft", group: group.id, message: { ...append, entries: [] } }, blobs);
+  }
+}
+
+/** The message as it was sent. */
+export function withEntries(message: Message<never>, blobs: readonly Buffer[]): Message<Payload> {
+  if (message.kind !== "append") return message;
+  const entries: GroupEntry[] = [];
+  for (let i = 0; i < blobs.length; i += 2) {
+    const bytes = blobs[i + 1] as Buffer;
+    entries.push(decodeEntry(blobs[i] as Buffer, bytes.length > 0 ? bytes : undefined, undefined));
+  }
+  return { ...message, entries };
+}

@@ -1,0 +1,188 @@
+import type { Log } from "../log/log.ts";
+import { type CallPacket, Calls } from "../peers/calls.ts";
+import type { Link } from "../peers/link.ts";
+import type { Peer } from "../peers/peer.ts";
+import type { PeerListener, Peers } from "../peers/peers.ts";
+import { IdRanges } from "../queue/id-ranges.ts";
+import type { MemberId } from "../raft/membership.ts";
+import type { Message } from "../raft/message.ts";
+import { CATALOG_GROUP, type CatalogReplica } from "./catalog-replica.ts";
+import type { Group, Office, Post } from "./group.ts";
+import type { Payload } from "./group-records.ts";
+import { PeerSession } from "./peer-session.ts";
+import type { Attach, Packet, RaftPacket } from "./protocol.ts";
+import type { Queues } from "./queues.ts";
+import { withEntries } from "./raft-post.ts";
+import { RemoteLeader } from "./remote-leader.ts";
+import { SNAPSHOT_STEP } from "./snapshot-receiver.ts";
+import type { Steward } from "./steward.ts";
+
+/** Past this, a follower drops entries, which its leader sends again. Each group's window alone would allow more. */
+const MAX_LOG_BACKLOG_BYTES = 32 * 1024 * 1024;
+/** Past this, early Raft messages are dropped. The rest are one for each queue and office. */
+const MAX_EARLY_PACKETS = 50_000;
+
+/** The parts of a node that packets go to. They are made after the relay, since they send through it. */
+export interface Parts {
+  readonly peers: Peers;
+  readonly catalogReplica: CatalogReplica;
+  readonly queues: Queues;
+  readonly steward: Steward;
+}
+
+/** Carries packets between this node's groups and its links, and tells the groups what becomes of the links. */
+export class Relay implements PeerListener, Post {
+  readonly calls: Calls;
+  readonly #log: Log;
+  readonly #parts: Parts;
+  readonly #sessions = new Map<MemberId, PeerSession>();
+
+  constructor(self: MemberId, log: Log, parts: Parts) {
+    this.#log = log;
+    this.#parts = parts;
+    this.calls = new Calls(self, (member) => this.#sessions.get(member)?.link);
+    this.calls.serve(
+      SNAPSHOT_STEP,
+      (step, from, blobs) => this.#sessions.get(from)?.snapshotsIn.take(step, blobs, this.#group(step.group)) ?? false,
+    );
+  }
+
+  send(group: Group, message: Message<Payload>): void {
+    this.#sessions.get(message.to)?.post.send(group, message);
+  }
+
+  sendSnapshot(group: Group, member: MemberId): void {
+    this.#sessions.get(member)?.snapshotsOut.send(group);
+  }
+
+  isDown(member: MemberId): boolean {
+    return this.#parts.peers.of(member).isDown;
+  }
+
+  announce(group: number, office: Office): void {
+    for (const session of this.#sessions.values()) session.send({ kind: "leading", group, office });
+  }
+
+  forward(leader: MemberId, proposals: readonly Buffer[]): void {
+    this.#sessions.get(leader)?.send({ kind: "propose", group: CATALOG_GROUP }, proposals);
+  }
+
+  dismissAttachments(queue: number): void {
+    for (const session of this.#sessions.values()) session.dismiss(queue);
+  }
+
+  /** There may be new queues, and packets that were waiting for them. */
+  queuesAdded(): void {
+    for (const session of this.#sessions.values()) {
+      const { early } = session;
+      if (!early.some(({ packet }) => packet.group <= this.#parts.queues.lastId)) continue;
+      session.early = [];
+      for (const { packet, blobs } of early) this.#route(session, packet, blobs);
+    }
+  }
+
+  linked(peer: Peer, link: Link): void {
+    const { catalogReplica, queues } = this.#parts;
+    const session = new PeerSession(peer, link, this.calls, this.#log);
+    const announce = (group: number, office: Office | undefined): void =>
+      office && session.send({ kind: "leading", group, office });
+    this.#sessions.set(peer.member, session);
+    announce(CATALOG_GROUP, catalogReplica.group.office);
+    for (const [id, { office }] of queues.replicas) announce(id, office);
+    for (const group of this.#groups()) group.linkChanged(peer.member, true);
+  }
+
+  unlinked({ member }: Peer): void {
+    this.#sessions.get(member)?.close();
+    this.#sessions.delete(member);
+    this.calls.unlinked(member);
+    this.#parts.queues.unlinked(member);
+    for (const group of this.#groups()) group.linkChanged(member, false);
+  }
+
+  down({ member }: Peer): void {
+    this.#parts.queues.down(member);
+    for (const group of this.#groups()) group.memberDown(member);
+    this.#parts.steward.tend();
+  }
+
+  received({ member }: Peer, head: unknown, blobs: Buffer[]): void {
+    const session = this.#sessions.get(member) as PeerSession;
+    const packet = head as Packet | CallPacket;
+    if (packet.kind === "call" || packet.kind === "return") this.calls.received(member, session.link, packet, blobs);
+    else this.#route(session, packet as Packet, blobs);
+  }
+
+  drained({ member }: Peer): void {
+    this.#sessions.get(member)?.drained();
+  }
+
+  ticked(): void {
+    this.#parts.steward.tend();
+  }
+
+  #route(session: PeerSession, packet: Packet, blobs: readonly Buffer[]): void {
+    const { catalogReplica, queues } = this.#parts;
+    const { group } = packet;
+    const { member, boot } = session;
+    if (group > queues.lastId) {
+      if (packet.kind !== "raft" || session.early.length < MAX_EARLY_PACKETS) session.early.push({ packet, blobs });
+      return;
+    }
+    switch (packet.kind) {
+      case "raft":
+        this.#step(group, packet, blobs);
+        break;
+      case "leading":
+        if (group === CATALOG_GROUP) catalogReplica.ledBy(member, packet.office);
+        else
+          queues.ledElsewhere(
+            group,
+            { member, boot, office: packet.office },
+            session.attacherFor(group, packet.office),
+          );
+        break;
+      case "propose":
+        catalogReplica.take(blobs);
+        break;
+      case "attach":
+        this.#attach(session, group, packet);
+        break;
+      case "to-leader":
+        session.attachments.get(group)?.receive(packet.said, blobs);
+        break;
+      case "from-leader": {
+        const client = queues.clients.get(group);
+        if (client?.leaderMember === member && client.leader instanceof RemoteLeader)
+          client.leader.receive(packet.said, blobs);
+        break;
+      }
+    }
+  }
+
+  #step(id: number, { message }: RaftPacket, blobs: readonly Buffer[]): void {
+    if (blobs.length > 0 && this.#log.backlogBytes > MAX_LOG_BACKLOG_BYTES) return;
+    this.#group(id)?.step(withEntries(message, blobs));
+  }
+
+  #attach(session: PeerSession, id: number, { office, claimed }: Attach): void {
+    const replica = this.#parts.queues.replicas.get(id);
+    session.dismiss(id);
+    if (!replica?.leader || replica.office?.term !== office.term || replica.office.number !== office.number) return;
+    session.admit(id, replica.leader, new IdRanges(claimed));
+    this.#parts.steward.attached(replica);
+  }
+
+  #group(id: number): Group | undefined {
+    const { catalogReplica, queues } = this.#parts;
+    return id === CATALOG_GROUP ? catalogReplica.group : queues.replicas.get(id)?.group;
+  }
+
+  /** Those that have to do with other nodes. */
+  *#groups(): Generator<Group> {
+    yield this.#parts.catalogReplica.group;
+    for (const { record, group } of this.#parts.queues.replicas.values()) {
+      if (group && record.type === "quorum") yield group;
+    }
+  }
+}

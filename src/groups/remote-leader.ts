@@ -1,0 +1,149 @@
+import { Gather } from "../flow/gather.ts";
+import type { Leader, Verdict } from "../queue/attachment.ts";
+import type { Consumer, ConsumerTerms } from "../queue/consumers.ts";
+import type { Getter } from "../queue/dispatcher.ts";
+import { IdRanges } from "../queue/id-ranges.ts";
+import { IdSet } from "../queue/id-set.ts";
+import type { Offer } from "../queue/intake.ts";
+import type { AnswerTo, Question } from "../queue/leader.ts";
+import { MessageView } from "../queue/message-layout.ts";
+import { Inbox } from "./inbox.ts";
+import type { FromLeader, Got, ToLeader } from "./protocol.ts";
+
+type Send = (said: ToLeader, blobs?: readonly Buffer[]) => void;
+
+/** A queue's leader on another node, for as long as one link and one office last. */
+export class RemoteLeader implements Leader {
+  readonly held: IdSet;
+  readonly #send: Send;
+  readonly #lost: (ids: IdRanges) => void;
+  readonly #offers = new Map<number, Offer>();
+  readonly #answers = new Map<number, (value: never, blobs: readonly Buffer[]) => void>();
+  readonly #inboxes = new Map<Consumer | number, Inbox>();
+  readonly #stirred = new Set<Inbox>();
+  readonly #serveSoon: Gather = Gather.untilTurnEnds(() => this.#serve());
+  #lastRequest = 0;
+  #isLive = true;
+
+  /** `lost` hears of those among `claimed` that the leader does not leave to this node. */
+  constructor(send: Send, claimed: IdRanges, lost: (ids: IdRanges) => void) {
+    this.held = IdSet.of(claimed);
+    this.#send = send;
+    this.#lost = lost;
+  }
+
+  suspend(): void {
+    this.#isLive = false;
+  }
+
+  enqueue(offer: Offer): void {
+    const { stamp, shape, isLogged, bytes } = offer;
+    const { sequence, answeredBelow } = stamp;
+    const sizes = typeof shape.sizes === "number" ? shape.sizes : [...shape.sizes];
+    this.#offers.set(sequence, offer);
+    this.#send({ kind: "enqueue", sequence, answeredBelow, count: shape.count, sizes, isLogged }, [bytes]);
+  }
+
+  consume(consumer: Consumer, terms: ConsumerTerms, answer: (accepted: boolean) => void): void {
+    const request = this.#expect((accepted: boolean) => {
+      if (!accepted) this.#forget(consumer);
+      answer(accepted);
+    });
+    const inbox = new Inbox(request, consumer, this.held);
+    this.#inboxes.set(consumer, inbox).set(request, inbox);
+    this.#send({ kind: "consume", request, terms });
+    this.wake(consumer);
+  }
+
+  cancel(consumer: Consumer, answer: () => void): void {
+    const request = this.#expect(() => {
+      const unpassed = this.#forget(consumer);
+      if (unpassed && !unpassed.isEmpty) this.#resolve("requeue", unpassed, answer);
+      else answer();
+    });
+    this.#send({ kind: "cancel", request, consumer: this.#inboxes.get(consumer)?.number ?? 0 });
+  }
+
+  wake(consumer: Consumer): void {
+    this.#stir(this.#inboxes.get(consumer));
+  }
+
+  get(getter: Getter): void {
+    const request = this.#expect((got: Got | undefined, [bytes]) => {
+      if (!got) return getter.empty();
+      const message = new MessageView();
+      message.moveTo(bytes as Buffer, 0);
+      this.held.add(got.id);
+      getter.deliver(got.id, message, got.redelivered, got.leftCount);
+    });
+    this.#send({ kind: "get", request });
+  }
+
+  resolve(verdict: Verdict, ids: IdRanges, answer: () => void): void {
+    this.#resolve(verdict, this.held.take(ids), answer);
+  }
+
+  ask<Q extends Question>(question: Q, answer: (value: AnswerTo<Q>) => void): void {
+    this.#send({ kind: "ask", request: this.#expect(answer), question });
+  }
+
+  receive(said: FromLeader, blobs: readonly Buffer[]): void {
+    switch (said.kind) {
+      case "attached":
+        this.#lost(this.held.take(new IdRanges(said.lost)));
+        break;
+      case "handled":
+        this.#offers.get(said.sequence)?.handled();
+        break;
+      case "enqueued":
+        this.#offers.get(said.sequence)?.answered(new IdRanges(said.rejected));
+        this.#offers.delete(said.sequence);
+        break;
+      case "deliver": {
+        const inbox = this.#inboxes.get(said.consumer);
+        inbox?.add(new IdRanges(said.ids), blobs[0] as Buffer, said.redelivered);
+        inbox?.pass();
+        this.#stir(inbox);
+        break;
+      }
+      case "answer":
+        this.#answers.get(said.request)?.(said.value as never, blobs);
+        this.#answers.delete(said.request);
+        break;
+    }
+  }
+
+  #resolve(verdict: Verdict, ids: IdRanges, answer: () => void): void {
+    this.#send({ kind: "resolve", request: this.#expect(answer), verdict, ids: ids.toJSON() });
+  }
+
+  #expect<Value>(answer: (value: Value, blobs: readonly Buffer[]) => void): number {
+    this.#answers.set(++this.#lastRequest, answer);
+    return this.#lastRequest;
+  }
+
+  /** Answers what the consumer was sent and never got. */
+  #forget(consumer: Consumer): IdRanges | undefined {
+    const inbox = this.#inboxes.get(consumer);
+    if (!inbox) return undefined;
+    this.#inboxes.delete(consumer);
+    this.#inboxes.delete(inbox.number);
+    this.#stirred.delete(inbox);
+    return inbox.takeUnpassed();
+  }
+
+  #stir(inbox: Inbox | undefined): void {
+    if (!inbox) return;
+    this.#stirred.add(inbox);
+    this.#serveSoon.request();
+  }
+
+  #serve(): void {
+    for (const inbox of this.#isLive ? this.#stirred : []) {
+      inbox.pass();
+      const allowance = inbox.newAllowance();
+      if (allowance) this.#send({ kind: "allow", consumer: inbox.number, allowance });
+    }
+    this.#stirred.clear();
+  }
+}

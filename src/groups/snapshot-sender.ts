@@ -1,0 +1,78 @@
+import type { Body } from "../log/body.ts";
+import type { Log } from "../log/log.ts";
+import type { Calls } from "../peers/calls.ts";
+import { cachedBlobs, readBlobs } from "./bodies.ts";
+import type { Group } from "./group.ts";
+import { SNAPSHOT_STEP, type SnapshotStep } from "./snapshot-receiver.ts";
+
+const MAX_TRANSFERS = 4;
+const CHUNK_BYTES = 1024 * 1024;
+
+/** Sends snapshots over one link. Each waits for the sync of one chunk before it reads the next. */
+export class SnapshotSender {
+  readonly #member: string;
+  readonly #calls: Calls;
+  readonly #log: Log;
+  readonly #wanted = new Set<Group>();
+  readonly #running = new Set<Group>();
+  #isClosed = false;
+
+  constructor(member: string, calls: Calls, log: Log) {
+    this.#member = member;
+    this.#calls = calls;
+    this.#log = log;
+  }
+
+  send(group: Group): void {
+    this.#wanted.add(group);
+    // Not from within the group's own work, which taking the snapshot would enter again.
+    void Promise.resolve().then(() => this.#startWanted());
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    this.#wanted.clear();
+  }
+
+  #startWanted(): void {
+    for (const group of this.#wanted) {
+      if (this.#running.size >= MAX_TRANSFERS) return;
+      if (this.#running.has(group)) continue;
+      this.#wanted.delete(group);
+      this.#running.add(group);
+      this.#run(group).catch(this.#log.options.failed);
+    }
+  }
+
+  async #run(group: Group): Promise<void> {
+    const { term } = group.raft;
+    const isDone = group.leadsIn(term) && (await this.#transfer(group, term));
+    if (!isDone) await this.#step({ kind: "abort", group: group.id });
+    if (!isDone && !this.#isClosed && group.leadsIn(term)) group.snapshotFailed(this.#member);
+    this.#running.delete(group);
+    this.#startWanted();
+  }
+
+  async #transfer(group: Group, term: number): Promise<boolean> {
+    const { point, image } = group.snapshot();
+    if (!(await this.#step({ kind: "begin", group: group.id }, [image.state]))) return false;
+    for (const bodies of chunksOf(image.bodies)) {
+      if (!group.leadsIn(term)) return false;
+      const blobs = cachedBlobs(bodies) ?? (await readBlobs(this.#log, bodies));
+      const sizes = bodies.map((body) => body.sizeBytes);
+      if (!(await this.#step({ kind: "bodies", group: group.id, sizes }, blobs))) return false;
+    }
+    return this.#step({ kind: "end", group: group.id, term, point });
+  }
+
+  async #step(step: SnapshotStep, blobs?: readonly Buffer[]): Promise<boolean> {
+    return !this.#isClosed && this.#calls.call(this.#member, SNAPSHOT_STEP, step, blobs).catch(() => false);
+  }
+}
+
+function* chunksOf(bodies: readonly Body[]): Generator<Body[]> {
+  for (let from = 0, to = 0; from < bodies.length; from = to) {
+    for (let bytes = 0; bytes < CHUNK_BYTES && to < bodies.length; to++) bytes += (bodies[to] as Body).sizeBytes;
+    yield bodies.slice(from, to);
+  }
+}

@@ -1,0 +1,90 @@
+import { createHash } from "node:crypto";
+import type { Clock, Timer } from "../platform/clock.ts";
+import type { Logger } from "../platform/logger.ts";
+import type { PeerAddress } from "../settings/values.ts";
+import type { Charter, Hello } from "./hello.ts";
+
+const FIRST_REPORT_MS = 1000;
+const REPORT_PERIOD_MS = 10_000;
+
+/** Every founder that sees the same founders comes to the same charter, so they need not agree on one. */
+export function charterOf(founders: Charter["founders"]): Charter {
+  const ids = founders.map(({ member }) => member).sort();
+  return { id: createHash("sha256").update(ids.join()).digest("hex").slice(0, 16), founders };
+}
+
+/**
+ * How a blank node comes into a cluster: it founds one with the others of its list if all are blank, or else waits until
+ * a cluster knows its id. So a wiped node, which has forgotten its votes, never votes under its old name.
+ */
+export class Founding {
+  readonly charter: Promise<Charter>;
+  readonly #peers: readonly PeerAddress[];
+  readonly #self: Pick<Hello, "name" | "member">;
+  readonly #logger: Logger;
+  readonly #blankIds = new Map<string, string>();
+  #resolve: (charter: Charter) => void = () => {};
+  #timer: Timer;
+  #cluster: Hello | undefined;
+
+  constructor(peers: readonly PeerAddress[], self: Pick<Hello, "name" | "member">, clock: Clock, logger: Logger) {
+    this.#peers = peers;
+    this.#self = self;
+    this.#logger = logger;
+    this.charter = new Promise((resolve) => {
+      this.#resolve = resolve;
+    });
+    this.#timer = clock.after(FIRST_REPORT_MS, () => {
+      this.#report();
+      this.#timer = clock.every(REPORT_PERIOD_MS, () => this.#report());
+    });
+    this.#foundWith(self);
+  }
+
+  /** Only a node that we dialled counts as a founder, since its address vouches for its name. */
+  heard(theirs: Hello, isDialled: boolean): void {
+    if (!theirs.charter) {
+      if (isDialled && !this.#cluster) this.#foundWith(theirs);
+      return;
+    }
+    const isNews = !this.#cluster;
+    this.#cluster = theirs;
+    if ([...theirs.charter.founders, ...theirs.nodes].some(({ member }) => member === this.#self.member)) {
+      this.#settle(theirs.charter);
+    } else if (isNews) {
+      this.#report();
+    }
+  }
+
+  stop(): void {
+    this.#timer.cancel();
+  }
+
+  #foundWith({ name, member }: Pick<Hello, "name" | "member">): void {
+    this.#blankIds.set(name, member);
+    const founders = this.#peers.flatMap(({ name, host, port }) => {
+      const member = this.#blankIds.get(name);
+      return member === undefined ? [] : [{ member, name, address: { host, port } }];
+    });
+    if (founders.length === this.#peers.length) this.#settle(charterOf(founders));
+  }
+
+  #settle(charter: Charter): void {
+    this.stop();
+    this.#resolve(charter);
+  }
+
+  #report(): void {
+    const { name } = this.#self;
+    if (!this.#cluster) {
+      const waitingFor = this.#peers.map((peer) => peer.name).filter((other) => !this.#blankIds.has(other));
+      this.#logger.warn({ waitingFor }, "waiting for the other founders of the cluster");
+      return;
+    }
+    const verb = this.#cluster.nodes.some((node) => node.name === name) ? "replace" : "add";
+    this.#logger.warn(
+      { run: `weir cluster ${verb} ${name}` },
+      "this node is blank, and waits for the cluster to take it in",
+    );
+  }
+}

@@ -1,0 +1,63 @@
+import { z } from "zod";
+import { formatAddress } from "../platform/network.ts";
+import type { PeerAddress } from "../settings/values.ts";
+
+/** Changes whenever a node of the last version would misread a packet. */
+export const PROTOCOL_VERSION = 1;
+
+const address = z.object({ host: z.string(), port: z.number() });
+const founder = z.object({ member: z.string(), name: z.string(), address: address.optional() });
+
+/** What a cluster is born with, and what tells it from any other. */
+const charter = z.object({ id: z.string(), founders: founder.array() });
+export type Charter = z.infer<typeof charter>;
+
+const hello = z.object({
+  version: z.literal(PROTOCOL_VERSION),
+  name: z.string(),
+  member: z.string(),
+  boot: z.number(),
+  address,
+  /** Its `--peers`. */
+  list: z.string(),
+  /** A blank node has none. */
+  charter: charter.optional(),
+  /** The nodes of its cluster, and whether it has a link to each. */
+  nodes: z.object({ member: z.string(), name: z.string(), isLinked: z.boolean() }).array(),
+  forgets: z.string().array(),
+});
+
+/** What each side of a new link says first. */
+export type Hello = z.infer<typeof hello>;
+
+export function formatList(peers: readonly PeerAddress[]): string {
+  return peers.map((peer) => `${peer.name}=${formatAddress(peer)}`).join(",");
+}
+
+/** Their hello, or why the two cannot belong together. Both sides come to the same verdict. */
+export function judge(ours: Hello, said: unknown): Hello | string {
+  const theirs = hello.safeParse(said).data;
+  if (!theirs) {
+    const version = z.object({ version: z.number() }).safeParse(said).data?.version ?? "unknown";
+    return `it speaks version ${version} of the peer protocol, and this node version ${PROTOCOL_VERSION}`;
+  }
+  const { name } = theirs;
+  if (name === ours.name || isImpostor(theirs, ours)) return `duplicate name: another running node is called ${name}`;
+  if (isImpostor(ours, theirs)) return `duplicate name: another running node is called ${ours.name}`;
+  if (theirs.member === ours.member) return `${name} runs on a copy of this node's data directory`;
+  if (ours.charter && theirs.charter && ours.charter.id !== theirs.charter.id) {
+    return `${name} belongs to another cluster (${theirs.charter.id}; this one is ${ours.charter.id})`;
+  }
+  if (!ours.charter && !theirs.charter && ours.list !== theirs.list) {
+    return `the --peers lists differ: ${name} has ${theirs.list}, and this node ${ours.list}`;
+  }
+  if (ours.forgets.includes(theirs.member))
+    return `${name} was forgotten: it can return only with a blank data directory`;
+  if (theirs.forgets.includes(ours.member))
+    return "this node was forgotten: it can return only with a blank data directory";
+  return theirs;
+}
+
+function isImpostor({ name, member }: Hello, witness: Hello): boolean {
+  return witness.nodes.some((node) => node.isLinked && node.name === name && node.member !== member);
+}

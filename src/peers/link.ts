@@ -1,0 +1,163 @@
+import { Fifo } from "../flow/fifo.ts";
+import { Gather } from "../flow/gather.ts";
+import type { Clock } from "../platform/clock.ts";
+import type { Socket } from "../platform/network.ts";
+import { encodePacket, NO_BLOBS, type PacketListener, PacketStream } from "./packet.ts";
+
+// A link carries two streams of packets, cut into pieces: lane (1), size (4), bytes.
+const PIECE_HEADER_BYTES = 5;
+const URGENT = 0;
+const BULK = 1;
+/** The most that an urgent packet waits behind, apart from the kernel's buffer. */
+const MAX_BULK_PIECE_BYTES = 256 * 1024;
+/** With this much waiting, those who can produce their packets later do. */
+const FULL_BYTES = 1024 * 1024;
+
+export interface LinkListener {
+  readonly urgent: PacketListener;
+  readonly bulk: PacketListener;
+  /** There is room again. */
+  drained(): void;
+  /** `fault` is set if the other side sent what is no packet. */
+  closed(fault: Error | undefined): void;
+}
+
+/** One connection between two nodes. Bulk packets arrive in order, and urgent ones overtake them. */
+export class Link {
+  listener: LinkListener;
+  /** Set by every read, for the failure detector to look at and clear. */
+  hasHeard = false;
+  readonly #socket: Socket;
+  readonly #flushSoon: Gather;
+  readonly #urgent: Buffer[] = [];
+  readonly #bulk = new Fifo<Buffer>();
+  readonly #arrived: (() => void)[] = [];
+  readonly #lanes: readonly PacketStream[];
+  readonly #header: Buffer = Buffer.alloc(PIECE_HEADER_BYTES);
+  #headerBytes = 0;
+  #pieceLeftBytes = 0;
+  #bulkBytes = 0;
+  /** How much of the first bulk packet has been written. */
+  #bulkSentBytes = 0;
+  #isWriting = false;
+  #isEnding = false;
+  #isClosed = false;
+
+  constructor(socket: Socket, clock: Clock, listener: LinkListener) {
+    this.#socket = socket;
+    this.listener = listener;
+    this.#flushSoon = Gather.untilLoopTurns(clock, () => this.#flush());
+    this.#lanes = (["urgent", "bulk"] as const).map(
+      (lane) => new PacketStream((head, blobs) => this.#arrived.push(() => this.listener[lane](head, blobs))),
+    );
+    socket.onReadable(() => this.#read());
+  }
+
+  get unsentBytes(): number {
+    return this.#bulkBytes;
+  }
+
+  get hasRoom(): boolean {
+    return this.#bulkBytes < FULL_BYTES;
+  }
+
+  sendUrgent(head: object): void {
+    this.#urgent.push(encodePacket(head, NO_BLOBS));
+    this.#flushSoon.request();
+  }
+
+  send(head: object, blobs: readonly Buffer[] = NO_BLOBS): void {
+    if (this.#isClosed) return;
+    const packet = encodePacket(head, blobs);
+    this.#bulk.push(packet);
+    this.#bulkBytes += packet.length;
+    this.#flushSoon.request();
+  }
+
+  /** Closes once what is waiting has been written, and hears nothing more. */
+  end(): void {
+    this.#isEnding = true;
+    this.#flushSoon.request();
+  }
+
+  close(fault?: Error): void {
+    if (this.#isClosed) return;
+    this.#isClosed = true;
+    this.#socket.destroy();
+    this.listener.closed(fault);
+  }
+
+  #read(): void {
+    while (!this.#isClosed && this.#socket.isReadable) {
+      this.hasHeard = true;
+      try {
+        this.#cut(this.#socket.read() as Buffer);
+      } catch (fault) {
+        this.close(fault as Error);
+      }
+      // Outside the `try`, since a fault of our own must not pass for the peer's.
+      for (const deliver of this.#arrived.splice(0)) if (!this.#isClosed && !this.#isEnding) deliver();
+    }
+    if (this.#socket.hasEnded) this.close();
+  }
+
+  #cut(chunk: Buffer): void {
+    for (let at = 0; at < chunk.length; ) {
+      if (this.#headerBytes < PIECE_HEADER_BYTES) {
+        const copied = chunk.copy(this.#header, this.#headerBytes, at);
+        at += copied;
+        this.#headerBytes += copied;
+        if (this.#headerBytes < PIECE_HEADER_BYTES) return;
+        this.#pieceLeftBytes = this.#header.readUInt32BE(1);
+      }
+      const lane = this.#lanes[this.#header.readUInt8()];
+      if (!lane) throw new RangeError("a piece of no known lane");
+      const piece = chunk.subarray(at, at + this.#pieceLeftBytes);
+      lane.feed(piece);
+      at += piece.length;
+      this.#pieceLeftBytes -= piece.length;
+      if (this.#pieceLeftBytes === 0) this.#headerBytes = 0;
+    }
+  }
+
+  #flush(): void {
+    if (this.#isWriting || this.#isClosed) return;
+    const wasFull = !this.hasRoom;
+    const chunks = [...piece(URGENT, this.#urgent.splice(0)), ...piece(BULK, this.#takeBulk())];
+    if (chunks.length === 0) {
+      if (this.#isEnding) this.#socket.end();
+      return;
+    }
+    this.#isWriting = true;
+    this.#socket.write(chunks, () => {
+      this.#isWriting = false;
+      this.#flush();
+    });
+    if (wasFull && this.hasRoom) this.listener.drained();
+  }
+
+  #takeBulk(): Buffer[] {
+    const parts: Buffer[] = [];
+    let roomBytes = MAX_BULK_PIECE_BYTES;
+    for (let packet = this.#bulk.first; packet && roomBytes > 0; packet = this.#bulk.first) {
+      const part = packet.subarray(this.#bulkSentBytes, this.#bulkSentBytes + roomBytes);
+      parts.push(part);
+      roomBytes -= part.length;
+      this.#bulkBytes -= part.length;
+      this.#bulkSentBytes = (this.#bulkSentBytes + part.length) % packet.length;
+      if (this.#bulkSentBytes === 0) this.#bulk.shift();
+    }
+    return parts;
+  }
+}
+
+function piece(lane: number, parts: Buffer[]): Buffer[] {
+  if (parts.length === 0) return parts;
+  const header = Buffer.allocUnsafe(PIECE_HEADER_BYTES);
+  header.writeUInt8(lane);
+  header.writeUInt32BE(
+    parts.reduce((total, part) => total + part.length, 0),
+    1,
+  );
+  return [header, ...parts];
+}

@@ -1,0 +1,254 @@
+import type { Alarms } from "../flow/alarms.ts";
+import { Gather } from "../flow/gather.ts";
+import { Signal } from "../flow/signal.ts";
+import type { Clock, Timer } from "../platform/clock.ts";
+import type { Logger } from "../platform/logger.ts";
+import type { Hello } from "./hello.ts";
+import type { Link } from "./link.ts";
+import { Peer, PING_PERIOD_MS, SILENCE_MS, type Status } from "./peer.ts";
+
+/** What the catalog knows of the cluster. */
+export interface Roster {
+  /** A majority of these makes a lease. */
+  readonly voters: readonly string[];
+  readonly members: readonly string[];
+  readonly catalogVersion: number;
+}
+
+export interface PeerListener {
+  linked(peer: Peer, link: Link): void;
+  unlinked(peer: Peer): void;
+  received(peer: Peer, head: unknown, blobs: Buffer[]): void;
+  drained(peer: Peer): void;
+  down(peer: Peer): void;
+  ticked(): void;
+}
+
+export interface PeersOptions {
+  readonly self: string;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly alarms: Alarms;
+  readonly roster: Roster;
+}
+
+type Urgent = Status &
+  ({ readonly kind: "ping" | "pong"; readonly sentAtMs: number } | { readonly kind: "status" | "goodbye" });
+
+/** The failure detector, which all groups share, and the lease that follows from it. */
+export class Peers {
+  readonly all = new Map<string, Peer>();
+  /** Changes whenever a peer's backing has lapsed, after which anything may have been decided without us. */
+  epoch = 0;
+  isLeaving = false;
+  readonly #options: PeersOptions;
+  readonly #listener: PeerListener;
+  readonly #changed = new Signal();
+  readonly #announceSoon: Gather;
+  readonly #renewalListeners: (() => void)[] = [];
+  #timer: Timer | undefined;
+  #runningMs = 0;
+
+  constructor(options: PeersOptions, listener: PeerListener) {
+    this.#options = options;
+    this.#listener = listener;
+    this.#announceSoon = Gather.untilLoopTurns(options.clock, () =>
+      this.#broadcast({ kind: "status", ...this.#status() }),
+    );
+    options.alarms.onChange(() => this.#announceSoon.request());
+  }
+
+  get hasLease(): boolean {
+    return this.isBackedBy(this.#options.roster.voters);
+  }
+
+  /** `listener` is called whenever a peer begins to back the lease again. */
+  onLeaseRenewed(listener: () => void): void {
+    this.#renewalListeners.push(listener);
+  }
+
+  start(): void {
+    this.#timer = this.#options.clock.every(PING_PERIOD_MS, () => this.#tick());
+  }
+
+  /** Whether a majority of `voters` has lately answered us, and so does not yet act on our silence. */
+  isBackedBy(voters: readonly string[]): boolean {
+    const { self, clock } = this.#options;
+    const nowMs = voters.length === 1 && voters[0] === self ? 0 : clock.nowMs();
+    let backers = 0;
+    for (const voter of voters) if (voter === self || (this.all.get(voter)?.grantedUntilMs ?? 0) > nowMs) backers++;
+    return 2 * backers > voters.length;
+  }
+
+  /** We may have answered it just before we started, so its silence counts from then. */
+  of(member: string): Peer {
+    const peer = this.all.get(member) ?? new Peer(member, this.#runningMs);
+    this.all.set(member, peer);
+    return peer;
+  }
+
+  isLinked(member: string): boolean {
+    return member === this.#options.self || this.all.get(member)?.link !== undefined;
+  }
+
+  /** Whether it is there to take over a group. */
+  isStaying(member: string): boolean {
+    return this.all.get(member)?.status?.isLeaving === false;
+  }
+
+  /** Whether to stop waiting for it: it has no lease, or has one only from others and cannot reach this node. */
+  isGone(member: string): boolean {
+    if (this.isLinked(member)) return false;
+    return this.isOut(member) || this.of(member).silentMs >= 2 * SILENCE_MS;
+  }
+
+  /** Whether the node surely has no lease, by the word of those who have applied the catalog up to `catalogVersion`. */
+  isOut(member: string, catalogVersion: number = 0): boolean {
+    const { self, roster } = this.#options;
+    const mayBack = (voter: string): boolean => {
+      if (voter === self || voter === member) return voter === member || !this.of(member).isDown;
+      const { status } = this.of(voter);
+      return !status || status.catalogVersion < catalogVersion || !status.down.includes(member);
+    };
+    return this.of(member).hasLeft || 2 * roster.voters.filter(mayBack).length <= roster.voters.length;
+  }
+
+  /** Resolves when no node with a lease lacks the catalog up to `version`. One that we cannot ask loses it in time. */
+  async allApplied(version: number): Promise<void> {
+    const { self, roster } = this.#options;
+    const hasIt = (member: string): boolean =>
+      member === self || this.of(member).catalogVersion >= version || this.isOut(member, version);
+    await this.within(SILENCE_MS + PING_PERIOD_MS, () => roster.members.every(hasIt));
+  }
+
+  /** Waits for a condition of the cluster, looking at least once a ping. Answers whether it came in time. */
+  async within(patienceMs: number, condition: () => boolean): Promise<boolean> {
+    const giveUpMs = this.#runningMs + patienceMs;
+    await this.#changed.until(() => condition() || this.#runningMs >= giveUpMs);
+    return condition();
+  }
+
+  catalogAdvanced(): void {
+    if (this.all.size === 0) return;
+    this.#announceSoon.request();
+    for (const peer of this.all.values()) this.#redeem(peer);
+  }
+
+  /** Answers whether the link is kept. Of two that cross, both sides keep the one that the lower id dialled. */
+  adopt(link: Link, { member, name, boot }: Hello, isDialled: boolean): boolean {
+    const peer = this.of(member);
+    const isPreferred = isDialled === this.#options.self < member;
+    if (boot < peer.boot || (peer.link && boot === peer.boot && peer.isLinkPreferred && !isPreferred)) return false;
+    peer.link?.close();
+    Object.assign(peer, {
+      name,
+      boot,
+      link,
+      isLinkPreferred: isPreferred,
+      silentMs: 0,
+      hasLeft: false,
+      isKnownDown: false,
+    });
+    link.listener = {
+      urgent: (head) => this.#hear(peer, head as Urgent),
+      bulk: (head, blobs) => this.#listener.received(peer, head, blobs),
+      drained: () => this.#listener.drained(peer),
+      closed: (fault) => this.#unlink(peer, fault),
+    };
+    this.#options.logger.info({ peer: name }, "peer linked");
+    link.sendUrgent(this.#ping());
+    this.#listener.linked(peer, link);
+    return true;
+  }
+
+  announceLeaving(): void {
+    this.isLeaving = true;
+    this.#announceSoon.request();
+  }
+
+  /** Tells the others that they need not wait for our lease to end. Resolves when they have hung up, or in a while. */
+  async close(): Promise<void> {
+    this.#broadcast({ kind: "goodbye", ...this.#status() });
+    const links = (): Link[] => [...this.all.values()].flatMap(({ link }) => link ?? []);
+    for (const link of links()) link.end();
+    await this.within(2 * PING_PERIOD_MS, () => links().length === 0);
+    for (const link of links()) link.close();
+    this.#timer?.cancel();
+  }
+
+  #tick(): void {
+    const { self, roster } = this.#options;
+    for (const member of roster.members) if (member !== self) this.of(member);
+    this.#runningMs += PING_PERIOD_MS;
+    for (const peer of this.all.values()) {
+      peer.silentMs = peer.link?.hasHeard ? 0 : peer.silentMs + PING_PERIOD_MS;
+      if (peer.link) peer.link.hasHeard = false;
+      if (peer.isDown && !peer.isKnownDown) this.#declareDown(peer);
+    }
+    this.#broadcast(this.#ping());
+    this.#listener.ticked();
+    this.#changed.notify();
+  }
+
+  #hear(peer: Peer, packet: Urgent): void {
+    const { alarms, clock } = this.#options;
+    peer.status = packet;
+    peer.catalogVersion = packet.catalogVersion;
+    alarms.setAll(peer.name ?? "", packet.alarms);
+    if (packet.kind === "ping") peer.link?.sendUrgent({ kind: "pong", sentAtMs: packet.sentAtMs, ...this.#status() });
+    if (packet.kind === "pong") {
+      peer.answered(packet.sentAtMs, packet.catalogVersion, clock.nowMs());
+      this.#redeem(peer);
+    }
+    if (packet.kind === "goodbye") {
+      peer.hasLeft = true;
+      this.#declareDown(peer);
+    }
+    this.#changed.notify();
+  }
+
+  #redeem(peer: Peer): void {
+    const nowMs = this.#options.clock.nowMs();
+    const hadLapsed = peer.grantedUntilMs <= nowMs;
+    peer.redeemGrants(this.#options.roster.catalogVersion);
+    if (!hadLapsed || peer.grantedUntilMs <= nowMs) return;
+    this.epoch++;
+    for (const listener of this.#renewalListeners) listener();
+    this.#changed.notify();
+  }
+
+  #declareDown(peer: Peer): void {
+    peer.isKnownDown = true;
+    peer.link?.close();
+    if (peer.name && !peer.hasLeft) this.#options.logger.warn({ peer: peer.name }, "peer is down");
+    this.#listener.down(peer);
+  }
+
+  #unlink(peer: Peer, fault: Error | undefined): void {
+    const { logger, alarms } = this.#options;
+    if (fault) logger.error({ peer: peer.name, err: fault }, "peer sent what is no packet");
+    else logger.info({ peer: peer.name }, "peer unlinked");
+    // The last bytes may have been a ping that we answered.
+    if (peer.link?.hasHeard) peer.silentMs = -PING_PERIOD_MS;
+    peer.link = undefined;
+    peer.status = undefined;
+    peer.revokeGrants();
+    alarms.setAll(peer.name ?? "", []);
+    this.#listener.unlinked(peer);
+    this.#changed.notify();
+  }
+
+  #ping(): Urgent {
+    return { kind: "ping", sentAtMs: this.#options.clock.nowMs(), ...this.#status() };
+  }
+
+  #status(): Status {
+    const { roster, alarms } = this.#options;
+    const down = [...this.all.values()].filter((peer) => peer.isDown).map((peer) => peer.member);
+    return { catalogVersion: roster.catalogVersion, down, alarms: alarms.raisedOn(), isLeaving: this.isLeaving };
+  }
+
+  #broadcast(packet: Urgent): void {
+    for (const { link } of this.all.values()) link?.sendUrgent(packet);
+  }
+}

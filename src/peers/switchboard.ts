@@ -1,0 +1,134 @@
+import type { Clock, Timer } from "../platform/clock.ts";
+import type { Logger } from "../platform/logger.ts";
+import {
+  type Address,
+  formatAddress,
+  type Network,
+  type Server,
+  type Socket,
+  WrongSecret,
+} from "../platform/network.ts";
+import type { PeerAddress } from "../settings/values.ts";
+import { type Hello, judge } from "./hello.ts";
+import { Link } from "./link.ts";
+
+const DIAL_PERIOD_MS = 200;
+/** Of two nodes, the one with the later name dials only every so many periods, so that they seldom cross. */
+const DEFERENCE = 5;
+const HELLO_TIMEOUT_MS = 2000;
+const REPEAT_REFUSAL_AFTER_MS = 60_000;
+const WRONG_SECRET = "wrong secret: its WEIR_CLUSTER_SECRET differs from this node's";
+
+/** Whom a switchboard works for. */
+export interface Host {
+  hello(): Hello;
+  /** Those whom it has no link to. */
+  missing(): PeerAddress[];
+  /** Answers whether it keeps the link. `ours` is what the other side was told. */
+  met(link: Link, ours: Hello, theirs: Hello, isDialled: boolean): boolean;
+}
+
+export interface SwitchboardOptions {
+  readonly network: Network;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly name: string;
+  readonly secret: string;
+}
+
+/** Makes links: listens, dials whoever is missing, and lets through only those whose hello fits ours. */
+export class Switchboard {
+  readonly #options: SwitchboardOptions;
+  readonly #host: Host;
+  readonly #dialling = new Set<string>();
+  readonly #greeting = new Set<Link>();
+  readonly #lastRefusalMs = new Map<string, number>();
+  #server: Server | undefined;
+  #timer: Timer | undefined;
+  #round = 0;
+
+  constructor(options: SwitchboardOptions, host: Host) {
+    this.#options = options;
+    this.#host = host;
+  }
+
+  async open(address: Address): Promise<void> {
+    const { network, clock, secret } = this.#options;
+    this.#server = await network.listenSecure(
+      address,
+      secret,
+      (socket) => this.#greet(socket, undefined),
+      (host) => this.#refuse(host, WRONG_SECRET),
+    );
+    this.#timer = clock.every(DIAL_PERIOD_MS, () => this.#dialMissing());
+    this.#dialMissing();
+  }
+
+  close(): void {
+    this.#timer?.cancel();
+    this.#server?.close();
+    this.#server = undefined;
+    for (const link of this.#greeting) link.close();
+  }
+
+  #dialMissing(): void {
+    const defers = this.#round++ % DEFERENCE !== 0 && this.#host.hello().charter !== undefined;
+    for (const peer of this.#host.missing()) {
+      if (!this.#dialling.has(peer.name) && !(defers && peer.name < this.#options.name)) void this.#dial(peer);
+    }
+  }
+
+  async #dial(peer: PeerAddress): Promise<void> {
+    const { network, secret } = this.#options;
+    this.#dialling.add(peer.name);
+    const socket = await network.connectSecure({ host: peer.host, port: peer.port }, secret).catch((error: Error) => {
+      if (error instanceof WrongSecret) this.#refuse(formatAddress(peer), WRONG_SECRET);
+    });
+    if (socket) this.#greet(socket, peer);
+    else this.#dialling.delete(peer.name);
+  }
+
+  #greet(socket: Socket, dialled: PeerAddress | undefined): void {
+    if (!this.#server) {
+      socket.destroy();
+      return;
+    }
+    const ours = this.#host.hello();
+    const timeout = this.#options.clock.after(HELLO_TIMEOUT_MS, () => link.close());
+    const finish = (): void => {
+      timeout.cancel();
+      this.#greeting.delete(link);
+      if (dialled) this.#dialling.delete(dialled.name);
+    };
+    const heard = (said: unknown): void => {
+      const theirs = this.#judge(ours, said, dialled);
+      if (typeof theirs === "string") this.#refuse(dialled ? formatAddress(dialled) : socket.remote.host, theirs);
+      // Ended and not closed, so that our hello still arrives and the other side learns why.
+      if (typeof theirs !== "string" && this.#host.met(link, ours, theirs, dialled !== undefined)) finish();
+      else link.end();
+    };
+    const link: Link = new Link(socket, this.#options.clock, {
+      urgent: heard,
+      bulk: () => link.close(),
+      drained: () => {},
+      closed: finish,
+    });
+    this.#greeting.add(link);
+    link.sendUrgent(ours);
+  }
+
+  #judge(ours: Hello, said: unknown, dialled: PeerAddress | undefined): Hello | string {
+    const theirs = judge(ours, said);
+    if (typeof theirs === "string" || !dialled || theirs.name === dialled.name) return theirs;
+    return `the node at this address is called ${theirs.name}, and --peers says ${dialled.name}`;
+  }
+
+  #refuse(peer: string, reason: string): void {
+    const nowMs = this.#options.clock.nowMs();
+    for (const [old, atMs] of this.#lastRefusalMs)
+      if (nowMs - atMs > REPEAT_REFUSAL_AFTER_MS) this.#lastRefusalMs.delete(old);
+    if (this.#lastRefusalMs.has(peer + reason)) return;
+    this.#lastRefusalMs.set(peer + reason, nowMs);
+    this.#options.logger.error({ peer, reason }, "peer refused");
+  }
+}

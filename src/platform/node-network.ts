@@ -1,0 +1,138 @@
+import { hkdfSync } from "node:crypto";
+import { once } from "node:events";
+import net from "node:net";
+import tls from "node:tls";
+import { type Address, cannotListen, type Network, type Server, type Socket, WrongSecret } from "./network.ts";
+
+const KEEPALIVE_IDLE_MS = 30_000;
+const HANDSHAKE_TIMEOUT_MS = 2000;
+const MAX_SECURE_CONNECTIONS = 64;
+const PRE_SHARED_KEY_TLS = { minVersion: "TLSv1.3", ciphers: "TLS_AES_128_GCM_SHA256" } as const;
+
+export const nodeNetwork: Network = {
+  listen(address: Address, backlog: number, accept: (socket: Socket) => void): Promise<Server> {
+    const server = net.createServer({
+      allowHalfOpen: true,
+      noDelay: true,
+      keepAlive: true,
+      keepAliveInitialDelay: KEEPALIVE_IDLE_MS,
+      // Node then reads one chunk ahead of us and no more.
+      highWaterMark: 1,
+    });
+    server.on("connection", (socket: net.Socket) => accept(new NodeSocket(socket)));
+    return bind(server, address, backlog);
+  },
+
+  listenSecure(
+    address: Address,
+    secret: string,
+    accept: (socket: Socket) => void,
+    refused: (host: string) => void,
+  ): Promise<Server> {
+    const key = keyOf(secret);
+    const hosts = new WeakMap<tls.TLSSocket, string>();
+    const server = tls.createServer({
+      ...PRE_SHARED_KEY_TLS,
+      noDelay: true,
+      handshakeTimeout: HANDSHAKE_TIMEOUT_MS,
+      pskCallback(socket: tls.TLSSocket): Buffer {
+        // By the time a handshake has failed, the socket has forgotten its peer.
+        hosts.set(socket, socket.remoteAddress ?? "");
+        return key;
+      },
+    });
+    server.maxConnections = MAX_SECURE_CONNECTIONS;
+    server.on("secureConnection", (socket: tls.TLSSocket) => accept(new NodeSocket(socket)));
+    server.on("tlsClientError", (error: NodeJS.ErrnoException, socket: tls.TLSSocket) => {
+      if (error.code === "ERR_SSL_BINDER_DOES_NOT_VERIFY") refused(hosts.get(socket) ?? "");
+      socket.destroy();
+    });
+    return bind(server, address, MAX_SECURE_CONNECTIONS);
+  },
+
+  async connectSecure(address: Address, secret: string): Promise<Socket> {
+    const socket = tls.connect({
+      ...address,
+      ...PRE_SHARED_KEY_TLS,
+      pskCallback: () => ({ psk: keyOf(secret), identity: "weir" }),
+      // With no authority trusted, a server that shows a certificate in place of the key is turned away.
+      ca: [],
+      rejectUnauthorized: true,
+      checkServerIdentity: () => undefined,
+    });
+    try {
+      await once(socket.setNoDelay(true), "secureConnect", { signal: AbortSignal.timeout(HANDSHAKE_TIMEOUT_MS) });
+      return new NodeSocket(socket);
+    } catch (cause) {
+      socket.destroy();
+      const isAlert = /^ERR_SSL_.*ALERT/.test((cause as NodeJS.ErrnoException).code ?? "");
+      throw isAlert ? new WrongSecret("the handshake was refused", { cause }) : cause;
+    }
+  },
+};
+
+function keyOf(secret: string): Buffer {
+  return Buffer.from(hkdfSync("sha256", secret, "weir", "peer link", 32));
+}
+
+async function bind(server: net.Server, address: Address, backlog: number): Promise<Server> {
+  await once(server.listen({ ...address, backlog }), "listening").catch((cause: Error) => {
+    throw cannotListen(address, cause);
+  });
+  // A failed accept costs the one client that was knocking.
+  server.on("error", () => {});
+  return {
+    address: { host: address.host, port: (server.address() as net.AddressInfo).port },
+    close: (): void => void server.close(),
+  };
+}
+
+class NodeSocket implements Socket {
+  readonly local: Address;
+  readonly remote: Address;
+  readonly #socket: net.Socket;
+
+  constructor(socket: net.Socket) {
+    this.#socket = socket;
+    this.local = { host: socket.localAddress ?? "", port: socket.localPort ?? 0 };
+    this.remote = { host: socket.remoteAddress ?? "", port: socket.remotePort ?? 0 };
+    // An error destroys the socket, which `hasEnded` reports.
+    socket.on("error", () => {});
+  }
+
+  get isReadable(): boolean {
+    return this.#socket.readableLength > 0 && !this.#socket.destroyed;
+  }
+
+  get hasEnded(): boolean {
+    return this.#socket.readableEnded || this.#socket.destroyed;
+  }
+
+  onReadable(listener: () => void): void {
+    this.#socket.on("end", listener).on("close", listener);
+    this.#socket.on("readable", () => {
+      // Node announces the end of the stream only to someone who reads past the last byte.
+      if (this.#socket.readableLength === 0) this.#socket.read();
+      else listener();
+    });
+  }
+
+  read(): Buffer | undefined {
+    return this.#socket.read() ?? undefined;
+  }
+
+  write(chunks: readonly Buffer[], sent: () => void): void {
+    const last = chunks.length - 1;
+    this.#socket.cork();
+    for (const [i, chunk] of chunks.entries()) this.#socket.write(chunk, i === last ? sent : undefined);
+    this.#socket.uncork();
+  }
+
+  end(): void {
+    this.#socket.end();
+  }
+
+  destroy(): void {
+    this.#socket.destroy();
+  }
+}
