@@ -1,6 +1,8 @@
 import type { AddressInfo } from "node:net";
 import fastify, { type FastifyInstance } from "fastify";
 import { type Address, cannotListen, type Server } from "../platform/network.ts";
+import { addApi } from "./api/api.ts";
+import { sendError } from "./api/errors.ts";
 import { addClusterMetrics } from "./cluster-metrics.ts";
 import { MetricSet } from "./metric-set.ts";
 import type { NodeView } from "./node-view.ts";
@@ -9,6 +11,8 @@ import { addWeirMetrics } from "./weir-metrics.ts";
 
 const HTTP_LIMITS = { requestTimeout: 30_000, connectionTimeout: 120_000, forceCloseConnections: true } as const;
 const MAX_HTTP_CONNECTIONS = 128;
+/** A name of 255 bytes, each of them percent-encoded. */
+const MAX_PATH_SEGMENT_LENGTH = 3 * 255;
 
 export function serveMetrics(node: NodeView, address: Address): Promise<Server> {
   const metrics = new MetricSet();
@@ -21,15 +25,13 @@ export function serveMetrics(node: NodeView, address: Address): Promise<Server> 
   return listen(app, address);
 }
 
-export function serveManagement({ listener }: NodeView, address: Address): Promise<Server> {
-  const app = fastify(HTTP_LIMITS);
-  for (const check of ["ready-to-serve-clients", "is-in-service"]) {
-    app.get(`/api/health/checks/${check}`, (_, reply) =>
-      listener.isServing
-        ? reply.send({ status: "ok" })
-        : reply.code(503).send({ status: "failed", reason: "the node is starting, stopping or cut off" }),
-    );
-  }
+export function serveManagement(node: NodeView, address: Address): Promise<Server> {
+  const app = fastify({
+    ...HTTP_LIMITS,
+    routerOptions: { maxParamLength: MAX_PATH_SEGMENT_LENGTH },
+    frameworkErrors: (error, _, reply) => sendError(reply, error, node.context.logger),
+  });
+  addApi(app, node);
   return listen(app, address);
 }
 

@@ -36,6 +36,7 @@ export class Broker {
   readonly nodes: NodeOperations;
   readonly members: MemberOperations;
   readonly counters = new Counters();
+  readonly #defaultUser: UserRecord;
   readonly #warnedOf = new Set<string>();
 
   constructor(options: BrokerOptions) {
@@ -49,6 +50,8 @@ export class Broker {
     this.placer = new Placer(groups, random);
     this.nodes = new NodeOperations(groups);
     this.members = new MemberOperations(groups);
+    const passwordHash = hashPassword(settings.default_pass, random.bytes(SALT_BYTES));
+    this.#defaultUser = { name: settings.default_user, tags: ["administrator"], passwordHash };
   }
 
   get catalog(): Catalog {
@@ -57,15 +60,15 @@ export class Broker {
 
   /** Resolves when the node can serve. A new cluster starts with the default vhost and administrator. */
   async join(): Promise<void> {
-    const { default_vhost: vhost, default_user: name, default_pass: password } = this.options.settings;
-    const passwordHash = hashPassword(password, this.options.random.bytes(SALT_BYTES));
-    await this.groups.join({ vhost, user: { name, tags: ["administrator"], passwordHash } });
+    await this.groups.join({ vhost: this.options.settings.default_vhost, user: this.#defaultUser });
     for (const queue of this.catalog.queues()) this.warnOfIdleArguments(queue);
   }
 
   /** The error's text is for the log. A client learns only that it was refused. */
   authenticate({ name, password }: Credentials, isLoopback: boolean): UserRecord {
-    const user = this.catalog.user(name);
+    // A node that has no catalog yet lets its own administrator ask what it waits for.
+    const isOwn = this.catalog.nodes.size === 0 && name === this.#defaultUser.name;
+    const user = isOwn ? this.#defaultUser : this.catalog.user(name);
     // An unknown user costs a hash too, so that timing does not tell who exists.
     if (!passwordMatches(password, user?.passwordHash ?? "") || !user) {
       throw new AmqpError("ACCESS_REFUSED", `user '${name}' - invalid credentials`);

@@ -1,10 +1,9 @@
-import { AmqpError } from "../amqp/errors.ts";
 import type { MoveQueue } from "../catalog/commands.ts";
 import { holdersOf } from "../catalog/plans/nodes.ts";
 import type { Groups } from "../groups/groups.ts";
 import type { QueueClient } from "../groups/queue-client.ts";
 import type { Procedure } from "../peers/calls.ts";
-import { OPERATION_PATIENCE_MS, requireMajority } from "./node-operations.ts";
+import { OPERATION_PATIENCE_MS, refusal, requireMajority } from "./node-operations.ts";
 
 export interface MemberStatus {
   readonly node: string;
@@ -42,15 +41,14 @@ export class MemberOperations {
     );
   }
 
-  /** Answers whether all the queues have their new members by now. If one is refused, none after it is changed. */
+  /** Answers whether all the queues have their new members by now. If one is refused, none is changed. */
   async move(queues: readonly QueueClient[], change: MoveQueue["change"], member: string): Promise<boolean> {
     const groups = this.#groups;
     requireMajority(groups);
-    if (change === "grow" && !groups.peers.isLinked(member))
-      throw new AmqpError("PRECONDITION_FAILED", "that node is down");
-    const leaderless = queues.find((queue) => queue.record.type === "quorum" && !queue.leader);
-    if (leaderless) throw new AmqpError("PRECONDITION_FAILED", `${leaderless.label} has no leader`);
-    for (const { record } of queues) await groups.change({ kind: "move-queue", id: record.id, change, member });
+    if (change === "grow" && !groups.peers.isLinked(member)) throw refusal("that node is down");
+    const commandFor = ({ record }: QueueClient): MoveQueue => ({ kind: "move-queue", id: record.id, change, member });
+    const moving = queues.filter((queue) => this.#checkMove(queue, commandFor(queue)));
+    await Promise.all(moving.map((queue) => groups.change(commandFor(queue))));
     return groups.peers.within(OPERATION_PATIENCE_MS, () =>
       queues.every(({ record, isGone }) => isGone || !record.leaving),
     );
@@ -70,6 +68,21 @@ export class MemberOperations {
     const doneCount = (): number => moves.filter(([queue, successor]) => queue.leaderMember === successor).length;
     await peers.within(HAND_OVER_PATIENCE_MS, () => doneCount() === moves.length);
     return doneCount();
+  }
+
+  /** Answers whether there is anything to change, and throws if the queue could not see it through. */
+  #checkMove({ record, label, leader }: QueueClient, command: MoveQueue): boolean {
+    const { catalog, peers } = this.#groups;
+    const foregone = catalog.preview(command);
+    if (foregone?.refusal) throw foregone.refusal;
+    if (foregone) return false;
+    if (!leader) throw refusal(`${label} has no leader`);
+    const staying = record.members.filter((member) => member !== command.member);
+    const upCount = staying.filter((member) => peers.isLinked(member)).length;
+    if (command.change === "shrink" && 2 * upCount <= staying.length) {
+      throw refusal(`${label} would be left without a majority of running members`);
+    }
+    return true;
   }
 
   #ownStatus(id: number): Omit<MemberStatus, "node"> {

@@ -6,6 +6,8 @@ import { formatAddress } from "../platform/network.ts";
 
 /** How long an operation waits to see its change through. The cluster goes on with it after that. */
 export const OPERATION_PATIENCE_MS = 30_000;
+/** A node that was started a moment ago has not called yet. */
+const STRANGER_PATIENCE_MS = 3000;
 
 export interface NodeStatus {
   readonly name: string;
@@ -67,18 +69,18 @@ export class NodeOperations {
     if (this.#groups.admission.nodes.some((node) => node.name === name)) {
       throw refusal(`the cluster already has a node '${name}'; if its disk was wiped, replace it`);
     }
-    await this.#groups.change({ kind: "put-node", node: this.#stranger(name) });
+    await this.#groups.change({ kind: "put-node", node: await this.#stranger(name) });
     return this.#votersFollow();
   }
 
   /** For good: the node can come back only blank. `deletesQueues` gives up those that cannot live on without it. */
-  forget(name: string, deletesQueues: boolean): Promise<boolean> {
+  async forget(name: string, deletesQueues: boolean): Promise<boolean> {
     return this.#remove(this.#stopped(name), undefined, deletesQueues);
   }
 
   /** Gives the place of a node, in the cluster and in its quorum queues, to the blank one of the same name. */
-  replace(name: string, deletesQueues: boolean): Promise<boolean> {
-    return this.#remove(this.#stopped(name), this.#stranger(name), deletesQueues);
+  async replace(name: string, deletesQueues: boolean): Promise<boolean> {
+    return this.#remove(this.#stopped(name), await this.#stranger(name), deletesQueues);
   }
 
   async #remove({ member }: NodeRecord, successor: NodeRecord | undefined, deletesQueues: boolean): Promise<boolean> {
@@ -93,8 +95,11 @@ export class NodeOperations {
     return node;
   }
 
-  #stranger(name: string): NodeRecord {
-    const node = this.#groups.admission.strangers.find((other) => other.name === name);
+  async #stranger(name: string): Promise<NodeRecord> {
+    const { admission, peers } = this.#groups;
+    const find = (): NodeRecord | undefined => admission.strangers.find((other) => other.name === name);
+    await peers.within(STRANGER_PATIENCE_MS, () => find() !== undefined);
+    const node = find();
     if (node) return node;
     const how = "start it with an empty data directory and a --peers list that has both it and this node";
     throw new AmqpError("NOT_FOUND", `no blank node '${name}' has called this node: ${how}`);
@@ -121,6 +126,6 @@ export function requireMajority({ peers }: Groups): void {
   if (!peers.hasLease) throw refusal("this node cannot reach a majority of its cluster");
 }
 
-function refusal(reason: string): AmqpError {
+export function refusal(reason: string): AmqpError {
   return new AmqpError("PRECONDITION_FAILED", reason);
 }

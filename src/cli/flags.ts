@@ -12,6 +12,11 @@ export function textFlag(describe: string): Flag<string> {
   return { type: "string", requiresArg: true, describe, coerce: last };
 }
 
+/** A word of a command that names a node, a queue or the like. It stays text, even if it looks like a number. */
+export function nameArgument(of: string): { type: "string"; demandOption: true; describe: string } {
+  return { type: "string", demandOption: true, describe: `The ${of}'s name` };
+}
+
 export function integerFlag(name: string, max: number, describe: string): Flag<number> {
   const coerce = (given: string | string[]): number => {
     const text = last(given);

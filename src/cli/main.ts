@@ -2,12 +2,16 @@ import { createRequire } from "node:module";
 import yargs from "yargs";
 import { hideBin } from "yargs/helpers";
 import { OperatorError } from "../platform/operator-error.ts";
+import { clusterCommands } from "./commands/cluster.ts";
 import { consumeCommand } from "./commands/consume.ts";
 import { publishCommand } from "./commands/publish.ts";
+import { queueCommands } from "./commands/queue.ts";
 import { serveCommand } from "./commands/serve.ts";
 import { tell } from "./terminal.ts";
 
 const { version }: { version: string } = createRequire(import.meta.url)("../../package.json");
+
+const GROUPS = [clusterCommands, queueCommands];
 
 const parser = yargs(hideBin(process.argv))
   .scriptName("weir")
@@ -24,15 +28,21 @@ const parser = yargs(hideBin(process.argv))
   .command(serveCommand)
   .command(publishCommand)
   .command(consumeCommand)
+  .command(GROUPS)
   .demandCommand(1, "name a command")
   .recommendCommands()
   .strictOptions()
   // yargs's own checks would repeat a stray word, which may be a password or a URL that lost its flag.
   .check(() => "unknown command", false)
-  .check(({ _: words }) => words.length <= 1 || "too many arguments")
-  .fail((message: string | null, error: unknown) => {
+  .check(
+    ({ _: words }) =>
+      words.length <= (GROUPS.some(({ command }) => command === words[0]) ? 2 : 1) || "too many arguments",
+  )
+  .fail((message: string | null, error: unknown, usage: unknown) => {
     if (message === null || error instanceof OperatorError) throw error;
-    const cause = message.startsWith("Not enough non-option arguments") ? "name the queue" : message;
+    const given = /^Not enough non-option arguments: got (\d+)/.exec(message)?.[1];
+    const wanted = given && (usage as { help(): string }).help().match(/(?<=<)\w+(?=>)/g)?.[Number(given)];
+    const cause = wanted ? `name the ${wanted}` : message;
     throw new OperatorError(`${cause} (see weir --help)`);
   });
 

@@ -42,7 +42,9 @@ export function planForgetNode(state: CatalogState, { member, successor, deletes
   if (durable.length > 0 && !deletesQueues) {
     const named = durable.slice(0, QUEUES_NAMED_IN_REFUSAL).map((queue) => describe("queue", queue));
     const all = `${named.join(", ")}${durable.length > named.length ? ` and ${durable.length - named.length} more` : ""}`;
-    throw refusal(`without ${node.name}, these would be deleted with their messages: ${all}`);
+    throw refusal(
+      `without ${node.name}, these would be deleted with their messages, which takes --delete-queues: ${all}`,
+    );
   }
   return () => {
     state.nodes.delete(member);

@@ -1,7 +1,8 @@
 import type { Argv } from "yargs";
 import { OperatorError } from "../../platform/operator-error.ts";
 import type { Environment } from "../../settings/environment.ts";
-import { choiceFlag, integerFlag } from "../flags.ts";
+import { choiceFlag, integerFlag, nameArgument } from "../flags.ts";
+import { parseBrokerUrl } from "../urls.ts";
 
 const DEFAULT_URL = "amqp://guest:guest@127.0.0.1:5672";
 const QUEUE_NAME_MAX_BYTES = 255;
@@ -24,7 +25,7 @@ export interface TargetFlags {
 }
 
 export function withTargetFlags(parser: Argv<object>): Argv<TargetFlags> {
-  return parser.positional("queue", { type: "string", demandOption: true, describe: "The queue's name" }).options({
+  return parser.positional("queue", nameArgument("queue")).options({
     url: {
       type: "string",
       array: true,
@@ -42,7 +43,7 @@ export function withTargetFlags(parser: Argv<object>): Argv<TargetFlags> {
 
 export function readTarget(flags: TargetFlags, environment: Environment): Target {
   const urls = flags.url ?? environment.WEIR_URL?.trim().split(/\s+/) ?? [DEFAULT_URL];
-  if (!urls.every(isAmqpUrl)) {
+  if (!urls.every((url) => parseBrokerUrl(url, /^amqps?:$/))) {
     throw new OperatorError(
       `${flags.url ? "--url" : "WEIR_URL"} must look like amqp://user:password@host:5672/vhost, ` +
         "with any / ? # or @ inside a name or password percent-encoded",
@@ -61,11 +62,4 @@ export function readTarget(flags: TargetFlags, environment: Environment): Target
 
 export function brokerAddress(url: string): string {
   return new URL(url).host;
-}
-
-function isAmqpUrl(text: string): boolean {
-  if (!URL.canParse(text)) return false;
-  const { protocol, hostname, pathname, search, hash } = new URL(text);
-  // With an @ after the host, what passes for the host is really the user and the start of the password.
-  return /^amqps?:$/.test(protocol) && hostname !== "" && !`${pathname}${search}${hash}`.includes("@");
 }

@@ -1,0 +1,45 @@
+import type { FastifyRequest } from "fastify";
+import { AmqpError } from "../../amqp/errors.ts";
+import type { Credentials } from "../../broker/broker.ts";
+import type { UserRecord } from "../../catalog/records.ts";
+import { isLoopback } from "../../platform/network.ts";
+import type { NodeView } from "../node-view.ts";
+import { HttpError } from "./errors.ts";
+
+const BASIC = /^basic +(?<encoded>\S+)$/i;
+
+/** A browser adds the credentials that it remembers to any page's request, but it also says whose page that is. */
+export function refuseOtherSites({ headers }: FastifyRequest): void {
+  const { origin, host, "sec-fetch-site": site } = headers;
+  const isOurs = site ? site === "same-origin" || site === "none" : !origin || URL.parse(origin)?.host === host;
+  if (!isOurs) throw new HttpError(403, "requests from the pages of other sites are refused");
+}
+
+export function requireAdministrator(node: NodeView, request: FastifyRequest): void {
+  const user = logIn(node, request);
+  if (!user.tags.includes("administrator")) throw new HttpError(401, "Not administrator user");
+}
+
+function logIn({ broker, context: { logger } }: NodeView, request: FastifyRequest): UserRecord {
+  const credentials = credentialsOf(request);
+  try {
+    if (credentials) return broker.authenticate(credentials, isLocal(request));
+  } catch (error) {
+    if (!(error instanceof AmqpError)) throw error;
+    logger.warn({ client: request.ip, reason: error.message }, "HTTP login refused");
+  }
+  if (broker.catalog.nodes.size > 0) throw new HttpError(401, "Login failed");
+  throw new HttpError(503, "this node has not joined its cluster, and so knows no user but its own default_user");
+}
+
+function credentialsOf({ headers }: FastifyRequest): Credentials | undefined {
+  const pair = Buffer.from(BASIC.exec(headers.authorization ?? "")?.groups?.encoded ?? "", "base64");
+  const colon = pair.indexOf(":");
+  return colon < 0 ? undefined : { name: pair.toString("utf8", 0, colon), password: pair.subarray(colon + 1) };
+}
+
+/** The name counts too, since any site can point its own at 127.0.0.1 and have its page log in as guest. */
+function isLocal({ ip, hostname }: FastifyRequest): boolean {
+  const host = hostname.replace(/^\[(.*)\]$/, "$1");
+  return isLoopback({ host: ip, port: 0 }) && (host.toLowerCase() === "localhost" || isLoopback({ host, port: 0 }));
+}

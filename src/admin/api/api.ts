@@ -1,0 +1,61 @@
+import type { FastifyInstance } from "fastify";
+import type { NodeView } from "../node-view.ts";
+import { refuseOtherSites, requireAdministrator } from "./access.ts";
+import { addClusterRoutes } from "./cluster-routes.ts";
+import { HttpError, sendError } from "./errors.ts";
+import { addMemberRoutes } from "./member-routes.ts";
+
+declare module "fastify" {
+  interface FastifyContextConfig {
+    /** The route also answers while the node serves no clients, from what it knows by itself. */
+    readonly answersAlways?: boolean;
+  }
+}
+
+const OUT_OF_SERVICE = "the node is starting, stopping or cut off";
+
+/** The management API. A route is for administrators and for a node in service, unless it says otherwise. */
+export function addApi(app: FastifyInstance, node: NodeView): void {
+  app.setErrorHandler((error, _, reply) => sendError(reply, error, node.context.logger));
+  app.setNotFoundHandler(() => {
+    throw new HttpError(404, "Not Found");
+  });
+  readBodiesAsJson(app);
+  addProbes(app, node);
+  app.register(
+    async (api) => {
+      api.addHook("onRequest", async (request, reply) => {
+        reply.headers({ "cache-control": "no-store", "x-content-type-options": "nosniff" });
+        refuseOtherSites(request);
+        if (!node.listener.isServing && !request.routeOptions.config.answersAlways) {
+          throw new HttpError(503, OUT_OF_SERVICE);
+        }
+        requireAdministrator(node, request);
+      });
+      addClusterRoutes(api, node);
+      addMemberRoutes(api, node);
+    },
+    { prefix: "/api" },
+  );
+}
+
+/** Scripts written for RabbitMQ send JSON under any content type, and that type with no body. */
+function readBodiesAsJson(app: FastifyInstance): void {
+  const parseJson = app.getDefaultJsonParser("error", "error");
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("*", { parseAs: "string" }, (request, body: string, done) => {
+    if (body.trim() === "") done(null, undefined);
+    else parseJson(request, body, (error, json) => done(error && new HttpError(400, "the body is not JSON"), json));
+  });
+}
+
+/** These need no login. */
+function addProbes(app: FastifyInstance, { listener }: NodeView): void {
+  for (const check of ["ready-to-serve-clients", "is-in-service"]) {
+    app.get(`/api/health/checks/${check}`, (_, reply) =>
+      listener.isServing
+        ? reply.send({ status: "ok" })
+        : reply.code(503).send({ status: "failed", reason: OUT_OF_SERVICE }),
+    );
+  }
+}

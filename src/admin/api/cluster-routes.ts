@@ -1,0 +1,52 @@
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import { z } from "zod";
+import type { NodeStatus } from "../../broker/node-operations.ts";
+import type { NodeView } from "../node-view.ts";
+import { parse } from "./errors.ts";
+import { sendProgress } from "./progress.ts";
+
+export interface NodeBody extends Pick<NodeStatus, "name" | "id" | "state" | "alarms"> {
+  readonly address: string | null;
+  readonly queue_leaders: number;
+  readonly queue_members: number;
+}
+
+export interface ClusterBody {
+  /** A blank node has none. */
+  readonly id: string | null;
+  /** The node that answers. */
+  readonly node: string;
+  readonly has_majority: boolean;
+  readonly nodes: readonly NodeBody[];
+  readonly waiting: readonly string[];
+}
+
+const nodePath = z.object({ node: z.string() });
+const removalQuery = z.object({ delete_queues: z.stringbool().default(false) });
+
+export function addClusterRoutes(api: FastifyInstance, { broker: { nodes } }: NodeView): void {
+  const nameIn = ({ params }: FastifyRequest): string => parse(nodePath, params).node;
+  const deletesQueues = ({ query }: FastifyRequest): boolean => parse(removalQuery, query).delete_queues;
+
+  api.get("/cluster", { config: { answersAlways: true } }, (): ClusterBody => {
+    const status = nodes.status();
+    return {
+      id: status.id ?? null,
+      node: status.self,
+      has_majority: status.hasMajority,
+      nodes: status.nodes.map(nodeBody),
+      waiting: status.waiting,
+    };
+  });
+  api.put("/cluster/nodes/:node", async (request, reply) => sendProgress(reply, await nodes.add(nameIn(request))));
+  api.delete("/cluster/nodes/:node", async (request, reply) =>
+    sendProgress(reply, await nodes.forget(nameIn(request), deletesQueues(request))),
+  );
+  api.post("/cluster/nodes/:node/replace", async (request, reply) =>
+    sendProgress(reply, await nodes.replace(nameIn(request), deletesQueues(request))),
+  );
+}
+
+function nodeBody({ address, queueLeaders, queueMembers, ...rest }: NodeStatus): NodeBody {
+  return { ...rest, address: address ?? null, queue_leaders: queueLeaders, queue_members: queueMembers };
+}

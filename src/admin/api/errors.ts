@@ -1,0 +1,59 @@
+import type { FastifyReply } from "fastify";
+import type { z } from "zod";
+import { AmqpError } from "../../amqp/errors.ts";
+import type { Logger } from "../../platform/logger.ts";
+
+/** The words are RabbitMQ's, where it has the status. */
+const ERROR_NAMES = {
+  400: "bad_request",
+  401: "not_authorized",
+  403: "forbidden",
+  404: "Object Not Found",
+  413: "payload_too_large",
+  500: "internal_server_error",
+  503: "service_unavailable",
+} as const;
+
+type Status = keyof typeof ERROR_NAMES;
+
+const STATUS_OF_REPLY_CODE: Readonly<Record<number, Status>> = { 403: 401, 404: 404 };
+
+export interface ErrorBody {
+  readonly error: string;
+  readonly reason: string;
+}
+
+export class HttpError extends Error {
+  readonly status: Status;
+
+  constructor(status: Status, reason: string) {
+    super(reason);
+    this.status = status;
+  }
+}
+
+/** Checks a request's parameters, query or body. */
+export function parse<T>(schema: z.ZodType<T>, given: unknown): T {
+  const { success, data, error } = schema.safeParse(given ?? {});
+  if (success) return data;
+  const faults = error.issues.map(({ path, message }) => `${path.join(".") || "the body"}: ${message}`);
+  throw new HttpError(400, faults.join("; "));
+}
+
+export function sendError(reply: FastifyReply, error: unknown, logger: Logger): FastifyReply {
+  const { status, message } = asHttpError(error);
+  if (status === 500) logger.error({ err: error, route: reply.request.routeOptions.url }, "an HTTP request failed");
+  if (status === 401) reply.header("www-authenticate", 'Basic realm="Weir", charset="UTF-8"');
+  return reply.code(status).send({ error: ERROR_NAMES[status], reason: message } satisfies ErrorBody);
+}
+
+function asHttpError(error: unknown): HttpError {
+  if (error instanceof HttpError) return error;
+  if (error instanceof AmqpError) {
+    return new HttpError(STATUS_OF_REPLY_CODE[error.replyCode] ?? 400, error.message.replace(/^\w+ - /, ""));
+  }
+  // What fastify refuses has a status. Anything else is a fault of ours, whose text is not for clients.
+  const { statusCode = 500, message } = error as Error & { statusCode?: number };
+  if (statusCode >= 500) return new HttpError(500, "the node's log has the cause");
+  return new HttpError(statusCode === 413 ? 413 : 400, message);
+}

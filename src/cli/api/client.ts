@@ -1,0 +1,75 @@
+import { once } from "node:events";
+import http, { type IncomingMessage } from "node:http";
+import https from "node:https";
+import { text } from "node:stream/consumers";
+import type { ErrorBody } from "../../admin/api/errors.ts";
+import { OperatorError } from "../../platform/operator-error.ts";
+import { explain } from "../client/errors.ts";
+import type { Endpoint } from "./endpoint.ts";
+
+/** Longer than a node waits for any operation. */
+const TIMEOUT_SECONDS = 60;
+
+export type Method = "GET" | "PUT" | "POST" | "DELETE";
+
+/** A path under `/api`, with each value percent-encoded. */
+export function path(parts: TemplateStringsArray, ...values: (string | boolean)[]): string {
+  return String.raw({ raw: parts }, ...values.map(encodeURIComponent));
+}
+
+/** A node's management API. Whatever goes wrong becomes one line for the operator. */
+export class ApiClient {
+  readonly #endpoint: Endpoint;
+
+  constructor(endpoint: Endpoint) {
+    this.#endpoint = endpoint;
+  }
+
+  async call<Answer = void>(method: Method, route: string, body?: object): Promise<Answer> {
+    const { url, user } = this.#endpoint;
+    const { status, content } = await this.#exchange(method, route, body ? JSON.stringify(body) : "");
+    if (status === 204) return undefined as Answer;
+    if (status === 202)
+      throw new OperatorError("the change is decided but not yet complete; the cluster goes on with it");
+    if (status === 401) throw new OperatorError(`${url.host} refused the login of '${user}' as an administrator`);
+    const answer = parseJson(content);
+    if (status === 200 && answer) return answer as Answer;
+    const reason = (answer as Partial<ErrorBody> | undefined)?.reason;
+    throw new OperatorError(reason ?? `${url.host} answered with status ${status}, and not as a management API does`);
+  }
+
+  /** Not by `fetch`, which would take a queue named ".." for a step up the path. */
+  async #exchange(method: Method, route: string, body: string): Promise<Exchange> {
+    const { url, user, password } = this.#endpoint;
+    const signal = AbortSignal.timeout(TIMEOUT_SECONDS * 1000);
+    try {
+      const request = (url.protocol === "https:" ? https : http).request(url, {
+        method,
+        path: `${url.pathname.replace(/(\/api)?\/*$/, "")}/api${route}`,
+        auth: `${user}:${password}`,
+        headers: { "content-type": "application/json", "content-length": Buffer.byteLength(body) },
+        signal,
+      });
+      const [response] = (await once(request.end(body), "response")) as [IncomingMessage];
+      // From here on, the response reports a failure.
+      request.on("error", () => {});
+      return { status: response.statusCode ?? 0, content: await text(response) };
+    } catch (cause) {
+      const why = signal.aborted ? `no answer in ${TIMEOUT_SECONDS} s` : explain(cause).trim();
+      throw new OperatorError(`cannot reach the management API at ${url.host}: ${why}`, { cause });
+    }
+  }
+}
+
+interface Exchange {
+  readonly status: number;
+  readonly content: string;
+}
+
+function parseJson(content: string): unknown {
+  try {
+    return JSON.parse(content);
+  } catch {
+    return undefined;
+  }
+}

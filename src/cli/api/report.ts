@@ -1,0 +1,41 @@
+import { escapeControls } from "../terminal.ts";
+
+/** What a command has to say, in each of its formats. */
+export interface Report {
+  readonly json: unknown;
+  readonly lines: readonly string[];
+}
+
+type Cell = string | number | null | readonly string[];
+
+/** Aligned columns under their names, which are those of the JSON. An empty cell is a dash, so that awk can count. */
+export function table<Column extends string>(
+  rows: readonly Readonly<Record<NoInfer<Column>, Cell>>[],
+  columns: readonly Column[],
+): string[] {
+  const cells = [
+    columns,
+    ...rows.map((row) => columns.map((column) => escapeControls(String(row[column] ?? "")) || "-")),
+  ];
+  const widths = columns.map((_, i) => cells.reduce((widest, row) => Math.max(widest, row[i]?.length ?? 0), 0));
+  return cells.map((row) =>
+    row
+      .map((cell, i) => cell.padEnd(widths[i] ?? 0))
+      .join("  ")
+      .trimEnd(),
+  );
+}
+
+/** For a change that has nothing to show but that it is complete. */
+export function done(sentence: string): Report {
+  return { json: { status: "ok" }, lines: [sentence] };
+}
+
+/** Resolves when stdout has taken it, or its reader has gone. */
+export function print({ json, lines }: Report, formatter: string): Promise<void> {
+  const shown = formatter === "json" ? JSON.stringify(json, null, 2).split("\n") : lines;
+  process.stdout.on("error", () => {});
+  return new Promise((resolve) => {
+    process.stdout.write(shown.map((line) => `${escapeControls(line)}\n`).join(""), () => resolve());
+  });
+}

@@ -1,0 +1,67 @@
+import type { CommandModule } from "yargs";
+import type { ChangedBody, MemberBody } from "../../admin/api/member-routes.ts";
+import { path } from "../api/client.ts";
+import { apiCommand, commandGroup, DEFAULT_VHOST, VHOST_FLAG } from "../api/command.ts";
+import { done, table } from "../api/report.ts";
+import { nameArgument } from "../flags.ts";
+
+const MOVES = {
+  grow: { method: "POST", verb: "add", describe: "Make a node a member of quorum queues", result: "is a member of" },
+  shrink: { method: "DELETE", verb: "delete", describe: "Take a node out of quorum queues", result: "is out of" },
+} as const;
+
+const members = apiCommand({
+  command: "members <queue>",
+  describe: "Show a queue's leader and its other members",
+  flags: (parser) => parser.positional("queue", nameArgument("queue")).options(VHOST_FLAG),
+  async run(api, { vhost = DEFAULT_VHOST, queue }) {
+    const rows = await api.call<MemberBody[]>("GET", path`/queues/quorum/${vhost}/${queue}/status`);
+    return { json: rows, lines: table(rows, ["node", "role", "term", "commit_index", "last_index"]) };
+  },
+});
+
+function move(change: keyof typeof MOVES): CommandModule {
+  const { method, verb, describe, result } = MOVES[change];
+  return apiCommand({
+    command: `${change} <node> [queue]`,
+    describe,
+    flags: (parser) =>
+      parser
+        .positional("node", nameArgument("node"))
+        .positional("queue", { type: "string", describe: "The queue's name" })
+        .options(VHOST_FLAG)
+        .option("all", { type: "boolean", describe: "Every quorum queue, in every virtual host unless -p names one" })
+        .check(({ queue, all }) => Boolean(queue) !== Boolean(all) || "after the node, give either a queue or --all"),
+    async run(api, { node, queue, vhost }) {
+      if (queue) {
+        await api.call(method, path`/queues/quorum/${vhost ?? DEFAULT_VHOST}/${queue}/replicas/${verb}`, { node });
+        return done(`${node} ${result} ${queue}.`);
+      }
+      const changed = await api.call<ChangedBody>(method, path`/queues/quorum/replicas/on/${node}/${change}`, {
+        vhost,
+      });
+      return { json: changed, lines: [`${node} ${result} them all: ${count(changed)} changed.`] };
+    },
+  });
+}
+
+const rebalance = apiCommand({
+  command: "rebalance",
+  describe: "Even out how many quorum queues each node leads",
+  flags: (parser) => parser,
+  async run(api) {
+    const changed = await api.call<ChangedBody>("POST", "/rebalance/queues");
+    return { json: changed, lines: [`${count(changed)} got another leader.`] };
+  },
+});
+
+export const queueCommands: CommandModule = commandGroup("queue", "Show and change where queues live", [
+  members,
+  move("grow"),
+  move("shrink"),
+  rebalance,
+]);
+
+function count({ queues }: ChangedBody): string {
+  return queues === 1 ? "1 queue" : `${queues} queues`;
+}
