@@ -1,20 +1,39 @@
 import { AmqpError } from "../amqp/errors.ts";
+import type { FieldTable } from "../amqp/field-table.ts";
 import type { Command } from "./commands.ts";
+import type { Listing } from "./ledger.ts";
+import { checkName } from "./names.ts";
 import { DONE, type Outcome, type Plan } from "./outcome.ts";
+import { planBatch } from "./plans/batch.ts";
 import { planBind, planUnbind } from "./plans/bindings.ts";
 import { planDeclareExchange, planDeleteExchange } from "./plans/exchanges.ts";
 import { planNodeStarted } from "./plans/node-started.ts";
 import { planForgetNode, planFound, planMoveQueue, planPutNode, planQueueMoved } from "./plans/nodes.ts";
+import { planDeletePolicy, planPutPolicy } from "./plans/policies.ts";
 import { planDeclareQueue, planDeleteQueue } from "./plans/queues.ts";
-import { planPutUser } from "./plans/users.ts";
-import { planAddVhost } from "./plans/vhosts.ts";
-import type { NodeRecord, QueueRecord, UserRecord } from "./records.ts";
+import {
+  planDeletePermission,
+  planDeleteUser,
+  planPutPermission,
+  planPutTopicPermission,
+  planPutUser,
+} from "./plans/users.ts";
+import { planAddVhost, planDeleteVhost, planUpdateVhost } from "./plans/vhosts.ts";
+import { mergeDefinitions, mergeIntoArguments } from "./policies/keys.ts";
+import type { Definition, Destination, GlobalParameter, NodeRecord, QueueRecord, UserRecord } from "./records.ts";
 import { decodeSnapshot, encodeSnapshot } from "./snapshot.ts";
 import { CatalogState } from "./state.ts";
 import type { Vhost } from "./topology.ts";
 
+export interface AppliedPolicies {
+  readonly policy: string | undefined;
+  readonly operatorPolicy: string | undefined;
+  /** What the two say together. */
+  readonly definition: Definition;
+}
+
 /**
- * The cluster's vhosts, users, exchanges, queues and bindings, as a state machine: the same commands in the same order
+ * The cluster's vhosts, users, policies and topology, as a state machine: the same commands in the same order
  * give the same outcomes and the same snapshot on every node.
  */
 export class Catalog {
@@ -44,6 +63,18 @@ export class Catalog {
     return this.#state.forgotten;
   }
 
+  get parameters(): Listing<GlobalParameter> {
+    return this.#state.parameters;
+  }
+
+  vhosts(): IterableIterator<Vhost> {
+    return this.#state.vhosts.values();
+  }
+
+  users(): IterableIterator<UserRecord> {
+    return this.#state.users.values();
+  }
+
   vhost(name: string): Vhost | undefined {
     return this.#state.vhosts.get(name);
   }
@@ -59,6 +90,19 @@ export class Catalog {
   /** Those of all vhosts, by rising id. */
   queues(): IterableIterator<QueueRecord> {
     return this.#state.queuesById.values();
+  }
+
+  policiesOf(resource: Destination): AppliedPolicies {
+    const vhost = this.vhost(resource.vhost);
+    const [policy, operatorPolicy] = [vhost?.policies.of(resource), vhost?.operatorPolicies.of(resource)];
+    const definition = mergeDefinitions(policy?.definition, operatorPolicy?.definition);
+    return { policy: policy?.name, operatorPolicy: operatorPolicy?.name, definition };
+  }
+
+  /** The queue's arguments with its policies merged in, under their `x-` names. */
+  argumentsOf(queue: QueueRecord): FieldTable {
+    const { policy, operatorPolicy, definition } = this.policiesOf(queue);
+    return (policy ?? operatorPolicy) ? mergeIntoArguments(queue, definition) : queue.arguments;
   }
 
   apply(command: Command): Outcome {
@@ -94,6 +138,30 @@ function planCommand(state: CatalogState, command: Command): Plan {
       return planAddVhost(state, command);
     case "put-user":
       return planPutUser(state, command);
+    case "update-vhost":
+      return planUpdateVhost(state, command);
+    case "delete-vhost":
+      return planDeleteVhost(state, command);
+    case "delete-user":
+      return planDeleteUser(state, command);
+    case "put-permission":
+      return planPutPermission(state, command);
+    case "put-topic-permission":
+      return planPutTopicPermission(state, command);
+    case "put-policy":
+      return planPutPolicy(state, command);
+    case "delete-policy":
+      return planDeletePolicy(state, command);
+    case "delete-permission":
+    case "delete-topic-permission":
+      return planDeletePermission(state, command);
+    case "put-parameter":
+      checkName("parameter", command.name);
+      return state.parameters.planPut({ name: command.name, value: command.value }, DONE);
+    case "delete-parameter":
+      return state.parameters.planDelete(command.name, DONE);
+    case "batch":
+      return planBatch(state, command, planCommand);
     case "declare-exchange":
       return planDeclareExchange(state, command);
     case "delete-exchange":

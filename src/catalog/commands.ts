@@ -3,7 +3,16 @@
 
 import type { FieldTable } from "../amqp/field-table.ts";
 import type { ResourceKind } from "./names.ts";
-import type { NodeRecord, QueueType, UserRecord } from "./records.ts";
+import type {
+  GlobalParameter,
+  NodeRecord,
+  Permission,
+  Policy,
+  QueueType,
+  TopicPermission,
+  UserRecord,
+  VhostRecord,
+} from "./records.ts";
 import { decodeStored, encodeStored } from "./stored-json.ts";
 
 export interface AddVhost {
@@ -11,8 +20,58 @@ export interface AddVhost {
   readonly name: string;
 }
 
+/** Replaces the fields that it has, and keeps the others. */
+export interface UpdateVhost extends VhostRecord {
+  readonly kind: "update-vhost";
+}
+
+/** With all that is in it. */
+export interface DeleteVhost {
+  readonly kind: "delete-vhost";
+  readonly name: string;
+}
+
 export interface PutUser extends UserRecord {
   readonly kind: "put-user";
+}
+
+/** With the user's permissions. */
+export interface DeleteUser {
+  readonly kind: "delete-user";
+  readonly name: string;
+}
+
+export interface PutPermission extends Permission {
+  readonly kind: "put-permission";
+}
+
+export interface PutTopicPermission extends TopicPermission {
+  readonly kind: "put-topic-permission";
+}
+
+export interface DeletePermission {
+  readonly kind: "delete-permission" | "delete-topic-permission";
+  readonly vhost: string;
+  readonly user: string;
+  /** Of a topic permission. Without it, those for all exchanges go. */
+  readonly exchange?: string;
+}
+
+export interface PutPolicy extends Policy {
+  readonly kind: "put-policy";
+}
+
+export interface DeletePolicy extends Pick<Policy, "vhost" | "name" | "isOperator"> {
+  readonly kind: "delete-policy";
+}
+
+export interface PutParameter extends GlobalParameter {
+  readonly kind: "put-parameter";
+}
+
+export interface DeleteParameter {
+  readonly kind: "delete-parameter";
+  readonly name: string;
 }
 
 export interface DeclareExchange {
@@ -112,14 +171,35 @@ export interface QueueMoved {
   readonly moves: number;
 }
 
-export type Command =
+/** The commands that definitions are made of. */
+export type Declaration =
   | AddVhost
+  | UpdateVhost
   | PutUser
+  | PutPermission
+  | PutTopicPermission
+  | PutPolicy
+  | PutParameter
   | DeclareExchange
-  | DeleteExchange
   | DeclareQueue
+  | ChangeBinding;
+
+/** Applies its commands in order, or none of them if one is refused. */
+export interface Batch {
+  readonly kind: "batch";
+  readonly commands: readonly Declaration[];
+}
+
+export type Command =
+  | Declaration
+  | Batch
+  | DeleteVhost
+  | DeleteUser
+  | DeletePermission
+  | DeletePolicy
+  | DeleteParameter
+  | DeleteExchange
   | DeleteQueue
-  | ChangeBinding
   | NodeStarted
   | Found
   | PutNode
@@ -129,7 +209,19 @@ export type Command =
 
 const COMMAND_KINDS: Record<Command["kind"], true> = {
   "add-vhost": true,
+  "update-vhost": true,
+  "delete-vhost": true,
   "put-user": true,
+  "delete-user": true,
+  "put-permission": true,
+  "delete-permission": true,
+  "put-topic-permission": true,
+  "delete-topic-permission": true,
+  "put-policy": true,
+  "delete-policy": true,
+  "put-parameter": true,
+  "delete-parameter": true,
+  batch: true,
   "declare-exchange": true,
   "delete-exchange": true,
   "declare-queue": true,
@@ -144,10 +236,14 @@ const COMMAND_KINDS: Record<Command["kind"], true> = {
   "queue-moved": true,
 };
 
+/** A batch is a line of its own, and then one for each of its commands. */
 export function encodeCommand(command: Command): Buffer {
-  return Buffer.from(encodeStored(command));
+  const lines = command.kind === "batch" ? [{ kind: command.kind }, ...command.commands] : [command];
+  return Buffer.from(lines.map(encodeStored).join("\n"));
 }
 
 export function decodeCommand(bytes: Buffer): Command {
-  return decodeStored<Command>(bytes.toString(), COMMAND_KINDS);
+  const lines = bytes.toString().split("\n");
+  const [first, ...commands] = lines.map((line) => decodeStored<Command>(line, COMMAND_KINDS));
+  return (first?.kind === "batch" ? { ...first, commands } : first) as Command;
 }

@@ -38,7 +38,13 @@ export function checkFitsShortString(subject: string, text: string): void {
   }
 }
 
-export function checkName(kind: ResourceKind | "vhost" | "user", name: string): void {
+export function checkName(kind: ResourceKind | "vhost" | "user" | "policy" | "parameter", name: string): void {
   if (name === "") throw new AmqpError("PRECONDITION_FAILED", `${kind} name is empty`);
   checkFitsShortString(`${kind} name`, name);
+}
+
+export function checkOneOf(subject: string, given: string, choices: readonly string[]): void {
+  if (!choices.includes(given)) {
+    throw new AmqpError("PRECONDITION_FAILED", `${subject} must be one of ${choices.join(", ")}, not '${given}'`);
+  }
 }

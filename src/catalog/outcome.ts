@@ -11,10 +11,15 @@ export interface Outcome {
   /** Those whose members have changed. */
   readonly movedQueues?: readonly QueueRecord[];
   readonly haveNodesChanged?: boolean;
+  /** Any queue may now have other effective arguments. */
+  readonly havePoliciesChanged?: boolean;
+  /** Someone who is connected may have lost a right. */
+  readonly hasAccessChanged?: boolean;
 }
 
 /** Success, with no queue for the node to start or stop. */
 export const DONE: Outcome = { createdQueues: [], deletedQueues: [] };
+export const ACCESS_CHANGED: Outcome = { ...DONE, hasAccessChanged: true };
 
 /**
  * What a command comes to: its outcome if there is nothing to change, or else the change, which cannot fail.

@@ -1,9 +1,18 @@
 import { AmqpError } from "../amqp/errors.ts";
 import { encodeBareTable } from "../amqp/field-table-codec.ts";
-import type { Binding, ExchangeRecord, QueueRecord, UserRecord } from "./records.ts";
+import type { Binding, ExchangeRecord, QueueRecord, VhostRecord } from "./records.ts";
 
 // The limits are for the whole cluster. They are not settings, because every replica must refuse the same commands.
-const COUNT_LIMITS = { vhost: 10_000, user: 100_000, exchange: 1_000_000, queue: 1_000_000, binding: 2_000_000 };
+const COUNT_LIMITS = {
+  vhost: 10_000,
+  user: 100_000,
+  exchange: 1_000_000,
+  queue: 1_000_000,
+  binding: 2_000_000,
+  permission: 1_000_000,
+  policy: 100_000,
+  parameter: 10_000,
+};
 const TEXT_LIMIT_MIB = 256;
 
 /** What one object takes of the quota: its place, and the bytes of its names and arguments. */
@@ -14,7 +23,7 @@ export interface Cost {
 
 /** Bounds the catalog, all of which every node keeps in memory and writes into each snapshot. */
 export class Quota {
-  readonly #counts = { vhost: 0, user: 0, exchange: 0, queue: 0, binding: 0 };
+  readonly #counts = { vhost: 0, user: 0, exchange: 0, queue: 0, binding: 0, permission: 0, policy: 0, parameter: 0 };
   #textBytes = 0;
 
   /** `replaced` is the cost of an object that gives way to the new one. */
@@ -44,12 +53,8 @@ export class Quota {
   }
 }
 
-export function vhostCost(name: string): Cost {
-  return { kind: "vhost", textBytes: sizeOf(name) };
-}
-
-export function userCost(user: UserRecord): Cost {
-  return { kind: "user", textBytes: sizeOf(user.name, user.passwordHash, user.tags.join()) };
+export function vhostCost(vhost: VhostRecord): Cost {
+  return { kind: "vhost", textBytes: sizeOf(JSON.stringify(vhost)) };
 }
 
 export function exchangeCost(exchange: ExchangeRecord): Cost {

@@ -1,8 +1,11 @@
 // Records are stored as they are declared here, so a field may be added (as an optional one) but never renamed.
 
 import type { FieldTable } from "../amqp/field-table.ts";
+import type { HashAlgorithm } from "./passwords.ts";
 
-export type QueueType = "classic" | "quorum";
+export const QUEUE_TYPES = ["classic", "quorum"] as const;
+
+export type QueueType = (typeof QUEUE_TYPES)[number];
 
 export interface QueueRecord {
   /** Counts from 1 and is never reused, so a queue is never mistaken for an earlier one of its name. */
@@ -60,11 +63,66 @@ export interface NodeRecord {
   readonly address?: { readonly host: string; readonly port: number };
 }
 
+export const USER_LIMITS = ["max-connections", "max-channels"] as const;
+export const VHOST_LIMITS = ["max-connections", "max-queues"] as const;
+
+/** For the whole cluster. A negative limit is none. */
+export type Limits<Name extends string> = Readonly<Partial<Record<Name, number>>>;
+
 export interface UserRecord {
   readonly name: string;
   readonly tags: readonly string[];
-  /** From `hashPassword`. */
+  /** From `hashPassword`. It is empty for a user who logs in only by certificate. */
   readonly passwordHash: string;
+  /** Without it, `sha256`. */
+  readonly hashAlgorithm?: HashAlgorithm;
+  readonly limits?: Limits<(typeof USER_LIMITS)[number]>;
+}
+
+export interface VhostRecord {
+  readonly name: string;
+  readonly description?: string;
+  readonly tags?: readonly string[];
+  /** Without it, the setting of the node that takes the declare decides. */
+  readonly defaultQueueType?: QueueType;
+  readonly limits?: Limits<(typeof VHOST_LIMITS)[number]>;
+}
+
+export type TopicAccess = "write" | "read";
+export type Access = "configure" | TopicAccess;
+
+/** Lets a user into a vhost. Each access has a pattern for the names of queues and exchanges. */
+export interface Permission extends Readonly<Record<Access, string>> {
+  readonly vhost: string;
+  readonly user: string;
+}
+
+/** Each access has a pattern for routing keys. */
+export interface TopicPermission extends Readonly<Record<TopicAccess, string>> {
+  readonly vhost: string;
+  readonly user: string;
+  readonly exchange: string;
+}
+
+export const POLICY_TARGETS = ["all", "exchanges", "queues", "classic_queues", "quorum_queues"] as const;
+
+export type PolicyTarget = (typeof POLICY_TARGETS)[number];
+export type Definition = Readonly<Record<string, string | number>>;
+
+export interface Policy {
+  readonly vhost: string;
+  readonly name: string;
+  readonly isOperator: boolean;
+  readonly pattern: string;
+  readonly applyTo: PolicyTarget;
+  readonly priority: number;
+  readonly definition: Definition;
+}
+
+export interface GlobalParameter {
+  readonly name: string;
+  /** Any JSON. */
+  readonly value: unknown;
 }
 
 export function isQueue(destination: Destination): destination is QueueRecord {

@@ -5,7 +5,18 @@ import type { FieldTable } from "../amqp/field-table.ts";
 import { assert } from "../platform/assert.ts";
 import { requireExchange, requireQueue } from "./lookups.ts";
 import type { ResourceKind } from "./names.ts";
-import { type ExchangeRecord, isQueue, type NodeRecord, type QueueRecord, type UserRecord } from "./records.ts";
+import {
+  type ExchangeRecord,
+  type GlobalParameter,
+  isQueue,
+  type NodeRecord,
+  type Permission,
+  type Policy,
+  type QueueRecord,
+  type TopicPermission,
+  type UserRecord,
+  type VhostRecord,
+} from "./records.ts";
 import { CatalogState } from "./state.ts";
 import { decodeStored, encodeStored } from "./stored-json.ts";
 
@@ -24,7 +35,11 @@ type Line =
   | ({ kind: "node" } & NodeRecord)
   | { kind: "forgotten"; member: string }
   | ({ kind: "user" } & UserRecord)
-  | { kind: "vhost"; name: string }
+  | ({ kind: "parameter" } & GlobalParameter)
+  | ({ kind: "vhost" } & VhostRecord)
+  | ({ kind: "permission" } & Permission)
+  | ({ kind: "topic-permission" } & TopicPermission)
+  | ({ kind: "policy" } & Policy)
   | ({ kind: "exchange" } & ExchangeRecord)
   | ({ kind: "queue" } & QueueRecord)
   | BindingLine;
@@ -34,7 +49,11 @@ const LINE_KINDS: Record<Line["kind"], true> = {
   node: true,
   forgotten: true,
   user: true,
+  parameter: true,
   vhost: true,
+  permission: true,
+  "topic-permission": true,
+  policy: true,
   exchange: true,
   queue: true,
   binding: true,
@@ -61,8 +80,19 @@ function* linesOf(state: CatalogState): Generator<Line> {
   for (const node of state.nodes.values()) yield { kind: "node", ...node };
   for (const member of state.forgotten) yield { kind: "forgotten", member };
   for (const user of state.users.values()) yield { kind: "user", ...user };
-  for (const { name, exchanges } of state.vhosts.values()) {
-    yield { kind: "vhost", name };
+  for (const parameter of state.parameters.values()) yield { kind: "parameter", ...parameter };
+  for (const {
+    record,
+    permissions,
+    topicPermissions,
+    policies,
+    operatorPolicies,
+    exchanges,
+  } of state.vhosts.values()) {
+    yield { kind: "vhost", ...record };
+    for (const permission of permissions.values()) yield { kind: "permission", ...permission };
+    for (const permission of topicPermissions.values()) yield { kind: "topic-permission", ...permission };
+    for (const policy of [...policies.values(), ...operatorPolicies.values()]) yield { kind: "policy", ...policy };
     for (const exchange of exchanges.values()) yield { kind: "exchange", ...exchange };
   }
   for (const queue of state.queuesById.values()) yield { kind: "queue", ...queue };
@@ -94,10 +124,22 @@ function restoreLine(state: CatalogState, line: Line): void {
       state.forgotten.add(line.member);
       break;
     case "user":
-      state.putUser(recordOf(line));
+      state.users.put(recordOf(line));
       break;
     case "vhost":
-      state.addVhost(line.name);
+      state.addVhost(recordOf(line));
+      break;
+    case "parameter":
+      state.parameters.put(recordOf(line));
+      break;
+    case "permission":
+      state.requireVhost(line.vhost).permissions.put(recordOf(line));
+      break;
+    case "topic-permission":
+      state.requireVhost(line.vhost).topicPermissions.put(recordOf(line));
+      break;
+    case "policy":
+      state.requireVhost(line.vhost).policySet(line.isOperator).put(recordOf(line));
       break;
     case "exchange":
       state.requireVhost(line.vhost).addExchange(recordOf(line));

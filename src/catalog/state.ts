@@ -1,13 +1,15 @@
 import { AmqpError } from "../amqp/errors.ts";
-import { Quota, userCost, vhostCost } from "./quota.ts";
-import type { NodeRecord, QueueRecord, UserRecord } from "./records.ts";
+import { Ledger } from "./ledger.ts";
+import { Quota } from "./quota.ts";
+import type { GlobalParameter, NodeRecord, QueueRecord, UserRecord, VhostRecord } from "./records.ts";
 import { Topology } from "./topology.ts";
 
 /** Everything that the catalog holds. Its methods keep the indexes and the quota in step; the rules are in `plans/`. */
 export class CatalogState {
   readonly quota = new Quota();
+  readonly users = new Ledger<UserRecord>(this.quota, "user", ({ name }) => name);
+  readonly parameters = new Ledger<GlobalParameter>(this.quota, "parameter", ({ name }) => name);
   readonly #vhosts = new Map<string, Topology>();
-  readonly #users = new Map<string, UserRecord>();
   readonly #queuesById = new Map<number, QueueRecord>();
   /** By member id. */
   readonly nodes = new Map<string, NodeRecord>();
@@ -20,10 +22,6 @@ export class CatalogState {
     return this.#vhosts;
   }
 
-  get users(): ReadonlyMap<string, UserRecord> {
-    return this.#users;
-  }
-
   get queuesById(): ReadonlyMap<number, QueueRecord> {
     return this.#queuesById;
   }
@@ -34,18 +32,20 @@ export class CatalogState {
     return vhost;
   }
 
-  addVhost(name: string): Topology {
-    const vhost = new Topology(name, this.quota);
-    this.#vhosts.set(name, vhost);
-    this.quota.charge(vhostCost(name));
+  requireUser(name: string): void {
+    if (!this.users.get(name)) throw new AmqpError("NOT_FOUND", `no user '${name}'`);
+  }
+
+  addVhost(record: VhostRecord): Topology {
+    const vhost = new Topology(record, this.quota);
+    this.#vhosts.set(record.name, vhost);
     return vhost;
   }
 
-  putUser(user: UserRecord): void {
-    const replaced = this.#users.get(user.name);
-    if (replaced !== undefined) this.quota.refund(userCost(replaced));
-    this.#users.set(user.name, user);
-    this.quota.charge(userCost(user));
+  removeVhost(vhost: Topology): void {
+    for (const queue of vhost.queues.values()) this.removeQueue(queue);
+    vhost.dissolve();
+    this.#vhosts.delete(vhost.name);
   }
 
   addQueue(queue: QueueRecord): void {

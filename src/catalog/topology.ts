@@ -1,11 +1,31 @@
 import { encodeBareTable } from "../amqp/field-table-codec.ts";
 import { assert } from "../platform/assert.ts";
-import { bindingCost, exchangeCost, type Quota, queueCost } from "./quota.ts";
-import { type Binding, type Destination, type ExchangeRecord, isQueue, type QueueRecord } from "./records.ts";
+import { Ledger, type Listing } from "./ledger.ts";
+import { topicPermissionKey } from "./permissions.ts";
+import { PolicySet } from "./policies/policy-set.ts";
+import { bindingCost, exchangeCost, type Quota, queueCost, vhostCost } from "./quota.ts";
+import {
+  type Binding,
+  type Destination,
+  type ExchangeRecord,
+  isQueue,
+  type Permission,
+  type Policy,
+  type QueueRecord,
+  type TopicPermission,
+  type VhostRecord,
+} from "./records.ts";
 import { type Matcher, matcherFor } from "./routing/matcher.ts";
 
 /** A vhost as the rest of the broker sees it. Only commands change it. */
-export type Vhost = Pick<Topology, "name" | "queues" | "exchanges" | "bindings" | "matcherOf">;
+export interface Vhost extends Pick<Topology, "name" | "record" | "queues" | "exchanges" | "bindings" | "matcherOf"> {
+  /** By user. */
+  readonly permissions: Listing<Permission>;
+  /** By `topicPermissionKey`. */
+  readonly topicPermissions: Listing<TopicPermission>;
+  readonly policies: Listing<Policy> & Pick<PolicySet, "of">;
+  readonly operatorPolicies: Vhost["policies"];
+}
 
 interface Outgoing {
   readonly byIdentity: Map<string, Binding>;
@@ -18,7 +38,12 @@ interface Outgoing {
  */
 export class Topology {
   readonly name: string;
+  readonly permissions: Ledger<Permission>;
+  readonly topicPermissions: Ledger<TopicPermission>;
+  readonly policies: PolicySet;
+  readonly operatorPolicies: PolicySet;
   readonly #quota: Quota;
+  #record: VhostRecord;
   readonly #queues = new Map<string, QueueRecord>();
   readonly #exchanges = new Map<string, ExchangeRecord>();
   /** All of them, in the order in which they were made. */
@@ -27,9 +52,19 @@ export class Topology {
   readonly #outgoing = new Map<ExchangeRecord, Outgoing>();
   readonly #incoming = new Map<Destination, Set<Binding>>();
 
-  constructor(name: string, quota: Quota) {
-    this.name = name;
+  constructor(record: VhostRecord, quota: Quota) {
+    this.name = record.name;
+    this.permissions = new Ledger(quota, "permission", ({ user }) => user);
+    this.topicPermissions = new Ledger<TopicPermission>(quota, "permission", topicPermissionKey);
+    this.policies = new PolicySet(quota);
+    this.operatorPolicies = new PolicySet(quota);
     this.#quota = quota;
+    this.#record = record;
+    quota.charge(vhostCost(record));
+  }
+
+  get record(): VhostRecord {
+    return this.#record;
   }
 
   get queues(): ReadonlyMap<string, QueueRecord> {
@@ -47,6 +82,25 @@ export class Topology {
   /** There is none while the exchange is the source of no binding. */
   matcherOf(exchange: ExchangeRecord): Matcher | undefined {
     return this.#outgoing.get(exchange)?.matcher;
+  }
+
+  policySet(isOperator: boolean): PolicySet {
+    return isOperator ? this.operatorPolicies : this.policies;
+  }
+
+  update(record: VhostRecord): void {
+    this.#quota.refund(vhostCost(this.#record));
+    this.#record = record;
+    this.#quota.charge(vhostCost(record));
+  }
+
+  /** Gives back all that the vhost takes of the quota, once its queues have gone. */
+  dissolve(): void {
+    for (const exchange of this.#exchanges.values()) this.remove(exchange);
+    for (const ledger of [this.permissions, this.topicPermissions, this.policies, this.operatorPolicies]) {
+      ledger.deleteWhere(() => true);
+    }
+    this.#quota.refund(vhostCost(this.#record));
   }
 
   isInUse(exchange: ExchangeRecord): boolean {

@@ -1,6 +1,7 @@
 import { AmqpError } from "../../amqp/errors.ts";
 import type { DeclareQueue, DeleteQueue } from "../commands.ts";
 import { checkSameProperty } from "../equivalence.ts";
+import { limitOf } from "../limits.ts";
 import { locked } from "../lookups.ts";
 import { checkName, checkNotReserved, describe, stripLineBreaks } from "../names.ts";
 import { DONE, type Plan } from "../outcome.ts";
@@ -36,6 +37,11 @@ export function planDeclareQueue(state: CatalogState, command: DeclareQueue): Pl
   if (queue.type === "quorum") checkCanBeQuorum(queue, command.serverNamed);
   if (queue.members.some((member) => state.forgotten.has(member))) {
     throw new AmqpError("PRECONDITION_FAILED", `a node of ${describe("queue", queue)} has just left the cluster`);
+  }
+  const limit = limitOf(vhost.record, "max-queues");
+  if (vhost.queues.size >= limit) {
+    const problem = `cannot declare queue '${queue.name}': queue limit in vhost '${vhost.name}' (${limit}) is reached`;
+    throw new AmqpError("PRECONDITION_FAILED", problem);
   }
   state.quota.checkRoomFor(queueCost(queue));
   return () => {

@@ -1,19 +1,54 @@
-import { isDeepStrictEqual } from "node:util";
-import type { PutUser } from "../commands.ts";
-import { checkName } from "../names.ts";
-import { DONE, type Plan } from "../outcome.ts";
-import { userCost } from "../quota.ts";
-import type { UserRecord } from "../records.ts";
+import type { DeletePermission, DeleteUser, PutPermission, PutTopicPermission, PutUser } from "../commands.ts";
+import { checkLimits } from "../limits.ts";
+import { checkFitsShortString, checkName, checkOneOf } from "../names.ts";
+import { ACCESS_CHANGED, DONE, type Plan } from "../outcome.ts";
+import { HASH_ALGORITHMS } from "../passwords.ts";
+import { patternsOf } from "../permissions.ts";
+import { type TopicPermission, USER_LIMITS } from "../records.ts";
 import type { CatalogState } from "../state.ts";
 
-export function planPutUser(state: CatalogState, { name, tags, passwordHash }: PutUser): Plan {
-  const user: UserRecord = { name, tags, passwordHash };
-  const current = state.users.get(name);
-  if (isDeepStrictEqual(user, current)) return DONE;
-  checkName("user", name);
-  state.quota.checkRoomFor(userCost(user), current && userCost(current));
+export function planPutUser(state: CatalogState, { kind: _, ...user }: PutUser): Plan {
+  checkName("user", user.name);
+  if (user.hashAlgorithm !== undefined) checkOneOf("hashing algorithm", user.hashAlgorithm, HASH_ALGORITHMS);
+  checkLimits(user.limits, USER_LIMITS);
+  return state.users.planPut(user, DONE);
+}
+
+export function planDeleteUser(state: CatalogState, { name }: DeleteUser): Plan {
+  if (!state.users.get(name)) return DONE;
   return () => {
-    state.putUser(user);
+    state.users.delete(name);
+    for (const { permissions, topicPermissions } of state.vhosts.values()) {
+      permissions.delete(name);
+      topicPermissions.deleteWhere(({ user }) => user === name);
+    }
+    return ACCESS_CHANGED;
+  };
+}
+
+export function planPutPermission(state: CatalogState, { kind: _, ...permission }: PutPermission): Plan {
+  const { permissions } = state.requireVhost(permission.vhost);
+  state.requireUser(permission.user);
+  patternsOf(permission);
+  return permissions.planPut(permission, ACCESS_CHANGED);
+}
+
+export function planPutTopicPermission(state: CatalogState, { kind: _, ...permission }: PutTopicPermission): Plan {
+  const { topicPermissions } = state.requireVhost(permission.vhost);
+  state.requireUser(permission.user);
+  checkFitsShortString("exchange name", permission.exchange);
+  patternsOf(permission);
+  return topicPermissions.planPut(permission, DONE);
+}
+
+export function planDeletePermission(state: CatalogState, { kind, vhost, user, exchange }: DeletePermission): Plan {
+  const { permissions, topicPermissions } = state.requireVhost(vhost);
+  if (kind === "delete-permission") return permissions.planDelete(user, ACCESS_CHANGED);
+  const isMeant = (other: TopicPermission): boolean =>
+    other.user === user && (exchange === undefined || other.exchange === exchange);
+  if (![...topicPermissions.values()].some(isMeant)) return DONE;
+  return () => {
+    topicPermissions.deleteWhere(isMeant);
     return DONE;
   };
 }

@@ -1,8 +1,10 @@
-import type { AddVhost } from "../commands.ts";
-import { checkName, DEFAULT_EXCHANGE } from "../names.ts";
-import { DONE, type Plan } from "../outcome.ts";
+import { isDeepStrictEqual } from "node:util";
+import type { AddVhost, DeleteVhost, UpdateVhost } from "../commands.ts";
+import { checkLimits } from "../limits.ts";
+import { checkName, checkOneOf, DEFAULT_EXCHANGE } from "../names.ts";
+import { ACCESS_CHANGED, DONE, type Plan } from "../outcome.ts";
 import { vhostCost } from "../quota.ts";
-import type { ExchangeRecord } from "../records.ts";
+import { type ExchangeRecord, QUEUE_TYPES, VHOST_LIMITS } from "../records.ts";
 import type { CatalogState } from "../state.ts";
 
 const STANDARD_EXCHANGES: readonly Pick<ExchangeRecord, "name" | "type" | "internal">[] = [
@@ -18,12 +20,36 @@ const STANDARD_EXCHANGES: readonly Pick<ExchangeRecord, "name" | "type" | "inter
 export function planAddVhost(state: CatalogState, { name }: AddVhost): Plan {
   if (state.vhosts.has(name)) return DONE;
   checkName("vhost", name);
-  state.quota.checkRoomFor(vhostCost(name));
+  state.quota.checkRoomFor(vhostCost({ name }));
   return () => {
-    const vhost = state.addVhost(name);
+    const vhost = state.addVhost({ name });
     for (const exchange of STANDARD_EXCHANGES) {
       vhost.addExchange({ vhost: name, ...exchange, durable: true, autoDelete: false, arguments: new Map() });
     }
     return DONE;
+  };
+}
+
+export function planUpdateVhost(state: CatalogState, { kind: _, ...changes }: UpdateVhost): Plan {
+  const vhost = state.requireVhost(changes.name);
+  const given = Object.entries(changes).filter(([, value]) => value !== undefined);
+  const record = { ...vhost.record, ...Object.fromEntries(given) };
+  if (record.defaultQueueType !== undefined) checkOneOf("default queue type", record.defaultQueueType, QUEUE_TYPES);
+  checkLimits(record.limits, VHOST_LIMITS);
+  if (isDeepStrictEqual(record, vhost.record)) return DONE;
+  state.quota.checkRoomFor(vhostCost(record), vhostCost(vhost.record));
+  return () => {
+    vhost.update(record);
+    return DONE;
+  };
+}
+
+export function planDeleteVhost(state: CatalogState, { name }: DeleteVhost): Plan {
+  const vhost = state.vhosts.get(name);
+  if (!vhost) return DONE;
+  return () => {
+    const deletedQueues = [...vhost.queues.values()];
+    state.removeVhost(vhost);
+    return { ...ACCESS_CHANGED, deletedQueues };
   };
 }

@@ -56,6 +56,7 @@ function queuesNamed(vhost: Vhost, names: ReadonlySet<string>): QueueRecord[] {
 }
 
 function alternateOf(vhost: Vhost, exchange: ExchangeRecord): ExchangeRecord | undefined {
-  const name = asText(exchange.arguments.get(ALTERNATE_EXCHANGE));
-  return name === undefined ? undefined : vhost.exchanges.get(name);
+  const name =
+    asText(exchange.arguments.get(ALTERNATE_EXCHANGE)) ?? vhost.policies.of(exchange)?.definition[ALTERNATE_EXCHANGE];
+  return typeof name === "string" ? vhost.exchanges.get(name) : undefined;
 }

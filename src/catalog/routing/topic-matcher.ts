@@ -22,7 +22,7 @@ export class TopicMatcher implements Matcher {
 
   add(binding: Binding): void {
     let node = this.#root;
-    for (const word of wordsOf(binding.routingKey)) {
+    for (const word of stepsOf(binding)) {
       const child = node.children.get(word) ?? newNode(word, node);
       node.children.set(word, child);
       node = child;
@@ -32,7 +32,7 @@ export class TopicMatcher implements Matcher {
 
   remove(binding: Binding): void {
     let node = this.#root;
-    for (const word of wordsOf(binding.routingKey)) {
+    for (const word of stepsOf(binding)) {
       const child = node.children.get(word);
       assert(child !== undefined, "a binding's pattern is in the trie");
       node = child;
@@ -82,6 +82,11 @@ function enter(reached: Set<TrieNode>, first: TrieNode | undefined): void {
 
 function newNode(word: string, parent: TrieNode | undefined): TrieNode {
   return { word, parent, children: new Map(), bindings: new Set() };
+}
+
+/** A run of `#` matches what one does. */
+function stepsOf({ routingKey }: Binding): string[] {
+  return wordsOf(routingKey).filter((word, i, words) => word !== ANY_WORDS || words[i - 1] !== ANY_WORDS);
 }
 
 /** A word may be empty, but the empty key has none. */

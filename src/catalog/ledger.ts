@@ -1,0 +1,70 @@
+import { isDeepStrictEqual } from "node:util";
+import { DONE, type Outcome, type Plan } from "./outcome.ts";
+import type { Cost, Quota } from "./quota.ts";
+
+export type Listing<Entry extends object> = Pick<Ledger<Entry>, "size" | "get" | "values">;
+
+/** Records of one kind that replace one another by key, and count against the quota. */
+export class Ledger<Entry extends object> {
+  readonly #entries = new Map<string, Entry>();
+  readonly #quota: Quota;
+  readonly #kind: Cost["kind"];
+  readonly #keyOf: (entry: Entry) => string;
+
+  constructor(quota: Quota, kind: Cost["kind"], keyOf: (entry: Entry) => string) {
+    this.#quota = quota;
+    this.#kind = kind;
+    this.#keyOf = keyOf;
+  }
+
+  get size(): number {
+    return this.#entries.size;
+  }
+
+  get(key: string): Entry | undefined {
+    return this.#entries.get(key);
+  }
+
+  values(): IterableIterator<Entry> {
+    return this.#entries.values();
+  }
+
+  put(entry: Entry): void {
+    const key = this.#keyOf(entry);
+    this.delete(key);
+    this.#entries.set(key, entry);
+    this.#quota.charge(this.#costOf(entry));
+  }
+
+  delete(key: string): void {
+    const entry = this.#entries.get(key);
+    if (entry) this.#quota.refund(this.#costOf(entry));
+    this.#entries.delete(key);
+  }
+
+  deleteWhere(isDoomed: (entry: Entry) => boolean): void {
+    for (const [key, entry] of this.#entries) if (isDoomed(entry)) this.delete(key);
+  }
+
+  planPut(entry: Entry, outcome: Outcome): Plan {
+    const current = this.get(this.#keyOf(entry));
+    if (isDeepStrictEqual(entry, current)) return DONE;
+    this.#quota.checkRoomFor(this.#costOf(entry), current && this.#costOf(current));
+    return () => {
+      this.put(entry);
+      return outcome;
+    };
+  }
+
+  planDelete(key: string, outcome: Outcome): Plan {
+    if (!this.#entries.has(key)) return DONE;
+    return () => {
+      this.delete(key);
+      return outcome;
+    };
+  }
+
+  #costOf(entry: Entry): Cost {
+    return { kind: this.#kind, textBytes: Buffer.byteLength(JSON.stringify(entry)) };
+  }
+}

@@ -1,0 +1,16 @@
+import { AmqpError } from "../amqp/errors.ts";
+import { checkOneOf } from "./names.ts";
+import type { Limits } from "./records.ts";
+
+export function checkLimits(limits: Limits<string> | undefined, names: readonly string[]): void {
+  for (const [name, limit] of Object.entries(limits ?? {})) {
+    checkOneOf("a limit", name, names);
+    if (!Number.isSafeInteger(limit)) throw new AmqpError("PRECONDITION_FAILED", `${name} must be a whole number`);
+  }
+}
+
+/** A limit that is absent or negative is `Infinity`. */
+export function limitOf<Name extends string>({ limits }: { readonly limits?: Limits<Name> }, name: Name): number {
+  const limit = limits?.[name] ?? -1;
+  return limit < 0 ? Number.POSITIVE_INFINITY : limit;
+}

@@ -1,0 +1,63 @@
+import { AmqpError } from "../amqp/errors.ts";
+import { DEFAULT_EXCHANGE, describe, type ResourceKind } from "./names.ts";
+import { Pattern } from "./patterns/pattern.ts";
+import type { Access, ExchangeRecord, Permission, TopicAccess, TopicPermission } from "./records.ts";
+import type { Vhost } from "./topology.ts";
+
+type Grant = Permission | TopicPermission;
+
+/** What permissions call the exchange that has no name. */
+const DEFAULT_EXCHANGE_ALIAS = "amq.default";
+
+const compiled = new WeakMap<Grant, Partial<Record<Access, Pattern>>>();
+
+/** Refuses a grant with a pattern that cannot be used. */
+export function patternsOf(grant: Grant): Partial<Record<Access, Pattern>> {
+  let patterns = compiled.get(grant);
+  if (patterns) return patterns;
+  const compile = (source: string): Pattern =>
+    Pattern.of(("exchange" in grant ? expand(source, grant) : source) || "^$");
+  patterns = { write: compile(grant.write), read: compile(grant.read) };
+  if ("configure" in grant) patterns.configure = compile(grant.configure);
+  compiled.set(grant, patterns);
+  return patterns;
+}
+
+export function topicPermissionKey({ user, exchange }: Pick<TopicPermission, "user" | "exchange">): string {
+  return `${user.length} ${user}${exchange}`;
+}
+
+export function permits(vhost: Vhost, user: string, access: Access, name: string): boolean {
+  const permission = vhost.permissions.get(user);
+  return permission !== undefined && patternsOf(permission)[access]?.test(name) === true;
+}
+
+export function checkPermits(vhost: Vhost, user: string, access: Access, kind: ResourceKind, given: string): void {
+  const name = kind === "exchange" && given === DEFAULT_EXCHANGE ? DEFAULT_EXCHANGE_ALIAS : given;
+  if (!permits(vhost, user, access, name)) throw refusal(access, describe(kind, { vhost: vhost.name, name }), user);
+}
+
+/** A user who has no topic permission for the exchange may use every key. */
+export function checkPermitsTopic(
+  vhost: Vhost,
+  user: string,
+  access: TopicAccess,
+  exchange: ExchangeRecord,
+  keys: readonly string[],
+): void {
+  if (exchange.type !== "topic" || vhost.topicPermissions.size === 0) return;
+  const permission = vhost.topicPermissions.get(topicPermissionKey({ user, exchange: exchange.name }));
+  const refused = permission && keys.find((key) => !patternsOf(permission)[access]?.test(key));
+  if (refused !== undefined) throw refusal(access, `topic '${refused}' in ${describe("exchange", exchange)}`, user);
+}
+
+/** A name stands for itself, so that a user called `.*` gains nothing. */
+function expand(source: string, { user, vhost }: Grant): string {
+  return source.replace(/\{(username|vhost)\}/g, (_, variable) =>
+    (variable === "vhost" ? vhost : user).replace(/[\\^$.*+?()[\]{}|-]/g, "\\$&"),
+  );
+}
+
+function refusal(access: Access, resource: string, user: string): AmqpError {
+  return new AmqpError("ACCESS_REFUSED", `${access} access to ${resource} refused for user '${user}'`);
+}

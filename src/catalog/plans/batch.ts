@@ -1,0 +1,27 @@
+import type { Batch, Command } from "../commands.ts";
+import { DONE, type Outcome, type Plan } from "../outcome.ts";
+import { decodeSnapshot, encodeSnapshot } from "../snapshot.ts";
+import type { CatalogState } from "../state.ts";
+
+/** Each command may need those before it, so they are tried on a copy of the catalog first. */
+export function planBatch(
+  state: CatalogState,
+  { commands }: Batch,
+  planCommand: (state: CatalogState, command: Command) => Plan,
+): Plan {
+  const applyTo = (target: CatalogState): Outcome[] =>
+    commands.flatMap((command) => {
+      const plan = planCommand(target, command);
+      return typeof plan === "function" ? [plan()] : [];
+    });
+  if (applyTo(decodeSnapshot(encodeSnapshot(state))).length === 0) return DONE;
+  return () => {
+    const outcomes = applyTo(state);
+    return {
+      ...DONE,
+      createdQueues: outcomes.flatMap(({ createdQueues }) => createdQueues),
+      hasAccessChanged: outcomes.some(({ hasAccessChanged }) => hasAccessChanged),
+      havePoliciesChanged: outcomes.some(({ havePoliciesChanged }) => havePoliciesChanged),
+    };
+  };
+}
