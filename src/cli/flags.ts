@@ -17,11 +17,11 @@ export function nameArgument(of: string): { type: "string"; demandOption: true; 
   return { type: "string", demandOption: true, describe: `The ${of}'s name` };
 }
 
-export function integerFlag(name: string, max: number, describe: string): Flag<number> {
+export function integerFlag(name: string, max: number, describe: string, min = 1): Flag<number> {
   const coerce = (given: string | string[]): number => {
     const text = last(given);
-    if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= max) return Number(text);
-    throw new OperatorError(`--${name} must be a whole number from 1 to ${max}, not ${JSON.stringify(text)}`);
+    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
+    throw new OperatorError(`--${name} must be a whole number from ${min} to ${max}, not ${JSON.stringify(text)}`);
   };
   return { ...textFlag(describe), coerce };
 }

@@ -41,14 +41,18 @@ export function withTargetFlags(parser: Argv<object>): Argv<TargetFlags> {
   });
 }
 
+/** The URLs that were given with `flag`, or else those of the environment. */
+export function readUrls(flag: string, given: string[] | undefined, environment: Environment): string[] {
+  const urls = given ?? environment.WEIR_URL?.trim().split(/\s+/) ?? [DEFAULT_URL];
+  if (urls.every((url) => parseBrokerUrl(url, /^amqps?:$/))) return urls;
+  throw new OperatorError(
+    `${given ? flag : "WEIR_URL"} must look like amqp://user:password@host:5672/vhost, ` +
+      "with any / ? # or @ inside a name or password percent-encoded",
+  );
+}
+
 export function readTarget(flags: TargetFlags, environment: Environment): Target {
-  const urls = flags.url ?? environment.WEIR_URL?.trim().split(/\s+/) ?? [DEFAULT_URL];
-  if (!urls.every((url) => parseBrokerUrl(url, /^amqps?:$/))) {
-    throw new OperatorError(
-      `${flags.url ? "--url" : "WEIR_URL"} must look like amqp://user:password@host:5672/vhost, ` +
-        "with any / ? # or @ inside a name or password percent-encoded",
-    );
-  }
+  const urls = readUrls("--url", flags.url, environment);
   if (flags.queue === "" || Buffer.byteLength(flags.queue) > QUEUE_NAME_MAX_BYTES) {
     throw new OperatorError(`a queue's name must be 1 to ${QUEUE_NAME_MAX_BYTES} bytes long`);
   }

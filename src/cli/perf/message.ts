@@ -1,0 +1,77 @@
+// A body starts with a stamp: the run's id (4 bytes), the producer (2), its sequence number (6) and the time (4).
+
+import { readUint16, readUint32, writeUint16, writeUint32 } from "../../amqp/fast-bytes.ts";
+import { FRAME_BODY, FRAME_CONTENT_HEADER, FRAME_END, FRAME_OVERHEAD_BYTES } from "../../amqp/frames.ts";
+import { encodeMethodFrame } from "../../amqp/method-codec.ts";
+import { methodIds } from "../../amqp/methods.ts";
+import { WireWriter } from "../../amqp/wire-writer.ts";
+import { CHANNEL } from "./client.ts";
+import type { Plan } from "./plan.ts";
+
+export const STAMP_BYTES = 16;
+
+const DELIVERY_MODE_FLAG = 1 << 12;
+
+/** Microseconds in 32 bits. They wrap after 71 minutes, which a difference survives. */
+export function stampTime(nowMs: number): number {
+  return (nowMs * 1000) >>> 0;
+}
+
+export function writeOrigin(bytes: Buffer, at: number, runId: number, producer: number): void {
+  writeUint32(bytes, at, runId);
+  writeUint16(bytes, at + 4, producer);
+}
+
+export function writeDeparture(bytes: Buffer, at: number, sequence: number, timeUs: number): void {
+  writeUint16(bytes, at + 6, sequence / 2 ** 32);
+  writeUint32(bytes, at + 8, sequence);
+  writeUint32(bytes, at + 12, timeUs);
+}
+
+export function readRunId(bytes: Buffer, at: number): number {
+  return readUint32(bytes, at);
+}
+
+export function readProducer(bytes: Buffer, at: number): number {
+  return readUint16(bytes, at + 4);
+}
+
+export function readSequence(bytes: Buffer, at: number): number {
+  return readUint16(bytes, at + 6) * 2 ** 32 + readUint32(bytes, at + 8);
+}
+
+export function readAgeUs(bytes: Buffer, at: number, nowMs: number): number {
+  return (stampTime(nowMs) - readUint32(bytes, at + 12)) >>> 0;
+}
+
+/** The method and the content header of a publish to `queue`. */
+export function encodeEnvelope(queue: string, { sizeBytes, persistent }: Plan): Buffer {
+  const header = new WireWriter();
+  header.uint16(methodIds("basic.publish").classId);
+  header.uint16(0);
+  header.uint64(BigInt(sizeBytes));
+  header.uint16(DELIVERY_MODE_FLAG);
+  header.uint8(persistent ? 2 : 1);
+  const address = { exchange: "", routingKey: queue, mandatory: false, immediate: false };
+  const method = encodeMethodFrame(CHANNEL, { name: "basic.publish", ...address });
+  return Buffer.concat([method, encodeFrame(FRAME_CONTENT_HEADER, header.finish())]);
+}
+
+/** The frames of a body of zeros. */
+export function encodeBody(sizeBytes: number, frameMaxBytes: number): Buffer {
+  const payload = Buffer.alloc(Math.min(sizeBytes, frameMaxBytes - FRAME_OVERHEAD_BYTES));
+  const frames: Buffer[] = [];
+  for (let left = sizeBytes; left > 0; left -= payload.length) {
+    frames.push(encodeFrame(FRAME_BODY, payload.subarray(0, left)));
+  }
+  return Buffer.concat(frames);
+}
+
+function encodeFrame(type: number, payload: Buffer): Buffer {
+  const writer = new WireWriter();
+  writer.uint8(type);
+  writer.uint16(CHANNEL);
+  writer.longString(payload);
+  writer.uint8(FRAME_END);
+  return writer.finish();
+}

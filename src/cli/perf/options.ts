@@ -1,0 +1,147 @@
+// The names and letters are those of RabbitMQ's PerfTest, where it has the option.
+
+import type { InferredOptionTypes } from "yargs";
+import { SHORT_STRING_MAX_BYTES } from "../../amqp/frames.ts";
+import { OperatorError } from "../../platform/operator-error.ts";
+import { choiceFlag, type Flag, integerFlag, textFlag } from "../flags.ts";
+import { STAMP_BYTES } from "./message.ts";
+import { CONFIRM_STRATEGIES, type ConfirmStrategy, DEFAULT_PLAN, inFlightLimit, type Plan } from "./plan.ts";
+import { planWith, SWEEPS, type SweptOption } from "./sweep.ts";
+
+const CLIENTS_MAX = 20_000;
+const QUEUES_MAX = 10_000;
+const SIZE_MAX_BYTES = 128 * 1024 * 1024;
+const SECONDS_MAX = 86_400;
+const SWEPT_MAX: Record<SweptOption, number> = { confirm: 100_000, qos: 65_535, "multi-ack-every": 65_535 };
+const SWEEP_TIMES = { warmupSeconds: 1, seconds: 3, drainSeconds: 2 };
+
+/** The default is only described, so that `readPlan` can tell which options were given. */
+function whole(name: string, min: number, max: number, describe: string, otherwise: unknown): Flag<number> {
+  return Object.assign(integerFlag(name, max, describe, min), { defaultDescription: String(otherwise) });
+}
+
+const usual = DEFAULT_PLAN;
+
+export const PERF_OPTIONS = {
+  uri: {
+    type: "string",
+    array: true,
+    requiresArg: true,
+    alias: ["uris", "H", "url"],
+    describe: "amqp:// or amqps:// URIs, with commas between the nodes of a cluster",
+    defaultDescription: "WEIR_URL, or guest on 127.0.0.1:5672",
+  },
+  producers: { ...whole("producers", 0, CLIENTS_MAX, "Publishing connections", usual.producers), alias: "x" },
+  consumers: { ...whole("consumers", 0, CLIENTS_MAX, "Consuming connections", usual.consumers), alias: "y" },
+  queues: whole("queues", 1, QUEUES_MAX, "Temporary queues to spread them over", usual.queues),
+  "quorum-queue": { type: "boolean", describe: "Declare quorum queues instead of classic ones" },
+  queue: { ...textFlag("Use this queue instead, consume whatever is in it, and leave it"), alias: "u" },
+  "queue-pattern": textFlag("Like --queue, for several: a name with %d in it"),
+  "queue-pattern-from": whole("queue-pattern-from", 0, 1e9, "The first number for %d", 1),
+  "queue-pattern-to": whole("queue-pattern-to", 0, 1e9, "The last number for %d", "the first"),
+  size: { ...whole("size", STAMP_BYTES, SIZE_MAX_BYTES, "Bytes in a body", usual.sizeBytes), alias: "s" },
+  flag: { ...choiceFlag("flag", ["persistent"], "Mark messages"), alias: "f" },
+  rate: { ...whole("rate", 1, 1e8, "Messages a second from each producer", "no limit"), alias: "r" },
+  pmessages: { ...whole("pmessages", 1, 1e12, "Messages from each producer", "no limit"), alias: "C" },
+  time: { ...whole("time", 1, SECONDS_MAX, "Seconds to measure", usual.seconds), alias: "z" },
+  warmup: whole("warmup", 0, SECONDS_MAX, "Seconds of load before that", usual.warmupSeconds),
+  confirm: {
+    ...whole("confirm", 0, SWEPT_MAX.confirm, "In-flight limit; 0 for no confirms", usual.inFlight),
+    alias: "c",
+  },
+  "confirm-strategy": {
+    ...choiceFlag("confirm-strategy", CONFIRM_STRATEGIES, "How to wait for confirms"),
+    defaultDescription: usual.confirmStrategy,
+  },
+  qos: { ...whole("qos", 0, SWEPT_MAX.qos, "Prefetch; 0 for no limit", usual.prefetch), alias: "q" },
+  "multi-ack-every": {
+    ...whole("multi-ack-every", 1, SWEPT_MAX["multi-ack-every"], "Deliveries for each ack", usual.ackEvery),
+    alias: "A",
+  },
+  autoack: { type: "boolean", alias: "a", describe: "Consume without acks" },
+  "drain-timeout": whole("drain-timeout", 0, SECONDS_MAX, "Seconds for a backlog at the end", usual.drainSeconds),
+  "loss-timeout": whole("loss-timeout", 1, SECONDS_MAX, "Seconds of silence that mean loss", usual.lossTimeoutSeconds),
+  json: { type: "boolean", describe: "Print the summary as JSON" },
+  sweep: choiceFlag("sweep", Object.keys(SWEEPS), "Find the best value of an option"),
+  "sweep-values": textFlag("The values to try, with commas between them"),
+  chart: { ...textFlag("Where a sweep writes its SVG chart"), defaultDescription: "weir-perf-OPTION.svg" },
+} as const;
+
+export type PerfFlags = InferredOptionTypes<typeof PERF_OPTIONS>;
+
+export function readPlan(flags: PerfFlags): Plan {
+  const base = flags.sweep ? { ...usual, ...SWEEP_TIMES } : usual;
+  const strategy = flags["confirm-strategy"] as ConfirmStrategy | undefined;
+  const plan: Plan = {
+    producers: flags.producers ?? base.producers,
+    consumers: flags.consumers ?? base.consumers,
+    queues: readQueueNames(flags) ?? flags.queues ?? base.queues,
+    queueType: flags["quorum-queue"] ? "quorum" : base.queueType,
+    sizeBytes: flags.size ?? base.sizeBytes,
+    persistent: flags.flag === "persistent",
+    rate: flags.rate ?? base.rate,
+    messages: flags.pmessages ?? base.messages,
+    confirmStrategy: strategy ?? (flags.confirm === 0 ? "none" : base.confirmStrategy),
+    inFlight: flags.confirm || base.inFlight,
+    prefetch: flags.qos ?? base.prefetch,
+    ackEvery: flags.autoack ? 0 : (flags["multi-ack-every"] ?? base.ackEvery),
+    warmupSeconds: flags.warmup ?? (flags.pmessages ? 0 : base.warmupSeconds),
+    seconds: flags.time ?? (flags.pmessages ? 0 : base.seconds),
+    drainSeconds: flags["drain-timeout"] ?? base.drainSeconds,
+    lossTimeoutSeconds: flags["loss-timeout"] ?? base.lossTimeoutSeconds,
+  };
+  const limit = inFlightLimit(plan);
+  refuseIf((flags.confirm ?? limit) !== limit, `--confirm ${flags.confirm} contradicts --confirm-strategy ${strategy}`);
+  refuseIf(flags.autoack && flags["multi-ack-every"], "--autoack sends no acks, so --multi-ack-every cannot apply");
+  refuseIf(plan.producers + plan.consumers === 0, "there must be a producer or a consumer");
+  refuseIf(plan.producers === 0 && typeof plan.queues === "number", "without producers, name a --queue to consume");
+  refuseIf(plan.producers === 0 && plan.messages, "--pmessages needs a producer");
+  refuseIf(!flags.sweep && (flags["sweep-values"] ?? flags.chart), "--sweep-values and --chart need --sweep");
+  refuseIf(!flags.sweep && wouldStall(plan), STALL);
+  return plan;
+}
+
+/** In ascending order. */
+export function readSweepValues(flags: PerfFlags, option: SweptOption, plan: Plan): number[] {
+  const isOfProducers = option === "confirm";
+  refuseIf(flags[option] !== undefined, `--sweep ${option} sets --${option} itself; use --sweep-values`);
+  refuseIf(typeof plan.queues !== "number", "--sweep needs empty queues for each value, so it takes no named ones");
+  refuseIf(isOfProducers && inFlightLimit(plan) <= 1, "--sweep confirm needs the strategy window or pipelined");
+  refuseIf(
+    !isOfProducers && (plan.consumers === 0 || plan.ackEvery === 0),
+    `--sweep ${option} needs consumers that ack`,
+  );
+  const { coerce } = integerFlag("sweep-values", SWEPT_MAX[option], "");
+  const given = flags["sweep-values"]?.split(",").map((word) => coerce(word.trim()));
+  const canRun = (value: number): boolean => !wouldStall(planWith(plan, option, value));
+  const values = given ?? SWEEPS[option].values.filter(canRun);
+  refuseIf(values.length === 0 || !values.every(canRun), STALL);
+  return [...new Set(values)].sort((a, b) => a - b);
+}
+
+const STALL = "--multi-ack-every must not exceed --qos, or the consumer would wait for ever";
+
+function wouldStall({ prefetch, ackEvery }: Plan): boolean {
+  return prefetch > 0 && ackEvery > prefetch;
+}
+
+function readQueueNames(flags: PerfFlags): string[] | undefined {
+  const { queue, queues, "queue-pattern": pattern, "queue-pattern-from": given, "queue-pattern-to": to } = flags;
+  const ways = [queue, queues, pattern].filter((way) => way !== undefined);
+  refuseIf(ways.length > 1, "give only one of --queues, --queue and --queue-pattern");
+  const needsPattern = (pattern ?? given ?? to) !== undefined;
+  refuseIf(needsPattern && !pattern?.includes("%d"), "--queue-pattern must be a name with %d in it");
+  const name = queue ?? pattern;
+  if (name === undefined) return undefined;
+  const from = given ?? 1;
+  const length = (to ?? from) - from + 1;
+  refuseIf(length < 1 || length > QUEUES_MAX, `--queue-pattern-from and -to must span 1 to ${QUEUES_MAX} queues`);
+  const names = pattern ? Array.from({ length }, (_, i) => pattern.replaceAll("%d", String(from + i))) : [name];
+  const isUnfit = (each: string): boolean => each === "" || Buffer.byteLength(each) > SHORT_STRING_MAX_BYTES;
+  refuseIf(names.some(isUnfit), `a queue's name must be 1 to ${SHORT_STRING_MAX_BYTES} bytes long`);
+  return names;
+}
+
+function refuseIf(isWrong: unknown, problem: string): void {
+  if (isWrong) throw new OperatorError(problem);
+}

@@ -1,0 +1,160 @@
+import { readUint32, readUint64 } from "../../amqp/fast-bytes.ts";
+import { FRAME_HEADER_BYTES, FRAME_METHOD } from "../../amqp/frames.ts";
+import { methodKey } from "../../amqp/methods.ts";
+import type { Frame } from "../../connection/frame-stream.ts";
+import { Deferred } from "../client/deferred.ts";
+import type { Client, Receiver } from "./client.ts";
+import type { Ledger } from "./ledger.ts";
+import { encodeEnvelope, STAMP_BYTES, stampTime, writeDeparture, writeOrigin } from "./message.ts";
+import { inFlightLimit, type Plan } from "./plan.ts";
+import type { Tally } from "./tally.ts";
+
+const BATCH_BYTES = 32 * 1024;
+const ACK = methodKey("basic.ack");
+const NACK = methodKey("basic.nack");
+
+export interface Assignment {
+  readonly index: number;
+  readonly queue: string;
+  /** Encoded frames, shared by all producers. */
+  readonly body: Buffer;
+}
+
+/**
+ * Publishes from one batch that is encoded once and stamped anew for each write. It has one write under way at a time,
+ * so a broker that stops reading costs no memory here.
+ */
+export class Producer implements Receiver {
+  readonly #client: Client;
+  readonly #plan: Plan;
+  readonly #tally: Tally;
+  readonly #ledger: Ledger;
+  readonly #inFlightLimit: number;
+  readonly #batch: Buffer;
+  /** Of a message larger than a batch, what follows the stamp. */
+  readonly #tail: Buffer | undefined;
+  readonly #strideBytes: number;
+  readonly #stampAt: number;
+  /** Spreads producers with a rate over the time between two messages. */
+  readonly #phase: number;
+  readonly #settled = new Deferred();
+  /** How many messages to send in all. */
+  #quota = 0;
+  #windowEnd = 0;
+  #nextDueMs = 0;
+  #isBusy = false;
+
+  constructor(client: Client, plan: Plan, tally: Tally, { index, queue, body }: Assignment) {
+    this.#client = client;
+    this.#plan = plan;
+    this.#tally = tally;
+    this.#ledger = tally.ledgers[index] as Ledger;
+    this.#inFlightLimit = inFlightLimit(plan);
+    this.#phase = index / plan.producers;
+    const envelope = encodeEnvelope(queue, plan);
+    const ownBytes = body.length > BATCH_BYTES ? FRAME_HEADER_BYTES + STAMP_BYTES : body.length;
+    const message = Buffer.concat([envelope, body.subarray(0, ownBytes)]);
+    this.#tail = ownBytes < body.length ? body.subarray(ownBytes) : undefined;
+    this.#strideBytes = message.length;
+    this.#stampAt = envelope.length + FRAME_HEADER_BYTES;
+    writeOrigin(message, this.#stampAt, tally.runId, index);
+    this.#batch = Buffer.alloc(message.length * (this.#tail ? 1 : Math.ceil(BATCH_BYTES / message.length)), message);
+    client.receiver = this;
+  }
+
+  get hasSentAll(): boolean {
+    return this.#ledger.sent >= this.#quota;
+  }
+
+  async prepare(): Promise<void> {
+    if (this.#inFlightLimit > 0)
+      await this.#client.call({ name: "confirm.select", noWait: false }, "confirm.select-ok");
+  }
+
+  start(): void {
+    const { messages, rate } = this.#plan;
+    this.#quota = messages || Number.POSITIVE_INFINITY;
+    if (rate > 0) this.#nextDueMs = performance.now() + (this.#phase * 1000) / rate;
+    this.#resume();
+  }
+
+  stop(): void {
+    this.#quota = 0;
+  }
+
+  /** After `stop`, waits for the last confirm and closes. */
+  async finish(): Promise<void> {
+    if (this.#ledger.inFlight > 0) await this.#settled.promise;
+    await this.#client.close();
+    this.#ledger.isAllRead = true;
+    if (this.#inFlightLimit === 0) this.#tally.progressAtMs = performance.now();
+  }
+
+  take({ type, bytes, start }: Frame, nowMs: number): boolean {
+    const key = type === FRAME_METHOD ? readUint32(bytes, start) : 0;
+    if (key !== ACK && key !== NACK) return false;
+    const ledger = this.#ledger;
+    const { counts, confirmLatencies } = this.#tally;
+    const tag = readUint64(bytes, start + 4);
+    const isMultiple = ((bytes[start + 12] as number) & 1) === 1;
+    // Tags count from 1, and 0 stands for all.
+    const end = Math.min(tag || ledger.sent, ledger.sent);
+    for (let sequence = isMultiple ? ledger.oldestUnanswered : tag - 1; sequence < end; sequence++) {
+      const sentAtMs = ledger.answer(sequence, key === ACK);
+      if (sentAtMs < 0) continue;
+      if (key === ACK) counts.confirmed++;
+      else counts.nacked++;
+      confirmLatencies.record(stampTime(nowMs - sentAtMs));
+    }
+    this.#tally.progressAtMs = nowMs;
+    return true;
+  }
+
+  endOfRead(): void {
+    if (this.#quota === 0 && this.#ledger.sent > 0 && this.#ledger.inFlight === 0) this.#settled.resolve();
+    else if (!this.#isBusy) this.#resume();
+  }
+
+  readonly #resume = (): void => {
+    const room = Math.min(this.#batch.length / this.#strideBytes, this.#quota - this.#ledger.sent, this.#windowRoom());
+    this.#isBusy = room > 0;
+    if (room <= 0) return;
+    const nowMs = performance.now();
+    const count = this.#plan.rate > 0 ? this.#takeDue(room, nowMs) : room;
+    if (count > 0) this.#send(count, nowMs);
+    else setTimeout(this.#resume, this.#nextDueMs - nowMs);
+  };
+
+  /** Through the event loop, or a producer whose writes never wait would keep the consumers from reading. */
+  readonly #onWritten = (): void => {
+    if (this.#windowRoom() > 0) setImmediate(this.#resume);
+    else this.#isBusy = false;
+  };
+
+  #windowRoom(): number {
+    const { sent, inFlight, oldestUnanswered } = this.#ledger;
+    if (this.#inFlightLimit === 0) return Number.POSITIVE_INFINITY;
+    if (inFlight === 0 && sent === this.#windowEnd) this.#windowEnd = sent + this.#inFlightLimit;
+    return (this.#plan.confirmStrategy === "window" ? this.#windowEnd : oldestUnanswered + this.#inFlightLimit) - sent;
+  }
+
+  /** After a stall it makes up for one second at most. */
+  #takeDue(room: number, nowMs: number): number {
+    const periodMs = 1000 / this.#plan.rate;
+    const firstDueMs = Math.max(this.#nextDueMs, nowMs - 1000);
+    const count = Math.max(0, Math.min(room, Math.floor((nowMs - firstDueMs) / periodMs) + 1));
+    this.#nextDueMs = firstDueMs + count * periodMs;
+    return count;
+  }
+
+  #send(count: number, nowMs: number): void {
+    const { sent } = this.#ledger;
+    const timeUs = stampTime(nowMs);
+    for (let i = 0; i < count; i++)
+      writeDeparture(this.#batch, i * this.#strideBytes + this.#stampAt, sent + i, timeUs);
+    this.#ledger.send(count, nowMs);
+    this.#tally.counts.published += count;
+    if (this.#tail) this.#client.write(this.#batch);
+    this.#client.write(this.#tail ?? this.#batch.subarray(0, count * this.#strideBytes), this.#onWritten);
+  }
+}

@@ -1,0 +1,104 @@
+import { randomUUID } from "node:crypto";
+import { type FieldTable, textField } from "../../amqp/field-table.ts";
+import type { MethodOf } from "../../amqp/methods.ts";
+import { OperatorError } from "../../platform/operator-error.ts";
+import { explain, NOT_FOUND, replyCode } from "../client/errors.ts";
+import { type Client, Clients } from "./client.ts";
+import { type Endpoint, inTurn } from "./endpoint.ts";
+import type { Plan } from "./plan.ts";
+
+/** If the tool is killed, the broker removes its queues once they have been unused for the run's length and this. */
+const EXPIRY_MARGIN_SECONDS = 600;
+const UNTIMED_RUN_SECONDS = 86_400;
+
+/** The queues of a run: its own, under names that nobody else has, or the user's, which it never purges or deletes. */
+export class Queues {
+  readonly names: readonly string[];
+  /** Somebody else consumes too, so a message that does not arrive here need not be lost. */
+  areShared = false;
+  readonly #endpoints: readonly Endpoint[];
+  readonly #plan: Plan;
+  readonly #prefix = `weir-perf-${randomUUID().slice(-12)}-`;
+  readonly #own: string[] = [];
+
+  constructor(endpoints: readonly Endpoint[], plan: Plan) {
+    const { queues } = plan;
+    this.#endpoints = endpoints;
+    this.#plan = plan;
+    this.names = typeof queues === "number" ? Array.from({ length: queues }, (_, i) => `${this.#prefix}${i}`) : queues;
+  }
+
+  /** Through each node in turn, which spreads the queues and their leaders over a cluster. */
+  async declare(nodes: readonly Client[]): Promise<void> {
+    const { queues, queueType, warmupSeconds, seconds } = this.#plan;
+    const settings: FieldTable = new Map([["x-queue-type", textField(queueType)]]);
+    if (typeof queues === "number") {
+      const expirySeconds = Math.ceil(warmupSeconds + (seconds || UNTIMED_RUN_SECONDS) + EXPIRY_MARGIN_SECONDS);
+      settings.set("x-expires", { type: "signedint", value: expirySeconds * 1000 });
+    }
+    for (const [index, name] of this.names.entries()) {
+      const client = inTurn(nodes, index);
+      if (typeof queues === "number") this.#own.push(name);
+      else if (await this.#exists(client, name)) continue;
+      await declareQueue(client, name, settings).catch((error: unknown) => {
+        if (replyCode(error) !== undefined) this.#own.pop();
+        throw error;
+      });
+    }
+  }
+
+  readyCount(): Promise<number> {
+    return this.#onAnyNode(async (client) => {
+      let count = 0;
+      for (const name of this.names) count += (await declareQueue(client, name)).messageCount;
+      return count;
+    });
+  }
+
+  async remove(): Promise<void> {
+    if (this.#own.length === 0) return;
+    const flags = { ifUnused: false, ifEmpty: false, noWait: false };
+    await this.#onAnyNode(async (client) => {
+      for (const queue of this.#own) await client.call({ name: "queue.delete", queue, ...flags }, "queue.delete-ok");
+    }).catch((error: unknown) => {
+      throw new OperatorError(`the queues ${this.#prefix}* are left to expire: ${explain(error)}`);
+    });
+  }
+
+  async #exists(client: Client, name: string): Promise<boolean> {
+    try {
+      if ((await declareQueue(client, name)).consumerCount > 0) this.areShared = true;
+      return true;
+    } catch (error) {
+      if (replyCode(error) !== NOT_FOUND) throw error;
+      await client.openChannel();
+      return false;
+    }
+  }
+
+  /** On a new connection, since the run's may be blocked or gone. */
+  async #onAnyNode<Result>(work: (client: Client) => Promise<Result>): Promise<Result> {
+    let failure: unknown;
+    for (const endpoint of this.#endpoints) {
+      // A failure between two calls is told to the second.
+      const clients = new Clients(() => {});
+      try {
+        const client = await clients.open(endpoint);
+        const result = await work(client);
+        await client.close();
+        return result;
+      } catch (error) {
+        failure = error;
+      } finally {
+        clients.abort();
+      }
+    }
+    throw failure;
+  }
+}
+
+/** Without `settings` it only looks. */
+function declareQueue(client: Client, queue: string, settings?: FieldTable): Promise<MethodOf<"queue.declare-ok">> {
+  const flags = { passive: !settings, durable: true, exclusive: false, autoDelete: false, noWait: false };
+  return client.call({ name: "queue.declare", queue, ...flags, arguments: settings ?? new Map() }, "queue.declare-ok");
+}
