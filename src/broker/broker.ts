@@ -4,9 +4,11 @@ import { hashPassword, passwordMatches, SALT_BYTES } from "../catalog/passwords.
 import { argumentsWithoutEffect } from "../catalog/queue-arguments.ts";
 import type { QueueRecord, UserRecord } from "../catalog/records.ts";
 import type { Groups } from "../groups/groups.ts";
+import type { Clock } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
 import type { Random } from "../platform/random.ts";
 import type { Settings } from "../settings/schema.ts";
+import { Census } from "./census.ts";
 import { Counters } from "./counters.ts";
 import type { LaneTerms } from "./lane.ts";
 import { MemberOperations } from "./member-operations.ts";
@@ -16,14 +18,14 @@ import { Placer } from "./placer.ts";
 export interface BrokerOptions {
   readonly settings: Settings;
   readonly groups: Groups;
+  readonly clock: Clock;
   readonly random: Random;
   readonly logger: Logger;
 }
 
-export interface Credentials {
-  readonly name: string;
-  readonly password: string | Buffer;
-}
+/** A certified name comes from a certificate that TLS has verified. */
+export type Credentials =
+  { readonly name: string; readonly password: string | Buffer } | { readonly name: string; readonly isCertified: true };
 
 const GENERATED_NAME_BYTES = 16;
 
@@ -32,6 +34,7 @@ export class Broker {
   readonly options: BrokerOptions;
   readonly groups: Groups;
   readonly laneTerms: LaneTerms;
+  readonly census: Census;
   readonly placer: Placer;
   readonly nodes: NodeOperations;
   readonly members: MemberOperations;
@@ -47,6 +50,7 @@ export class Broker {
       credit: { initial: settings["credit_flow.initial"], moreAfter: settings["credit_flow.more_after"] },
       softLimit: settings["quorum_queue.commands_soft_limit"],
     };
+    this.census = new Census(groups, options.clock);
     this.placer = new Placer(groups, random);
     this.nodes = new NodeOperations(groups);
     this.members = new MemberOperations(groups);
@@ -65,12 +69,16 @@ export class Broker {
   }
 
   /** The error's text is for the log. A client learns only that it was refused. */
-  authenticate({ name, password }: Credentials, isLoopback: boolean): UserRecord {
+  authenticate(credentials: Credentials, isLoopback: boolean): UserRecord {
+    const { name } = credentials;
     // A node that has no catalog yet lets its own administrator ask what it waits for.
     const isOwn = this.catalog.nodes.size === 0 && name === this.#defaultUser.name;
     const user = isOwn ? this.#defaultUser : this.catalog.user(name);
     // An unknown user costs a hash too, so that timing does not tell who exists.
-    if (!passwordMatches(password, user?.passwordHash ?? "") || !user) {
+    const isProven =
+      "isCertified" in credentials ||
+      passwordMatches(credentials.password, user?.passwordHash ?? "", user?.hashAlgorithm);
+    if (!isProven || !user) {
       throw new AmqpError("ACCESS_REFUSED", `user '${name}' - invalid credentials`);
     }
     if (name === "guest" && this.options.settings["loopback_users.guest"] && !isLoopback) {

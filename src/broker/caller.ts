@@ -1,13 +1,23 @@
 import { AmqpError } from "../amqp/errors.ts";
+import { asText, type FieldValue } from "../amqp/field-table.ts";
 import type { ChangeBinding, DeclareExchange, DeclareQueue } from "../catalog/commands.ts";
-import { checkOwner, requireQueue } from "../catalog/lookups.ts";
-import { stripLineBreaks } from "../catalog/names.ts";
+import { checkOwner, requireExchange, requireQueue } from "../catalog/lookups.ts";
+import { describe, type ResourceKind, stripLineBreaks } from "../catalog/names.ts";
+import { checkPermits, checkPermitsTopic, permits } from "../catalog/permissions.ts";
 import { placementOf } from "../catalog/queue-arguments.ts";
-import type { QueueRecord, UserRecord } from "../catalog/records.ts";
+import {
+  type Access,
+  ALTERNATE_EXCHANGE,
+  type ExchangeRecord,
+  type QueueRecord,
+  type UserRecord,
+} from "../catalog/records.ts";
 import type { Vhost } from "../catalog/topology.ts";
 import { GONE, type OrGone, type QueueClient } from "../groups/queue-client.ts";
 import type { DeleteConditions } from "../queue/leader.ts";
 import type { Broker } from "./broker.ts";
+import type { Origin } from "./router.ts";
+import { Seat } from "./seat.ts";
 
 export type QueueRequest = Pick<DeclareQueue, "name" | "durable" | "autoDelete" | "arguments"> & {
   readonly exclusive: boolean;
@@ -18,9 +28,10 @@ export type BindingRequest = Omit<ChangeBinding, "vhost" | "connectionId">;
 const UNCONDITIONALLY: DeleteConditions = { ifUnused: false, ifEmpty: false };
 
 /** One user at work in one vhost, such as a connection: what it may ask for, and the exclusive queues it owns. */
-export class Caller {
+export class Caller implements Origin {
   readonly broker: Broker;
-  readonly user: UserRecord;
+  readonly seat: Seat;
+  readonly #userAtLogin: UserRecord;
   readonly #vhostName: string;
   readonly #id: string;
   readonly #owned = new Set<QueueClient>();
@@ -28,9 +39,14 @@ export class Caller {
 
   constructor(broker: Broker, user: UserRecord, vhostName: string) {
     this.broker = broker;
-    this.user = user;
+    this.seat = new Seat(broker.census, user.name, vhostName);
+    this.#userAtLogin = user;
     this.#vhostName = vhostName;
     this.#id = broker.generateName("");
+  }
+
+  get user(): UserRecord {
+    return this.broker.catalog.user(this.#userAtLogin.name) ?? this.#userAtLogin;
   }
 
   get vhost(): Vhost {
@@ -39,16 +55,47 @@ export class Caller {
     return vhost;
   }
 
-  /** The queue of that name, if this caller may use it. */
+  /** Why the caller may no longer be in its vhost, if so. */
+  get eviction(): string | undefined {
+    const { name } = this.#userAtLogin;
+    const vhost = this.broker.catalog.vhost(this.#vhostName);
+    if (!this.broker.catalog.user(name)) return `user '${name}' is deleted`;
+    if (!vhost) return `vhost '${this.#vhostName}' is deleted`;
+    return vhost.permissions.get(name) ? undefined : `access to vhost '${vhost.name}' refused for user '${name}'`;
+  }
+
+  checkMayEnter(): void {
+    const { vhost, eviction } = this;
+    if (eviction)
+      throw new AmqpError("NOT_ALLOWED", `access to vhost '${vhost.name}' refused for user '${this.user.name}'`);
+  }
+
+  mayRead(queue: QueueClient): boolean {
+    return permits(this.vhost, this.#userAtLogin.name, "read", queue.record.name);
+  }
+
+  exchangeFor(name: string, keys: readonly string[]): ExchangeRecord {
+    const { vhost } = this;
+    this.#check("write", "exchange", name);
+    const exchange = requireExchange(vhost, name);
+    if (exchange.internal) {
+      throw new AmqpError("ACCESS_REFUSED", `cannot publish to internal ${describe("exchange", exchange)}`);
+    }
+    checkPermitsTopic(vhost, this.#userAtLogin.name, "write", exchange, keys);
+    return exchange;
+  }
+
+  /** The queue of that name, unless it is another's exclusive one. Looking at it takes no permission. */
   queue(name: string): QueueClient {
     const record = requireQueue(this.vhost, name);
     checkOwner(record, this.#id);
     return this.broker.groups.clientOf(record);
   }
 
-  /** Does `work` on a queue. If the queue is deleted meanwhile, its name is looked up again. */
+  /** Does `work` that reads from a queue. If the queue is deleted meanwhile, its name is looked up again. */
   async withQueue<T>(name: string, work: (queue: QueueClient) => Promise<OrGone<T>>): Promise<T> {
     for (;;) {
+      this.#check("read", "queue", name);
       const result = await work(this.queue(name));
       if (result !== GONE) return result;
     }
@@ -57,20 +104,23 @@ export class Caller {
   /** Answers the queue, and whether this declare made it. */
   async declareQueue(request: QueueRequest): Promise<OrGone<{ queue: QueueClient; isNew: boolean }>> {
     const { groups, options, counters } = this.broker;
-    const name = stripLineBreaks(request.name);
+    const given = stripLineBreaks(request.name);
+    const name = given || this.broker.generateName("amq.gen-");
+    this.#check("configure", "queue", name);
+    if (!this.vhost.queues.has(name)) this.#checkOutlet("queue", name, request.arguments.get("x-dead-letter-exchange"));
     const traits = {
       durable: request.durable,
       autoDelete: request.autoDelete,
       owner: request.exclusive ? this.#id : undefined,
       arguments: request.arguments,
-      defaultType: options.settings.default_queue_type,
+      defaultType: this.vhost.record.defaultQueueType ?? options.settings.default_queue_type,
     };
     const { queue: record, createdQueues } = await groups.change({
       ...traits,
       kind: "declare-queue",
       vhost: this.#vhostName,
-      name: name || this.broker.generateName("amq.gen-"),
-      serverNamed: name === "",
+      name,
+      serverNamed: given === "",
       members: this.broker.placer.place(placementOf(traits, options.settings.queue_leader_locator)),
       boot: groups.identity.boot,
     });
@@ -89,6 +139,7 @@ export class Caller {
     conditions: DeleteConditions,
     before: (queue: QueueClient) => Promise<void>,
   ): Promise<number> {
+    this.#check("configure", "queue", stripLineBreaks(name));
     if (!this.vhost.queues.has(stripLineBreaks(name))) return 0;
     const queue = this.queue(stripLineBreaks(name));
     await before(queue);
@@ -96,21 +147,44 @@ export class Caller {
   }
 
   async declareExchange(request: ExchangeRequest): Promise<void> {
+    const name = stripLineBreaks(request.name);
+    this.#check("configure", "exchange", name);
+    if (!this.vhost.exchanges.has(name)) this.#checkOutlet("exchange", name, request.arguments.get(ALTERNATE_EXCHANGE));
     await this.broker.groups.change({ ...request, kind: "declare-exchange", vhost: this.#vhostName });
   }
 
   async deleteExchange(name: string, ifUnused: boolean): Promise<void> {
+    this.#check("configure", "exchange", stripLineBreaks(name));
     await this.broker.groups.change({ kind: "delete-exchange", vhost: this.#vhostName, name, ifUnused });
   }
 
   async changeBinding(request: BindingRequest): Promise<void> {
+    const { vhost } = this;
+    const sourceName = stripLineBreaks(request.source);
+    this.#check("write", request.destinationKind, stripLineBreaks(request.destination));
+    this.#check("read", "exchange", sourceName);
+    const source = vhost.exchanges.get(sourceName);
+    if (source) checkPermitsTopic(vhost, this.#userAtLogin.name, "read", source, [request.routingKey]);
     await this.broker.groups.change({ ...request, vhost: this.#vhostName, connectionId: this.#id });
   }
 
-  /** Deletes the caller's exclusive queues. */
+  /** Frees the caller's seat, and deletes its exclusive queues. */
   async leave(): Promise<void> {
     this.#hasLeft = true;
+    this.seat.vacate();
     await Promise.all([...this.#owned].map((queue) => deleteQueue(queue, UNCONDITIONALLY)));
+  }
+
+  #check(access: Access, kind: ResourceKind, name: string): void {
+    checkPermits(this.vhost, this.#userAtLogin.name, access, kind, name);
+  }
+
+  /** A dead-letter or alternate exchange moves messages as a binding does. */
+  #checkOutlet(kind: ResourceKind, name: string, outlet: FieldValue | undefined): void {
+    const exchange = asText(outlet);
+    if (exchange === undefined) return;
+    this.#check("read", kind, name);
+    this.#check("write", "exchange", exchange);
   }
 
   #own(queue: QueueClient): void {

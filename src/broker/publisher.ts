@@ -47,7 +47,7 @@ export class Publisher {
     this.#counters = caller.broker.counters;
     this.#budget = budget;
     this.#blockChanged = blockChanged;
-    this.#router = new Router(caller);
+    this.#router = new Router(caller.broker.groups, caller);
   }
 
   get isBlocked(): boolean {
@@ -158,8 +158,8 @@ export class Publisher {
 
   #checkUserId(bytes: Buffer, at: number): void {
     const claimed = bytes.toString("utf8", at + 1, at + 1 + (bytes[at] as number));
-    const { name } = this.#caller.user;
-    if (claimed === name) return;
+    const { name, tags } = this.#caller.user;
+    if (claimed === name || tags.includes("impersonator")) return;
     throw new AmqpError(
       "PRECONDITION_FAILED",
       `user_id property set to '${claimed}' but authenticated user was '${name}'`,

@@ -1,56 +1,60 @@
-import { AmqpError } from "../amqp/errors.ts";
 import type { FieldTable } from "../amqp/field-table.ts";
 import { decodeHeaders, routingKeysOf, withoutHeader } from "../amqp/headers.ts";
 import type { PropertyScan } from "../amqp/properties.ts";
 import { losslessText } from "../amqp/wire-reader.ts";
-import { requireExchange } from "../catalog/lookups.ts";
-import { describe } from "../catalog/names.ts";
+import type { ExchangeRecord } from "../catalog/records.ts";
 import { route } from "../catalog/routing/route.ts";
+import type { Vhost } from "../catalog/topology.ts";
+import type { Groups } from "../groups/groups.ts";
 import type { QueueClient } from "../groups/queue-client.ts";
-import type { Caller } from "./caller.ts";
 import type { Publication, Slice } from "./publication.ts";
 
 const NO_VERSION = -1;
 
+/** On whose behalf messages are routed: a client's, whose permissions count, or the broker's own. */
+export interface Origin {
+  readonly vhost: Vhost;
+  /** The exchange of that name, if a message with these keys may go to it. The answer holds until the catalog changes. */
+  exchangeFor(name: string, keys: readonly string[]): ExchangeRecord;
+}
+
 /** Finds the queues for one publisher's messages. A repeated exchange and key reuse the last route. */
 export class Router {
-  readonly #caller: Caller;
+  readonly #groups: Groups;
+  readonly #origin: Origin;
   #lastAddress: Buffer = Buffer.alloc(0);
   #lastVersion = NO_VERSION;
   #lastQueues: readonly QueueClient[] = [];
 
-  constructor(caller: Caller) {
-    this.#caller = caller;
+  constructor(groups: Groups, origin: Origin) {
+    this.#groups = groups;
+    this.#origin = origin;
   }
 
   /** Also takes the `BCC` header out of the message. */
   route(message: Publication, scan: PropertyScan): readonly QueueClient[] {
-    const isCurrent = this.#lastVersion === this.#caller.broker.catalog.version;
+    const isCurrent = this.#lastVersion === this.#groups.catalog.version;
     if (isCurrent && !scan.hasRoutingHeaders && this.#isLastAddress(message.address)) return this.#lastQueues;
     return this.#routeAfresh(message, scan);
   }
 
   #routeAfresh({ address, properties }: Publication, { headersAt, hasRoutingHeaders }: PropertyScan): QueueClient[] {
-    const { vhost, broker } = this.#caller;
     const keyAt = address.start + 1 + (address.bytes[address.start] as number);
-    const exchange = requireExchange(vhost, losslessText(address.bytes.subarray(address.start + 1, keyAt)));
-    if (exchange.internal) {
-      throw new AmqpError("ACCESS_REFUSED", `cannot publish to internal ${describe("exchange", exchange)}`);
-    }
     const headersOffset = headersAt - properties.start;
     const headers = (): FieldTable =>
       headersAt === -1 ? new Map() : decodeHeaders(properties.bytes, properties.start + headersOffset);
     const key = losslessText(address.bytes.subarray(keyAt + 1, address.end));
     const keys = hasRoutingHeaders ? [key, ...routingKeysOf(headers())] : [key];
+    const exchange = this.#origin.exchangeFor(losslessText(address.bytes.subarray(address.start + 1, keyAt)), keys);
     if (hasRoutingHeaders) {
       const stripped = withoutHeader(properties.bytes, properties.start, properties.end, headersAt, "BCC");
       properties.set(stripped, 0, stripped.length);
     }
-    const { queues, usedHeaders } = route(vhost, exchange, keys, headers);
-    const clients = queues.map((queue) => broker.groups.clientOf(queue));
+    const { queues, usedHeaders } = route(this.#origin.vhost, exchange, keys, headers);
+    const clients = queues.map((queue) => this.#groups.clientOf(queue));
     if (!usedHeaders && !hasRoutingHeaders) {
       this.#lastAddress = Buffer.from(address.bytes.subarray(address.start, address.end));
-      this.#lastVersion = broker.catalog.version;
+      this.#lastVersion = this.#groups.catalog.version;
       this.#lastQueues = clients;
     }
     return clients;

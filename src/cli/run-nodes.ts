@@ -30,7 +30,7 @@ export async function runNodes(
       const logger = root.child({ node: own.node_name });
       const node = { daemon: await startDaemon(own, logger, platform), logger };
       // `announce` reports it, once the other nodes have started too.
-      node.daemon.amqp.catch(() => {});
+      node.daemon.serving.catch(() => {});
       nodes.push(node);
       faults.push(fatalFault(node));
     }
@@ -49,9 +49,11 @@ export async function runNodes(
 }
 
 async function announce({ daemon, logger }: Running): Promise<void> {
-  const amqp = `amqp://${formatAddress(await daemon.amqp)}`;
+  const addresses = await daemon.serving;
+  const amqp = addresses.amqp && `amqp://${formatAddress(addresses.amqp)}`;
+  const amqps = addresses.amqps && `amqps://${formatAddress(addresses.amqps)}`;
   const management = `http://${formatAddress(daemon.management)}`;
-  logger.info({ amqp, management, metrics: `http://${formatAddress(daemon.metrics)}/metrics` }, "listening");
+  logger.info({ amqp, amqps, management, metrics: `http://${formatAddress(daemon.metrics)}/metrics` }, "listening");
 }
 
 async function fatalFault({ daemon, logger }: Running): Promise<never> {

@@ -1,7 +1,7 @@
 import { AmqpError } from "../amqp/errors.ts";
 import { readUint32, readUint64 } from "../amqp/fast-bytes.ts";
 import { FRAME_BODY, FRAME_CONTENT_HEADER, FRAME_METHOD } from "../amqp/frames.ts";
-import { decodeMethod, encodeMethodFrame } from "../amqp/method-codec.ts";
+import { decodeMethod } from "../amqp/method-codec.ts";
 import { methodKey } from "../amqp/methods.ts";
 import type { Cause } from "../flow/holds.ts";
 import type { Peers } from "../peers/peers.ts";
@@ -109,21 +109,25 @@ export class Channels {
   }
 
   #takeWithoutChannel({ channel: id, bytes, start, end }: Frame, key: number): void {
-    const { channelMax, outbox, context } = this.#session;
+    const { channelMax, caller, context } = this.#session;
     // The answer to a close of ours that crossed the client's own.
     if (key === CLOSE_OK) return;
     if (key !== OPEN) throw new AmqpError("CHANNEL_ERROR", "expected 'channel.open'");
-    decodeMethod(bytes.subarray(start, end));
+    const open = decodeMethod(bytes.subarray(start, end));
     if (this.#byId.size >= channelMax) {
       const problem = `number of channels opened (${this.#byId.size}) has reached the negotiated channel_max (${channelMax})`;
       throw new AmqpError("NOT_ALLOWED", problem);
     }
-    this.#byId.set(id, new Channel(id, this.#session, () => this.#remove(id)));
+    const channel = new Channel(id, this.#session, () => this.#remove(id));
+    this.#byId.set(id, channel);
+    caller.seat.addChannels(1);
     context.broker.counters.channelsOpened++;
-    outbox.send(encodeMethodFrame(id, { name: "channel.open-ok" }));
+    channel.post(open, end - start);
   }
 
   #remove(id: number): void {
-    if (this.#byId.delete(id)) this.#session.context.broker.counters.channelsClosed++;
+    if (!this.#byId.delete(id)) return;
+    this.#session.caller.seat.addChannels(-1);
+    this.#session.context.broker.counters.channelsClosed++;
   }
 }

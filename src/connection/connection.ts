@@ -5,7 +5,7 @@ import { type Method, methodKey } from "../amqp/methods.ts";
 import { BudgetShare } from "../flow/budget.ts";
 import { type Cause, Holds } from "../flow/holds.ts";
 import { Signal } from "../flow/signal.ts";
-import { formatAddress, isLoopback, type Socket } from "../platform/network.ts";
+import { formatAddress, type Socket } from "../platform/network.ts";
 import { BodyAllowance } from "./assembler.ts";
 import type { Channel } from "./channel.ts";
 import { Channels, methodKeyOf } from "./channels.ts";
@@ -20,12 +20,14 @@ import type { Session, Terms } from "./session.ts";
 export const CONNECTION_STATES = ["starting", "running", "flow", "blocking", "blocked", "closing"] as const;
 export type ConnectionState = (typeof CONNECTION_STATES)[number];
 
+const OPEN: number = methodKey("connection.open");
 const CLOSE: number = methodKey("connection.close");
 const CLOSE_OK: number = methodKey("connection.close-ok");
 /** How long a client has to take its leave. */
 const FAREWELL_MS = 3000;
 /** A hold this long makes us probe whether the client is still there. */
 const PAUSED_AFTER_MS = 1000;
+const HELD_BY_CENSUS: Cause = { gate: "lease", account: "the other nodes, which are counting their connections" };
 
 interface Open {
   readonly session: Session;
@@ -43,6 +45,7 @@ export class Connection implements FrameSink {
   readonly #outbox: Outbox;
   readonly #handshake: Handshake;
   #open: Open | undefined;
+  #isBeingCounted = false;
   #isClosing = false;
   #isToldBlocked = false;
   #timeLeftMs: number;
@@ -54,7 +57,7 @@ export class Connection implements FrameSink {
     this.#socket = socket;
     this.#reader = new Reader(socket, context.clock, context.scheduler, this.holds, this);
     this.#outbox = new Outbox(socket, context.clock, context.chunks, () => this.#outboxDrained());
-    this.#handshake = new Handshake(context, isLoopback(socket.remote), (method) => this.#send(method));
+    this.#handshake = new Handshake(context, socket, (method) => this.#send(method));
     this.#timeLeftMs = context.settings.handshake_timeout;
   }
 
@@ -63,6 +66,10 @@ export class Connection implements FrameSink {
     if (!this.#open) return "starting";
     if (this.#context.alarms.cause) return this.holds.current?.gate.endsWith("_alarm") ? "blocked" : "blocking";
     return this.holds.recent ? "flow" : "running";
+  }
+
+  get isOpen(): boolean {
+    return this.#open !== undefined;
   }
 
   get channels(): Channel[] {
@@ -99,6 +106,7 @@ export class Connection implements FrameSink {
   }
 
   gate(frame: Frame): Cause | undefined {
+    if (this.#isBeingCounted) return HELD_BY_CENSUS;
     const cause = this.#isClosing ? undefined : this.#open?.channels.gate(frame);
     if (cause && cause === this.#context.alarms.cause) this.#tellBlocked(true);
     return cause;
@@ -127,6 +135,14 @@ export class Connection implements FrameSink {
     this.#reader.wake();
   }
 
+  /** Takes away what the catalog no longer grants. */
+  reviewAccess(): void {
+    if (this.#isClosing) return;
+    const eviction = this.#open?.session.caller.eviction;
+    if (eviction) this.close(new AmqpError("CONNECTION_FORCED", eviction));
+    else for (const { deliveries } of this.channels) deliveries.reviewAccess();
+  }
+
   /** A gate that all connections share may have opened. */
   wake(): void {
     this.#reader.wake();
@@ -136,9 +152,9 @@ export class Connection implements FrameSink {
     const isPaused = this.holds.currentMs >= PAUSED_AFTER_MS;
     this.#timeLeftMs -= TICK_MS;
     if (!this.#isClosing) this.#open?.pulse.tick(isPaused);
-    if (this.#timeLeftMs < 0) this.#drop(this.#isClosing ? undefined : "the handshake took too long");
-    else if (this.#open?.pulse.isClientSilent) this.#drop("missed heartbeats from client");
-    else if (isPaused && this.#socket.hasEnded) this.#drop("the client went away while it was held");
+    if (this.#timeLeftMs < 0) this.drop(this.#isClosing ? undefined : "the handshake took too long");
+    else if (this.#open?.pulse.isClientSilent) this.drop("missed heartbeats from client");
+    else if (isPaused && this.#socket.hasEnded) this.drop("the client went away while it was held");
   }
 
   /** Closes from our side. `during` is the key of the method at fault, if one is. */
@@ -155,6 +171,13 @@ export class Connection implements FrameSink {
       this.#send({ name: "connection.close", replyCode, replyText, classId: during >>> 16, methodId: during & 0xffff });
   }
 
+  /** Closes the socket without a word to the client. */
+  drop(reason: string | undefined): void {
+    if (reason) this.#context.logger.warn({ connection: this.name, reason }, "connection dropped");
+    this.#reader.discard();
+    this.#socket.destroy();
+  }
+
   #takeForChannel(frame: Frame): void {
     if (!this.#open) throw new AmqpError("CHANNEL_ERROR", "a channel cannot be used before the connection is open");
     if (frame.type !== FRAME_METHOD) this.#reader.appetite.add(frame.end - frame.start);
@@ -164,12 +187,29 @@ export class Connection implements FrameSink {
   #takeMethod(method: Method): void {
     if (method.name === "connection.close") {
       void this.#closeAsAsked();
+    } else if (this.#open && method.name === "connection.update-secret") {
+      // A password does not expire during a connection, so there is nothing to renew.
+      this.#send({ name: "connection.update-secret-ok" });
     } else if (this.#open) {
       throw new AmqpError("COMMAND_INVALID", `unexpected method ${method.name} on channel 0`);
     } else {
       const terms = this.#handshake.take(method);
-      if (terms) this.#begin(terms);
+      if (terms instanceof Promise) void this.#beginWhenCounted(terms);
+      else if (terms) this.#begin(terms);
     }
+  }
+
+  async #beginWhenCounted(counted: Promise<Terms>): Promise<void> {
+    this.#isBeingCounted = true;
+    try {
+      const terms = await counted;
+      if (this.#isClosing || this.#socket.hasEnded) terms.caller.seat.vacate();
+      else this.#begin(terms);
+    } catch (error) {
+      this.close(error, OPEN);
+    }
+    this.#isBeingCounted = false;
+    this.#reader.wake();
   }
 
   #takeWhileClosing(frame: Frame): void {
@@ -192,6 +232,7 @@ export class Connection implements FrameSink {
       wake: this.#reader.wake,
       fail: (error, during) => this.close(error, during && methodKey(during)),
     };
+    this.#send({ name: "connection.open-ok" });
     const pulse = new Pulse(terms.heartbeatSeconds, this.#reader, this.#outbox);
     this.#open = { session, channels: new Channels(session), pulse };
     this.#reader.frames.maxPayloadBytes = terms.frameMax;
@@ -217,12 +258,6 @@ export class Connection implements FrameSink {
     this.#timeLeftMs = Math.min(this.#timeLeftMs, FAREWELL_MS);
     this.#reader.discard();
     this.#outbox.end();
-  }
-
-  #drop(reason: string | undefined): void {
-    if (reason) this.#context.logger.warn({ connection: this.name, reason }, "connection dropped");
-    this.#reader.discard();
-    this.#socket.destroy();
   }
 
   /** Logs an error, and answers what the client is told of it. */

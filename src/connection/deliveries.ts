@@ -88,6 +88,15 @@ export class Deliveries implements ConsumerHost, Borrower {
     consumer.isActive = false;
   }
 
+  /** Cancels the consumers of queues that the user may no longer read. */
+  reviewAccess(): void {
+    for (const consumer of this.consumers.values()) {
+      if (this.#session.caller.mayRead(consumer.queue)) continue;
+      this.cancelledByQueue(consumer);
+      void consumer.queue.cancel(consumer);
+    }
+  }
+
   revoked(queue: QueueClient, ids: IdSet, isExpired: boolean): void {
     if (!this.unacked.revoke(queue, ids) || !isExpired) return;
     const reason = `this node was out of touch with ${queue.label}, which has requeued its deliveries`;

@@ -1,20 +1,12 @@
 import { AmqpError } from "../amqp/errors.ts";
-import {
-  asBoolean,
-  asTable,
-  asText,
-  booleanField,
-  type FieldTable,
-  tableField,
-  textField,
-} from "../amqp/field-table.ts";
-import { decodeBareTable } from "../amqp/field-table-codec.ts";
+import { asBoolean, asTable, booleanField, type FieldTable, tableField, textField } from "../amqp/field-table.ts";
 import { FRAME_MIN_BYTES } from "../amqp/frames.ts";
 import type { Method, MethodOf } from "../amqp/methods.ts";
-import type { Credentials } from "../broker/broker.ts";
 import { Caller } from "../broker/caller.ts";
 import type { UserRecord } from "../catalog/records.ts";
+import { isLoopback, type Socket } from "../platform/network.ts";
 import type { ConnectionContext } from "./context.ts";
+import { credentialsOf, mechanismsFor } from "./mechanisms.ts";
 import type { Terms } from "./session.ts";
 
 const CAPABILITIES: readonly string[] = [
@@ -35,15 +27,15 @@ type Tuning = Omit<MethodOf<"connection.tune-ok">, "name">;
 /** From the protocol header to `connection.open-ok`. */
 export class Handshake {
   readonly #context: ConnectionContext;
-  readonly #isLoopback: boolean;
+  readonly #socket: Socket;
   readonly #send: (method: Method) => void;
   #capabilities: FieldTable | undefined;
   #user: UserRecord | undefined;
   #tuning: Tuning | undefined;
 
-  constructor(context: ConnectionContext, isLoopback: boolean, send: (method: Method) => void) {
+  constructor(context: ConnectionContext, socket: Socket, send: (method: Method) => void) {
     this.#context = context;
-    this.#isLoopback = isLoopback;
+    this.#socket = socket;
     this.#send = send;
   }
 
@@ -62,12 +54,15 @@ export class Handshake {
       ["platform", textField(`Weir on Node.js ${process.versions.node}`)],
       ["weir_version", textField(version)],
     ]);
-    const offers = { mechanisms: Buffer.from("PLAIN AMQPLAIN"), locales: Buffer.from("en_US") };
+    const offers = {
+      mechanisms: Buffer.from(mechanismsFor(settings, this.#socket.certificate).join(" ")),
+      locales: Buffer.from("en_US"),
+    };
     this.#send({ name: "connection.start", versionMajor: 0, versionMinor: 9, serverProperties, ...offers });
   }
 
-  /** Answers the terms once the connection is open. */
-  take(method: Method): Terms | undefined {
+  /** Answers the terms at `connection.open`: in a promise, if other nodes must count their connections first. */
+  take(method: Method): Terms | Promise<Terms> | undefined {
     if (!this.#user) this.#logIn(expect(method, "connection.start-ok"));
     else if (!this.#tuning) this.#tune(expect(method, "connection.tune-ok"));
     else return this.#open(expect(method, "connection.open"), this.#user, this.#tuning);
@@ -77,12 +72,13 @@ export class Handshake {
   #logIn({ clientProperties, mechanism, response }: MethodOf<"connection.start-ok">): void {
     const { broker, settings } = this.#context;
     this.#capabilities = asTable(clientProperties.get("capabilities"));
-    if (mechanism !== "PLAIN" && mechanism !== "AMQPLAIN") {
+    const { certificate, remote } = this.#socket;
+    const offered = mechanismsFor(settings, certificate).find((name) => name === mechanism);
+    if (!offered) {
       throw new AmqpError("COMMAND_INVALID", `unknown authentication mechanism '${mechanism}'`);
     }
     try {
-      const credentials = mechanism === "PLAIN" ? plain(response) : amqplain(response);
-      this.#user = broker.authenticate(credentials, this.#isLoopback);
+      this.#user = broker.authenticate(credentialsOf(offered, response, settings, certificate), isLoopback(remote));
     } catch (cause) {
       const refusal = `Login was refused using authentication mechanism ${mechanism}. For details see the broker logfile.`;
       throw new AmqpError("ACCESS_REFUSED", refusal, { cause });
@@ -100,18 +96,31 @@ export class Handshake {
     };
   }
 
-  #open({ virtualHost }: MethodOf<"connection.open">, user: UserRecord, tuning: Tuning): Terms {
-    const { broker } = this.#context;
-    if (!broker.catalog.vhost(virtualHost)) throw new AmqpError("NOT_ALLOWED", `vhost ${virtualHost} not found`);
-    this.#send({ name: "connection.open-ok" });
-    return {
-      caller: new Caller(broker, user, virtualHost),
+  #open({ virtualHost }: MethodOf<"connection.open">, user: UserRecord, tuning: Tuning): Terms | Promise<Terms> {
+    const caller = new Caller(this.#context.broker, user, virtualHost);
+    const terms: Terms = {
+      caller,
       frameMax: tuning.frameMax,
       channelMax: tuning.channelMax,
       heartbeatSeconds: tuning.heartbeat,
       notifiesOfCancel: this.#can("consumer_cancel_notify"),
       notifiesOfBlock: this.#can("connection.blocked"),
     };
+    const admit = (): Terms => {
+      caller.checkMayEnter();
+      return terms;
+    };
+    const refuse = (error: unknown): never => {
+      caller.seat.vacate();
+      throw error;
+    };
+    try {
+      admit();
+      // Its permission may be gone by the time that the others have answered.
+      return caller.seat.take(caller.user, caller.vhost.record)?.then(admit).catch(refuse) ?? terms;
+    } catch (error) {
+      return refuse(error);
+    }
   }
 
   #can(capability: string): boolean {
@@ -131,20 +140,4 @@ function negotiate(field: string, asked: number, min: number, max: number): numb
   if (asked > max) throw refuse(`higher than the maximum allowed value (${max})`);
   if (asked !== 0 && asked < min) throw refuse(`lower than the minimum allowed value (${min})`);
   return asked || max;
-}
-
-/** An identity to act as, the user and the password, with a zero byte between them. */
-function plain(response: Buffer): Credentials {
-  const nameAt = response.indexOf(0) + 1;
-  const passwordAt = response.indexOf(0, nameAt) + 1;
-  if (nameAt === 0 || passwordAt === 0) throw new Error("the PLAIN response is malformed");
-  return { name: response.toString("utf8", nameAt, passwordAt - 1), password: response.subarray(passwordAt) };
-}
-
-function amqplain(response: Buffer): Credentials {
-  const fields = decodeBareTable(response);
-  const [name, password] = [asText(fields.get("LOGIN")), fields.get("PASSWORD")];
-  if (name === undefined || password?.type !== "longstr")
-    throw new Error("the AMQPLAIN response lacks LOGIN or PASSWORD");
-  return { name, password: password.value };
 }

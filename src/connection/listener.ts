@@ -2,12 +2,15 @@ import { AmqpError } from "../amqp/errors.ts";
 import { Signal } from "../flow/signal.ts";
 import type { Timer } from "../platform/clock.ts";
 import { type Address, formatAddress, type Network, type Server, type Socket } from "../platform/network.ts";
+import type { TlsTerms } from "../platform/tls.ts";
 import { Connection } from "./connection.ts";
 import type { ConnectionContext } from "./context.ts";
 import { TICK_MS } from "./pulse.ts";
 
 /** Longer than an election, and short enough for clients to try another node before their users give up. */
 const MAX_CUT_OFF_MS = 5000;
+/** Each may cost a frame of 8 KiB and the state of a TLS handshake. */
+const MAX_STRANGERS = 8192;
 
 /** Accepts AMQP clients, and keeps time for all of them with one timer. */
 export class Listener {
@@ -15,7 +18,9 @@ export class Listener {
   readonly #context: ConnectionContext;
   readonly #maxConnections: number;
   readonly #someoneLeft = new Signal();
-  #server: Server | undefined;
+  /** Those who had not logged in when last looked at, the oldest first. */
+  readonly #strangers = new Set<Connection>();
+  #servers: Server[] = [];
   #timer: Timer | undefined;
   #cutOffMs = 0;
 
@@ -25,6 +30,9 @@ export class Listener {
     context.alarms.onChange(() => {
       for (const connection of this.connections) connection.alarmsChanged();
     });
+    context.broker.groups.onAccessChanged(() => {
+      for (const connection of this.connections) connection.reviewAccess();
+    });
     context.broker.groups.peers.onLeaseRenewed(() => {
       this.#cutOffMs = 0;
       for (const connection of this.connections) connection.wake();
@@ -32,26 +40,29 @@ export class Listener {
   }
 
   get isServing(): boolean {
-    return this.#server !== undefined && this.#cutOffMs < MAX_CUT_OFF_MS;
+    return this.#servers.length > 0 && this.#cutOffMs < MAX_CUT_OFF_MS;
   }
 
   get isFull(): boolean {
     return this.connections.size >= this.#maxConnections;
   }
 
-  async listen(network: Network, address: Address): Promise<Address> {
+  async listen(network: Network, address: Address, tls?: TlsTerms): Promise<Address> {
     const { settings, clock } = this.#context;
-    this.#server = await network.listen(address, settings["tcp_listen_options.backlog"], (socket) =>
-      this.#accept(socket),
-    );
-    this.#timer = clock.every(TICK_MS, () => this.#tick());
-    return this.#server.address;
+    const backlog = settings["tcp_listen_options.backlog"];
+    const accept = (socket: Socket): void => this.#accept(socket);
+    const server = await (tls
+      ? network.listenTls(address, backlog, accept, tls)
+      : network.listen(address, backlog, accept));
+    this.#servers.push(server);
+    this.#timer ??= clock.every(TICK_MS, () => this.#tick());
+    return server.address;
   }
 
   /** Stops accepting, tells every client why it must go, and resolves when all have. */
   async close(): Promise<void> {
-    this.#server?.close();
-    this.#server = undefined;
+    for (const server of this.#servers) server.close();
+    this.#servers = [];
     const reason = new AmqpError("CONNECTION_FORCED", "broker forced connection closure with reason 'shutdown'");
     for (const connection of this.connections) connection.close(reason);
     await this.#someoneLeft.until(() => this.connections.size === 0);
@@ -74,6 +85,7 @@ export class Listener {
       socket.destroy();
       return;
     }
+    this.#makeRoom();
     if (this.isFull) {
       const fields = { client: formatAddress(socket.remote), limit: this.#maxConnections };
       this.#context.logger.warn(fields, "connection refused: this node has as many as it may");
@@ -82,9 +94,24 @@ export class Listener {
     }
     const connection = new Connection(this.#context, socket);
     this.connections.add(connection);
-    void connection.run().then(() => {
-      this.connections.delete(connection);
-      this.#someoneLeft.notify();
-    });
+    this.#strangers.add(connection);
+    void connection.run().then(() => this.#forget(connection));
+  }
+
+  /** Whoever has been longest at logging in gives way, so that a crowd which never does locks nobody out. */
+  #makeRoom(): void {
+    for (const stranger of this.#strangers) {
+      if (!this.isFull && this.#strangers.size < MAX_STRANGERS) return;
+      this.#strangers.delete(stranger);
+      if (stranger.isOpen) continue;
+      stranger.drop("it had not logged in, and a newer client needed its place");
+      this.#forget(stranger);
+    }
+  }
+
+  #forget(connection: Connection): void {
+    this.connections.delete(connection);
+    this.#strangers.delete(connection);
+    this.#someoneLeft.notify();
   }
 }

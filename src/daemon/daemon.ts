@@ -3,13 +3,14 @@ import type { Logger } from "../platform/logger.ts";
 import type { Address, Server } from "../platform/network.ts";
 import { nodePlatform, type Platform } from "../platform/platform.ts";
 import type { Settings } from "../settings/schema.ts";
-import { type Node, openNode } from "./node.ts";
+import { type AmqpAddresses, type Node, openNode } from "./node.ts";
+import { tlsTermsOf } from "./tls-terms.ts";
 
 export interface Daemon {
   readonly management: Address;
   readonly metrics: Address;
   /** Resolves when the node has joined its cluster and serves. If it rejects, the daemon is left to be stopped. */
-  readonly amqp: Promise<Address>;
+  readonly serving: Promise<AmqpAddresses>;
   /** Resolves on a fault, such as a failed sync, after which the process must end without stopping anything. */
   readonly failed: Promise<Error>;
   stop(): Promise<void>;
@@ -21,6 +22,7 @@ export async function startDaemon(
   logger: Logger,
   platform: Platform = nodePlatform(),
 ): Promise<Daemon> {
+  const tls = tlsTermsOf(settings, logger);
   const directory = await platform.disk.lock(settings.data_dir);
   let fail: (error: Error) => void = () => {};
   const failed = new Promise<Error>((resolve) => {
@@ -40,12 +42,12 @@ export async function startDaemon(
 
   try {
     const { host } = settings;
-    const opened = await Promise.race([openNode({ settings, logger, platform, directory, failed: fail }), failed]);
+    const opened = await Promise.race([openNode({ settings, logger, platform, directory, tls, failed: fail }), failed]);
     if (opened instanceof Error) throw opened;
     node = opened;
     const management = keep(await serveManagement(node, { host, port: settings["management.tcp.port"] }));
     const metrics = keep(await serveMetrics(node, { host, port: settings["prometheus.tcp.port"] }));
-    return { management, metrics, amqp: node.serve(), failed, stop };
+    return { management, metrics, serving: node.serve(), failed, stop };
   } catch (error) {
     await stop();
     throw error;

@@ -26,6 +26,7 @@ export async function localCluster(settings: Settings, count: number, random: Ra
       cluster_secret: secret,
       data_dir: join(settings.data_dir, name),
       "listeners.tcp.default": next(settings["listeners.tcp.default"]),
+      "listeners.ssl.default": settings["listeners.ssl.default"] && next(settings["listeners.ssl.default"]),
       "management.tcp.port": next(settings["management.tcp.port"]),
       "prometheus.tcp.port": next(settings["prometheus.tcp.port"]),
     };

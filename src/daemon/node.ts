@@ -18,6 +18,7 @@ import type { Directory } from "../platform/disk.ts";
 import type { Logger } from "../platform/logger.ts";
 import type { Address } from "../platform/network.ts";
 import type { Platform } from "../platform/platform.ts";
+import type { TlsTerms } from "../platform/tls.ts";
 import type { Settings } from "../settings/schema.ts";
 import { DiskMonitor } from "./disk-monitor.ts";
 import { MemoryMonitor, memoryLimitBytes } from "./memory-monitor.ts";
@@ -34,7 +35,14 @@ export interface NodeOptions {
   readonly logger: Logger;
   readonly platform: Platform;
   readonly directory: Directory;
+  readonly tls?: TlsTerms;
   readonly failed: (error: Error) => void;
+}
+
+/** A node has one of them at least. */
+export interface AmqpAddresses {
+  readonly amqp: Address | undefined;
+  readonly amqps: Address | undefined;
 }
 
 export async function openNode(options: NodeOptions): Promise<Node> {
@@ -72,7 +80,7 @@ export class Node implements NodeView {
     this.maxOpenFiles = maxOpenFiles;
     this.queueHolds = new HoldTotals(clock);
     const groups = new Groups({ settings, logger, network, log, alarms, queueHolds: this.queueHolds }, stored);
-    this.broker = new Broker({ settings, groups, logger, random });
+    this.broker = new Broker({ settings, groups, logger, clock, random });
     this.context = {
       settings,
       version,
@@ -96,13 +104,18 @@ export class Node implements NodeView {
     this.#monitoring = clock.every(MONITOR_PERIOD_MS, () => this.#checkResources());
   }
 
-  /** Joins the cluster, which takes a majority of it, and then opens the AMQP port. */
-  async serve(): Promise<Address> {
-    const { settings, platform } = this.#options;
+  /** Joins the cluster, which takes a majority of it, and then opens the AMQP ports. */
+  async serve(): Promise<AmqpAddresses> {
+    const { settings, platform, tls } = this.#options;
     await this.#checkResources();
     await this.broker.join();
     this.#compactor.start();
-    return this.listener.listen(platform.network, { host: settings.host, port: settings["listeners.tcp.default"] });
+    const listen = async (port: number | undefined, terms?: TlsTerms): Promise<Address | undefined> =>
+      port === undefined ? undefined : this.listener.listen(platform.network, { host: settings.host, port }, terms);
+    return {
+      amqp: await listen(settings["listeners.tcp"] === "none" ? undefined : settings["listeners.tcp.default"]),
+      amqps: tls && (await listen(settings["listeners.ssl.default"], tls)),
+    };
   }
 
   /** Sends the clients away, hands over what it leads, and leaves all that it was given on disk. */

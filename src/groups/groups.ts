@@ -48,6 +48,7 @@ export class Groups implements Parts, Roster {
   readonly admission: Admission;
   readonly #options: GroupsOptions;
   readonly #relay: Relay;
+  readonly #accessListeners: (() => void)[] = [];
   #stored: StoredGroups | undefined;
   #stopReporting: () => void = () => {};
 
@@ -84,8 +85,8 @@ export class Groups implements Parts, Roster {
       identity,
       (identity.charter && stored.groupOf(CATALOG_GROUP)) ?? [],
       {
-        applied: (outcome) => this.#afterCatalog(() => this.queues.follow(outcome)),
-        replaced: () => this.#afterCatalog(() => this.queues.followAll()),
+        applied: (outcome) => this.#afterCatalog(() => this.queues.follow(outcome), outcome.hasAccessChanged),
+        replaced: () => this.#afterCatalog(() => this.queues.followAll(), true),
         elected: (office) => relay.announce(CATALOG_GROUP, office),
         forward: (leader, proposals) => relay.forward(leader, proposals),
       },
@@ -147,6 +148,11 @@ export class Groups implements Parts, Roster {
     return outcome;
   }
 
+  /** `listener` runs before the change is answered, so that no revoked right outlives the answer. */
+  onAccessChanged(listener: () => void): void {
+    this.#accessListeners.push(listener);
+  }
+
   clientOf(queue: QueueRecord): QueueClient {
     const client = this.queues.clients.get(queue.id);
     assert(client, "every queue in the catalog has a client");
@@ -191,7 +197,8 @@ export class Groups implements Parts, Roster {
     return new Promise((resolve) => this.#options.log.whenSynced(() => this.peers.isLeaving || resolve()));
   }
 
-  #afterCatalog(follow: () => void): void {
+  #afterCatalog(follow: () => void, hasAccessChanged: boolean = false): void {
+    if (hasAccessChanged) for (const listener of this.#accessListeners) listener();
     follow();
     this.#relay.queuesAdded();
     this.peers.catalogAdvanced();

@@ -1,5 +1,6 @@
 import net from "node:net";
 import { OperatorError } from "./operator-error.ts";
+import type { Certificate, TlsTerms } from "./tls.ts";
 
 export interface Address {
   readonly host: string;
@@ -10,6 +11,8 @@ export interface Address {
 export interface Socket {
   readonly local: Address;
   readonly remote: Address;
+  /** The peer's, once TLS has verified it. */
+  readonly certificate?: Certificate;
   /** Whether `read` has something to give. */
   readonly isReadable: boolean;
   /** Whether `read` will never give anything again. */
@@ -32,6 +35,8 @@ export interface Server {
 
 export interface Network {
   listen(address: Address, backlog: number, accept: (socket: Socket) => void): Promise<Server>;
+  /** Hands a socket over before its handshake, so that it is counted and timed from its first byte. */
+  listenTls(address: Address, backlog: number, accept: (socket: Socket) => void, terms: TlsTerms): Promise<Server>;
   /** Accepts only those who hold `secret`, and encrypts. `refused` hears of those with another. */
   listenSecure(
     address: Address,

@@ -2,24 +2,72 @@ import { hkdfSync } from "node:crypto";
 import { once } from "node:events";
 import net from "node:net";
 import tls from "node:tls";
-import { type Address, cannotListen, type Network, type Server, type Socket, WrongSecret } from "./network.ts";
+import { assert } from "./assert.ts";
+import {
+  type Address,
+  cannotListen,
+  formatAddress,
+  type Network,
+  type Server,
+  type Socket,
+  WrongSecret,
+} from "./network.ts";
+import { type Certificate, certificateOf, type TlsTerms } from "./tls.ts";
 
 const KEEPALIVE_IDLE_MS = 30_000;
 const HANDSHAKE_TIMEOUT_MS = 2000;
 const MAX_SECURE_CONNECTIONS = 64;
+const CLIENT_SOCKETS = {
+  noDelay: true,
+  keepAlive: true,
+  keepAliveInitialDelay: KEEPALIVE_IDLE_MS,
+  // Node then reads one chunk ahead of us and no more.
+  highWaterMark: 1,
+} as const;
 const PRE_SHARED_KEY_TLS = { minVersion: "TLSv1.3", ciphers: "TLS_AES_128_GCM_SHA256" } as const;
 
 export const nodeNetwork: Network = {
   listen(address: Address, backlog: number, accept: (socket: Socket) => void): Promise<Server> {
-    const server = net.createServer({
-      allowHalfOpen: true,
-      noDelay: true,
-      keepAlive: true,
-      keepAliveInitialDelay: KEEPALIVE_IDLE_MS,
-      // Node then reads one chunk ahead of us and no more.
-      highWaterMark: 1,
-    });
+    const server = net.createServer({ ...CLIENT_SOCKETS, allowHalfOpen: true });
     server.on("connection", (socket: net.Socket) => accept(new NodeSocket(socket)));
+    return bind(server, address, backlog);
+  },
+
+  listenTls(address: Address, backlog: number, accept: (socket: Socket) => void, terms: TlsTerms): Promise<Server> {
+    const server = tls.createServer({
+      ...CLIENT_SOCKETS,
+      ...terms.context,
+      handshakeTimeout: terms.handshakeTimeoutMs,
+      requestCert: terms.clientCertificate !== "ignored",
+      // `certificateOf` decides, since Node would turn a client away without saying why.
+      rejectUnauthorized: false,
+    });
+    // Only their addresses tie a TLS socket to the TCP socket under it.
+    const shaking = new Map<string, TlsSocket>();
+    const endsOf = (socket: net.Socket): string =>
+      `${socket.remoteAddress} ${socket.remotePort} ${socket.localAddress}`;
+    server.on("connection", (tcp: net.Socket) => {
+      const [ends, socket] = [endsOf(tcp), new TlsSocket(tcp)];
+      shaking.set(ends, socket);
+      tcp.on("close", () => shaking.get(ends) === socket && shaking.delete(ends));
+      accept(socket);
+    });
+    const refuse = (socket: tls.TLSSocket, reason: string | undefined): void => {
+      const client = shaking.get(endsOf(socket))?.remote;
+      if (reason) terms.refused(client ? formatAddress(client) : "unknown", reason);
+      socket.destroy();
+    };
+    server.on("secureConnection", (secure: tls.TLSSocket) => {
+      try {
+        const socket = shaking.get(endsOf(secure));
+        if (socket) socket.secured(secure, certificateOf(secure, terms));
+        else secure.destroy();
+      } catch (error) {
+        refuse(secure, (error as Error).message);
+      }
+    });
+    // Only OpenSSL's errors have a reason. A probe that just hangs up is not worth a line.
+    server.on("tlsClientError", (error: Error & { reason?: string }, socket) => refuse(socket, error.reason));
     return bind(server, address, backlog);
   },
 
@@ -134,5 +182,62 @@ class NodeSocket implements Socket {
 
   destroy(): void {
     this.#socket.destroy();
+  }
+}
+
+/** Has nothing to read until its handshake is done. */
+class TlsSocket implements Socket {
+  readonly local: Address;
+  readonly remote: Address;
+  certificate: Certificate | undefined;
+  readonly #tcp: net.Socket;
+  #secure: NodeSocket | undefined;
+  #listener: () => void = () => {};
+
+  constructor(tcp: net.Socket) {
+    const { local, remote } = new NodeSocket(tcp);
+    this.local = local;
+    this.remote = remote;
+    this.#tcp = tcp.on("close", () => this.#listener());
+  }
+
+  get isReadable(): boolean {
+    return this.#secure?.isReadable ?? false;
+  }
+
+  get hasEnded(): boolean {
+    return this.#secure?.hasEnded ?? this.#tcp.destroyed;
+  }
+
+  secured(socket: tls.TLSSocket, certificate: Certificate | undefined): void {
+    socket.allowHalfOpen = true;
+    socket.disableRenegotiation();
+    // Node leaves a socket open after an error of TLS.
+    socket.on("error", () => socket.destroy());
+    this.certificate = certificate;
+    this.#secure = new NodeSocket(socket);
+    this.#secure.onReadable(() => this.#listener());
+  }
+
+  onReadable(listener: () => void): void {
+    this.#listener = listener;
+  }
+
+  read(): Buffer | undefined {
+    return this.#secure?.read();
+  }
+
+  write(chunks: readonly Buffer[], sent: () => void): void {
+    assert(this.#secure, "the client speaks first");
+    this.#secure.write(chunks, sent);
+  }
+
+  end(): void {
+    if (this.#secure) this.#secure.end();
+    else this.destroy();
+  }
+
+  destroy(): void {
+    (this.#secure ?? this.#tcp).destroy();
   }
 }

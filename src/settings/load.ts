@@ -3,6 +3,7 @@ import { OperatorError } from "../platform/operator-error.ts";
 import type { Assignment } from "./assignment.ts";
 import { type Environment, readEnvironment } from "./environment.ts";
 import { readSettingsFile } from "./file.ts";
+import { gatherLists } from "./lists.ts";
 import { isSecret, isSettingKey, type Settings, settingsSchema } from "./schema.ts";
 import { suggestKey } from "./suggest.ts";
 import type { PeerAddress } from "./values.ts";
@@ -21,13 +22,18 @@ const SHOWN_VALUE_MAX_LENGTH = 60;
 /** Throws an OperatorError for the first mistake, even in a value that a stronger source replaces. */
 export function loadSettings({ file, environment = {}, overrides = [] }: SettingSources = {}): Settings {
   const path = file ?? environment.WEIR_CONFIG_FILE;
-  const weakestFirst = [...(path ? readSettingsFile(path) : []), ...readEnvironment(environment), ...overrides];
+  const weakestFirst = [path ? readSettingsFile(path) : [], readEnvironment(environment), overrides].flatMap(
+    gatherLists,
+  );
   for (const assignment of weakestFirst) checkAssignment(assignment);
 
   const settings = settingsSchema.parse(Object.fromEntries(weakestFirst.map(({ key, value }) => [key, value])));
   checkCredit(settings, "credit_flow", weakestFirst);
   checkCredit(settings, "credit_flow.log", weakestFirst);
   checkPeers(settings);
+  if (settings["listeners.tcp"] === "none" && settings["listeners.ssl.default"] === undefined) {
+    throw new OperatorError("listeners.tcp = none needs listeners.ssl.default, or no client could connect");
+  }
   return Object.freeze(settings);
 }
 

@@ -1,11 +1,13 @@
 import { z } from "zod";
 import {
   boolean,
+  cipher,
   fraction,
   GiB,
   host,
   integer,
   KiB,
+  listOf,
   MiB,
   nodeName,
   oneOf,
@@ -17,6 +19,7 @@ import {
 } from "./values.ts";
 
 const port = integer(0, 65_535);
+const path = text(4096);
 const credit = integer(1, 1_000_000);
 /** The most that AMQP's short string holds. */
 const shortText = text(255);
@@ -25,7 +28,7 @@ const shortText = text(255);
 export const settingsSchema = z.object({
   node_name: nodeName().default("weir"),
   cluster_name: shortText.default("weir"),
-  data_dir: text(4096).default("weir-data"),
+  data_dir: path.default("weir-data"),
 
   peers: peerList().optional(),
   cluster_secret: secret().optional(),
@@ -33,14 +36,39 @@ export const settingsSchema = z.object({
 
   host: host().default("127.0.0.1"),
   "listeners.tcp.default": port.default(5672),
+  "listeners.tcp": oneOf("none").optional(),
+  "listeners.ssl.default": port.optional(),
   "management.tcp.port": port.default(15_672),
   "prometheus.tcp.port": port.default(15_692),
   "tcp_listen_options.backlog": integer(1, 65_535).default(1024),
+
+  "ssl_options.certfile": path.optional(),
+  "ssl_options.keyfile": path.optional(),
+  "ssl_options.password": text(1024).optional(),
+  "ssl_options.cacertfile": path.optional(),
+  "ssl_options.verify": oneOf("verify_none", "verify_peer").default("verify_none"),
+  "ssl_options.fail_if_no_peer_cert": boolean().default(false),
+  "ssl_options.depth": integer(0, 255).default(10),
+  "ssl_options.versions": listOf(oneOf("tlsv1.2", "tlsv1.3")).default(["tlsv1.2", "tlsv1.3"]),
+  "ssl_options.ciphers": listOf(cipher()).optional(),
+  "ssl_options.honor_cipher_order": boolean().default(true),
 
   default_user: shortText.default("guest"),
   default_pass: text(1024).default("guest"),
   default_vhost: shortText.default("/"),
   "loopback_users.guest": boolean().default(true),
+  auth_mechanisms: listOf(oneOf("PLAIN", "AMQPLAIN", "ANONYMOUS", "EXTERNAL")).default([
+    "PLAIN",
+    "AMQPLAIN",
+    "ANONYMOUS",
+  ]),
+  anonymous_login_user: shortText.default("guest"),
+  anonymous_login_pass: text(1024).default("guest"),
+  ssl_cert_login_from: oneOf("distinguished_name", "common_name", "subject_alternative_name").default(
+    "distinguished_name",
+  ),
+  ssl_cert_login_san_type: oneOf("dns", "ip", "email", "uri").default("dns"),
+  ssl_cert_login_san_index: integer(0, 255).default(0),
 
   /** Seconds. */
   heartbeat: integer(0, 65_535).default(60),
@@ -82,5 +110,5 @@ export function isSettingKey(key: string): key is SettingKey {
 
 /** A secret's value appears in no error and no log. */
 export function isSecret(key: string): boolean {
-  return key === "default_pass" || key === "cluster_secret";
+  return ["default_pass", "anonymous_login_pass", "cluster_secret", "ssl_options.password"].includes(key);
 }

@@ -1,6 +1,6 @@
 import { SETTING_KEYS, type SettingKey } from "./schema.ts";
 
-/** Three edits would already turn `listeners.ssl.default` into `listeners.tcp.default`, which is bad advice. */
+/** With three edits, one key would already turn into another, as `ssl` into `tcp`. */
 const TYPO_MAX_EDITS = 2;
 
 /** The key that was probably meant by a misspelt or unfinished one. */

@@ -1,3 +1,4 @@
+import { getCiphers } from "node:tls";
 import { z } from "zod";
 
 // The kinds of value that a setting can have. Each reads text, and fails with the words that follow "must be".
@@ -33,7 +34,21 @@ export function size(minBytes: number, maxBytes: number): Value<number> {
 }
 
 export function oneOf<const Word extends string>(...words: Word[]): Value<Word> {
-  return value(`one of ${words.join(", ")}`, (text) => words.find((word) => word === text.trim().toLowerCase()));
+  return value(`one of ${words.join(", ")}`, (text) =>
+    words.find((word) => word.toLowerCase() === text.trim().toLowerCase()),
+  );
+}
+
+export function listOf<Item>(item: Value<Item>): Value<Item[]> {
+  const expectation = `a list in which each item is ${item.safeParse("").error?.issues[0]?.message}`;
+  return value(expectation, (text) => item.array().safeParse(text.split(",")).data);
+}
+
+/** Those that OpenSSL does not know it would skip without a word. */
+export function cipher(): Value<string> {
+  return value("a cipher suite by its OpenSSL name, such as ECDHE-RSA-AES256-GCM-SHA384", (text) =>
+    getCiphers().includes(text.trim().toLowerCase()) ? text.trim().toUpperCase() : undefined,
+  );
 }
 
 export function boolean(): Value<boolean> {

@@ -12,7 +12,7 @@ function amqplain(fields) {
 test("it announces RabbitMQ's dialect, its own name and its limits", async () => {
   const broker = await startBroker({ heartbeat: 7, channel_max: 9, frame_max: 10_000 });
   const { serverProperties, mechanisms } = await (await broker.dial()).greet();
-  expect(String(mechanisms)).toBe("PLAIN AMQPLAIN");
+  expect(String(mechanisms)).toBe("PLAIN AMQPLAIN ANONYMOUS");
   expect(asText(serverProperties.get("product"))).toBe("RabbitMQ");
   expect(asText(serverProperties.get("platform"))).toMatch(/^Weir/);
   const client = await broker.dial();

@@ -137,3 +137,15 @@ export const anyHistory = fc.array(anyBind, { minLength: 1, maxLength: 12 }).cha
     { maxLength: 60, size: "max" },
   ),
 );
+
+export const putPolicy = (name, pattern, definition, overrides = {}) => ({
+  kind: "put-policy",
+  vhost: "/",
+  name,
+  isOperator: false,
+  pattern,
+  applyTo: "all",
+  priority: 0,
+  definition,
+  ...overrides,
+});

@@ -18,5 +18,5 @@ test("it changes nothing as it is shipped", () => {
 
 test.each(examples)("it shows the default of $key", ({ key, value }) => {
   const shown = value === "" ? undefined : loadSettings({ overrides: [{ key, value, origin: file }] })[key];
-  expect(shown).toBe(loadSettings()[key]);
+  expect(shown).toStrictEqual(loadSettings()[key]);
 });

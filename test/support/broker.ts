@@ -97,7 +97,9 @@ class LocalBroker extends Broker {
     });
     onTestFinished(() => this.#finish());
     this.metricsUrl = `http://127.0.0.1:${this.#daemon.metrics.port}/metrics`;
-    this.port = (await this.#daemon.amqp).port;
+    const { amqp, amqps } = await this.#daemon.serving;
+    this.port = amqp?.port;
+    this.tlsPort = amqps?.port;
   }
 
   async stop() {

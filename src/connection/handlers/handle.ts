@@ -8,6 +8,7 @@ import type { ChannelState } from "./state.ts";
 type Handler<M> = (channel: ChannelState, method: M) => Promise<void> | void;
 
 const HANDLERS: { readonly [Name in MethodName]?: Handler<MethodOf<Name>> } = {
+  "channel.open": open,
   "channel.flow": flow,
   "access.request": (channel) => channel.reply({ name: "access.request-ok", ticket: 1 }),
   "exchange.declare": exchange.declare,
@@ -40,6 +41,12 @@ export function handle(channel: ChannelState, method: Method): Promise<void> | v
   const handler = HANDLERS[method.name] as Handler<Method> | undefined;
   if (!handler) throw new AmqpError("COMMAND_INVALID", `a client does not send ${method.name} on an open channel`);
   return handler(channel, method);
+}
+
+function open(channel: ChannelState): Promise<void> | void {
+  const { seat, user } = channel.session.caller;
+  const accept = (): void => channel.reply({ name: "channel.open-ok" });
+  return seat.checkChannels(user)?.then(accept) ?? accept();
 }
 
 function flow(channel: ChannelState, { active }: MethodOf<"channel.flow">): void {

@@ -6,11 +6,17 @@ import { type ChannelState, onQueue, queueName } from "./state.ts";
 type Declared = Omit<MethodOf<"queue.declare-ok">, "name">;
 
 export async function declare(channel: ChannelState, method: MethodOf<"queue.declare">): Promise<void> {
-  const declared = method.passive
-    ? await onQueue(channel, stripLineBreaks(method.queue), describe)
-    : await create(channel, method);
+  const declared = await (method.passive ? inspect(channel, method) : create(channel, method));
   channel.lastQueueName = declared.queue;
   if (!method.noWait) channel.reply({ name: "queue.declare-ok", ...declared });
+}
+
+async function inspect(channel: ChannelState, method: MethodOf<"queue.declare">): Promise<Declared> {
+  const name = queueName(channel, stripLineBreaks(method.queue));
+  for (;;) {
+    const declared = await describe(channel, channel.session.caller.queue(name));
+    if (declared !== GONE) return declared;
+  }
 }
 
 /** A queue that turns out to be on its way out is made anew. */
@@ -19,13 +25,13 @@ async function create(channel: ChannelState, method: MethodOf<"queue.declare">):
     const found = await channel.session.caller.declareQueue({ ...method, name: method.queue });
     if (found === GONE) continue;
     if (found.isNew) return { queue: found.queue.record.name, messageCount: 0, consumerCount: 0 };
-    await channel.publisher.arrivedAt(found.queue);
-    const declared = await describe(found.queue);
+    const declared = await describe(channel, found.queue);
     if (declared !== GONE) return declared;
   }
 }
 
-async function describe(queue: QueueClient): Promise<OrGone<Declared>> {
+async function describe(channel: ChannelState, queue: QueueClient): Promise<OrGone<Declared>> {
+  await channel.publisher.arrivedAt(queue);
   const counts = await queue.ask({ kind: "count" });
   if (counts === GONE) return GONE;
   return { queue: queue.record.name, messageCount: counts.ready, consumerCount: counts.consumers };

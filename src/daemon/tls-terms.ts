@@ -1,0 +1,35 @@
+import type { Logger } from "../platform/logger.ts";
+import { OperatorError } from "../platform/operator-error.ts";
+import { loadTlsContext, type TlsTerms } from "../platform/tls.ts";
+import type { Settings } from "../settings/schema.ts";
+
+/** There are none without a TLS listener. */
+export function tlsTermsOf(settings: Settings, logger: Logger): TlsTerms | undefined {
+  if (settings["listeners.ssl.default"] === undefined) return undefined;
+  const { "ssl_options.certfile": certfile, "ssl_options.cacertfile": cacertfile } = settings;
+  const verifies = settings["ssl_options.verify"] === "verify_peer";
+  const isRequired = settings["ssl_options.fail_if_no_peer_cert"];
+  if (!certfile) throw new OperatorError("listeners.ssl.default needs ssl_options.certfile and ssl_options.keyfile");
+  if (verifies && !cacertfile) throw new OperatorError("ssl_options.verify = verify_peer needs ssl_options.cacertfile");
+  if (isRequired && !verifies) {
+    throw new OperatorError("ssl_options.fail_if_no_peer_cert needs ssl_options.verify = verify_peer");
+  }
+  const keyfile = settings["ssl_options.keyfile"] ?? certfile;
+  const versions = settings["ssl_options.versions"];
+  const context = loadTlsContext(
+    { certfile, keyfile, cacertfile, password: settings["ssl_options.password"] },
+    {
+      minVersion: versions.includes("tlsv1.2") ? "TLSv1.2" : "TLSv1.3",
+      maxVersion: versions.includes("tlsv1.3") ? "TLSv1.3" : "TLSv1.2",
+      ciphers: settings["ssl_options.ciphers"]?.join(":"),
+      honorCipherOrder: settings["ssl_options.honor_cipher_order"],
+    },
+  );
+  return {
+    context,
+    clientCertificate: isRequired ? "required" : verifies ? "optional" : "ignored",
+    maxIntermediates: settings["ssl_options.depth"],
+    handshakeTimeoutMs: settings.handshake_timeout,
+    refused: (client, reason) => logger.warn({ client, reason }, "TLS handshake failed"),
+  };
+}

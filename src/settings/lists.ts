@@ -1,0 +1,19 @@
+import type { Assignment } from "./assignment.ts";
+
+const LIST_ITEM = /^(?<list>auth_mechanisms|ssl_options\.(?:versions|ciphers))\.\w+$/;
+const FIRST_LISTENER = /^(listeners\.(?:tcp|ssl))\.1$/;
+
+/**
+ * rabbitmq.conf gives a list one item a line, as `auth_mechanisms.1` and `auth_mechanisms.2`. Each such line becomes
+ * the list so far, so that a mistake is still found on its own line.
+ */
+export function gatherLists(assignments: readonly Assignment[]): Assignment[] {
+  const lists = new Map<string, Map<string, string>>();
+  return assignments.map(({ key, value, origin }) => {
+    const list = LIST_ITEM.exec(key)?.groups?.list;
+    if (list === undefined) return { key: key.replace(FIRST_LISTENER, "$1.default"), value, origin };
+    const items = (lists.get(list) ?? new Map<string, string>()).set(key, value);
+    lists.set(list, items);
+    return { key: list, value: [...items.values()].join(), origin };
+  });
+}

@@ -1,0 +1,19 @@
+#!/bin/sh
+# Makes the throw-away certificates in this folder. They protect nothing, and last for a thousand years.
+set -e
+make() {
+  name=$1 subject=$2
+  shift 2
+  openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 365000 \
+    -subj "$subject" -keyout "$name.key" -out "$name.crt" "$@"
+}
+leaf="-addext basicConstraints=CA:FALSE"
+make ca "/CN=Test authority"
+make middle "/CN=Test intermediate" -CA ca.crt -CAkey ca.key
+make server /CN=localhost -CA ca.crt -CAkey ca.key $leaf -addext subjectAltName=IP:127.0.0.1
+make client "/O=Shop, Inc/CN=ann" -CA middle.crt -CAkey middle.key $leaf \
+  -addext subjectAltName=DNS:a.example,email:ann@example.org,DNS:b.example
+make stranger "/O=Shop, Inc/CN=ann"
+cat middle.crt >>client.crt
+openssl pkey -in server.key -aes256 -passout pass:sesame -out server-locked.key
+rm ca.key middle.key middle.crt
