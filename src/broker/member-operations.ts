@@ -17,6 +17,8 @@ export interface MemberStatus {
 const MEMBER_STATUS: Procedure<number, Omit<MemberStatus, "node">> = { name: "member-status" };
 const HAND_OVER: Procedure<{ queue: number; successor: string }, void> = { name: "hand-over" };
 const HAND_OVER_PATIENCE_MS = 10_000;
+/** A queue that is new, or has just changed, has no leader for a moment. */
+const ELECTION_PATIENCE_MS = 3000;
 
 /** What an operator does to the members of quorum queues. */
 export class MemberOperations {
@@ -46,6 +48,7 @@ export class MemberOperations {
     const groups = this.#groups;
     requireMajority(groups);
     if (change === "grow" && !groups.peers.isLinked(member)) throw refusal("that node is down");
+    await groups.peers.within(ELECTION_PATIENCE_MS, () => queues.every(({ leader, isGone }) => leader || isGone));
     const commandFor = ({ record }: QueueClient): MoveQueue => ({ kind: "move-queue", id: record.id, change, member });
     const moving = queues.filter((queue) => this.#checkMove(queue, commandFor(queue)));
     await Promise.all(moving.map((queue) => groups.change(commandFor(queue))));

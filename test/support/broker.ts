@@ -14,10 +14,15 @@ const ANY_PORTS = { "listeners.tcp.default": 0, "management.tcp.port": 0, "prome
 const realPlatform = nodePlatform();
 
 /** A broker in this process, on a disk and a memory probe that the test controls. It stops with the test. */
-export async function startBroker(settings = {}, { dataDir = temporaryDirectory(), clockRate = 1 } = {}) {
-  const broker = new LocalBroker(settings, dataDir, clockRunningAt(clockRate));
+export async function startBroker(settings, options) {
+  const broker = localBroker(settings, options);
   await broker.start();
   return broker;
+}
+
+/** The same, but not yet started. */
+export function localBroker(settings = {}, { dataDir = temporaryDirectory(), clockRate = 1 } = {}) {
+  return new LocalBroker(settings, dataDir, clockRunningAt(clockRate));
 }
 
 /** A real `weir serve`, for tests that kill it or measure its memory. It is killed with the test. */
@@ -31,6 +36,7 @@ export async function spawnBroker(settings = {}, { dataDir = temporaryDirectory(
 class Broker {
   port = 0;
   metricsUrl = "";
+  managementUrl = "";
 
   constructor(settings, dataDir) {
     this.settings = settings;
@@ -60,6 +66,15 @@ class Broker {
     return (await this.dial()).open(options);
   }
 
+  /** Calls the HTTP API as guest. */
+  async api(method, path, json, headers = {}) {
+    const authorization = `Basic ${btoa("guest:guest")}`;
+    const request = { method, headers: { authorization, ...headers }, body: JSON.stringify(json) };
+    const response = await fetch(`${this.managementUrl}/api${path}`, request);
+    const text = await response.text();
+    return { status: response.status, body: text === "" ? undefined : JSON.parse(text) };
+  }
+
   async metrics() {
     return new Metrics(await (await fetch(this.metricsUrl)).text());
   }
@@ -76,7 +91,10 @@ class Broker {
 class LocalBroker extends Broker {
   disk = new ControlledDisk();
   memory = { usedBytes: 0, garbageBytes: 0, heapShare: 0 };
+  network = realPlatform.network;
   log = new Arrivals();
+  /** The messages of the errors that it may log. Any other fails the test. */
+  expectedErrors = [];
   #daemon;
   #fault;
   #expectsFault = false;
@@ -88,15 +106,26 @@ class LocalBroker extends Broker {
   }
 
   async start() {
+    await this.open();
+    await this.serving();
+  }
+
+  /** Resolves when HTTP answers, which is before the node has joined its cluster. */
+  async open() {
     const given = { ...ANY_PORTS, data_dir: this.dataDir, ...this.settings };
     const overrides = Object.entries(given).map(([key, value]) => ({ key, value: String(value), origin: "the test" }));
-    const platform = { ...realPlatform, clock: this.#clock, disk: this.disk, memory: probeOf(this.memory) };
+    const { disk, network } = this;
+    const platform = { ...realPlatform, clock: this.#clock, disk, network, memory: probeOf(this.memory) };
     this.#daemon = await startDaemon(loadSettings({ overrides }), loggerInto(this.log), platform);
     void this.#daemon.failed.then((fault) => {
       this.#fault = fault;
     });
     onTestFinished(() => this.#finish());
     this.metricsUrl = `http://127.0.0.1:${this.#daemon.metrics.port}/metrics`;
+    this.managementUrl = `http://127.0.0.1:${this.#daemon.management.port}`;
+  }
+
+  async serving() {
     const { amqp, amqps } = await this.#daemon.serving;
     this.port = amqp?.port;
     this.tlsPort = amqps?.port;
@@ -130,7 +159,9 @@ class LocalBroker extends Broker {
     this.disk.release();
     await this.stop();
     if (this.#fault && !this.#expectsFault) throw this.#fault;
-    expect(this.log.items.filter(({ level }) => level === "error")).toEqual([]);
+    expect(this.log.items.filter(({ level, msg }) => level === "error" && !this.expectedErrors.includes(msg))).toEqual(
+      [],
+    );
   }
 }
 
@@ -150,6 +181,7 @@ class SpawnedBroker extends Broker {
     const listening = JSON.parse(await this.process.waitFor("stdout", /^.*"msg":"listening".*\n/m));
     this.port = Number(new URL(listening.amqp).port);
     this.metricsUrl = listening.metrics;
+    this.managementUrl = listening.management;
   }
 
   async killAndRestart() {

@@ -1,0 +1,108 @@
+import { once } from "node:events";
+import { expect, test } from "vitest";
+import { consume, declare, drainNumbers, numberOf, openChannel, publish, range } from "../support/clients.ts";
+import { memberNames, startCluster } from "../support/cluster.ts";
+import { Flood } from "../support/flood.ts";
+import { eventually } from "../support/waiting.ts";
+
+const QUEUE_LABEL = "queue 'q' in vhost '/'";
+
+/** Floods `q` through the node until the gate holds and TCP pushes back. Answers a check for when all moves again. */
+async function floodUntilHeld(node, gate, otherWork) {
+  const client = await node.raw();
+  const flood = new Flood(client, "q");
+  const hold = { name: client.name, gate, account: QUEUE_LABEL };
+  await eventually(async () => expect((await node.metrics()).holds("connection")).toEqual([hold]));
+  const sent = await flood.stopWhenPushedBack(otherWork);
+  return async () => {
+    await client.call("queue.declare", { queue: "q", passive: true });
+    expect(await drainNumbers(await node.channel(), "q")).toEqual(range(1, sent));
+  };
+}
+
+/** A round trip through a queue of the node's own. */
+async function bystanderOn(node, type) {
+  const channel = await node.channel();
+  await declare(channel, "aside", type, type === "quorum" ? { "x-quorum-initial-group-size": 1 } : {});
+  return async () => {
+    await publish(channel, "aside", [1]);
+    expect(numberOf(await channel.get("aside", { noAck: true }))).toBe(1);
+  };
+}
+
+test.each([
+  ["credit", "classic"],
+  ["soft_limit", "quorum"],
+])("%s reaches a publisher on a node that does not lead its %s queue", async (gate, type) => {
+  const [leader, follower, entry] = (await startCluster()).nodes;
+  await declare(await leader.channel(), "q", type);
+  const bystanderWorks = await bystanderOn(entry, type);
+  for (const node of [leader, follower]) node.disk.hold();
+  const expectAllInOrder = await floodUntilHeld(entry, gate, bystanderWorks);
+  for (const node of [leader, follower]) node.disk.release();
+  await expectAllInOrder();
+});
+
+test("one slow follower slows nobody", async () => {
+  const [leader, , slow] = (await startCluster()).nodes;
+  const channel = await leader.channel();
+  await declare(channel, "q", "quorum");
+  slow.disk.hold();
+  await publish(channel, "q", range(1, 1000), { bodyBytes: 10_000 });
+  expect(await drainNumbers(channel, "q")).toEqual(range(1, 1000));
+  slow.disk.release();
+});
+
+test("a queue without a majority stops its own publishers and no others", async () => {
+  const { nodes } = await startCluster();
+  const [entry] = nodes;
+  await declare(await entry.channel(), "q", "quorum", { "x-quorum-initial-group-size": 2 });
+  const [, partnerName] = await memberNames(entry, "q");
+  const partner = nodes.find(({ name }) => name === partnerName);
+  const bystanderWorks = await bystanderOn(entry, "quorum");
+  await partner.stop();
+  const expectAllInOrder = await floodUntilHeld(entry, "soft_limit", bystanderWorks);
+  await partner.start();
+  await expectAllInOrder();
+});
+
+const ALARMS = {
+  memory: (node, isRaised) => (node.memory.usedBytes = isRaised ? 900_000_000 : 0),
+  disk: (node, isRaised) => (node.disk.freeBytes = isRaised ? 1000 : 2 ** 40),
+};
+
+test.each(Object.keys(ALARMS))(
+  "one node's %s alarm blocks publishers everywhere, and no consumer",
+  async (resource) => {
+    const [first, second, short] = (await startCluster()).nodes;
+    const connection = await first.connect();
+    const channel = await openChannel(connection);
+    await declare(channel, "q", "quorum");
+    await publish(channel, "q", [1]);
+
+    ALARMS[resource](short, true);
+    await first.logged({ level: "warn", resource, peer: "n3" });
+    expect((await first.api("GET", "/cluster")).body.nodes.map(({ alarms }) => alarms)).toEqual([[], [], [resource]]);
+    const confirmed = publish(channel, "q", [2]);
+    expect(await once(connection, "blocked")).toEqual([`low on ${resource}`]);
+    const deliveries = await consume(await second.channel(), "q");
+    expect((await deliveries.atLeast(1)).map(numberOf)).toEqual([1]);
+
+    ALARMS[resource](short, false);
+    await Promise.all([once(connection, "unblocked"), confirmed, deliveries.atLeast(2)]);
+  },
+);
+
+test("a peer's alarm ends with its link", async () => {
+  const [first, , short] = (await startCluster()).nodes;
+  const connection = await first.connect();
+  const channel = await openChannel(connection);
+  await declare(channel, "q");
+  ALARMS.memory(short, true);
+  await first.logged({ level: "warn", resource: "memory", peer: "n3" });
+  const confirmed = publish(channel, "q", [1]);
+  await once(connection, "blocked");
+  short.network.pull();
+  await confirmed;
+  expect(await drainNumbers(channel, "q")).toEqual([1]);
+});
