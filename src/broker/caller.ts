@@ -13,6 +13,7 @@ import {
   type UserRecord,
 } from "../catalog/records.ts";
 import type { Vhost } from "../catalog/topology.ts";
+import type { Groups } from "../groups/groups.ts";
 import { GONE, type OrGone, type QueueClient } from "../groups/queue-client.ts";
 import type { DeleteConditions } from "../queue/leader.ts";
 import type { Broker } from "./broker.ts";
@@ -143,7 +144,7 @@ export class Caller implements Origin {
     if (!this.vhost.queues.has(stripLineBreaks(name))) return 0;
     const queue = this.queue(stripLineBreaks(name));
     await before(queue);
-    return deleteQueue(queue, conditions);
+    return deleteQueue(this.broker.groups, queue, conditions);
   }
 
   async declareExchange(request: ExchangeRequest): Promise<void> {
@@ -172,7 +173,7 @@ export class Caller implements Origin {
   async leave(): Promise<void> {
     this.#hasLeft = true;
     this.seat.vacate();
-    await Promise.all([...this.#owned].map((queue) => deleteQueue(queue, UNCONDITIONALLY)));
+    await Promise.all([...this.#owned].map((queue) => deleteQueue(this.broker.groups, queue, UNCONDITIONALLY)));
   }
 
   #check(access: Access, kind: ResourceKind, name: string): void {
@@ -194,10 +195,11 @@ export class Caller implements Origin {
   }
 }
 
-async function deleteQueue(queue: QueueClient, conditions: DeleteConditions): Promise<number> {
+async function deleteQueue(groups: Groups, queue: QueueClient, conditions: DeleteConditions): Promise<number> {
   const answer = await queue.ask({ kind: "seal", ...conditions });
   if (answer === "in-use") throw new AmqpError("PRECONDITION_FAILED", `${queue.label} in use`);
   if (answer === "not-empty") throw new AmqpError("PRECONDITION_FAILED", `${queue.label} not empty`);
   await queue.gone();
+  await groups.peers.allApplied(groups.catalogVersion);
   return answer === GONE ? 0 : answer;
 }
