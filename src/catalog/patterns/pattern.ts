@@ -1,6 +1,6 @@
 import { AmqpError } from "../../amqp/errors.ts";
-import { PatternError, parse, WORD } from "./syntax.ts";
-import { ALWAYS, EDGE, has, isWordByte, NEVER, type Term, Terms } from "./terms.ts";
+import { ANY_BYTE, PatternError, parse, WORD } from "./syntax.ts";
+import { ALWAYS, EDGE, isWordByte, NEVER, type Term, Terms } from "./terms.ts";
 
 const MAX_SOURCE_BYTES = 8192;
 const SHOWN_SOURCE_LENGTH = 60;
@@ -63,8 +63,15 @@ export class Pattern {
 
 /** For each byte, the first that is in the same sets. The edge is a kind of its own. */
 function kindsOfBytes(sets: readonly bigint[]): number[] {
-  const marks = Array.from({ length: EDGE }, (_, byte) => sets.map((set) => Number(has(set, byte))).join(""));
-  return [...marks.map((mark) => marks.indexOf(mark)), EDGE];
+  let kinds = [ANY_BYTE];
+  for (const set of sets) kinds = kinds.flatMap((kind) => [kind & set, kind & ~set]).filter((kind) => kind !== 0n);
+  const firsts = Array<number>(EDGE + 1).fill(EDGE);
+  for (const kind of kinds) {
+    const bits = kind.toString(2);
+    const first = bits.length - 1 - bits.lastIndexOf("1");
+    for (let at = bits.indexOf("1"); at !== -1; at = bits.indexOf("1", at + 1)) firsts[bits.length - 1 - at] = first;
+  }
+  return firsts;
 }
 
 /** A state is a term, and as much of the last byte as anchors need. */

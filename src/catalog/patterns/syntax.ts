@@ -18,7 +18,8 @@ export type Syntax =
 
 const range = (first: number, last: number): bigint => (1n << BigInt(last + 1)) - (1n << BigInt(first));
 const only = (byte: number): bigint => range(byte, byte);
-const not = (set: bigint): bigint => range(0, 255) ^ set;
+export const ANY_BYTE: bigint = range(0, 255);
+const not = (set: bigint): bigint => ANY_BYTE ^ set;
 /** `ends` has the first and the last character of each range. */
 const ranges = (...ends: string[]): bigint =>
   ends.reduce((set, pair) => set | range(pair.charCodeAt(0), pair.charCodeAt(1)), 0n);

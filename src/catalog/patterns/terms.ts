@@ -1,10 +1,11 @@
 // A term is a condition on the rest of a text. Reading a byte turns it into another, its derivative (Brzozowski, 1964).
 // A lookahead is then just "and" or "and not", which is why this is not one of the RE2 family: they have none.
 
-import { type Anchor, PatternError, type Syntax, WORD } from "./syntax.ts";
+import { ANY_BYTE, type Anchor, PatternError, type Syntax, WORD } from "./syntax.ts";
 
 // Work is counted in steps and not in time, so that every node refuses the same patterns.
 const MAX_STEPS = 400_000;
+const STEPS_PER_TERM = 12;
 const MAX_TERM_DEPTH = 200;
 
 /** Stands for the byte before the first, and for the one after the last. */
@@ -26,7 +27,7 @@ export function isWordByte(byte: number): boolean {
   return has(WORD, byte);
 }
 
-export function has(set: bigint, byte: number): boolean {
+function has(set: bigint, byte: number): boolean {
   return ((set >> BigInt(byte)) & 1n) === 1n;
 }
 
@@ -42,7 +43,12 @@ export class Terms {
 
   /** Holds if `syntax` matches anywhere. */
   search(syntax: Syntax): Term {
-    const skip: Syntax = { kind: "repeat", body: { kind: "byte", set: -1n }, min: 0, max: Number.POSITIVE_INFINITY };
+    const skip: Syntax = {
+      kind: "repeat",
+      body: { kind: "byte", set: ANY_BYTE },
+      min: 0,
+      max: Number.POSITIVE_INFINITY,
+    };
     const found = this.#build(syntax, ALWAYS, ALWAYS);
     return isAnchored(syntax) ? found : this.#build(skip, found, found);
   }
@@ -144,7 +150,7 @@ export class Terms {
   }
 
   #intern(key: string, depth: number, shape: Shape): Term {
-    this.#spend(depth > MAX_TERM_DEPTH ? Number.POSITIVE_INFINITY : 4);
+    this.#spend(depth > MAX_TERM_DEPTH ? Number.POSITIVE_INFINITY : STEPS_PER_TERM);
     const term = this.#byKey.get(key) ?? { id: NEVER.id + 1 + this.#byKey.size, depth, ...shape };
     this.#byKey.set(key, term);
     return term;

@@ -14,15 +14,15 @@ interface TrieNode {
 }
 
 /**
- * A trie of patterns, run as a nondeterministic automaton: all the nodes that a key's words so far can reach advance
- * together. That bounds a match by words × nodes, where backtracking would be exponential in the number of `#`.
+ * A trie of patterns. A node is reached with all the places in the key at which its pattern can end, as the bits of one
+ * number. So a match visits each node once at most, where backtracking would be exponential in the number of `#`.
  */
 export class TopicMatcher implements Matcher {
   readonly #root = newNode("", undefined);
 
   add(binding: Binding): void {
     let node = this.#root;
-    for (const word of stepsOf(binding)) {
+    for (const word of wordsOf(binding.routingKey)) {
       const child = node.children.get(word) ?? newNode(word, node);
       node.children.set(word, child);
       node = child;
@@ -32,7 +32,7 @@ export class TopicMatcher implements Matcher {
 
   remove(binding: Binding): void {
     let node = this.#root;
-    for (const word of stepsOf(binding)) {
+    for (const word of wordsOf(binding.routingKey)) {
       const child = node.children.get(word);
       assert(child !== undefined, "a binding's pattern is in the trie");
       node = child;
@@ -46,9 +46,7 @@ export class TopicMatcher implements Matcher {
 
   match(keys: ReadonlySet<string>): Binding[] {
     const ends = new Set<TrieNode>();
-    for (const key of keys) {
-      for (const node of this.#reachedBy(key)) ends.add(node);
-    }
+    for (const key of keys) this.#findEnds(wordsOf(key), ends);
     const matches: Binding[] = [];
     for (const node of ends) {
       for (const binding of node.bindings) matches.push(binding);
@@ -56,37 +54,34 @@ export class TopicMatcher implements Matcher {
     return matches;
   }
 
-  #reachedBy(key: string): Set<TrieNode> {
-    let reached = new Set<TrieNode>();
-    enter(reached, this.#root);
-    for (const word of wordsOf(key)) {
-      const next = new Set<TrieNode>();
-      for (const node of reached) {
-        if (node.word === ANY_WORDS) enter(next, node);
-        enter(next, node.children.get(word));
-        enter(next, node.children.get(ONE_WORD));
-      }
-      reached = next;
-      if (reached.size === 0) break;
+  /** Bit `i` is the place before word `i`. */
+  #findEnds(words: readonly string[], ends: Set<TrieNode>): void {
+    const before = new Map<string, bigint>();
+    let end = 1n;
+    for (const word of words) {
+      before.set(word, (before.get(word) ?? 0n) | end);
+      end <<= 1n;
     }
-    return reached;
-  }
-}
-
-/** Reaching a node reaches each `#` that follows it, since those may stand for no word. */
-function enter(reached: Set<TrieNode>, first: TrieNode | undefined): void {
-  for (let node = first; node !== undefined && !reached.has(node); node = node.children.get(ANY_WORDS)) {
-    reached.add(node);
+    const visit = (node: TrieNode, places: bigint): void => {
+      if (places >= end) ends.add(node);
+      const { children } = node;
+      const anyWords = children.get(ANY_WORDS);
+      // All places from the lowest on.
+      if (anyWords) visit(anyWords, (end << 1n) - (places & -places));
+      const oneWord = children.get(ONE_WORD);
+      if (oneWord && places !== end) visit(oneWord, (places & ~end) << 1n);
+      for (const word of (children.size < before.size ? children : before).keys()) {
+        const child = word === ANY_WORDS || word === ONE_WORD ? undefined : children.get(word);
+        const taken = child && places & (before.get(word) ?? 0n);
+        if (child && taken) visit(child, taken << 1n);
+      }
+    };
+    visit(this.#root, 1n);
   }
 }
 
 function newNode(word: string, parent: TrieNode | undefined): TrieNode {
   return { word, parent, children: new Map(), bindings: new Set() };
-}
-
-/** A run of `#` matches what one does. */
-function stepsOf({ routingKey }: Binding): string[] {
-  return wordsOf(routingKey).filter((word, i, words) => word !== ANY_WORDS || words[i - 1] !== ANY_WORDS);
 }
 
 /** A word may be empty, but the empty key has none. */
