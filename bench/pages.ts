@@ -1,7 +1,9 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Panel, renderChart } from "../src/cli/perf/chart.ts";
+import type { Sample } from "../src/cli/perf/meter.ts";
 import { counted, describePlan, figure } from "../src/cli/perf/report.ts";
+import type { Summary } from "../src/cli/perf/run.ts";
 import { recommendationText, SWEEPS, type SweptOption, sweepChart, sweptLatencyMs } from "../src/cli/perf/sweep.ts";
 import { BROKERS } from "./cluster.ts";
 import type { Figures } from "./figures.ts";
@@ -70,26 +72,32 @@ function loadTable(pair: Pair): string | undefined {
 
 function stormChart([theirs, ours]: Pair, addChart: AddChart): string | undefined {
   if (!theirs || !ours) return undefined;
-  const panel = (title: string, read: (result: Result) => (number | null)[], isLogarithmic = false): Panel => ({
+  const seconds = Array.from({ length: ours.plan.warmupSeconds + ours.plan.seconds }, (_, index) => index + 1);
+  const panel = (title: string, read: (result: Result, second: number) => number | undefined): Panel => ({
     title,
-    isLogarithmic,
     series: [
-      { name: "Weir", values: read(ours) },
-      { name: "RabbitMQ", values: read(theirs) },
+      { name: "Weir", values: seconds.map((second) => read(ours, second) ?? null) },
+      { name: "RabbitMQ", values: seconds.map((second) => read(theirs, second) ?? null) },
     ],
   });
-  const waits = ({ bystander }: Result): (number | null)[] =>
-    bystander?.samples.map(({ deliveryLatencyMs }) => deliveryLatencyMs?.max ?? null) ?? [];
+  const indexAt = ({ samples }: Summary, second: number): number =>
+    samples.findIndex(({ atSeconds }) => Math.round(atSeconds) === second);
+  const sampleAt = (summary: Summary | undefined, second: number): Sample | undefined =>
+    summary?.samples[indexAt(summary, second)];
+  const waits = panel(
+    "Bystander's longest wait in ms (a gap: no delivery)",
+    ({ bystander }, second) => sampleAt(bystander, second)?.deliveryLatencyMs?.max,
+  );
   const svg = renderChart({
     title: "The storm, second by second",
     subtitle: describePlan(ours.plan),
     xTitle: "Seconds since the producers started",
-    xs: ours.samples.map((_, index) => index + 1),
+    xs: seconds,
     mark: ours.plan.warmupSeconds > 0 ? { x: ours.plan.warmupSeconds, label: "the end of the warm-up" } : undefined,
     panels: [
-      panel("Messages delivered a second", ({ samples }) => samples.map(({ consumedPerSecond }) => consumedPerSecond)),
-      panel("Bystander's longest wait in ms (a gap: no delivery)", waits, true),
-      panel("Resident memory in MiB", ({ memoryMiB }) => [...memoryMiB]),
+      panel("Messages delivered a second", (result, second) => sampleAt(result, second)?.consumedPerSecond),
+      { ...waits, isLogarithmic: true },
+      panel("Resident memory in MiB", (result, second) => result.memoryMiB[indexAt(result, second)]),
     ],
   });
   return addChart("storm", "Deliveries, the bystander's wait and memory during the storm, for both brokers", svg);

@@ -145,10 +145,12 @@ class Run {
   }
 
   async #sampleFor(seconds: number, meter: Meter, isWarmup: boolean): Promise<void> {
-    const endMs = performance.now() + seconds * 1000;
+    const startMs = performance.now();
+    const endMs = startMs + seconds * 1000;
     while (performance.now() < endMs) {
-      // The last sample takes in a short rest, whose rate alone would mean little.
-      const sampleMs = endMs - performance.now() < 1500 ? endMs : performance.now() + 1000;
+      // Samples keep to whole seconds, and take in a rest of under half a second, whose rate alone would mean little.
+      const wholeSecondMs = startMs + 1000 * (Math.round((performance.now() - startMs) / 1000) + 1);
+      const sampleMs = endMs - wholeSecondMs < 500 ? endMs : wholeSecondMs;
       while (performance.now() < sampleMs) {
         if (this.#isInterrupted || this.#failures.length > 0 || this.#hasSentAll()) return;
         await delay(Math.max(1, Math.min(POLL_MS, sampleMs - performance.now())));
