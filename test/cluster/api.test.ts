@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { json } from "node:stream/consumers";
 import { expect, test } from "vitest";
+import { startGuarded, user } from "../access/support.ts";
 import { startBroker } from "../support/broker.ts";
 import { declare } from "../support/clients.ts";
 import { Cluster, leaderOf } from "../support/cluster.ts";
@@ -30,6 +31,16 @@ test("only the right password gets in, and the log has no password", async () =>
   expect(JSON.stringify(broker.log.items)).not.toContain("hunter");
 });
 
+test("a user needs the administrator tag", async () => {
+  const broker = await startGuarded();
+  await broker.change(user("watcher", { tags: ["monitoring"] }), user("boss", { tags: ["administrator"] }));
+  expect((await send(broker, "GET", "/api/cluster", basic("boss:secret"))).status).toBe(200);
+  expect(await send(broker, "GET", "/api/cluster", basic("watcher:secret"))).toMatchObject({
+    status: 401,
+    body: { reason: "Not administrator user" },
+  });
+});
+
 test("another site's page is refused, whatever credentials its browser adds", async () => {
   const broker = await startBroker();
   const statusWith = async (headers) => (await send(broker, "POST", "/api/rebalance/queues", headers)).status;
@@ -56,7 +67,7 @@ test("a bad request gets RabbitMQ's status, and its cause", async () => {
     ["POST", add, "{", 400, "the body is not JSON"],
     ["POST", add, "", 400, "node: "],
     ["POST", add, "[]", 400, "the body: "],
-    ["POST", grow, '{"queue_pattern":"("}', 400, "queue_pattern: Invalid regular expression"],
+    ["POST", grow, '{"queue_pattern":"("}', 400, "invalid pattern '('"],
     ["DELETE", "/api/cluster/nodes/weir?delete_queues=maybe", undefined, 400, "delete_queues: "],
   ]) {
     const error = status === 404 ? "Object Not Found" : "bad_request";

@@ -3,6 +3,7 @@ import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import type { MemberStatus } from "../../broker/member-operations.ts";
 import { requireQueue } from "../../catalog/lookups.ts";
+import { Pattern } from "../../catalog/patterns/pattern.ts";
 import type { QueueRecord } from "../../catalog/records.ts";
 import type { Vhost } from "../../catalog/topology.ts";
 import type { QueueClient } from "../../groups/queue-client.ts";
@@ -21,20 +22,13 @@ export interface ChangedBody {
   readonly queues: number;
 }
 
-const pattern = z.string().transform((source, context) => {
-  try {
-    return new RegExp(source);
-  } catch (error) {
-    context.addIssue((error as SyntaxError).message);
-    return z.NEVER;
-  }
-});
+const pattern = z.string().default("").transform(Pattern.of);
 const named = z.object({ node: z.string() });
 const queuePath = z.object({ vhost: z.string(), queue: z.string() });
 const selection = z.object({
   vhost: z.string().optional(),
-  vhost_pattern: pattern.prefault(""),
-  queue_pattern: pattern.prefault(""),
+  vhost_pattern: pattern,
+  queue_pattern: pattern,
   /** `even` picks the queues that have an even number of members. */
   strategy: z.enum(["all", "even"]).default("all"),
 });
