@@ -1,0 +1,231 @@
+/** Two of these do not fit in one append. */
+const LARGE_BYTES = 140 * 1024;
+
+/** Makes trouble, move after move. Each move mends what it broke, at the latest when the run turns calm. */
+export class Nemesis {
+  #world;
+
+  constructor(world) {
+    this.#world = world;
+  }
+
+  /** Resolves when all is mended. */
+  async run() {
+    const world = this.#world;
+    const { random } = world;
+    if (random.percent(8)) await this.#figureEight();
+    const all = [
+      () => this.#crash(this.#victim()),
+      () => this.#blackOut(),
+      () => this.#restart(),
+      () => this.#freeze(),
+      () => this.#isolate(),
+      () => this.#partition(),
+      () => this.#dropLink(),
+      () => this.#blackHole(),
+      () => this.#slowLink(),
+      () => this.#slowDisk(),
+      () => this.#squeezeMemory(),
+      () => this.#ambush("election"),
+      () => this.#ambush("snapshot"),
+      () => this.#ambush("compaction"),
+    ];
+    // A run with few kinds of fault goes deeper into each than one with all of them.
+    const moves = Array.from({ length: 2 + random.below(8) }, () => random.pick(all));
+    const begun = [];
+    while (!world.isCalm) {
+      world.stir();
+      await world.scheduler.sleep(random.below(random.pick([3, 30])));
+      begun.push(random.pick(moves)());
+      await this.#pause(random.below(random.pick([100, 1000, 2500])));
+    }
+    await Promise.all(begun);
+  }
+
+  /** A crash while the cluster is being founded. */
+  async disturbFounding() {
+    const { random, scheduler, machines } = this.#world;
+    await scheduler.sleep(random.below(random.pick([40, 400])));
+    await this.#crash(random.pick(machines));
+  }
+
+  #pause(delayMs) {
+    return Promise.race([this.#world.scheduler.sleep(delayMs), this.#world.calm]);
+  }
+
+  /** From a blink to longer than any lease. */
+  #aWhile() {
+    const { random } = this.#world;
+    return this.#pause(random.below(random.pick([50, 1000, 3000, 6000])));
+  }
+
+  /** More often than not, a leader. */
+  #victim() {
+    const { random, referee, machines } = this.#world;
+    return referee.leaderOf(random.below(4)) ?? random.pick(machines);
+  }
+
+  #pair() {
+    const { random, machines } = this.#world;
+    const one = this.#victim();
+    return [one.name, random.pick(machines.filter((other) => other !== one)).name];
+  }
+
+  #linksOf(host) {
+    const { network, clientProcess } = this.#world;
+    return network.socketsOf(host).filter(({ other }) => other.process !== clientProcess);
+  }
+
+  #routesOf({ name }) {
+    return this.#world.machines.flatMap((other) => [
+      [name, other.name],
+      [other.name, name],
+    ]);
+  }
+
+  async #crash(machine) {
+    if (this.#world.random.percent(35)) machine.kill();
+    else machine.cutPower();
+    await this.#aWhile();
+    machine.start();
+  }
+
+  async #blackOut() {
+    const { machines, random } = this.#world;
+    for (const machine of machines) machine.cutPower();
+    await this.#pause(random.below(100));
+    for (const machine of machines) machine.start();
+  }
+
+  async #restart() {
+    const machine = this.#victim();
+    const { run } = machine;
+    void machine.stop();
+    while (run?.isStopping && !run.isDead) await this.#world.scheduler.sleep(50);
+    await this.#aWhile();
+    machine.start();
+  }
+
+  async #freeze() {
+    const { run } = this.#victim();
+    if (!run) return;
+    this.#world.count("freezes", run.host);
+    run.freeze();
+    await this.#aWhile();
+    this.#world.note(`${run.host} thaws`);
+    run.thaw();
+  }
+
+  /** Both ways, or only one. */
+  #isolate() {
+    const machine = this.#victim();
+    const side = this.#world.random.below(4);
+    return this.#cut(this.#routesOf(machine).filter((route) => side > 1 || route[side] === machine.name));
+  }
+
+  /** One pair of nodes, or any routes at all. */
+  #partition() {
+    const { random, machines } = this.#world;
+    const [one, other] = this.#pair();
+    const pair = [
+      [one, other],
+      [other, one],
+    ];
+    const any = () => machines.flatMap((machine) => this.#routesOf(machine)).filter(() => random.percent(20));
+    return this.#cut(random.percent(50) ? pair.slice(random.below(2)) : any());
+  }
+
+  async #cut(routes) {
+    const world = this.#world;
+    const label = routes.map((route) => route.join(">")).join(" ");
+    world.count("partitions", label);
+    const mend = world.network.cut(routes, world.random.percent(50));
+    await this.#aWhile();
+    world.note(`mended ${label}`);
+    mend();
+  }
+
+  #dropLink() {
+    const [one, other] = this.#pair();
+    this.#world.count("linkDrops", `${one} ${other}`);
+    for (const socket of this.#linksOf(one)) if (socket.remote.host === other) socket.reset();
+  }
+
+  /** One connection swallows all for good, while new ones work. */
+  #blackHole() {
+    const socket = this.#world.random.pick(this.#linksOf(this.#victim().name));
+    if (!socket) return;
+    this.#world.count("blackHoles", `${socket.local.host}>${socket.remote.host}`);
+    socket.isBlackHole = true;
+  }
+
+  async #slowLink() {
+    const { network, random } = this.#world;
+    const pair = this.#pair();
+    const route = network.route(...pair);
+    route.extraDelayMs = random.below(random.pick([100, 1500]));
+    this.#world.count("slowLinks", `${pair.join(">")} by ${route.extraDelayMs} ms`);
+    await this.#aWhile();
+    route.extraDelayMs = 0;
+  }
+
+  async #slowDisk() {
+    const machine = this.#victim();
+    machine.extraDiskDelayMs = this.#world.random.pick([50, 800]);
+    this.#world.count("slowDisks", machine.name);
+    await this.#aWhile();
+    machine.extraDiskDelayMs = 0;
+  }
+
+  /** Costs each node its cache, so that bodies come from the disk. */
+  #squeezeMemory() {
+    this.#world.count("droppedCaches");
+    for (const { run } of this.#world.machines) if (run) run.isShortOfMemory = true;
+  }
+
+  /** Crashes whoever next does a delicate thing, while it does. */
+  async #ambush(moment) {
+    const world = this.#world;
+    const machine = await world.next(moment);
+    if (!machine) return;
+    await world.scheduler.sleep((world.random.below(100) / 25) * world.diskDelayMs);
+    await this.#crash(machine);
+  }
+
+  /**
+   * Figure 8 of the Raft paper. Two leaders in turn are cut off with entries that nobody else has. The first returns,
+   * spreads its old entries over a slow link, and is cut off again at its first commit, just as the second returns.
+   */
+  async #figureEight() {
+    const world = this.#world;
+    const { network, workload, machines, scheduler } = world;
+    const [queue] = workload.queues;
+    const { id } = queue.record;
+    const banish = (machine) => {
+      for (const socket of machine ? this.#linksOf(machine.name) : []) socket.reset();
+      return network.cut(machine ? this.#routesOf(machine) : [], true);
+    };
+    await scheduler.sleep(100);
+    const first = world.referee.leaderOf(id);
+    const publisher = first && (await workload.publisherOn(first, queue));
+    if (!publisher) return;
+    world.count("figureEights");
+    const unmute = network.cut(this.#routesOf(first));
+    if (!publisher.client.closed) publisher.publish([LARGE_BYTES, LARGE_BYTES]);
+    await scheduler.sleep(100);
+    const recallFirst = banish(first);
+    unmute();
+
+    const recallSecond = banish(await world.next("election", id));
+    const routes = machines.map(({ name }) => network.route(first.name, name));
+    const { bytesPerMs } = routes[0];
+    for (const route of routes) route.bytesPerMs = 1000;
+    recallFirst();
+
+    const recallThird = banish(await world.next("commit", id));
+    for (const route of routes) route.bytesPerMs = bytesPerMs;
+    recallSecond();
+    await world.next("election", id);
+    recallThird();
+  }
+}

@@ -1,0 +1,117 @@
+import { AmqpError } from "../../src/amqp/errors.ts";
+
+const RETRY_MS = 300;
+const PATIENCE_MS = 2000;
+
+/** Changes the cluster while the nemesis is at work. It gives up at most one disk, so no queue loses its majority. */
+export class Operator {
+  #world;
+
+  constructor(world) {
+    this.#world = world;
+  }
+
+  /** Resolves when the nodes that it meant to have are those of the cluster. */
+  async run() {
+    const { random, scheduler, machines } = this.#world;
+    const story = random.pick(["none", "none", "move", "move", "replace", "resize"]);
+    await scheduler.sleep(random.below(2000));
+    if (story === "move") await this.#move();
+    if (story === "replace") await this.#replace(random.pick(machines));
+    if (story === "resize" && machines.length === 3) await this.#add();
+    if (story === "resize" && !this.#world.isCalm) await this.#forget(random.pick(machines));
+  }
+
+  async #move() {
+    const world = this.#world;
+    const { random } = world;
+    const queue = random.pick(world.workload.queues.filter(({ type }) => type === "quorum"));
+    // Only one node is ever taken out of three, so that the queue keeps two members whatever comes late.
+    const { members } = queue.record;
+    const movable = world.machines.map(({ member }) => member).filter((member) => !members.slice(1).includes(member));
+    while (!world.isCalm) {
+      const member = random.pick(movable);
+      const rebalances = random.percent(20);
+      await this.#ask(async ({ members: operations, catalog, groups }) => {
+        const record = catalog.vhost("/").queues.get(queue.name);
+        const change = record.members.includes(member) ? "shrink" : "grow";
+        world.note(`operator: ${rebalances ? "rebalance" : `${change} ${queue.name} by ${member}`}`);
+        const isDone = await (rebalances
+          ? operations.rebalance()
+          : operations.move([groups.clientOf(record)], change, member));
+        if (isDone) world.count(rebalances ? "rebalances" : `${change}s`);
+      });
+      await Promise.race([world.scheduler.sleep(random.below(1000)), world.calm]);
+    }
+  }
+
+  async #replace(machine) {
+    const member = await this.#destroy(machine);
+    machine.wipe();
+    machine.isRetired = false;
+    machine.start();
+    await this.#insist(
+      (nodes) => nodes.every(({ id }) => id !== member),
+      (broker) => broker.nodes.replace(machine.name, true),
+    );
+    this.#world.count("replacedNodes");
+  }
+
+  async #add() {
+    const machine = this.#world.addMachine();
+    machine.start();
+    await this.#insist(
+      (nodes) => nodes.some(({ name, state }) => name === machine.name && state === "up"),
+      (broker) => broker.nodes.add(machine.name),
+    );
+    this.#world.count("addedNodes");
+  }
+
+  async #forget(machine) {
+    await this.#destroy(machine);
+    await this.#insist(
+      (nodes) => nodes.every(({ name }) => name !== machine.name),
+      (broker) => broker.nodes.forget(machine.name, true),
+    );
+    this.#world.count("forgottenNodes");
+  }
+
+  /** Answers the id that it had. */
+  async #destroy(machine) {
+    const world = this.#world;
+    while (!machine.run.isServing) await world.scheduler.sleep(RETRY_MS);
+    const { member } = machine;
+    for (const queue of world.workload.queues.filter(({ type }) => type === "classic")) {
+      queue.isGivenUp ||= queue.record.members[0] === member;
+    }
+    world.note(`operator: ${machine.name} is lost`);
+    machine.isRetired = true;
+    machine.cutPower();
+    return member;
+  }
+
+  /** Repeats an operation until some node shows its effect. */
+  async #insist(isDone, operate) {
+    const { machines, scheduler } = this.#world;
+    while (!machines.some(({ run }) => run.hasLease && isDone(run.node.broker.nodes.status().nodes))) {
+      await this.#ask(operate);
+      await scheduler.sleep(RETRY_MS);
+    }
+  }
+
+  /** Asks any node that serves, which may refuse, or never answer. */
+  async #ask(operate) {
+    const world = this.#world;
+    const { run } = world.random.pick(world.machines);
+    if (!run.hasLease) return;
+    const answer = new Promise((resolve) => run.soon(resolve))
+      .then(() => operate(run.node.broker))
+      .catch((error) => {
+        if (!(error instanceof AmqpError)) throw error;
+        world.note(`operator: ${run.host} refuses: ${error.message}`);
+      });
+    await Promise.race([answer, world.scheduler.sleep(PATIENCE_MS)]);
+    // What follows is no part of that node's event.
+    await world.scheduler.sleep(0);
+  }
+}

@@ -1,0 +1,16 @@
+import { Log } from "../../src/log/log.ts";
+import { Intake } from "../../src/queue/intake.ts";
+import { Raft } from "../../src/raft/raft.ts";
+
+/** Faults to plant in the broker, to show that the simulation can fail. Each lasts as long as the process. */
+export const PLANTS = {
+  "confirm-before-sync"() {
+    Log.prototype.whenSynced = (callback) => void Promise.resolve().then(callback);
+  },
+  "commit-by-counting"() {
+    Raft.prototype.mayCommitByCounting = () => true;
+  },
+  "no-duplicate-check"() {
+    Intake.prototype.isRepeat = () => false;
+  },
+};
