@@ -14,6 +14,8 @@ if (!Number.isInteger(first) || !Number.isInteger(count) || count < 1 || (values
   process.exit(2);
 }
 PLANTS[values.plant]?.();
+// Nodes make many small Buffers, and each new pool is dear.
+Buffer.poolSize = 256 * 1024;
 
 const report = { failures: [], counts: {}, fingerprints: [] };
 for (let seed = first; seed < first + count; seed++) {

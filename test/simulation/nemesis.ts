@@ -1,5 +1,6 @@
 /** Two of these do not fit in one append. */
 const LARGE_BYTES = 140 * 1024;
+const FIGURE_EIGHT_MS = 3000;
 
 /** Makes trouble, move after move. Each move mends what it broke, at the latest when the run turns calm. */
 export class Nemesis {
@@ -13,7 +14,7 @@ export class Nemesis {
   async run() {
     const world = this.#world;
     const { random } = world;
-    if (random.percent(8)) await this.#figureEight();
+    if (world.stormMs >= FIGURE_EIGHT_MS && random.percent(10)) await this.#figureEight();
     const all = [
       () => this.#crash(this.#victim()),
       () => this.#blackOut(),

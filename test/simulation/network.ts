@@ -1,5 +1,4 @@
-import { crc32 } from "node:zlib";
-
+const RESOLVED = Promise.resolve();
 const SEGMENT_BYTES = 32 * 1024;
 const CONNECT_TIMEOUT_MS = 2000;
 const SYN_RETRY_MS = 1000;
@@ -66,13 +65,16 @@ class Socket {
     if (!this.#hasSentEnd) {
       const { random } = this.#network;
       const bytes = Buffer.concat(chunks);
-      this.#network.checksum = crc32(bytes, this.#network.checksum);
+      this.#network.checksum = (31 * this.#network.checksum + bytes.length + bytes[bytes.length >> 1]) | 0;
       this.#outstandingBytes += bytes.length;
       for (let at = 0, size = 0; at < bytes.length; at += size) {
         size = random.percent(3) ? 1 + random.below(Math.min(bytes.length, SEGMENT_BYTES)) : SEGMENT_BYTES;
         this.#send(size >= bytes.length && at === 0 ? bytes : bytes.subarray(at, at + size));
       }
     }
+    // As in Node, a write that the kernel takes at once is answered in the same turn.
+    if (this.#outstandingBytes <= this.#network.windowBytes && this.#unsent.length === 0)
+      return void RESOLVED.then(sent);
     this.#unsent.push(sent);
     this.#freeWindow(0);
   }
@@ -146,7 +148,7 @@ class Socket {
 /** All the hosts' sockets, and the routes between them. */
 export class Network {
   sockets = new Set();
-  /** Of every byte that was sent. */
+  /** Of the size and a sample of every write. */
   checksum = 0;
   #routes = new Map();
   #listeners = new Map();

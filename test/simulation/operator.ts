@@ -15,7 +15,7 @@ export class Operator {
   async run() {
     const { random, scheduler, machines } = this.#world;
     const story = random.pick(["none", "none", "move", "move", "replace", "resize"]);
-    await scheduler.sleep(random.below(2000));
+    await scheduler.sleep(random.below(this.#world.stormMs / 2));
     if (story === "move") await this.#move();
     if (story === "replace") await this.#replace(random.pick(machines));
     if (story === "resize" && machines.length === 3) await this.#add();
@@ -31,7 +31,7 @@ export class Operator {
     const movable = world.machines.map(({ member }) => member).filter((member) => !members.slice(1).includes(member));
     while (!world.isCalm) {
       const member = random.pick(movable);
-      const rebalances = random.percent(20);
+      const rebalances = random.percent(40);
       await this.#ask(async ({ members: operations, catalog, groups }) => {
         const record = catalog.vhost("/").queues.get(queue.name);
         const change = record.members.includes(member) ? "shrink" : "grow";

@@ -5,7 +5,7 @@ import { Log } from "../../src/log/log.ts";
 import { Raft } from "../../src/raft/raft.ts";
 
 /** The referee of the run that is under way. */
-let referee;
+let referee = null;
 
 /** Calls `watch(object, result, ...arguments)` after each call of a method. */
 function tap(prototype, name, watch) {

@@ -74,8 +74,8 @@ export class Workload {
     const { random } = world;
     this.#world = world;
     this.queues = [queueOf("first", "quorum")];
-    if (random.percent(40)) this.queues.push(queueOf("second", "quorum"));
-    if (random.percent(30)) this.queues.push(queueOf("classic", "classic"));
+    if (random.percent(25)) this.queues.push(queueOf("second", "quorum"));
+    if (random.percent(20)) this.queues.push(queueOf("classic", "classic"));
   }
 
   async declareQueues() {
@@ -98,7 +98,7 @@ export class Workload {
         void this.#persist(queue, (client) => this.#consume(client, queue));
       }
     }
-    if (random.percent(50)) this.#task("the declarer", () => this.#churn());
+    if (random.percent(30)) this.#task("the declarer", () => this.#churn());
   }
 
   /** Shows that every node takes messages again. */
@@ -134,7 +134,7 @@ export class Workload {
   async #persist(queue, work, machine) {
     const world = this.#world;
     while (!queue.isGivenUp && !machine?.isRetired) {
-      let client;
+      let client = null;
       try {
         client = await Client.open(world, machine ?? world.random.pick(world.machines));
         await work(client);
@@ -161,8 +161,8 @@ export class Workload {
     const { random } = world;
     const publisher = await Publisher.on(world, client, queue);
     while (!world.isCalm && !queue.isGivenUp) {
-      publisher.publish(Array.from({ length: 1 + random.below(3) }, () => random.below(random.pick([40, 6000]))));
-      await Promise.race([client.sleep(random.below(random.pick([10, 300, 1500]))), world.nextStir()]);
+      publisher.publish(Array.from({ length: 1 + random.below(3) }, () => random.below(random.pick([40, 12_000]))));
+      await Promise.race([client.sleep(random.below(random.percent(25) ? 10 : world.stormMs)), world.nextStir()]);
       if (client.closed) throw client.closed;
     }
     await publisher.allAnswered();
@@ -176,7 +176,7 @@ export class Workload {
       const held = new Map();
       const acked = [];
       const taker = { client, queue, lastFresh: new Map() };
-      const holdMs = random.pick([1, 30, 400, 3000]);
+      const holdMs = random.pick([1, 30, 400, 2000, 8000]);
       let isClosing = false;
       const release = (deliveryTag, isAck) => {
         const message = held.get(deliveryTag);
@@ -197,7 +197,7 @@ export class Workload {
       client.on = { "basic.deliver": take, "basic.get-ok": take, "basic.cancel": () => client.hangUp() };
 
       if (!world.isCalm && random.percent(20)) await this.#get(client, queue);
-      else await this.#subscribe(client, queue, () => [...held.keys()].map((tag) => release(tag, true)));
+      else await this.#subscribe(client, queue, holdMs, () => [...held.keys()].map((tag) => release(tag, true)));
 
       client.hasLeft = random.percent(15);
       if (client.hasLeft) client.hangUp();
@@ -218,12 +218,12 @@ export class Workload {
     }
   }
 
-  async #subscribe(client, queue, ackAll) {
+  async #subscribe(client, queue, holdMs, ackAll) {
     const world = this.#world;
     const { random } = world;
     await client.call("basic.qos", { prefetchCount: random.pick([1, 5, 0]) });
     const { consumerTag } = await client.call("basic.consume", { queue: queue.name });
-    await Promise.race([client.sleep(random.below(5000)), world.calm]);
+    await Promise.race([client.sleep(holdMs + random.below(4000)), world.calm]);
     // It stays, so that a consumer that a fault has left stuck keeps the run from ending.
     while (world.isCalm) {
       ackAll();

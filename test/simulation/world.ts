@@ -10,7 +10,6 @@ import { Referee } from "./referee.ts";
 import { Process, Scheduler } from "./scheduler.ts";
 import { Workload } from "./workload.ts";
 
-const STORM_MS = 6000;
 /** For founding, and for all that follows the storm. */
 const PATIENCE_MS = 30_000;
 const POLL_MS = 100;
@@ -39,6 +38,7 @@ export class World {
     this.random = random;
     this.trace = trace;
     this.isTracing = trace !== undefined;
+    this.stormMs = random.pick([1000, 2000, 3000, 4000, 7000]);
     this.diskDelayMs = random.pick([0.5, 3, 12]);
     this.settings = {
       cluster_secret: "the simulated network needs none",
@@ -46,7 +46,7 @@ export class World {
       frame_max: FRAME_MAX_BYTES,
       queue_leader_locator: random.pick(["client-local", "balanced"]),
       "quorum_queue.commands_soft_limit": random.pick([2, 32]),
-      "storage.segment_size": random.pick([8, 16, 32]) * 1024,
+      "storage.segment_size": random.pick([8, 16]) * 1024,
     };
     this.network = new Network(this.scheduler, random);
     this.clientProcess = new Process(this.scheduler, "10.0.0.1");
@@ -56,16 +56,16 @@ export class World {
     this.calm = new Promise((resolve) => {
       this.#calmDown = resolve;
     });
-    const names = ["n1", "n2", "n3", "n4", "n5"].slice(0, random.percent(15) ? 5 : 3);
+    const names = ["n1", "n2", "n3", "n4", "n5"].slice(0, random.percent(10) ? 5 : 3);
     for (const name of names) this.machines.push(new Machine(this, name, names));
   }
 
   /** Answers the first fault if there was one, and a fingerprint of all that happened. */
   async run() {
     // A rejection is reported late, and may be the cause of a violation that was seen first.
-    let rejection;
+    const rejections = [];
     const rejected = (error) => {
-      rejection ??= error;
+      rejections.push(error);
       this.fail(error);
     };
     process.on("unhandledRejection", rejected);
@@ -74,7 +74,7 @@ export class World {
     await this.scheduler.run(this.fail);
     process.off("unhandledRejection", rejected);
     const { eventCount, nowMs } = this.scheduler;
-    const error = rejection ?? this.#failure;
+    const error = rejections[0] ?? this.#failure;
     const failure = error && `at ${nowMs.toFixed(1)} ms: ${error instanceof Violation ? error.message : error.stack}`;
     return { failure, counts: this.counts, fingerprint: `${eventCount}/${nowMs}/${this.network.checksum}` };
   }
@@ -135,8 +135,8 @@ export class World {
     this.#obstacle = () => "the queues are not declared";
     await workload.declareQueues();
 
-    this.#deadlineMs = scheduler.nowMs + STORM_MS + PATIENCE_MS;
-    scheduler.after(STORM_MS, () => {
+    this.#deadlineMs = scheduler.nowMs + this.stormMs + PATIENCE_MS;
+    scheduler.after(this.stormMs, () => {
       this.note("calm");
       this.isCalm = true;
       this.#calmDown();

@@ -1,0 +1,46 @@
+import { execFile } from "node:child_process";
+import { build } from "rolldown";
+import { beforeAll, expect, test } from "vitest";
+import config from "./rolldown.config.js";
+
+const SEED_COUNT = 200;
+const TIMEOUT_MS = 300_000;
+const MUST_HAPPEN = `
+  confirms deliveries redeliveries deletedQueues elections membershipChanges bareSnapshots snapshotsWithBodies
+  compactions movedBodies tornTails crashesInCompaction crashesSendingSnapshot crashesReceivingSnapshot expulsions
+  takenFromLapsedHolders kills powerCuts gracefulStops freezes partitions linkDrops blackHoles slowLinks slowDisks
+  droppedCaches figureEights grows shrinks rebalances addedNodes forgottenNodes replacedNodes
+`.match(/\w+/g);
+
+/** In a process of its own, since it patches prototypes and listens for unhandled rejections. */
+function simulate(...args) {
+  return new Promise((resolve, reject) => {
+    execFile(process.execPath, [config.output.file, ...args, "--json"], { timeout: TIMEOUT_MS }, (error, stdout) =>
+      stdout ? resolve(JSON.parse(stdout)) : reject(error),
+    );
+  });
+}
+
+beforeAll(() => build(config));
+
+test("a cluster keeps its promises through every kind of fault", { timeout: TIMEOUT_MS }, async () => {
+  const { failures, counts, fingerprints } = await simulate(1, SEED_COUNT);
+  expect(failures).toEqual([]);
+  expect(new Set(fingerprints).size).toBe(SEED_COUNT);
+  expect(MUST_HAPPEN.filter((what) => !counts[what])).toEqual([]);
+});
+
+test("a seed runs the same way alone as after others", async () => {
+  const [all, last] = await Promise.all([simulate(1, 4), simulate(3, 2)]);
+  expect(last.fingerprints).toEqual(all.fingerprints.slice(2));
+});
+
+test.for([
+  ["confirm-before-sync", /promise 1|committed entries stay|one leader a term|is missing/],
+  ["commit-by-counting", /committed entries stay/],
+  ["no-duplicate-check", /promises? 3/],
+])("the planted fault %s is caught", { timeout: TIMEOUT_MS }, async ([plant, symptom]) => {
+  const { failures } = await simulate(1, SEED_COUNT, "--plant", plant);
+  expect(failures).toEqual([expect.stringMatching(symptom)]);
+  expect(failures[0]).toMatch(/replay it with: npm run simulate -- \d+ --trace --plant/);
+});
