@@ -26,6 +26,8 @@ export interface QueueRecord {
   leaving?: readonly string[];
   /** How often `members` has changed. While it never has, they are the group's founders. */
   moves?: number;
+  /** From the first move on: the group's founders, and those among them who have never been out of it. */
+  founders?: { readonly all: readonly string[]; readonly remaining: readonly string[] };
   /** The boot number of the node that declared it. */
   readonly boot: number;
 }

@@ -1,7 +1,7 @@
 import { AmqpError } from "../amqp/errors.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Outcome } from "../catalog/outcome.ts";
-import { holdersOf } from "../catalog/plans/nodes.ts";
+import { firstVotersOf, holdersOf } from "../catalog/plans/nodes.ts";
 import type { QueueRecord } from "../catalog/records.ts";
 import type { QueueLeader } from "../queue/leader.ts";
 import type { Sender } from "../queue/senders.ts";
@@ -97,7 +97,7 @@ export class Queues {
     const home = homeOf(record);
     this.clients.set(record.id, client);
     if (home !== undefined && home !== self && post.isDown(home)) this.#failHome(client);
-    if (holdersOf(record).includes(self)) this.#start(record, stored ?? (record.moves ? [] : record.members));
+    if (holdersOf(record).includes(self)) this.#start(record, stored ?? firstVotersOf(record, self));
     else if (stored) this.#start(record, []);
   }
 

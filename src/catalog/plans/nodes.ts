@@ -76,6 +76,8 @@ export function planQueueMoved(state: CatalogState, { id, moves }: QueueMoved): 
   if (!queue?.leaving || queue.moves !== moves) return DONE;
   return () => {
     delete queue.leaving;
+    const { all, remaining } = foundersOf(queue);
+    queue.founders = { all, remaining: remaining.filter((founder) => queue.members.includes(founder)) };
     return { ...DONE, movedQueues: [queue] };
   };
 }
@@ -85,7 +87,21 @@ export function holdersOf(queue: QueueRecord): readonly string[] {
   return queue.leaving ? [...queue.members, ...queue.leaving] : queue.members;
 }
 
+/**
+ * The voters that a member starts from if it has stored nothing of the queue. A founder that was away until after a move
+ * still founds, since the group may need its vote to make that move. Anyone else starts blank.
+ */
+export function firstVotersOf(queue: QueueRecord, member: string): readonly string[] {
+  const { all, remaining } = foundersOf(queue);
+  return remaining.includes(member) ? all : [];
+}
+
+function foundersOf({ founders, members }: QueueRecord): NonNullable<QueueRecord["founders"]> {
+  return founders ?? { all: members, remaining: members };
+}
+
 function move(queue: QueueRecord, members: readonly string[]): void {
+  queue.founders = foundersOf(queue);
   queue.leaving = holdersOf(queue).filter((member) => !members.includes(member));
   queue.members = members;
   queue.moves = (queue.moves ?? 0) + 1;
