@@ -32,6 +32,10 @@ export class Ledger {
     return this.#messages.filter(({ isOwed, isAcked, queue }) => isOwed && !isAcked && !queue.isGivenUp);
   }
 
+  get holders() {
+    return this.#messages.flatMap(({ holder }) => (holder && !holder.closed ? [holder] : []));
+  }
+
   /** `previous` is the message that its channel published to that queue before it. */
   published(client, queue, { sizeBytes, isPersistent, previous }) {
     const message = {

@@ -1,3 +1,5 @@
+import { SILENCE_MS } from "../../src/peers/peer.ts";
+
 /** Two of these do not fit in one append. */
 const LARGE_BYTES = 140 * 1024;
 const FIGURE_EIGHT_MS = 3000;
@@ -14,12 +16,14 @@ export class Nemesis {
   async run() {
     const world = this.#world;
     const { random } = world;
-    if (world.stormMs >= FIGURE_EIGHT_MS && random.percent(10)) await this.#figureEight();
+    // Clients first get under way.
+    await this.#pause(random.below(400));
+    if (world.stormMs >= FIGURE_EIGHT_MS && random.percent(15)) await this.#figureEight();
     const all = [
       () => this.#crash(this.#victim()),
       () => this.#blackOut(),
       () => this.#restart(),
-      () => this.#freeze(),
+      () => this.#freeze(this.#victim(), () => this.#aWhile()),
       () => this.#isolate(),
       () => this.#partition(),
       () => this.#dropLink(),
@@ -28,12 +32,12 @@ export class Nemesis {
       () => this.#slowDisk(),
       () => this.#squeezeMemory(),
       () => this.#ambush("election"),
-      () => this.#ambush("snapshot"),
+      () => this.#strandHolder(),
       () => this.#ambush("compaction"),
     ];
     // A run with few kinds of fault goes deeper into each than one with all of them.
     const moves = Array.from({ length: 2 + random.below(8) }, () => random.pick(all));
-    const begun = [];
+    const begun = random.percent(30) ? [this.#ambush("snapshot")] : [];
     while (!world.isCalm) {
       world.stir();
       await world.scheduler.sleep(random.below(random.pick([3, 30])));
@@ -107,14 +111,23 @@ export class Nemesis {
     machine.start();
   }
 
-  async #freeze() {
-    const { run } = this.#victim();
+  async #freeze({ run }, wait) {
     if (!run) return;
     this.#world.count("freezes", run.host);
     run.freeze();
-    await this.#aWhile();
+    await wait();
     this.#world.note(`${run.host} thaws`);
     run.thaw();
+  }
+
+  /** Keeps a node whose client holds a message away until about when others may have it. */
+  async #strandHolder() {
+    const { ledger, random } = this.#world;
+    const holder = random.pick(ledger.holders);
+    const wait = () => this.#pause(SILENCE_MS - 250 + random.below(1000));
+    if (!holder) return;
+    if (random.percent(50)) await this.#freeze(holder.run.machine, wait);
+    else await this.#cut(this.#routesOf(holder.run.machine), wait);
   }
 
   /** Both ways, or only one. */
@@ -136,12 +149,12 @@ export class Nemesis {
     return this.#cut(random.percent(50) ? pair.slice(random.below(2)) : any());
   }
 
-  async #cut(routes) {
+  async #cut(routes, wait = () => this.#aWhile()) {
     const world = this.#world;
     const label = routes.map((route) => route.join(">")).join(" ");
     world.count("partitions", label);
     const mend = world.network.cut(routes, world.random.percent(50));
-    await this.#aWhile();
+    await wait();
     world.note(`mended ${label}`);
     mend();
   }
@@ -206,7 +219,6 @@ export class Nemesis {
       for (const socket of machine ? this.#linksOf(machine.name) : []) socket.reset();
       return network.cut(machine ? this.#routesOf(machine) : [], true);
     };
-    await scheduler.sleep(100);
     const first = world.referee.leaderOf(id);
     const publisher = first && (await workload.publisherOn(first, queue));
     if (!publisher) return;

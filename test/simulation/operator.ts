@@ -16,10 +16,17 @@ export class Operator {
     const { random, scheduler, machines } = this.#world;
     const story = random.pick(["none", "none", "move", "move", "replace", "resize"]);
     await scheduler.sleep(random.below(this.#world.stormMs / 2));
+    if (random.percent(60)) await this.#rebalance();
     if (story === "move") await this.#move();
     if (story === "replace") await this.#replace(random.pick(machines));
     if (story === "resize" && machines.length === 3) await this.#add();
     if (story === "resize" && !this.#world.isCalm) await this.#forget(random.pick(machines));
+  }
+
+  #rebalance() {
+    return this.#ask(async ({ members }) => {
+      if ((await members.rebalance()) > 0) this.#world.count("rebalances", "done");
+    });
   }
 
   async #move() {
@@ -31,16 +38,13 @@ export class Operator {
     const movable = world.machines.map(({ member }) => member).filter((member) => !members.slice(1).includes(member));
     while (!world.isCalm) {
       const member = random.pick(movable);
-      const rebalances = random.percent(40);
       await this.#ask(async ({ members: operations, catalog, groups }) => {
         const record = catalog.vhost("/").queues.get(queue.name);
         const change = record.members.includes(member) ? "shrink" : "grow";
-        world.note(`operator: ${rebalances ? "rebalance" : `${change} ${queue.name} by ${member}`}`);
-        const isDone = await (rebalances
-          ? operations.rebalance()
-          : operations.move([groups.clientOf(record)], change, member));
-        if (isDone) world.count(rebalances ? "rebalances" : `${change}s`);
+        world.note(`operator: ${change} ${queue.name} by ${member}`);
+        if (await operations.move([groups.clientOf(record)], change, member)) world.count(`${change}s`);
       });
+      if (random.percent(30)) await this.#rebalance();
       await Promise.race([world.scheduler.sleep(random.below(1000)), world.calm]);
     }
   }
@@ -90,11 +94,13 @@ export class Operator {
     return member;
   }
 
-  /** Repeats an operation until some node shows its effect. */
+  /** Repeats an operation until some node shows its effect, and like an impatient person sometimes once too often. */
   async #insist(isDone, operate) {
     const { machines, scheduler } = this.#world;
     while (!machines.some(({ run }) => run.hasLease && isDone(run.node.broker.nodes.status().nodes))) {
-      await this.#ask(operate);
+      const asked = this.#ask(operate);
+      await scheduler.sleep(this.#world.random.below(RETRY_MS));
+      await Promise.all([asked, this.#world.random.percent(30) && this.#ask(operate)]);
       await scheduler.sleep(RETRY_MS);
     }
   }

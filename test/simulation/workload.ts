@@ -79,11 +79,11 @@ export class Workload {
   }
 
   async declareQueues() {
+    // All on one node, which leaves something to rebalance.
+    const machine = this.#world.random.pick(this.#world.machines);
     for (const queue of this.queues) {
-      await this.#persist(queue, async (client) => {
-        await declare(client, queue);
-        queue.record = client.run.node.broker.catalog.vhost("/").queues.get(queue.name);
-      });
+      await this.#persist(queue, (client) => declare(client, queue), machine);
+      queue.record = machine.run.node.broker.catalog.vhost("/").queues.get(queue.name);
     }
   }
 
