@@ -34,7 +34,8 @@ export function planPutNode(state: CatalogState, { node }: PutNode): Plan {
 
 export function planForgetNode(state: CatalogState, { member, successor, deletesQueues }: ForgetNode): Plan {
   const node = state.nodes.get(member);
-  if (!node) return DONE;
+  // A replacement that is asked for twice finds the successor in its place already.
+  if (!node || successor?.member === member) return DONE;
   if (successor) checkCanJoin(state, successor, member);
   const affected = [...state.queuesById.values()].filter((queue) => holdersOf(queue).includes(member));
   const lost = affected.filter((queue) => !outlives(state, queue, member));
