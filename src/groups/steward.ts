@@ -95,7 +95,7 @@ export class Steward {
     if (!this.#expelled.has(member)) for (const { leader } of queues.replicas.values()) leader?.expel(member);
     this.#expelled.add(member);
     const { silentMs, hasLeft } = peers.of(member);
-    const isOver = hasLeft || (silentMs >= SILENCE_MS + TRANSIENT_QUEUES_END_MS && peers.isOut(member));
+    const isOver = (hasLeft || silentMs >= SILENCE_MS + TRANSIENT_QUEUES_END_MS) && peers.isOut(member);
     if (!isOver || !catalogReplica.group.office || this.#cleared.has(member)) return;
     this.#cleared.add(member);
     const boot = [...catalogReplica.catalog.queues()]

@@ -37,7 +37,7 @@ export class Peer {
   isKnownDown = false;
   /** Counted in pings, which a stall of our own does not add to. */
   silentMs: number;
-  /** It said goodbye, so its lease is over without any waiting. */
+  /** It said goodbye, so it is down without any waiting. It may since have come back to others. */
   hasLeft = false;
   /** Until when it backs our lease. */
   grantedUntilMs = 0;

@@ -110,7 +110,7 @@ export class Peers {
       const { status } = this.of(voter);
       return !status || status.catalogVersion < catalogVersion || !status.down.includes(member);
     };
-    return this.of(member).hasLeft || 2 * roster.voters.filter(mayBack).length <= roster.voters.length;
+    return 2 * roster.voters.filter(mayBack).length <= roster.voters.length;
   }
 
   /** Resolves when no node with a lease lacks the catalog up to `version`. One that we cannot ask loses it in time. */
@@ -202,6 +202,7 @@ export class Peers {
     }
     if (packet.kind === "goodbye") {
       peer.hasLeft = true;
+      this.#announceSoon.request();
       this.#declareDown(peer);
     }
     this.#changed.notify();
