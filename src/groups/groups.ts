@@ -136,6 +136,7 @@ export class Groups implements Parts, Roster {
     }
     this.#afterCatalog(() => this.queues.open((id) => this.#stored?.groupOf(id)));
     this.#stored = undefined;
+    peers.startBacking();
     await peers.within(Number.POSITIVE_INFINITY, () => peers.hasLease);
     this.#stopReporting();
   }

@@ -42,6 +42,8 @@ export class Peer {
   /** Until when it backs our lease. */
   grantedUntilMs = 0;
   roundTripMs = 0;
+  /** When it sent the ping that we owe an answer to, by its own clock. */
+  unansweredPingMs: number | undefined;
   #grants: Grant[] = [];
 
   constructor(member: string, silentMs: number) {

@@ -48,6 +48,7 @@ export class Peers {
   readonly #renewalListeners: (() => void)[] = [];
   #timer: Timer | undefined;
   #runningMs = 0;
+  #isBacking = false;
 
   constructor(options: PeersOptions, listener: PeerListener) {
     this.#options = options;
@@ -69,6 +70,12 @@ export class Peers {
 
   start(): void {
     this.#timer = this.#options.clock.every(PING_PERIOD_MS, () => this.#tick());
+  }
+
+  /** Only once the catalog has caught up: a restart sets it back, and our answers would vouch for a stale one. */
+  startBacking(): void {
+    this.#isBacking = true;
+    for (const peer of this.all.values()) this.#answerPing(peer);
   }
 
   /** Whether a majority of `voters` has lately answered us, and so does not yet act on our silence. */
@@ -195,7 +202,10 @@ export class Peers {
     peer.status = packet;
     peer.catalogVersion = packet.catalogVersion;
     alarms.setAll(peer.name ?? "", packet.alarms);
-    if (packet.kind === "ping") peer.link?.sendUrgent({ kind: "pong", sentAtMs: packet.sentAtMs, ...this.#status() });
+    if (packet.kind === "ping") {
+      peer.unansweredPingMs = packet.sentAtMs;
+      this.#answerPing(peer);
+    }
     if (packet.kind === "pong") {
       peer.answered(packet.sentAtMs, packet.catalogVersion, clock.nowMs());
       this.#redeem(peer);
@@ -206,6 +216,12 @@ export class Peers {
       this.#declareDown(peer);
     }
     this.#changed.notify();
+  }
+
+  #answerPing(peer: Peer): void {
+    if (!this.#isBacking || peer.unansweredPingMs === undefined) return;
+    peer.link?.sendUrgent({ kind: "pong", sentAtMs: peer.unansweredPingMs, ...this.#status() });
+    peer.unansweredPingMs = undefined;
   }
 
   #redeem(peer: Peer): void {
@@ -233,6 +249,7 @@ export class Peers {
     if (peer.link?.hasHeard) peer.silentMs = -PING_PERIOD_MS;
     peer.link = undefined;
     peer.status = undefined;
+    peer.unansweredPingMs = undefined;
     peer.revokeGrants();
     alarms.setAll(peer.name ?? "", []);
     this.#listener.unlinked(peer);
