@@ -3,7 +3,8 @@ import { readdirSync } from "node:fs";
 import type { Counters, DeliveryCounters } from "../broker/counters.ts";
 import type { Channel } from "../connection/channel.ts";
 import { DIALECT } from "../connection/handshake.ts";
-import type { Counts } from "../queue/leader.ts";
+import type { Counts } from "../queue/questions.ts";
+import { DEATHS } from "../queue/rules.ts";
 import { type Labels, type MetricSet, sum } from "./metric-set.ts";
 import type { NodeView } from "./node-view.ts";
 
@@ -90,7 +91,9 @@ function addObjects(metrics: MetricSet, { listener, broker: { groups, counters }
     "Ready and unacknowledged messages",
     overQueues((of) => of.ready + of.unacknowledged),
   );
-  overChannels("global_publishers", "Channels that have published", ({ publisher }) => Number(publisher.hasPublished));
+  overChannels("global_publishers", "Channels that have published", ({ publisher }) =>
+    Number(publisher.publishedCount > 0),
+  );
   overChannels("global_consumers", "Consumers on this node", ({ deliveries }) => deliveries.consumers.size);
   total("connections_opened", "Connections opened", () => counters.connectionsOpened);
   total("connections_closed", "Connections closed", () => counters.connectionsClosed);
@@ -132,5 +135,23 @@ function addMessages(metrics: MetricSet, counters: Counters): void {
   outgoing("get_empty", "Gets that found nothing", (of) => of.getEmpty);
   outgoing("redelivered", "Deliveries flagged as redelivered", (of) => of.redelivered);
   outgoing("acknowledged", "Deliveries acknowledged", (of) => of.acknowledged);
+  outgoing(
+    "dead_lettered_confirmed",
+    "Dead letters that their next queues have taken",
+    (of) => of.deadLettersConfirmed,
+  );
+  for (const death of DEATHS) {
+    const labelNames = ["queue_type", "dead_letter_strategy"];
+    metrics.counter(
+      `rabbitmq_global_messages_dead_lettered_${death}_total`,
+      `Deaths for the reason '${death}'`,
+      labelNames,
+      () =>
+        Object.entries(counters.deliveries).flatMap(([type, of]): [Labels, number][] => [
+          [{ queue_type: `rabbit_${type}_queue`, dead_letter_strategy: "disabled" }, of.discarded[death]],
+          [{ queue_type: `rabbit_${type}_queue`, dead_letter_strategy: "at_least_once" }, of.deadLettered[death]],
+        ]),
+    );
+  }
   metrics.histogram("rabbitmq_message_size_bytes", "Sizes of published bodies", PROTOCOL, counters.messageBytes);
 }

@@ -58,9 +58,21 @@ function addFlow(metrics: MetricSet, { context, listener, broker, queueHolds, me
     "weir_budget_used_bytes",
     "Bytes admitted and not yet taken by a queue",
     [],
-    () => context.budget.usedBytes,
+    () => broker.budget.usedBytes,
   );
-  metrics.gauge("weir_budget_limit_bytes", "The budget", [], () => context.budget.limitBytes);
+  metrics.gauge("weir_budget_limit_bytes", "The budget", [], () => broker.budget.limitBytes);
+  metrics.gauge(
+    "weir_budget_stuck_bytes",
+    "Bytes on their way to queues that do not answer",
+    [],
+    () => broker.budget.pooledBytes,
+  );
+  metrics.gauge("weir_reserved_bytes", "Large messages that have begun to arrive", [], () =>
+    sum(context.reservations.pools, (pool) => pool.usedBytes),
+  );
+  metrics.counter("weir_messages_dropped_total", "Messages that a rule has removed for good", ["reason"], () =>
+    Object.entries(counters.dropped).map(([reason, count]) => [{ reason }, count]),
+  );
   metrics.gauge("weir_memory_used_bytes", "The memory that the alarm counts", [], () => memory.bytes);
   metrics.counter("weir_messages_rejected_total", "Messages that a length limit kept out", [], () => counters.rejected);
   metrics.histogram(

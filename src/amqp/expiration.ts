@@ -7,8 +7,8 @@ const PLUS = 0x2b;
 const MINUS = 0x2d;
 const ZERO = 0x30;
 
-/** Checks that the `expiration` property at `PropertyScan.expirationAt` is a time to live. Allocates only to refuse. */
-export function checkExpiration(bytes: Buffer, expirationAt: number): void {
+/** The `expiration` property at `PropertyScan.expirationAt`, in milliseconds. Allocates only to refuse. */
+export function readExpiration(bytes: Buffer, expirationAt: number): number {
   const start = expirationAt + 1;
   const end = start + bytes.readUInt8(expirationAt);
   const digitsAt = bytes[start] === PLUS || bytes[start] === MINUS ? start + 1 : start;
@@ -28,6 +28,7 @@ export function checkExpiration(bytes: Buffer, expirationAt: number): void {
     const ttlMs = BigInt(bytes.toString("latin1", start, end));
     throw invalid(bytes, start, end, `{${isNegative ? "value_negative" : "value_too_large"},${ttlMs}}`);
   }
+  return magnitudeMs;
 }
 
 function invalid(bytes: Buffer, start: number, end: number, reason: string): AmqpError {

@@ -1,8 +1,8 @@
 import { AmqpError } from "../amqp/errors.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import { hashPassword, passwordMatches, SALT_BYTES } from "../catalog/passwords.ts";
-import { argumentsWithoutEffect } from "../catalog/queue-arguments.ts";
-import type { QueueRecord, UserRecord } from "../catalog/records.ts";
+import type { UserRecord } from "../catalog/records.ts";
+import { Budget } from "../flow/budget.ts";
 import type { Groups } from "../groups/groups.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
@@ -10,10 +10,12 @@ import type { Random } from "../platform/random.ts";
 import type { Settings } from "../settings/schema.ts";
 import { Census } from "./census.ts";
 import { Counters } from "./counters.ts";
+import { DeadLetterCourier } from "./dead-letters.ts";
 import type { LaneTerms } from "./lane.ts";
 import { MemberOperations } from "./member-operations.ts";
 import { NodeOperations } from "./node-operations.ts";
 import { Placer } from "./placer.ts";
+import { Replies } from "./replies.ts";
 
 export interface BrokerOptions {
   readonly settings: Settings;
@@ -35,22 +37,26 @@ export class Broker {
   readonly groups: Groups;
   readonly laneTerms: LaneTerms;
   readonly census: Census;
+  readonly budget: Budget;
+  readonly replies: Replies;
   readonly placer: Placer;
   readonly nodes: NodeOperations;
   readonly members: MemberOperations;
   readonly counters = new Counters();
   readonly #defaultUser: UserRecord;
-  readonly #warnedOf = new Set<string>();
 
   constructor(options: BrokerOptions) {
-    const { settings, groups, random } = options;
+    const { settings, groups, clock, random } = options;
     this.options = options;
     this.groups = groups;
     this.laneTerms = {
       credit: { initial: settings["credit_flow.initial"], moreAfter: settings["credit_flow.more_after"] },
       softLimit: settings["quorum_queue.commands_soft_limit"],
     };
-    this.census = new Census(groups, options.clock);
+    this.census = new Census(groups, clock);
+    this.budget = new Budget(settings["flow.budget"]);
+    this.replies = new Replies(groups, this.counters);
+    groups.queues.courierFor = (queue): DeadLetterCourier => new DeadLetterCourier(queue, groups, this.counters, clock);
     this.placer = new Placer(groups, random);
     this.nodes = new NodeOperations(groups);
     this.members = new MemberOperations(groups);
@@ -65,7 +71,6 @@ export class Broker {
   /** Resolves when the node can serve. A new cluster starts with the default vhost and administrator. */
   async join(): Promise<void> {
     await this.groups.join({ vhost: this.options.settings.default_vhost, user: this.#defaultUser });
-    for (const queue of this.catalog.queues()) this.warnOfIdleArguments(queue);
   }
 
   /** The error's text is for the log. A client learns only that it was refused. */
@@ -89,15 +94,5 @@ export class Broker {
 
   generateName(prefix: string): string {
     return prefix + this.options.random.bytes(GENERATED_NAME_BYTES).toString("base64url");
-  }
-
-  /** Once for each argument, since some programs declare such queues by the thousand. */
-  warnOfIdleArguments(queue: QueueRecord): void {
-    for (const argument of argumentsWithoutEffect(queue)) {
-      if (this.#warnedOf.has(argument)) continue;
-      this.#warnedOf.add(argument);
-      const fields = { argument, vhost: queue.vhost, queue: queue.name };
-      this.options.logger.warn(fields, "this queue argument is stored but has no effect yet, on any queue");
-    }
   }
 }

@@ -15,7 +15,7 @@ import {
 import type { Vhost } from "../catalog/topology.ts";
 import type { Groups } from "../groups/groups.ts";
 import { GONE, type OrGone, type QueueClient } from "../groups/queue-client.ts";
-import type { DeleteConditions } from "../queue/leader.ts";
+import type { DeleteConditions } from "../queue/questions.ts";
 import type { Broker } from "./broker.ts";
 import type { Origin } from "./router.ts";
 import { Seat } from "./seat.ts";
@@ -129,7 +129,6 @@ export class Caller implements Origin {
     if (!queue) return GONE;
     const isNew = createdQueues.length > 0;
     counters.queuesDeclared++;
-    if (isNew) this.broker.warnOfIdleArguments(queue.record);
     if (request.exclusive && !this.#owned.has(queue)) this.#own(queue);
     return { queue, isNew };
   }

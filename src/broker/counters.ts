@@ -1,5 +1,10 @@
 import type { QueueType } from "../catalog/records.ts";
 import { Histogram } from "../flow/histogram.ts";
+import type { Death } from "../queue/rules.ts";
+
+function byDeath(): Record<Death, number> {
+  return { rejected: 0, expired: 0, maxlen: 0, delivery_limit: 0 };
+}
 
 export class DeliveryCounters {
   consumeAutoAck = 0;
@@ -9,6 +14,10 @@ export class DeliveryCounters {
   getEmpty = 0;
   redelivered = 0;
   acknowledged = 0;
+  readonly deadLettered = byDeath();
+  /** For want of a dead-letter exchange. */
+  readonly discarded = byDeath();
+  deadLettersConfirmed = 0;
 }
 
 /** What has happened on this node since it started. Plain fields, which the metrics read when they are scraped. */
@@ -25,6 +34,14 @@ export class Counters {
   rejected = 0;
   unroutableDropped = 0;
   unroutableReturned = 0;
+  /** What a rule has removed for good, by reason. */
+  readonly dropped = {
+    ...byDeath(),
+    dead_letter_unroutable: 0,
+    dead_letter_cycle: 0,
+    queue_expired: 0,
+    reply_not_taken: 0,
+  };
   readonly deliveries: Record<QueueType, DeliveryCounters> = {
     classic: new DeliveryCounters(),
     quorum: new DeliveryCounters(),

@@ -32,6 +32,14 @@ export class Publication {
   readonly body = new Slice();
   mandatory = false;
 
+  static of(address: Buffer, properties: Buffer, body: Buffer): Publication {
+    const message = new Publication();
+    message.address.set(address, 0, address.length);
+    message.properties.set(properties, 0, properties.length);
+    message.body.set(body, 0, body.length);
+    return message;
+  }
+
   /** Its size in a batch. */
   get sizeBytes(): number {
     return MESSAGE_HEADER_BYTES + this.address.length + this.properties.length + this.body.length;
@@ -46,18 +54,13 @@ export class Publication {
   toView(): MessageView {
     const bytes = Buffer.allocUnsafe(this.sizeBytes);
     this.writeTo(bytes, 0);
-    const view = new MessageView();
-    view.moveTo(bytes, 0);
-    return view;
+    return new MessageView().moveTo(bytes, 0);
   }
 
   /** A copy that shares no memory with this one. */
   clone(): Publication {
-    const { bytes, addressAt, propertiesAt, bodyAt, end } = this.toView();
-    const copy = new Publication();
-    copy.address.set(bytes, addressAt, propertiesAt);
-    copy.properties.set(bytes, propertiesAt, bodyAt);
-    copy.body.set(bytes, bodyAt, end);
+    const { address, properties, body } = this.toView();
+    const copy = Publication.of(address, properties, body);
     copy.mandatory = this.mandatory;
     return copy;
   }

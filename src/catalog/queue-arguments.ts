@@ -1,6 +1,6 @@
 import { AmqpError } from "../amqp/errors.ts";
 import { TTL_MAX_MS } from "../amqp/expiration.ts";
-import { asBoolean, asInteger, asText, type FieldTable, type FieldValue, textField } from "../amqp/field-table.ts";
+import { asInteger, asText, type FieldTable, type FieldValue, textField } from "../amqp/field-table.ts";
 import { anything, boolean, type Check, checkNamesExchange, count, oneOf, text } from "./argument-checks.ts";
 import type { DeclareQueue } from "./commands.ts";
 import { checkSameArgument } from "./equivalence.ts";
@@ -10,14 +10,12 @@ import type { QueueRecord, QueueType } from "./records.ts";
 const QUEUE_TYPE = "x-queue-type";
 const DEAD_LETTER_EXCHANGE = "x-dead-letter-exchange";
 const PRIORITY_MAX = 255;
-const OVERFLOWS = ["drop-head", "reject-publish", "reject-publish-dlx"] as const;
+export const OVERFLOWS = ["drop-head", "reject-publish", "reject-publish-dlx"] as const;
 
 interface Rule {
   /** The queue types that take the argument. The others refuse it when new, and ignore it in a redeclare. */
   readonly types: readonly QueueType[];
   readonly check: Check;
-  /** Whether this value makes RabbitMQ do something that Weir does not. */
-  readonly isOnlyStored?: (field: FieldValue) => boolean;
 }
 
 const BOTH: readonly QueueType[] = ["classic", "quorum"];
@@ -25,7 +23,6 @@ const CLASSIC: readonly QueueType[] = ["classic"];
 const QUORUM: readonly QueueType[] = ["quorum"];
 const STREAMS_ONLY: Rule = { types: [], check: anything };
 
-const always = (): boolean => true;
 const zeroFault = (value: bigint): string | undefined => (value === 0n ? "{value_zero,0}" : undefined);
 const ttlFault = (ttlMs: bigint): string | undefined => (ttlMs > TTL_MAX_MS ? `{value_too_large,${ttlMs}}` : undefined);
 
@@ -34,18 +31,16 @@ const checkQueueType = oneOf(BOTH, (type) => `"unsupported queue type '${type}'"
 /** In the order in which RabbitMQ finds faults. An argument that is not listed is stored and never looked at. */
 const RULES: ReadonlyMap<string, Rule> = new Map(
   Object.entries<Rule>({
-    "x-expires": { types: BOTH, check: count((ms) => zeroFault(ms) ?? ttlFault(ms)), isOnlyStored: always },
-    "x-message-ttl": { types: BOTH, check: count(ttlFault), isOnlyStored: always },
-    [DEAD_LETTER_EXCHANGE]: { types: BOTH, check: anything, isOnlyStored: always },
+    "x-expires": { types: BOTH, check: count((ms) => zeroFault(ms) ?? ttlFault(ms)) },
+    "x-message-ttl": { types: BOTH, check: count(ttlFault) },
+    [DEAD_LETTER_EXCHANGE]: { types: BOTH, check: anything },
     "x-dead-letter-routing-key": {
       types: BOTH,
       check: text((_, all) => (all.has(DEAD_LETTER_EXCHANGE) ? undefined : "routing_key_but_no_dlx_defined")),
-      isOnlyStored: always,
     },
     "x-dead-letter-strategy": {
       types: QUORUM,
       check: oneOf(["at-most-once", "at-least-once"], () => "invalid_dlx_strategy"),
-      isOnlyStored: always,
     },
     "x-max-length": { types: BOTH, check: count() },
     "x-max-length-bytes": { types: BOTH, check: count() },
@@ -54,7 +49,6 @@ const RULES: ReadonlyMap<string, Rule> = new Map(
     "x-max-priority": {
       types: CLASSIC,
       check: count((priority) => (priority > PRIORITY_MAX ? `{max_value_exceeded,${priority}}` : undefined)),
-      isOnlyStored: (field) => asInteger(field) !== 0,
     },
     "x-overflow": { types: BOTH, check: oneOf(OVERFLOWS, () => "invalid_overflow") },
     "x-queue-mode": {
@@ -65,11 +59,11 @@ const RULES: ReadonlyMap<string, Rule> = new Map(
       types: CLASSIC,
       check: count((version) => ([1n, 2n].includes(version) ? undefined : `"unsupported queue version '${version}'"`)),
     },
-    "x-single-active-consumer": { types: BOTH, check: boolean, isOnlyStored: (field) => asBoolean(field) === true },
+    "x-single-active-consumer": { types: BOTH, check: boolean },
     [QUEUE_TYPE]: { types: BOTH, check: checkQueueType },
     "x-quorum-initial-group-size": { types: QUORUM, check: count(zeroFault) },
     // A negative limit means none.
-    "x-delivery-limit": { types: QUORUM, check: anything, isOnlyStored: (field) => (asInteger(field) ?? 0) >= 0 },
+    "x-delivery-limit": { types: QUORUM, check: anything },
     "x-queue-master-locator": { types: CLASSIC, check: anything },
     "x-queue-leader-locator": {
       types: BOTH,
@@ -80,9 +74,6 @@ const RULES: ReadonlyMap<string, Rule> = new Map(
     "x-initial-cluster-size": STREAMS_ONLY,
   }),
 );
-
-/** RabbitMQ obeys this one, but neither checks nor compares it. */
-const CONSUMER_TIMEOUT = "x-consumer-timeout";
 
 type TypeRequest = Pick<DeclareQueue, "durable" | "autoDelete" | "owner" | "arguments" | "defaultType">;
 
@@ -129,22 +120,6 @@ export function checkSameArguments(received: QueueRecord, current: QueueRecord):
   }
 }
 
-export interface LengthLimit {
-  readonly maxMessages: number;
-  readonly maxBytes: number;
-  readonly overflow: (typeof OVERFLOWS)[number];
-}
-
-/** A limit that is not set is `Infinity`. */
-export function lengthLimitOf(queue: QueueRecord): LengthLimit {
-  const overflow = asText(queue.arguments.get("x-overflow"));
-  return {
-    maxMessages: asInteger(queue.arguments.get("x-max-length")) ?? Number.POSITIVE_INFINITY,
-    maxBytes: asInteger(queue.arguments.get("x-max-length-bytes")) ?? Number.POSITIVE_INFINITY,
-    overflow: OVERFLOWS.find((known) => known === overflow) ?? "drop-head",
-  };
-}
-
 const DEFAULT_GROUP_SIZE = 3;
 
 /** On how many nodes a declare wants its queue, and whether it leaves the choice of the leader to the cluster. */
@@ -161,11 +136,4 @@ export function placementOf(request: TypeRequest, defaultLocator: string): Place
     // A transient queue ends with the run of the node that declared it, so that is where it lives.
     isBalanced: locator !== "client-local" && request.durable && request.owner === undefined,
   };
-}
-
-/** The names of the queue's arguments that RabbitMQ would act on and that Weir only stores. */
-export function argumentsWithoutEffect(queue: QueueRecord): string[] {
-  return [...queue.arguments]
-    .filter(([name, field]) => name === CONSUMER_TIMEOUT || RULES.get(name)?.isOnlyStored?.(field))
-    .map(([name]) => name);
 }

@@ -3,38 +3,15 @@ import { copyBytes, readUint16, readUint64 } from "../amqp/fast-bytes.ts";
 import { CONTENT_HEADER_PREFIX_BYTES } from "../amqp/frames.ts";
 import { methodIds } from "../amqp/methods.ts";
 import { Publication } from "../broker/publication.ts";
+import { LARGE_BYTES } from "../flow/reservations.ts";
 import type { Frame } from "./frame-stream.ts";
+import type { UnfinishedBodies } from "./unfinished-bodies.ts";
 
 const BASIC_CLASS: number = methodIds("basic.publish").classId;
 /** The class, the method and a reserved field. */
 const ADDRESS_OFFSET = 6;
 const MANDATORY = 1;
 const IMMEDIATE = 2;
-const MIN_UNFINISHED_BYTES = 256 * 1024 * 1024;
-
-/** Bounds the bodies that the channels of one connection have begun and not finished. */
-export class BodyAllowance {
-  readonly maxMessageBytes: number;
-  readonly #limitBytes: number;
-  #usedBytes = 0;
-
-  constructor(maxMessageBytes: number) {
-    this.maxMessageBytes = maxMessageBytes;
-    this.#limitBytes = Math.max(MIN_UNFINISHED_BYTES, 2 * maxMessageBytes);
-  }
-
-  allocate(sizeBytes: number): Buffer {
-    if (this.#usedBytes + sizeBytes > this.#limitBytes) {
-      throw new AmqpError("RESOURCE_ERROR", `this connection's unfinished messages exceed ${this.#limitBytes} bytes`);
-    }
-    this.#usedBytes += sizeBytes;
-    return Buffer.allocUnsafe(sizeBytes);
-  }
-
-  free(body: Buffer): void {
-    this.#usedBytes -= body.length;
-  }
-}
 
 export interface AssemblerSink {
   /** The message is valid only during the call. */
@@ -44,7 +21,7 @@ export interface AssemblerSink {
 
 /** Joins one channel's publish, header and body frames into messages. A body in one frame is not copied. */
 export class Assembler {
-  readonly #allowance: BodyAllowance;
+  readonly #bodies: UnfinishedBodies;
   readonly #sink: AssemblerSink;
   readonly #message = new Publication();
   #expects: "method" | "header" | "body" = "method";
@@ -52,13 +29,20 @@ export class Assembler {
   #missingBytes = 0;
   #parts: Buffer | undefined;
 
-  constructor(allowance: BodyAllowance, sink: AssemblerSink) {
-    this.#allowance = allowance;
+  constructor(bodies: UnfinishedBodies, sink: AssemblerSink) {
+    this.#bodies = bodies;
     this.#sink = sink;
   }
 
-  get isBetweenMessages(): boolean {
-    return this.#expects === "method";
+  /** The message so far, if it is a large one and all but its body is here. */
+  get largeHead(): Publication | undefined {
+    const isLarge = this.#bodyBytes > LARGE_BYTES && !this.#isTooLarge;
+    return isLarge && this.#expects === "body" && !this.#parts ? this.#message : undefined;
+  }
+
+  /** Whether the large message may come in now. */
+  reserve(): boolean {
+    return this.#bodies.reserve(this, this.#bodyBytes);
   }
 
   /** Throws unless a method may come now. */
@@ -101,7 +85,8 @@ export class Assembler {
     if (length === this.#bodyBytes) {
       this.#message.body.set(bytes, start, end);
     } else if (!this.#isTooLarge) {
-      this.#parts ??= this.#allowance.allocate(this.#bodyBytes);
+      this.#parts ??= this.#bodies.allocate(this.#bodyBytes);
+      this.#bodies.gained(length);
       copyBytes(bytes, start, end, this.#parts, this.#bodyBytes - this.#missingBytes);
       this.#message.body.set(this.#parts, 0, this.#bodyBytes);
     }
@@ -110,18 +95,19 @@ export class Assembler {
   }
 
   reset(): void {
-    if (this.#parts) this.#allowance.free(this.#parts);
+    if (this.largeHead) this.#bodies.stopWaiting();
+    this.#bodies.free(this, this.#parts);
     this.#parts = undefined;
     this.#message.clear();
     this.#expects = "method";
   }
 
   get #isTooLarge(): boolean {
-    return this.#bodyBytes > this.#allowance.maxMessageBytes;
+    return this.#bodyBytes > this.#bodies.maxMessageBytes;
   }
 
   #refuse(): void {
-    const problem = `message size ${this.#bodyBytes} is larger than configured max size ${this.#allowance.maxMessageBytes}`;
+    const problem = `message size ${this.#bodyBytes} is larger than configured max size ${this.#bodies.maxMessageBytes}`;
     this.#sink.refused(new AmqpError("PRECONDITION_FAILED", problem));
   }
 

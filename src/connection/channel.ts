@@ -6,6 +6,7 @@ import { Credit } from "../flow/credit.ts";
 import { Fifo } from "../flow/fifo.ts";
 import { type Cause, Holds } from "../flow/holds.ts";
 import { Signal } from "../flow/signal.ts";
+import type { Verdict } from "../queue/attachment.ts";
 import { Assembler, type AssemblerSink } from "./assembler.ts";
 import { ChannelWriter } from "./channel-writer.ts";
 import { Confirms } from "./confirms.ts";
@@ -13,9 +14,12 @@ import { Deliveries } from "./deliveries.ts";
 import { handle } from "./handlers/handle.ts";
 import type { ChannelState } from "./handlers/state.ts";
 import type { Session } from "./session.ts";
+import type { Transaction } from "./transaction.ts";
 
 /** What a waiting item costs beyond its bytes on the wire. */
 const LETTER_OVERHEAD_BYTES = 256;
+
+const NO_METHOD = { classId: 0, methodId: 0 };
 
 type Item = Method | Publication | AmqpError;
 
@@ -33,6 +37,7 @@ export class Channel implements ChannelState, AssemblerSink {
   readonly credit: Credit;
   readonly holds: Holds;
   lastQueueName: string | undefined;
+  transaction: Transaction | undefined;
   /** `failed` lasts from our `channel.close` to the client's answer. */
   state: "open" | "failed" | "closed" = "open";
   readonly #writer: ChannelWriter;
@@ -51,7 +56,7 @@ export class Channel implements ChannelState, AssemblerSink {
     this.#closed = closed;
     this.#writer = new ChannelWriter(session.outbox, id, session.frameMax);
     this.assembler = new Assembler(session.bodies, this);
-    this.publisher = new Publisher(session.caller, session.budget, () => this.#blockChanged());
+    this.publisher = new Publisher(session.caller, session.share, () => this.#blockChanged());
     this.deliveries = new Deliveries(this.#writer, session);
     this.credit = new Credit(broker.laneTerms.credit);
     this.holds = new Holds(channelHolds);
@@ -78,10 +83,27 @@ export class Channel implements ChannelState, AssemblerSink {
   /** Only while the channel is idle. */
   acknowledged(tag: number, multiple: boolean): void {
     try {
-      this.deliveries.unacked.resolve(tag, multiple, "ack");
+      this.resolve(tag, multiple, "ack");
     } catch (error) {
       this.#fail(error, "basic.ack");
     }
+  }
+
+  resolve(tag: number, multiple: boolean, verdict: Verdict): void {
+    if (this.transaction) this.transaction.resolve(tag, multiple, verdict);
+    else this.deliveries.unacked.resolve(tag, multiple, verdict);
+  }
+
+  route(message: Publication): void {
+    const isRouted = this.publisher.publish(message);
+    if (!isRouted && message.mandatory && !this.#released) this.#writer.returned(message.toView());
+  }
+
+  age(elapsedMs: number): void {
+    const timeoutMs = this.deliveries.age(elapsedMs);
+    if (timeoutMs === undefined) return;
+    const problem = `delivery acknowledgement on channel ${this.id} timed out. Timeout value used: ${timeoutMs} ms.`;
+    this.#fail(new AmqpError("PRECONDITION_FAILED", `${problem} This timeout value can be configured`), undefined);
   }
 
   post(item: Item, wireBytes: number): void {
@@ -99,8 +121,9 @@ export class Channel implements ChannelState, AssemblerSink {
   }
 
   selectConfirms(): void {
+    if (this.transaction) throw new AmqpError("PRECONDITION_FAILED", "cannot switch from tx to confirm mode");
     this.#confirms ??= new Confirms(this.#writer, this.session.context.broker.counters);
-    this.publisher.receipts = this.#confirms;
+    this.publisher.lanes.receipts = this.#confirms;
   }
 
   /** Resolves when the mailbox is empty. */
@@ -111,7 +134,7 @@ export class Channel implements ChannelState, AssemblerSink {
   /** Ends the channel in good order: its publishes have arrived, and its acks are durable. */
   async finish(): Promise<void> {
     this.deliveries.mute();
-    await this.publisher.allArrived();
+    await this.publisher.lanes.allArrived();
     await this.release();
   }
 
@@ -119,7 +142,8 @@ export class Channel implements ChannelState, AssemblerSink {
   release(): Promise<void> {
     if (!this.#released) {
       this.assembler.reset();
-      this.publisher.flush();
+      this.transaction?.take();
+      this.publisher.lanes.flush();
       this.#confirms?.close();
       this.#released = this.deliveries.close();
       this.#blockChanged();
@@ -140,28 +164,35 @@ export class Channel implements ChannelState, AssemblerSink {
   }
 
   #publish(message: Publication): void {
-    const { counters } = this.session.context.broker;
+    const { lanes } = this.publisher;
     try {
-      const isRouted = this.publisher.publish(message);
-      if (!isRouted) counters[message.mandatory ? "unroutableReturned" : "unroutableDropped"]++;
-      if (!isRouted && message.mandatory) this.#writer.returned(message.toView());
+      if (this.transaction) {
+        this.transaction.stage(message.clone());
+        this.publisher.check(message);
+      } else {
+        this.route(message);
+      }
+      if (lanes.spreading) this.#await(lanes.spreading, "basic.publish");
     } catch (error) {
       this.#fail(error, "basic.publish");
     }
     this.credit.handled(1);
-    if (!this.publisher.isBlocked) this.credit.grant();
+    if (!lanes.isBlocked) this.credit.grant();
   }
 
   #call(method: Method): void {
     try {
-      this.publisher.flush();
+      this.publisher.lanes.flush();
       const work = method.name === "channel.close" ? this.#close() : handle(this, method);
-      if (!work) return;
-      this.#isBusy = true;
-      void work.catch((error: unknown) => this.#fail(error, method.name)).then(() => this.#resume());
+      if (work) this.#await(work, method.name);
     } catch (error) {
       this.#fail(error, method.name);
     }
+  }
+
+  #await(work: Promise<void>, during: MethodName): void {
+    this.#isBusy = true;
+    void work.catch((error: unknown) => this.#fail(error, during)).then(() => this.#resume());
   }
 
   #resume(): void {
@@ -192,7 +223,7 @@ export class Channel implements ChannelState, AssemblerSink {
     this.#closed();
   }
 
-  #fail(error: unknown, during: MethodName): void {
+  #fail(error: unknown, during: MethodName | undefined): void {
     if (this.#released) return;
     if (!(error instanceof AmqpError) || error.closesConnection) {
       this.session.fail(error, during);
@@ -201,14 +232,14 @@ export class Channel implements ChannelState, AssemblerSink {
     const { replyCode, replyText } = error;
     this.state = "failed";
     void this.release();
-    this.#writer.method({ name: "channel.close", replyCode, replyText, ...methodIds(during) });
+    this.#writer.method({ name: "channel.close", replyCode, replyText, ...(during ? methodIds(during) : NO_METHOD) });
     const fields = { connection: this.session.name, channel: this.id, method: during, error: replyText };
     this.session.context.logger.warn(fields, "channel closed by an error");
   }
 
   #blockChanged(): void {
-    this.holds.set(this.#released ? undefined : this.publisher.blockedBy);
-    if (!this.publisher.isBlocked) this.credit.grant();
+    this.holds.set(this.#released ? undefined : this.publisher.lanes.blockedBy);
+    if (!this.publisher.lanes.isBlocked) this.credit.grant();
     this.session.wake();
   }
 }

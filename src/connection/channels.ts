@@ -3,7 +3,9 @@ import { readUint32, readUint64 } from "../amqp/fast-bytes.ts";
 import { FRAME_BODY, FRAME_CONTENT_HEADER, FRAME_METHOD } from "../amqp/frames.ts";
 import { decodeMethod } from "../amqp/method-codec.ts";
 import { methodKey } from "../amqp/methods.ts";
+import { HELD_BY_BUDGET } from "../flow/budget.ts";
 import type { Cause } from "../flow/holds.ts";
+import { HELD_BY_LARGE_MESSAGES } from "../flow/reservations.ts";
 import type { Peers } from "../peers/peers.ts";
 import { Channel } from "./channel.ts";
 import { rotate } from "./deliveries.ts";
@@ -22,7 +24,6 @@ const MAX_MAILBOX_BYTES = 1024 * 1024;
 /** Deliveries stop long before. Only a client that asks for replies or returns, and reads none, gets this far. */
 const MAX_UNREAD_BYTES = 4 * 1024 * 1024;
 
-const HELD_BY_BUDGET: Cause = { gate: "budget", account: "all publishers of this node" };
 const HELD_BY_LEASE: Cause = { gate: "lease", account: "the other nodes, most of which do not answer" };
 const HELD_BY_MAILBOX: Cause = { gate: "mailbox", account: "its own channels" };
 const HELD_BY_OUTBOX: Cause = { gate: "outbox", account: "its own client, which does not read" };
@@ -48,8 +49,9 @@ export class Channels {
     return [...this.#byId.values()];
   }
 
-  /** Gates stand only before methods, so a message that has begun is read to its end. */
+  /** Gates stand before methods and before the body of a large message. A body that has begun is read to its end. */
   gate(frame: Frame): Cause | undefined {
+    if (frame.type === FRAME_BODY) return this.#gateBody(this.#byId.get(frame.channel));
     if (frame.type !== FRAME_METHOD) return undefined;
     const session = this.#session;
     if (!this.#peers.hasLease) return HELD_BY_LEASE;
@@ -60,7 +62,8 @@ export class Channels {
     const alarm = session.context.alarms.cause;
     if (alarm) return alarm;
     if (channel.credit.isSpent) return channel.cause;
-    return session.budget.admits() ? undefined : HELD_BY_BUDGET;
+    const stuck = channel.publisher.lanes.gate(session.wake);
+    return stuck ?? (session.context.scheduler.admits(session.share) ? undefined : HELD_BY_BUDGET);
   }
 
   take(frame: Frame): void {
@@ -84,12 +87,29 @@ export class Channels {
     await Promise.all(this.all.map((channel) => channel.drained().then(() => end(channel))));
   }
 
+  /** Time has passed in which the client could have acknowledged. */
+  age(elapsedMs: number): void {
+    for (const channel of this.#byId.values()) channel.age(elapsedMs);
+  }
+
   /** Ends all channels now. */
   release(): void {
     for (const channel of this.all) {
       void channel.release();
       this.#remove(channel.id);
     }
+  }
+
+  #gateBody(channel: Channel | undefined): Cause | undefined {
+    const head = channel?.assembler.largeHead;
+    if (!channel || !head) return undefined;
+    const { bodies, context, wake } = this.#session;
+    // A copy, since routing may change the properties. It has no body yet.
+    const cause = bodies.hasReserved
+      ? undefined
+      : (context.alarms.cause ?? channel.publisher.gateAhead(head.clone(), wake));
+    if (cause) bodies.stopWaiting();
+    return cause ?? (channel.assembler.reserve() ? undefined : HELD_BY_LARGE_MESSAGES);
   }
 
   #takeMethod(channel: Channel, frame: Frame, key: number): void {

@@ -1,6 +1,6 @@
 import type { Counters } from "../broker/counters.ts";
-import type { Parcel } from "../broker/lane.ts";
-import type { Receipts } from "../broker/publisher.ts";
+import type { Receipts } from "../broker/lanes.ts";
+import type { Parcel } from "../broker/parcel.ts";
 import { Gather } from "../flow/gather.ts";
 import { IdRanges } from "../queue/id-ranges.ts";
 

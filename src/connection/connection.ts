@@ -2,11 +2,9 @@ import { AmqpError } from "../amqp/errors.ts";
 import { FRAME_BODY, FRAME_HEARTBEAT, FRAME_METHOD, PROTOCOL_HEADER } from "../amqp/frames.ts";
 import { decodeMethod, encodeMethodFrame } from "../amqp/method-codec.ts";
 import { type Method, methodKey } from "../amqp/methods.ts";
-import { BudgetShare } from "../flow/budget.ts";
 import { type Cause, Holds } from "../flow/holds.ts";
 import { Signal } from "../flow/signal.ts";
 import { formatAddress, type Socket } from "../platform/network.ts";
-import { BodyAllowance } from "./assembler.ts";
 import type { Channel } from "./channel.ts";
 import { Channels, methodKeyOf } from "./channels.ts";
 import type { ConnectionContext } from "./context.ts";
@@ -16,6 +14,7 @@ import { Outbox } from "./outbox.ts";
 import { Pulse, TICK_MS } from "./pulse.ts";
 import { type FrameSink, Reader } from "./reader.ts";
 import type { Session, Terms } from "./session.ts";
+import { UnfinishedBodies } from "./unfinished-bodies.ts";
 
 export const CONNECTION_STATES = ["starting", "running", "flow", "blocking", "blocked", "closing"] as const;
 export type ConnectionState = (typeof CONNECTION_STATES)[number];
@@ -70,6 +69,10 @@ export class Connection implements FrameSink {
 
   get isOpen(): boolean {
     return this.#open !== undefined;
+  }
+
+  get hasReserved(): boolean {
+    return this.#open?.session.bodies.hasReserved ?? false;
   }
 
   get channels(): Channel[] {
@@ -151,7 +154,7 @@ export class Connection implements FrameSink {
   tick(): void {
     const isPaused = this.holds.currentMs >= PAUSED_AFTER_MS;
     this.#timeLeftMs -= TICK_MS;
-    if (!this.#isClosing) this.#open?.pulse.tick(isPaused);
+    if (!this.#isClosing && this.#open) this.#tickOpen(this.#open, isPaused);
     if (this.#timeLeftMs < 0) this.drop(this.#isClosing ? undefined : "the handshake took too long");
     else if (this.#open?.pulse.isClientSilent) this.drop("missed heartbeats from client");
     else if (isPaused && this.#socket.hasEnded) this.drop("the client went away while it was held");
@@ -165,7 +168,7 @@ export class Connection implements FrameSink {
     this.#timeLeftMs = FAREWELL_MS;
     this.#open?.channels.release();
     void this.#open?.session.caller.leave();
-    this.#reader.wake();
+    this.#reader.hurry();
     if (!this.#handshake.takesClose) this.#hangUp();
     else
       this.#send({ name: "connection.close", replyCode, replyText, classId: during >>> 16, methodId: during & 0xffff });
@@ -178,9 +181,17 @@ export class Connection implements FrameSink {
     this.#socket.destroy();
   }
 
+  /** A client that is not being read is not blamed for what it has not said. */
+  #tickOpen({ session, channels, pulse }: Open, isPaused: boolean): void {
+    pulse.tick(isPaused);
+    if (!this.holds.current) channels.age(TICK_MS);
+    const tooSlow = this.#reader.isListening ? session.bodies.waited(TICK_MS) : undefined;
+    if (tooSlow) this.close(tooSlow);
+  }
+
   #takeForChannel(frame: Frame): void {
     if (!this.#open) throw new AmqpError("CHANNEL_ERROR", "a channel cannot be used before the connection is open");
-    if (frame.type !== FRAME_METHOD) this.#reader.appetite.add(frame.end - frame.start);
+    if (frame.type !== FRAME_METHOD) this.#reader.share.add(frame.end - frame.start);
     this.#open.channels.take(frame);
   }
 
@@ -226,9 +237,10 @@ export class Connection implements FrameSink {
       name: this.name,
       outbox: this.#outbox,
       outboxDrained: new Signal(),
-      budget: new BudgetShare(context.budget, this.#reader.wake),
-      bodies: new BodyAllowance(context.settings.max_message_size),
+      share: this.#reader.share,
+      bodies: new UnfinishedBodies(context.settings.max_message_size, context.reservations, this.#reader.wake),
       mailboxBytes: 0,
+      stagedBytes: 0,
       wake: this.#reader.wake,
       fail: (error, during) => this.close(error, during && methodKey(during)),
     };

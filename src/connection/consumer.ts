@@ -31,7 +31,8 @@ export interface ConsumerHost {
 export interface ConsumerOptions {
   readonly tag: string;
   readonly queue: QueueClient;
-  readonly terms: ConsumerTerms;
+  readonly terms: Omit<ConsumerTerms, "hasReceived">;
+  readonly timeoutMs: number | undefined;
   readonly noAck: boolean;
   readonly prefetchCount: number;
   readonly counters: DeliveryCounters;
@@ -47,7 +48,8 @@ export function report(queue: QueueClient, counters: DeliveryCounters, id: numbe
 export class Consumer implements Subscriber, Holder {
   readonly tag: string;
   readonly queue: QueueClient;
-  readonly terms: ConsumerTerms;
+  readonly terms: ConsumerTerms & { hasReceived: boolean };
+  readonly timeoutMs: number | undefined;
   /** From `basic.consume-ok` until it is cancelled. */
   isActive = false;
   readonly #host: ConsumerHost;
@@ -57,11 +59,12 @@ export class Consumer implements Subscriber, Holder {
   readonly #lead: Buffer;
   #isResting = false;
 
-  constructor(host: ConsumerHost, { tag, queue, terms, noAck, prefetchCount, counters }: ConsumerOptions) {
+  constructor(host: ConsumerHost, { tag, queue, terms, timeoutMs, noAck, prefetchCount, counters }: ConsumerOptions) {
     this.#host = host;
     this.tag = tag;
     this.queue = queue;
-    this.terms = terms;
+    this.terms = { ...terms, hasReceived: false };
+    this.timeoutMs = timeoutMs;
     this.#noAck = noAck;
     this.#counters = counters;
     this.#prefetch.limit = prefetchCount;
@@ -83,6 +86,7 @@ export class Consumer implements Subscriber, Holder {
   deliver(id: number, message: MessageView, redelivered: boolean): void {
     const tag = this.#host.nextTag();
     this.#host.writer.deliver(this.#lead, tag, redelivered, message);
+    this.terms.hasReceived = true;
     if (redelivered) this.#counters.redelivered++;
     if (this.#noAck) {
       this.#counters.consumeAutoAck++;

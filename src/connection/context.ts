@@ -1,7 +1,7 @@
 import type { Broker } from "../broker/broker.ts";
 import type { Alarms } from "../flow/alarms.ts";
-import type { Budget } from "../flow/budget.ts";
 import type { HoldTotals } from "../flow/holds.ts";
+import type { Reservations } from "../flow/reservations.ts";
 import type { ReadScheduler } from "../flow/scheduler.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
@@ -16,7 +16,7 @@ export interface ConnectionContext {
   readonly logger: Logger;
   readonly broker: Broker;
   readonly scheduler: ReadScheduler;
-  readonly budget: Budget;
+  readonly reservations: Reservations;
   readonly alarms: Alarms;
   readonly connectionHolds: HoldTotals;
   readonly channelHolds: HoldTotals;

@@ -1,18 +1,15 @@
 import { AmqpError } from "../amqp/errors.ts";
 import { type Borrower, GONE, type OrGone, type QueueClient } from "../groups/queue-client.ts";
-import type { ConsumerTerms } from "../queue/consumers.ts";
 import type { IdSet } from "../queue/id-set.ts";
 import type { ChannelWriter } from "./channel-writer.ts";
-import { Consumer, type ConsumerHost, Prefetch, report } from "./consumer.ts";
+import { Consumer, type ConsumerHost, type ConsumerOptions, Prefetch, report } from "./consumer.ts";
+import { ReplyConsumer } from "./reply-consumer.ts";
 import type { Session } from "./session.ts";
 import { Unacked } from "./unacked.ts";
 
 const MAX_CONSUMERS_PER_CHANNEL = 65_535;
 
-export interface Subscription {
-  readonly tag: string;
-  readonly noAck: boolean;
-  readonly terms: ConsumerTerms;
+export interface Subscription extends Pick<ConsumerOptions, "tag" | "noAck" | "terms" | "timeoutMs"> {
   /** Called when the queue has accepted it, before its first delivery. */
   readonly accepted: () => void;
 }
@@ -25,10 +22,12 @@ export class Deliveries implements ConsumerHost, Borrower {
   /** For the consumers that start from now on. */
   consumerPrefetchCount = 0;
   readonly consumers = new Map<string, Consumer>();
+  replyConsumer: ReplyConsumer | undefined;
   readonly #session: Session;
   /** The queues that may have acks of this channel that are not yet durable. */
   readonly #sources = new Set<QueueClient>();
   #sourcesAfterPruning = 0;
+  #shortestOwnTimeoutMs = Number.POSITIVE_INFINITY;
   #lastTag = 0;
   #isClosed = false;
 
@@ -41,22 +40,22 @@ export class Deliveries implements ConsumerHost, Borrower {
     return ++this.#lastTag;
   }
 
-  async consume(queue: QueueClient, { tag, noAck, terms, accepted }: Subscription): Promise<OrGone<void>> {
+  async consume(queue: QueueClient, { accepted, ...options }: Subscription): Promise<OrGone<void>> {
     if (this.#isClosed) return;
-    if (this.consumers.has(tag)) throw new AmqpError("NOT_ALLOWED", `attempt to reuse consumer tag '${tag}'`);
+    const { tag } = options;
+    this.#checkUnused(tag);
     if (this.consumers.size >= MAX_CONSUMERS_PER_CHANNEL) {
       throw new AmqpError("NOT_ALLOWED", `reached maximum (${MAX_CONSUMERS_PER_CHANNEL}) of consumers per channel`);
     }
     const counters = this.#session.context.broker.counters.deliveries[queue.record.type];
     const consumer = new Consumer(this, {
-      tag,
+      ...options,
       queue,
-      terms,
-      noAck,
       counters,
       prefetchCount: this.consumerPrefetchCount,
     });
     this.consumers.set(tag, consumer);
+    this.#shortestOwnTimeoutMs = Math.min(this.#shortestOwnTimeoutMs, options.timeoutMs ?? Number.POSITIVE_INFINITY);
     this.#addSource(queue);
     const answer = await queue.consume(consumer);
     if (answer === true && this.consumers.has(tag)) {
@@ -70,8 +69,16 @@ export class Deliveries implements ConsumerHost, Borrower {
     return GONE;
   }
 
+  consumeReplies(tag: string, noAck: boolean): void {
+    this.#checkUnused(tag);
+    if (!noAck) throw new AmqpError("PRECONDITION_FAILED", "reply consumer cannot acknowledge");
+    if (this.replyConsumer) throw new AmqpError("PRECONDITION_FAILED", "reply consumer already set");
+    this.replyConsumer = new ReplyConsumer(tag, this, this.#session);
+  }
+
   /** What the consumer has not acknowledged stays with the channel. */
   async cancel(tag: string): Promise<void> {
+    if (this.replyConsumer?.tag === tag) this.#stopReplies();
     const consumer = this.consumers.get(tag);
     if (!consumer) return;
     this.consumers.delete(tag);
@@ -103,12 +110,24 @@ export class Deliveries implements ConsumerHost, Borrower {
     this.#session.fail(new AmqpError("CONNECTION_FORCED", reason));
   }
 
+  /** Lets time pass. Answers the timeout of a delivery that has now been held for too long, if one has. */
+  age(elapsedMs: number): number | undefined {
+    if (!this.unacked.age(elapsedMs) || this.unacked.count === 0) return undefined;
+    const defaultMs = this.#session.context.settings.consumer_timeout || Number.POSITIVE_INFINITY;
+    const timeoutIn = ({ rules }: QueueClient): number => rules.consumerTimeoutMs ?? defaultMs;
+    const shortestMs = [...this.#sources].reduce(
+      (least, queue) => Math.min(least, timeoutIn(queue)),
+      this.#shortestOwnTimeoutMs,
+    );
+    return this.unacked.overdue(shortestMs, (holder) => holder.timeoutMs ?? timeoutIn(holder.queue));
+  }
+
   /** Sends `basic.get-ok` or `basic.get-empty`. */
   async get(queue: QueueClient, noAck: boolean): Promise<OrGone<void>> {
     const counters = this.#session.context.broker.counters.deliveries[queue.record.type];
     this.#addSource(queue);
     const found = await queue.get((id, message, redelivered, leftCount) => {
-      if (this.#isClosed) return queue.resolve(id, "requeue");
+      if (this.#isClosed) return queue.resolve(id, "release");
       const tag = this.nextTag();
       this.writer.getOk(tag, redelivered, leftCount, message);
       if (redelivered) counters.redelivered++;
@@ -131,16 +150,33 @@ export class Deliveries implements ConsumerHost, Borrower {
   /** Sends nothing more to the client. */
   mute(): void {
     this.#isClosed = true;
+    this.#stopReplies();
     for (const consumer of this.consumers.values()) consumer.isActive = false;
   }
 
   /** Ends the consumers and requeues what they hold. Resolves when the channel's acks are durable. */
   async close(): Promise<void> {
     this.mute();
-    const cancelled = [...this.consumers.keys()].map((tag) => this.cancel(tag));
+    // First, so that these are back in their places when the next consumer's turn comes.
     this.unacked.resolve(0, true, "requeue");
+    const cancelled = [...this.consumers.keys()].map((tag) => this.cancel(tag));
     for (const queue of this.#sources) queue.borrowers.delete(this);
-    await Promise.all([...cancelled, ...[...this.#sources].map((queue) => queue.sync())]);
+    await Promise.all([...cancelled, this.synced()]);
+  }
+
+  /** Resolves when the channel's acks are durable. */
+  async synced(): Promise<void> {
+    await Promise.all([...this.#sources].map((queue) => queue.sync()));
+  }
+
+  #checkUnused(tag: string): void {
+    if (!this.consumers.has(tag) && this.replyConsumer?.tag !== tag) return;
+    throw new AmqpError("NOT_ALLOWED", `attempt to reuse consumer tag '${tag}'`);
+  }
+
+  #stopReplies(): void {
+    this.replyConsumer?.close();
+    this.replyConsumer = undefined;
   }
 
   #addSource(queue: QueueClient): void {

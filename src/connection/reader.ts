@@ -1,6 +1,8 @@
 import { PROTOCOL_HEADER } from "../amqp/frames.ts";
+import { HELD_BY_BUDGET } from "../flow/budget.ts";
 import type { Cause, Holds } from "../flow/holds.ts";
-import { Appetite, type ReadScheduler } from "../flow/scheduler.ts";
+import type { Contender, ReadScheduler } from "../flow/scheduler.ts";
+import { Share } from "../flow/share.ts";
 import { Signal } from "../flow/signal.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Socket } from "../platform/network.ts";
@@ -10,6 +12,8 @@ import { type Frame, FrameStream } from "./frame-stream.ts";
 const FIRST_FRAME_MAX_BYTES = 8192;
 
 export interface FrameSink {
+  /** Whether a large message has begun, which has its own room and is read to its end. */
+  readonly hasReserved: boolean;
   greeted(header: Buffer): void;
   /** What keeps this frame, and so all that follow it, from being taken now. */
   gate(frame: Frame): Cause | undefined;
@@ -19,9 +23,9 @@ export interface FrameSink {
 }
 
 /** The task that reads one connection. While it is held it reads nothing, and TCP pushes back on the client. */
-export class Reader {
+export class Reader implements Contender {
   readonly frames = new FrameStream(FIRST_FRAME_MAX_BYTES);
-  readonly appetite: Appetite;
+  readonly share: Share;
   /** Set by every read, for heartbeats to look at and clear. */
   hasRead = false;
   readonly #socket: Socket;
@@ -31,6 +35,7 @@ export class Reader {
   readonly #change = new Signal();
   #greeting: Buffer | undefined = Buffer.alloc(0);
   #isAtFrame = false;
+  #isInLine = false;
   #isDiscarding = false;
 
   constructor(socket: Socket, clock: Clock, scheduler: ReadScheduler, holds: Holds, sink: FrameSink) {
@@ -38,7 +43,7 @@ export class Reader {
     this.#scheduler = scheduler;
     this.#holds = holds;
     this.#sink = sink;
-    this.appetite = new Appetite(clock);
+    this.share = new Share(clock);
     socket.onReadable(this.wake);
   }
 
@@ -48,35 +53,48 @@ export class Reader {
   }
 
   /** A gate may have opened. */
-  readonly wake = (): void => this.#change.notify();
+  readonly wake = (): void => {
+    if (!this.#isInLine) this.#change.notify();
+  };
+
+  /** It may no longer need the budget that it waits for, as when its publishes are no longer taken. */
+  hurry(): void {
+    if (this.#isInLine) this.#scheduler.request(this, false);
+    this.wake();
+  }
 
   /** Reads on to the end of the stream, and looks at none of it. */
   discard(): void {
     this.#isDiscarding = true;
     this.#isAtFrame = false;
-    this.wake();
+    this.hurry();
   }
 
   /** Resolves at the end of the stream. */
   async run(): Promise<void> {
     for (;;) {
       const cause = this.#isAtFrame ? this.#sink.gate(this.frames) : undefined;
-      this.#holds.set(cause);
-      if (!cause && (this.#isAtFrame || this.#socket.isReadable)) {
-        await this.#scheduler.turn(this.appetite.isLight);
-        this.#takeTurn();
-        this.#scheduler.endTurn();
-      } else if (!cause && this.#socket.hasEnded) {
-        return;
-      } else {
-        await this.#change.next();
+      const wantsTurn = cause ? cause === HELD_BY_BUDGET : this.#isAtFrame || this.#socket.isReadable;
+      this.#holds.set(wantsTurn ? undefined : cause);
+      if (!wantsTurn && !cause && this.#socket.hasEnded) return;
+      if (wantsTurn) {
+        const isExempt = this.#isDiscarding || this.share.isLight || (!cause && this.#sink.hasReserved);
+        this.#isInLine = true;
+        this.#scheduler.request(this, !isExempt);
       }
+      await this.#change.next();
     }
   }
 
+  held(): void {
+    this.#holds.set(HELD_BY_BUDGET);
+  }
+
   /** Takes the frames of one chunk, which is 64 KiB at most, up to the first that a gate holds. */
-  #takeTurn(): void {
+  takeTurn(): void {
     const { frames } = this;
+    this.#isInLine = false;
+    this.wake();
     if (!this.#isAtFrame) this.#readChunk();
     try {
       while (!this.#isDiscarding && (this.#isAtFrame || frames.advance())) {

@@ -1,10 +1,10 @@
 import type { MethodName } from "../amqp/methods.ts";
 import type { Caller } from "../broker/caller.ts";
-import type { BudgetShare } from "../flow/budget.ts";
+import type { Share } from "../flow/share.ts";
 import type { Signal } from "../flow/signal.ts";
-import type { BodyAllowance } from "./assembler.ts";
 import type { ConnectionContext } from "./context.ts";
 import type { Outbox } from "./outbox.ts";
+import type { UnfinishedBodies } from "./unfinished-bodies.ts";
 
 /** What the handshake agreed on. */
 export interface Terms {
@@ -23,10 +23,12 @@ export interface Session extends Terms {
   readonly name: string;
   readonly outbox: Outbox;
   readonly outboxDrained: Signal;
-  readonly budget: BudgetShare;
-  readonly bodies: BodyAllowance;
+  readonly share: Share;
+  readonly bodies: UnfinishedBodies;
   /** What waits in the channels' mailboxes. */
   mailboxBytes: number;
+  /** What waits in the channels' transactions. */
+  stagedBytes: number;
   /** A gate may have opened for the reader. */
   wake(): void;
   /** Closes the whole connection. */

@@ -5,8 +5,9 @@ import { ChunkPool } from "../connection/chunk-pool.ts";
 import type { ConnectionContext } from "../connection/context.ts";
 import { Listener } from "../connection/listener.ts";
 import { Alarms, type Resource } from "../flow/alarms.ts";
-import { Budget } from "../flow/budget.ts";
+import { REVIEW_PERIOD_MS } from "../flow/budget.ts";
 import { HoldTotals } from "../flow/holds.ts";
+import { Reservations } from "../flow/reservations.ts";
 import { ReadScheduler } from "../flow/scheduler.ts";
 import { Groups } from "../groups/groups.ts";
 import { StoredGroups } from "../groups/stored-groups.ts";
@@ -69,7 +70,7 @@ export class Node implements NodeView {
   readonly maxOpenFiles: number;
   readonly #options: NodeOptions;
   readonly #compactor: Compactor;
-  readonly #monitoring: Timer;
+  readonly #timers: readonly Timer[];
 
   constructor(options: NodeOptions, log: Log, stored: StoredGroups) {
     const { settings, logger, platform } = options;
@@ -88,8 +89,8 @@ export class Node implements NodeView {
       logger,
       broker: this.broker,
       alarms,
-      scheduler: new ReadScheduler(clock),
-      budget: new Budget(settings["flow.budget"]),
+      scheduler: new ReadScheduler(clock, this.broker.budget),
+      reservations: new Reservations(this.broker.budget),
       connectionHolds: new HoldTotals(clock),
       channelHolds: new HoldTotals(clock),
       chunks: new ChunkPool(),
@@ -101,7 +102,10 @@ export class Node implements NodeView {
     this.memory = new MemoryMonitor({ probe, clock, alarms, limitBytes, dropCache: () => log.cache.clear() });
     this.disk = new DiskMonitor(log, this.#compactor, alarms, settings["disk_free_limit.absolute"]);
     alarms.onChange((node, resource, isRaised) => this.#logAlarm(node, resource, isRaised));
-    this.#monitoring = clock.every(MONITOR_PERIOD_MS, () => this.#checkResources());
+    this.#timers = [
+      clock.every(MONITOR_PERIOD_MS, () => this.#checkResources()),
+      clock.every(REVIEW_PERIOD_MS, () => this.broker.budget.review()),
+    ];
   }
 
   /** Joins the cluster, which takes a majority of it, and then opens the AMQP ports. */
@@ -123,7 +127,7 @@ export class Node implements NodeView {
     const { groups } = this.broker;
     groups.prepareToLeave();
     await this.listener.close();
-    this.#monitoring.cancel();
+    for (const timer of this.#timers) timer.cancel();
     await this.#compactor.stop();
     await groups.leave();
     await this.log.close();

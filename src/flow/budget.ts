@@ -1,69 +1,145 @@
+import type { Cause } from "./holds.ts";
+import { Signal } from "./signal.ts";
+
+/** Bytes that were under way at one review and still are at the next are stuck. */
+export const REVIEW_PERIOD_MS = 250;
+/** The pool for stuck bytes, in budgets. What does not fit counts against the budget again. */
+const POOL_BUDGETS = 16;
+/** A stuck queue takes more only while it has less than this part of a budget. */
+const STUCK_QUEUE_SHARE = 1 / 64;
+
+export const HELD_BY_BUDGET: Cause = { gate: "budget", account: "all publishers of this node" };
+
+/** Whoever bytes are on their way to, such as a queue. */
+export interface Debtor {
+  readonly label: string;
+}
+
 /**
- * The bytes that a node has admitted and its queues have not yet taken. Credit counts messages and is per channel, so
- * it bounds neither large messages nor many publishers. This does.
+ * The bytes that a node has admitted and its queues have not yet answered for. Credit counts messages and is per
+ * channel, so it bounds neither large messages nor many publishers. This does.
  */
 export class Budget {
   readonly limitBytes: number;
-  #usedBytes = 0;
-  readonly #waiting = new Set<BudgetShare>();
+  usedBytes = 0;
+  /** Those of stuck queues, which would otherwise hold up the senders of every other queue. */
+  pooledBytes = 0;
+  readonly #tabs = new Map<Debtor, Tab>();
+  readonly #roomListeners: (() => void)[] = [];
+  readonly #room = new Signal();
 
   constructor(limitBytes: number) {
     this.limitBytes = limitBytes;
   }
 
-  get usedBytes(): number {
-    return this.#usedBytes;
-  }
-
   get isSpent(): boolean {
-    return this.#usedBytes >= this.limitBytes;
+    return this.usedBytes + Math.max(0, this.pooledBytes - POOL_BUDGETS * this.limitBytes) >= this.limitBytes;
   }
 
-  take(bytes: number): void {
-    this.#usedBytes += bytes;
+  get tabs(): Iterable<Tab> {
+    return this.#tabs.values();
   }
 
-  giveBack(bytes: number): void {
-    this.#usedBytes -= bytes;
-    if (this.isSpent || this.#waiting.size === 0) return;
-    for (const share of this.#waiting) share.wake();
-    this.#waiting.clear();
+  /** `listener` is called whenever the budget was spent and no longer is. */
+  onRoom(listener: () => void): void {
+    this.#roomListeners.push(listener);
   }
 
-  wakeWithRoom(share: BudgetShare): void {
-    this.#waiting.add(share);
+  room(): Promise<void> {
+    return this.#room.until(() => !this.isSpent);
+  }
+
+  /** A tab lasts while it has bytes, so the caller must add some. */
+  open(debtor: Debtor): Tab {
+    const tab = this.#tabs.get(debtor) ?? new Tab(this, debtor);
+    this.#tabs.set(debtor, tab);
+    return tab;
+  }
+
+  find(debtor: Debtor): Tab | undefined {
+    return this.#tabs.get(debtor);
+  }
+
+  review(): void {
+    for (const tab of this.#tabs.values()) tab.review();
+  }
+
+  /** For a tab that has shrunk, or has moved between the budget and the pool. */
+  rebook(tab: Tab, usedChange: number, pooledChange: number): void {
+    const wasSpent = this.isSpent;
+    this.usedBytes += usedChange;
+    this.pooledBytes += pooledChange;
+    if (tab.bytes === 0) this.#tabs.delete(tab.debtor);
+    if (!wasSpent || this.isSpent) return;
+    this.#room.notify();
+    for (const listener of this.#roomListeners) listener();
   }
 }
 
-/** What a connection may have under way even when others have spent the budget. */
-const GUARANTEED_BYTES = 16 * 1024;
-
-/** One connection's part of the budget. A spent budget holds only those who helped to spend it. */
-export class BudgetShare {
-  readonly wake: () => void;
+/** What is on its way to one queue. While some of it is overdue, all of it is in the pool. */
+export class Tab {
+  readonly debtor: Debtor;
   readonly #budget: Budget;
-  #usedBytes = 0;
+  /** These three only grow. */
+  #takenBytes = 0;
+  #returnedBytes = 0;
+  #overdueBytes = 0;
+  #takenAtReviewBytes = 0;
+  #waiting: Set<() => void> | undefined;
 
-  constructor(budget: Budget, wake: () => void) {
+  constructor(budget: Budget, debtor: Debtor) {
     this.#budget = budget;
-    this.wake = wake;
+    this.debtor = debtor;
   }
 
-  /** Whether another message may come in. After a refusal, `wake` is called when it is worth asking again. */
-  admits(): boolean {
-    if (this.#usedBytes < GUARANTEED_BYTES || !this.#budget.isSpent) return true;
-    this.#budget.wakeWithRoom(this);
-    return false;
+  get bytes(): number {
+    return this.#takenBytes - this.#returnedBytes;
+  }
+
+  get isStuck(): boolean {
+    return this.#returnedBytes < this.#overdueBytes;
+  }
+
+  /** Why its senders must wait, if they must. `wake` is then called when they need not. */
+  gate(wake: () => void): Cause | undefined {
+    if (!this.#isFull) return undefined;
+    this.#waiting ??= new Set();
+    this.#waiting.add(wake);
+    return { gate: "budget", account: this.debtor.label };
   }
 
   take(bytes: number): void {
-    this.#usedBytes += bytes;
-    this.#budget.take(bytes);
+    this.#takenBytes += bytes;
+    if (this.isStuck) this.#budget.pooledBytes += bytes;
+    else this.#budget.usedBytes += bytes;
   }
 
   giveBack(bytes: number): void {
-    this.#usedBytes -= bytes;
-    this.#budget.giveBack(bytes);
-    if (this.#budget.isSpent && this.#usedBytes < GUARANTEED_BYTES) this.wake();
+    this.#change(bytes, this.#overdueBytes);
+  }
+
+  /** For a queue that is known not to answer soon. */
+  stick(): void {
+    this.#change(0, this.#takenBytes);
+  }
+
+  review(): void {
+    this.#change(0, Math.max(this.#overdueBytes, this.#takenAtReviewBytes));
+    this.#takenAtReviewBytes = this.#takenBytes;
+  }
+
+  get #isFull(): boolean {
+    return this.isStuck && this.bytes >= STUCK_QUEUE_SHARE * this.#budget.limitBytes;
+  }
+
+  #change(returnedBytes: number, overdueBytes: number): void {
+    const wasPooledBytes = this.isStuck ? this.bytes : 0;
+    this.#returnedBytes += returnedBytes;
+    this.#overdueBytes = overdueBytes;
+    const pooledChange = (this.isStuck ? this.bytes : 0) - wasPooledBytes;
+    this.#budget.rebook(this, -returnedBytes - pooledChange, pooledChange);
+    if (!this.#waiting || this.#isFull) return;
+    for (const wake of this.#waiting) wake();
+    this.#waiting = undefined;
   }
 }

@@ -1,73 +1,101 @@
 import type { Clock } from "../platform/clock.ts";
+import type { Budget } from "./budget.ts";
 import { Fifo } from "./fifo.ts";
 import { Gather } from "./gather.ts";
+import { type Share, TURN_BYTES } from "./share.ts";
 
 /** How long readers may run before timers, the disk and the outboxes get the event loop back. */
 const SLICE_MS = 2;
+/** Behind this many heavy senders, one is slowed by them even if the budget has room. */
+const CROWD = 16;
 
-/** Hands out turns to read, one at a time and round robin, with light senders first. */
+/** A reader, as the scheduler sees it. */
+export interface Contender {
+  readonly share: Share;
+  /** Does its turn, and waits for nothing in it. */
+  takeTurn(): void;
+  /** It waits on account of the other publishers. */
+  held(): void;
+}
+
+/**
+ * Hands out turns to read, one at a time. Light senders and consumers go first and need no budget, so overload
+ * throttles the way in and not the way out. Heavy senders share what the budget allows, round robin by bytes.
+ */
 export class ReadScheduler {
   readonly #clock: Clock;
+  readonly #budget: Budget;
+  readonly #runSoon: Gather;
   readonly #nextSlice: Gather;
-  readonly #light = new Fifo<() => void>();
-  readonly #heavy = new Fifo<() => void>();
+  readonly #light = new Fifo<Contender>();
+  readonly #heavy = new Fifo<Contender>();
+  /** Which line each waits in. One that has moved to the light line leaves a dead place in the heavy. */
+  readonly #lineOf = new Map<Contender, Fifo<Contender>>();
   #sliceEndMs: number | undefined;
-  #isTurnTaken = false;
+  #isHeavyDue = false;
 
-  constructor(clock: Clock) {
+  constructor(clock: Clock, budget: Budget) {
     this.#clock = clock;
+    this.#budget = budget;
+    this.#runSoon = Gather.untilTurnEnds(() => this.#runOne());
     this.#nextSlice = Gather.untilLoopTurns(clock, () => {
       this.#sliceEndMs = undefined;
       // Each slice opens with a heavy sender, so that a crowd of light ones cannot starve them.
-      this.#grant(this.#heavy, this.#light);
+      this.#isHeavyDue = true;
+      this.#runOne();
     });
+    budget.onRoom(() => this.#runSoon.request());
   }
 
-  /** Resolves when it is the caller's turn, which it must end with `endTurn` before it waits for anything. */
-  turn(isLight: boolean): Promise<void> {
-    return new Promise((begin) => {
-      (isLight ? this.#light : this.#heavy).push(begin);
-      this.#grant(this.#light, this.#heavy);
-    });
+  /** Whether the contender whose turn it is may begin another message. */
+  admits(share: Share): boolean {
+    return share.isAssured || (!this.#budget.isSpent && (share.isBudgeted || this.#heavy.length === 0));
   }
 
-  endTurn(): void {
-    this.#isTurnTaken = false;
-    this.#grant(this.#light, this.#heavy);
+  /** One that waits already keeps its place, unless it no longer needs the budget. */
+  request(contender: Contender, needsBudget: boolean): void {
+    const line = needsBudget ? this.#heavy : this.#light;
+    const current = this.#lineOf.get(contender);
+    if (current === line || current === this.#light) return;
+    if (needsBudget && (this.#budget.isSpent || line.length >= CROWD)) contender.held();
+    this.#lineOf.set(contender, line);
+    line.push(contender);
+    this.#runSoon.request();
   }
 
-  #grant(first: Fifo<() => void>, second: Fifo<() => void>): void {
-    if (this.#isTurnTaken || first.length + second.length === 0) return;
+  /** Only one, so that what its turn has set off is done before the next. */
+  #runOne(): void {
+    const mayServeHeavy = this.#heavy.length > 0 && !this.#budget.isSpent;
+    if (!mayServeHeavy && this.#heavy.length <= CROWD) for (const waiting of this.#heavy) this.#hold(waiting);
+    if (!mayServeHeavy && this.#light.length === 0) return;
     this.#nextSlice.request();
     const nowMs = this.#clock.nowMs();
     this.#sliceEndMs ??= nowMs + SLICE_MS;
     if (nowMs >= this.#sliceEndMs) return;
-    this.#isTurnTaken = true;
-    (first.shift() ?? second.shift())?.();
-  }
-}
-
-const HALF_LIFE_MS = 500;
-const LIGHT_BYTES = 16 * 1024;
-
-/** How much one connection has published lately. */
-export class Appetite {
-  readonly #clock: Clock;
-  #bytes = 0;
-  #asOfMs = 0;
-
-  constructor(clock: Clock) {
-    this.#clock = clock;
+    const isBudgeted = mayServeHeavy && (this.#isHeavyDue || this.#light.length === 0);
+    const contender = isBudgeted ? this.#nextHeavy() : this.#light.shift();
+    this.#isHeavyDue = false;
+    if (contender) {
+      this.#lineOf.delete(contender);
+      contender.share.beginTurn(isBudgeted);
+      contender.takeTurn();
+      contender.share.endTurn();
+    }
+    this.#runSoon.request();
   }
 
-  get isLight(): boolean {
-    const nowMs = this.#clock.nowMs();
-    this.#bytes *= 0.5 ** ((nowMs - this.#asOfMs) / HALF_LIFE_MS);
-    this.#asOfMs = nowMs;
-    return this.#bytes < LIGHT_BYTES;
+  #nextHeavy(): Contender | undefined {
+    for (let next = this.#heavy.shift(); next; next = this.#heavy.shift()) {
+      if (this.#lineOf.get(next) !== this.#heavy) continue;
+      if (this.#heavy.length === 0) next.share.debtBytes = 0;
+      if (next.share.debtBytes < TURN_BYTES) return next;
+      next.share.debtBytes -= TURN_BYTES;
+      this.#heavy.push(next);
+    }
+    return undefined;
   }
 
-  add(bytes: number): void {
-    this.#bytes += bytes;
+  #hold(contender: Contender): void {
+    if (this.#lineOf.get(contender) === this.#heavy) contender.held();
   }
 }

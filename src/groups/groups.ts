@@ -77,6 +77,7 @@ export class Groups implements Parts, Roster {
       logCredit: { initial: settings["credit_flow.log.initial"], moreAfter: settings["credit_flow.log.more_after"] },
       sealed: ({ id }) => void this.catalogReplica.propose({ kind: "delete-queue", id }),
       needsTending: (replica) => this.steward.watch(replica),
+      resumed: (replica) => this.steward.resumed(replica),
       announce: (queue, office) => relay.announce(queue, office),
       dismissAttachments: (queue) => relay.dismissAttachments(queue),
     });

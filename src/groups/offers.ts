@@ -24,13 +24,14 @@ export class Offers {
     return [...this.#unanswered.values()];
   }
 
-  add({ bytes, shape, isLogged, handled, answered }: Batch): Offer {
+  add({ bytes, shape, priority, isLogged, handled, answered }: Batch): Offer {
     const { member, boot } = this.#sender;
     const sequence = this.#nextSequence++;
     const offer: Offer = {
       stamp: { member, boot, sequence, answeredBelow: this.#answeredBelow },
       bytes,
       shape,
+      priority,
       isLogged,
       handled,
       answered: (rejected) => {

@@ -2,7 +2,7 @@
 // none while it lasts, and all that these packets set up ends with the link.
 import type { Verdict } from "../queue/attachment.ts";
 import type { ConsumerTerms } from "../queue/consumers.ts";
-import type { Question } from "../queue/leader.ts";
+import type { Question } from "../queue/questions.ts";
 import type { Message } from "../raft/message.ts";
 import type { Office } from "./group.ts";
 
@@ -47,8 +47,11 @@ export type ToLeader =
       readonly answeredBelow: number;
       readonly count: number;
       readonly sizes: number | number[];
+      readonly ttlMs: number | undefined;
+      readonly priority: number;
       readonly isLogged: boolean;
     }
+  | { readonly kind: "resume" }
   | { readonly kind: "consume"; readonly request: number; readonly terms: ConsumerTerms }
   | { readonly kind: "allow"; readonly consumer: number; readonly allowance: Allowance }
   | { readonly kind: "cancel"; readonly request: number; readonly consumer: number }

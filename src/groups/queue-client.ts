@@ -4,11 +4,12 @@ import type { QueueRecord } from "../catalog/records.ts";
 import { Gather } from "../flow/gather.ts";
 import { Signal } from "../flow/signal.ts";
 import type { Leader, Verdict } from "../queue/attachment.ts";
-import type { Consumer, ConsumerTerms } from "../queue/consumers.ts";
+import type { Consumer } from "../queue/consumers.ts";
 import type { Getter } from "../queue/dispatcher.ts";
 import { IdRanges } from "../queue/id-ranges.ts";
 import { IdSet } from "../queue/id-set.ts";
-import type { AnswerTo, Question } from "../queue/leader.ts";
+import type { AnswerTo, Question } from "../queue/questions.ts";
+import type { QueueRules } from "../queue/rules.ts";
 import type { Sender } from "../queue/senders.ts";
 import type { Office } from "./group.ts";
 import { type Batch, Offers, turnAway } from "./offers.ts";
@@ -19,7 +20,6 @@ export const GONE: unique symbol = Symbol("gone");
 export type OrGone<T> = T | typeof GONE;
 
 export interface Subscriber extends Consumer {
-  readonly terms: ConsumerTerms;
   /** The queue has ended the subscription. */
   cancelled(): void;
 }
@@ -46,6 +46,7 @@ interface Request {
 /** This node's way to one queue. It keeps all that is unanswered, and repeats it to each new leader. */
 export class QueueClient {
   record: QueueRecord;
+  rules: QueueRules;
   /** How errors and flow states name the queue. */
   readonly label: string;
   readonly borrowers = new Set<Borrower>();
@@ -63,7 +64,8 @@ export class QueueClient {
   #failure: AmqpError | undefined;
   #isGone = false;
 
-  constructor(record: QueueRecord, sender: Sender) {
+  constructor(record: QueueRecord, rules: QueueRules, sender: Sender) {
+    this.rules = rules;
     this.record = record;
     this.label = describe("queue", record);
     this.#offers = new Offers(sender);
@@ -106,9 +108,10 @@ export class QueueClient {
     this.#verdicts.resend(leader);
     for (const offer of this.#offers.all) leader.enqueue(offer);
     for (const subscriber of this.#subscribers) {
-      leader.consume(subscriber, subscriber.terms, (accepted) => accepted || this.#dismiss(subscriber));
+      leader.consume(subscriber, (accepted) => accepted || this.#dismiss(subscriber));
     }
     for (const request of requests) request.send(leader);
+    leader.resume();
   }
 
   /** The leader's office, or the link to it, has ended. */
@@ -169,7 +172,7 @@ export class QueueClient {
 
   consume(subscriber: Subscriber): Promise<OrGone<boolean>> {
     return this.#request((leader, answer) =>
-      leader.consume(subscriber, subscriber.terms, (accepted) => {
+      leader.consume(subscriber, (accepted) => {
         if (accepted) this.#subscribers.add(subscriber);
         answer(accepted);
       }),

@@ -1,4 +1,3 @@
-import { lengthLimitOf } from "../catalog/queue-arguments.ts";
 import type { QueueRecord } from "../catalog/records.ts";
 import type { CreditTerms } from "../flow/credit.ts";
 import { Holds, type HoldTotals } from "../flow/holds.ts";
@@ -6,8 +5,10 @@ import type { Body } from "../log/body.ts";
 import type { Peers } from "../peers/peers.ts";
 import { decodeQueueCommand, encodeQueueCommand, type QueueCommand } from "../queue/commands.ts";
 import type { Lease } from "../queue/dispatcher.ts";
+import type { Courier } from "../queue/disposal.ts";
 import type { Journal } from "../queue/journal.ts";
 import { QueueLeader } from "../queue/leader.ts";
+import type { QueueRules } from "../queue/rules.ts";
 import { type Image, QueueState } from "../queue/state.ts";
 import { Group, type GroupContext, type GroupOptions, type Machine, type Office } from "./group.ts";
 
@@ -15,6 +16,8 @@ export interface ReplicaContext extends GroupContext {
   readonly peers: Peers;
   readonly logCredit: CreditTerms;
   readonly queueHolds: HoldTotals;
+  courierFor(queue: QueueRecord): Courier;
+  resumed(replica: QueueReplica): void;
   elected(replica: QueueReplica, leader: QueueLeader, office: Office): void;
   deposed(replica: QueueReplica): void;
   sealed(queue: QueueRecord): void;
@@ -26,14 +29,20 @@ const ONLY_OFFICE: Office = { term: 0, number: 0 };
 /** Runs one queue's state machine on its Raft group, or on the cache alone if the queue is not durable. */
 export class QueueReplica implements Machine, Journal, Lease {
   record: QueueRecord;
+  rules: QueueRules;
   readonly state: QueueState;
   readonly holds: Holds;
   readonly group: Group | undefined;
   leader: QueueLeader | undefined;
   readonly #context: ReplicaContext;
 
-  constructor(context: ReplicaContext, record: QueueRecord, origin: GroupOptions["origin"]) {
+  constructor(
+    context: ReplicaContext,
+    { record, rules }: Pick<QueueReplica, "record" | "rules">,
+    origin: GroupOptions["origin"],
+  ) {
     this.record = record;
+    this.rules = rules;
     this.#context = context;
     this.state = new QueueState((body) => context.log.release(body));
     this.holds = new Holds(context.queueHolds);
@@ -75,15 +84,18 @@ export class QueueReplica implements Machine, Journal, Lease {
 
   lead(office: Office): void {
     const { record, state, holds } = this;
-    const { log, logCredit, elected, sealed } = this.#context;
+    const { log, logCredit, courierFor, resumed, elected, sealed } = this.#context;
     this.leader = new QueueLeader({
       state,
       holds,
       journal: this,
       lease: this,
       clock: log.options.clock,
-      limit: lengthLimitOf(record),
-      logCredit: record.type === "classic" ? logCredit : undefined,
+      logCredit,
+      isClassic: record.type === "classic",
+      rules: () => this.rules,
+      courier: courierFor(record),
+      resumed: () => resumed(this),
       autoDelete: record.autoDelete,
       sealed: () => sealed(record),
     });
@@ -131,7 +143,7 @@ export class QueueReplica implements Machine, Journal, Lease {
   discard(): void {
     if (this.group) this.group.discard();
     else this.follow();
-    this.state.messages.clear();
+    this.state.clear();
   }
 
   #apply(command: QueueCommand, body: Body | undefined, isLogged: boolean): void {

@@ -1,16 +1,22 @@
+import { isDeepStrictEqual } from "node:util";
 import { AmqpError } from "../amqp/errors.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Outcome } from "../catalog/outcome.ts";
 import { firstVotersOf, holdersOf } from "../catalog/plans/nodes.ts";
+import { rulesOf } from "../catalog/queue-rules.ts";
 import type { QueueRecord } from "../catalog/records.ts";
+import type { Courier } from "../queue/disposal.ts";
 import type { QueueLeader } from "../queue/leader.ts";
+import type { QueueRules } from "../queue/rules.ts";
 import type { Sender } from "../queue/senders.ts";
 import type { Office } from "./group.ts";
 import type { Stored } from "./group-store.ts";
 import { type Attacher, QueueClient, type Seat } from "./queue-client.ts";
 import { QueueReplica, type ReplicaContext } from "./queue-replica.ts";
 
-export interface QueuesContext extends Omit<ReplicaContext, "elected" | "deposed"> {
+const REVIEW_SLICE_MS = 10;
+
+export interface QueuesContext extends Omit<ReplicaContext, "courierFor" | "elected" | "deposed"> {
   readonly identity: Sender;
   catalog(): Catalog;
   /** This node has begun to lead a queue, or to want other members for it. */
@@ -27,8 +33,12 @@ export class Queues {
   readonly churn = { created: 0, deleted: 0 };
   /** Every queue up to this id is here or deleted. */
   lastId = 0;
+  /** Routing is the broker's, which sets this before any queue opens. */
+  courierFor!: (queue: QueueRecord) => Courier;
   readonly #context: QueuesContext;
   readonly #replicaContext: ReplicaContext;
+  /** The latest, which ends any before it. */
+  #review: Iterator<QueueClient, undefined> | undefined;
   #isOpen = false;
 
   constructor(context: QueuesContext) {
@@ -38,6 +48,7 @@ export class Queues {
     });
     this.#replicaContext = {
       ...context,
+      courierFor: (queue) => this.courierFor(queue),
       elected: (replica, leader, office) => this.#elected(replica, leader, office),
       deposed: ({ record: { id } }) => {
         context.dismissAttachments(id);
@@ -54,11 +65,15 @@ export class Queues {
     this.lastId = this.#context.catalog().lastQueueId;
   }
 
-  follow({ createdQueues, deletedQueues, movedQueues = [] }: Outcome): void {
+  follow({ createdQueues, deletedQueues, movedQueues = [], havePoliciesChanged }: Outcome): void {
     if (!this.#isOpen) return;
     for (const record of createdQueues) this.#add(record, undefined);
     for (const record of movedQueues) this.#update(record);
     for (const { id } of deletedQueues) this.#remove(id);
+    if (havePoliciesChanged) {
+      this.#review = this.clients.values();
+      this.#reviewRules(this.#review);
+    }
     this.churn.created += createdQueues.length;
     this.churn.deleted += deletedQueues.length;
     this.lastId = this.#context.catalog().lastQueueId;
@@ -70,6 +85,7 @@ export class Queues {
     const catalog = this.#context.catalog();
     const records = [...catalog.queues()];
     this.follow({
+      havePoliciesChanged: true,
       createdQueues: records.filter(({ id }) => !this.clients.has(id)),
       movedQueues: records.filter(({ id }) => this.clients.has(id)),
       deletedQueues: [...this.clients.values()].map(({ record }) => record).filter(({ id }) => !catalog.queueById(id)),
@@ -93,12 +109,12 @@ export class Queues {
 
   #add(record: QueueRecord, stored: Stored | undefined): void {
     const { self, identity, post } = this.#context;
-    const client = new QueueClient(record, identity);
+    const client = new QueueClient(record, this.#rulesOf(record), identity);
     const home = homeOf(record);
     this.clients.set(record.id, client);
     if (home !== undefined && home !== self && post.isDown(home)) this.#failHome(client);
-    if (holdersOf(record).includes(self)) this.#start(record, stored ?? firstVotersOf(record, self));
-    else if (stored) this.#start(record, []);
+    if (holdersOf(record).includes(self)) this.#start(client, stored ?? firstVotersOf(record, self));
+    else if (stored) this.#start(client, []);
   }
 
   #update(record: QueueRecord): void {
@@ -111,12 +127,36 @@ export class Queues {
       this.#context.needsTending(replica);
     } else if (replica || isHolder) {
       replica?.discard();
-      this.#start(record, []);
+      this.#start(client, []);
     }
   }
 
-  #start(record: QueueRecord, origin: Stored | readonly string[]): void {
-    this.replicas.set(record.id, new QueueReplica(this.#replicaContext, record, origin));
+  #start(client: QueueClient, origin: Stored | readonly string[]): void {
+    this.replicas.set(client.record.id, new QueueReplica(this.#replicaContext, client, origin));
+  }
+
+  /** In slices, since many new policies and many queues take seconds to match. */
+  #reviewRules(review: Iterator<QueueClient, undefined>): void {
+    const { clock } = this.#context.log.options;
+    for (const endMs = clock.nowMs() + REVIEW_SLICE_MS; clock.nowMs() < endMs; ) {
+      const { value: client } = review.next();
+      if (!client) return;
+      this.#applyPolicies(client);
+    }
+    clock.soon(() => review === this.#review && this.#reviewRules(review));
+  }
+
+  #applyPolicies(client: QueueClient): void {
+    const rules = this.#rulesOf(client.record);
+    const replica = this.replicas.get(client.record.id);
+    if (isDeepStrictEqual(rules, client.rules)) return;
+    client.rules = rules;
+    if (replica) replica.rules = rules;
+    replica?.leader?.rulesChanged();
+  }
+
+  #rulesOf(record: QueueRecord): QueueRules {
+    return rulesOf(record.type, this.#context.catalog().argumentsOf(record));
   }
 
   #remove(id: number): void {

@@ -170,7 +170,6 @@ export class Relay implements PeerListener, Post {
     session.dismiss(id);
     if (!replica?.leader || replica.office?.term !== office.term || replica.office.number !== office.number) return;
     session.admit(id, replica.leader, new IdRanges(claimed));
-    this.#parts.steward.attached(replica);
   }
 
   #group(id: number): Group | undefined {

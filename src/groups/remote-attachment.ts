@@ -1,7 +1,7 @@
 import { Gather } from "../flow/gather.ts";
 import { GrowingBuffer } from "../log/growing-buffer.ts";
 import type { Attachment } from "../queue/attachment.ts";
-import type { Consumer } from "../queue/consumers.ts";
+import type { Consumer, ConsumerTerms } from "../queue/consumers.ts";
 import { IdRanges } from "../queue/id-ranges.ts";
 import type { MessageView } from "../queue/message-layout.ts";
 import type { Sender } from "../queue/senders.ts";
@@ -41,8 +41,11 @@ export class RemoteAttachment {
       case "enqueue":
         this.#enqueue(said, blobs[0] as Buffer);
         break;
+      case "resume":
+        attachment.resume();
+        break;
       case "consume":
-        attachment.consume(this.#addConsumer(said.request), said.terms, (accepted) => {
+        attachment.consume(this.#addConsumer(said.request, said.terms), (accepted) => {
           if (!accepted) this.#consumers.delete(said.request);
           answer(accepted);
         });
@@ -75,19 +78,21 @@ export class RemoteAttachment {
     this.#attachment.suspend();
   }
 
-  #enqueue({ sequence, answeredBelow, count, sizes, isLogged }: ToLeader & { kind: "enqueue" }, bytes: Buffer): void {
+  #enqueue(said: ToLeader & { kind: "enqueue" }, bytes: Buffer): void {
+    const { sequence, answeredBelow, count, sizes, ttlMs, priority, isLogged } = said;
     this.#attachment.enqueue({
       stamp: { ...this.#sender, sequence, answeredBelow },
       bytes,
-      shape: { count, sizes: typeof sizes === "number" ? sizes : Uint32Array.from(sizes) },
+      shape: { count, sizes: typeof sizes === "number" ? sizes : Uint32Array.from(sizes), ttlMs },
+      priority,
       isLogged,
       handled: () => this.#say({ kind: "handled", sequence }),
       answered: (rejected) => this.#say({ kind: "enqueued", sequence, rejected: rejected.toJSON() }),
     });
   }
 
-  #addConsumer(number: number): RemoteConsumer {
-    const consumer: RemoteConsumer = new RemoteConsumer(number, this.#way, {
+  #addConsumer(number: number, terms: ConsumerTerms): RemoteConsumer {
+    const consumer: RemoteConsumer = new RemoteConsumer(number, terms, this.#way, {
       wake: () => this.#attachment.wake(consumer),
       filling: () => {
         this.#filling.add(consumer);
@@ -125,6 +130,7 @@ interface ConsumerEvents {
 
 /** Stands for a consumer on another node, and has the room that that node has allowed it. */
 class RemoteConsumer implements Consumer {
+  readonly terms: ConsumerTerms;
   readonly #number: number;
   readonly #way: WayBack;
   readonly #events: ConsumerEvents;
@@ -133,7 +139,8 @@ class RemoteConsumer implements Consumer {
   #packet: { readonly ids: IdRanges; readonly out: GrowingBuffer; readonly redelivered: boolean } | undefined;
   #lastPacketBytes = 0;
 
-  constructor(number: number, way: WayBack, events: ConsumerEvents) {
+  constructor(number: number, terms: ConsumerTerms, way: WayBack, events: ConsumerEvents) {
+    this.terms = terms;
     this.#number = number;
     this.#way = way;
     this.#events = events;

@@ -1,12 +1,12 @@
 import { Gather } from "../flow/gather.ts";
 import type { Leader, Verdict } from "../queue/attachment.ts";
-import type { Consumer, ConsumerTerms } from "../queue/consumers.ts";
+import type { Consumer } from "../queue/consumers.ts";
 import type { Getter } from "../queue/dispatcher.ts";
 import { IdRanges } from "../queue/id-ranges.ts";
 import { IdSet } from "../queue/id-set.ts";
 import type { Offer } from "../queue/intake.ts";
-import type { AnswerTo, Question } from "../queue/leader.ts";
 import { MessageView } from "../queue/message-layout.ts";
+import type { AnswerTo, Question } from "../queue/questions.ts";
 import { Inbox } from "./inbox.ts";
 import type { FromLeader, Got, ToLeader } from "./protocol.ts";
 
@@ -32,33 +32,37 @@ export class RemoteLeader implements Leader {
     this.#lost = lost;
   }
 
+  resume(): void {
+    this.#send({ kind: "resume" });
+  }
+
   suspend(): void {
     this.#isLive = false;
   }
 
   enqueue(offer: Offer): void {
-    const { stamp, shape, isLogged, bytes } = offer;
+    const { stamp, shape, priority, isLogged, bytes } = offer;
     const { sequence, answeredBelow } = stamp;
     const sizes = typeof shape.sizes === "number" ? shape.sizes : [...shape.sizes];
     this.#offers.set(sequence, offer);
-    this.#send({ kind: "enqueue", sequence, answeredBelow, count: shape.count, sizes, isLogged }, [bytes]);
+    this.#send({ kind: "enqueue", sequence, answeredBelow, ...shape, sizes, priority, isLogged }, [bytes]);
   }
 
-  consume(consumer: Consumer, terms: ConsumerTerms, answer: (accepted: boolean) => void): void {
+  consume(consumer: Consumer, answer: (accepted: boolean) => void): void {
     const request = this.#expect((accepted: boolean) => {
       if (!accepted) this.#forget(consumer);
       answer(accepted);
     });
     const inbox = new Inbox(request, consumer, this.held);
     this.#inboxes.set(consumer, inbox).set(request, inbox);
-    this.#send({ kind: "consume", request, terms });
+    this.#send({ kind: "consume", request, terms: consumer.terms });
     this.wake(consumer);
   }
 
   cancel(consumer: Consumer, answer: () => void): void {
     const request = this.#expect(() => {
       const unpassed = this.#forget(consumer);
-      if (unpassed && !unpassed.isEmpty) this.#resolve("requeue", unpassed, answer);
+      if (unpassed && !unpassed.isEmpty) this.#resolve("release", unpassed, answer);
       else answer();
     });
     this.#send({ kind: "cancel", request, consumer: this.#inboxes.get(consumer)?.number ?? 0 });
@@ -71,8 +75,7 @@ export class RemoteLeader implements Leader {
   get(getter: Getter): void {
     const request = this.#expect((got: Got | undefined, [bytes]) => {
       if (!got) return getter.empty();
-      const message = new MessageView();
-      message.moveTo(bytes as Buffer, 0);
+      const message = new MessageView().moveTo(bytes as Buffer, 0);
       this.held.add(got.id);
       getter.deliver(got.id, message, got.redelivered, got.leftCount);
     });

@@ -36,17 +36,18 @@ export class Steward {
   }
 
   watch(replica: QueueReplica): void {
-    if (replica.leader?.awaitsClaims) this.#awaitingClaims.set(replica, this.#options.clock.nowMs());
+    if (replica.leader?.holdings.awaitsClaims) this.#awaitingClaims.set(replica, this.#options.clock.nowMs());
     if (replica.leader && replica.record.moves) this.#reshaping.add(replica);
-    this.attached(replica);
+    this.resumed(replica);
   }
 
-  attached(replica: QueueReplica): void {
+  resumed(replica: QueueReplica): void {
     const { peers, clock, catalogReplica } = this.#options;
     const { leader } = replica;
     const sinceMs = this.#awaitingClaims.get(replica);
     if (sinceMs === undefined) return;
-    const hasClaimed = (member: MemberId): boolean => leader?.isAttached(member) === true || peers.isGone(member);
+    const hasClaimed = (member: MemberId): boolean =>
+      leader?.holdings.attachments.get(member)?.isResumed === true || peers.isGone(member);
     const members = [...catalogReplica.catalog.nodes.keys()];
     if (leader && !members.every(hasClaimed) && clock.nowMs() - sinceMs < MAX_CLAIMS_MS) return;
     this.#awaitingClaims.delete(replica);
@@ -56,7 +57,7 @@ export class Steward {
   tend(): void {
     const { self, peers, catalogReplica } = this.#options;
     for (const member of peers.all.keys()) if (member !== self) this.#tendAbsence(member);
-    for (const replica of this.#awaitingClaims.keys()) this.attached(replica);
+    for (const replica of this.#awaitingClaims.keys()) this.resumed(replica);
     // Without a lease, what the catalog here wants may be out of date.
     if (!peers.hasLease) return;
     for (const replica of this.#reshaping) this.#reshapeQueue(replica);

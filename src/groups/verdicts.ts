@@ -38,7 +38,7 @@ export class Verdicts {
   reclaim(): IdRanges {
     const ids = new IdRanges();
     for (const report of this.#sent()) {
-      if (report.verdict === "requeue") this.#finish(report);
+      if (report.verdict === "requeue" || report.verdict === "release") this.#finish(report);
       else ids.addAll(report.ids);
     }
     return ids;

@@ -1,12 +1,13 @@
-import type { Consumer, ConsumerTerms } from "./consumers.ts";
+import type { Consumer } from "./consumers.ts";
 import type { Getter } from "./dispatcher.ts";
-import type { IdRanges } from "./id-ranges.ts";
+import { IdRanges } from "./id-ranges.ts";
 import { IdSet } from "./id-set.ts";
 import type { Offer } from "./intake.ts";
-import type { AnswerTo, Question, QueueLeader } from "./leader.ts";
+import type { QueueLeader } from "./leader.ts";
+import type { AnswerTo, Question } from "./questions.ts";
 
-export const VERDICTS = ["ack", "discard", "requeue"] as const;
-/** What has become of a delivery. */
+export const VERDICTS = ["ack", "discard", "requeue", "release"] as const;
+/** What has become of a delivery. `release` is a requeue of one that never reached a client, and so does not count. */
 export type Verdict = (typeof VERDICTS)[number];
 
 /**
@@ -18,7 +19,7 @@ export interface Leader {
   readonly held: IdSet;
   enqueue(offer: Offer): void;
   /** Answers false if an exclusive consumer is in the way, or if others are in the way of this exclusive one. */
-  consume(consumer: Consumer, terms: ConsumerTerms, answer: (accepted: boolean) => void): void;
+  consume(consumer: Consumer, answer: (accepted: boolean) => void): void;
   cancel(consumer: Consumer, answer: () => void): void;
   /** The consumer may have room again. */
   wake(consumer: Consumer): void;
@@ -26,6 +27,8 @@ export interface Leader {
   /** Answers when the messages are durably gone, or back in the queue. */
   resolve(verdict: Verdict, ids: IdRanges, answer: () => void): void;
   ask<Q extends Question>(question: Q, answer: (value: AnswerTo<Q>) => void): void;
+  /** The node has repeated all that an earlier leader left unanswered, and subscribed its consumers. */
+  resume(): void;
   /** The node gets nothing more this way, and keeps what it holds until it attaches again or is expelled. */
   suspend(): void;
 }
@@ -34,6 +37,7 @@ export interface Leader {
 export class Attachment implements Leader {
   readonly boot: number;
   readonly held = new IdSet();
+  isResumed = false;
   readonly #leader: QueueLeader;
   /** What the dispatcher has in place of each consumer. */
   readonly #proxies = new Map<Consumer, Consumer>();
@@ -44,8 +48,13 @@ export class Attachment implements Leader {
     this.boot = boot;
   }
 
-  get consumers(): Iterable<Consumer> {
-    return this.#proxies.values();
+  get consumers(): Consumer[] {
+    return [...this.#proxies.values()];
+  }
+
+  resume(): void {
+    this.isResumed = true;
+    this.#leader.resumed();
   }
 
   suspend(): void {
@@ -56,15 +65,16 @@ export class Attachment implements Leader {
     this.#leader.enqueue(offer);
   }
 
-  consume(consumer: Consumer, terms: ConsumerTerms, answer: (accepted: boolean) => void): void {
+  consume(consumer: Consumer, answer: (accepted: boolean) => void): void {
     const proxy: Consumer = {
+      terms: consumer.terms,
       room: (messageBytes) => (this.#isLive ? consumer.room(messageBytes) : 0),
       deliver: (id, message, redelivered) => {
         this.held.add(id);
         consumer.deliver(id, message, redelivered);
       },
     };
-    this.#leader.consume(proxy, terms, (accepted) => {
+    this.#leader.consume(proxy, (accepted) => {
       if (accepted) this.#proxies.set(consumer, proxy);
       answer(accepted);
     });
@@ -85,7 +95,7 @@ export class Attachment implements Leader {
     this.#leader.get({
       empty: () => getter.empty(),
       deliver: (id, message, redelivered, leftCount) => {
-        if (!this.#isLive) return this.#leader.putBack(id);
+        if (!this.#isLive) return this.#leader.resolve("release", new IdRanges([id, id + 1]));
         this.held.add(id);
         getter.deliver(id, message, redelivered, leftCount);
       },
@@ -98,7 +108,7 @@ export class Attachment implements Leader {
 
   ask<Q extends Question>(question: Q, answer: (value: AnswerTo<Q>) => void): void {
     // A question that had to wait is dropped if the node has attached again meanwhile, since it has then repeated it.
-    this.#leader.afterClaims(() => {
+    this.#leader.holdings.afterClaims(() => {
       if (this.#isLive) this.#leader.answer(question, answer as (value: AnswerTo<Question>) => void);
     });
   }

@@ -4,7 +4,7 @@ import { type BatchShape, decodeShape, encodeShape } from "./batch.ts";
 import { IdRanges } from "./id-ranges.ts";
 import type { Stamp } from "./senders.ts";
 
-/** Comes with the messages as its body, unless all of them were rejected. */
+/** Comes with the messages as its body, unless none of them stays. */
 export interface Enqueue {
   readonly kind: "enqueue";
   readonly stamp: Stamp;
@@ -13,15 +13,21 @@ export interface Enqueue {
   readonly timeMs: number;
   /** Offsets in the batch of the messages that a length limit kept out. */
   readonly rejected: IdRanges;
+  /** Whether those stay to be dead-lettered. */
+  readonly keepsRejected: boolean;
 }
 
-/** Messages that were acknowledged, discarded, purged or dropped. */
-export interface Remove {
-  readonly kind: "remove";
+/**
+ * - `remove`: they were acknowledged, purged, dropped or dead-lettered.
+ * - `return`: a delivery of each has failed.
+ * - `reject`: a consumer has refused them, and they stay only to be dead-lettered.
+ */
+export interface Amend {
+  readonly kind: "remove" | "return" | "reject";
   readonly ids: IdRanges;
 }
 
-/** No message from `id` on has been delivered. */
+/** No message of its priority from `id` on has been delivered. */
 export interface MoveHorizon {
   readonly kind: "horizon";
   readonly id: number;
@@ -32,9 +38,9 @@ export interface Seal {
   readonly kind: "seal";
 }
 
-export type QueueCommand = Enqueue | Remove | MoveHorizon | Seal;
+export type QueueCommand = Enqueue | Amend | MoveHorizon | Seal;
 
-const TAGS = { enqueue: 1, remove: 2, horizon: 3, seal: 4 } as const;
+const TAGS = { enqueue: 1, remove: 2, horizon: 3, seal: 4, return: 5, reject: 6 } as const;
 
 export function encodeQueueCommand(command: QueueCommand): Buffer {
   const out = new Encoder().integer(TAGS[command.kind]);
@@ -42,9 +48,9 @@ export function encodeQueueCommand(command: QueueCommand): Buffer {
     const { member, boot, sequence, answeredBelow } = command.stamp;
     out.text(member).integer(boot).integer(sequence).integer(answeredBelow);
     encodeShape(out.integer(command.firstId), command.shape);
-    command.rejected.encode(out.integer(command.timeMs));
+    command.rejected.encode(out.integer(command.timeMs).flag(command.keepsRejected));
   }
-  if (command.kind === "remove") command.ids.encode(out);
+  if ("ids" in command) command.ids.encode(out);
   if (command.kind === "horizon") out.integer(command.id);
   return out.finish();
 }
@@ -65,10 +71,15 @@ export function decodeQueueCommand(bytes: Buffer): QueueCommand {
         firstId: input.integer(),
         shape: decodeShape(input),
         timeMs: input.integer(),
+        keepsRejected: input.flag(),
         rejected: IdRanges.decode(input),
       };
     case TAGS.remove:
       return { kind: "remove", ids: IdRanges.decode(input) };
+    case TAGS.return:
+      return { kind: "return", ids: IdRanges.decode(input) };
+    case TAGS.reject:
+      return { kind: "reject", ids: IdRanges.decode(input) };
     case TAGS.horizon:
       return { kind: "horizon", id: input.integer() };
     case TAGS.seal:

@@ -1,12 +1,18 @@
 import { Fifo } from "../flow/fifo.ts";
 import type { MessageView } from "./message-layout.ts";
 
+/** What a leader is told of a consumer, again after each change of leader. */
 export interface ConsumerTerms {
   readonly isExclusive: boolean;
+  readonly priority: number;
+  /** By the wall clock of its own node. */
+  readonly sinceMs: number;
+  readonly hasReceived: boolean;
 }
 
 /** Whoever takes messages from a queue. */
 export interface Consumer {
+  readonly terms: ConsumerTerms;
   /** How many more messages of this size it can take now. After answering 0 it is not asked until it is woken. */
   room(messageBytes: number): number;
   /** Asks for a wake at the next gain in room, even if there is room now. */
@@ -15,11 +21,30 @@ export interface Consumer {
   deliver(id: number, message: MessageView, redelivered: boolean): void;
 }
 
-/** The consumers of a queue, who take turns. A full one leaves the round, so finding the next never scans them. */
-export class Consumers {
+/** The consumers of a queue, and the rule by which they get its messages. */
+export interface Audience {
+  readonly count: number;
+  add(consumer: Consumer): void;
+  remove(consumer: Consumer): void;
+  wake(consumer: Consumer): void;
+  /** Whose turn it is, of those with room. */
+  next(): Consumer | undefined;
+  /** The one that `next` gave has had a message. */
+  endTurn(): void;
+  room(messageBytes: number): number;
+}
+
+interface Round {
+  readonly priority: number;
+  turns: Fifo<Consumer>;
+}
+
+/** Consumers that take turns, the highest priority first. A full one leaves its round, so finding one never scans. */
+export class RoundRobin implements Audience {
   readonly #all = new Set<Consumer>();
   readonly #resting = new Set<Consumer>();
-  #round = new Fifo<Consumer>();
+  /** Highest priority first. An empty one goes when it is next found. */
+  readonly #rounds: Round[] = [];
 
   get count(): number {
     return this.#all.size;
@@ -27,37 +52,50 @@ export class Consumers {
 
   add(consumer: Consumer): void {
     this.#all.add(consumer);
-    this.#round.push(consumer);
+    this.#roundOf(consumer).turns.push(consumer);
   }
 
   remove(consumer: Consumer): void {
     if (!this.#all.delete(consumer) || this.#resting.delete(consumer)) return;
-    const round = this.#round;
-    this.#round = new Fifo();
-    for (const other of round) if (other !== consumer) this.#round.push(other);
+    const round = this.#roundOf(consumer);
+    const { turns } = round;
+    round.turns = new Fifo();
+    for (const other of turns) if (other !== consumer) round.turns.push(other);
   }
 
   wake(consumer: Consumer): void {
-    if (this.#resting.delete(consumer)) this.#round.push(consumer);
+    if (this.#resting.delete(consumer)) this.#roundOf(consumer).turns.push(consumer);
   }
 
-  /** Whose turn it is, of those with room. */
   next(): Consumer | undefined {
-    for (let consumer = this.#round.first; consumer; consumer = this.#round.first) {
-      if (consumer.room(1) > 0) return consumer;
-      this.#resting.add(consumer);
-      this.#round.shift();
+    for (let round = this.#rounds[0]; round; round = this.#rounds[0]) {
+      for (let consumer = round.turns.first; consumer; consumer = round.turns.first) {
+        if (consumer.room(1) > 0) return consumer;
+        this.#resting.add(consumer);
+        round.turns.shift();
+      }
+      // The last stays, since most queues have only the one and would make it again and again.
+      if (this.#rounds.length === 1) break;
+      this.#rounds.shift();
     }
     return undefined;
   }
 
   endTurn(): void {
-    if (this.#round.length > 1) this.#round.push(this.#round.shift() as Consumer);
+    const { turns } = this.#rounds[0] as Round;
+    if (turns.length > 1) turns.push(turns.shift() as Consumer);
   }
 
   room(messageBytes: number): number {
     let room = 0;
-    for (const consumer of this.#round) room += consumer.room(messageBytes);
+    for (const { turns } of this.#rounds) for (const consumer of turns) room += consumer.room(messageBytes);
     return room;
+  }
+
+  #roundOf({ terms: { priority } }: Consumer): Round {
+    let at = 0;
+    while ((this.#rounds[at]?.priority ?? priority) > priority) at++;
+    if (this.#rounds[at]?.priority !== priority) this.#rounds.splice(at, 0, { priority, turns: new Fifo() });
+    return this.#rounds[at] as Round;
   }
 }

@@ -1,15 +1,15 @@
 import { Fifo } from "../flow/fifo.ts";
 import { Gather } from "../flow/gather.ts";
-import type { Clock } from "../platform/clock.ts";
+import type { Amendments } from "./amendments.ts";
+import type { Backlog } from "./backlog.ts";
 import type { Batch } from "./batch.ts";
-import { type Consumer, Consumers } from "./consumers.ts";
-import { Horizon } from "./horizon.ts";
-import { IdRanges } from "./id-ranges.ts";
-import type { Journal } from "./journal.ts";
-import { exceeds, type LengthLimit } from "./length-limit.ts";
-import { MessageView } from "./message-layout.ts";
-import { ReadyList } from "./ready-list.ts";
-import type { QueueState } from "./state.ts";
+import type { Audience, Consumer } from "./consumers.ts";
+import { Cursor } from "./cursor.ts";
+import type { Disposal } from "./disposal.ts";
+import { type MessageView, withDeliveryCount } from "./message-layout.ts";
+import type { ReadyList } from "./ready-list.ts";
+import { Reaper } from "./reaper.ts";
+import type { Tenure } from "./tenure.ts";
 
 /** One `basic.get`. Exactly one of its methods is called. */
 export interface Getter {
@@ -23,36 +23,34 @@ export interface Lease {
   readonly epoch: number | undefined;
 }
 
-export interface DispatcherOptions {
+export interface DispatcherParts {
   readonly lease: Lease;
-  readonly state: QueueState;
-  readonly journal: Journal;
-  readonly clock: Clock;
-  readonly limit: LengthLimit;
-  /** Takes the messages that the length limit pushes out. */
-  readonly dropped: (ids: IdRanges) => void;
+  readonly backlog: Backlog;
+  readonly audience: Audience;
+  readonly amendments: Amendments;
+  readonly disposal: Disposal;
 }
 
 /** Hands a queue's ready messages to its consumers. It lives on the leader only, and nothing in it is logged. */
 export class Dispatcher {
-  readonly ready: ReadyList;
-  readonly consumers = new Consumers();
-  readonly #options: DispatcherOptions;
-  readonly #horizon: Horizon;
+  deliveredCount = 0;
+  redeliveredCount = 0;
+  readonly #tenure: Tenure;
+  readonly #parts: DispatcherParts;
+  readonly #reaper: Reaper;
   readonly #getters = new Fifo<Getter>();
   readonly #run: Gather = Gather.untilTurnEnds(() => this.dispatch());
-  readonly #view = new MessageView();
-  #viewId = 0;
+  readonly #cursor = new Cursor();
   #isLoading = false;
   #phase: "waiting" | "running" | "stopped" = "waiting";
   #provenEpoch: number | undefined;
   #isProving = false;
 
-  constructor(options: DispatcherOptions) {
-    this.#options = options;
-    this.ready = new ReadyList(options.state.messages, options.state.horizon);
-    this.#horizon = new Horizon(options.journal, options.clock, options.state.horizon);
-    this.#provenEpoch = options.lease.epoch;
+  constructor(tenure: Tenure, parts: DispatcherParts) {
+    this.#tenure = tenure;
+    this.#parts = parts;
+    this.#reaper = new Reaper(tenure, parts.backlog, parts.disposal, this.request);
+    this.#provenEpoch = parts.lease.epoch;
   }
 
   readonly request = (): void => this.#run.request();
@@ -64,7 +62,8 @@ export class Dispatcher {
 
   /** Makes a restart flag only what was really delivered, until the next delivery. */
   rest(): void {
-    if (this.#getters.length === 0) this.#horizon.retreatTo(this.ready.freshId);
+    if (this.#getters.length > 0) return;
+    for (const list of this.#parts.backlog.lists) list.horizon.retreatTo(list.freshId);
   }
 
   start(): void {
@@ -74,37 +73,51 @@ export class Dispatcher {
 
   stop(): void {
     this.#phase = "stopped";
+    this.#reaper.stop();
   }
 
   dispatch(): void {
-    const { ready, consumers } = this;
-    if (this.#phase !== "running" || (ready.count > 0 && !this.#isSurelyLeader())) return;
+    const { backlog, audience } = this.#parts;
+    const { first } = backlog;
+    if (this.#phase !== "running" || (first && !this.#isSurelyLeader(first))) return;
+    const isStalled = !backlog.lists.every((list) => this.#drain(list));
+    if (!backlog.first) this.#cursor.rest();
+    if (!isStalled) for (let getter = this.#getters.shift(); getter; getter = this.#getters.shift()) getter.empty();
+    // A message that only waits for the disk, with a consumer ready for it, is neither surplus nor late.
+    if (isStalled || audience.next()) this.#reaper.leftWanting();
+    else this.#reaper.sweep();
+  }
+
+  /** Delivers until the list is empty or nobody has room. Answers false if it has to wait for something else. */
+  #drain(list: ReadyList): boolean {
+    let timely: Batch | undefined;
     let usesHorizon = false;
-    let isStalled = false;
-    while (ready.count > 0) {
-      const consumer = this.#getters.length > 0 ? undefined : consumers.next();
+    let canGoOn = true;
+    while (list.count > 0 && canGoOn) {
+      const consumer = this.#getters.length > 0 ? undefined : this.#parts.audience.next();
       if (!consumer && this.#getters.length === 0) break;
-      const batch = ready.headBatch;
-      const needsHorizon = batch.isLogged && !ready.isHeadReturned;
+      const batch = list.headBatch;
+      if (batch !== timely && this.#reaper.isOverdue(batch)) {
+        canGoOn = this.#reaper.expire(list);
+        continue;
+      }
+      timely = batch;
+      const needsHorizon = batch.isLogged && !list.isHeadReturned;
       usesHorizon ||= needsHorizon;
-      isStalled = !this.#isCached(batch) || (needsHorizon && !this.#horizon.allows(ready.headId));
-      if (isStalled) break;
-      this.#deliverHead(batch, consumer);
+      canGoOn = this.#isCached(list, batch) && (!needsHorizon || list.horizon.allows(list.headId));
+      if (canGoOn) this.#deliverHead(list, batch, consumer);
     }
-    if (usesHorizon) this.#horizon.keepAheadOf(ready.freshId, this.request);
-    // A message that only waits for the disk, with a consumer ready for it, is not surplus.
-    if (isStalled) return;
-    for (let getter = this.#getters.shift(); getter; getter = this.#getters.shift()) getter.empty();
-    this.#dropSurplus();
+    if (usesHorizon) list.horizon.keepAheadOf(list.freshId, this.request);
+    return canGoOn;
   }
 
   /** After a gap in the lease, only a commit shows that nobody else was elected meanwhile. */
-  #isSurelyLeader(): boolean {
-    const { epoch } = this.#options.lease;
+  #isSurelyLeader({ horizon }: ReadyList): boolean {
+    const { epoch } = this.#parts.lease;
     if (epoch === undefined || this.#isProving) return false;
     if (epoch === this.#provenEpoch) return true;
     this.#isProving = true;
-    this.#horizon.restate(() => {
+    horizon.restate(() => {
       this.#isProving = false;
       this.#provenEpoch = epoch;
       this.request();
@@ -112,47 +125,31 @@ export class Dispatcher {
     return false;
   }
 
-  #deliverHead(batch: Batch, consumer: Consumer | undefined): void {
-    const { headId, isHeadReturned } = this.ready;
-    this.#seek(batch, headId);
-    this.ready.shift(batch);
+  #deliverHead(list: ReadyList, batch: Batch, consumer: Consumer | undefined): void {
+    const { audience, amendments, backlog } = this.#parts;
+    const { headId, isHeadReturned } = list;
+    const returns = isHeadReturned ? amendments.returnsOf(batch, headId) : 0;
+    const stored = this.#cursor.seek(batch, headId);
+    const message = returns > 0 ? withDeliveryCount(stored, returns) : stored;
+    list.shift(batch);
+    this.deliveredCount++;
+    if (isHeadReturned) this.redeliveredCount++;
     if (consumer) {
-      this.consumers.endTurn();
-      consumer.deliver(headId, this.#view, isHeadReturned);
+      audience.endTurn();
+      consumer.deliver(headId, message, isHeadReturned);
     } else {
-      this.#getters.shift()?.deliver(headId, this.#view, isHeadReturned, this.ready.count);
+      this.#getters.shift()?.deliver(headId, message, isHeadReturned, backlog.count);
     }
   }
 
-  /** Messages have no table of offsets, so this walks on from the last one, or else from the start of the batch. */
-  #seek(batch: Batch, id: number): void {
-    const bytes = batch.body.bytes as Buffer;
-    if (this.#view.bytes !== bytes || id < this.#viewId) {
-      this.#view.moveTo(bytes, 0);
-      this.#viewId = batch.firstId;
-    }
-    for (; this.#viewId < id; this.#viewId++) this.#view.moveTo(bytes, this.#view.end);
-  }
-
-  #isCached(batch: Batch): boolean {
+  #isCached({ level, headId }: ReadyList, batch: Batch): boolean {
     if (batch.body.bytes) return true;
     if (this.#isLoading) return false;
     this.#isLoading = true;
-    this.#options.journal.load(this.ready.bodiesToLoad(), () => {
+    this.#tenure.journal.load(level.bodiesToLoad(headId), () => {
       this.#isLoading = false;
       this.dispatch();
     });
     return false;
-  }
-
-  #dropSurplus(): void {
-    const { limit, dropped } = this.#options;
-    if (limit.overflow !== "drop-head" || !exceeds(this.ready, limit)) return;
-    const ids = new IdRanges();
-    while (exceeds(this.ready, limit)) {
-      ids.add(this.ready.headId);
-      this.ready.shift(this.ready.headBatch);
-    }
-    dropped(ids);
   }
 }

@@ -1,21 +1,22 @@
 import { Credit, type CreditTerms } from "../flow/credit.ts";
 import type { Cause, Holds } from "../flow/holds.ts";
 import { assert } from "../platform/assert.ts";
-import type { Clock } from "../platform/clock.ts";
+import type { Backlog } from "./backlog.ts";
 import { type BatchShape, sizeAt } from "./batch.ts";
 import type { Enqueue } from "./commands.ts";
-import type { Dispatcher } from "./dispatcher.ts";
+import type { Audience } from "./consumers.ts";
 import { type IdRanges, NO_IDS } from "./id-ranges.ts";
-import type { Journal } from "./journal.ts";
-import { type Length, type LengthLimit, overflowOf } from "./length-limit.ts";
+import { type Length, overflowOf } from "./length-limit.ts";
+import { firstIdOf } from "./level.ts";
 import type { Stamp } from "./senders.ts";
-import type { QueueState } from "./state.ts";
+import type { Tenure } from "./tenure.ts";
 
 /** A batch that a sender wants in the queue. */
 export interface Offer {
   readonly stamp: Stamp;
   readonly bytes: Buffer;
   readonly shape: BatchShape;
+  readonly priority: number;
   /** Whether it must survive a restart. */
   readonly isLogged: boolean;
   /** A classic queue has taken it, and returns the sender's credit ahead of the answer. */
@@ -24,13 +25,9 @@ export interface Offer {
   answered(rejected: IdRanges): void;
 }
 
-export interface IntakeOptions {
-  readonly state: QueueState;
-  readonly journal: Journal;
-  readonly clock: Clock;
-  readonly limit: LengthLimit;
+export interface IntakeOptions extends Tenure {
   /** A classic queue's credit with the log. A quorum queue has none: its senders count their pending commands. */
-  readonly logCredit: CreditTerms | undefined;
+  readonly logCredit: CreditTerms;
   readonly holds: Holds;
 }
 
@@ -39,30 +36,34 @@ const HELD_BY_LOG: Cause = { gate: "credit", account: "the log" };
 /** A leader's way in: numbers messages, keeps out repeats and what exceeds the length limit, and writes the rest. */
 export class Intake {
   readonly #options: IntakeOptions;
-  readonly #dispatcher: Dispatcher;
+  readonly #backlog: Backlog;
+  readonly #audience: Audience;
   readonly #logCredit: Credit | undefined;
   readonly #lastTaken = new Map<string, Stamp>();
   /** Accepted by a quorum queue and not yet applied. */
   readonly #coming = { count: 0, bodyBytes: 0 };
-  #nextId: number;
+  /** By priority. */
+  readonly #nextIds = new Map<number, number>();
 
-  constructor(options: IntakeOptions, dispatcher: Dispatcher) {
+  constructor(options: IntakeOptions, backlog: Backlog, audience: Audience) {
     this.#options = options;
-    this.#dispatcher = dispatcher;
-    this.#logCredit = options.logCredit && new Credit(options.logCredit);
+    this.#backlog = backlog;
+    this.#audience = audience;
+    this.#logCredit = options.isClassic ? new Credit(options.logCredit) : undefined;
     // An id under the horizon would be flagged as redelivered by the next leader.
-    this.#nextId = Math.max(options.state.nextId, options.state.horizon);
+    for (const [priority, { nextId, horizon }] of options.state.levels)
+      this.#nextIds.set(priority, Math.max(nextId, horizon));
   }
 
   /** The ready messages, with those that are on their way to be. */
   get length(): Length {
-    const { ready } = this.#dispatcher;
+    const ready = this.#backlog;
     return { count: ready.count + this.#coming.count, bodyBytes: ready.bodyBytes + this.#coming.bodyBytes };
   }
 
   take(offer: Offer): void {
     const { state, journal, clock } = this.#options;
-    const { stamp, shape } = offer;
+    const { stamp, shape, priority } = offer;
     if (this.isRepeat(stamp)) {
       journal.afterWrites(() => offer.answered(state.senders.rejected(stamp, stamp.sequence)));
       return;
@@ -70,9 +71,12 @@ export class Intake {
     this.#lastTaken.set(stamp.member, stamp);
     const rejected = this.#overflowOf(offer);
     const timeMs = Math.floor(clock.wallMs());
-    const command: Enqueue = { kind: "enqueue", stamp, firstId: this.#nextId, shape, timeMs, rejected };
-    const bytes = rejected.count < shape.count ? offer.bytes : undefined;
-    if (bytes) this.#nextId += shape.count;
+    const { limit, deadLetter } = this.#options.rules();
+    const keepsRejected = limit.overflow === "reject-publish-dlx" && deadLetter !== undefined;
+    const firstId = this.#nextIds.get(priority) ?? firstIdOf(priority);
+    const command: Enqueue = { kind: "enqueue", stamp, firstId, shape, timeMs, rejected, keepsRejected };
+    const bytes = keepsRejected || rejected.count < shape.count ? offer.bytes : undefined;
+    if (bytes) this.#nextIds.set(priority, firstId + shape.count);
     if (this.#logCredit) this.#takeClassic(offer, command, bytes, this.#logCredit);
     else this.#takeQuorum(offer, command, bytes);
   }
@@ -117,9 +121,9 @@ export class Intake {
   }
 
   #overflowOf({ bytes, shape }: Offer): IdRanges {
-    const { limit } = this.#options;
+    const { limit } = this.#options.rules();
     if (limit.overflow === "drop-head") return NO_IDS;
-    return overflowOf(shape, this.length, this.#dispatcher.consumers.room(bytes.length / shape.count), limit);
+    return overflowOf(shape, this.length, this.#audience.room(bytes.length / shape.count), limit);
   }
 }
 

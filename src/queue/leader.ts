@@ -1,68 +1,76 @@
-import { Gather } from "../flow/gather.ts";
+import { Deadline } from "../flow/deadline.ts";
+import { Amendments } from "./amendments.ts";
 import { Attachment, type Verdict } from "./attachment.ts";
-import type { Batch } from "./batch.ts";
-import type { Consumer, ConsumerTerms } from "./consumers.ts";
+import { Backlog } from "./backlog.ts";
+import { type Batch, Fate } from "./batch.ts";
+import { type Audience, type Consumer, RoundRobin } from "./consumers.ts";
 import { Dispatcher, type Getter, type Lease } from "./dispatcher.ts";
+import { type Courier, Disposal } from "./disposal.ts";
+import { Holdings } from "./holdings.ts";
 import { IdRanges } from "./id-ranges.ts";
-import { IdSet } from "./id-set.ts";
 import { Intake, type IntakeOptions, type Offer } from "./intake.ts";
+import type { AnswerTo, Counts, DeleteConditions, Question, SealAnswer } from "./questions.ts";
 import type { Sender } from "./senders.ts";
-
-export interface Counts {
-  readonly ready: number;
-  readonly unacknowledged: number;
-  readonly consumers: number;
-}
-
-export interface DeleteConditions {
-  readonly ifUnused: boolean;
-  readonly ifEmpty: boolean;
-}
-
-/** How many ready messages went with the queue, or why it stays. */
-export type SealAnswer = number | "in-use" | "not-empty";
-
-export type Question = { readonly kind: "count" | "purge" } | ({ readonly kind: "seal" } & DeleteConditions);
-export type AnswerTo<Q extends Question> = { count: Counts; purge: number; seal: SealAnswer }[Q["kind"]];
+import { SingleActive } from "./single-active.ts";
 
 export interface LeaderOptions extends IntakeOptions {
   readonly lease: Lease;
+  readonly courier: Courier;
   readonly autoDelete: boolean;
+  /** A node has said all that it holds, and which consumers it has. */
+  readonly resumed: () => void;
   /** The seal is durable, so the queue can leave the catalog. */
   readonly sealed: () => void;
 }
 
+/** Since this leader began. */
+export interface Traffic {
+  readonly published: number;
+  readonly delivered: number;
+  readonly redelivered: number;
+  readonly acknowledged: number;
+}
+
 /** The one place where a queue's choices are made. It lasts for one term at most. */
 export class QueueLeader {
+  readonly holdings = new Holdings();
+  readonly audience: Audience;
   readonly #options: LeaderOptions;
+  readonly #backlog: Backlog;
+  readonly #amendments: Amendments;
+  readonly #disposal: Disposal;
   readonly #dispatcher: Dispatcher;
   readonly #intake: Intake;
-  readonly #writeRemovals: Gather;
-  readonly #attachments = new Map<string, Attachment>();
-  /** What an earlier leader may have delivered, and no node has claimed yet. */
-  readonly #unclaimed = new IdSet();
-  /** Set until every node has said what it holds: the requests that wait for that. */
-  #deferred: (() => void)[] | undefined;
-  #removals = new IdRanges();
-  #removalAnswers: (() => void)[] = [];
+  readonly #expiry: Deadline;
   #exclusiveConsumer: Consumer | undefined;
+  #publishedCount = 0;
+  #acknowledgedCount = 0;
   #hasHadConsumer = false;
   #isServing = true;
   #isLeaving = false;
 
   constructor(options: LeaderOptions) {
-    const { state } = options;
+    const { state, journal, clock, lease, courier } = options;
+    const { isSingleActive } = options.rules();
+    const backlog = new Backlog(state, journal, clock);
+    const audience = isSingleActive ? new SingleActive(this.holdings) : new RoundRobin();
+    const amendments = new Amendments(options);
+    const disposal = new Disposal(options, amendments, courier);
     this.#options = options;
-    this.#dispatcher = new Dispatcher({ ...options, dropped: (ids) => this.#remove(ids) });
-    this.#intake = new Intake(options, this.#dispatcher);
-    this.#writeRemovals = Gather.untilLoopTurns(options.clock, () => this.#flushRemovals());
-    for (const batch of state.messages.batchesFrom(0)) {
-      if (batch.firstId >= state.horizon) break;
-      const endId = Math.min(batch.endId, state.horizon);
-      for (let id = batch.firstId; id < endId; id++) if (batch.has(id)) this.#unclaimed.add(id);
-    }
-    if (this.#unclaimed.size > 0) this.#deferred = [];
-    else this.#dispatcher.start();
+    this.audience = audience;
+    this.#backlog = backlog;
+    this.#amendments = amendments;
+    this.#disposal = disposal;
+    this.#dispatcher = new Dispatcher(options, { lease, backlog, audience, amendments, disposal });
+    this.#intake = new Intake(options, backlog, audience);
+    this.#expiry = new Deadline(clock, () => {
+      const { count } = state;
+      this.#seal(() => courier.queueExpired(count));
+    });
+    for (const level of state.levels.values())
+      for (const batch of level.batchesFrom(0)) this.#sort(batch, level.horizon);
+    if (this.holdings.unclaimed.size === 0 && !isSingleActive) this.closeClaims();
+    this.#used();
     if (state.isSealed) {
       this.stop();
       options.sealed();
@@ -70,57 +78,58 @@ export class QueueLeader {
   }
 
   get counts(): Counts {
-    const { ready, consumers } = this.#dispatcher;
-    let unacknowledged = this.#unclaimed.size;
-    for (const { held } of this.#attachments.values()) unacknowledged += held.size;
-    return { ready: ready.count, unacknowledged, consumers: consumers.count };
+    return {
+      ready: this.#backlog.count,
+      readyBytes: this.#backlog.bodyBytes,
+      unacknowledged: this.holdings.heldCount,
+      deadLetters: this.#disposal.count,
+      consumers: this.audience.count,
+    };
   }
 
-  /** Whether it hands nothing out yet, for want of knowing what is held. */
-  get awaitsClaims(): boolean {
-    return this.#deferred !== undefined;
-  }
-
-  isAttached(member: string): boolean {
-    return this.#attachments.has(member);
+  get traffic(): Traffic {
+    const { deliveredCount: delivered, redeliveredCount: redelivered } = this.#dispatcher;
+    return { published: this.#publishedCount, delivered, redelivered, acknowledged: this.#acknowledgedCount };
   }
 
   /** `lost` are the ids that the node claims and that are no longer its. */
   attach({ member, boot }: Sender, claimed: IdRanges): { attachment: Attachment; lost: IdRanges } {
-    if (this.#attachments.get(member)?.boot !== boot) this.expel(member);
-    const earlier = this.#attachments.get(member);
+    const { attachments } = this.holdings;
+    if (attachments.get(member)?.boot !== boot) this.expel(member);
+    const earlier = attachments.get(member);
     const attachment = new Attachment(this, boot);
-    const lost = new IdRanges();
-    claimed.forEachId((id) => {
-      if (earlier?.held.delete(id) || this.#unclaimed.delete(id)) attachment.held.add(id);
-      else if (!attachment.held.has(id)) lost.add(id);
-    });
-    if (earlier) this.#dissolve(earlier);
-    this.#attachments.set(member, attachment);
+    const lost = this.holdings.claim(attachment, earlier, claimed);
+    attachments.set(member, attachment);
+    if (earlier) this.#dissolve(earlier, "release");
     return { attachment, lost };
+  }
+
+  resumed(): void {
+    this.#dispatcher.request();
+    this.#options.resumed();
   }
 
   /** The node's lease is over, or it has restarted: its consumers end, and what it held goes to others. */
   expel(member: string): void {
-    const attachment = this.#attachments.get(member);
+    const attachment = this.holdings.attachments.get(member);
     if (!attachment) return;
-    this.#attachments.delete(member);
-    this.#dissolve(attachment);
-    if (this.#isServing) this.#consumerLeft(() => {});
+    const hadConsumers = attachment.consumers.length > 0;
+    this.holdings.attachments.delete(member);
+    this.#dissolve(attachment, "requeue");
+    if (this.#isServing && hadConsumers) this.#consumerLeft(() => {});
   }
 
   /** Every node has attached or is out, so nobody holds what is still unclaimed. */
   closeClaims(): void {
-    const deferred = this.#deferred ?? [];
-    this.#deferred = undefined;
-    this.#unclaimed.takeAll().forEachId((id) => this.putBack(id));
+    this.resolve("release", this.holdings.unclaimed.takeAll());
     this.#dispatcher.start();
-    for (const request of deferred) request();
+    this.holdings.closeClaims();
   }
 
   /** The state has applied an enqueue. */
   added(batch: Batch): void {
-    this.#dispatcher.ready.add(batch);
+    this.#publishedCount += batch.liveCount;
+    this.#sort(batch, 0);
     this.#dispatcher.request();
   }
 
@@ -128,18 +137,25 @@ export class QueueLeader {
     this.#dispatcher.request();
   }
 
+  rulesChanged(): void {
+    this.#dispatcher.request();
+    this.#used();
+  }
+
   enqueue(offer: Offer): void {
     if (this.#isServing) this.#intake.take(offer);
   }
 
-  consume(consumer: Consumer, { isExclusive }: ConsumerTerms, answer: (accepted: boolean) => void): void {
+  consume(consumer: Consumer, answer: (accepted: boolean) => void): void {
     if (!this.#isServing) return;
-    const { consumers } = this.#dispatcher;
-    const accepted = !this.#exclusiveConsumer && !(isExclusive && consumers.count > 0);
+    const { isExclusive } = consumer.terms;
+    const isShared = this.audience.count > 0 || this.#options.rules().isSingleActive;
+    const accepted = !this.#exclusiveConsumer && !(isExclusive && isShared);
     if (accepted) {
-      consumers.add(consumer);
+      this.audience.add(consumer);
       if (isExclusive) this.#exclusiveConsumer = consumer;
       this.#hasHadConsumer = true;
+      this.#used();
       this.#dispatcher.request();
     }
     answer(accepted);
@@ -152,38 +168,41 @@ export class QueueLeader {
   }
 
   wake(consumer: Consumer): void {
-    this.#dispatcher.consumers.wake(consumer);
+    this.audience.wake(consumer);
     this.#dispatcher.request();
   }
 
   get(getter: Getter): void {
+    this.#used();
     this.#dispatcher.get(getter);
   }
 
-  putBack(id: number): void {
-    this.#dispatcher.ready.putBack(id);
-    this.#dispatcher.request();
-  }
-
-  resolve(verdict: Verdict, ids: IdRanges, answer: () => void): void {
+  /** For messages that a node held. */
+  resolve(verdict: Verdict, ids: IdRanges, answer?: () => void): void {
     if (!this.#isServing) return;
-    if (verdict !== "requeue") {
-      this.#remove(ids, answer);
+    const amendments = this.#amendments;
+    const { deadLetter, deliveryLimit, isSingleActive } = this.#options.rules();
+    if (verdict === "requeue" || verdict === "release") {
+      if (verdict === "requeue" && deliveryLimit !== undefined) amendments.add("return", ids);
+      this.#putBack(ids, deliveryLimit ?? Number.POSITIVE_INFINITY);
+      answer?.();
       return;
     }
-    ids.forEachId((id) => this.putBack(id));
-    answer();
-  }
-
-  /** Until every node has said what it holds, nobody knows what is ready. */
-  afterClaims(action: () => void): void {
-    if (this.#deferred) this.#deferred.push(action);
-    else action();
+    if (verdict === "ack") {
+      this.#acknowledgedCount += ids.count;
+      amendments.add("remove", ids);
+    } else {
+      if (deadLetter) amendments.add("reject", ids);
+      this.#disposal.take("rejected", ids);
+    }
+    if (answer) amendments.afterAll(answer);
+    if (isSingleActive) this.#dispatcher.request();
   }
 
   answer(question: Question, answer: (value: AnswerTo<Question>) => void): void {
     if (!this.#isServing) return;
     this.#dispatcher.dispatch();
+    if (question.kind === "declare") this.#used();
     if (question.kind === "seal") this.#sealIf(question, answer);
     else if (question.kind === "purge") this.#purge(answer);
     else answer(this.counts);
@@ -197,7 +216,7 @@ export class QueueLeader {
   /** Writes down all that spares the next leader from repeating or flagging a message, and stops. */
   leave(): void {
     if (!this.#isServing) return;
-    this.#flushRemovals();
+    this.#amendments.flush();
     this.#dispatcher.rest();
     this.stop();
   }
@@ -205,43 +224,67 @@ export class QueueLeader {
   stop(): void {
     this.#isServing = false;
     this.#dispatcher.stop();
+    this.#amendments.stop();
+    this.#disposal.stop();
+    this.#expiry.clear();
     this.#options.holds.set(undefined);
   }
 
-  /** For messages that are not in the ready list. All of one turn of the event loop share a command. */
-  #remove(ids: IdRanges, answer?: () => void): void {
-    this.#removals.addAll(ids);
-    if (answer) this.#removalAnswers.push(answer);
-    this.#writeRemovals.request();
+  /** Gives each message of a batch its place: ready, a dead letter, or, if it is under `horizon`, perhaps held. */
+  #sort(batch: Batch, horizon: number): void {
+    if (batch.endId > horizon) this.#backlog.listOf(batch.firstId).add(batch);
+    if (batch.isPristine && batch.firstId >= horizon) return;
+    const [rejected, overflowed] = [new IdRanges(), new IdRanges()];
+    for (let id = batch.firstId; id < batch.endId; id++) {
+      const fate = batch.fateOf(id);
+      if (fate === Fate.open && id < horizon) this.holdings.unclaimed.add(id);
+      if (fate === Fate.rejected) rejected.add(id);
+      if (fate === Fate.overflowed) overflowed.add(id);
+    }
+    this.#disposal.resume("rejected", rejected);
+    this.#disposal.take("maxlen", overflowed);
+  }
+
+  #putBack(ids: IdRanges, deliveryLimit: number): void {
+    const spent = new IdRanges();
+    ids.forEachId((id) => {
+      const batch = this.#options.state.find(id);
+      if (batch && this.#amendments.returnsOf(batch, id) > deliveryLimit) spent.add(id);
+      else if (batch) this.#backlog.listOf(id).putBack(batch, id);
+    });
+    this.#disposal.take("delivery_limit", spent);
+    this.#dispatcher.request();
   }
 
   #purge(answer: (count: number) => void): void {
-    const { ready } = this.#dispatcher;
-    const { count } = ready;
-    this.#remove(ready.takeAll(), () => answer(count));
+    const { count } = this.#backlog;
+    this.#amendments.add("remove", this.#backlog.takeAll());
+    this.#amendments.afterAll(() => answer(count));
     this.#dispatcher.request();
   }
 
   #sealIf({ ifUnused, ifEmpty }: DeleteConditions, answer: (result: SealAnswer) => void): void {
     const { count } = this.#intake.length;
-    if (ifEmpty && count > 0) answer("not-empty");
-    else if (ifUnused && this.#dispatcher.consumers.count > 0) answer("in-use");
+    if (ifEmpty && count + this.#disposal.count > 0) answer("not-empty");
+    else if (ifUnused && this.audience.count > 0) answer("in-use");
     else this.#seal(() => answer(count));
   }
 
-  #dissolve(attachment: Attachment): void {
+  #dissolve(attachment: Attachment, verdict: Verdict): void {
     attachment.suspend();
     for (const consumer of attachment.consumers) this.#forget(consumer);
-    attachment.held.takeAll().forEachId((id) => this.putBack(id));
+    this.resolve(verdict, attachment.held.takeAll());
   }
 
   #forget(consumer: Consumer): void {
     if (consumer === this.#exclusiveConsumer) this.#exclusiveConsumer = undefined;
-    this.#dispatcher.consumers.remove(consumer);
+    this.audience.remove(consumer);
+    this.#used();
+    this.#dispatcher.request();
   }
 
   #consumerLeft(done: () => void): void {
-    const wasLast = this.#hasHadConsumer && this.#dispatcher.consumers.count === 0;
+    const wasLast = this.#hasHadConsumer && this.audience.count === 0;
     if (wasLast && this.#options.autoDelete && !this.#isLeaving) {
       this.#seal(done);
       return;
@@ -250,22 +293,9 @@ export class QueueLeader {
     done();
   }
 
-  #flushRemovals(): void {
-    if (!this.#isServing) return;
-    const { state, journal, logCredit } = this.#options;
-    const command = { kind: "remove", ids: this.#removals } as const;
-    const answers = this.#removalAnswers;
-    const done = (): void => {
-      for (const answer of answers) answer();
-    };
-    this.#removals = new IdRanges();
-    this.#removalAnswers = [];
-    if (!command.ids.isEmpty && (!logCredit || state.messages.loggedCount > 0)) {
-      journal.write(command, undefined, done);
-      return;
-    }
-    if (!command.ids.isEmpty) journal.applyUnlogged(command, undefined);
-    journal.afterWrites(done);
+  #used(): void {
+    const isInUse = this.audience.count > 0 || !this.#isServing;
+    this.#expiry.setIn(isInUse ? Number.POSITIVE_INFINITY : this.#options.rules().expiresMs);
   }
 
   #seal(done: () => void): void {

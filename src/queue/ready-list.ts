@@ -1,27 +1,26 @@
 import { Fifo } from "../flow/fifo.ts";
-import type { Body } from "../log/body.ts";
 import { assert } from "../platform/assert.ts";
-import type { Batch } from "./batch.ts";
+import { type Batch, Fate } from "./batch.ts";
+import type { Horizon } from "./horizon.ts";
 import { IdHeap } from "./id-heap.ts";
-import { IdRanges } from "./id-ranges.ts";
-import type { Messages } from "./messages.ts";
+import type { IdRanges } from "./id-ranges.ts";
+import type { Level } from "./level.ts";
 
-const READ_AHEAD_BYTES = 512 * 1024;
-
-/** The messages that wait for a consumer, in the order they will go: those that came back, then the fresh ones. */
+/** The messages of one priority that wait for a consumer, in their order: those that came back, then the fresh ones. */
 export class ReadyList {
+  readonly level: Level;
+  readonly horizon: Horizon;
   count = 0;
   bodyBytes = 0;
-  readonly #messages: Messages;
   readonly #returned = new IdHeap();
   readonly #fresh = new Fifo<Batch>();
   #freshId: number;
 
-  /** Whatever lies under `horizon` may have been delivered, so it counts as held until it is put back. */
-  constructor(messages: Messages, horizon: number) {
-    this.#messages = messages;
-    this.#freshId = horizon;
-    for (const batch of messages.batches) if (batch.endId > horizon) this.add(batch);
+  /** Whatever lies under the horizon may have been delivered, so it counts as held until it is put back. */
+  constructor(level: Level, horizon: Horizon) {
+    this.level = level;
+    this.horizon = horizon;
+    this.#freshId = level.horizon;
   }
 
   /** No message from this id on has left the list. */
@@ -38,26 +37,27 @@ export class ReadyList {
   }
 
   get headBatch(): Batch {
-    const batch = this.isHeadReturned ? this.#messages.find(this.headId) : this.#fresh.first;
+    const batch = this.isHeadReturned ? this.level.find(this.headId) : this.#fresh.first;
     assert(batch, "a list with a count has a head");
     return batch;
   }
 
   add(batch: Batch): void {
-    const from = Math.max(batch.firstId, this.#freshId);
-    if (from === batch.firstId) this.count += batch.liveCount;
-    else for (let id = from; id < batch.endId; id++) if (batch.has(id)) this.count++;
-    this.bodyBytes += batch.liveBytes(from);
+    if (batch.isPristine && batch.firstId >= this.#freshId) {
+      this.count += batch.count;
+      this.bodyBytes += batch.liveBytes();
+    } else {
+      for (let id = Math.max(batch.firstId, this.#freshId); id < batch.endId; id++) {
+        if (batch.fateOf(id) === Fate.open) this.#countIn(batch, id);
+      }
+    }
     this.#fresh.push(batch);
-    this.#skipGone();
+    this.#skipClosed();
   }
 
-  putBack(id: number): void {
-    const batch = this.#messages.find(id);
-    if (!batch) return;
+  putBack(batch: Batch, id: number): void {
     this.#returned.push(id);
-    this.count++;
-    this.bodyBytes += batch.sizeOf(id);
+    this.#countIn(batch, id);
   }
 
   /** Takes out the head, which is in `batch`. */
@@ -68,37 +68,28 @@ export class ReadyList {
       this.#returned.pop();
     } else {
       this.#freshId++;
-      this.#skipGone();
+      this.#skipClosed();
     }
   }
 
-  takeAll(): IdRanges {
-    const ids = new IdRanges();
+  takeAll(ids: IdRanges): void {
     for (; this.isHeadReturned; this.#returned.pop()) ids.add(this.headId);
     const from = this.#freshId;
     for (let batch = this.#fresh.shift(); batch; batch = this.#fresh.shift()) this.#freshId = batch.endId;
     if (from < this.#freshId) ids.addRange(from, this.#freshId);
     this.count = 0;
     this.bodyBytes = 0;
-    return ids;
   }
 
-  /** The head's body, which is not cached, and the next ones that are not. */
-  bodiesToLoad(): Body[] {
-    const bodies = new Set([this.headBatch.body]);
-    let spanBytes = 0;
-    for (const { body } of this.#messages.batchesFrom(this.headId)) {
-      spanBytes += body.sizeBytes;
-      if (spanBytes > READ_AHEAD_BYTES) break;
-      if (!body.bytes) bodies.add(body);
-    }
-    return [...bodies];
+  #countIn(batch: Batch, id: number): void {
+    this.count++;
+    this.bodyBytes += batch.sizeOf(id);
   }
 
-  #skipGone(): void {
+  #skipClosed(): void {
     for (let batch = this.#fresh.first; batch; batch = this.#fresh.first) {
       if (this.#freshId < batch.firstId) this.#freshId = batch.firstId;
-      while (this.#freshId < batch.endId && !batch.has(this.#freshId)) this.#freshId++;
+      while (this.#freshId < batch.endId && batch.fateOf(this.#freshId) !== Fate.open) this.#freshId++;
       if (this.#freshId < batch.endId) return;
       this.#fresh.shift();
     }

@@ -1,10 +1,9 @@
 import type { Body } from "../log/body.ts";
 import { Decoder, Encoder } from "../log/encoding.ts";
 import { assert } from "../platform/assert.ts";
-import { Batch, decodeShape, encodeShape } from "./batch.ts";
+import { Batch, decodeShape, encodeShape, Fate } from "./batch.ts";
 import type { Enqueue, QueueCommand } from "./commands.ts";
-import { IdRanges } from "./id-ranges.ts";
-import { Messages } from "./messages.ts";
+import { Level, priorityOf } from "./level.ts";
 import { Senders } from "./senders.ts";
 
 /** A state without its bulk, and the bodies that it refers to. */
@@ -17,19 +16,44 @@ const SNAPSHOT_BYTES_PER_BATCH = 32;
 
 /** The state machine of one queue, classic or quorum. Who holds which delivery is no part of it. */
 export class QueueState {
-  readonly messages: Messages;
   senders = new Senders();
-  nextId = 1;
-  horizon = 0;
   isSealed = false;
+  /** By priority, and only those that have had a message. */
+  readonly levels = new Map<number, Level>();
+  readonly #release: (body: Body) => void;
 
   /** `release` is called with each body that the queue no longer needs. */
   constructor(release: (body: Body) => void) {
-    this.messages = new Messages(release);
+    this.#release = release;
+  }
+
+  get count(): number {
+    return this.#sum((level) => level.count);
+  }
+
+  get bodyBytes(): number {
+    return this.#sum((level) => level.bodyBytes);
+  }
+
+  /** Whether a restart would bring any message back. */
+  get hasLogged(): boolean {
+    return this.snapshotBytes > 0;
   }
 
   get snapshotBytes(): number {
-    return this.messages.loggedCount * SNAPSHOT_BYTES_PER_BATCH;
+    return this.#sum((level) => level.loggedCount) * SNAPSHOT_BYTES_PER_BATCH;
+  }
+
+  levelOf(id: number): Level {
+    const priority = priorityOf(id);
+    const level = this.levels.get(priority) ?? new Level(priority, this.#release);
+    this.levels.set(priority, level);
+    return level;
+  }
+
+  /** The batch in which the message still lives. */
+  find(id: number): Batch | undefined {
+    return this.levels.get(priorityOf(id))?.find(id);
   }
 
   /** Answers the batch that the command added, if it added one. */
@@ -38,51 +62,88 @@ export class QueueState {
       case "enqueue":
         return this.#enqueue(command, body, isLogged);
       case "remove":
-        command.ids.forEachRange((from, to) => this.messages.remove(from, to));
-        return undefined;
+        command.ids.forEachRange((from, to) => this.levels.get(priorityOf(from))?.remove(from, to));
+        break;
+      case "return":
+        command.ids.forEachId((id) => this.find(id)?.countReturn(id));
+        break;
+      case "reject":
+        command.ids.forEachId((id) => this.find(id)?.doom(id, Fate.rejected));
+        break;
       case "horizon":
-        this.horizon = command.id;
-        return undefined;
+        this.levelOf(command.id).horizon = command.id;
+        break;
       case "seal":
         this.isSealed = true;
-        this.messages.clear();
-        return undefined;
+        this.clear();
+        break;
     }
+    return undefined;
+  }
+
+  clear(): void {
+    for (const level of this.levels.values()) level.remove(0, Number.MAX_SAFE_INTEGER);
   }
 
   snapshot(): Image {
-    const batches = this.messages.batches.filter((batch) => batch.isLogged);
-    const out = new Encoder().integer(this.nextId).integer(this.horizon).flag(this.isSealed);
+    const bodies: Body[] = [];
+    const out = new Encoder().flag(this.isSealed);
     this.senders.encode(out);
-    for (const batch of batches) {
-      encodeShape(out.integer(batch.firstId), batch);
-      batch.goneIds.encode(out.integer(batch.enqueuedAtMs));
-    }
-    return { state: out.finish(), bodies: batches.map((batch) => batch.body) };
+    out.list([...this.levels.values()], (level) => {
+      out.integer(level.nextId).integer(level.horizon).integer(level.loggedCount);
+      for (const batch of level.batchesFrom(0)) {
+        if (!batch.isLogged) continue;
+        encodeShape(out.integer(batch.firstId), batch);
+        batch.encodeMarks(out.integer(batch.enqueuedAtMs));
+        bodies.push(batch.body);
+      }
+    });
+    return { state: out.finish(), bodies };
   }
 
   restore({ state, bodies }: Image): void {
     const input = new Decoder(state);
-    this.nextId = input.integer();
-    this.horizon = input.integer();
+    let bodyCount = 0;
+    this.clear();
+    this.levels.clear();
     this.isSealed = input.flag();
     this.senders = Senders.decode(input);
-    this.messages.clear();
-    for (const body of bodies) {
-      this.messages.add(new Batch(input.integer(), decodeShape(input), input.integer(), body, true));
-      IdRanges.decode(input).forEachRange((from, to) => this.messages.remove(from, to));
-    }
+    input.list(() => {
+      const nextId = input.integer();
+      const level = this.levelOf(nextId);
+      level.nextId = nextId;
+      level.horizon = input.integer();
+      for (let left = input.integer(); left > 0; left--) {
+        const batch = new Batch(
+          input.integer(),
+          decodeShape(input),
+          input.integer(),
+          bodies[bodyCount++] as Body,
+          true,
+        );
+        batch.decodeMarks(input);
+        level.add(batch);
+      }
+    });
   }
 
   #enqueue(command: Enqueue, body: Body | undefined, isLogged: boolean): Batch | undefined {
-    const { stamp, firstId, shape, timeMs, rejected } = command;
+    const { stamp, firstId, shape, timeMs, rejected, keepsRejected } = command;
     assert(!this.isSealed, "nothing follows a seal");
     this.senders.record(stamp, rejected);
     if (!body) return undefined;
     const batch = new Batch(firstId, shape, timeMs, body, isLogged);
-    this.messages.add(batch);
-    this.nextId = batch.endId;
-    rejected.forEachRange((from, to) => this.messages.remove(firstId + from, firstId + to));
+    const level = this.levelOf(firstId);
+    level.add(batch);
+    level.nextId = batch.endId;
+    if (keepsRejected) rejected.forEachId((offset) => batch.doom(firstId + offset, Fate.overflowed));
+    else rejected.forEachRange((from, to) => level.remove(firstId + from, firstId + to));
     return batch;
+  }
+
+  #sum(amountOf: (level: Level) => number): number {
+    let total = 0;
+    for (const level of this.levels.values()) total += amountOf(level);
+    return total;
   }
 }

@@ -78,6 +78,8 @@ export const settingsSchema = z.object({
   max_message_size: size(1, 512 * MiB).default(16 * MiB),
   /** Milliseconds. */
   handshake_timeout: integer(1, 3_600_000).default(10_000),
+  /** Milliseconds. 0 is none. */
+  consumer_timeout: integer(0, 315_360_000_000).default(1_800_000),
   default_queue_type: oneOf("classic", "quorum").default("classic"),
 
   "vm_memory_high_watermark.relative": fraction().default(0.6),
@@ -90,7 +92,7 @@ export const settingsSchema = z.object({
   "credit_flow.log.initial": credit.default(4000),
   "credit_flow.log.more_after": credit.default(800),
   "quorum_queue.commands_soft_limit": integer(1, 65_536).default(32),
-  "flow.budget": size(64 * KiB, GiB).default(8 * MiB),
+  "flow.budget": size(64 * KiB, GiB).default(4 * MiB),
 
   "storage.segment_size": size(64 * KiB, GiB).default(32 * MiB),
   "storage.cache_size": size(2 * MiB, 1024 * GiB).default(64 * MiB),

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { checkExpiration } from "../../src/amqp/expiration.ts";
+import { readExpiration } from "../../src/amqp/expiration.ts";
 import { tableField, textField } from "../../src/amqp/field-table.ts";
 import { decodeBareTable, encodeBareTable, FIELD_NESTING_MAX } from "../../src/amqp/field-table-codec.ts";
 import { decodeHeaders, routingKeysOf, withoutHeader } from "../../src/amqp/headers.ts";
@@ -161,7 +161,7 @@ describe("CC and BCC", () => {
 
 describe("an expiration", () => {
   // The digits after it must not be taken for a part of it.
-  const refusalOfExpiration = (text) => refusalOf(() => checkExpiration(Buffer.concat([short(text), hex("3132")]), 0));
+  const refusalOfExpiration = (text) => refusalOf(() => readExpiration(Buffer.concat([short(text), hex("3132")]), 0));
 
   test.each(["0", "007", "+5", "-0", "315360000000"])("may be %j", (text) => {
     expect(refusalOfExpiration(text)).toBeUndefined();

@@ -53,7 +53,6 @@ test.each([
   ["a heartbeat on a channel", 505, [frame(FRAME_HEARTBEAT, 1, Buffer.alloc(0))]],
   ["more channels than channel_max", 530, range(2, 4).map((id) => methodFrame(id, "channel.open"))],
   ["an immediate publish", 540, [messageFrames("q", "9", { immediate: true })]],
-  ["a transaction", 540, [methodFrame(1, "tx.select")]],
 ])("%s closes its connection with %i", async (_, replyCode, frames) => {
   const { broker, expectUnharmed } = await setUp();
   const client = await broker.raw({ channelMax: 3 });

@@ -10,7 +10,8 @@ const QUEUE_LABEL = "queue 'q' in vhost '/'";
 
 /** A broker with the queue `q`, and a bystander whose round of work needs no disk. */
 async function setUp(type, settings) {
-  const broker = await startBroker(settings);
+  // A held disk makes a queue stuck, and it is then good for only a small part of the budget.
+  const broker = await startBroker({ "flow.budget": "1GiB", ...settings });
   const channel = await broker.channel();
   await declare(channel, "q", type);
   await channel.assertQueue("aside", { durable: false });

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { checkOwner, requireQueue } from "../../src/catalog/lookups.ts";
-import { argumentsWithoutEffect, lengthLimitOf } from "../../src/catalog/queue-arguments.ts";
+import { rulesOf } from "../../src/catalog/queue-rules.ts";
 import {
   bindQueue,
   catalogWith,
@@ -155,14 +155,21 @@ test("a node's start clears what was transient in its earlier boots", () => {
 });
 
 test("the length limit is read from the arguments", () => {
-  expect(lengthLimitOf(declared({}))).toEqual({ maxMessages: Infinity, maxBytes: Infinity, overflow: "drop-head" });
-  expect(
-    lengthLimitOf(declared({ "x-max-length": 0, "x-max-length-bytes": 2n ** 40n, "x-overflow": "reject-publish" })),
-  ).toEqual({ maxMessages: 0, maxBytes: 2 ** 40, overflow: "reject-publish" });
+  const limitOf = (given) => rulesOf("classic", declared(given).arguments).limit;
+  expect(limitOf({})).toEqual({ maxMessages: Infinity, maxBytes: Infinity, overflow: "drop-head" });
+  expect(limitOf({ "x-max-length": 0, "x-max-length-bytes": 2n ** 40n, "x-overflow": "reject-publish" })).toEqual({
+    maxMessages: 0,
+    maxBytes: 2 ** 40,
+    overflow: "reject-publish",
+  });
 });
 
-test("arguments that are only stored are named, unless they ask for nothing", () => {
-  const stored = { "x-message-ttl": 134_217_728_000n, "x-dead-letter-exchange": "later", "x-consumer-timeout": 1 };
-  const idle = { "x-single-active-consumer": false, "x-delivery-limit": -1, "x-max-length": 1, note: "" };
-  expect(argumentsWithoutEffect(declared({ ...QUORUM, ...stored, ...idle }))).toEqual(Object.keys(stored));
+test.each([
+  ["quorum", {}, Infinity],
+  ["quorum", { "x-dead-letter-exchange": "dead" }, 20],
+  ["quorum", { "x-dead-letter-exchange": "dead", "x-delivery-limit": -1 }, Infinity],
+  ["quorum", { "x-delivery-limit": 3 }, 3],
+  ["classic", { "x-dead-letter-exchange": "dead" }, undefined],
+])("a %s queue with %o has the delivery limit %d", (type, given, limit) => {
+  expect(rulesOf(type, declared({ "x-queue-type": type, ...given }).arguments).deliveryLimit).toBe(limit);
 });

@@ -4,6 +4,7 @@ import * as basic from "./basic.ts";
 import * as exchange from "./exchange.ts";
 import * as queue from "./queue.ts";
 import type { ChannelState } from "./state.ts";
+import * as tx from "./tx.ts";
 
 type Handler<M> = (channel: ChannelState, method: M) => Promise<void> | void;
 
@@ -32,9 +33,9 @@ const HANDLERS: { readonly [Name in MethodName]?: Handler<MethodOf<Name>> } = {
   "basic.recover": basic.recover,
   "basic.recover-async": basic.recover,
   "confirm.select": selectConfirms,
-  "tx.select": refuseTransactions,
-  "tx.commit": refuseTransactions,
-  "tx.rollback": refuseTransactions,
+  "tx.select": tx.select,
+  "tx.commit": tx.commit,
+  "tx.rollback": tx.rollback,
 };
 
 export function handle(channel: ChannelState, method: Method): Promise<void> | void {
@@ -57,8 +58,4 @@ function flow(channel: ChannelState, { active }: MethodOf<"channel.flow">): void
 function selectConfirms(channel: ChannelState, { noWait }: MethodOf<"confirm.select">): void {
   channel.selectConfirms();
   if (!noWait) channel.reply({ name: "confirm.select-ok" });
-}
-
-function refuseTransactions(): never {
-  throw new AmqpError("NOT_IMPLEMENTED", "transactions are not supported: use publisher confirms");
 }

@@ -1,4 +1,5 @@
 import type { MethodOf } from "../../amqp/methods.ts";
+import { REPLY_PREFIX, REPLY_TO } from "../../broker/replies.ts";
 import { stripLineBreaks } from "../../catalog/names.ts";
 import { GONE, type OrGone, type QueueClient } from "../../groups/queue-client.ts";
 import { type ChannelState, onQueue, queueName } from "./state.ts";
@@ -6,9 +7,19 @@ import { type ChannelState, onQueue, queueName } from "./state.ts";
 type Declared = Omit<MethodOf<"queue.declare-ok">, "name">;
 
 export async function declare(channel: ChannelState, method: MethodOf<"queue.declare">): Promise<void> {
-  const declared = await (method.passive ? inspect(channel, method) : create(channel, method));
+  const declared = await find(channel, method);
   channel.lastQueueName = declared.queue;
   if (!method.noWait) channel.reply({ name: "queue.declare-ok", ...declared });
+}
+
+async function find(channel: ChannelState, method: MethodOf<"queue.declare">): Promise<Declared> {
+  const { queue, passive } = method;
+  const { broker, vhost } = channel.session.caller;
+  if (queue === REPLY_TO || (queue.startsWith(REPLY_PREFIX) && (await broker.replies.exists(vhost.name, queue)))) {
+    return { queue, messageCount: 0, consumerCount: 1 };
+  }
+  const isLookup = passive || queue.startsWith(REPLY_PREFIX);
+  return isLookup ? inspect(channel, method) : create(channel, method);
 }
 
 async function inspect(channel: ChannelState, method: MethodOf<"queue.declare">): Promise<Declared> {
@@ -31,8 +42,8 @@ async function create(channel: ChannelState, method: MethodOf<"queue.declare">):
 }
 
 async function describe(channel: ChannelState, queue: QueueClient): Promise<OrGone<Declared>> {
-  await channel.publisher.arrivedAt(queue);
-  const counts = await queue.ask({ kind: "count" });
+  await channel.publisher.lanes.arrivedAt(queue);
+  const counts = await queue.ask({ kind: "declare" });
   if (counts === GONE) return GONE;
   return { queue: queue.record.name, messageCount: counts.ready, consumerCount: counts.consumers };
 }
@@ -63,7 +74,7 @@ export async function remove(channel: ChannelState, method: MethodOf<"queue.dele
   const messageCount = await channel.session.caller.deleteQueue(
     queueName(channel, method.queue),
     { ifUnused, ifEmpty },
-    (queue) => channel.publisher.arrivedAt(queue),
+    (queue) => channel.publisher.lanes.arrivedAt(queue),
   );
   if (!method.noWait) channel.reply({ name: "queue.delete-ok", messageCount });
 }

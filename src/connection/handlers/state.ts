@@ -1,9 +1,12 @@
 import { AmqpError } from "../../amqp/errors.ts";
 import type { Method } from "../../amqp/methods.ts";
+import type { Publication } from "../../broker/publication.ts";
 import type { Publisher } from "../../broker/publisher.ts";
 import type { OrGone, QueueClient } from "../../groups/queue-client.ts";
+import type { Verdict } from "../../queue/attachment.ts";
 import type { Deliveries } from "../deliveries.ts";
 import type { Session } from "../session.ts";
+import type { Transaction } from "../transaction.ts";
 
 /** A channel, as its handlers see it. A handler that answers a promise keeps the channel busy until it settles. */
 export interface ChannelState {
@@ -11,6 +14,10 @@ export interface ChannelState {
   readonly publisher: Publisher;
   readonly deliveries: Deliveries;
   lastQueueName: string | undefined;
+  transaction: Transaction | undefined;
+  /** Publishes now, also in a transaction. */
+  route(message: Publication): void;
+  resolve(tag: number, multiple: boolean, verdict: Verdict): void;
   reply(method: Method): void;
   selectConfirms(): void;
 }
@@ -29,7 +36,7 @@ export function onQueue<T>(
   work: (queue: QueueClient) => Promise<OrGone<T>>,
 ): Promise<T> {
   return channel.session.caller.withQueue(queueName(channel, given), async (queue) => {
-    await channel.publisher.arrivedAt(queue);
+    await channel.publisher.lanes.arrivedAt(queue);
     return work(queue);
   });
 }

@@ -1,28 +1,39 @@
 import type { Body } from "../log/body.ts";
 import { assert } from "../platform/assert.ts";
-import type { Batch } from "./batch.ts";
+import { type Batch, Fate } from "./batch.ts";
 
-/** The messages of a queue, ready or delivered, as batches in the order of their ids. */
-export class Messages {
+/** Each priority has ids of its own, so an id tells its level. Those of the lowest are small integers to V8. */
+const IDS_PER_LEVEL = 2 ** 44;
+const READ_AHEAD_BYTES = 512 * 1024;
+
+export function firstIdOf(priority: number): number {
+  return priority * IDS_PER_LEVEL + 1;
+}
+
+export function priorityOf(id: number): number {
+  return id < IDS_PER_LEVEL ? 0 : Math.floor(id / IDS_PER_LEVEL);
+}
+
+/** A queue's messages of one priority, ready or delivered, as batches in the order of their ids. */
+export class Level {
+  readonly priority: number;
+  nextId: number;
+  /** No message from this id on has been delivered. */
+  horizon: number;
   count = 0;
   bodyBytes = 0;
+  /** How many batches a snapshot holds. */
+  loggedCount = 0;
   readonly #release: (body: Body) => void;
   /** Emptied batches stay until they are half of the list, so that removing one shifts nothing. */
   #batches: Batch[] = [];
   #emptyCount = 0;
-  #loggedCount = 0;
 
-  constructor(release: (body: Body) => void) {
+  constructor(priority: number, release: (body: Body) => void) {
+    this.priority = priority;
+    this.nextId = firstIdOf(priority);
+    this.horizon = this.nextId;
     this.#release = release;
-  }
-
-  /** How many batches a snapshot holds. */
-  get loggedCount(): number {
-    return this.#loggedCount;
-  }
-
-  get batches(): Batch[] {
-    return this.#batches.filter((batch) => batch.liveCount > 0);
   }
 
   /** The live batches, from the one with `id` on. */
@@ -33,18 +44,30 @@ export class Messages {
     }
   }
 
+  /** The body of a message, which is not cached, and the next ones that are not. */
+  bodiesToLoad(id: number): Body[] {
+    const bodies: Body[] = [];
+    let spanBytes = 0;
+    for (const { body } of this.batchesFrom(id)) {
+      spanBytes += body.sizeBytes;
+      if (spanBytes > READ_AHEAD_BYTES && bodies.length > 0) break;
+      if (!body.bytes) bodies.push(body);
+    }
+    return bodies;
+  }
+
   add(batch: Batch): void {
     assert(batch.firstId >= (this.#batches.at(-1)?.endId ?? 0), "message ids only rise");
     this.#batches.push(batch);
-    this.count += batch.count;
+    this.count += batch.liveCount;
     this.bodyBytes += batch.liveBytes();
-    if (batch.isLogged) this.#loggedCount++;
+    if (batch.isLogged) this.loggedCount++;
   }
 
   /** The batch in which the message still lives. */
   find(id: number): Batch | undefined {
     const batch = this.#batches[this.#indexFrom(id)];
-    return batch && batch.firstId <= id && batch.has(id) ? batch : undefined;
+    return batch && batch.firstId <= id && batch.fateOf(id) !== Fate.gone ? batch : undefined;
   }
 
   /** Passes over ids that are not there. */
@@ -55,13 +78,9 @@ export class Messages {
       if (batch.liveCount > 0) this.#removeFrom(batch, Math.max(from, batch.firstId), Math.min(to, batch.endId));
     }
     if (2 * this.#emptyCount > this.#batches.length) {
-      this.#batches = this.batches;
+      this.#batches = this.#batches.filter((batch) => batch.liveCount > 0);
       this.#emptyCount = 0;
     }
-  }
-
-  clear(): void {
-    this.remove(0, Number.MAX_SAFE_INTEGER);
   }
 
   #removeFrom(batch: Batch, from: number, to: number): void {
@@ -71,7 +90,7 @@ export class Messages {
     this.count += batch.liveCount;
     if (batch.liveCount > 0) return;
     this.#emptyCount++;
-    if (batch.isLogged) this.#loggedCount--;
+    if (batch.isLogged) this.loggedCount--;
     this.#release(batch.body);
   }
 

@@ -1,0 +1,43 @@
+import { AmqpError } from "../../amqp/errors.ts";
+import { Transaction } from "../transaction.ts";
+import type { ChannelState } from "./state.ts";
+
+export function select(channel: ChannelState): void {
+  const { lanes } = channel.publisher;
+  if (lanes.receipts && !channel.transaction) {
+    throw new AmqpError("PRECONDITION_FAILED", "cannot switch from confirm to tx mode");
+  }
+  channel.transaction ??= new Transaction(channel.session, channel.deliveries.unacked);
+  lanes.receipts = channel.transaction;
+  channel.reply({ name: "tx.select-ok" });
+}
+
+/** The acks count only once the publishes are safe, so a crash in between repeats work and loses none. */
+export async function commit(channel: ChannelState): Promise<void> {
+  const { publisher, deliveries, session } = channel;
+  const transaction = transactionOf(channel);
+  const { messages, verdicts } = transaction.take();
+  const { budget } = session.context.broker;
+  for (const message of messages) {
+    if (budget.isSpent) await budget.room();
+    channel.route(message);
+    if (publisher.lanes.spreading) await publisher.lanes.spreading;
+  }
+  await publisher.lanes.allArrived();
+  if (transaction.isPartial) throw new AmqpError("PRECONDITION_FAILED", "partial tx completion");
+  // A `basic.recover` may have taken some back.
+  for (const [tag, verdict] of verdicts)
+    if (deliveries.unacked.has(tag)) deliveries.unacked.resolve(tag, false, verdict);
+  await deliveries.synced();
+  channel.reply({ name: "tx.commit-ok" });
+}
+
+export function rollback(channel: ChannelState): void {
+  transactionOf(channel).take();
+  channel.reply({ name: "tx.rollback-ok" });
+}
+
+function transactionOf({ transaction }: ChannelState): Transaction {
+  if (!transaction) throw new AmqpError("PRECONDITION_FAILED", "channel is not transactional");
+  return transaction;
+}

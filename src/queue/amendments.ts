@@ -1,0 +1,73 @@
+import { Gather } from "../flow/gather.ts";
+import type { Batch } from "./batch.ts";
+import type { Amend } from "./commands.ts";
+import { IdRanges } from "./id-ranges.ts";
+import type { Tenure } from "./tenure.ts";
+
+/** In the order in which they can befall one message. */
+const KINDS: readonly Amend["kind"][] = ["return", "reject", "remove"];
+
+/** What a leader has to log about messages that are not ready. All of one turn of the event loop share a command. */
+export class Amendments {
+  readonly #tenure: Tenure;
+  readonly #flushSoon: Gather;
+  readonly #gathered = new Map<Amend["kind"], IdRanges>();
+  /** By message, the returns that the state has not applied yet. */
+  readonly #lateReturns = new Map<number, number>();
+  #answers: (() => void)[] = [];
+  #isStopped = false;
+
+  constructor(tenure: Tenure) {
+    this.#tenure = tenure;
+    this.#flushSoon = Gather.untilLoopTurns(tenure.clock, () => this.flush());
+  }
+
+  add(kind: Amend["kind"], ids: IdRanges): void {
+    if (ids.isEmpty) return;
+    const gathered = this.#gathered.get(kind) ?? new IdRanges();
+    gathered.addAll(ids);
+    this.#gathered.set(kind, gathered);
+    if (kind === "return") this.#countLate(ids, 1);
+    this.#flushSoon.request();
+  }
+
+  /** Calls back when all so far is durable. */
+  afterAll(answer: () => void): void {
+    this.#answers.push(answer);
+    this.#flushSoon.request();
+  }
+
+  returnsOf(batch: Batch, id: number): number {
+    return batch.returnsOf(id) + (this.#lateReturns.get(id) ?? 0);
+  }
+
+  flush(): void {
+    if (this.#isStopped) return;
+    const { state, journal, isClassic } = this.#tenure;
+    for (const kind of KINDS) {
+      const ids = this.#gathered.get(kind);
+      if (!ids) continue;
+      if (isClassic && !state.hasLogged) journal.applyUnlogged({ kind, ids }, undefined);
+      else journal.write({ kind, ids }, undefined, () => kind === "return" && this.#countLate(ids, -1));
+    }
+    this.#gathered.clear();
+    const answers = this.#answers;
+    if (answers.length === 0) return;
+    this.#answers = [];
+    journal.afterWrites(() => {
+      for (const answer of answers) answer();
+    });
+  }
+
+  stop(): void {
+    this.#isStopped = true;
+  }
+
+  #countLate(ids: IdRanges, change: number): void {
+    ids.forEachId((id) => {
+      const count = (this.#lateReturns.get(id) ?? 0) + change;
+      if (count > 0) this.#lateReturns.set(id, count);
+      else this.#lateReturns.delete(id);
+    });
+  }
+}

@@ -1,0 +1,29 @@
+// What can be asked of a queue's leader, apart from messages. Questions and answers cross links as JSON.
+
+export interface Counts {
+  readonly ready: number;
+  readonly readyBytes: number;
+  readonly unacknowledged: number;
+  /** Dead letters that their next queue does not have yet. */
+  readonly deadLetters: number;
+  readonly consumers: number;
+}
+
+export interface DeleteConditions {
+  readonly ifUnused: boolean;
+  readonly ifEmpty: boolean;
+}
+
+/** How many ready messages went with the queue, or why it stays. */
+export type SealAnswer = number | "in-use" | "not-empty";
+
+/** `declare` is a `count` that also counts as using the queue. */
+export type Question =
+  { readonly kind: "count" | "declare" | "purge" } | ({ readonly kind: "seal" } & DeleteConditions);
+
+export type AnswerTo<Q extends Question> = {
+  count: Counts;
+  declare: Counts;
+  purge: number;
+  seal: SealAnswer;
+}[Q["kind"]];

@@ -1,0 +1,28 @@
+import type { LengthLimit } from "./length-limit.ts";
+
+/** Why a message leaves its queue by a rule, in the words of `x-death`. */
+export const DEATHS = ["rejected", "expired", "maxlen", "delivery_limit"] as const;
+export type Death = (typeof DEATHS)[number];
+
+export interface DeadLetterRoute {
+  readonly exchange: string;
+  /** Without one, a message keeps its own keys. */
+  readonly routingKey: string | undefined;
+  /** Whether a message that has nowhere to go waits for a route, instead of being dropped. */
+  readonly waitsForRoute: boolean;
+}
+
+/** What a queue's arguments and policies come to. A time or a limit that is not set is `Infinity`. */
+export interface QueueRules {
+  readonly limit: LengthLimit;
+  readonly messageTtlMs: number;
+  /** How long the queue lasts without being used. */
+  readonly expiresMs: number;
+  readonly deadLetter: DeadLetterRoute | undefined;
+  /** Undefined if the queue does not count returns. */
+  readonly deliveryLimit: number | undefined;
+  readonly maxPriority: number;
+  readonly isSingleActive: boolean;
+  /** Undefined leaves it to the node. */
+  readonly consumerTimeoutMs: number | undefined;
+}
