@@ -1,0 +1,45 @@
+import { expect, test } from "vitest";
+import { Alarms } from "../../src/flow/alarms.ts";
+import { Peers } from "../../src/peers/peers.ts";
+
+const MEMBERS = ["a", "b", "c"];
+const ignore = () => {};
+
+/** Node a, and its links to the two others. */
+function linkedNode() {
+  const peers = new Peers(
+    {
+      self: "a",
+      clock: { nowMs: () => 0, soon: ignore },
+      logger: { info: ignore },
+      alarms: new Alarms("a"),
+      roster: { voters: MEMBERS, members: MEMBERS, catalogVersion: 1 },
+    },
+    { linked: ignore, down: ignore },
+  );
+  const [b, c] = ["b", "c"].map((member) => {
+    const sent = [];
+    const link = { sendUrgent: (packet) => sent.push(packet), close: ignore };
+    peers.adopt(link, { member, name: member, boot: 1 }, true);
+    return { sent, says: (packet) => link.listener.urgent({ catalogVersion: 1, down: [], alarms: [], ...packet }) };
+  });
+  return { peers, b, c };
+}
+
+test("a node answers pings only once its catalog has caught up", () => {
+  const { peers, b } = linkedNode();
+  const pongs = () => b.sent.filter(({ kind }) => kind === "pong");
+  b.says({ kind: "ping", sentAtMs: 7 });
+  expect(pongs()).toEqual([]);
+  peers.startBacking();
+  expect(pongs()).toMatchObject([{ sentAtMs: 7 }]);
+});
+
+test("a node that said goodbye is out only while a majority says that it is down", () => {
+  const { peers, b, c } = linkedNode();
+  b.says({ kind: "goodbye" });
+  c.says({ kind: "status", down: ["b"] });
+  expect(peers.isOut("b")).toBe(true);
+  c.says({ kind: "status", down: [] });
+  expect(peers.isOut("b")).toBe(false);
+});
