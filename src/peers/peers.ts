@@ -117,7 +117,8 @@ export class Peers {
       const { status } = this.of(voter);
       return !status || status.catalogVersion < catalogVersion || !status.down.includes(member);
     };
-    return 2 * roster.voters.filter(mayBack).length <= roster.voters.length;
+    // Half is not enough: the node may still count by the voters from before the last change.
+    return 2 * roster.voters.filter(mayBack).length < roster.voters.length;
   }
 
   /** Resolves when no node with a lease lacks the catalog up to `version`. One that we cannot ask loses it in time. */

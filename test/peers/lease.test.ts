@@ -5,25 +5,25 @@ import { Peers } from "../../src/peers/peers.ts";
 const MEMBERS = ["a", "b", "c"];
 const ignore = () => {};
 
-/** Node a, and its links to the two others. */
-function linkedNode() {
+/** Node a, and its links to the others. */
+function linkedNode(voters = MEMBERS) {
   const peers = new Peers(
     {
       self: "a",
       clock: { nowMs: () => 0, soon: ignore },
       logger: { info: ignore },
       alarms: new Alarms("a"),
-      roster: { voters: MEMBERS, members: MEMBERS, catalogVersion: 1 },
+      roster: { voters, members: voters, catalogVersion: 1 },
     },
     { linked: ignore, down: ignore },
   );
-  const [b, c] = ["b", "c"].map((member) => {
+  const [b, c, d] = voters.slice(1).map((member) => {
     const sent = [];
     const link = { sendUrgent: (packet) => sent.push(packet), close: ignore };
     peers.adopt(link, { member, name: member, boot: 1 }, true);
     return { sent, says: (packet) => link.listener.urgent({ catalogVersion: 1, down: [], alarms: [], ...packet }) };
   });
-  return { peers, b, c };
+  return { peers, b, c, d };
 }
 
 test("a node answers pings only once its catalog has caught up", () => {
@@ -42,4 +42,13 @@ test("a node that said goodbye is out only while a majority says that it is down
   expect(peers.isOut("b")).toBe(true);
   c.says({ kind: "status", down: [] });
   expect(peers.isOut("b")).toBe(false);
+});
+
+test("half of the voters cannot say that a node is out, since it may not know of the newest", () => {
+  const { peers, b, c, d } = linkedNode([...MEMBERS, "d"]);
+  b.says({ kind: "goodbye" });
+  d.says({ kind: "status", down: ["b"] });
+  expect(peers.isOut("b")).toBe(false);
+  c.says({ kind: "status", down: ["b"] });
+  expect(peers.isOut("b")).toBe(true);
 });
