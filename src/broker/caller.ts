@@ -116,15 +116,24 @@ export class Caller implements Origin {
       arguments: request.arguments,
       defaultType: this.vhost.record.defaultQueueType ?? options.settings.default_queue_type,
     };
-    const { queue: record, createdQueues } = await groups.change({
+    const members = this.broker.placer.place(placementOf(traits, options.settings.queue_leader_locator));
+    const declared = groups.change({
       ...traits,
       kind: "declare-queue",
       vhost: this.#vhostName,
       name,
       serverNamed: given === "",
-      members: this.broker.placer.place(placementOf(traits, options.settings.queue_leader_locator)),
+      members,
       boot: groups.identity.boot,
     });
+    // If a node that was chosen for it has been forgotten meanwhile, the caller tries again.
+    const isForgotten = (member: string): boolean =>
+      member !== groups.identity.member && groups.catalog.forgotten.has(member);
+    const outcome = await declared.catch((error: Error) =>
+      members.some(isForgotten) ? undefined : Promise.reject(error),
+    );
+    if (!outcome) return GONE;
+    const { queue: record, createdQueues } = outcome;
     const queue = groups.queues.clients.get((record as QueueRecord).id);
     if (!queue) return GONE;
     const isNew = createdQueues.length > 0;
