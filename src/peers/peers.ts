@@ -124,9 +124,12 @@ export class Peers {
   /** Resolves when no node with a lease lacks the catalog up to `version`. One that we cannot ask loses it in time. */
   async allApplied(version: number): Promise<void> {
     const { self, roster } = this.#options;
-    const hasIt = (member: string): boolean =>
-      member === self || this.of(member).catalogVersion >= version || this.isOut(member, version);
-    await this.within(SILENCE_MS + PING_PERIOD_MS, () => roster.members.every(hasIt));
+    const hasIt = (member: string): boolean => member === self || this.of(member).catalogVersion >= version;
+    // Until a majority has applied it, those who have only stored it go on renewing each other's leases.
+    await this.#changed.until(() => 2 * roster.voters.filter(hasIt).length > roster.voters.length);
+    await this.within(SILENCE_MS + PING_PERIOD_MS, () =>
+      roster.members.every((member) => hasIt(member) || this.isOut(member, version)),
+    );
   }
 
   /** Waits for a condition of the cluster, looking at least once a ping. Answers whether it came in time. */

@@ -7,15 +7,16 @@ const ignore = () => {};
 
 /** Node a, and its links to the others. */
 function linkedNode(voters = MEMBERS) {
+  const ticks = [];
   const peers = new Peers(
     {
       self: "a",
-      clock: { nowMs: () => 0, soon: ignore },
-      logger: { info: ignore },
+      clock: { nowMs: () => 0, soon: ignore, every: (_periodMs, tick) => ticks.push(tick) },
+      logger: { info: ignore, warn: ignore },
       alarms: new Alarms("a"),
       roster: { voters, members: voters, catalogVersion: 1 },
     },
-    { linked: ignore, down: ignore },
+    { linked: ignore, down: ignore, ticked: ignore },
   );
   const [b, c, d] = voters.slice(1).map((member) => {
     const sent = [];
@@ -23,7 +24,8 @@ function linkedNode(voters = MEMBERS) {
     peers.adopt(link, { member, name: member, boot: 1 }, true);
     return { sent, says: (packet) => link.listener.urgent({ catalogVersion: 1, down: [], alarms: [], ...packet }) };
   });
-  return { peers, b, c, d };
+  peers.start();
+  return { peers, b, c, d, tick: ticks[0] };
 }
 
 test("a node answers pings only once its catalog has caught up", () => {
@@ -51,4 +53,20 @@ test("half of the voters cannot say that a node is out, since it may not know of
   expect(peers.isOut("b")).toBe(false);
   c.says({ kind: "status", down: ["b"] });
   expect(peers.isOut("b")).toBe(true);
+});
+
+test("the wait for a change to be everywhere runs out only after a majority has applied it", async () => {
+  const { peers, b, tick } = linkedNode();
+  let isAnswered = false;
+  void peers.allApplied(2).then(() => {
+    isAnswered = true;
+  });
+  const outwaitLeases = async () => {
+    for (let i = 0; i < 20; i++) await new Promise((resolve) => setImmediate(resolve, tick()));
+  };
+  await outwaitLeases();
+  expect(isAnswered).toBe(false);
+  b.says({ kind: "status", catalogVersion: 2 });
+  await outwaitLeases();
+  expect(isAnswered).toBe(true);
 });
