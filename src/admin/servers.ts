@@ -11,8 +11,8 @@ import { addWeirMetrics } from "./weir-metrics.ts";
 
 const HTTP_LIMITS = { requestTimeout: 30_000, connectionTimeout: 120_000, forceCloseConnections: true } as const;
 const MAX_HTTP_CONNECTIONS = 128;
-/** A name of 255 bytes, each of them percent-encoded. */
-const MAX_PATH_SEGMENT_LENGTH = 3 * 255;
+/** The key of a binding: 255 bytes that are each percent-encoded twice, and a hash. */
+const MAX_PATH_SEGMENT_LENGTH = 5 * 255 + 32;
 
 export function serveMetrics(node: NodeView, address: Address): Promise<Server> {
   const metrics = new MetricSet();
@@ -28,7 +28,7 @@ export function serveMetrics(node: NodeView, address: Address): Promise<Server> 
 export function serveManagement(node: NodeView, address: Address): Promise<Server> {
   const app = fastify({
     ...HTTP_LIMITS,
-    routerOptions: { maxParamLength: MAX_PATH_SEGMENT_LENGTH },
+    routerOptions: { maxParamLength: MAX_PATH_SEGMENT_LENGTH, ignoreTrailingSlash: true },
     frameworkErrors: (error, _, reply) => sendError(reply, error, node.context.logger),
   });
   addApi(app, node);

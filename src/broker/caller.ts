@@ -32,8 +32,8 @@ const UNCONDITIONALLY: DeleteConditions = { ifUnused: false, ifEmpty: false };
 export class Caller implements Origin {
   readonly broker: Broker;
   readonly seat: Seat;
+  readonly vhostName: string;
   readonly #userAtLogin: UserRecord;
-  readonly #vhostName: string;
   readonly #id: string;
   readonly #owned = new Set<QueueClient>();
   #hasLeft = false;
@@ -42,7 +42,7 @@ export class Caller implements Origin {
     this.broker = broker;
     this.seat = new Seat(broker.census, user.name, vhostName);
     this.#userAtLogin = user;
-    this.#vhostName = vhostName;
+    this.vhostName = vhostName;
     this.#id = broker.generateName("");
   }
 
@@ -51,17 +51,17 @@ export class Caller implements Origin {
   }
 
   get vhost(): Vhost {
-    const vhost = this.broker.catalog.vhost(this.#vhostName);
-    if (!vhost) throw new AmqpError("NOT_ALLOWED", `vhost ${this.#vhostName} not found`);
+    const vhost = this.broker.catalog.vhost(this.vhostName);
+    if (!vhost) throw new AmqpError("NOT_ALLOWED", `vhost ${this.vhostName} not found`);
     return vhost;
   }
 
   /** Why the caller may no longer be in its vhost, if so. */
   get eviction(): string | undefined {
     const { name } = this.#userAtLogin;
-    const vhost = this.broker.catalog.vhost(this.#vhostName);
+    const vhost = this.broker.catalog.vhost(this.vhostName);
     if (!this.broker.catalog.user(name)) return `user '${name}' is deleted`;
-    if (!vhost) return `vhost '${this.#vhostName}' is deleted`;
+    if (!vhost) return `vhost '${this.vhostName}' is deleted`;
     return vhost.permissions.get(name) ? undefined : `access to vhost '${vhost.name}' refused for user '${name}'`;
   }
 
@@ -120,7 +120,7 @@ export class Caller implements Origin {
     const declared = groups.change({
       ...traits,
       kind: "declare-queue",
-      vhost: this.#vhostName,
+      vhost: this.vhostName,
       name,
       serverNamed: given === "",
       members,
@@ -159,12 +159,12 @@ export class Caller implements Origin {
     const name = stripLineBreaks(request.name);
     this.#check("configure", "exchange", name);
     if (!this.vhost.exchanges.has(name)) this.#checkOutlet("exchange", name, request.arguments.get(ALTERNATE_EXCHANGE));
-    await this.broker.groups.change({ ...request, kind: "declare-exchange", vhost: this.#vhostName });
+    await this.broker.groups.change({ ...request, kind: "declare-exchange", vhost: this.vhostName });
   }
 
   async deleteExchange(name: string, ifUnused: boolean): Promise<void> {
     this.#check("configure", "exchange", stripLineBreaks(name));
-    await this.broker.groups.change({ kind: "delete-exchange", vhost: this.#vhostName, name, ifUnused });
+    await this.broker.groups.change({ kind: "delete-exchange", vhost: this.vhostName, name, ifUnused });
   }
 
   async changeBinding(request: BindingRequest): Promise<void> {
@@ -174,7 +174,7 @@ export class Caller implements Origin {
     this.#check("read", "exchange", sourceName);
     const source = vhost.exchanges.get(sourceName);
     if (source) checkPermitsTopic(vhost, this.#userAtLogin.name, "read", source, [request.routingKey]);
-    await this.broker.groups.change({ ...request, vhost: this.#vhostName, connectionId: this.#id });
+    await this.broker.groups.change({ ...request, vhost: this.vhostName, connectionId: this.#id });
   }
 
   /** Frees the caller's seat, and deletes its exclusive queues. */

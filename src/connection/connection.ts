@@ -4,7 +4,7 @@ import { decodeMethod, encodeMethodFrame } from "../amqp/method-codec.ts";
 import { type Method, methodKey } from "../amqp/methods.ts";
 import { type Cause, Holds } from "../flow/holds.ts";
 import { Signal } from "../flow/signal.ts";
-import { formatAddress, type Socket } from "../platform/network.ts";
+import { type Address, formatAddress, type Socket } from "../platform/network.ts";
 import type { Channel } from "./channel.ts";
 import { Channels, methodKeyOf } from "./channels.ts";
 import type { ConnectionContext } from "./context.ts";
@@ -36,7 +36,11 @@ interface Open {
 
 /** One client, from its first byte to its last. */
 export class Connection implements FrameSink {
+  /** Rises in the order in which the node accepts them. */
+  readonly serial: number;
   readonly name: string;
+  readonly local: Address;
+  readonly remote: Address;
   readonly holds: Holds;
   readonly #context: ConnectionContext;
   readonly #socket: Socket;
@@ -49,7 +53,10 @@ export class Connection implements FrameSink {
   #isToldBlocked = false;
   #timeLeftMs: number;
 
-  constructor(context: ConnectionContext, socket: Socket) {
+  constructor(context: ConnectionContext, socket: Socket, serial: number) {
+    this.serial = serial;
+    this.local = socket.local;
+    this.remote = socket.remote;
     this.name = `${formatAddress(socket.remote)} -> ${formatAddress(socket.local)}`;
     this.holds = new Holds(context.connectionHolds);
     this.#context = context;
@@ -69,6 +76,14 @@ export class Connection implements FrameSink {
 
   get isOpen(): boolean {
     return this.#open !== undefined;
+  }
+
+  get session(): Session | undefined {
+    return this.#open?.session;
+  }
+
+  get receivedBytes(): number {
+    return this.#reader.receivedBytes;
   }
 
   get hasReserved(): boolean {
@@ -235,6 +250,7 @@ export class Connection implements FrameSink {
       ...terms,
       context,
       name: this.name,
+      openedAtMs: context.clock.wallMs(),
       outbox: this.#outbox,
       outboxDrained: new Signal(),
       share: this.#reader.share,

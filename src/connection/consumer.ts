@@ -50,12 +50,12 @@ export class Consumer implements Subscriber, Holder {
   readonly queue: QueueClient;
   readonly terms: ConsumerTerms & { hasReceived: boolean };
   readonly timeoutMs: number | undefined;
+  readonly noAck: boolean;
+  readonly prefetch = new Prefetch();
   /** From `basic.consume-ok` until it is cancelled. */
   isActive = false;
   readonly #host: ConsumerHost;
-  readonly #noAck: boolean;
   readonly #counters: DeliveryCounters;
-  readonly #prefetch = new Prefetch();
   readonly #lead: Buffer;
   #isResting = false;
 
@@ -65,15 +65,15 @@ export class Consumer implements Subscriber, Holder {
     this.queue = queue;
     this.terms = { ...terms, hasReceived: false };
     this.timeoutMs = timeoutMs;
-    this.#noAck = noAck;
+    this.noAck = noAck;
     this.#counters = counters;
-    this.#prefetch.limit = prefetchCount;
+    this.prefetch.limit = prefetchCount;
     this.#lead = deliveryLead(tag);
   }
 
   room(messageBytes: number): number {
     let room = this.isActive ? Math.ceil(this.#host.writer.outbox.roomBytes / messageBytes) : 0;
-    if (!this.#noAck) room = Math.min(room, this.#prefetch.room, this.#host.sharedPrefetch.room);
+    if (!this.noAck) room = Math.min(room, this.prefetch.room, this.#host.sharedPrefetch.room);
     if (room > 0) return room;
     this.#isResting = true;
     return 0;
@@ -88,12 +88,12 @@ export class Consumer implements Subscriber, Holder {
     this.#host.writer.deliver(this.#lead, tag, redelivered, message);
     this.terms.hasReceived = true;
     if (redelivered) this.#counters.redelivered++;
-    if (this.#noAck) {
+    if (this.noAck) {
       this.#counters.consumeAutoAck++;
       this.queue.resolve(id, "ack");
     } else {
       this.#counters.consumeManualAck++;
-      this.#prefetch.held++;
+      this.prefetch.held++;
       this.#host.sharedPrefetch.held++;
       this.#host.unacked.add(tag, id, this);
     }
@@ -102,7 +102,7 @@ export class Consumer implements Subscriber, Holder {
   resolve(id: number, verdict: Verdict): void {
     const { sharedPrefetch } = this.#host;
     report(this.queue, this.#counters, id, verdict);
-    this.#prefetch.held--;
+    this.prefetch.held--;
     sharedPrefetch.held--;
     if (sharedPrefetch.room === 1) this.#host.sharedRoomFreed();
     this.wake();

@@ -36,6 +36,10 @@ export class Deliveries implements ConsumerHost, Borrower {
     this.#session = session;
   }
 
+  get deliveredCount(): number {
+    return this.#lastTag;
+  }
+
   nextTag(): number {
     return ++this.#lastTag;
   }

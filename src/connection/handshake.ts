@@ -1,4 +1,5 @@
 import { AmqpError } from "../amqp/errors.ts";
+import { tableToJson } from "../amqp/field-json.ts";
 import { asBoolean, asTable, booleanField, type FieldTable, tableField, textField } from "../amqp/field-table.ts";
 import { FRAME_MIN_BYTES } from "../amqp/frames.ts";
 import type { Method, MethodOf } from "../amqp/methods.ts";
@@ -30,6 +31,7 @@ export class Handshake {
   readonly #socket: Socket;
   readonly #send: (method: Method) => void;
   #capabilities: FieldTable | undefined;
+  #client: Pick<Terms, "mechanism" | "clientProperties"> = { mechanism: "", clientProperties: {} };
   #user: UserRecord | undefined;
   #tuning: Tuning | undefined;
 
@@ -83,6 +85,7 @@ export class Handshake {
       const refusal = `Login was refused using authentication mechanism ${mechanism}. For details see the broker logfile.`;
       throw new AmqpError("ACCESS_REFUSED", refusal, { cause });
     }
+    this.#client = { mechanism, clientProperties: tableToJson(clientProperties) };
     const { channel_max: channelMax, frame_max: frameMax, heartbeat } = settings;
     this.#send({ name: "connection.tune", channelMax, frameMax, heartbeat });
   }
@@ -99,6 +102,7 @@ export class Handshake {
   #open({ virtualHost }: MethodOf<"connection.open">, user: UserRecord, tuning: Tuning): Terms | Promise<Terms> {
     const caller = new Caller(this.#context.broker, user, virtualHost);
     const terms: Terms = {
+      ...this.#client,
       caller,
       frameMax: tuning.frameMax,
       channelMax: tuning.channelMax,

@@ -15,6 +15,7 @@ const MAX_STRANGERS = 8192;
 /** Accepts AMQP clients, and keeps time for all of them with one timer. */
 export class Listener {
   readonly connections = new Set<Connection>();
+  readonly ports = new Map<"amqp" | "amqp/ssl", Address>();
   readonly #context: ConnectionContext;
   readonly #maxConnections: number;
   readonly #someoneLeft = new Signal();
@@ -23,6 +24,7 @@ export class Listener {
   #servers: Server[] = [];
   #timer: Timer | undefined;
   #cutOffMs = 0;
+  #acceptedCount = 0;
 
   constructor(context: ConnectionContext, maxConnections: number) {
     this.#context = context;
@@ -55,6 +57,7 @@ export class Listener {
       ? network.listenTls(address, backlog, accept, tls)
       : network.listen(address, backlog, accept));
     this.#servers.push(server);
+    this.ports.set(tls ? "amqp/ssl" : "amqp", server.address);
     this.#timer ??= clock.every(TICK_MS, () => this.#tick());
     return server.address;
   }
@@ -92,7 +95,7 @@ export class Listener {
       socket.destroy();
       return;
     }
-    const connection = new Connection(this.#context, socket);
+    const connection = new Connection(this.#context, socket, ++this.#acceptedCount);
     this.connections.add(connection);
     this.#strangers.add(connection);
     void connection.run().then(() => this.#forget(connection));

@@ -13,6 +13,7 @@ export class Outbox {
   bytes: Buffer = NO_CHUNK;
   /** Not yet taken by the kernel. */
   pendingBytes = 0;
+  sentBytes = 0;
   /** Set by every write, for heartbeats to look at and clear. */
   hasWritten = false;
   readonly #socket: Socket;
@@ -86,6 +87,7 @@ export class Outbox {
       const wasFull = this.roomBytes <= 0;
       for (const chunk of chunks) this.#pool.giveBack(chunk);
       this.pendingBytes -= sizeBytes;
+      this.sentBytes += sizeBytes;
       this.#isWriting = false;
       if (this.pendingBytes > 0 || this.#isEnding) this.#flushSoon.request();
       if (wasFull) this.#drained();

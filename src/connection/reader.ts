@@ -28,6 +28,7 @@ export class Reader implements Contender {
   readonly share: Share;
   /** Set by every read, for heartbeats to look at and clear. */
   hasRead = false;
+  receivedBytes = 0;
   readonly #socket: Socket;
   readonly #scheduler: ReadScheduler;
   readonly #holds: Holds;
@@ -110,6 +111,7 @@ export class Reader implements Contender {
 
   #readChunk(): void {
     const chunk = this.#socket.read();
+    this.receivedBytes += chunk?.length ?? 0;
     this.hasRead = true;
     if (!chunk || this.#isDiscarding) return;
     if (!this.#greeting) {

@@ -1,3 +1,4 @@
+import type { JsonTable } from "../amqp/field-json.ts";
 import type { MethodName } from "../amqp/methods.ts";
 import type { Caller } from "../broker/caller.ts";
 import type { Share } from "../flow/share.ts";
@@ -9,6 +10,8 @@ import type { UnfinishedBodies } from "./unfinished-bodies.ts";
 /** What the handshake agreed on. */
 export interface Terms {
   readonly caller: Caller;
+  readonly mechanism: string;
+  readonly clientProperties: JsonTable;
   readonly frameMax: number;
   readonly channelMax: number;
   readonly heartbeatSeconds: number;
@@ -21,6 +24,8 @@ export interface Session extends Terms {
   readonly context: ConnectionContext;
   /** The client's address and ours. */
   readonly name: string;
+  /** By the wall clock. */
+  readonly openedAtMs: number;
   readonly outbox: Outbox;
   readonly outboxDrained: Signal;
   readonly share: Share;

@@ -15,12 +15,7 @@ export function refuseOtherSites({ headers }: FastifyRequest): void {
   if (!isOurs) throw new HttpError(403, "requests from the pages of other sites are refused");
 }
 
-export function requireAdministrator(node: NodeView, request: FastifyRequest): void {
-  const user = logIn(node, request);
-  if (!user.tags.includes("administrator")) throw new HttpError(401, "Not administrator user");
-}
-
-function logIn({ broker, context: { logger } }: NodeView, request: FastifyRequest): UserRecord {
+export function logIn({ broker, context: { logger } }: NodeView, request: FastifyRequest): UserRecord {
   const credentials = credentialsOf(request);
   try {
     if (credentials) return broker.authenticate(credentials, isLocal(request));

@@ -1,14 +1,24 @@
 import type { FastifyInstance } from "fastify";
 import type { NodeView } from "../node-view.ts";
-import { refuseOtherSites, requireAdministrator } from "./access.ts";
+import { logIn, refuseOtherSites } from "./access.ts";
+import { addClientRoutes } from "./client-routes.ts";
 import { addClusterRoutes } from "./cluster-routes.ts";
 import { HttpError, sendError } from "./errors.ts";
 import { addMemberRoutes } from "./member-routes.ts";
+import { addNodeRoutes } from "./node-routes.ts";
+import { addQueueRoutes } from "./queue-routes.ts";
+import { Reports } from "./reports/reports.ts";
+import { type Tag, Visitor } from "./visitor.ts";
 
 declare module "fastify" {
   interface FastifyContextConfig {
     /** The route also answers while the node serves no clients, from what it knows by itself. */
     readonly answersAlways?: boolean;
+    /** What it takes, if less than `administrator`. */
+    readonly tag?: Tag;
+  }
+  interface FastifyRequest {
+    visitor: Visitor;
   }
 }
 
@@ -22,18 +32,24 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
   });
   readBodiesAsJson(app);
   addProbes(app, node);
+  const reports = new Reports(app, node);
   app.register(
     async (api) => {
+      api.decorateRequest("visitor");
       api.addHook("onRequest", async (request, reply) => {
         reply.headers({ "cache-control": "no-store", "x-content-type-options": "nosniff" });
         refuseOtherSites(request);
         if (!node.listener.isServing && !request.routeOptions.config.answersAlways) {
           throw new HttpError(503, OUT_OF_SERVICE);
         }
-        requireAdministrator(node, request);
+        request.visitor = new Visitor(node.broker, logIn(node, request), request.params);
+        request.visitor.require(request.routeOptions.config.tag ?? "administrator");
       });
       addClusterRoutes(api, node);
       addMemberRoutes(api, node);
+      addNodeRoutes(api, node, reports);
+      addClientRoutes(api, reports);
+      addQueueRoutes(api, reports);
     },
     { prefix: "/api" },
   );

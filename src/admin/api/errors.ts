@@ -16,7 +16,7 @@ const ERROR_NAMES = {
 
 type Status = keyof typeof ERROR_NAMES;
 
-const STATUS_OF_REPLY_CODE: Readonly<Record<number, Status>> = { 403: 401, 404: 404 };
+const STATUS_OF_REPLY_CODE: Readonly<Record<number, Status>> = { 403: 401, 404: 404, 530: 401 };
 
 export interface ErrorBody {
   readonly error: string;
@@ -30,6 +30,11 @@ export class HttpError extends Error {
     super(reason);
     this.status = status;
   }
+}
+
+export function found<T>(thing: T | undefined, what: string): T {
+  if (thing === undefined) throw new HttpError(404, `no ${what}`);
+  return thing;
 }
 
 /** Checks a request's parameters, query or body. */

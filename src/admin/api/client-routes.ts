@@ -1,0 +1,73 @@
+// Connections, channels and consumers. Without the tag `monitoring` a user sees only its own, and only an
+// administrator closes another's.
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import { found, HttpError } from "./errors.ts";
+import { sendList, sendRow } from "./listing.ts";
+import type { Selection } from "./reports/clients.ts";
+import type { Reports } from "./reports/reports.ts";
+import { openTo, type Tag, type Visitor } from "./visitor.ts";
+
+const CHANNEL_NUMBER = / \(\d+\)$/;
+
+export function addClientRoutes(api: FastifyInstance, reports: Reports): void {
+  const { clients } = reports;
+  const open = openTo("management");
+  const connectionIn = async (visitor: Visitor): Promise<object> => {
+    const [row] = await clients.list("connections", selectionOf(visitor));
+    return found(row, `connection '${visitor.param("connection")}'`);
+  };
+  const close = ({ visitor, headers }: FastifyRequest): Promise<number> =>
+    clients.close(selectionOf(visitor, "administrator"), String(headers["x-reason"] ?? "Closed via management plugin"));
+
+  for (const kind of ["connections", "channels"] as const) {
+    for (const url of [`/${kind}`, `/vhosts/:vhost/${kind}`]) {
+      api.get(url, open, async ({ visitor }, reply) => sendList(reply, await clients.list(kind, selectionOf(visitor))));
+    }
+  }
+  api.get("/connections/:connection", open, async ({ visitor }, reply) => sendRow(reply, await connectionIn(visitor)));
+  api.get("/connections/:connection/channels", open, async ({ visitor }, reply) => {
+    await connectionIn(visitor);
+    return sendList(reply, await clients.list("channels", selectionOf(visitor)));
+  });
+  api.get("/connections/username/:user", open, async ({ visitor }, reply) =>
+    sendList(reply, await clients.list("connections", selectionOf(visitor))),
+  );
+  api.delete("/connections/:connection", open, async (request, reply) => {
+    found((await close(request)) || undefined, `connection '${request.visitor.param("connection")}'`);
+    return reply.code(204).send();
+  });
+  api.delete("/connections/username/:user", open, async (request, reply) => {
+    await close(request);
+    return reply.code(204).send();
+  });
+
+  api.get("/channels/:channel", open, async ({ visitor }, reply) => {
+    const name = visitor.param("channel");
+    const selection = { ...selectionOf(visitor), name: name.replace(CHANNEL_NUMBER, "") };
+    const [channels, consumers] = await Promise.all([
+      clients.list("channels", selection),
+      reports.consumers(selection),
+    ]);
+    const channel = channels.find((row) => row.name === name);
+    return sendRow(reply, {
+      ...found(channel, `channel '${name}'`),
+      consumer_details: consumers.filter(({ channel_details }) => channel_details.name === name),
+    });
+  });
+  for (const url of ["/consumers", "/consumers/:vhost"]) {
+    api.get(url, open, async ({ visitor }, reply) =>
+      sendList(reply, await reports.consumers({ vhosts: visitor.vhosts().map(({ name }) => name) })),
+    );
+  }
+}
+
+function selectionOf(visitor: Visitor, overseer: Tag = "monitoring"): Selection {
+  const own = visitor.is(overseer) ? undefined : visitor.user.name;
+  const user = visitor.has("user") ? visitor.param("user") : own;
+  if (own !== undefined && user !== own) throw new HttpError(401, "User not authorised to access object");
+  return {
+    user,
+    name: visitor.has("connection") ? visitor.param("connection") : undefined,
+    vhosts: visitor.has("vhost") ? [visitor.vhost().name] : undefined,
+  };
+}

@@ -1,0 +1,122 @@
+// This node's connections, channels and consumers, in RabbitMQ's fields.
+import type { Channel } from "../../../connection/channel.ts";
+import type { Connection } from "../../../connection/connection.ts";
+import type { Session } from "../../../connection/session.ts";
+import type { NodeView } from "../../node-view.ts";
+import { heldBy } from "./held-by.ts";
+import { Rates } from "./rates.ts";
+
+export type ConnectionRow = ReturnType<ClientRows["connections"]>[number];
+export type ChannelRow = ReturnType<ClientRows["channels"]>[number];
+export type ConsumerRow = ReturnType<ClientRows["consumers"]>[number];
+
+export class ClientRows {
+  readonly #node: NodeView;
+  readonly #bytes: Rates<Connection, "recv_oct" | "send_oct">;
+  readonly #messages: Rates<Channel, "publish" | "deliver_get">;
+
+  constructor(node: NodeView) {
+    const { clock } = node.context;
+    this.#node = node;
+    this.#bytes = new Rates(clock, (of: Connection) => ({
+      recv_oct: of.receivedBytes,
+      send_oct: of.session?.outbox.sentBytes ?? 0,
+    }));
+    this.#messages = new Rates(clock, ({ publisher, deliveries }: Channel) => ({
+      publish: publisher.publishedCount,
+      deliver_get: deliveries.deliveredCount,
+    }));
+  }
+
+  sample(): void {
+    const connections = [...this.#node.listener.connections];
+    this.#bytes.sample(connections);
+    this.#messages.sample(connections.flatMap(({ channels }) => channels));
+  }
+
+  connections(connection: Connection, session: Session) {
+    const { local } = connection;
+    const { connection_name: ownName } = session.clientProperties;
+    const row = {
+      ...this.#whose(session),
+      ...whence(connection),
+      type: "network",
+      protocol: "AMQP 0-9-1",
+      state: connection.state,
+      held_by: heldBy(connection.holds),
+      host: local.host,
+      port: local.port,
+      ssl: this.#node.listener.ports.get("amqp/ssl")?.port === local.port,
+      auth_mechanism: session.mechanism,
+      channels: connection.channels.length,
+      channel_max: session.channelMax,
+      frame_max: session.frameMax,
+      timeout: session.heartbeatSeconds,
+      connected_at: session.openedAtMs,
+      client_properties: session.clientProperties,
+      user_provided_name: typeof ownName === "string" ? ownName : undefined,
+      send_pend: session.outbox.pendingBytes,
+      ...this.#bytes.of(connection),
+    };
+    return [row];
+  }
+
+  channels(connection: Connection, session: Session) {
+    return connection.channels.map((channel) => {
+      const { id, holds, deliveries, publisher } = channel;
+      return {
+        name: channelName(connection, channel),
+        number: id,
+        ...this.#whose(session),
+        connection_details: whence(connection),
+        state: channel.state !== "open" ? "closing" : holds.recent ? "flow" : "running",
+        held_by: heldBy(holds),
+        confirm: publisher.lanes.receipts !== undefined,
+        transactional: channel.transaction !== undefined,
+        consumer_count: deliveries.consumers.size,
+        prefetch_count: deliveries.consumerPrefetchCount,
+        global_prefetch_count: deliveries.sharedPrefetch.limit,
+        messages_unacknowledged: deliveries.unacked.count,
+        message_stats: this.#messages.of(channel),
+      };
+    });
+  }
+
+  consumers(connection: Connection, session: Session) {
+    const { node, user } = this.#whose(session);
+    return connection.channels.flatMap((channel) =>
+      [...channel.deliveries.consumers.values()].map(({ tag, queue, terms, noAck, prefetch }) => ({
+        consumer_tag: tag,
+        queue: { name: queue.record.name, vhost: queue.record.vhost },
+        channel_details: {
+          ...whence(connection),
+          name: channelName(connection, channel),
+          number: channel.id,
+          connection_name: connection.name,
+          node,
+          user,
+        },
+        ack_required: !noAck,
+        exclusive: terms.isExclusive,
+        prefetch_count: prefetch.limit,
+        messages_unacknowledged: prefetch.held,
+        arguments: terms.priority === 0 ? {} : { "x-priority": terms.priority },
+        subscribed_at: terms.sinceMs,
+        active: !queue.rules.isSingleActive,
+        activity_status: queue.rules.isSingleActive ? "waiting" : "up",
+      })),
+    );
+  }
+
+  #whose({ caller }: Session): { node: string; vhost: string; user: string } {
+    return { node: this.#node.context.settings.node_name, vhost: caller.vhostName, user: caller.user.name };
+  }
+}
+
+function whence({ name, remote }: Connection): { name: string; peer_host: string; peer_port: number } {
+  return { name, peer_host: remote.host, peer_port: remote.port };
+}
+
+function channelName(connection: Connection, { id }: Channel): string {
+  return `${connection.name} (${id})`;
+}
