@@ -3,6 +3,7 @@ import type { Catalog } from "../catalog/catalog.ts";
 import { hashPassword, passwordMatches, SALT_BYTES } from "../catalog/passwords.ts";
 import type { UserRecord } from "../catalog/records.ts";
 import { Budget } from "../flow/budget.ts";
+import { ChunkPool } from "../flow/chunk-pool.ts";
 import type { Groups } from "../groups/groups.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
@@ -42,6 +43,7 @@ export class Broker {
   readonly placer: Placer;
   readonly nodes: NodeOperations;
   readonly members: MemberOperations;
+  readonly chunks = new ChunkPool();
   readonly counters = new Counters();
   readonly #defaultUser: UserRecord;
 
@@ -56,7 +58,7 @@ export class Broker {
     this.census = new Census(groups, clock);
     this.budget = new Budget(settings["flow.budget"]);
     this.replies = new Replies(groups, this.counters);
-    groups.queues.courierFor = (queue): DeadLetterCourier => new DeadLetterCourier(queue, groups, this.counters, clock);
+    groups.queues.courierFor = (queue): DeadLetterCourier => new DeadLetterCourier(queue, this);
     this.placer = new Placer(groups, random);
     this.nodes = new NodeOperations(groups);
     this.members = new MemberOperations(groups);

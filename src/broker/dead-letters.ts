@@ -4,6 +4,7 @@ import { PropertyList, shortString } from "../amqp/property-list.ts";
 import { losslessText } from "../amqp/wire-reader.ts";
 import type { QueueRecord } from "../catalog/records.ts";
 import { route } from "../catalog/routing/route.ts";
+import type { ChunkPool } from "../flow/chunk-pool.ts";
 import type { Groups } from "../groups/groups.ts";
 import type { QueueClient } from "../groups/queue-client.ts";
 import type { Clock } from "../platform/clock.ts";
@@ -24,17 +25,26 @@ interface Forwarded extends Traits {
   readonly headers: FieldTable;
 }
 
+interface Surroundings {
+  readonly groups: Groups;
+  readonly counters: Counters;
+  readonly chunks: ChunkPool;
+  readonly options: { readonly clock: Clock };
+}
+
 /** Republishes one queue's dead letters. It acts for no user: the permissions were checked when the rule was set. */
 export class DeadLetterCourier implements Courier {
   readonly #source: QueueRecord;
   readonly #groups: Groups;
   readonly #counters: Counters;
+  readonly #chunks: ChunkPool;
   readonly #clock: Clock;
 
-  constructor(source: QueueRecord, groups: Groups, counters: Counters, clock: Clock) {
+  constructor(source: QueueRecord, { groups, counters, chunks, options: { clock } }: Surroundings) {
     this.#source = source;
     this.#groups = groups;
     this.#counters = counters;
+    this.#chunks = chunks;
     this.#clock = clock;
   }
 
@@ -114,7 +124,7 @@ export class DeadLetterCourier implements Courier {
   /** Offers them again for as long as the queue is full or away. */
   async #insist(queue: QueueClient, load: readonly Forwarded[], isWanted: () => boolean): Promise<void> {
     for (let left = load; isWanted(); ) {
-      left = await offer(queue, left);
+      left = await offer(queue, left, this.#chunks);
       const { limit, deadLetter } = queue.rules;
       const hasPassedThemOn = queue.leader && deadLetter && limit.overflow === "reject-publish-dlx";
       if (left.length === 0 || hasPassedThemOn) return;
@@ -124,13 +134,13 @@ export class DeadLetterCourier implements Courier {
 }
 
 /** Answers those that the queue has rejected. */
-async function offer(queue: QueueClient, load: readonly Forwarded[]): Promise<Forwarded[]> {
+async function offer(queue: QueueClient, load: readonly Forwarded[], chunks: ChunkPool): Promise<Forwarded[]> {
   const parcels: { parcel: Parcel; contents: Forwarded[] }[] = [];
   for (const item of load) {
     const { sizeBytes } = item.message;
     let last = parcels.at(-1);
     if (last?.parcel.priority !== priorityIn(queue, item) || !last.parcel.takes(sizeBytes, item)) {
-      last = { parcel: new Parcel(queue, item, sizeBytes), contents: [] };
+      last = { parcel: new Parcel(queue, item, chunks, sizeBytes), contents: [] };
       parcels.push(last);
     }
     last.parcel.add(item.message);

@@ -125,7 +125,7 @@ export class Lanes {
   #open(lane: Lane, traits: Traits, sizeBytes: number, tag: number): Parcel {
     // A channel with one queue tends to fill each parcel like the last.
     const expectedBytes = Math.max(sizeBytes, this.#filling.size === 0 ? this.#lastParcelBytes : 0);
-    const parcel = new Parcel(lane.queue, traits, expectedBytes);
+    const parcel = new Parcel(lane.queue, traits, this.#broker.chunks, expectedBytes);
     lane.parcels[parcel.priority] = parcel;
     this.#filling.set(parcel, lane);
     this.#flushSoon.request();

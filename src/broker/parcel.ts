@@ -1,10 +1,8 @@
+import { type ChunkPool, LARGE_CHUNK_BYTES } from "../flow/chunk-pool.ts";
 import type { QueueClient } from "../groups/queue-client.ts";
-import { GrowingBuffer } from "../log/growing-buffer.ts";
 import { shapeOf } from "../queue/batch.ts";
 import { IdRanges } from "../queue/id-ranges.ts";
 import type { Publication } from "./publication.ts";
-
-const FULL_PARCEL_BYTES = 64 * 1024;
 
 /** What a queue must know of a message besides its size. */
 export interface Traits {
@@ -28,37 +26,52 @@ export class Parcel {
   readonly sizes: number[] = [];
   /** The confirm tag of each message, if its sender wants confirms. */
   readonly tags = new IdRanges();
+  sizeBytes = 0;
   readonly #isLogged: boolean;
   readonly #ttlMs: number | undefined;
-  readonly #out: GrowingBuffer;
+  readonly #chunks: ChunkPool;
+  #chunk: Buffer;
 
-  constructor(queue: QueueClient, traits: Traits, expectedBytes: number) {
+  /** `expectedBytes` covers the first message at least. */
+  constructor(queue: QueueClient, traits: Traits, chunks: ChunkPool, expectedBytes: number) {
     this.queue = queue;
     this.priority = priorityIn(queue, traits);
     this.#isLogged = isLoggedIn(queue, traits);
     this.#ttlMs = traits.ttlMs;
-    this.#out = new GrowingBuffer(Buffer.allocUnsafe(expectedBytes));
-  }
-
-  get sizeBytes(): number {
-    return this.#out.length;
+    this.#chunks = chunks;
+    this.#chunk = chunks.take(expectedBytes);
   }
 
   /** Whether a message of its priority can join it. */
   takes(sizeBytes: number, traits: Traits): boolean {
     const isAlike = this.#isLogged === isLoggedIn(this.queue, traits) && this.#ttlMs === traits.ttlMs;
-    return isAlike && this.#out.length + sizeBytes <= FULL_PARCEL_BYTES;
+    return isAlike && this.sizeBytes + sizeBytes <= LARGE_CHUNK_BYTES;
   }
 
   add(message: Publication): void {
-    const at = this.#out.extend(message.sizeBytes);
-    message.writeTo(this.#out.bytes, at);
+    const at = this.sizeBytes;
+    this.sizeBytes += message.sizeBytes;
+    if (this.sizeBytes > this.#chunk.length) {
+      const larger = this.#chunks.take(Math.min(2 * this.sizeBytes, LARGE_CHUNK_BYTES));
+      this.#chunk.copy(larger, 0, 0, at);
+      this.#chunks.giveBack(this.#chunk);
+      this.#chunk = larger;
+    }
+    message.writeTo(this.#chunk, at);
     this.sizes.push(message.body.length);
   }
 
   send(handled: () => void, answered: (rejected: IdRanges) => void): void {
-    const { priority } = this;
-    const shape = shapeOf(this.sizes, this.#ttlMs);
-    this.queue.enqueue({ bytes: this.#out.filled, shape, priority, isLogged: this.#isLogged, handled, answered });
+    this.queue.enqueue({
+      bytes: this.#chunk.subarray(0, this.sizeBytes),
+      shape: shapeOf(this.sizes, this.#ttlMs),
+      priority: this.priority,
+      isLogged: this.#isLogged,
+      handled,
+      answered: (rejected) => {
+        this.#chunks.giveBack(this.#chunk);
+        answered(rejected);
+      },
+    });
   }
 }

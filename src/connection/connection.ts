@@ -62,7 +62,7 @@ export class Connection implements FrameSink {
     this.#context = context;
     this.#socket = socket;
     this.#reader = new Reader(socket, context.clock, context.scheduler, this.holds, this);
-    this.#outbox = new Outbox(socket, context.clock, context.chunks, () => this.#outboxDrained());
+    this.#outbox = new Outbox(socket, context.clock, context.broker.chunks, () => this.#outboxDrained());
     this.#handshake = new Handshake(context, socket, (method) => this.#send(method));
     this.#timeLeftMs = context.settings.handshake_timeout;
   }

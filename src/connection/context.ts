@@ -6,7 +6,6 @@ import type { ReadScheduler } from "../flow/scheduler.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
 import type { Settings } from "../settings/schema.ts";
-import type { ChunkPool } from "./chunk-pool.ts";
 
 /** What the connections of a node share. */
 export interface ConnectionContext {
@@ -20,5 +19,4 @@ export interface ConnectionContext {
   readonly alarms: Alarms;
   readonly connectionHolds: HoldTotals;
   readonly channelHolds: HoldTotals;
-  readonly chunks: ChunkPool;
 }

@@ -1,7 +1,7 @@
+import { type ChunkPool, LARGE_CHUNK_BYTES, SMALL_CHUNK_BYTES } from "../flow/chunk-pool.ts";
 import { Gather } from "../flow/gather.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Socket } from "../platform/network.ts";
-import type { ChunkPool } from "./chunk-pool.ts";
 
 /** With this much unsent, a connection gets no more deliveries, and its messages stay in their queues. */
 const FULL_BYTES = 256 * 1024;
@@ -41,9 +41,10 @@ export class Outbox {
   /** Makes room in `bytes` for `count` bytes, which the caller must fill, and answers where they start. */
   reserve(count: number): number {
     if (this.#usedBytes + count > this.bytes.length) {
-      const expectsMore = this.#usedBytes > 0;
+      // A small one will do, until a second shows that much is coming.
+      const chunkBytes = this.#usedBytes > 0 ? LARGE_CHUNK_BYTES : SMALL_CHUNK_BYTES;
       this.#finishChunk();
-      this.bytes = this.#pool.take(count, expectsMore);
+      this.bytes = this.#pool.take(Math.max(count, chunkBytes));
       this.#flushSoon.request();
     }
     this.pendingBytes += count;

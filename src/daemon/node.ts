@@ -1,7 +1,6 @@
 import { createRequire } from "node:module";
 import type { NodeView } from "../admin/node-view.ts";
 import { Broker } from "../broker/broker.ts";
-import { ChunkPool } from "../connection/chunk-pool.ts";
 import type { ConnectionContext } from "../connection/context.ts";
 import { Listener } from "../connection/listener.ts";
 import { Alarms, type Resource } from "../flow/alarms.ts";
@@ -93,7 +92,6 @@ export class Node implements NodeView {
       reservations: new Reservations(this.broker.budget),
       connectionHolds: new HoldTotals(clock),
       channelHolds: new HoldTotals(clock),
-      chunks: new ChunkPool(),
     };
     const maxConnections = Math.min(settings.connection_max, Math.max(1, maxOpenFiles - RESERVED_FILES));
     this.listener = new Listener(this.context, maxConnections);

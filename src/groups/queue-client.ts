@@ -161,6 +161,8 @@ export class QueueClient {
 
   /** Resolves when every verdict so far has had its effect, durably. */
   sync(): Promise<void> {
+    this.#report();
+    if (this.#verdicts.unansweredCount > 0) this.#leader?.ask({ kind: "count" }, () => {});
     return this.#verdicts.allAnswered();
   }
 

@@ -1,3 +1,4 @@
+import { writeSync } from "node:fs";
 import { type FileHandle, mkdir, open, readdir, rename, stat, statfs, unlink } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { tryLock } from "fs-native-extensions";
@@ -36,6 +37,8 @@ export async function readWhole(directory: Directory, name: string): Promise<Buf
   return directory.read(name, 0, await directory.sizeOf(name));
 }
 
+/** Up to this size, copying into the page cache takes less than the trip through the thread pool. */
+const INLINE_WRITE_BYTES = 64 * 1024;
 const OWNER_ONLY_DIRECTORY = 0o700;
 const OWNER_ONLY_FILE = 0o600;
 
@@ -127,7 +130,9 @@ function writable(file: FileHandle): WritableFile {
   return {
     async write(bytes: Buffer, position: number): Promise<void> {
       for (let done = 0; done < bytes.length; ) {
-        done += (await file.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
+        const rest = [bytes, done, bytes.length - done, position + done] as const;
+        done +=
+          bytes.length <= INLINE_WRITE_BYTES ? writeSync(file.fd, ...rest) : (await file.write(...rest)).bytesWritten;
       }
     },
     truncate: (sizeBytes: number): Promise<void> => file.truncate(sizeBytes),

@@ -1,4 +1,4 @@
-import { Gather } from "../flow/gather.ts";
+import type { Timer } from "../platform/clock.ts";
 import type { Batch } from "./batch.ts";
 import type { Amend } from "./commands.ts";
 import { IdRanges } from "./id-ranges.ts";
@@ -7,19 +7,21 @@ import type { Tenure } from "./tenure.ts";
 /** In the order in which they can befall one message. */
 const KINDS: readonly Amend["kind"][] = ["return", "reject", "remove"];
 
-/** What a leader has to log about messages that are not ready. All of one turn of the event loop share a command. */
+/** A sync of their own would hold up the next publish, and nobody waits for an ack unless they say so. */
+const MAX_WAIT_MS = 10;
+
+/** What a leader has to log about messages that are not ready. It goes with the queue's next enqueue, if one comes. */
 export class Amendments {
   readonly #tenure: Tenure;
-  readonly #flushSoon: Gather;
   readonly #gathered = new Map<Amend["kind"], IdRanges>();
   /** By message, the returns that the state has not applied yet. */
   readonly #lateReturns = new Map<number, number>();
   #answers: (() => void)[] = [];
+  #timer: Timer | undefined;
   #isStopped = false;
 
   constructor(tenure: Tenure) {
     this.#tenure = tenure;
-    this.#flushSoon = Gather.untilLoopTurns(tenure.clock, () => this.flush());
   }
 
   add(kind: Amend["kind"], ids: IdRanges): void {
@@ -28,13 +30,13 @@ export class Amendments {
     gathered.addAll(ids);
     this.#gathered.set(kind, gathered);
     if (kind === "return") this.#countLate(ids, 1);
-    this.#flushSoon.request();
+    this.#flushLater();
   }
 
   /** Calls back when all so far is durable. */
   afterAll(answer: () => void): void {
     this.#answers.push(answer);
-    this.#flushSoon.request();
+    this.#flushLater();
   }
 
   returnsOf(batch: Batch, id: number): number {
@@ -42,7 +44,9 @@ export class Amendments {
   }
 
   flush(): void {
-    if (this.#isStopped) return;
+    if (!this.#timer) return;
+    this.#timer.cancel();
+    this.#timer = undefined;
     const { state, journal, isClassic } = this.#tenure;
     for (const kind of KINDS) {
       const ids = this.#gathered.get(kind);
@@ -61,6 +65,12 @@ export class Amendments {
 
   stop(): void {
     this.#isStopped = true;
+    this.#timer?.cancel();
+    this.#timer = undefined;
+  }
+
+  #flushLater(): void {
+    if (!this.#isStopped) this.#timer ??= this.#tenure.clock.after(MAX_WAIT_MS, () => this.flush());
   }
 
   #countLate(ids: IdRanges, change: number): void {

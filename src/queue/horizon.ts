@@ -4,7 +4,9 @@ import type { Journal } from "./journal.ts";
 const MIN_LEAD = 32;
 const MAX_LEAD = 65_536;
 /** A lead that lasts longer than this is more than the consumers need. */
-const AMPLE_MS = 100;
+const AMPLE_MS = 200;
+/** One that lasts less than this costs too many writes. */
+const SCANT_MS = 40;
 
 /**
  * Keeps a durable mark ahead of the deliveries, so that after a crash all that may have been delivered is flagged as
@@ -38,7 +40,7 @@ export class Horizon {
   keepAheadOf(freshId: number, moved: () => void): void {
     if (freshId + this.#lead / 2 < this.#askedId) return;
     const nowMs = this.#clock.nowMs();
-    if (this.#hasStalled) this.#lead = Math.min(2 * this.#lead, MAX_LEAD);
+    if (this.#hasStalled || nowMs - this.#askedAtMs < SCANT_MS) this.#lead = Math.min(2 * this.#lead, MAX_LEAD);
     else if (nowMs - this.#askedAtMs > AMPLE_MS) this.#lead = Math.max(this.#lead / 2, MIN_LEAD);
     this.#hasStalled = false;
     this.#askedAtMs = nowMs;

@@ -143,6 +143,7 @@ export class QueueLeader {
   }
 
   enqueue(offer: Offer): void {
+    this.#amendments.flush();
     if (this.#isServing) this.#intake.take(offer);
   }
 
@@ -206,6 +207,7 @@ export class QueueLeader {
     if (question.kind === "seal") this.#sealIf(question, answer);
     else if (question.kind === "purge") this.#purge(answer);
     else answer(this.counts);
+    this.#amendments.flush();
   }
 
   /** The node is about to stop. Its consumers leave because they are thrown out, which deletes no queue. */

@@ -17,7 +17,7 @@ export interface DeleteConditions {
 /** How many ready messages went with the queue, or why it stays. */
 export type SealAnswer = number | "in-use" | "not-empty";
 
-/** `declare` is a `count` that also counts as using the queue. */
+/** `declare` is a `count` that also counts as using the queue. Any question has the leader log its acks at once. */
 export type Question =
   { readonly kind: "count" | "declare" | "purge" } | ({ readonly kind: "seal" } & DeleteConditions);
 
