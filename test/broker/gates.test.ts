@@ -1,5 +1,7 @@
 // Each test ends by checking that no gate but its own has held anyone.
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { Budget } from "../../src/flow/budget.ts";
+import { TURN_BYTES } from "../../src/flow/share.ts";
 import { startBroker } from "../support/broker.ts";
 import { declare, drainNumbers, numberOf, publish, QUEUE_TYPES, range, readyCount } from "../support/clients.ts";
 import { Flood } from "../support/flood.ts";
@@ -109,18 +111,26 @@ test.each([
 
 test.each(QUEUE_TYPES)("budget: publishers to a %s queue share one bound, and a light one gets by", async (type) => {
   const budgetBytes = 256 * 1024;
+  // Without reviews no queue counts as stuck, however long this machine takes.
+  const review = vi.spyOn(Budget.prototype, "review").mockImplementation(() => {});
+  onTestFinished(() => review.mockRestore());
   const scene = await setUp(type, { "flow.budget": budgetBytes });
   const { broker, channel } = scene;
   await declare(channel, "second", type);
+  // Only a leader answers this, and a queue without one is stuck at once.
+  for (const queue of ["q", "second"]) await readyCount(channel, queue);
   const [first, second] = [await broker.raw(), await broker.raw()];
   broker.disk.hold();
   const sentFirst = await floodUntilHeld(scene, first, { bodyBytes: 10_000 });
+  const admittedFirst = await scene.admitted();
   const sentSecond = await floodUntilHeld(scene, second, { bodyBytes: 10_000 }, "second");
 
   const metrics = await broker.metrics();
   expect(metrics.value("weir_budget_used_bytes")).toBeGreaterThanOrEqual(budgetBytes);
-  // The first overdraws by one message, and the second gets the 16 KiB that every connection is sure of.
-  expect(await scene.admitted()).toBeLessThanOrEqual(Math.ceil(budgetBytes / 10_000) + 2);
+  // The first overdraws by the turn that it has begun, and the second gets the 16 KiB that every connection is sure of.
+  expect(admittedFirst).toBeLessThanOrEqual(Math.ceil((budgetBytes + TURN_BYTES) / 10_000));
+  expect((await scene.admitted()) - admittedFirst).toBe(2);
+  expect(metrics.value("weir_budget_stuck_bytes")).toBe(0);
   expect(metrics.holds("connection").map(({ gate }) => gate)).toEqual(["budget", "budget"]);
 
   broker.disk.release();

@@ -1,22 +1,36 @@
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
-import { Appetite, ReadScheduler } from "../../src/flow/scheduler.ts";
+import { describe, expect, test, vi } from "vitest";
+import { Budget } from "../../src/flow/budget.ts";
+import { ReadScheduler } from "../../src/flow/scheduler.ts";
+import { Share, TURN_BYTES } from "../../src/flow/share.ts";
 import { ManualClock, microtasksDone } from "./manual-clock.ts";
+
+function setUp() {
+  const clock = new ManualClock();
+  const budget = new Budget(1000);
+  const scheduler = new ReadScheduler(clock, budget);
+  const contender = (takeTurn = vi.fn()) => ({ share: new Share(clock), held: vi.fn(), takeTurn });
+  const spendBudget = () => {
+    const tab = budget.open({ label: "q" });
+    tab.take(1000);
+    return () => tab.giveBack(1000);
+  };
+  return { clock, scheduler, contender, spendBudget };
+}
 
 /** Runs readers to their end, and answers who had the turns between one turn of the loop and the next. */
 async function slicesOf(readers) {
-  const clock = new ManualClock();
-  const scheduler = new ReadScheduler(clock);
+  const { clock, scheduler, contender } = setUp();
   const slices = [[]];
-  for (const { name, isLight = false, turns = 1, costMs = 1 } of readers) {
-    (async () => {
-      for (let left = turns; left > 0; left--) {
-        await scheduler.turn(isLight);
-        slices.at(-1).push(name);
-        clock.timeMs += costMs;
-        scheduler.endTurn();
-      }
-    })();
+  for (const { name, isLight = false, turns = 1, costMs = 1, bytes = 0 } of readers) {
+    let left = turns;
+    const reader = contender(() => {
+      slices.at(-1).push(name);
+      clock.timeMs += costMs;
+      reader.share.add(bytes);
+      if (--left > 0) scheduler.request(reader, !isLight);
+    });
+    scheduler.request(reader, !isLight);
   }
   await microtasksDone();
   do slices.push([]);
@@ -25,16 +39,18 @@ async function slicesOf(readers) {
 }
 
 describe("the read scheduler", () => {
-  test("gives one turn at a time", async () => {
-    const clock = new ManualClock();
-    const scheduler = new ReadScheduler(clock);
-    const begun = [];
-    for (const name of ["a", "b"]) scheduler.turn(true).then(() => begun.push(name));
-    await clock.turnLoop();
-    expect(begun).toEqual(["a"]);
-    scheduler.endTurn();
+  test("begins a turn only when what the last has set off is done", async () => {
+    const { scheduler, contender } = setUp();
+    const events = [];
+    for (const name of ["a", "b"]) {
+      const takeTurn = () => {
+        events.push(name);
+        queueMicrotask(() => events.push(`${name}'s batch`));
+      };
+      scheduler.request(contender(takeTurn), false);
+    }
     await microtasksDone();
-    expect(begun).toEqual(["a", "b"]);
+    expect(events).toEqual(["a", "a's batch", "b", "b's batch"]);
   });
 
   test("goes round robin, and gives the loop back every 2 ms", async () => {
@@ -44,7 +60,7 @@ describe("the read scheduler", () => {
 
   test("lets a light sender pass the heavy ones that wait", async () => {
     const heavy = ["a", "b", "c", "d"].map((name) => ({ name }));
-    expect((await slicesOf([...heavy, { name: "L", isLight: true }])).flat().join("")).toBe("aLbcd");
+    expect((await slicesOf([...heavy, { name: "L", isLight: true }])).flat().join("")).toBe("Labcd");
   });
 
   test("opens each slice with a heavy sender, so a crowd of light ones starves nobody", async () => {
@@ -69,23 +85,49 @@ describe("the read scheduler", () => {
       }),
     );
   });
-});
 
-describe("a connection's appetite", () => {
-  test("is light below 16 KiB", () => {
-    const appetite = new Appetite(new ManualClock());
-    appetite.add(16 * 1024 - 1);
-    expect(appetite.isLight).toBe(true);
-    appetite.add(1);
-    expect(appetite.isLight).toBe(false);
+  test("shares by bytes: no heavy sender gets ahead by more than its largest turn and a round", async () => {
+    const sizes = fc.array(fc.integer({ min: TURN_BYTES, max: 8 * TURN_BYTES }), { minLength: 2, maxLength: 5 });
+    await fc.assert(
+      fc.asyncProperty(sizes, async (bytesOf) => {
+        const readers = bytesOf.map((bytes, name) => ({ name, bytes, turns: 40, costMs: 0 }));
+        const taken = bytesOf.map(() => 0);
+        let widestGap = 0;
+        // In the first 40 turns, nobody has finished.
+        for (const name of (await slicesOf(readers)).flat().slice(0, 40)) {
+          taken[name] += bytesOf[name];
+          widestGap = Math.max(widestGap, Math.max(...taken) - Math.min(...taken));
+        }
+        expect(widestGap).toBeLessThanOrEqual(Math.max(...bytesOf) + TURN_BYTES);
+      }),
+    );
   });
 
-  test.each([1, 333, 999])("halves every half second, when it is asked every %i ms", (periodMs) => {
-    const clock = new ManualClock();
-    const appetite = new Appetite(clock);
-    appetite.add(64 * 1024);
-    for (; clock.timeMs < 1000; clock.timeMs += periodMs) expect(appetite.isLight).toBe(false);
-    clock.timeMs = Math.max(clock.timeMs, 1001);
-    expect(appetite.isLight).toBe(true);
+  test("holds only heavy senders while the budget is spent, and serves them when it has room", async () => {
+    const { scheduler, contender, spendBudget } = setUp();
+    const [heavy, light] = [contender(), contender()];
+    const refund = spendBudget();
+    scheduler.request(heavy, true);
+    scheduler.request(light, false);
+    await microtasksDone();
+    expect(light.takeTurn).toHaveBeenCalledOnce();
+    expect(light.held).not.toHaveBeenCalled();
+    expect(heavy.takeTurn).not.toHaveBeenCalled();
+    expect(heavy.held).toHaveBeenCalled();
+    refund();
+    await microtasksDone();
+    expect(heavy.takeTurn).toHaveBeenCalledOnce();
+  });
+
+  test("gives one turn to a sender that stops needing the budget while it waits", async () => {
+    const { scheduler, contender, spendBudget } = setUp();
+    const reader = contender();
+    const refund = spendBudget();
+    for (const needsBudget of [true, true, false]) scheduler.request(reader, needsBudget);
+    await microtasksDone();
+    expect(reader.takeTurn).toHaveBeenCalledOnce();
+    refund();
+    await microtasksDone();
+    expect(reader.takeTurn).toHaveBeenCalledOnce();
   });
 });

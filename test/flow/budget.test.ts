@@ -1,0 +1,90 @@
+import fc from "fast-check";
+import { expect, test, vi } from "vitest";
+import { Budget } from "../../src/flow/budget.ts";
+
+const LIMIT = 6400;
+
+function setUp(bytes) {
+  const budget = new Budget(LIMIT);
+  const tab = budget.open({ label: "q" });
+  tab.take(bytes);
+  return { budget, tab };
+}
+
+test("bytes that outlast two reviews move to the pool, which makes room for others", async () => {
+  const { budget, tab } = setUp(LIMIT);
+  const room = budget.room();
+  budget.review();
+  expect(budget).toMatchObject({ isSpent: true, usedBytes: LIMIT, pooledBytes: 0 });
+  budget.review();
+  await room;
+  expect(budget).toMatchObject({ isSpent: false, usedBytes: 0, pooledBytes: LIMIT });
+  expect(tab.isStuck).toBe(true);
+});
+
+test("a queue that always has bytes under way is not stuck while it answers", () => {
+  const { budget, tab } = setUp(1000);
+  for (let round = 0; round < 5; round++) {
+    budget.review();
+    expect(tab.gate(() => {})).toBeUndefined();
+    tab.take(1000);
+    tab.giveBack(1000);
+  }
+});
+
+test("a stuck queue stops its senders at a 64th of the budget, and wakes them when it has caught up", () => {
+  const { budget, tab } = setUp(99);
+  const wake = vi.fn();
+  tab.stick();
+  expect(tab.gate(wake)).toBeUndefined();
+  tab.take(1);
+  expect(tab.gate(wake)).toEqual({ gate: "budget", account: "q" });
+  tab.take(500);
+  tab.giveBack(98);
+  expect(wake).not.toHaveBeenCalled();
+  tab.giveBack(1);
+  expect(wake).toHaveBeenCalledOnce();
+  expect(budget).toMatchObject({ usedBytes: 501, pooledBytes: 0 });
+});
+
+test("what does not fit the pool of 16 budgets counts against the budget", () => {
+  const { budget, tab } = setUp(17 * LIMIT - 1);
+  tab.stick();
+  expect(budget.isSpent).toBe(false);
+  tab.take(1);
+  expect(budget.isSpent).toBe(true);
+});
+
+test("every byte is in the budget or in the pool until it is given back, and no room goes unannounced", () => {
+  const step = fc.record({
+    kind: fc.constantFrom("take", "take", "giveBack", "stick", "review"),
+    queue: fc.nat(2),
+    bytes: fc.integer({ min: 1, max: 6 * LIMIT }),
+  });
+  fc.assert(
+    fc.property(fc.array(step, { size: "medium" }), (steps) => {
+      const budget = new Budget(LIMIT);
+      const queues = [0, 1, 2].map((label) => ({ label, owedBytes: 0 }));
+      let isAnyWaiting = false;
+      budget.onRoom(() => {
+        isAnyWaiting = false;
+      });
+      const sumOf = (isStuck) =>
+        queues.reduce((sum, one) => sum + (budget.find(one)?.isStuck === isStuck ? one.owedBytes : 0), 0);
+      for (const { kind, queue: index, bytes } of steps) {
+        const queue = queues[index];
+        const returnedBytes = Math.min(bytes, queue.owedBytes);
+        if (kind === "take") budget.open(queue).take(bytes);
+        if (kind === "giveBack") budget.find(queue)?.giveBack(returnedBytes);
+        if (kind === "stick") budget.find(queue)?.stick();
+        if (kind === "review") budget.review();
+        queue.owedBytes += { take: bytes, giveBack: -returnedBytes }[kind] ?? 0;
+
+        expect([budget.usedBytes, budget.pooledBytes]).toEqual([sumOf(false), sumOf(true)]);
+        expect(budget.find(queue)?.bytes).toBe(queue.owedBytes || undefined);
+        isAnyWaiting ||= budget.isSpent;
+        expect(isAnyWaiting).toBe(budget.isSpent);
+      }
+    }),
+  );
+});
