@@ -1,0 +1,130 @@
+import { describe, expect, test } from "vitest";
+import { spawnBroker } from "../support/broker.ts";
+import { consume, declare, drain, drainNumbers, numberOf, publish, QUEUE_TYPES, range } from "../support/clients.ts";
+import { startCluster } from "../support/cluster.ts";
+import { eventually } from "../support/waiting.ts";
+import { DROPPED, deadLettersTo, deathsOf, send, setUp, untilReady } from "./support.ts";
+
+/** Letters that were turned away are offered again after a second of the node's time. */
+const FAST = { clockRate: 10 };
+const EXPIRED = "rabbitmq_global_messages_dead_lettered_expired_total";
+const CONFIRMED = "rabbitmq_global_messages_dead_lettered_confirmed_total";
+const AT_LEAST_ONCE = {
+  "x-message-ttl": 0,
+  "x-dead-letter-exchange": "dlx",
+  "x-dead-letter-strategy": "at-least-once",
+};
+const ALWAYS_FULL = { "x-max-length": 0, "x-overflow": "reject-publish" };
+
+describe.each(QUEUE_TYPES)("dead letters of a %s queue", (type) => {
+  test("wait for a full target, and arrive in order", async () => {
+    const { channel } = await setUp(type, { "x-message-ttl": 0, ...deadLettersTo("narrow") }, FAST);
+    await declare(channel, "narrow", type, { "x-max-length": 2, "x-overflow": "reject-publish" });
+    await publish(channel, "q", range(1, 6));
+    const taken = [];
+    while (taken.length < 6) {
+      await untilReady(channel, "narrow", 2);
+      for (const _ of [1, 2]) taken.push(numberOf(await channel.get("narrow", { noAck: true })));
+    }
+    expect(taken).toEqual(range(1, 6));
+  });
+
+  test("go on when a full target is deleted", async () => {
+    const { broker, channel } = await setUp(type, { "x-message-ttl": 0, ...deadLettersTo("full") }, FAST);
+    await declare(channel, "full", type, ALWAYS_FULL);
+    await publish(channel, "q", [1]);
+    await broker.untilMetric(EXPIRED, 1);
+    await channel.deleteQueue("full");
+    await declare(channel, "full", type);
+    await publish(channel, "q", [2]);
+    await (await consume(channel, "full")).until((letters) => letters.map(numberOf).includes(2));
+  });
+
+  test("outlast a kill while they wait", async () => {
+    const broker = await spawnBroker();
+    const channel = await broker.channel();
+    await declare(channel, "q", type, deadLettersTo("narrow"));
+    await declare(channel, "narrow", type, { "x-max-length": 1, "x-overflow": "reject-publish" });
+    await publish(channel, "narrow", [0]);
+    await publish(channel, "q", range(1, 5));
+    await (await consume(channel, "q")).atLeast(5);
+    channel.nackAll(false);
+    await channel.close();
+    await broker.killAndRestart();
+    const letters = await (await consume(await broker.channel(), "narrow", { noAck: true })).atLeast(6);
+    expect(letters.map(numberOf)).toEqual(range(0, 5));
+    expect(deathsOf(letters[5])).toEqual([["q", "rejected", 1]]);
+  });
+
+  test("are dropped and counted in a cycle that no consumer is part of, or without a route", async () => {
+    const { broker, channel } = await setUp(type, { "x-message-ttl": 0, ...deadLettersTo("back") });
+    await declare(channel, "back", type, { "x-max-length": 0, ...deadLettersTo("q") });
+    await declare(channel, "astray", type, { "x-message-ttl": 0, ...deadLettersTo("nowhere") });
+    await publish(channel, "q", [1, 2]);
+    await publish(channel, "astray", [1, 2, 3]);
+    await broker.untilMetric(DROPPED, 2, { reason: "dead_letter_cycle" });
+    await broker.untilMetric(DROPPED, 3, { reason: "dead_letter_unroutable" });
+    expect(await broker.metric(DROPPED)).toBe(5);
+  });
+
+  test("go round a retry loop for as long as a consumer rejects them", async () => {
+    const { channel } = await setUp(type, deadLettersTo("wait"));
+    await declare(channel, "wait", type, { "x-message-ttl": 5, ...deadLettersTo("q") });
+    const tries = await consume(channel, "q");
+    await publish(channel, "q", [1]);
+    for (const count of range(1, 3)) channel.reject((await tries.atLeast(count)).at(-1), false);
+    expect(deathsOf((await tries.atLeast(4))[3])).toEqual([
+      ["wait", "expired", 3],
+      ["q", "rejected", 3],
+    ]);
+  });
+
+  test("include what reject-publish-dlx nacks", async () => {
+    const { channel } = await setUp(type, {
+      "x-max-length": 1,
+      "x-overflow": "reject-publish-dlx",
+      ...deadLettersTo("dead"),
+    });
+    expect(await Promise.all([1, 2, 3].map((number) => send(channel, "q", number)))).toEqual([true, false, false]);
+    await untilReady(channel, "dead", 2);
+    const letters = await drain(channel, "dead");
+    expect(letters.map(numberOf)).toEqual([2, 3]);
+    expect(deathsOf(letters[0])).toEqual([["q", "maxlen", 1]]);
+    expect(await drainNumbers(channel, "q")).toEqual([1]);
+  });
+});
+
+test("at-least-once keeps letters until they have a route, across a restart", async () => {
+  const { broker, channel } = await setUp("quorum", AT_LEAST_ONCE, FAST);
+  await publish(channel, "q", range(1, 3));
+  await broker.untilMetric(EXPIRED, 3);
+  await broker.restart();
+  const again = await broker.channel();
+  await again.assertExchange("dlx", "fanout");
+  await again.bindQueue("dead", "dlx", "");
+  expect((await (await consume(again, "dead")).atLeast(3)).map(numberOf)).toEqual(range(1, 3));
+  expect(await broker.metric(DROPPED)).toBe(0);
+});
+
+test("letters wait for a target whose node is down or slow, and survive the loss of their own leader", async () => {
+  const [first, second, home] = (await startCluster()).nodes;
+  await declare(await home.channel(), "dead");
+  await declare(await first.channel(), "q", "quorum", { "x-message-ttl": 0, ...deadLettersTo("dead") });
+  const channel = await second.channel();
+  await home.stop();
+  await publish(channel, "q", range(1, 10));
+  await first.untilMetric(EXPIRED, 10);
+  await home.start();
+  await first.untilMetric(CONFIRMED, 10);
+
+  home.disk.hold();
+  await publish(channel, "q", range(11, 20));
+  await first.untilMetric(EXPIRED, 20);
+  expect(await first.metric(CONFIRMED)).toBe(10);
+  first.network.pull();
+  home.disk.release();
+  const letters = await consume(channel, "dead", { noAck: true });
+  const distinct = () => [...new Set(letters.items.map(numberOf))];
+  await letters.until(() => distinct().length === 20);
+  expect(distinct()).toEqual(range(1, 20));
+});
