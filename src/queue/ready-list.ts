@@ -74,8 +74,17 @@ export class ReadyList {
 
   takeAll(ids: IdRanges): void {
     for (; this.isHeadReturned; this.#returned.pop()) ids.add(this.headId);
-    const from = this.#freshId;
-    for (let batch = this.#fresh.shift(); batch; batch = this.#fresh.shift()) this.#freshId = batch.endId;
+    let from = this.#freshId;
+    for (let batch = this.#fresh.shift(); batch; batch = this.#fresh.shift()) {
+      this.#freshId = batch.endId;
+      if (batch.isPristine) continue;
+      // The ranges may cover what is gone, but no dead letter that waits among the ready messages.
+      for (let id = Math.max(from, batch.firstId); id < batch.endId; id++) {
+        if (batch.fateOf(id) !== Fate.overflowed) continue;
+        if (from < id) ids.addRange(from, id);
+        from = id + 1;
+      }
+    }
     if (from < this.#freshId) ids.addRange(from, this.#freshId);
     this.count = 0;
     this.bodyBytes = 0;

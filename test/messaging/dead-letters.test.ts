@@ -92,6 +92,22 @@ describe.each(QUEUE_TYPES)("dead letters of a %s queue", (type) => {
     expect(deathsOf(letters[0])).toEqual([["q", "maxlen", 1]]);
     expect(await drainNumbers(channel, "q")).toEqual([1]);
   });
+
+  test("are not purged with the ready messages", async () => {
+    const rules = { "x-max-length": 1, "x-overflow": "reject-publish-dlx", ...deadLettersTo("narrow") };
+    const { channel } = await setUp(type, rules, FAST);
+    await declare(channel, "narrow", type, { "x-max-length": 1, "x-overflow": "reject-publish" });
+    await publish(channel, "narrow", [0]);
+    // 1 is ready, 2 keeps the courier waiting, and 4 shares a batch with the ready message 3.
+    for (const number of [1, 2]) await send(channel, "q", number);
+    await channel.get("q", { noAck: true });
+    await Promise.all([3, 4].map((number) => send(channel, "q", number)));
+    expect(await channel.purgeQueue("q")).toEqual({ messageCount: 1 });
+    for (const number of [5, 6]) await send(channel, "q", number);
+    const letters = await consume(channel, "narrow", { noAck: true });
+    await letters.until((items) => items.map(numberOf).includes(6));
+    expect(letters.items.map(numberOf)).toEqual([0, 2, 4, 6]);
+  });
 });
 
 test("at-least-once keeps letters until they have a route, across a restart", async () => {
