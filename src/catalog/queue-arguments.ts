@@ -1,6 +1,7 @@
 import { AmqpError } from "../amqp/errors.ts";
 import { TTL_MAX_MS } from "../amqp/expiration.ts";
 import { asInteger, asText, type FieldTable, type FieldValue, textField } from "../amqp/field-table.ts";
+import { SHORT_STRING_MAX_BYTES } from "../amqp/frames.ts";
 import { anything, boolean, type Check, checkNamesExchange, count, oneOf, text } from "./argument-checks.ts";
 import type { DeclareQueue } from "./commands.ts";
 import { checkSameArgument } from "./equivalence.ts";
@@ -25,6 +26,8 @@ const STREAMS_ONLY: Rule = { types: [], check: anything };
 
 const zeroFault = (value: bigint): string | undefined => (value === 0n ? "{value_zero,0}" : undefined);
 const ttlFault = (ttlMs: bigint): string | undefined => (ttlMs > TTL_MAX_MS ? `{value_too_large,${ttlMs}}` : undefined);
+const keyFault = (key: string): string | undefined =>
+  Buffer.byteLength(key) > SHORT_STRING_MAX_BYTES ? `"longer than ${SHORT_STRING_MAX_BYTES} bytes"` : undefined;
 
 const checkQueueType = oneOf(BOTH, (type) => `"unsupported queue type '${type}'"`);
 
@@ -36,7 +39,7 @@ const RULES: ReadonlyMap<string, Rule> = new Map(
     [DEAD_LETTER_EXCHANGE]: { types: BOTH, check: anything },
     "x-dead-letter-routing-key": {
       types: BOTH,
-      check: text((_, all) => (all.has(DEAD_LETTER_EXCHANGE) ? undefined : "routing_key_but_no_dlx_defined")),
+      check: text((key, all) => (all.has(DEAD_LETTER_EXCHANGE) ? keyFault(key) : "routing_key_but_no_dlx_defined")),
     },
     "x-dead-letter-strategy": {
       types: QUORUM,

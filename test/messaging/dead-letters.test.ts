@@ -108,6 +108,11 @@ describe.each(QUEUE_TYPES)("dead letters of a %s queue", (type) => {
     await letters.until((items) => items.map(numberOf).includes(6));
     expect(letters.items.map(numberOf)).toEqual([0, 2, 4, 6]);
   });
+
+  test("cannot be given a routing key that no message could carry", async () => {
+    const { channel } = await setUp(type, deadLettersTo("k".repeat(255)));
+    await expect(declare(channel, "long", type, deadLettersTo("é".repeat(128)))).rejects.toThrow("255 bytes");
+  });
 });
 
 test("at-least-once keeps letters until they have a route, across a restart", async () => {
