@@ -113,6 +113,8 @@ export class Disposal {
     if (this.#isStopped) return;
     const left = new Set(unrouted);
     const ids = new IdRanges();
+    // Only the first to wait sets it, or a stream of them would put the check off for ever.
+    if (left.size > 0 && this.#unrouted.length === 0) this.#routeCheck.setIn(ROUTE_CHECK_MS);
     for (const letter of letters) {
       const { id, death } = letter;
       const last = this.#unrouted.at(-1);
@@ -122,7 +124,6 @@ export class Disposal {
     }
     this.count -= ids.count;
     this.#amendments.add("remove", ids);
-    if (left.size > 0) this.#routeCheck.setIn(ROUTE_CHECK_MS);
     this.#isBusy = false;
     // Not at once: with a transient queue at both ends, nothing else would ever get the event loop.
     this.#tenure.clock.soon(() => this.#pack());

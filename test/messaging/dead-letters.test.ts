@@ -149,3 +149,16 @@ test("letters wait for a target whose node is down or slow, and survive the loss
   await letters.until(() => distinct().length === 20);
   expect(distinct()).toEqual(range(1, 20));
 });
+
+test("at-least-once finds a new route while letters without one keep coming", async () => {
+  const { broker, channel } = await setUp("quorum", AT_LEAST_ONCE);
+  await channel.assertExchange("dlx", "headers");
+  await send(channel, "q", 1, { headers: { wanted: "yes" } });
+  await broker.untilMetric(EXPIRED, 1);
+  await channel.bindQueue("dead", "dlx", "", { wanted: "yes" });
+  await eventually(async () => {
+    await send(channel, "q", 2);
+    expect(await broker.metric(CONFIRMED)).toBe(1);
+  });
+  expect(await drainNumbers(channel, "dead")).toEqual([1]);
+});
