@@ -33,6 +33,8 @@ export class Lanes {
   readonly #stuck = new Set<Tab>();
   readonly #flushSoon: Gather = Gather.untilTurnEnds(() => this.flush());
   readonly #laneIdle = new Signal();
+  readonly #unstuck = new Signal();
+  readonly #notifyUnstuck = (): void => this.#unstuck.notify();
   #lastParcelBytes = 0;
 
   constructor(broker: Broker, blockChanged: () => void) {
@@ -59,6 +61,12 @@ export class Lanes {
       this.#stuck.delete(tab);
     }
     return undefined;
+  }
+
+  /** For messages that have passed the reader's gates long ago: what to wait for before asking again, if anything. */
+  obstacle(): Promise<void> | undefined {
+    if (this.gate(this.#notifyUnstuck)) return this.#unstuck.next();
+    return this.#budget.isSpent ? this.#budget.room() : undefined;
   }
 
   send(queues: readonly QueueClient[], message: Publication, traits: Traits): void {

@@ -43,3 +43,24 @@ test("a queue without a majority stalls no bystander, light or heavy, and raises
   expect(metrics.value("weir_budget_used_bytes")).toBe(0);
   expect(metrics.gatesThatHeld.filter((gate) => gate.endsWith("_alarm"))).toEqual([]);
 });
+
+test("a large commit to a stuck queue waits for it, and leaves the budget to others", async () => {
+  const broker = await startBroker({ "flow.budget": BUDGET_BYTES });
+  const channel = await broker.channel();
+  await declare(channel, "q", "quorum");
+  const heavyWorks = await heavyBystanderOn(broker);
+  const client = await broker.raw();
+  await client.call("tx.select");
+  // More than the pool for stuck bytes holds.
+  for (const number of range(1, 100)) client.publish("q", numbered(number, 50_000));
+  await client.roundTrip();
+  broker.disk.hold();
+  client.send("tx.commit");
+  await eventually(async () => expect(await broker.metric(STUCK)).toBeGreaterThan(0));
+  await heavyWorks();
+  expect(await broker.metric(STUCK)).toBeLessThan(2 * BUDGET_BYTES);
+
+  broker.disk.release();
+  await client.next("tx.commit-ok");
+  expect(await drainNumbers(channel, "q")).toEqual(range(1, 100));
+});

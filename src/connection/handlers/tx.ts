@@ -14,16 +14,16 @@ export function select(channel: ChannelState): void {
 
 /** The acks count only once the publishes are safe, so a crash in between repeats work and loses none. */
 export async function commit(channel: ChannelState): Promise<void> {
-  const { publisher, deliveries, session } = channel;
+  const { deliveries } = channel;
+  const { lanes } = channel.publisher;
   const transaction = transactionOf(channel);
   const { messages, verdicts } = transaction.take();
-  const { budget } = session.context.broker;
   for (const message of messages) {
-    if (budget.isSpent) await budget.room();
+    for (let wait = lanes.obstacle(); wait; wait = lanes.obstacle()) await wait;
     channel.route(message);
-    if (publisher.lanes.spreading) await publisher.lanes.spreading;
+    if (lanes.spreading) await lanes.spreading;
   }
-  await publisher.lanes.allArrived();
+  await lanes.allArrived();
   if (transaction.isPartial) throw new AmqpError("PRECONDITION_FAILED", "partial tx completion");
   // A `basic.recover` may have taken some back.
   for (const [tag, verdict] of verdicts)
