@@ -20,6 +20,7 @@ const PERSISTENT = 2;
 
 /** A dead letter as it goes on. */
 interface Forwarded extends Traits {
+  readonly letter: DeadLetter;
   readonly message: Publication;
   readonly keys: readonly string[];
   readonly headers: FieldTable;
@@ -69,27 +70,30 @@ export class DeadLetterCourier implements Courier {
     const vhost = groups.catalog.vhost(this.#source.vhost);
     const exchange = vhost?.exchanges.get(way.exchange);
     const loads = new Map<QueueClient, Forwarded[]>();
-    const unrouted: DeadLetter[] = [];
+    const unrouted = new Set<DeadLetter>();
     for (const letter of letters) {
       const forwarded = this.#readdress(letter, way);
       const { keys, headers } = forwarded;
       const routed = vhost && exchange ? route(vhost, exchange, keys, () => headers).queues : [];
       const cycle = queuesInCycle(headers);
-      if (routed.length === 0 && way.waitsForRoute) unrouted.push(letter);
-      else if (routed.length === 0) this.#counters.dropped.dead_letter_unroutable++;
+      if (routed.length === 0) unrouted.add(letter);
       for (const record of routed) {
         const queue = groups.clientOf(record);
         if (cycle.has(record.name)) this.#counters.dropped.dead_letter_cycle++;
         else (loads.get(queue) ?? loads.set(queue, []).get(queue))?.push(forwarded);
       }
     }
-    await Promise.all([...loads].map(([queue, load]) => this.#insist(queue, load, isWanted)));
-    if (isWanted())
-      this.#counters.deliveries[this.#source.type].deadLettersConfirmed += letters.length - unrouted.length;
-    return unrouted;
+    const stranded = await Promise.all([...loads].map(([queue, load]) => this.#insist(queue, load, isWanted)));
+    if (!isWanted()) return [];
+    for (const { letter } of stranded.flat()) unrouted.add(letter);
+    this.#counters.deliveries[this.#source.type].deadLettersConfirmed += letters.length - unrouted.size;
+    if (way.waitsForRoute) return [...unrouted];
+    this.#counters.dropped.dead_letter_unroutable += unrouted.size;
+    return [];
   }
 
-  #readdress({ death, message: original }: DeadLetter, way: DeadLetterRoute): Forwarded {
+  #readdress(letter: DeadLetter, way: DeadLetterRoute): Forwarded {
+    const { death, message: original } = letter;
     const { address } = original;
     const keyAt = 1 + (address[0] as number);
     const ownKey = address.subarray(keyAt + 1);
@@ -111,6 +115,7 @@ export class DeadLetterCourier implements Courier {
     const key = way.routingKey === undefined ? ownKey : Buffer.from(way.routingKey);
     const newAddress = Buffer.concat([shortString(Buffer.from(way.exchange)), shortString(key)]);
     return {
+      letter,
       message: Publication.of(newAddress, properties.encode(), original.body),
       keys: [losslessText(key), ...routingKeysOf(headers)],
       headers,
@@ -121,15 +126,22 @@ export class DeadLetterCourier implements Courier {
     };
   }
 
-  /** Offers them again for as long as the queue is full or away. */
-  async #insist(queue: QueueClient, load: readonly Forwarded[], isWanted: () => boolean): Promise<void> {
+  /** Offers them again for as long as the queue is full or away. Answers those that its deletion stranded. */
+  async #insist(
+    queue: QueueClient,
+    load: readonly Forwarded[],
+    isWanted: () => boolean,
+  ): Promise<readonly Forwarded[]> {
     for (let left = load; isWanted(); ) {
-      left = await offer(queue, left, this.#chunks);
+      const rejected = await offer(queue, left, this.#chunks);
+      if (queue.isGone) return left;
+      left = rejected;
       const { limit, deadLetter } = queue.rules;
       const hasPassedThemOn = queue.leader && deadLetter && limit.overflow === "reject-publish-dlx";
-      if (left.length === 0 || hasPassedThemOn) return;
+      if (left.length === 0 || hasPassedThemOn) break;
       await new Promise<void>((resolve) => this.#clock.after(RETRY_MS, resolve));
     }
+    return [];
   }
 }
 

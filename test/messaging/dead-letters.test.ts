@@ -162,3 +162,15 @@ test("at-least-once finds a new route while letters without one keep coming", as
   });
   expect(await drainNumbers(channel, "dead")).toEqual([1]);
 });
+
+test("at-least-once keeps the letters of a full target that is deleted, and the default counts them", async () => {
+  const { broker, channel } = await setUp("quorum", { ...AT_LEAST_ONCE, ...deadLettersTo("full") }, FAST);
+  await declare(channel, "careless", "quorum", { "x-message-ttl": 0, ...deadLettersTo("full") });
+  await declare(channel, "full", "quorum", ALWAYS_FULL);
+  for (const [number, queue] of ["q", "careless"].entries()) await publish(channel, queue, [number]);
+  await broker.untilMetric(EXPIRED, 2);
+  await channel.deleteQueue("full");
+  await broker.untilMetric(DROPPED, 1, { reason: "dead_letter_unroutable" });
+  await declare(channel, "full", "quorum");
+  expect((await (await consume(channel, "full")).atLeast(1)).map(numberOf)).toEqual([0]);
+});
