@@ -105,6 +105,7 @@ export class Disposal {
       if (this.#unrouted.length === 0) this.#triedVersion = this.#courier.routesVersion;
       void this.#courier.carry(route, letters, () => !this.#isStopped).then((left) => this.#done(letters, left));
     } else {
+      for (const { death } of letters) this.#courier.tally(death, 1, undefined);
       this.#done(letters, []);
     }
   }

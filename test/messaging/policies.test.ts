@@ -40,3 +40,15 @@ test("a policy cannot give dead letters a routing key that no message could carr
   const definition = { "dead-letter-exchange": "", "dead-letter-routing-key": "k".repeat(256) };
   await expect(broker.change(policy(definition))).rejects.toThrow("dead-letter-routing-key");
 });
+
+test("dead letters that still wait when their policy goes are counted as dropped", async () => {
+  const broker = await startGuarded({}, { clockRate: 10 });
+  const channel = await broker.channel();
+  await declare(channel, "q", "quorum", { "x-message-ttl": 0 });
+  await broker.change(policy({ "dead-letter-exchange": "missing", "dead-letter-strategy": "at-least-once" }));
+  await publish(channel, "q", range(1, 3));
+  await broker.untilMetric("rabbitmq_global_messages_dead_lettered_expired_total", 3);
+  expect(await broker.metric(DROPPED)).toBe(0);
+  await broker.change({ kind: "delete-policy", ...POLICY });
+  await broker.untilMetric(DROPPED, 3, { reason: "expired" });
+});
