@@ -6,6 +6,8 @@ import { Flood } from "../support/flood.ts";
 import { eventually } from "../support/waiting.ts";
 
 const QUEUE_LABEL = "queue 'q' in vhost '/'";
+/** With the default, the budget would stop the senders of a stuck queue before the gate under test does. */
+const AMPLE_BUDGET = { "flow.budget": "1GiB" };
 
 /** Floods `q` through the node until the gate holds and TCP pushes back. Answers a check for when all moves again. */
 async function floodUntilHeld(node, gate, otherWork) {
@@ -34,7 +36,7 @@ test.each([
   ["credit", "classic"],
   ["soft_limit", "quorum"],
 ])("%s reaches a publisher on a node that does not lead its %s queue", async (gate, type) => {
-  const [leader, follower, entry] = (await startCluster()).nodes;
+  const [leader, follower, entry] = (await startCluster(3, AMPLE_BUDGET)).nodes;
   await declare(await leader.channel(), "q", type);
   const bystanderWorks = await bystanderOn(entry, type);
   for (const node of [leader, follower]) node.disk.hold();
@@ -54,7 +56,7 @@ test("one slow follower slows nobody", async () => {
 });
 
 test("a queue without a majority stops its own publishers and no others", async () => {
-  const { nodes } = await startCluster();
+  const { nodes } = await startCluster(3, AMPLE_BUDGET);
   const [entry] = nodes;
   await declare(await entry.channel(), "q", "quorum", { "x-quorum-initial-group-size": 2 });
   const [, partnerName] = await memberNames(entry, "q");
