@@ -1,6 +1,7 @@
 import { AmqpError } from "../amqp/errors.ts";
 import type { Catalog } from "../catalog/catalog.ts";
-import { hashPassword, passwordMatches, SALT_BYTES } from "../catalog/passwords.ts";
+import { defaultUserOf } from "../catalog/default-user.ts";
+import { passwordMatches } from "../catalog/passwords.ts";
 import type { UserRecord } from "../catalog/records.ts";
 import { Budget } from "../flow/budget.ts";
 import { ChunkPool } from "../flow/chunk-pool.ts";
@@ -62,8 +63,7 @@ export class Broker {
     this.placer = new Placer(groups, random);
     this.nodes = new NodeOperations(groups);
     this.members = new MemberOperations(groups);
-    const passwordHash = hashPassword(settings.default_pass, random.bytes(SALT_BYTES));
-    this.#defaultUser = { name: settings.default_user, tags: ["administrator"], passwordHash };
+    this.#defaultUser = defaultUserOf(settings, random);
   }
 
   get catalog(): Catalog {

@@ -7,6 +7,7 @@ import { consumeCommand } from "./commands/consume.ts";
 import { perfCommand } from "./commands/perf.ts";
 import { publishCommand } from "./commands/publish.ts";
 import { queueCommands } from "./commands/queue.ts";
+import { repairCommand } from "./commands/repair.ts";
 import { serveCommand } from "./commands/serve.ts";
 import { tell } from "./terminal.ts";
 
@@ -30,6 +31,7 @@ const parser = yargs(hideBin(process.argv))
   .command(publishCommand)
   .command(consumeCommand)
   .command(perfCommand)
+  .command(repairCommand)
   .command(GROUPS)
   .demandCommand(1, "name a command")
   .recommendCommands()

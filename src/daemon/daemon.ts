@@ -2,6 +2,7 @@ import { serveManagement, serveMetrics } from "../admin/servers.ts";
 import type { Logger } from "../platform/logger.ts";
 import type { Address, Server } from "../platform/network.ts";
 import { nodePlatform, type Platform } from "../platform/platform.ts";
+import { refuseHalfSwapped } from "../repair/swap.ts";
 import type { Settings } from "../settings/schema.ts";
 import { type AmqpAddresses, type Node, openNode } from "./node.ts";
 import { tlsTermsOf } from "./tls-terms.ts";
@@ -42,6 +43,7 @@ export async function startDaemon(
 
   try {
     const { host } = settings;
+    await refuseHalfSwapped(directory);
     const opened = await Promise.race([openNode({ settings, logger, platform, directory, tls, failed: fail }), failed]);
     if (opened instanceof Error) throw opened;
     node = opened;

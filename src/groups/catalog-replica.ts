@@ -1,10 +1,17 @@
 import { Catalog } from "../catalog/catalog.ts";
 import { type Command, decodeCommand, encodeCommand } from "../catalog/commands.ts";
 import type { Outcome } from "../catalog/outcome.ts";
-import { Decoder, Encoder } from "../log/encoding.ts";
 import type { Sender } from "../queue/senders.ts";
 import type { Image } from "../queue/state.ts";
 import type { MemberId } from "../raft/membership.ts";
+import {
+  decodeCatalogImage,
+  decodeProposal,
+  encodeCatalogImage,
+  encodeProposal,
+  type Progress,
+  skippedBetween,
+} from "./catalog-records.ts";
 import { Group, type GroupContext, type GroupOptions, type Machine, type Office } from "./group.ts";
 
 /** Queue ids count from 1. */
@@ -24,11 +31,6 @@ interface Pending {
   readonly command: Command;
   readonly proposal: Buffer;
   readonly resolve: (outcome: Outcome) => void;
-}
-
-interface Progress {
-  readonly boot: number;
-  readonly sequence: number;
 }
 
 /**
@@ -78,12 +80,10 @@ export class CatalogReplica implements Machine {
   }
 
   apply(head: Buffer): void {
-    const input = new Decoder(head);
-    const [member, boot, sequence] = [input.text(), input.integer(), input.integer()];
-    const last = this.#progress.get(member) ?? { boot, sequence: 0 };
-    if (boot < last.boot || sequence !== (boot === last.boot ? last.sequence + 1 : 1)) return;
+    const { member, boot, sequence, command } = decodeProposal(head);
+    if (skippedBetween(this.#progress.get(member), { boot, sequence }) !== 0) return;
     this.#progress.set(member, { boot, sequence });
-    const outcome = this.catalog.apply(decodeCommand(input.bytes()));
+    const outcome = this.catalog.apply(decodeCommand(command));
     this.#events.applied(outcome);
     if (member !== this.#sender.member || boot !== this.#sender.boot) return;
     this.#pending.get(sequence)?.resolve(outcome);
@@ -91,17 +91,15 @@ export class CatalogReplica implements Machine {
   }
 
   snapshot(): Image {
-    const out = new Encoder();
-    out.list([...this.#progress], ([member, { boot, sequence }]) => out.text(member).integer(boot).integer(sequence));
-    const state = out.bytes(this.catalog.snapshot()).finish();
+    const state = encodeCatalogImage({ progress: this.#progress, catalog: this.catalog.snapshot() });
     this.snapshotBytes = state.length;
     return { state, bodies: [] };
   }
 
   restore({ state }: Image): void {
-    const input = new Decoder(state);
-    this.#progress = new Map(input.list(() => [input.text(), { boot: input.integer(), sequence: input.integer() }]));
-    this.catalog = Catalog.restore(input.bytes());
+    const { progress, catalog } = decodeCatalogImage(state);
+    this.#progress = progress;
+    this.catalog = Catalog.restore(catalog);
     this.snapshotBytes = state.length;
     this.#events.replaced();
     // The snapshot hides the outcome of a command, so it is made again, which changes nothing more.
@@ -129,7 +127,7 @@ export class CatalogReplica implements Machine {
   #propose(command: Command, resolve: (outcome: Outcome) => void): void {
     const { member, boot } = this.#sender;
     const sequence = this.#nextSequence++;
-    const proposal = new Encoder().text(member).integer(boot).integer(sequence).bytes(encodeCommand(command)).finish();
+    const proposal = encodeProposal({ member, boot, sequence, command: encodeCommand(command) });
     this.#pending.set(sequence, { command, proposal, resolve });
     this.#send([proposal]);
   }

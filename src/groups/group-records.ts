@@ -41,6 +41,10 @@ export function encodeHardState(hardState: HardState): Buffer {
   return writeHardState(new Encoder().integer(TAGS.hardState), hardState).finish();
 }
 
+export function isVote(head: Buffer): boolean {
+  return head[0] === TAGS.hardState;
+}
+
 /** Has only the size of the body. */
 export function encodeEntry(entry: GroupEntry): Buffer {
   const out = new Encoder().integer(TAGS[entry.kind]).integer(entry.index).integer(entry.term);
@@ -85,7 +89,7 @@ export function recoverCheckpoint(bytes: Buffer, later: readonly StoredEntry[], 
     return decodeEntry(input.bytes(), undefined, body);
   });
   for (const { head, body } of later) {
-    if (head[0] === TAGS.hardState) {
+    if (isVote(head)) {
       hardState = readHardState(new Decoder(head.subarray(1)));
     } else {
       const entry = decodeEntry(head, undefined, body);

@@ -43,7 +43,11 @@ export function encodeSegmentHeader(number: number, salt: number): Buffer {
 export function decodeSegmentHeader(bytes: Buffer): SegmentHeader | undefined {
   if (bytes.length < SEGMENT_HEADER_BYTES || !bytes.subarray(0, 8).equals(SEGMENT_MAGIC)) return undefined;
   if (bytes.readUInt32LE(20) !== crc32(bytes.subarray(0, 20))) return undefined;
-  return { version: bytes.readUInt32LE(8), number: bytes.readUInt32LE(12), salt: bytes.readUInt32LE(16) };
+  return { version: bytes.readUInt32LE(8), number: bytes.readUInt32LE(12), salt: saltOf(bytes) };
+}
+
+export function saltOf(segmentHeader: Buffer): number {
+  return segmentHeader.readUInt32LE(16);
 }
 
 export interface FlushHeader {
@@ -106,6 +110,13 @@ export function readRecordHead(bytes: Buffer, at: number): RecordHead | undefine
     bodyId: bytes.readUIntLE(at + 15, 6),
     bodyBytes: bytes.readUInt32LE(at + 21),
   };
+}
+
+/** What a record that fails its checksum says of its size. */
+export function claimedRecordSize(bytes: Buffer, at: number): number {
+  if (at + RECORD_HEADER_BYTES > bytes.length) return RECORD_HEADER_BYTES;
+  const bodyBytes = bytes.readUIntLE(at + 15, 6) === 0 ? 0 : CHECKSUM_BYTES + bytes.readUInt32LE(at + 21);
+  return RECORD_HEADER_BYTES + bytes.readUInt32LE(at + 11) + bodyBytes;
 }
 
 /** A body has a checksum of its own, since it is read without its record. */

@@ -17,7 +17,7 @@ import { SegmentIndex } from "./segment-index.ts";
 export function damaged(path: string, problem: string): OperatorError {
   return new OperatorError(
     `${path} ${problem}, and Weir skips nothing that it may have confirmed: ` +
-      "restore the data directory from a backup, or move it away to start blank",
+      "run weir repair or restore a backup, or in a cluster start this node blank and run weir cluster replace",
   );
 }
 
@@ -57,7 +57,7 @@ export function scanSegment(path: string, number: number, bytes: Buffer): Scan {
   }
   // A flush is written only after the one before it was synced, so any trace of a later one rules out a torn write.
   const claimedEnd = at + (readFlushHeader(bytes, at, salt)?.sizeBytes ?? bytes.length);
-  if (claimedEnd < bytes.length || hasFlushAfter(bytes, at, salt)) throw damaged(path, `is damaged at offset ${at}`);
+  if (claimedEnd < bytes.length || nextFlushAt(bytes, at, salt)) throw damaged(path, `is damaged at offset ${at}`);
   return { index, intactBytes: at, lastFlushAt };
 }
 
@@ -75,9 +75,9 @@ function headsOf(bytes: Buffer, flushAt: number): [number, Buffer][] | undefined
   return heads;
 }
 
-function hasFlushAfter(bytes: Buffer, offset: number, salt: number): boolean {
+export function nextFlushAt(bytes: Buffer, offset: number, salt: number): number | undefined {
   for (let at = bytes.indexOf(FLUSH_MAGIC, offset + 1); at !== -1; at = bytes.indexOf(FLUSH_MAGIC, at + 1)) {
-    if (readFlushHeader(bytes, at, salt)) return true;
+    if (readFlushHeader(bytes, at, salt)) return at;
   }
-  return false;
+  return undefined;
 }

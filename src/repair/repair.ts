@@ -1,0 +1,69 @@
+import { existsSync } from "node:fs";
+import { defaultUserOf } from "../catalog/default-user.ts";
+import type { Directory } from "../platform/disk.ts";
+import { OperatorError } from "../platform/operator-error.ts";
+import type { Platform } from "../platform/platform.ts";
+import type { Settings } from "../settings/schema.ts";
+import { reportOf } from "./report.ts";
+import { rewrite } from "./rewrite.ts";
+import { salvage } from "./salvage.ts";
+import { isHarmless } from "./survey.ts";
+import { beginSwap, finishSwap, isSwapping, refuseHalfSwapped } from "./swap.ts";
+
+const REJOIN =
+  "this node is one of several, which rely on what it has stored: move its data directory away, start it blank and " +
+  "run weir cluster replace on another node; or make it a cluster of one with --alone";
+
+export interface RepairOptions {
+  readonly settings: Settings;
+  readonly platform: Platform;
+  readonly isDryRun: boolean;
+  /** Makes a cluster of one of it, damaged or not. */
+  readonly goesAlone: boolean;
+  /** Takes the report, a line at a time. */
+  say(line: string): void;
+}
+
+/** Throws an OperatorError if the directory is damaged and stays so. */
+export async function repair(options: RepairOptions): Promise<void> {
+  const { settings, platform } = options;
+  if (!existsSync(settings.data_dir)) throw new OperatorError(`there is no data directory ${settings.data_dir}`);
+  const directory = await platform.disk.lock(settings.data_dir);
+  try {
+    if (options.isDryRun) await refuseHalfSwapped(directory);
+    if ((await isSwapping(directory)) || (await prepare(directory, options))) {
+      options.say(`repaired; the original files and the report are in ${await finishSwap(directory)}`);
+    }
+  } finally {
+    await directory.close();
+  }
+}
+
+/** Answers whether a new log is ready to take over. */
+async function prepare(source: Directory, options: RepairOptions): Promise<boolean> {
+  const { settings, platform, isDryRun, goesAlone, say } = options;
+  const { clock, random, disk } = platform;
+  const furniture = { vhost: settings.default_vhost, user: defaultUserOf(settings, random) };
+  const salvaged = await salvage(source, furniture, clock.wallMs());
+  const { findings, hasPeers } = salvaged;
+  const isDamaged = !findings.every(isHarmless);
+  if (!isDamaged && !(goesAlone && hasPeers)) {
+    for (const { file, problem } of findings) say(`${file} ${problem}`);
+    say("every record and body is intact: there is nothing to repair");
+    return false;
+  }
+  const report = reportOf(salvaged);
+  if (hasPeers && goesAlone) report.push("what only the other nodes had is not counted; start it without --peers");
+  for (const line of report) say(line);
+  if (hasPeers && !goesAlone) throw new OperatorError(REJOIN);
+  if (isDryRun && isDamaged) throw new OperatorError(`${source.path} is damaged: repair it without --dry-run`);
+  if (isDryRun) return false;
+  await beginSwap(source, `${report.join("\n")}\n`, async (path) => {
+    const directory = await disk.lock(path);
+    const [segmentBytes, nodeName] = [settings["storage.segment_size"], settings.node_name];
+    await rewrite(salvaged, { source, directory, clock, random, segmentBytes, nodeName }).finally(() =>
+      directory.close(),
+    );
+  });
+  return true;
+}

@@ -1,0 +1,57 @@
+import { Catalog } from "../catalog/catalog.ts";
+import { decodeCommand, type Found } from "../catalog/commands.ts";
+import type { NodeRecord } from "../catalog/records.ts";
+import { decodeSnapshot, encodeSnapshot } from "../catalog/snapshot.ts";
+import { decodeCatalogImage, decodeProposal, type Progress, skippedBetween } from "../groups/catalog-records.ts";
+import { type History, isWhole } from "./histories.ts";
+
+export type Furniture = Pick<Found, "vhost" | "user">;
+
+export interface SalvagedCatalog {
+  readonly catalog: Catalog;
+  /**
+   * A queue's id is its place among the declares, so after a lost change nobody knows which name goes with which id.
+   * Up to this one, ids mean what they did.
+   */
+  readonly lastSureQueueId: number;
+  readonly isWhole: boolean;
+  /** Its beginning is lost, so it has the default user and vhost of a new node. */
+  readonly isRefounded: boolean;
+}
+
+export function salvageCatalog(history: History | undefined, furniture: Furniture): SalvagedCatalog {
+  const image = history?.image && decodeCatalogImage(history.image.state);
+  const progress = image?.progress ?? new Map<string, Progress>();
+  const catalog = image ? Catalog.restore(image.catalog) : new Catalog();
+  let lastSureQueueId: number | undefined;
+  let isRefounded = false;
+  const endCertainty = (): number => {
+    isRefounded = catalog.nodes.size === 0;
+    catalog.apply({ kind: "found", nodes: [], ...furniture });
+    return catalog.lastQueueId;
+  };
+  for (const { entry, missingBefore } of history?.steps ?? []) {
+    if (missingBefore > 0) lastSureQueueId ??= endCertainty();
+    if (entry.kind !== "command") continue;
+    const proposal = decodeProposal(entry.command.head);
+    const skipped = skippedBetween(progress.get(proposal.member), proposal);
+    if (skipped < 0 || (skipped > 0 && lastSureQueueId === undefined)) continue;
+    progress.set(proposal.member, proposal);
+    const command = decodeCommand(proposal.command);
+    if (!("id" in command) || command.id <= (lastSureQueueId ?? command.id)) catalog.apply(command);
+  }
+  lastSureQueueId ??= endCertainty();
+  return { catalog, lastSureQueueId, isWhole: history !== undefined && isWhole(history), isRefounded };
+}
+
+/** The snapshot of a catalog in which `node` is the only one, and has every durable queue. */
+export function snapshotForOne(catalog: Catalog, node: NodeRecord): Buffer {
+  const state = decodeSnapshot(catalog.snapshot());
+  state.nodes.clear();
+  state.nodes.set(node.member, node);
+  for (const queue of [...state.queuesById.values()]) {
+    Object.assign(queue, { members: [node.member], leaving: undefined, moves: undefined, founders: undefined });
+    if (!queue.durable) state.removeQueue(queue);
+  }
+  return encodeSnapshot(state);
+}

@@ -1,0 +1,74 @@
+// Puts a new log in the place of the old. One folder holds both on their way, and its name tells how far they have come:
+//
+//   repair.writing  →  repair.moving-out  →  repair.moving-in  →  before-repair-N
+import { mkdir, open, readdir, rename, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { segmentNumberOf } from "../log/segment.ts";
+import type { Directory } from "../platform/disk.ts";
+import { OperatorError } from "../platform/operator-error.ts";
+
+const [WRITING, MOVING_OUT, MOVING_IN] = ["repair.writing", "repair.moving-out", "repair.moving-in"];
+const NEW_LOG = "new";
+
+export async function isSwapping(directory: Directory): Promise<boolean> {
+  return (await directory.list()).some((name) => name === MOVING_OUT || name === MOVING_IN);
+}
+
+/** Half of a log might open as an older one, or as none. */
+export async function refuseHalfSwapped(directory: Directory): Promise<void> {
+  if (await isSwapping(directory)) {
+    throw new OperatorError(`a repair of ${directory.path} was interrupted: run weir repair again to finish it`);
+  }
+}
+
+/** Has `write` fill a folder with the new log. Until that has succeeded, the old one is untouched. */
+export async function beginSwap(
+  directory: Directory,
+  report: string,
+  write: (path: string) => Promise<void>,
+): Promise<void> {
+  const folder = join(directory.path, WRITING);
+  const discard = (): Promise<void> => rm(folder, { recursive: true, force: true });
+  await discard();
+  try {
+    await mkdir(folder, { mode: 0o700 });
+    await writeFile(join(folder, "report.txt"), report, { mode: 0o600, flush: true });
+    await write(join(folder, NEW_LOG));
+  } catch (cause) {
+    await discard();
+    throw new OperatorError(`cannot write the new log, so nothing has changed: ${(cause as Error).message}`, { cause });
+  }
+  await advance(directory, WRITING, MOVING_OUT);
+}
+
+/** May be run again after a crash at any point. Answers where the originals are. */
+export async function finishSwap(directory: Directory): Promise<string> {
+  const { path } = directory;
+  const names = await directory.list();
+  if (names.includes(MOVING_OUT)) {
+    await moveLog(path, join(path, MOVING_OUT));
+    await advance(directory, MOVING_OUT, MOVING_IN);
+  }
+  const newLog = join(path, MOVING_IN, NEW_LOG);
+  if ((await readdir(join(path, MOVING_IN))).includes(NEW_LOG)) await moveLog(newLog, path);
+  await rm(newLog, { recursive: true, force: true });
+  let number = 1;
+  while (names.includes(`before-repair-${number}`)) number++;
+  await advance(directory, MOVING_IN, `before-repair-${number}`);
+  return join(path, `before-repair-${number}`);
+}
+
+async function moveLog(from: string, to: string): Promise<void> {
+  for (const file of await readdir(from)) {
+    if (segmentNumberOf(file) !== undefined) await rename(join(from, file), join(to, file));
+  }
+  for (const path of [to, from]) {
+    const folder = await open(path);
+    await folder.sync().finally(() => folder.close());
+  }
+}
+
+async function advance(directory: Directory, from: string, to: string): Promise<void> {
+  await directory.rename(from, to);
+  await directory.sync();
+}
