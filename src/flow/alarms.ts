@@ -3,7 +3,7 @@ import type { Cause } from "./holds.ts";
 export type Resource = "disk" | "memory";
 type AlarmListener = (node: string, resource: Resource, isRaised: boolean) => void;
 
-const RESOURCES: readonly Resource[] = ["disk", "memory"];
+export const RESOURCES: readonly Resource[] = ["disk", "memory"];
 
 /** Which resources are short, on any node. While one is, no connection gets past its next publish. */
 export class Alarms {

@@ -1,8 +1,9 @@
 import type { Log } from "../log/log.ts";
-import { type CallPacket, Calls } from "../peers/calls.ts";
+import { Calls } from "../peers/calls.ts";
 import type { Link } from "../peers/link.ts";
 import type { Peer } from "../peers/peer.ts";
 import type { PeerListener, Peers } from "../peers/peers.ts";
+import { misshapen } from "../peers/shapes.ts";
 import { IdRanges } from "../queue/id-ranges.ts";
 import type { MemberId } from "../raft/membership.ts";
 import type { Message } from "../raft/message.ts";
@@ -11,6 +12,7 @@ import type { Group, Office, Post } from "./group.ts";
 import type { Payload } from "./group-records.ts";
 import { PeerSession } from "./peer-session.ts";
 import type { Attach, Packet, RaftPacket } from "./protocol.ts";
+import { isWellShaped } from "./protocol-shapes.ts";
 import type { Queues } from "./queues.ts";
 import { withEntries } from "./raft-post.ts";
 import { RemoteLeader } from "./remote-leader.ts";
@@ -106,10 +108,11 @@ export class Relay implements PeerListener, Post {
     this.#parts.steward.tend();
   }
 
-  received({ member }: Peer, head: unknown, blobs: Buffer[]): void {
+  received({ member }: Peer, packet: unknown, blobs: Buffer[]): void {
     const session = this.#sessions.get(member) as PeerSession;
-    const packet = head as Packet | CallPacket;
-    if (packet.kind === "call" || packet.kind === "return") this.calls.received(member, session.link, packet, blobs);
+    if (!isWellShaped(packet, blobs)) session.link.close(misshapen());
+    else if (packet.kind === "call" || packet.kind === "return")
+      this.calls.received(member, session.link, packet, blobs);
     else this.#route(session, packet as Packet, blobs);
   }
 
@@ -131,7 +134,7 @@ export class Relay implements PeerListener, Post {
     }
     switch (packet.kind) {
       case "raft":
-        this.#step(group, packet, blobs);
+        this.#step(session, group, packet, blobs);
         break;
       case "leading":
         if (group === CATALOG_GROUP) catalogReplica.ledBy(member, packet.office);
@@ -160,9 +163,16 @@ export class Relay implements PeerListener, Post {
     }
   }
 
-  #step(id: number, { message }: RaftPacket, blobs: readonly Buffer[]): void {
+  #step({ link }: PeerSession, id: number, { message }: RaftPacket, blobs: readonly Buffer[]): void {
     if (blobs.length > 0 && this.#log.backlogBytes > MAX_LOG_BACKLOG_BYTES) return;
-    this.#group(id)?.step(withEntries(message, blobs));
+    let whole: Message<Payload>;
+    try {
+      whole = withEntries(message, blobs);
+    } catch (cause) {
+      link.close(misshapen(cause));
+      return;
+    }
+    this.#group(id)?.step(whole);
   }
 
   #attach(session: PeerSession, id: number, { office, claimed }: Attach): void {

@@ -83,9 +83,10 @@ export class Decoder {
     return this.bytes().toString();
   }
 
-  list<T>(read: () => T): T[] {
+  /** Grows with what is read, so a wrong count allocates nothing. */
+  list<T>(read: () => T, count: number = this.integer()): T[] {
     const items: T[] = [];
-    for (let left = this.integer(); left > 0; left--) items.push(read());
+    for (let left = count; left > 0; left--) items.push(read());
     return items;
   }
 }

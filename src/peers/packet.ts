@@ -5,6 +5,8 @@
 const SIZE_BYTES = 4;
 /** Room for the largest message that a client may publish, and for the largest catalog. */
 const MAX_PACKET_BYTES = 2 ** 31;
+/** A larger packet gets its memory only once this much of it has come, so a damaged size costs little. */
+const ON_TRUST_BYTES = 1024 * 1024;
 
 export const NO_BLOBS: readonly Buffer[] = [];
 
@@ -44,6 +46,11 @@ export class PacketStream {
       this.#filledBytes += copied;
       if (this.#filledBytes < this.#target.length) return;
       const whole = this.#target;
+      if (whole !== this.#size && whole.length < this.#size.readUInt32BE()) {
+        this.#target = Buffer.allocUnsafe(this.#size.readUInt32BE());
+        whole.copy(this.#target);
+        continue;
+      }
       this.#filledBytes = 0;
       this.#target = whole === this.#size ? allocate(whole.readUInt32BE()) : this.#size;
       if (whole !== this.#size) this.#decode(whole);
@@ -64,5 +71,5 @@ export class PacketStream {
 
 function allocate(sizeBytes: number): Buffer {
   if (sizeBytes < SIZE_BYTES || sizeBytes > MAX_PACKET_BYTES) throw new RangeError(`a packet of ${sizeBytes} bytes`);
-  return Buffer.allocUnsafe(sizeBytes);
+  return Buffer.allocUnsafe(Math.min(sizeBytes, ON_TRUST_BYTES));
 }

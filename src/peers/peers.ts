@@ -1,4 +1,4 @@
-import type { Alarms } from "../flow/alarms.ts";
+import { type Alarms, RESOURCES } from "../flow/alarms.ts";
 import { Gather } from "../flow/gather.ts";
 import { Signal } from "../flow/signal.ts";
 import type { Clock, Timer } from "../platform/clock.ts";
@@ -6,6 +6,7 @@ import type { Logger } from "../platform/logger.ts";
 import type { Hello } from "./hello.ts";
 import type { Link } from "./link.ts";
 import { Peer, PING_PERIOD_MS, SILENCE_MS, type Status } from "./peer.ts";
+import { byKind, isCount, isFlag, isNumber, isText, listOf, misshapen, oneOf } from "./shapes.ts";
 
 /** What the catalog knows of the cluster. */
 export interface Roster {
@@ -34,6 +35,10 @@ export interface PeersOptions {
 
 type Urgent = Status &
   ({ readonly kind: "ping" | "pong"; readonly sentAtMs: number } | { readonly kind: "status" | "goodbye" });
+
+const status = { catalogVersion: isCount, down: listOf(isText), alarms: listOf(oneOf(RESOURCES)), isLeaving: isFlag };
+const timed = { ...status, sentAtMs: isNumber };
+const isUrgent = byKind<Urgent["kind"]>({ ping: timed, pong: timed, status, goodbye: status });
 
 /** The failure detector, which all groups share, and the lease that follows from it. */
 export class Peers {
@@ -161,7 +166,7 @@ export class Peers {
       isKnownDown: false,
     });
     link.listener = {
-      urgent: (head) => this.#hear(peer, head as Urgent),
+      urgent: (head) => (isUrgent(head) ? this.#hear(peer, head as Urgent) : link.close(misshapen())),
       bulk: (head, blobs) => this.#listener.received(peer, head, blobs),
       drained: () => this.#listener.drained(peer),
       closed: (fault) => this.#unlink(peer, fault),

@@ -30,7 +30,7 @@ export function encodeShape(out: Encoder, { count, sizes, ttlMs }: BatchShape): 
 
 export function decodeShape(input: Decoder): BatchShape {
   const [count, ttl] = [input.integer(), input.integer()];
-  const sizes = input.flag() ? input.integer() : Uint32Array.from({ length: count }, () => input.integer());
+  const sizes = input.flag() ? input.integer() : Uint32Array.from(input.list(() => input.integer(), count));
   return { count, sizes, ttlMs: ttl === 0 ? undefined : ttl - 1 };
 }
 

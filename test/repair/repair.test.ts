@@ -12,6 +12,7 @@ import { basename, join } from "node:path";
 import { crc32 } from "node:zlib";
 import { expect, test } from "vitest";
 import { RecordKind, SEGMENT_HEADER_BYTES } from "../../src/log/format.ts";
+import { seeds } from "../fuzz/support.ts";
 import { seededRandom } from "../raft/seeded-random.ts";
 import { localBroker, startBroker } from "../support/broker.ts";
 import { declare, drain, drainNumbers, publish, range } from "../support/clients.ts";
@@ -32,7 +33,7 @@ import {
 
 const ACKED = range(1, 5);
 const ALL = { classic: range(6, 40), quorum: range(101, 140), late: range(201, 210) };
-const SEEDS = range(1, Number(process.env.REPAIR_SEEDS ?? 30));
+const SEEDS = seeds(20);
 
 /** Three queues in a few segments, after a clean stop. */
 async function filledDirectory() {

@@ -15,8 +15,10 @@ export class Weir {
   #changes = new EventEmitter();
   #ended = false;
 
-  constructor(args, { env = {}, nodeArgs = [], stdout = "pipe" } = {}) {
-    this.child = spawn(process.execPath, [...nodeArgs, BIN, ...args], { env, stdio: ["pipe", stdout, "pipe"] });
+  constructor(args, { env = {}, nodeArgs = [], stdout = "pipe", maxOpenFiles } = {}) {
+    const limited = maxOpenFiles ? ["/bin/sh", "-c", `ulimit -n ${maxOpenFiles} && exec "$@"`, "sh"] : [];
+    const [command, ...words] = [...limited, process.execPath, ...nodeArgs, BIN, ...args];
+    this.child = spawn(command, words, { env, stdio: ["pipe", stdout, "pipe"] });
     // A command that fails does not read the rest of its input.
     this.child.stdin.on("error", () => {});
     for (const name of ["stdout", "stderr"]) {

@@ -1,0 +1,41 @@
+// Checks of a packet's head. Unlike a schema they copy nothing, so they can stand on the path of a message.
+
+export type Check = (value: unknown) => boolean;
+
+export const isCount: Check = (value) => Number.isSafeInteger(value) && (value as number) >= 0;
+export const isNumber: Check = (value) => typeof value === "number";
+export const isText: Check = (value) => typeof value === "string";
+export const isFlag: Check = (value) => typeof value === "boolean";
+
+export function optional(check: Check): Check {
+  return (value) => value === undefined || check(value);
+}
+
+export function oneOf(choices: readonly unknown[]): Check {
+  return (value) => choices.includes(value);
+}
+
+export function listOf(check: Check): Check {
+  return (value) => Array.isArray(value) && value.every(check);
+}
+
+/** Further fields pass, so that a later version may add some. */
+export function fields(checks: Readonly<Record<string, Check>>): Check {
+  const named = Object.entries(checks);
+  return (value) => {
+    if (typeof value !== "object" || value === null) return false;
+    for (const [name, check] of named) if (!check((value as Record<string, unknown>)[name])) return false;
+    return true;
+  };
+}
+
+/** Name the union's kinds as `Kind`, and the compiler sees that none is forgotten. */
+export function byKind<Kind extends string>(kinds: Readonly<Record<Kind, Readonly<Record<string, Check>>>>): Check {
+  const checks = new Map<unknown, Check>();
+  for (const kind of Object.keys(kinds) as Kind[]) checks.set(kind, fields(kinds[kind]));
+  return (value) => checks.get((value as { kind?: unknown } | null | undefined)?.kind)?.(value) ?? false;
+}
+
+export function misshapen(cause?: unknown): RangeError {
+  return new RangeError("a packet of the wrong shape", { cause });
+}
