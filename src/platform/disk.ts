@@ -41,6 +41,8 @@ export async function readWhole(directory: Directory, name: string): Promise<Buf
 const INLINE_WRITE_BYTES = 64 * 1024;
 const OWNER_ONLY_DIRECTORY = 0o700;
 const OWNER_ONLY_FILE = 0o600;
+/** Each takes a descriptor, and any number of queues may want a body at once. */
+const MAX_READS = 32;
 
 export const nodeDisk: Disk = {
   async lock(given: string): Promise<Directory> {
@@ -70,6 +72,8 @@ class NodeDirectory implements Directory {
   readonly path: string;
   readonly #handle: FileHandle;
   readonly #lock: FileHandle;
+  readonly #waitingReads: (() => void)[] = [];
+  #readCount = 0;
 
   constructor(path: string, handle: FileHandle, lock: FileHandle) {
     this.path = path;
@@ -86,13 +90,11 @@ class NodeDirectory implements Directory {
   }
 
   async read(name: string, position: number, length: number): Promise<Buffer> {
-    const file = await open(join(this.path, name));
-    try {
-      const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, position);
-      return buffer.subarray(0, bytesRead);
-    } finally {
-      await file.close();
-    }
+    if (++this.#readCount > MAX_READS) await new Promise<void>((resolve) => this.#waitingReads.push(resolve));
+    return readPart(join(this.path, name), position, length).finally(() => {
+      this.#readCount--;
+      this.#waitingReads.shift()?.();
+    });
   }
 
   async create(name: string): Promise<WritableFile> {
@@ -123,6 +125,16 @@ class NodeDirectory implements Directory {
   async close(): Promise<void> {
     await this.#handle.close();
     await this.#lock.close();
+  }
+}
+
+async function readPart(path: string, position: number, length: number): Promise<Buffer> {
+  const file = await open(path);
+  try {
+    const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, position);
+    return buffer.subarray(0, bytesRead);
+  } finally {
+    await file.close();
   }
 }
 
