@@ -1,6 +1,13 @@
 import { booleanField, tableField } from "../../src/amqp/field-table.ts";
-import { FRAME_BODY, FRAME_METHOD, PROTOCOL_HEADER } from "../../src/amqp/frames.ts";
+import {
+  CONTENT_HEADER_PREFIX_BYTES,
+  FRAME_BODY,
+  FRAME_CONTENT_HEADER,
+  FRAME_METHOD,
+  PROTOCOL_HEADER,
+} from "../../src/amqp/frames.ts";
 import { decodeMethod } from "../../src/amqp/method-codec.ts";
+import { PropertyList } from "../../src/amqp/property-list.ts";
 import { methodFrame } from "../support/frames.ts";
 import { AMQP_PORT } from "./machine.ts";
 
@@ -9,10 +16,11 @@ export const FRAME_MAX_BYTES = 1024 * 1024;
 /** A lapse of the lease may reach clients this much later. */
 const AFTERMATH_MS = 500;
 const WITH_CONTENT = ["basic.deliver", "basic.get-ok", "basic.return"];
+const CAPABILITIES = ["consumer_cancel_notify", "connection.blocked"];
 const LOG_IN = Buffer.concat([
   methodFrame(0, "connection.start-ok", {
     clientProperties: new Map([
-      ["capabilities", tableField(new Map([["consumer_cancel_notify", booleanField(true)]]))],
+      ["capabilities", tableField(new Map(CAPABILITIES.map((it) => [it, booleanField(true)])))],
     ]),
     mechanism: "PLAIN",
     response: Buffer.from("\0guest\0guest"),
@@ -105,6 +113,7 @@ export class Client {
       while (!this.closed && bytes.length >= 8 && bytes.length >= 8 + bytes.readUInt32BE(3)) {
         const end = 7 + bytes.readUInt32BE(3);
         if (bytes[0] === FRAME_METHOD) this.#takeMethod(decodeMethod(bytes.subarray(7, end)));
+        if (bytes[0] === FRAME_CONTENT_HEADER) this.#takeHeader(bytes.subarray(7, end));
         if (bytes[0] === FRAME_BODY) this.#dispatch(this.#unfinished, bytes.subarray(7, end));
         bytes = bytes.subarray(end + 1);
       }
@@ -115,8 +124,13 @@ export class Client {
 
   #takeMethod(method) {
     if (method.name === "connection.close" || method.name === "channel.close") this.hangUp(method);
+    else if (method.name === "connection.blocked") this.#world.count("blockedConnections", this.name);
     else if (WITH_CONTENT.includes(method.name)) this.#unfinished = method;
     else this.#dispatch(method);
+  }
+
+  #takeHeader(payload) {
+    this.#unfinished.headers = PropertyList.decode(payload.subarray(CONTENT_HEADER_PREFIX_BYTES)).headers;
   }
 
   #dispatch(method, body) {

@@ -1,7 +1,17 @@
+import { asInteger, asText } from "../../src/amqp/field-table.ts";
+
 const MARK = Buffer.from("<message>");
 const HEAD_BYTES = MARK.length + 4;
 /** Long enough for a client to hear that its connection is over. */
 const VERDICT_DELAY_MS = 100;
+/** A node that has its lease again may, for this long, pass on what it was sent before. */
+const STALE_MS = 1000;
+const DEATH_COUNTS = {
+  rejected: "Rejected",
+  expired: "Expired",
+  maxlen: "OverLength",
+  delivery_limit: "OverDeliveries",
+};
 
 /** The messages whose bodies begin somewhere in `bytes`. */
 export function idsIn(bytes) {
@@ -27,30 +37,51 @@ export class Ledger {
     this.#world = world;
   }
 
-  /** What the cluster must still deliver. A rule that removes messages, such as a TTL, belongs in here. */
+  /** What the cluster must still deliver, from its own queue or as a dead letter. */
   get owed() {
-    return this.#messages.filter(({ isOwed, isAcked, queue }) => isOwed && !isAcked && !queue.isGivenUp);
+    return this.#messages.filter(({ isOwed, isAcked, isDropped, isRefused, letter, queue }) => {
+      const isDone = isAcked || isDropped || letter?.isAcked || (isRefused && !queue.forwardsRefused);
+      return isOwed && !isDone && !queue.isGivenUp;
+    });
   }
 
   get holders() {
     return this.#messages.flatMap(({ holder }) => (holder && !holder.closed ? [holder] : []));
   }
 
-  /** `previous` is the message that its channel published to that queue before it. */
-  published(client, queue, { sizeBytes, isPersistent, previous }) {
+  /** In the queue that takes dead letters, it is the message's letter, which may be there more than once. */
+  messageIn(queue, id) {
+    const message = this.#messages[id];
+    return queue.isTarget ? message?.letter : message;
+  }
+
+  /** `stream` stands for its channel and priority, and `previous` is the message before it there. */
+  published(client, queue, { sizeBytes, isPersistent, ttlMs, stream, previous }) {
+    const id = this.#messages.length;
     const message = {
-      id: this.#messages.length,
+      id,
       client,
       queue,
       sizeBytes,
       isPersistent,
+      ttlMs,
+      stream,
       previous,
+      publishedAtWallMs: this.#world.clientProcess.wallMs(),
+      enteredAtMs: undefined,
       syncedOn: new Set(),
+      dispatchCount: 0,
+      isUncommitted: false,
       isOwed: false,
+      isRefused: false,
+      isNacked: false,
       isAcked: false,
+      isRejected: false,
+      isDropped: false,
       isSettled: false,
       hasComeFresh: false,
       holder: undefined,
+      letter: queue.target && { id, queue: queue.target, sizeBytes, dispatchCount: 0, deaths: new Set() },
     };
     this.#messages.push(message);
     this.#note(message, `is published to ${queue.name} by`, client);
@@ -65,41 +96,82 @@ export class Ledger {
     const { queue, syncedOn, isPersistent, isAcked } = message;
     this.#world.count("confirms");
     this.#note(message, "is confirmed to", message.client);
+    this.#demand(!message.isRefused || queue.isGivenUp, "promise 1", message, "is refused, and confirmed");
     if (!isPersistent || queue.isGivenUp) return;
     this.#owe(message);
     // No quorum queue here ever has fewer than two members.
-    const isSafe = isAcked || syncedOn.size >= (queue.type === "quorum" ? 2 : 1);
+    const isSafe = isAcked || message.isDropped || syncedOn.size >= (queue.type === "quorum" ? 2 : 1);
     this.#demand(isSafe, "promise 1", message, `is confirmed, and synced only on [${[...syncedOn]}]`);
   }
 
   nacked(message) {
-    const isExcused = message.queue.type !== "quorum" || !message.client.isCovered;
-    this.#demand(isExcused, "no nack under a lease", message, "is nacked");
+    const { queue, client, isRefused, hasComeFresh } = message;
+    this.#note(message, "is nacked to", client);
+    this.#demand(
+      isRefused || queue.type !== "quorum" || !client.isCovered,
+      "no nack under a lease",
+      message,
+      "is nacked",
+    );
+    if (!isRefused) return;
+    this.#world.count(queue.forwardsRefused ? "refusedAndForwarded" : "refused");
+    this.#demand(!hasComeFresh, "a refused message stays out", message, "is nacked after it came");
+    message.isNacked = true;
+    if (queue.type === "quorum") this.#owe(message);
   }
 
-  /** `taker` is a consumer, or the gets of a channel: `{ client, queue, lastFresh }`. */
-  delivered(taker, body, redelivered) {
+  /** A member of its queue applies the enqueue that the leader wrote at `wallMs`. */
+  entered(message, isRefused, wallMs) {
+    if (message.queue.isTarget) return isRefused ? this.#world.count("lettersTurnedAway") : this.#died(message, wallMs);
+    this.#demand(!message.isUncommitted, "transactions", message, "enters its queue without a commit");
+    message.isRefused = isRefused;
+    message.enteredAtMs ??= this.#world.scheduler.nowMs;
+  }
+
+  /** A member of its queue removes it. */
+  left(message) {
+    const { queue, letter, isAcked, isDropped } = message;
+    if (isAcked || isDropped) return;
+    if (letter && !letter.queue.isGivenUp)
+      return this.#demand(letter.deaths.size > 0, "promise 2", message, "leaves before the next queue has it");
+    const [death] = queue.deathsOpenTo(message, this.#world.clientProcess.wallMs());
+    this.#demand(death, "promise 2", message, "is removed, and no rule applies");
+    this.#world.count(`dropped${DEATH_COUNTS[death]}`, `message ${message.id}`);
+    message.isDropped = true;
+  }
+
+  /** `taker` is a consumer, or the gets of a channel: `{ client, queue, lastFresh, isSubscribed }`. */
+  delivered(taker, body, { redelivered, headers }) {
     const { client, queue, lastFresh } = taker;
-    const message = this.#messages[body.readUInt32BE(MARK.length)];
+    const message = this.messageIn(queue, body.readUInt32BE(MARK.length));
     this.#world.demand(message?.queue === queue && body.equals(bodyOf(message)), "intact bodies", client.name);
     this.#world.count(redelivered ? "redeliveries" : "deliveries");
-    this.#note(message, redelivered ? "is redelivered to" : "is delivered to", client);
+    this.#note(message, `is ${redelivered ? "re" : ""}delivered from ${queue.name} to`, client);
+    const returns = asInteger(headers.get("x-delivery-count")) ?? 0;
+    if (returns > 0) this.#world.count("countedDeliveries");
+    const { dispatchCount } = message;
+    this.#demand(returns < dispatchCount, "delivery count", message, `has ${returns} at dispatch ${dispatchCount}`);
+    if (queue.isTarget) return this.#checkNotice(message, headers);
+    if (queue.isSingleActive && taker.isSubscribed) this.#fed(taker, message);
+    this.#demand(!message.isNacked, "a refused message stays out", message, "comes after its nack");
     if (queue.type === "quorum") this.#owe(message);
     if (!redelivered) {
       this.#demand(!message.hasComeFresh, "promises 3 and 4", message, "comes twice with redelivered = false");
-      const lastId = lastFresh.get(message.client) ?? -1;
+      const lastId = lastFresh.get(message.stream) ?? -1;
       this.#demand(lastId < message.id, "promise 3", message, `comes after message ${lastId} of its channel`);
-      lastFresh.set(message.client, message.id);
+      lastFresh.set(message.stream, message.id);
       message.hasComeFresh = true;
+      if (message.id < lastFresh.get(message.client)) this.#world.count("overtakenByPriority");
+      lastFresh.set(message.client, message.id);
     }
-    this.#demand(!message.isSettled || !client.isCovered, "promise 3", message, "comes after its ack was durable");
+    this.#demand(!message.isSettled || !client.isCovered, "promise 3", message, "comes after it was settled");
     return message;
   }
 
   held(message, client) {
     const { holder } = message;
     message.holder = client;
-    if (!holder || holder.closed || message.queue.type !== "quorum") return;
+    if (!holder || holder.closed || message.queue.type !== "quorum" || message.queue.isTarget) return;
     this.#world.scheduler.after(VERDICT_DELAY_MS, () => {
       const isExcused = !holder.isCovered || !client.isCovered;
       this.#demand(isExcused, "one holder", message, `goes to ${client.name} while ${holder.name} holds it`);
@@ -107,15 +179,55 @@ export class Ledger {
     });
   }
 
-  released(message, client, isAck) {
-    this.#note(message, isAck ? "is acked by" : "is given back by", client);
+  /** `verdict` is "acked", "rejected" or "requeued". */
+  released(message, client, verdict) {
+    this.#note(message, `is ${verdict} by`, client);
     if (message.holder === client) message.holder = undefined;
-    message.isAcked ||= isAck;
+    message.isAcked ||= verdict === "acked";
+    message.isRejected ||= verdict === "rejected";
   }
 
-  /** The channel that acked these has been closed cleanly. */
+  /** The channel that acked or rejected these has been closed cleanly. */
   settled(messages, client) {
-    for (const message of messages) message.isSettled ||= message.queue.type === "quorum" && client.isCovered;
+    for (const message of client.isCovered ? messages : []) {
+      const { type, record } = message.queue;
+      // What another node has to tell a classic queue is given up when that queue is away.
+      message.isSettled ||= type === "quorum" || record.members[0] === client.run.machine.member;
+    }
+  }
+
+  #died(letter, wallMs) {
+    const message = this.#messages[letter.id];
+    const deaths = message.queue.deathsOpenTo(message, wallMs);
+    for (const death of deaths) letter.deaths.add(death);
+    this.#demand(letter.deaths.size > 0, "promise 2", message, "is dead-lettered, and no rule applies");
+  }
+
+  #checkNotice(letter, headers) {
+    const message = this.#messages[letter.id];
+    const notice = headers.get("x-death")?.value[0].value;
+    const [death, source] = ["reason", "queue"].map((name) => asText(notice?.get(name)));
+    const isRight = letter.deaths.has(death) && source === message.queue.name;
+    this.#demand(isRight, "x-death", message, `is said to be ${death} in ${source}, not [${[...letter.deaths]}]`);
+    this.#world.count(`letters${DEATH_COUNTS[death]}`);
+    return letter;
+  }
+
+  /** The active consumer stays so until it leaves, or its node loses the lease. */
+  #fed(taker, message) {
+    const { scheduler, referee } = this.#world;
+    const { queue, client } = taker;
+    const { active, fedBy } = queue;
+    queue.active = taker;
+    queue.fedBy = referee.leaderOf(queue.record.id);
+    if (active === taker && fedBy !== queue.fedBy) this.#world.count("activeAcrossLeaders");
+    if (!active || active === taker) return;
+    this.#world.count("activeConsumerChanges");
+    if (!active.isSubscribed || !client.run.keptLeaseSince(scheduler.nowMs - STALE_MS)) return;
+    scheduler.after(VERDICT_DELAY_MS, () => {
+      const isExcused = active.client.closed || !active.client.isCovered;
+      this.#demand(isExcused, "one active consumer", message, `goes to ${client.name}, past ${active.client.name}`);
+    });
   }
 
   /** A quorum queue takes a channel's messages without a gap. */

@@ -15,6 +15,7 @@ class Run extends Process {
   isServing = false;
   isStopping = false;
   isCompacting = false;
+  /** Until it collects its garbage. */
   isShortOfMemory = false;
   #scheduler;
   #lapsedAtMs = 0;
@@ -51,6 +52,7 @@ export class Machine {
   /** It is to stay down. */
   isRetired = false;
   extraDiskDelayMs = 0;
+  isOutOfMemory = false;
   #world;
   #settings;
   #disk;
@@ -138,7 +140,7 @@ export class Machine {
     const { random, network, fail } = this.#world;
     const memory = {
       totalBytes: MEMORY_BYTES,
-      usedBytes: () => (run.isShortOfMemory ? MEMORY_BYTES : 0),
+      usedBytes: () => (run.isShortOfMemory || this.isOutOfMemory ? MEMORY_BYTES : 0),
       heapShare: () => 0,
       collectGarbage: () => Object.assign(run, { isShortOfMemory: false }),
     };

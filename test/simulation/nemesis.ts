@@ -31,6 +31,7 @@ export class Nemesis {
       () => this.#slowLink(),
       () => this.#slowDisk(),
       () => this.#squeezeMemory(),
+      () => this.#raiseAlarm(),
       () => this.#ambush("election"),
       () => this.#strandHolder(),
       () => this.#ambush("compaction"),
@@ -195,6 +196,14 @@ export class Nemesis {
   #squeezeMemory() {
     this.#world.count("droppedCaches");
     for (const { run } of this.#world.machines) if (run) run.isShortOfMemory = true;
+  }
+
+  async #raiseAlarm() {
+    const machine = this.#victim();
+    this.#world.count("memoryShortages", machine.name);
+    machine.isOutOfMemory = true;
+    await this.#aWhile();
+    machine.isOutOfMemory = false;
   }
 
   /** Crashes whoever next does a delicate thing, while it does. */

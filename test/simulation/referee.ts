@@ -3,19 +3,10 @@ import { Group } from "../../src/groups/group.ts";
 import { Ticker } from "../../src/groups/ticker.ts";
 import { Log } from "../../src/log/log.ts";
 import { Raft } from "../../src/raft/raft.ts";
+import { tap } from "./tap.ts";
 
 /** The referee of the run that is under way. */
 let referee = null;
-
-/** Calls `watch(object, result, ...arguments)` after each call of a method. */
-function tap(prototype, name, watch) {
-  const original = prototype[name];
-  prototype[name] = function (a, b, c) {
-    const result = original.call(this, a, b, c);
-    watch(this, result, a, b, c);
-    return result;
-  };
-}
 
 tap(Ticker.prototype, "set", (_ticker, _result, group) => referee.met(group));
 tap(Raft.prototype, "takeReady", (raft, ready) => referee.watch(raft, ready));

@@ -10,6 +10,10 @@ const MUST_HAPPEN = `
   compactions movedBodies tornTails crashesInCompaction crashesSendingSnapshot crashesReceivingSnapshot expulsions
   takenFromLapsedHolders kills powerCuts gracefulStops freezes partitions linkDrops blackHoles slowLinks slowDisks
   droppedCaches figureEights grows shrinks rebalances addedNodes forgottenNodes replacedNodes
+  droppedRejected droppedExpired droppedOverLength droppedOverDeliveries refused refusedAndForwarded
+  lettersRejected lettersExpired lettersOverLength lettersOverDeliveries lettersTurnedAway countedDeliveries
+  overtakenByPriority activeConsumerChanges activeAcrossLeaders autoAcks commits rollbacks exclusiveQueues
+  autoDeleteQueues memoryShortages blockedConnections
 `.match(/\w+/g);
 
 /** In a process of its own, since it patches prototypes and listens for unhandled rejections. */

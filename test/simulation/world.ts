@@ -6,8 +6,10 @@ import { Machine } from "./machine.ts";
 import { Nemesis } from "./nemesis.ts";
 import { Network } from "./network.ts";
 import { Operator } from "./operator.ts";
+import { pickFeatures } from "./queues.ts";
 import { Referee } from "./referee.ts";
 import { Process, Scheduler } from "./scheduler.ts";
+import { Witness } from "./witness.ts";
 import { Workload } from "./workload.ts";
 
 /** For founding, and for all that follows the storm. */
@@ -48,11 +50,13 @@ export class World {
       "quorum_queue.commands_soft_limit": random.pick([2, 32]),
       "storage.segment_size": random.pick([8, 16]) * 1024,
     };
+    this.features = pickFeatures(random);
     this.network = new Network(this.scheduler, random);
     this.clientProcess = new Process(this.scheduler, "10.0.0.1");
     this.referee = new Referee(this);
     this.ledger = new Ledger(this);
     this.workload = new Workload(this);
+    this.witness = new Witness(this);
     this.calm = new Promise((resolve) => {
       this.#calmDown = resolve;
     });
@@ -134,6 +138,7 @@ export class World {
     await this.#until(() => this.#absentee());
     this.#obstacle = () => "the queues are not declared";
     await workload.declareQueues();
+    this.note(`features: ${[...this.features]}`);
 
     this.#deadlineMs = scheduler.nowMs + this.stormMs + PATIENCE_MS;
     scheduler.after(this.stormMs, () => {
@@ -185,6 +190,8 @@ export class World {
     const { nodes } = broker.nodes.status();
     const odd = nodes.find(({ state }) => state !== "up");
     if (odd) return `${odd.name} is ${odd.state}`;
+    const orphan = [...broker.catalog.queues()].find(({ durable }) => !durable);
+    if (orphan) return `${orphan.name} outlives its owner`;
     const moving = [...broker.catalog.queues()].find(({ leaving }) => leaving);
     return moving && `${moving.name} is still moving`;
   }

@@ -1,0 +1,111 @@
+import { Consumer } from "../../src/connection/consumer.ts";
+import { QueueReplica } from "../../src/groups/queue-replica.ts";
+import { sizeAt } from "../../src/queue/batch.ts";
+import { decodeQueueCommand } from "../../src/queue/commands.ts";
+import { Intake } from "../../src/queue/intake.ts";
+import { QueueLeader } from "../../src/queue/leader.ts";
+import { idsIn } from "./ledger.ts";
+import { tapBefore } from "./tap.ts";
+
+/** The witness of the run that is under way. */
+let witness = null;
+
+function watchDeliveries(leader, taker) {
+  tapBefore(taker, "deliver", (_taker, _id, view) => witness.dispatched(leader, view));
+}
+
+tapBefore(QueueLeader.prototype, "consume", watchDeliveries);
+tapBefore(QueueLeader.prototype, "get", watchDeliveries);
+tapBefore(Consumer.prototype, "deliver", ({ noAck, queue }, _id, view) => noAck && witness.autoAcked(queue, view));
+tapBefore(QueueReplica.prototype, "lead", (replica) => witness.met(replica));
+tapBefore(Intake.prototype, "take", (_intake, offer) => witness.offered(offer));
+tapBefore(QueueReplica.prototype, "write", (replica, command) => witness.written(replica, command));
+tapBefore(QueueReplica.prototype, "apply", (replica, head) => witness.applying(replica, decodeQueueCommand(head)));
+tapBefore(QueueReplica.prototype, "applyUnlogged", (replica, command) => {
+  witness.written(replica, command);
+  witness.applying(replica, command);
+});
+
+function keyOf({ record }, { member, boot, sequence }) {
+  return `${record.id} ${member} ${boot} ${sequence}`;
+}
+
+/** Tells the ledger what no client can see: when a message enters a queue, is dispatched, and leaves it. */
+export class Witness {
+  #world;
+  #leading = new Set();
+  #lastOffer;
+  /** The messages of each enqueue that a leader has written. */
+  #written = new Map();
+  /** By queue, and then by the id that the queue gave it. */
+  #stored = new Map();
+
+  constructor(world) {
+    this.#world = world;
+    witness = this;
+    for (const queue of world.workload.queues) this.#stored.set(queue, new Map());
+  }
+
+  met(replica) {
+    this.#leading.add(replica);
+  }
+
+  /** Its enqueue is written at once, and comes without the bytes if all of it is refused. */
+  offered(offer) {
+    this.#lastOffer = offer;
+  }
+
+  written(replica, { kind, stamp }) {
+    if (kind === "enqueue") this.#written.set(keyOf(replica, stamp), idsIn(this.#lastOffer.bytes));
+  }
+
+  applying(replica, command) {
+    const queue = this.#queueOf(replica);
+    if (queue && command.kind === "enqueue") this.#entering(replica, queue, command);
+    if (!queue || command.kind !== "remove") return;
+    command.ids.forEachId((id) => {
+      if (replica.state.find(id)) this.#world.ledger.left(this.#stored.get(queue).get(id));
+    });
+  }
+
+  dispatched(leader, view) {
+    const replica = [...this.#leading].find((it) => it.leader === leader);
+    const message = this.#messageIn(replica, view);
+    if (message) message.dispatchCount++;
+  }
+
+  /** From here on it may be lost, as the consumer has asked. */
+  autoAcked(queueClient, view) {
+    const message = this.#messageIn(queueClient, view);
+    if (message) message.isAcked = true;
+  }
+
+  #entering(replica, queue, { stamp, firstId, shape, rejected, timeMs }) {
+    const { ledger, scheduler } = this.#world;
+    const ids = this.#written.get(keyOf(replica, stamp));
+    const refused = new Set();
+    rejected.forEachId((offset) => refused.add(offset));
+    // With those that are held or dead, so never less than what the limit applies to.
+    const { count, bodyBytes } = replica.state;
+    const addedBytes = ids.reduce((sum, _id, offset) => sum + sizeAt(shape.sizes, offset), 0);
+    const isOver = queue.isExceededBy(count + ids.length, bodyBytes + addedBytes);
+    if (isOver) queue.overLimitAtMs = scheduler.nowMs;
+    // A classic queue that replays its log no longer has the transient messages that filled it.
+    const mayRefuse = queue.isRefusing && (isOver || (queue.type === "classic" && !replica.leader));
+    this.#world.demand(refused.size === 0 || mayRefuse, "only a full queue refuses", `${queue.name}: [${ids}]`);
+    for (const [offset, id] of ids.entries()) {
+      const message = ledger.messageIn(queue, id);
+      if (!refused.has(offset) || queue.forwardsRefused) this.#stored.get(queue).set(firstId + offset, message);
+      ledger.entered(message, refused.has(offset), timeMs);
+    }
+  }
+
+  #queueOf({ record }) {
+    return this.#world.workload.queues.find(({ name }) => name === record.name);
+  }
+
+  #messageIn(place, { bytes, start, end }) {
+    const queue = this.#queueOf(place);
+    return queue && this.#world.ledger.messageIn(queue, idsIn(bytes.subarray(start, end))[0]);
+  }
+}
