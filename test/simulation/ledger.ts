@@ -40,7 +40,8 @@ export class Ledger {
   /** What the cluster must still deliver, from its own queue or as a dead letter. */
   get owed() {
     return this.#messages.filter(({ isOwed, isAcked, isDropped, isRefused, letter, queue }) => {
-      const isDone = isAcked || isDropped || letter?.isAcked || (isRefused && !queue.forwardsRefused);
+      const isLetterDone = letter && (letter.isAcked || (letter.queue.isGivenUp && letter.deaths.size > 0));
+      const isDone = isAcked || isDropped || isLetterDone || (isRefused && !queue.forwardsRefused);
       return isOwed && !isDone && !queue.isGivenUp;
     });
   }
@@ -217,15 +218,16 @@ export class Ledger {
   #fed(taker, message) {
     const { scheduler, referee } = this.#world;
     const { queue, client } = taker;
-    const { active, fedBy } = queue;
+    const { active, fedBy, fedAtMs } = queue;
     queue.active = taker;
+    queue.fedAtMs = scheduler.nowMs;
     queue.fedBy = referee.leaderOf(queue.record.id);
     if (active === taker && fedBy !== queue.fedBy) this.#world.count("activeAcrossLeaders");
     if (!active || active === taker) return;
     this.#world.count("activeConsumerChanges");
     if (!active.isSubscribed || !client.run.keptLeaseSince(scheduler.nowMs - STALE_MS)) return;
     scheduler.after(VERDICT_DELAY_MS, () => {
-      const isExcused = active.client.closed || !active.client.isCovered;
+      const isExcused = active.client.closed || !active.client.run.keptLeaseSince(fedAtMs - STALE_MS);
       this.#demand(isExcused, "one active consumer", message, `goes to ${client.name}, past ${active.client.name}`);
     });
   }

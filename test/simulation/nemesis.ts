@@ -18,7 +18,8 @@ export class Nemesis {
     const { random } = world;
     // Clients first get under way.
     await this.#pause(random.below(400));
-    if (world.stormMs >= FIGURE_EIGHT_MS && random.percent(15)) await this.#figureEight();
+    if (world.isSuccession) await this.#succession();
+    else if (world.stormMs >= FIGURE_EIGHT_MS && random.percent(15)) await this.#figureEight();
     const all = [
       () => this.#crash(this.#victim()),
       () => this.#blackOut(),
@@ -129,6 +130,23 @@ export class Nemesis {
     if (!holder) return;
     if (random.percent(50)) await this.#freeze(holder.run.machine, wait);
     else await this.#cut(this.#routesOf(holder.run.machine), wait);
+  }
+
+  /** The active consumer is away until another has taken over, and is back when the leader has to choose again. */
+  async #succession() {
+    const world = this.#world;
+    const [queue] = world.workload.queues;
+    await this.#pause(200);
+    if (!queue.active) return;
+    world.count("successions");
+    await this.#freeze(queue.active.client.run.machine, async () => {
+      await this.#pause(SILENCE_MS + world.random.below(SILENCE_MS + 500));
+      world.stir();
+      await this.#pause(300);
+    });
+    await this.#pause(1500);
+    const leader = world.referee.leaderOf(queue.record.id);
+    for (const socket of leader ? this.#linksOf(leader.name) : []) socket.reset();
   }
 
   /** Both ways, or only one. */

@@ -59,8 +59,9 @@ export class Queue {
   isSingleActive = false;
   /** Its only node is lost for good. */
   isGivenUp = false;
-  /** The consumer that was last fed, and the machine that led then. */
+  /** The consumer that was last fed, when, and the machine that led then. */
   active;
+  fedAtMs;
   fedBy;
   overLimitAtMs = Number.NEGATIVE_INFINITY;
 

@@ -13,7 +13,7 @@ const MUST_HAPPEN = `
   droppedRejected droppedExpired droppedOverLength droppedOverDeliveries refused refusedAndForwarded
   lettersRejected lettersExpired lettersOverLength lettersOverDeliveries lettersTurnedAway countedDeliveries
   overtakenByPriority activeConsumerChanges activeAcrossLeaders autoAcks commits rollbacks exclusiveQueues
-  autoDeleteQueues memoryShortages blockedConnections
+  autoDeleteQueues successions memoryShortages blockedConnections
 `.match(/\w+/g);
 
 /** In a process of its own, since it patches prototypes and listens for unhandled rejections. */

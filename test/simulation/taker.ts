@@ -18,7 +18,7 @@ export class Taker {
     this.#world = world;
     this.client = client;
     this.queue = queue;
-    this.#holdMs = world.random.pick([1, 30, 400, 2000, 8000]);
+    this.#holdMs = world.isSuccession ? 1 : world.random.pick([1, 30, 400, 2000, 8000]);
     this.#isTransactional = world.features.has("transactions") && world.random.percent(50);
     const take = (method, body) => this.#take(method, body);
     client.on = { "basic.deliver": take, "basic.get-ok": take, "basic.cancel": () => client.hangUp() };
@@ -57,7 +57,8 @@ export class Taker {
     await client.call("basic.qos", { prefetchCount: random.pick([1, 5, 0]) });
     this.isSubscribed = true;
     const { consumerTag } = await client.call("basic.consume", { queue: this.queue.name, noAck: this.#isAutoAck });
-    await Promise.race([client.sleep(this.#holdMs + random.below(4000)), world.calm]);
+    const stayMs = world.isSuccession ? world.stormMs : this.#holdMs + random.below(4000);
+    await Promise.race([client.sleep(stayMs), world.calm]);
     // It stays, so that a consumer that a fault has left stuck keeps the run from ending.
     while (world.isCalm) {
       for (const tag of this.#held.keys()) this.#release(tag, "acked");

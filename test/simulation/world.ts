@@ -40,7 +40,9 @@ export class World {
     this.random = random;
     this.trace = trace;
     this.isTracing = trace !== undefined;
-    this.stormMs = random.pick([1000, 2000, 3000, 4000, 7000]);
+    this.features = pickFeatures(random);
+    this.isSuccession = this.features.has("singleActive") && random.percent(25);
+    this.stormMs = this.isSuccession ? 7000 : random.pick([1000, 2000, 3000, 4000, 7000]);
     this.diskDelayMs = random.pick([0.5, 3, 12]);
     this.settings = {
       cluster_secret: "the simulated network needs none",
@@ -50,7 +52,6 @@ export class World {
       "quorum_queue.commands_soft_limit": random.pick([2, 32]),
       "storage.segment_size": random.pick([8, 16]) * 1024,
     };
-    this.features = pickFeatures(random);
     this.network = new Network(this.scheduler, random);
     this.clientProcess = new Process(this.scheduler, "10.0.0.1");
     this.referee = new Referee(this);
