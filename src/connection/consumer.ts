@@ -31,7 +31,7 @@ export interface ConsumerHost {
 export interface ConsumerOptions {
   readonly tag: string;
   readonly queue: QueueClient;
-  readonly terms: Omit<ConsumerTerms, "hasReceived">;
+  readonly terms: ConsumerTerms;
   readonly timeoutMs: number | undefined;
   readonly noAck: boolean;
   readonly prefetchCount: number;
@@ -48,7 +48,7 @@ export function report(queue: QueueClient, counters: DeliveryCounters, id: numbe
 export class Consumer implements Subscriber, Holder {
   readonly tag: string;
   readonly queue: QueueClient;
-  readonly terms: ConsumerTerms & { hasReceived: boolean };
+  readonly terms: ConsumerTerms;
   readonly timeoutMs: number | undefined;
   readonly noAck: boolean;
   readonly prefetch = new Prefetch();
@@ -63,7 +63,7 @@ export class Consumer implements Subscriber, Holder {
     this.#host = host;
     this.tag = tag;
     this.queue = queue;
-    this.terms = { ...terms, hasReceived: false };
+    this.terms = terms;
     this.timeoutMs = timeoutMs;
     this.noAck = noAck;
     this.#counters = counters;
@@ -86,7 +86,6 @@ export class Consumer implements Subscriber, Holder {
   deliver(id: number, message: MessageView, redelivered: boolean): void {
     const tag = this.#host.nextTag();
     this.#host.writer.deliver(this.#lead, tag, redelivered, message);
-    this.terms.hasReceived = true;
     if (redelivered) this.#counters.redelivered++;
     if (this.noAck) {
       this.#counters.consumeAutoAck++;

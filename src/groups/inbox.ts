@@ -21,7 +21,7 @@ const view = new MessageView();
 /** What a leader on another node has sent for one consumer, until that consumer has room for it. */
 export class Inbox {
   readonly number: number;
-  readonly #consumer: Consumer;
+  readonly consumer: Consumer;
   readonly #held: IdSet;
   readonly #parcels = new Fifo<Parcel>();
   readonly #passed = { count: 0, bytes: 0 };
@@ -29,7 +29,7 @@ export class Inbox {
 
   constructor(number: number, consumer: Consumer, held: IdSet) {
     this.number = number;
-    this.#consumer = consumer;
+    this.consumer = consumer;
     this.#held = held;
   }
 
@@ -40,7 +40,7 @@ export class Inbox {
   }
 
   pass(): void {
-    for (let parcel = this.#parcels.first; parcel && this.#consumer.room(1) > 0; parcel = this.#parcels.first) {
+    for (let parcel = this.#parcels.first; parcel && this.consumer.room(1) > 0; parcel = this.#parcels.first) {
       const id = parcel.ids[parcel.passedCount++] as number;
       view.moveTo(parcel.bytes, parcel.passedBytes);
       parcel.passedBytes = view.end;
@@ -48,14 +48,14 @@ export class Inbox {
       this.#passed.count++;
       this.#passed.bytes += view.end - view.start;
       this.#held.add(id);
-      this.#consumer.deliver(id, view, parcel.redelivered);
+      this.consumer.deliver(id, view, parcel.redelivered);
     }
   }
 
   /** What the leader may have sent by now, if that is news to it. */
   newAllowance(): Allowance | undefined {
-    const allowance = { count: this.#passed.count + this.#consumer.room(1), bytes: this.#passed.bytes + WINDOW_BYTES };
-    this.#consumer.watchRoom?.();
+    const allowance = { count: this.#passed.count + this.consumer.room(1), bytes: this.#passed.bytes + WINDOW_BYTES };
+    this.consumer.watchRoom?.();
     if (allowance.count === this.#told.count && allowance.bytes - this.#told.bytes < WINDOW_BYTES / 4) return undefined;
     this.#told = allowance;
     return allowance;

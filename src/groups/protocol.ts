@@ -70,7 +70,13 @@ export type FromLeader =
   | { readonly kind: "attached"; readonly lost: Ids }
   | { readonly kind: "handled"; readonly sequence: number }
   | { readonly kind: "enqueued"; readonly sequence: number; readonly rejected: Ids }
-  | { readonly kind: "deliver"; readonly consumer: number; readonly ids: Ids; readonly redelivered: boolean }
+  | {
+      readonly kind: "deliver";
+      readonly consumer: number;
+      readonly ids: Ids;
+      readonly redelivered: boolean;
+      readonly activeSinceMs: number | undefined;
+    }
   | { readonly kind: "answer"; readonly request: number; readonly value: unknown };
 
 export type Head =

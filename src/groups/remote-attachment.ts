@@ -178,6 +178,9 @@ class RemoteConsumer implements Consumer {
     const { ids, out, redelivered } = this.#packet;
     this.#packet = undefined;
     this.#lastPacketBytes = Math.min(out.length, 2 * FULL_PACKET_BYTES);
-    this.#way.send({ kind: "deliver", consumer: this.#number, ids: ids.toJSON(), redelivered }, [out.filled]);
+    const { activeSinceMs } = this.terms;
+    this.#way.send({ kind: "deliver", consumer: this.#number, ids: ids.toJSON(), redelivered, activeSinceMs }, [
+      out.filled,
+    ]);
   }
 }

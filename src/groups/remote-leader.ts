@@ -104,6 +104,7 @@ export class RemoteLeader implements Leader {
         break;
       case "deliver": {
         const inbox = this.#inboxes.get(said.consumer);
+        if (inbox) inbox.consumer.terms.activeSinceMs = said.activeSinceMs;
         inbox?.add(new IdRanges(said.ids), blobs[0] as Buffer, said.redelivered);
         inbox?.pass();
         this.#stir(inbox);

@@ -7,7 +7,8 @@ export interface ConsumerTerms {
   readonly priority: number;
   /** By the wall clock of its own node. */
   readonly sinceMs: number;
-  readonly hasReceived: boolean;
+  /** When a leader, by its wall clock, last began to feed it as the single active consumer. */
+  activeSinceMs?: number | undefined;
 }
 
 /** Whoever takes messages from a queue. */

@@ -53,7 +53,7 @@ export class QueueLeader {
     const { state, journal, clock, lease, courier } = options;
     const { isSingleActive } = options.rules();
     const backlog = new Backlog(state, journal, clock);
-    const audience = isSingleActive ? new SingleActive(this.holdings) : new RoundRobin();
+    const audience = isSingleActive ? new SingleActive(this.holdings, clock) : new RoundRobin();
     const amendments = new Amendments(options);
     const disposal = new Disposal(options, amendments, courier);
     this.#options = options;

@@ -1,3 +1,4 @@
+import type { Clock } from "../platform/clock.ts";
 import type { Audience, Consumer } from "./consumers.ts";
 
 /** What the choice of the active consumer depends on. */
@@ -9,15 +10,19 @@ export interface Circumstances {
 
 /**
  * Gives all messages to one consumer for as long as it stays. One of a higher priority takes over when nothing is
- * unacknowledged. Nothing is logged: only an active consumer receives, so a new leader knows it by that.
+ * unacknowledged. Nothing is logged: a consumer keeps the time at which its turn began, and a new leader looks for
+ * the latest. Several can have had a turn, since one whose node was away comes back to wait in line.
  */
 export class SingleActive implements Audience {
   readonly #circumstances: Circumstances;
+  readonly #clock: Clock;
   /** Highest priority first, and then the oldest. */
   readonly #line: Consumer[] = [];
   #active: Consumer | undefined;
+  #lastFed: Consumer | undefined;
 
-  constructor(circumstances: Circumstances) {
+  constructor(circumstances: Circumstances, clock: Clock) {
+    this.#clock = clock;
     this.#circumstances = circumstances;
   }
 
@@ -27,7 +32,7 @@ export class SingleActive implements Audience {
 
   get active(): Consumer | undefined {
     if (!this.#active && this.#circumstances.isAnyResuming) return undefined;
-    this.#active ??= this.#line.find(({ terms }) => terms.hasReceived) ?? this.#line[0];
+    this.#active ??= this.#latestActive();
     if (this.#isOutranked && this.#circumstances.heldCount === 0) this.#active = this.#line[0];
     return this.#active;
   }
@@ -43,6 +48,7 @@ export class SingleActive implements Audience {
   remove(consumer: Consumer): void {
     if (this.#line.includes(consumer)) this.#line.splice(this.#line.indexOf(consumer), 1);
     if (consumer === this.#active) this.#active = undefined;
+    if (consumer === this.#lastFed) this.#lastFed = undefined;
   }
 
   wake(): void {}
@@ -51,11 +57,21 @@ export class SingleActive implements Audience {
     return this.room(1) > 0 ? this.#active : undefined;
   }
 
-  endTurn(): void {}
+  /** A turn begins with a delivery, which a leader that is deposed and does not know it cannot make. */
+  endTurn(): void {
+    if (this.#active && this.#active !== this.#lastFed) this.#active.terms.activeSinceMs = this.#clock.wallMs();
+    this.#lastFed = this.#active;
+  }
 
   room(messageBytes: number): number {
     const { active } = this;
     return active && !this.#isOutranked ? active.room(messageBytes) : 0;
+  }
+
+  /** The first in line, if none has had a turn. */
+  #latestActive(): Consumer | undefined {
+    const timeOf = (consumer: Consumer | undefined): number => consumer?.terms.activeSinceMs ?? 0;
+    return this.#line.reduce((latest, next) => (timeOf(next) > timeOf(latest) ? next : latest), this.#line[0]);
   }
 
   get #isOutranked(): boolean {
