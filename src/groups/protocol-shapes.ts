@@ -65,7 +65,7 @@ const toLeader = byKind<ToLeader["kind"]>({
   resume: {},
   consume: {
     request: isCount,
-    terms: fields({ isExclusive: isFlag, priority: isNumber, sinceMs: isNumber, hasReceived: isFlag }),
+    terms: fields({ isExclusive: isFlag, priority: isNumber, sinceMs: isNumber, activeSinceMs: optional(isNumber) }),
   },
   allow: { consumer: isCount, allowance: fields({ count: isNumber, bytes: isNumber }) },
   cancel: { request: isCount, consumer: isCount },
@@ -78,7 +78,7 @@ const fromLeader = byKind<FromLeader["kind"]>({
   attached: { lost: ids },
   handled: { sequence: isCount },
   enqueued: { sequence: isCount, rejected: ids },
-  deliver: { consumer: isCount, ids, redelivered: isFlag },
+  deliver: { consumer: isCount, ids, redelivered: isFlag, activeSinceMs: optional(isNumber) },
   answer: { request: isCount },
 });
 
