@@ -11,23 +11,11 @@ export function addClusterMetrics(metrics: MetricSet, { broker: { groups } }: No
   const { peers, admission, queues, identity } = groups;
   const quorumGroups = (): Group[] =>
     [...queues.replicas.values()].flatMap(({ record, group }) => (record.type === "quorum" && group) || []);
-  const raft = (name: string, help: string, pick: (group: Group) => number): void =>
-    metrics.counter(`rabbitmq_raft_${name}`, `${help}, summed over the quorum queues here`, [], () =>
-      sum(quorumGroups(), pick),
-    );
   const overPeers = (pick: (member: string) => number) => (): [Labels, number][] =>
     admission.nodes
       .filter(({ member }) => member !== identity.member)
       .map(({ name, member }) => [{ peer: name }, pick(member)]);
 
-  raft("term", "The term", (group) => group.raft.term);
-  raft("commit_index", "The last entry that is committed", (group) => group.raft.commitIndex);
-  raft("last_applied", "The last entry that is applied", (group) => group.appliedIndex);
-  raft("last_written_index", "The last entry that is synced", (group) => group.storedIndex);
-  raft("snapshot_index", "The last entry that is no longer kept", (group) => group.raft.firstIndex - 1);
-  metrics.gauge("rabbitmq_raft_commit_latency_seconds", "The slowest of each leader's last timed commit", [], () =>
-    quorumGroups().reduce((slowest, group) => Math.max(slowest, group.office ? group.commitLatencyMs / 1000 : 0), 0),
-  );
   metrics.gauge("weir_raft_groups_awake", "Quorum queues here that keep a timer", [], () =>
     sum(quorumGroups(), (group) => Number(!group.raft.asleep)),
   );

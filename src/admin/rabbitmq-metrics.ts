@@ -11,20 +11,24 @@ import type { NodeView } from "./node-view.ts";
 const PROTOCOL: Labels = { protocol: "amqp091" };
 
 export function addRabbitmqMetrics(metrics: MetricSet, node: NodeView): void {
-  addIdentity(metrics, node);
   addResources(metrics, node);
   addObjects(metrics, node);
   addMessages(metrics, node.broker.counters);
 }
 
-function addIdentity(metrics: MetricSet, { context: { settings, version }, broker }: NodeView): void {
+/** Every endpoint has these, for queries to join on. */
+export function addIdentity(
+  metrics: MetricSet,
+  { context: { settings, version }, broker }: NodeView,
+  endpoint: string,
+): void {
   const info = (name: string, help: string, labels: () => Labels): void =>
     metrics.gauge(name, help, Object.keys(labels()), () => [[labels(), 1]]);
   info("rabbitmq_identity_info", "The node and its cluster", () => ({
     rabbitmq_node: settings.node_name,
     rabbitmq_cluster: settings.cluster_name,
     rabbitmq_cluster_permanent_id: broker.groups.identity.charter?.id ?? "",
-    rabbitmq_endpoint: "aggregated",
+    rabbitmq_endpoint: endpoint,
   }));
   info("rabbitmq_build_info", "The version of RabbitMQ that Weir speaks like, and its own", () => ({
     rabbitmq_version: DIALECT.version,
@@ -32,7 +36,6 @@ function addIdentity(metrics: MetricSet, { context: { settings, version }, broke
     prometheus_plugin_version: version,
     weir_version: version,
   }));
-  metrics.gauge("rabbitmq_erlang_uptime_seconds", "Time since the node started", [], () => process.uptime());
 }
 
 function addResources(
@@ -41,6 +44,7 @@ function addResources(
 ): void {
   const gauge = (name: string, help: string, read: () => number | boolean): void =>
     metrics.gauge(`rabbitmq_${name}`, help, [], () => Number(read()));
+  gauge("erlang_uptime_seconds", "Time since the node started", () => process.uptime());
   gauge("process_resident_memory_bytes", "Resident memory", () => process.memoryUsage.rss());
   gauge("resident_memory_limit_bytes", "The memory watermark", () => memory.limitBytes);
   gauge("disk_space_available_bytes", "Free space for the data directory", () => disk.bytes);
@@ -75,21 +79,6 @@ function addObjects(metrics: MetricSet, { listener, broker: { groups, counters }
     "consumers",
     "Consumers of those queues",
     overQueues(({ consumers }) => consumers),
-  );
-  gauge(
-    "queue_messages_ready",
-    "Messages that wait for a consumer",
-    overQueues(({ ready }) => ready),
-  );
-  gauge(
-    "queue_messages_unacked",
-    "Messages delivered and not acknowledged",
-    overQueues((of) => of.unacknowledged),
-  );
-  gauge(
-    "queue_messages",
-    "Ready and unacknowledged messages",
-    overQueues((of) => of.ready + of.unacknowledged),
   );
   overChannels("global_publishers", "Channels that have published", ({ publisher }) =>
     Number(publisher.publishedCount > 0),

@@ -3,11 +3,9 @@ import fastify, { type FastifyInstance } from "fastify";
 import { type Address, cannotListen, type Server } from "../platform/network.ts";
 import { addApi } from "./api/api.ts";
 import { sendError } from "./api/errors.ts";
-import { addClusterMetrics } from "./cluster-metrics.ts";
-import { MetricSet } from "./metric-set.ts";
+import { addDashboard } from "./dashboard/routes.ts";
+import { addMetricRoutes } from "./metric-routes.ts";
 import type { NodeView } from "./node-view.ts";
-import { addRabbitmqMetrics } from "./rabbitmq-metrics.ts";
-import { addWeirMetrics } from "./weir-metrics.ts";
 
 const HTTP_LIMITS = { requestTimeout: 30_000, connectionTimeout: 120_000, forceCloseConnections: true } as const;
 const MAX_HTTP_CONNECTIONS = 128;
@@ -15,13 +13,8 @@ const MAX_HTTP_CONNECTIONS = 128;
 const MAX_PATH_SEGMENT_LENGTH = 5 * 255 + 32;
 
 export function serveMetrics(node: NodeView, address: Address): Promise<Server> {
-  const metrics = new MetricSet();
-  addRabbitmqMetrics(metrics, node);
-  addWeirMetrics(metrics, node);
-  addClusterMetrics(metrics, node);
-  const { registry } = metrics;
   const app = fastify(HTTP_LIMITS);
-  app.get("/metrics", async (_, reply) => reply.type(registry.contentType).send(await registry.metrics()));
+  addMetricRoutes(app, node);
   return listen(app, address);
 }
 
@@ -32,6 +25,7 @@ export function serveManagement(node: NodeView, address: Address): Promise<Serve
     frameworkErrors: (error, _, reply) => sendError(reply, error, node.context.logger),
   });
   addApi(app, node);
+  addDashboard(app);
   return listen(app, address);
 }
 

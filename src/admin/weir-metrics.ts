@@ -37,10 +37,9 @@ function addFlow(metrics: MetricSet, { context, listener, broker, queueHolds, me
       const channels = connections.flatMap(({ name, channels }) =>
         channels.map(({ id, holds }) => ({ name: `${name} (${id})`, holds })),
       );
-      const queues = [...groups.queues.replicas.values()].map(({ record, holds }) => ({
-        name: groups.clientOf(record).label,
-        holds,
-      }));
+      const queues = [...groups.queues.replicas.values()]
+        .filter(({ holds }) => holds.recent)
+        .map(({ record, holds }) => ({ name: groups.clientOf(record).label, holds }));
       return [
         ...longestHeld("connection", connections),
         ...longestHeld("channel", channels),
@@ -48,6 +47,12 @@ function addFlow(metrics: MetricSet, { context, listener, broker, queueHolds, me
       ];
     },
   );
+  metrics.gauge("weir_consumers_stalled", "Consumers that can take no more, by what stops them", ["reason"], () => {
+    const stalls = [...listener.connections]
+      .flatMap(({ channels }) => channels)
+      .flatMap(({ deliveries }) => [...deliveries.consumers.values()].map(({ stall }) => stall));
+    return ["prefetch", "socket"].map((reason) => [{ reason }, sum(stalls, (stall) => Number(stall === reason))]);
+  });
   metrics.gauge("weir_pending_commands", "Batches sent to queues and not yet answered", ["queue_type"], () =>
     ["classic", "quorum"].map((type) => [
       { queue_type: type },

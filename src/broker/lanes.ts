@@ -47,6 +47,10 @@ export class Lanes {
     return this.#blocked.size > 0;
   }
 
+  get pendingCommands(): number {
+    return [...this.#byQueue.values()].reduce((count, lane) => count + lane.pendingCommands, 0);
+  }
+
   get blockedBy(): Cause | undefined {
     const [oldest] = this.#blocked;
     return oldest?.cause;

@@ -4,6 +4,7 @@ import { hideBin } from "yargs/helpers";
 import { OperatorError } from "../platform/operator-error.ts";
 import { clusterCommands } from "./commands/cluster.ts";
 import { consumeCommand } from "./commands/consume.ts";
+import { flowCommand } from "./commands/flow.ts";
 import { perfCommand } from "./commands/perf.ts";
 import { publishCommand } from "./commands/publish.ts";
 import { queueCommands } from "./commands/queue.ts";
@@ -31,6 +32,7 @@ const parser = yargs(hideBin(process.argv))
   .command(publishCommand)
   .command(consumeCommand)
   .command(perfCommand)
+  .command(flowCommand)
   .command(repairCommand)
   .command(GROUPS)
   .demandCommand(1, "name a command")

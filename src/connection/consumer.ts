@@ -71,6 +71,12 @@ export class Consumer implements Subscriber, Holder {
     this.#lead = deliveryLead(tag);
   }
 
+  /** What keeps it from taking another message. A client that does not read acknowledges nothing either. */
+  get stall(): "socket" | "prefetch" | undefined {
+    if (this.#host.writer.outbox.roomBytes <= 0) return "socket";
+    return !this.noAck && Math.min(this.prefetch.room, this.#host.sharedPrefetch.room) <= 0 ? "prefetch" : undefined;
+  }
+
   room(messageBytes: number): number {
     let room = this.isActive ? Math.ceil(this.#host.writer.outbox.roomBytes / messageBytes) : 0;
     if (!this.noAck) room = Math.min(room, this.prefetch.room, this.#host.sharedPrefetch.room);

@@ -17,6 +17,10 @@ export class Credit {
     this.#moreAfter = moreAfter;
   }
 
+  get available(): number {
+    return this.#available;
+  }
+
   get isSpent(): boolean {
     return this.#available <= 0;
   }

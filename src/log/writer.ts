@@ -7,6 +7,7 @@ import { Flush, type OpenSegment } from "./flush.ts";
 import { encodeSegmentHeader } from "./format.ts";
 import { indexFile, type Segment, segmentFile } from "./segment.ts";
 import type { SegmentIndex } from "./segment-index.ts";
+import { SyncTime } from "./sync-time.ts";
 
 /** A flush takes no further record once it has this size. */
 const FULL_FLUSH_BYTES = 4 * 1024 * 1024;
@@ -15,6 +16,7 @@ const MAX_SPARE_BUFFERS = 2;
 export interface WriterStats {
   readonly syncSeconds: Histogram;
   readonly flushBytes: Histogram;
+  readonly syncTime: SyncTime;
 }
 
 export interface WriterEvents {
@@ -30,10 +32,7 @@ export interface Unsealed {
 
 /** Group commit: one write and one sync for whatever gathered during the last one. */
 export class Writer {
-  readonly stats: WriterStats = {
-    syncSeconds: new Histogram([0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5]),
-    flushBytes: new Histogram([256, 1024, 4096, 16_384, 65_536, 262_144, 1_048_576, 4_194_304]),
-  };
+  readonly stats: WriterStats;
   /** Appended and not yet synced, not counting the flush that is still gathering. */
   backlogBytes = 0;
   readonly #directory: Directory;
@@ -50,6 +49,11 @@ export class Writer {
   #isClosing = false;
 
   constructor(directory: Directory, clock: Clock, unsealed: Unsealed[], events: WriterEvents) {
+    this.stats = {
+      syncSeconds: new Histogram([0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5]),
+      flushBytes: new Histogram([256, 1024, 4096, 16_384, 65_536, 262_144, 1_048_576, 4_194_304]),
+      syncTime: new SyncTime(clock),
+    };
     this.#directory = directory;
     this.#clock = clock;
     this.#unsealed = unsealed;
@@ -94,7 +98,9 @@ export class Writer {
   async #run(): Promise<void> {
     for (let flush = this.#waiting.shift(); flush; flush = this.#waiting.shift()) {
       if (flush === this.#gathering) this.#stopGathering();
+      this.stats.syncTime.begin();
       await this.#write(flush);
+      this.stats.syncTime.end();
       this.backlogBytes -= flush.sizeBytes;
       if (flush === this.#newest) this.#newest = undefined;
       for (const waiter of flush.waiters) waiter();

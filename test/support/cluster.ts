@@ -98,6 +98,11 @@ class Cable {
     for (const socket of this.#sockets.splice(0)) socket.destroy();
   }
 
+  /** Its links stay open, and it says nothing more on them. */
+  freeze() {
+    for (const socket of this.#sockets) socket.write = () => {};
+  }
+
   plugIn() {
     this.#isPulled = false;
   }

@@ -4,6 +4,7 @@ import { logIn, refuseOtherSites } from "./access.ts";
 import { addClientRoutes } from "./client-routes.ts";
 import { addClusterRoutes } from "./cluster-routes.ts";
 import { HttpError, sendError } from "./errors.ts";
+import { addFlowRoute } from "./flow.ts";
 import { addMemberRoutes } from "./member-routes.ts";
 import { addNodeRoutes } from "./node-routes.ts";
 import { addQueueRoutes } from "./queue-routes.ts";
@@ -47,6 +48,7 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
       });
       addClusterRoutes(api, node);
       addMemberRoutes(api, node);
+      addFlowRoute(api, node);
       addNodeRoutes(api, node, reports);
       addClientRoutes(api, reports);
       addQueueRoutes(api, reports);

@@ -1,0 +1,135 @@
+# Run with: promtool test rules alerts.test.yml
+# Each case has one series that must alert, and others that must not.
+rule_files:
+  - alerts.yml
+
+tests:
+  - interval: 1m
+    input_series:
+      - { series: 'up{job="weir",instance="n1"}', values: 0x30 }
+      - { series: 'up{job="weir",instance="n2"}', values: 1x30 }
+    alert_rule_test:
+      - alertname: WeirNodeDown
+        eval_time: 29m
+        exp_alerts:
+          - exp_labels: { instance: n1, job: weir, severity: critical }
+            exp_annotations: { summary: "n1 does not answer" }
+
+  - interval: 1m
+    input_series:
+      - { series: 'weir_lease{instance="n1"}', values: 0x30 }
+      - { series: 'weir_lease{instance="n2"}', values: 1x30 }
+    alert_rule_test:
+      - alertname: WeirNodeCutOff
+        eval_time: 29m
+        exp_alerts:
+          - exp_labels: { instance: n1, severity: critical }
+            exp_annotations: { summary: "n1 cannot reach a majority, and serves nobody" }
+
+  - interval: 1m
+    input_series:
+      - { series: 'weir_queues_without_leader{instance="n1"}', values: 3x30 }
+      - { series: 'weir_queues_without_leader{instance="n2"}', values: 0x28 3 0 }
+    alert_rule_test:
+      - alertname: WeirQueuesWithoutLeader
+        eval_time: 29m
+        exp_alerts:
+          - exp_labels: { instance: n1, severity: critical }
+            exp_annotations: { summary: "n1 reaches no leader for some queues" }
+
+  - interval: 1m
+    input_series:
+      - { series: 'rabbitmq_alarms_memory_used_watermark{instance="n1"}', values: 1x30 }
+      - { series: 'rabbitmq_alarms_memory_used_watermark{instance="n2"}', values: 0x30 }
+    alert_rule_test:
+      - alertname: WeirMemoryAlarm
+        eval_time: 29m
+        exp_alerts:
+          - exp_labels: { instance: n1, severity: critical }
+            exp_annotations: { summary: "n1 is short of memory, and all publishers are blocked" }
+
+  - interval: 1m
+    input_series:
+      - { series: 'rabbitmq_alarms_free_disk_space_watermark{instance="n1"}', values: 1x30 }
+      - { series: 'rabbitmq_alarms_free_disk_space_watermark{instance="n2"}', values: 0x30 }
+    alert_rule_test:
+      - alertname: WeirDiskAlarm
+        eval_time: 29m
+        exp_alerts:
+          - exp_labels: { instance: n1, severity: critical }
+            exp_annotations: { summary: "n1 is short of disk space, and all publishers are blocked" }
+
+  - interval: 1m
+    input_series:
+      - { series: 'rabbitmq_alarms_file_descriptor_limit{instance="n1"}', values: 1x30 }
+      - { series: 'rabbitmq_alarms_file_descriptor_limit{instance="n2"}', values: 0x30 }
+    alert_rule_test:
+      - alertname: WeirConnectionsRefused
+        eval_time: 29m
+        exp_alerts:
+          - exp_labels: { instance: n1, severity: critical }
+            exp_annotations: { summary: "n1 has all the connections that it may" }
+
+  - interval: 1m
+    input_series:
+      - { series: 'erlang_vm_dist_node_state{instance="n1",peer="n3"}', values: 1x30 }
+      - { series: 'erlang_vm_dist_node_state{instance="n1",peer="n2"}', values: 3x30 }
+    alert_rule_test:
+      - alertname: WeirPeerUnreachable
+        eval_time: 29m
+        exp_alerts:
+          - exp_labels: { instance: n1, peer: n3, severity: warning }
+            exp_annotations: { summary: "n1 has no link to n3" }
+
+  - interval: 1m
+    input_series:
+      - { series: 'rabbitmq_disk_space_available_bytes{instance="n1"}', values: 10000-50x30 }
+      - { series: 'rabbitmq_disk_space_available_bytes{instance="n2"}', values: 10000-5x30 }
+      - { series: 'rabbitmq_disk_space_available_limit_bytes{instance="n1"}', values: 50x30 }
+      - { series: 'rabbitmq_disk_space_available_limit_bytes{instance="n2"}', values: 50x30 }
+    alert_rule_test:
+      - alertname: WeirDiskFillsUp
+        eval_time: 29m
+        exp_alerts:
+          - exp_labels: { instance: n1, severity: warning }
+            exp_annotations: { summary: "At this pace n1 has a disk alarm within four hours" }
+
+  - interval: 1m
+    input_series:
+      - { series: 'weir_log_sync_seconds_sum{instance="n1"}', values: 0+50x30 }
+      - { series: 'weir_log_sync_seconds_count{instance="n1"}', values: 0+200x30 }
+      - { series: 'weir_log_sync_seconds_sum{instance="n2"}', values: 0+50x30 }
+      - { series: 'weir_log_sync_seconds_count{instance="n2"}', values: 0+20000x30 }
+    alert_rule_test:
+      - alertname: WeirSlowDisk
+        eval_time: 29m
+        exp_alerts:
+          - exp_labels: { instance: n1, severity: warning }
+            exp_annotations: { summary: "Syncs on n1 take more than 100 ms on average" }
+
+  - interval: 1m
+    input_series:
+      - { series: 'weir_gate_held_seconds_total{instance="n1",party="connection",gate="budget"}', values: 0+120x30 }
+      - { series: 'weir_gate_held_seconds_total{instance="n1",party="connection",gate="credit"}', values: 0+5x30 }
+      - { series: 'weir_gate_held_seconds_total{instance="n1",party="connection",gate="disk_alarm"}', values: 0+120x30 }
+    alert_rule_test:
+      - alertname: WeirPublishersHeld
+        eval_time: 29m
+        exp_alerts:
+          - exp_labels: { instance: n1, party: connection, gate: budget, severity: warning }
+            exp_annotations: { summary: "The gate budget keeps holding publishers on n1; weir flow says why" }
+
+  - interval: 1m
+    input_series:
+      - { series: 'rabbitmq_detailed_queue_messages_ready{instance="n1",vhost="shop",queue="orders"}', values: 0+10x30 }
+      - { series: 'rabbitmq_detailed_queue_consumers{instance="n1",vhost="shop",queue="orders"}', values: 0x30 }
+      - { series: 'rabbitmq_detailed_queue_messages_ready{instance="n1",vhost="shop",queue="parked"}', values: 500x30 }
+      - { series: 'rabbitmq_detailed_queue_consumers{instance="n1",vhost="shop",queue="parked"}', values: 0x30 }
+      - { series: 'rabbitmq_detailed_queue_messages_ready{instance="n1",vhost="shop",queue="busy"}', values: 0+10x30 }
+      - { series: 'rabbitmq_detailed_queue_consumers{instance="n1",vhost="shop",queue="busy"}', values: 2x30 }
+    alert_rule_test:
+      - alertname: WeirQueueHasNoConsumers
+        eval_time: 29m
+        exp_alerts:
+          - exp_labels: { instance: n1, vhost: shop, queue: orders, severity: warning }
+            exp_annotations: { summary: "Queue orders in vhost shop grows, and has no consumers" }

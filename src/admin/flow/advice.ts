@@ -1,0 +1,20 @@
+import type { FindingCause } from "./body.ts";
+
+/** What an operator can do about each cause. */
+export const ADVICE: Readonly<Record<FindingCause, string>> = {
+  cut_off: "Start the missing nodes, or mend the network between them.",
+  memory_alarm: "Consumers go on. Close connections that hold much, or raise vm_memory_high_watermark.",
+  disk_alarm: "Consumers go on. Free some space, or purge queues that nobody needs.",
+  no_majority: "Start the missing members. Confirmed messages are safe, and other queues go on.",
+  no_leader: "An election takes a moment. A classic queue is back when its node is.",
+  slow_disk: "See what else uses that disk, or move the data directory to a faster one.",
+  slow_link: "Look at the network and the load of those nodes, or connect publishers to the queue's leader.",
+  busy_queue: "Nothing is broken: its publishers are slowed to the pace of the queue.",
+  storm: "Light publishers and consumers go first. To take more, spread the heavy ones over more nodes.",
+  large_messages: "They take turns. Look for a client that sends one slowly, or raise flow.budget.",
+  client: "Only this client is slowed.",
+  consumer_prefetch: "Add consumers, make them acknowledge sooner, or raise their prefetch.",
+  consumer_socket: "The messages stay in the queue. Look at the consumers' processes and their network.",
+  no_consumers: "Start a consumer, or give the queue a length limit.",
+  node_down: "Start it again, or replace it with weir cluster replace.",
+};

@@ -1,0 +1,25 @@
+// Figures in words, the same in a finding, a terminal and the dashboard's page, which loads this file.
+
+const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
+
+export function whole(amount: number): string {
+  return (Math.round(amount) || 0).toLocaleString("en-US");
+}
+
+export function counted(count: number, noun: string): string {
+  return `${whole(count)} ${noun}${Math.round(count) === 1 ? "" : "s"}`;
+}
+
+export function size(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log2(Math.max(1, bytes)) / 10), BYTE_UNITS.length - 1);
+  return `${brief(bytes / 1024 ** power)} ${BYTE_UNITS[power]}`;
+}
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${brief(ms)} ms`;
+  return ms < 120_000 ? `${brief(ms / 1000)} s` : `${brief(ms / 60_000)} min`;
+}
+
+function brief(amount: number): string {
+  return amount < 10 ? String(Number(amount.toFixed(1))) : whole(amount);
+}

@@ -1,0 +1,235 @@
+import type { QueueRecord } from "../../catalog/records.ts";
+import type { Channel } from "../../connection/channel.ts";
+import type { Connection } from "../../connection/connection.ts";
+import type { Session } from "../../connection/session.ts";
+import type { QueueClient } from "../../groups/queue-client.ts";
+import { formatAddress } from "../../platform/network.ts";
+import type { QueueLeader, Traffic } from "../../queue/leader.ts";
+import { sum } from "../metric-set.ts";
+import type { Gauge, NodeView } from "../node-view.ts";
+import type { FlowChannel, FlowConnection, Level, Trend } from "./body.ts";
+import {
+  type Crowd,
+  fallsBehind,
+  gather,
+  type Observation,
+  type QueuePart,
+  type Scope,
+  visibleQueues,
+} from "./observation.ts";
+import { foremost, foremostConnections } from "./ranking.ts";
+
+/** Rates come from two looks this far apart, so nothing is recorded while nobody asks. */
+const WINDOW_MS = 500;
+const MAX_LABEL_LENGTH = 100;
+
+interface Mark extends Traffic {
+  readonly ready: number;
+}
+
+/** Looks at this node for whoever makes a diagnosis. */
+export class Observer {
+  readonly #node: NodeView;
+  /** Of the last window. */
+  readonly #trends = new WeakMap<QueueLeader, Trend>();
+
+  constructor(node: NodeView) {
+    this.#node = node;
+  }
+
+  async observe(scope: Scope | null): Promise<Observation> {
+    const { context, listener } = this.#node;
+    const { clock } = context;
+    const beganMs = clock.nowMs();
+    const marks = new Map(this.#leaders(scope).map((leader) => [leader, markOf(leader)]));
+    const published = new Map([...listener.connections].map((connection) => [connection, publishedBy(connection)]));
+    await new Promise<void>((resolve) => clock.after(WINDOW_MS, resolve));
+    const seconds = (clock.nowMs() - beganMs) / 1000;
+    const perSecond = (change: number): number => Math.round(change / seconds);
+
+    const trends = this.#leaders(scope).map((leader) => {
+      const trend = trendOf(leader, marks.get(leader), perSecond);
+      this.#trends.set(leader, trend);
+      return trend;
+    });
+    const queues = visibleQueues(this.#node, scope);
+    const byLabel = new Map(queues.map((queue) => [queue.label, queue.record]));
+    const connections = [...listener.connections].flatMap((connection) => {
+      const { session } = connection;
+      if (!session || !maySee(scope, session)) return [];
+      const rate = perSecond(Math.max(0, publishedBy(connection) - (published.get(connection) ?? 0)));
+      return this.#describe(connection, session, rate, byLabel);
+    });
+    const crowds = gather(
+      connections.flatMap(({ hold, ...rest }) => (hold ? { count: 1, first: { ...rest, hold } } : [])),
+    );
+    const total = (figure: keyof Trend): number => sum(trends, (trend) => trend[figure]);
+    return {
+      node: this.#describeNode(scope),
+      totals: {
+        connections: connections.length,
+        held: sum(connections, ({ hold }) => Number(hold !== null)),
+        messages_ready: total("messages_ready"),
+        messages_unacknowledged: total("messages_unacknowledged"),
+        publish_rate: total("publish_rate"),
+        deliver_rate: total("deliver_rate"),
+        ack_rate: total("ack_rate"),
+      },
+      connections: foremostConnections(
+        connections.filter(({ hold, publish_rate, channel }) => hold || publish_rate > 0 || channel?.pending_commands),
+        crowds.map(({ first }) => first.name),
+      ),
+      crowds,
+      nominees: this.#nominate(queues, crowds),
+    };
+  }
+
+  inspect(ids: readonly number[]): QueuePart[] {
+    const { broker, listener } = this.#node;
+    const { clients, replicas } = broker.groups.queues;
+    const tallies = new Map(ids.map((id) => [id, { count: 0, at_prefetch: 0, not_reading: 0 }]));
+    for (const { deliveries } of [...listener.connections].flatMap(({ channels }) => channels)) {
+      for (const consumer of deliveries.consumers.values()) {
+        const tally = tallies.get(consumer.queue.record.id);
+        if (!tally) continue;
+        tally.count++;
+        if (consumer.stall) tally[consumer.stall === "socket" ? "not_reading" : "at_prefetch"]++;
+      }
+    }
+    return [...tallies].map(([id, consumers]) => {
+      const client = clients.get(id);
+      const tab = client && broker.budget.find(client);
+      const replica = replicas.get(id);
+      return {
+        pendingCommands: client?.pendingCommands ?? 0,
+        tab: tab ? { bytes: tab.bytes, is_stuck: tab.isStuck } : null,
+        consumers,
+        storedIndex: replica?.group?.storedIndex ?? null,
+        leader: replica?.leader
+          ? {
+              lastIndex: replica.group?.raft.lastIndex ?? 0,
+              usesLog: replica.group !== undefined || replica.isSpilling || replica.holds.recent !== undefined,
+              trend: this.#trends.get(replica.leader) ?? null,
+            }
+          : null,
+      };
+    });
+  }
+
+  #leaders(scope: Scope | null): QueueLeader[] {
+    const { replicas } = this.#node.broker.groups.queues;
+    return visibleQueues(this.#node, scope).flatMap(({ record }) => replicas.get(record.id)?.leader ?? []);
+  }
+
+  /** Those that hold someone come first, then the leaderless, then those that fall behind, then the busiest. */
+  #nominate(queues: readonly QueueClient[], crowds: readonly Crowd[]): Observation["nominees"] {
+    const { budget, groups } = this.#node.broker;
+    const heldBy = new Map(crowds.map(({ count, first }) => [first.hold.queue, count]));
+    const ranked = queues.map((queue) => {
+      const { id } = queue.record;
+      const leader = groups.queues.replicas.get(id)?.leader;
+      const trend = leader && this.#trends.get(leader);
+      const isBehind = leader && trend && fallsBehind(trend, leader.audience.count);
+      const tab = budget.find(queue);
+      const rank = [
+        heldBy.get(id) ?? 0,
+        tab?.isStuck ? tab.bytes : 0,
+        Number(!queue.leader),
+        isBehind ? trend.messages_ready : 0,
+        trend ? trend.publish_rate + trend.deliver_rate : 0,
+        tab?.bytes ?? 0,
+        trend ? trend.messages_ready + trend.messages_unacknowledged : 0,
+      ];
+      return { id, rank };
+    });
+    return foremost(ranked, ({ rank }) => rank);
+  }
+
+  #describe(
+    { name, remote, state, holds, channels }: Connection,
+    { caller, clientProperties: { connection_name: ownName } }: Session,
+    rate: number,
+    queues: ReadonlyMap<string, QueueRecord>,
+  ): FlowConnection {
+    const { settings } = this.#node.context;
+    const { recent, recentMs } = holds;
+    const queue = recent && queues.get(recent.account);
+    const [channel = null] = foremost(
+      channels.map((of) => describeChannel(of, settings["credit_flow.initial"])),
+      (of) => [Number(of.is_held), of.pending_commands, -of.credit],
+      1,
+    );
+    return {
+      name,
+      label: ((typeof ownName === "string" && ownName) || formatAddress(remote)).slice(0, MAX_LABEL_LENGTH),
+      node: settings.node_name,
+      vhost: caller.vhost.name,
+      user: caller.user.name,
+      state,
+      publish_rate: rate,
+      hold: recent
+        ? { ...recent, queue: queue?.vhost === caller.vhost.name ? queue.id : null, ms: Math.round(recentMs) }
+        : null,
+      channel,
+    };
+  }
+
+  #describeNode(scope: Scope | null): Observation["node"] {
+    const { broker, context, log, memory, disk } = this.#node;
+    const { budget, groups } = broker;
+    const level = ({ bytes, limitBytes }: Gauge): Level | null => (scope ? null : { bytes, limit_bytes: limitBytes });
+    return {
+      state: groups.peers.hasLease ? "up" : "cut_off",
+      round_trips: [...groups.peers.all.values()].flatMap(({ name, link, roundTripMs }) =>
+        name && link ? { node: name, ms: roundTripMs } : [],
+      ),
+      figures: {
+        budget: {
+          bytes: budget.usedBytes,
+          limit_bytes: budget.limitBytes,
+          stuck_bytes: budget.pooledBytes,
+          reserved_bytes: sum(context.reservations.pools, (pool) => pool.usedBytes),
+        },
+        log: { sync_ms: log.stats.syncTime.recentMs ?? null, backlog_bytes: log.backlogBytes },
+        memory: level(memory),
+        disk: level(disk),
+      },
+    };
+  }
+}
+
+function maySee(scope: Scope | null, { caller }: Session): boolean {
+  return !scope || (caller.user.name === scope.user && scope.vhosts.includes(caller.vhost.name));
+}
+
+function publishedBy({ channels }: Connection): number {
+  return sum(channels, ({ publisher }) => publisher.publishedCount);
+}
+
+function describeChannel({ id, credit, publisher, holds }: Channel, creditLimit: number): FlowChannel {
+  return {
+    number: id,
+    credit: Math.max(0, credit.available),
+    credit_limit: creditLimit,
+    pending_commands: publisher.lanes.pendingCommands,
+    is_held: holds.recent !== undefined,
+  };
+}
+
+function markOf({ traffic, counts }: QueueLeader): Mark {
+  return { ready: counts.ready, ...traffic };
+}
+
+/** A leader that began during the window has no rates yet. */
+function trendOf(leader: QueueLeader, earlier: Mark | undefined, perSecond: (change: number) => number): Trend {
+  const now = markOf(leader);
+  const rate = (figure: keyof Mark): number => perSecond(now[figure] - (earlier ?? now)[figure]);
+  return {
+    messages_ready: now.ready,
+    messages_unacknowledged: leader.counts.unacknowledged,
+    publish_rate: rate("published"),
+    deliver_rate: rate("delivered"),
+    ack_rate: rate("acknowledged"),
+    growth_rate: rate("ready"),
+  };
+}

@@ -1,0 +1,141 @@
+// The figures of single queues, channels and connections, under RabbitMQ's names and in its families.
+import type { Channel } from "../connection/channel.ts";
+import type { Connection } from "../connection/connection.ts";
+import type { Group } from "../groups/group.ts";
+import type { QueueReplica } from "../groups/queue-replica.ts";
+import type { QueueLeader } from "../queue/leader.ts";
+import type { Labels, MetricSet } from "./metric-set.ts";
+import type { NodeView } from "./node-view.ts";
+
+export interface ObjectMetric<T> {
+  /** Without its prefix. */
+  readonly name: string;
+  readonly help: string;
+  readonly type: "gauge" | "counter";
+  /** Under which `/metrics/detailed` has it. */
+  readonly families: readonly string[];
+  /** How `/metrics` joins the objects' figures, if it has the metric. */
+  readonly join?: (a: number, b: number) => number;
+  read(object: T): number | undefined;
+}
+
+export interface Kind<T> {
+  readonly metrics: readonly ObjectMetric<T>[];
+  objects(node: NodeView): T[];
+  labelsOf(object: T): Labels;
+}
+
+const add = (a: number, b: number): number => a + b;
+const COARSE = ["queue_coarse_metrics"];
+const FINE = ["queue_metrics"];
+const DELIVERY = ["queue_delivery_metrics"];
+
+/** A sum of counters would fall whenever a queue went, so `/metrics` has the node's own counters instead. */
+function ofLeader(
+  name: string,
+  help: string,
+  families: readonly string[],
+  read: (leader: QueueLeader) => number,
+): ObjectMetric<QueueReplica> {
+  const kind = name.endsWith("_total") ? ({ type: "counter" } as const) : ({ type: "gauge", join: add } as const);
+  return { name: `queue_${name}`, help, families, ...kind, read: ({ leader }) => leader && read(leader) };
+}
+
+function ofRaft(name: string, help: string, read: (group: Group) => number | undefined): ObjectMetric<QueueReplica> {
+  return {
+    name: `raft_${name}`,
+    help,
+    families: ["ra_metrics"],
+    type: "counter",
+    join: add,
+    read: ({ record, group }) => (record.type === "quorum" && group ? read(group) : undefined),
+  };
+}
+
+function ofChannel(name: string, help: string, read: (channel: Channel) => number): ObjectMetric<Channel> {
+  return { name: `channel_${name}`, help, families: ["channel_metrics"], type: "gauge", read };
+}
+
+const QUEUES: Kind<QueueReplica> = {
+  objects: ({ broker }) => [...broker.groups.queues.replicas.values()],
+  labelsOf: ({ record }) => ({ vhost: record.vhost, queue: record.name }),
+  metrics: [
+    ofLeader("messages_ready", "Messages that wait for a consumer", COARSE, ({ counts }) => counts.ready),
+    ofLeader("messages_unacked", "Delivered and not acknowledged", COARSE, ({ counts }) => counts.unacknowledged),
+    ofLeader("messages", "Ready and unacknowledged", COARSE, ({ counts }) => counts.ready + counts.unacknowledged),
+    ofLeader("messages_ready_bytes", "The bodies of the ready messages", FINE, ({ counts }) => counts.readyBytes),
+    ofLeader("consumers", "Consumers", [...FINE, "queue_consumer_count"], ({ counts }) => counts.consumers),
+    ofLeader(
+      "messages_published_total",
+      "Messages taken",
+      ["channel_queue_exchange_metrics"],
+      (of) => of.traffic.published,
+    ),
+    ofLeader("messages_delivered_total", "Deliveries", DELIVERY, ({ traffic }) => traffic.delivered),
+    ofLeader(
+      "messages_redelivered_total",
+      "Deliveries flagged as redelivered",
+      DELIVERY,
+      (of) => of.traffic.redelivered,
+    ),
+    ofLeader("messages_acked_total", "Deliveries acknowledged", DELIVERY, ({ traffic }) => traffic.acknowledged),
+    ofRaft("term", "The term", ({ raft }) => raft.term),
+    ofRaft("commit_index", "The last entry that is committed", ({ raft }) => raft.commitIndex),
+    ofRaft("last_applied", "The last entry that is applied", (group) => group.appliedIndex),
+    ofRaft("last_written_index", "The last entry that is synced", (group) => group.storedIndex),
+    ofRaft("snapshot_index", "The last entry that is no longer kept", ({ raft }) => raft.firstIndex - 1),
+    {
+      ...ofRaft(
+        "commit_latency_seconds",
+        "A leader's last timed commit",
+        (of) => of.office && of.commitLatencyMs / 1000,
+      ),
+      type: "gauge",
+      join: Math.max,
+    },
+  ],
+};
+
+const CHANNELS: Kind<Channel> = {
+  objects: ({ listener }) => [...listener.connections].flatMap(({ channels }) => channels),
+  labelsOf: ({ id, session }) => ({ channel: `${session.name} (${id})` }),
+  metrics: [
+    ofChannel("consumers", "Consumers", ({ deliveries }) => deliveries.consumers.size),
+    ofChannel("messages_unacked", "Delivered and not acknowledged", ({ deliveries }) => deliveries.unacked.count),
+    ofChannel("prefetch", "The prefetch that its consumers share", ({ deliveries }) => deliveries.sharedPrefetch.limit),
+    {
+      ...ofChannel("messages_published_total", "Messages published", ({ publisher }) => publisher.publishedCount),
+      families: ["channel_exchange_metrics"],
+      type: "counter",
+    },
+  ],
+};
+
+const CONNECTIONS: Kind<Connection> = {
+  objects: ({ listener }) => [...listener.connections].filter(({ isOpen }) => isOpen),
+  // RabbitMQ calls this label so for connections too.
+  labelsOf: ({ name }) => ({ channel: name }),
+  metrics: [
+    {
+      name: "connection_channels",
+      help: "Open channels",
+      families: ["connection_metrics"],
+      type: "gauge",
+      read: ({ channels }) => channels.length,
+    },
+  ],
+};
+
+export const KINDS: readonly Kind<object>[] = [QUEUES, CHANNELS, CONNECTIONS];
+
+/** For `/metrics`, which names no object. */
+export function addJoinedMetrics(metrics: MetricSet, node: NodeView): void {
+  for (const kind of KINDS) {
+    for (const { name, help, type, join, read } of kind.metrics) {
+      if (!join) continue;
+      metrics[type](`rabbitmq_${name}`, help, [], () =>
+        kind.objects(node).reduce((joined: number, object) => join(joined, read(object) ?? 0), 0),
+      );
+    }
+  }
+}
