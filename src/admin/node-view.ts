@@ -3,6 +3,11 @@ import type { ConnectionContext } from "../connection/context.ts";
 import type { Listener } from "../connection/listener.ts";
 import type { HoldTotals } from "../flow/holds.ts";
 import type { Log } from "../log/log.ts";
+import type { Settings } from "../settings/schema.ts";
+
+export type Limits = Partial<
+  Pick<Settings, "vm_memory_high_watermark.relative" | "vm_memory_high_watermark.absolute" | "disk_free_limit.absolute">
+>;
 
 export interface Gauge {
   /** The memory in use, or the disk space that is free, at the last reading. */
@@ -20,4 +25,6 @@ export interface NodeView {
   readonly memory: Gauge;
   readonly disk: Gauge;
   readonly maxOpenFiles: number;
+  /** Until the node stops. Resolves when its alarms have been reviewed. */
+  setLimits(limits: Limits): Promise<void>;
 }

@@ -33,12 +33,15 @@ export type ReplySymbol = keyof typeof REPLY_CODES;
 /** A refusal that a client is told of in `channel.close` or `connection.close`. `message` has the uncut text. */
 export class AmqpError extends Error {
   override readonly name = "AmqpError";
+  /** The message without its symbol. */
+  readonly explanation: string;
   readonly replyCode: number;
   readonly replyText: string;
   readonly closesConnection: boolean;
 
   constructor(symbol: ReplySymbol, explanation: string, options?: ErrorOptions) {
     super(`${symbol} - ${explanation}`, options);
+    this.explanation = explanation;
     this.replyCode = REPLY_CODES[symbol];
     this.replyText = fitShortString(this.message);
     this.closesConnection = symbol in HARD_CODES;

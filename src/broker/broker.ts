@@ -70,9 +70,12 @@ export class Broker {
     return this.groups.catalog;
   }
 
-  /** Resolves when the node can serve. A new cluster starts with the default vhost and administrator. */
-  async join(): Promise<void> {
-    await this.groups.join({ vhost: this.options.settings.default_vhost, user: this.#defaultUser });
+  /** Resolves when the node can serve. A new cluster has the default vhost, and without other users the default one. */
+  async join({ bringsUsers }: { bringsUsers: boolean }): Promise<void> {
+    await this.groups.join({
+      vhost: this.options.settings.default_vhost,
+      user: bringsUsers ? undefined : this.#defaultUser,
+    });
   }
 
   /** The error's text is for the log. A client learns only that it was refused. */

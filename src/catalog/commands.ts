@@ -139,7 +139,7 @@ export interface Found {
   readonly kind: "found";
   readonly nodes: readonly NodeRecord[];
   readonly vhost: string;
-  readonly user: UserRecord;
+  readonly user?: UserRecord;
 }
 
 /** Adds a node, or notes its new address. */

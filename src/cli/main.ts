@@ -2,19 +2,40 @@ import { createRequire } from "node:module";
 import yargs from "yargs";
 import { hideBin } from "yargs/helpers";
 import { OperatorError } from "../platform/operator-error.ts";
+import { clientCommands } from "./commands/clients.ts";
 import { clusterCommands } from "./commands/cluster.ts";
 import { consumeCommand } from "./commands/consume.ts";
+import { definitionCommands } from "./commands/definitions.ts";
 import { flowCommand } from "./commands/flow.ts";
+import { limitCommands } from "./commands/limit.ts";
 import { perfCommand } from "./commands/perf.ts";
+import { permissionCommands } from "./commands/permission.ts";
+import { policyCommands } from "./commands/policy.ts";
 import { publishCommand } from "./commands/publish.ts";
 import { queueCommands } from "./commands/queue.ts";
 import { repairCommand } from "./commands/repair.ts";
+import { routingCommands } from "./commands/routing.ts";
 import { serveCommand } from "./commands/serve.ts";
+import { shovelCommand } from "./commands/shovel.ts";
+import { statusCommand } from "./commands/status.ts";
+import { userCommands } from "./commands/user.ts";
+import { vhostCommands } from "./commands/vhost.ts";
 import { tell } from "./terminal.ts";
 
 const { version }: { version: string } = createRequire(import.meta.url)("../../package.json");
 
-const GROUPS = [clusterCommands, queueCommands];
+const GROUPS = [
+  clusterCommands,
+  queueCommands,
+  ...routingCommands,
+  ...clientCommands,
+  userCommands,
+  vhostCommands,
+  permissionCommands,
+  ...policyCommands,
+  limitCommands,
+  definitionCommands,
+];
 
 const parser = yargs(hideBin(process.argv))
   .scriptName("weir")
@@ -31,9 +52,11 @@ const parser = yargs(hideBin(process.argv))
   .command(serveCommand)
   .command(publishCommand)
   .command(consumeCommand)
+  .command(shovelCommand)
   .command(perfCommand)
   .command(flowCommand)
   .command(repairCommand)
+  .command(statusCommand)
   .command(GROUPS)
   .demandCommand(1, "name a command")
   .recommendCommands()

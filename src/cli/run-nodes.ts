@@ -18,11 +18,13 @@ interface Running {
  */
 export async function runNodes(
   settings: Settings,
+  ignoredKeys: readonly string[],
   count: number | undefined,
   stopSignal: Promise<NodeJS.Signals>,
 ): Promise<void> {
   const platform = nodePlatform();
   const root = createLogger(settings);
+  if (ignoredKeys.length > 0) root.warn({ keys: ignoredKeys }, "these settings of RabbitMQ have no effect in Weir");
   const nodes: Running[] = [];
   const faults: Promise<never>[] = [];
   try {

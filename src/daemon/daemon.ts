@@ -4,6 +4,7 @@ import type { Address, Server } from "../platform/network.ts";
 import { nodePlatform, type Platform } from "../platform/platform.ts";
 import { refuseHalfSwapped } from "../repair/swap.ts";
 import type { Settings } from "../settings/schema.ts";
+import { readBootDefinitions } from "./boot-definitions.ts";
 import { type AmqpAddresses, type Node, openNode } from "./node.ts";
 import { tlsTermsOf } from "./tls-terms.ts";
 
@@ -24,6 +25,8 @@ export async function startDaemon(
   platform: Platform = nodePlatform(),
 ): Promise<Daemon> {
   const tls = tlsTermsOf(settings, logger);
+  const definitionsPath = settings["definitions.local.path"];
+  const definitions = definitionsPath === undefined ? undefined : readBootDefinitions(definitionsPath);
   const directory = await platform.disk.lock(settings.data_dir);
   let fail: (error: Error) => void = () => {};
   const failed = new Promise<Error>((resolve) => {
@@ -44,7 +47,10 @@ export async function startDaemon(
   try {
     const { host } = settings;
     await refuseHalfSwapped(directory);
-    const opened = await Promise.race([openNode({ settings, logger, platform, directory, tls, failed: fail }), failed]);
+    const opened = await Promise.race([
+      openNode({ settings, logger, platform, directory, tls, definitions, failed: fail }),
+      failed,
+    ]);
     if (opened instanceof Error) throw opened;
     node = opened;
     const management = keep(await serveManagement(node, { host, port: settings["management.tcp.port"] }));

@@ -10,7 +10,7 @@ const RESERVED_SEGMENTS = 2;
 /** Raises and clears the disk alarm, and presses for compaction while it lasts. */
 export class DiskMonitor {
   bytes = 0;
-  readonly limitBytes: number;
+  limitBytes = 0;
   readonly #log: Log;
   readonly #compactor: Compactor;
   readonly #alarms: Alarms;
@@ -23,7 +23,12 @@ export class DiskMonitor {
     this.#log = log;
     this.#compactor = compactor;
     this.#alarms = alarms;
-    this.limitBytes = Math.max(limitBytes, RESERVED_SEGMENTS * log.options.segmentBytes);
+    this.setLimit(limitBytes);
+  }
+
+  setLimit(limitBytes: number): void {
+    this.limitBytes = Math.max(limitBytes, RESERVED_SEGMENTS * this.#log.options.segmentBytes);
+    this.#checkedAtMs = Number.NEGATIVE_INFINITY;
   }
 
   /** Asks the file system once a second, or sooner if the log has used a good part of the space since. */

@@ -10,9 +10,12 @@ const MAX_HEAP_SHARE = 0.75;
 const REST_PER_COLLECTION = 10;
 const REST_IN_ALARM_MS = 1000;
 
+export function totalMemoryBytes(settings: Settings, probe: MemoryProbe): number {
+  return settings.total_memory_available_override_value ?? probe.totalBytes;
+}
+
 export function memoryLimitBytes(settings: Settings, probe: MemoryProbe): number {
-  const totalBytes = settings.total_memory_available_override_value ?? probe.totalBytes;
-  const relativeBytes = Math.floor(totalBytes * settings["vm_memory_high_watermark.relative"]);
+  const relativeBytes = Math.floor(totalMemoryBytes(settings, probe) * settings["vm_memory_high_watermark.relative"]);
   return settings["vm_memory_high_watermark.absolute"] ?? relativeBytes;
 }
 
@@ -27,7 +30,7 @@ export interface MemoryMonitorOptions {
 /** Raises and clears the memory alarm. It counts only what is left after dropping the cache and collecting garbage. */
 export class MemoryMonitor {
   bytes = 0;
-  readonly limitBytes: number;
+  limitBytes: number;
   readonly #options: MemoryMonitorOptions;
   readonly #watermark = new Watermark();
   #restUntilMs = 0;
@@ -35,6 +38,11 @@ export class MemoryMonitor {
   constructor(options: MemoryMonitorOptions) {
     this.#options = options;
     this.limitBytes = options.limitBytes;
+  }
+
+  setLimit(limitBytes: number): void {
+    this.limitBytes = limitBytes;
+    this.#restUntilMs = 0;
   }
 
   check(): void {

@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import type { NodeView } from "../admin/node-view.ts";
+import type { Limits, NodeView } from "../admin/node-view.ts";
 import { Broker } from "../broker/broker.ts";
 import type { ConnectionContext } from "../connection/context.ts";
 import { Listener } from "../connection/listener.ts";
@@ -20,8 +20,9 @@ import type { Address } from "../platform/network.ts";
 import type { Platform } from "../platform/platform.ts";
 import type { TlsTerms } from "../platform/tls.ts";
 import type { Settings } from "../settings/schema.ts";
+import { type BootDefinitions, importAtBoot } from "./boot-definitions.ts";
 import { DiskMonitor } from "./disk-monitor.ts";
-import { MemoryMonitor, memoryLimitBytes } from "./memory-monitor.ts";
+import { MemoryMonitor, memoryLimitBytes, totalMemoryBytes } from "./memory-monitor.ts";
 
 const { version }: { version: string } = createRequire(import.meta.url)("../../package.json");
 
@@ -36,6 +37,7 @@ export interface NodeOptions {
   readonly platform: Platform;
   readonly directory: Directory;
   readonly tls?: TlsTerms;
+  readonly definitions?: BootDefinitions;
   readonly failed: (error: Error) => void;
 }
 
@@ -98,7 +100,9 @@ export class Node implements NodeView {
     this.#compactor = new Compactor(log, (group) => groups.tenantOf(group));
     const limitBytes = memoryLimitBytes(settings, probe);
     this.memory = new MemoryMonitor({ probe, clock, alarms, limitBytes, dropCache: () => log.cache.clear() });
-    this.disk = new DiskMonitor(log, this.#compactor, alarms, settings["disk_free_limit.absolute"]);
+    const relativeDiskBytes = Math.floor(totalMemoryBytes(settings, probe) * settings["disk_free_limit.relative"]);
+    const diskLimitBytes = Math.max(settings["disk_free_limit.absolute"], relativeDiskBytes);
+    this.disk = new DiskMonitor(log, this.#compactor, alarms, diskLimitBytes);
     alarms.onChange((node, resource, isRaised) => this.#logAlarm(node, resource, isRaised));
     this.#timers = [
       clock.every(MONITOR_PERIOD_MS, () => this.#checkResources()),
@@ -108,9 +112,10 @@ export class Node implements NodeView {
 
   /** Joins the cluster, which takes a majority of it, and then opens the AMQP ports. */
   async serve(): Promise<AmqpAddresses> {
-    const { settings, platform, tls } = this.#options;
+    const { settings, platform, tls, definitions } = this.#options;
     await this.#checkResources();
-    await this.broker.join();
+    await this.broker.join({ bringsUsers: Boolean(definitions?.content.users.length) });
+    if (definitions) await importAtBoot(this.broker, definitions);
     this.#compactor.start();
     const listen = async (port: number | undefined, terms?: TlsTerms): Promise<Address | undefined> =>
       port === undefined ? undefined : this.listener.listen(platform.network, { host: settings.host, port }, terms);
@@ -129,6 +134,17 @@ export class Node implements NodeView {
     await this.#compactor.stop();
     await groups.leave();
     await this.log.close();
+  }
+
+  setLimits({ "disk_free_limit.absolute": diskBytes, ...watermark }: Limits): Promise<void> {
+    const { settings, platform, logger } = this.#options;
+    if (diskBytes !== undefined) this.disk.setLimit(diskBytes);
+    if (Object.keys(watermark).length > 0) {
+      const changed = { ...settings, "vm_memory_high_watermark.absolute": undefined, ...watermark };
+      this.memory.setLimit(memoryLimitBytes(changed, platform.memory));
+    }
+    logger.info({ memoryLimitBytes: this.memory.limitBytes, diskLimitBytes: this.disk.limitBytes }, "limits set");
+    return this.#checkResources();
   }
 
   #checkResources(): Promise<void> {

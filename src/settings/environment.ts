@@ -1,4 +1,5 @@
 import type { Assignment } from "./assignment.ts";
+import { isRabbitmqVariable } from "./rabbitmq.ts";
 import { SETTING_KEYS, type SettingKey } from "./schema.ts";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -9,8 +10,12 @@ export function variableName(key: SettingKey): string {
 
 /** Other `WEIR_` variables are no mistake: Kubernetes sets `WEIR_PORT` and more for a service called weir. */
 export function readEnvironment(environment: Environment): Assignment[] {
-  return SETTING_KEYS.flatMap((key) => {
-    const origin = variableName(key);
+  const rabbitmqs = Object.keys(environment).filter(isRabbitmqVariable);
+  const weakestFirst = [
+    ...rabbitmqs.map((name) => ({ key: name, origin: name })),
+    ...SETTING_KEYS.map((key) => ({ key, origin: variableName(key) })),
+  ];
+  return weakestFirst.flatMap(({ key, origin }) => {
     const value = environment[origin];
     return value === undefined ? [] : [{ key, value, origin }];
   });

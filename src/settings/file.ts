@@ -38,7 +38,7 @@ function bareValue({ key, value, origin }: Assignment): string {
 
 function readText(path: string): string {
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(readBounded(path));
+    return new TextDecoder("utf-8", { fatal: true }).decode(readBounded(path, FILE_MAX_BYTES));
   } catch (cause) {
     const reason = cause instanceof Error ? cause.message : String(cause);
     throw new OperatorError(`cannot read the settings file ${path}: ${reason}`, { cause });
@@ -46,17 +46,17 @@ function readText(path: string): string {
 }
 
 /** Counts what it reads, since a pipe has no size to ask for. */
-function readBounded(path: string): Buffer {
-  const bytes = Buffer.alloc(FILE_MAX_BYTES + 1);
+export function readBounded(path: string, maxBytes: number): Buffer {
+  const bytes = Buffer.allocUnsafe(maxBytes + 1);
   const descriptor = openSync(path, "r");
   try {
     let filledBytes = 0;
-    while (filledBytes <= FILE_MAX_BYTES) {
+    while (filledBytes <= maxBytes) {
       const readBytes = readSync(descriptor, bytes.subarray(filledBytes));
       if (readBytes === 0) return bytes.subarray(0, filledBytes);
       filledBytes += readBytes;
     }
-    throw new RangeError(`it is larger than ${FILE_MAX_BYTES / MiB} MiB`);
+    throw new RangeError(`it is larger than ${maxBytes / MiB} MiB`);
   } finally {
     closeSync(descriptor);
   }

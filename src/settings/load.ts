@@ -4,30 +4,37 @@ import type { Assignment } from "./assignment.ts";
 import { type Environment, readEnvironment } from "./environment.ts";
 import { readSettingsFile } from "./file.ts";
 import { gatherLists } from "./lists.ts";
-import { isSecret, isSettingKey, type Settings, settingsSchema } from "./schema.ts";
+import { IGNORED_KEYS, isIgnored, safeguardOf, translate } from "./rabbitmq.ts";
+import { isSecret, isSettingKey, SETTING_KEYS, type Settings, settingsSchema } from "./schema.ts";
 import { suggestKey } from "./suggest.ts";
 import type { PeerAddress } from "./values.ts";
 
 export interface SettingSources {
-  /** A path. Without it, the environment's `WEIR_CONFIG_FILE` names the file, if there is one. */
+  /** A path. Without it, the environment's `WEIR_CONFIG_FILE` or `RABBITMQ_CONFIG_FILE` may name one. */
   readonly file?: string | undefined;
   /** Beats the file. */
   readonly environment?: Environment;
   /** Beat the environment, and a later one an earlier one. */
   readonly overrides?: readonly Assignment[];
+  /** Gets each of RabbitMQ's keys and variables that was given and has no effect. */
+  readonly ignored?: Set<string>;
 }
 
 const SHOWN_VALUE_MAX_LENGTH = 60;
 
 /** Throws an OperatorError for the first mistake, even in a value that a stronger source replaces. */
-export function loadSettings({ file, environment = {}, overrides = [] }: SettingSources = {}): Settings {
-  const path = file ?? environment.WEIR_CONFIG_FILE;
-  const weakestFirst = [path ? readSettingsFile(path) : [], readEnvironment(environment), overrides].flatMap(
-    gatherLists,
-  );
+export function loadSettings({ file, environment = {}, overrides = [], ignored }: SettingSources = {}): Settings {
+  const path = file ?? environment.WEIR_CONFIG_FILE ?? environment.RABBITMQ_CONFIG_FILE;
+  const weakestFirst = [path ? readSettingsFile(path) : [], readEnvironment(environment), overrides]
+    .flatMap(gatherLists)
+    .map(translate);
   for (const assignment of weakestFirst) checkAssignment(assignment);
 
   const settings = settingsSchema.parse(Object.fromEntries(weakestFirst.map(({ key, value }) => [key, value])));
+  for (const assignment of weakestFirst.filter(({ key }) => !isSettingKey(key))) {
+    if (isIgnored(assignment.key)) ignored?.add(assignment.key);
+    else checkSafeguard(assignment, settings);
+  }
   checkCredit(settings, "credit_flow", weakestFirst);
   checkCredit(settings, "credit_flow.log", weakestFirst);
   checkPeers(settings);
@@ -39,13 +46,28 @@ export function loadSettings({ file, environment = {}, overrides = [] }: Setting
 
 function checkAssignment({ key, value, origin }: Assignment): void {
   if (!isSettingKey(key)) {
-    const suggestion = suggestKey(key);
-    throw new OperatorError(`${origin}: unknown setting ${key}${suggestion ? `; did you mean ${suggestion}?` : ""}`);
+    checkKnownToRabbitmq(key, origin);
+    return;
   }
   const issue = settingsSchema.shape[key].safeParse(value).error?.issues[0];
   if (issue === undefined) return;
   const found = isSecret(key) ? "" : `, not ${quote(value)}`;
   throw new OperatorError(`${origin}: ${key} must be ${issue.message}${found}`);
+}
+
+/** A near miss of one of Weir's keys is a slip, even under a prefix of which all else is ignored. */
+function checkKnownToRabbitmq(key: string, origin: string): void {
+  const isKnown = isIgnored(key) || safeguardOf(key) !== undefined;
+  const suggestion = suggestKey(key, isKnown ? SETTING_KEYS : [...SETTING_KEYS, ...IGNORED_KEYS]);
+  if (isKnown && (suggestion === undefined || suggestion.startsWith(`${key}.`))) return;
+  throw new OperatorError(`${origin}: unknown setting ${key}${suggestion ? `; did you mean ${suggestion}?` : ""}`);
+}
+
+function checkSafeguard({ key, value, origin }: Assignment, settings: Settings): void {
+  const safeguard = safeguardOf(key);
+  if (!safeguard || safeguard.isMet?.(value, settings)) return;
+  const place = origin === key ? "" : `${origin}: `;
+  throw new OperatorError(`${place}${key} bears on security and cannot be honoured: ${safeguard.why}`);
 }
 
 /** A sender that has less credit than its receiver waits for would stop for ever. */

@@ -2,7 +2,7 @@ import { z } from "zod";
 import {
   boolean,
   cipher,
-  fraction,
+  decimal,
   GiB,
   host,
   integer,
@@ -56,6 +56,8 @@ export const settingsSchema = z.object({
   default_user: shortText.default("guest"),
   default_pass: text(1024).default("guest"),
   default_vhost: shortText.default("/"),
+  "definitions.local.path": path.optional(),
+  "definitions.skip_if_unchanged": boolean().default(false),
   "loopback_users.guest": boolean().default(true),
   auth_mechanisms: listOf(oneOf("PLAIN", "AMQPLAIN", "ANONYMOUS", "EXTERNAL")).default([
     "PLAIN",
@@ -82,10 +84,11 @@ export const settingsSchema = z.object({
   consumer_timeout: integer(0, 315_360_000_000).default(1_800_000),
   default_queue_type: oneOf("classic", "quorum").default("classic"),
 
-  "vm_memory_high_watermark.relative": fraction().default(0.6),
+  "vm_memory_high_watermark.relative": decimal(1, "0.6").default(0.6),
   "vm_memory_high_watermark.absolute": size(0, PiB).optional(),
   total_memory_available_override_value: size(MiB, PiB).optional(),
   "disk_free_limit.absolute": size(0, PiB).default(50_000_000),
+  "disk_free_limit.relative": decimal(1000, "1.5").default(0),
 
   "credit_flow.initial": credit.default(400),
   "credit_flow.more_after": credit.default(200),

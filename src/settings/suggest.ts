@@ -1,12 +1,11 @@
-import { SETTING_KEYS, type SettingKey } from "./schema.ts";
-
 /** With three edits, one key would already turn into another, as `ssl` into `tcp`. */
 const TYPO_MAX_EDITS = 2;
 
 /** The key that was probably meant by a misspelt or unfinished one. */
-export function suggestKey(unknownKey: string): SettingKey | undefined {
+export function suggestKey(unknownKey: string, knownKeys: readonly string[]): string | undefined {
   const typed = unknownKey.toLowerCase();
-  const [nearest] = SETTING_KEYS.map((key) => ({ key, edits: editDistance(typed, key) }))
+  const [nearest] = knownKeys
+    .map((key) => ({ key, edits: editDistance(typed, key) }))
     .filter(({ key, edits }) => edits <= TYPO_MAX_EDITS || key.startsWith(`${typed}.`))
     .sort((a, b) => a.edits - b.edits);
   return nearest?.key;

@@ -20,9 +20,9 @@ export function integer(min: number, max: number): Value<number> {
   );
 }
 
-export function fraction(): Value<number> {
-  return value("a number from 0 to 1, such as 0.6", (text) =>
-    /^\d*\.?\d+$/.test(text.trim()) ? within(Number(text), 0, 1) : undefined,
+export function decimal(max: number, example: string): Value<number> {
+  return value(`a number from 0 to ${max}, such as ${example}`, (text) =>
+    /^\d*\.?\d+$/.test(text.trim()) ? within(Number(text), 0, max) : undefined,
   );
 }
 

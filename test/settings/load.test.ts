@@ -105,8 +105,8 @@ describe("the file's format", () => {
 describe("mistakes", () => {
   test.each([
     ["\n\nhartbeat = 5", "FILE:3: unknown setting hartbeat; did you mean heartbeat?"],
-    ["loopback_users = none", "FILE:1: unknown setting loopback_users; did you mean loopback_users.guest?"],
-    ["management.ssl.port = 15671", "FILE:1: unknown setting management.ssl.port"],
+    ["loopback_users = all", "FILE:1: unknown setting loopback_users; did you mean loopback_users.guest?"],
+    ["management.colour = red", "FILE:1: unknown setting management.colour"],
     ["constructor = 1", "FILE:1: unknown setting constructor"],
     ["heartbeat 5", "FILE:1: expected key=value"],
     ["heartbeat =", 'FILE:1: heartbeat must be a whole number from 0 to 65535, not ""'],

@@ -100,6 +100,7 @@ class Cable {
 
   /** Its links stay open, and it says nothing more on them. */
   freeze() {
+    this.#isPulled = true;
     for (const socket of this.#sockets) socket.write = () => {};
   }
 

@@ -1,14 +1,24 @@
 import type { FastifyInstance } from "fastify";
+import { readJson } from "../../broker/definitions/json.ts";
 import type { NodeView } from "../node-view.ts";
 import { logIn, refuseOtherSites } from "./access.ts";
+import { accessResources } from "./access-resources.ts";
+import { addBindingRoutes } from "./binding-routes.ts";
 import { addClientRoutes } from "./client-routes.ts";
 import { addClusterRoutes } from "./cluster-routes.ts";
+import { addDefinitionRoutes } from "./definition-routes.ts";
 import { HttpError, sendError } from "./errors.ts";
+import { addExchangeRoutes } from "./exchange-routes.ts";
 import { addFlowRoute } from "./flow.ts";
+import { addHealthRoutes } from "./health-routes.ts";
+import { addLimitRoutes } from "./limit-routes.ts";
 import { addMemberRoutes } from "./member-routes.ts";
+import { addMessageRoutes } from "./message-routes.ts";
 import { addNodeRoutes } from "./node-routes.ts";
+import { policyResources } from "./policy-resources.ts";
 import { addQueueRoutes } from "./queue-routes.ts";
 import { Reports } from "./reports/reports.ts";
+import { addResource } from "./resource.ts";
 import { type Tag, Visitor } from "./visitor.ts";
 
 declare module "fastify" {
@@ -51,7 +61,16 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
       addFlowRoute(api, node);
       addNodeRoutes(api, node, reports);
       addClientRoutes(api, reports);
-      addQueueRoutes(api, reports);
+      addQueueRoutes(api, node, reports);
+      addExchangeRoutes(api, node);
+      addBindingRoutes(api, node);
+      addMessageRoutes(api, node);
+      addDefinitionRoutes(api, node);
+      addHealthRoutes(api, node, reports);
+      addLimitRoutes(api, node);
+      for (const resource of [...accessResources(node.broker), ...policyResources(node.broker)]) {
+        addResource(api, node, resource);
+      }
     },
     { prefix: "/api" },
   );
@@ -59,17 +78,13 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
 
 /** Scripts written for RabbitMQ send JSON under any content type, and that type with no body. */
 function readBodiesAsJson(app: FastifyInstance): void {
-  const parseJson = app.getDefaultJsonParser("error", "error");
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser("*", { parseAs: "string" }, (request, body: string, done) => {
-    if (body.trim() === "") done(null, undefined);
-    else parseJson(request, body, (error, json) => done(error && new HttpError(400, "the body is not JSON"), json));
-  });
+  app.addContentTypeParser("*", { parseAs: "buffer" }, async (_: unknown, body: Buffer) => readJson(body, "the body"));
 }
 
 /** These need no login. */
 function addProbes(app: FastifyInstance, { listener }: NodeView): void {
-  for (const check of ["ready-to-serve-clients", "is-in-service"]) {
+  for (const check of ["ready-to-serve-clients", "is-in-service", "reached-target-cluster-size"]) {
     app.get(`/api/health/checks/${check}`, (_, reply) =>
       listener.isServing
         ? reply.send({ status: "ok" })

@@ -1,13 +1,16 @@
 // Connections, channels and consumers. Without the tag `monitoring` a user sees only its own, and only an
 // administrator closes another's.
 import type { FastifyInstance, FastifyRequest } from "fastify";
-import { found, HttpError } from "./errors.ts";
+import { z } from "zod";
+import { found, HttpError, parse } from "./errors.ts";
 import { sendList, sendRow } from "./listing.ts";
 import type { Selection } from "./reports/clients.ts";
 import type { Reports } from "./reports/reports.ts";
 import { openTo, type Tag, type Visitor } from "./visitor.ts";
 
 const CHANNEL_NUMBER = / \(\d+\)$/;
+/** A header cannot hold every text. */
+const closingQuery = z.object({ reason: z.string().optional() });
 
 export function addClientRoutes(api: FastifyInstance, reports: Reports): void {
   const { clients } = reports;
@@ -16,8 +19,10 @@ export function addClientRoutes(api: FastifyInstance, reports: Reports): void {
     const [row] = await clients.list("connections", selectionOf(visitor));
     return found(row, `connection '${visitor.param("connection")}'`);
   };
-  const close = ({ visitor, headers }: FastifyRequest): Promise<number> =>
-    clients.close(selectionOf(visitor, "administrator"), String(headers["x-reason"] ?? "Closed via management plugin"));
+  const close = ({ visitor, headers, query }: FastifyRequest): Promise<number> => {
+    const { reason = String(headers["x-reason"] ?? "Closed via management plugin") } = parse(closingQuery, query);
+    return clients.close(selectionOf(visitor, "administrator"), reason);
+  };
 
   for (const kind of ["connections", "channels"] as const) {
     for (const url of [`/${kind}`, `/vhosts/:vhost/${kind}`]) {

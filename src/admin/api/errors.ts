@@ -1,6 +1,7 @@
 import type { FastifyReply } from "fastify";
 import type { z } from "zod";
 import { AmqpError } from "../../amqp/errors.ts";
+import { conform } from "../../broker/definitions/json.ts";
 import type { Logger } from "../../platform/logger.ts";
 
 /** The words are RabbitMQ's, where it has the status. */
@@ -39,10 +40,7 @@ export function found<T>(thing: T | undefined, what: string): T {
 
 /** Checks a request's parameters, query or body. */
 export function parse<T>(schema: z.ZodType<T>, given: unknown): T {
-  const { success, data, error } = schema.safeParse(given ?? {});
-  if (success) return data;
-  const faults = error.issues.map(({ path, message }) => `${path.join(".") || "the body"}: ${message}`);
-  throw new HttpError(400, faults.join("; "));
+  return conform(schema, given ?? {}, "the body");
 }
 
 export function sendError(reply: FastifyReply, error: unknown, logger: Logger): FastifyReply {
@@ -55,7 +53,7 @@ export function sendError(reply: FastifyReply, error: unknown, logger: Logger): 
 function asHttpError(error: unknown): HttpError {
   if (error instanceof HttpError) return error;
   if (error instanceof AmqpError) {
-    return new HttpError(STATUS_OF_REPLY_CODE[error.replyCode] ?? 400, error.message.replace(/^\w+ - /, ""));
+    return new HttpError(STATUS_OF_REPLY_CODE[error.replyCode] ?? 400, error.explanation);
   }
   // What fastify refuses has a status. Anything else is a fault of ours, whose text is not for clients.
   const { statusCode = 500, message } = error as Error & { statusCode?: number };

@@ -1,4 +1,11 @@
+import { OPERATION_PATIENCE_MS } from "../../broker/node-operations.ts";
+import type { QueueClient } from "../../groups/queue-client.ts";
 import type { Clock } from "../../platform/clock.ts";
+import type { NodeView } from "../node-view.ts";
+import { HttpError } from "./errors.ts";
+
+/** Longer than an election. */
+const LEADER_PATIENCE_MS = 3000;
 
 /** The outcome of `work`, or undefined if it takes longer. The work is not stopped. */
 export function within<T>(clock: Clock, patienceMs: number, work: Promise<T>): Promise<T | undefined> {
@@ -6,4 +13,24 @@ export function within<T>(clock: Clock, patienceMs: number, work: Promise<T>): P
     const timer = clock.after(patienceMs, () => resolve(undefined));
     void work.then(resolve, reject).then(() => timer.cancel());
   });
+}
+
+/** For work that needs other nodes or the disk. An AMQP client would wait for ever; a request must end. */
+export async function patiently<T>({ broker, context }: NodeView, work: () => Promise<T>): Promise<T> {
+  if (!broker.groups.peers.hasLease) throw new HttpError(503, "this node cannot reach a majority of its cluster");
+  const boxed = work().then((value) => ({ value }));
+  const outcome = await within(context.clock, OPERATION_PATIENCE_MS, boxed);
+  if (outcome) return outcome.value;
+  throw new HttpError(503, `it was not done after ${OPERATION_PATIENCE_MS / 1000} s, and may still take effect`);
+}
+
+/** Spares a queue that is away a request which it would carry out whenever it came back. */
+export async function requireLeader({ broker }: NodeView, queue: QueueClient, advice: string = ""): Promise<void> {
+  if (await broker.groups.peers.within(LEADER_PATIENCE_MS, () => queue.leader !== undefined || queue.isGone)) return;
+  const { type, members } = queue.record;
+  if (2 * members.filter((member) => broker.groups.peers.isLinked(member)).length > members.length) {
+    throw new HttpError(503, `${queue.label} has no leader yet`);
+  }
+  const why = type === "classic" ? "its node is down" : "most of its members are down";
+  throw new HttpError(503, `${queue.label} is not available: ${why}${advice}`);
 }

@@ -1,10 +1,23 @@
 import type { FastifyInstance } from "fastify";
+import { z } from "zod";
+import { queueShape, queueTraits } from "../../broker/definitions/shapes.ts";
 import { requireQueue } from "../../catalog/lookups.ts";
+import { GONE } from "../../groups/queue-client.ts";
+import type { NodeView } from "../node-view.ts";
+import { HttpError, parse } from "./errors.ts";
 import { sendList, sendRow } from "./listing.ts";
+import { patiently, requireLeader } from "./patience.ts";
 import type { Reports } from "./reports/reports.ts";
 import { openTo } from "./visitor.ts";
 
-export function addQueueRoutes(api: FastifyInstance, reports: Reports): void {
+const QUEUE = "/queues/:vhost/:queue";
+const HOW_TO_FORCE = ". If that is for good, an administrator can give up its messages by deleting it with force";
+
+const option = z.stringbool().default(false);
+const deletionQuery = z.object({ "if-unused": option, "if-empty": option, force: option });
+
+export function addQueueRoutes(api: FastifyInstance, node: NodeView, reports: Reports): void {
+  const { groups } = node.broker;
   const open = openTo("management");
 
   for (const url of ["/queues", "/queues/detailed", "/queues/:vhost"]) {
@@ -13,10 +26,39 @@ export function addQueueRoutes(api: FastifyInstance, reports: Reports): void {
       return sendList(reply, records, (page) => reports.queues.describe(page));
     });
   }
-  api.get("/queues/:vhost/:queue", open, async ({ visitor }, reply) => {
+  api.get(QUEUE, open, async ({ visitor }, reply) => {
     const record = requireQueue(visitor.vhost(), visitor.param("queue"));
     const [row] = await reports.queues.describe([record]);
-    const consumers = row?.consumers ? await reports.consumers({ vhosts: [record.vhost] }) : [];
-    return sendRow(reply, { ...row, consumer_details: consumers.filter(({ queue }) => queue.name === record.name) });
+    const consumers = row?.consumers ? await reports.consumers({ vhosts: [record.vhost], queue: record.name }) : [];
+    return sendRow(reply, { ...row, consumer_details: consumers });
+  });
+  api.put(QUEUE, open, async ({ visitor, body }, reply) => {
+    const request = { name: visitor.param("queue"), exclusive: false, ...queueTraits(parse(queueShape, body)) };
+    const declared = await patiently(node, () => visitor.caller().declareQueue(request));
+    return reply.code(declared === GONE || declared.isNew ? 201 : 204).send();
+  });
+  api.delete(QUEUE, open, async ({ visitor, query }, reply) => {
+    const { "if-unused": ifUnused, "if-empty": ifEmpty, force } = parse(deletionQuery, query);
+    const { id, name, vhost } = requireQueue(visitor.vhost(), visitor.param("queue"));
+    if (force) {
+      visitor.require("administrator");
+      if (ifUnused || ifEmpty) throw new HttpError(400, "force does not ask the queue whether it is unused or empty");
+      await patiently(node, () => groups.change({ kind: "delete-queue", id }));
+      node.context.logger.warn({ user: visitor.user.name, vhost, queue: name }, "queue deleted by force");
+    } else {
+      await patiently(node, () =>
+        visitor.caller().deleteQueue(name, { ifUnused, ifEmpty }, (queue) => requireLeader(node, queue, HOW_TO_FORCE)),
+      );
+    }
+    return reply.code(204).send();
+  });
+  api.delete(`${QUEUE}/contents`, open, async ({ visitor }, reply) => {
+    await patiently(node, () =>
+      visitor.caller().withQueue(visitor.param("queue"), async (queue) => {
+        await requireLeader(node, queue);
+        return queue.ask({ kind: "purge" });
+      }),
+    );
+    return reply.code(204).send();
   });
 }

@@ -1,5 +1,6 @@
 import type { Broker } from "../../broker/broker.ts";
 import { Caller } from "../../broker/caller.ts";
+import { DEFAULT_EXCHANGE } from "../../catalog/names.ts";
 import type { UserRecord } from "../../catalog/records.ts";
 import type { Vhost } from "../../catalog/topology.ts";
 import { found, HttpError } from "./errors.ts";
@@ -40,6 +41,18 @@ export class Visitor {
 
   param(name: string): string {
     return this.#params[name] ?? "";
+  }
+
+  /** A path cannot hold the default exchange's own name. */
+  exchangeName(param: string = "exchange"): string {
+    const name = this.param(param);
+    return name === "amq.default" ? DEFAULT_EXCHANGE : name;
+  }
+
+  /** What the path names, in words. */
+  get subject(): string {
+    const named = Object.entries(this.#params).map(([param, value]) => `${param} '${value}'`);
+    return named.reverse().join(" in ");
   }
 
   /** The path's vhost. It takes a permission there, or else the tag `overseer`. */

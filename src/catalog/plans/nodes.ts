@@ -17,6 +17,7 @@ export function planFound(state: CatalogState, { nodes, vhost, user }: Found): P
   return () => {
     for (const node of nodes) state.nodes.set(node.member, node);
     if (typeof addVhost === "function") addVhost();
+    if (!user) return NODES_CHANGED;
     state.users.put(user);
     state.requireVhost(vhost).permissions.put({ vhost, user: user.name, configure: ".*", write: ".*", read: ".*" });
     return NODES_CHANGED;

@@ -14,6 +14,8 @@ export type Method = "GET" | "PUT" | "POST" | "DELETE";
 
 /** A path under `/api`, with each value percent-encoded. */
 export function path(parts: TemplateStringsArray, ...values: (string | boolean)[]): string {
+  // It would leave a shorter path, which is another route.
+  if (values.includes("")) throw new OperatorError("a name cannot be empty");
   return String.raw({ raw: parts }, ...values.map(encodeURIComponent));
 }
 
@@ -25,21 +27,26 @@ export class ApiClient {
     this.#endpoint = endpoint;
   }
 
+  /** A Buffer is sent as it is. */
   async call<Answer = void>(method: Method, route: string, body?: object): Promise<Answer> {
     const { url, user } = this.#endpoint;
-    const { status, content } = await this.#exchange(method, route, body ? JSON.stringify(body) : "");
-    if (status === 204) return undefined as Answer;
+    const bytes = Buffer.isBuffer(body) ? body : Buffer.from(JSON.stringify(body) ?? "");
+    const { status, content } = await this.#exchange(method, route, bytes);
+    if (status === 201 || status === 204) return undefined as Answer;
     if (status === 202)
       throw new OperatorError("the change is decided but not yet complete; the cluster goes on with it");
-    if (status === 401) throw new OperatorError(`${url.host} refused the login of '${user}' as an administrator`);
     const answer = parseJson(content);
     if (status === 200 && answer) return answer as Answer;
     const reason = (answer as Partial<ErrorBody> | undefined)?.reason;
+    if (status === 401) {
+      const isKnown = reason !== undefined && reason !== "Login failed";
+      throw new OperatorError(`${url.host} refused ${isKnown ? `'${user}': ${reason}` : `the login of '${user}'`}`);
+    }
     throw new OperatorError(reason ?? `${url.host} answered with status ${status}, and not as a management API does`);
   }
 
   /** Not by `fetch`, which would take a queue named ".." for a step up the path. */
-  async #exchange(method: Method, route: string, body: string): Promise<Exchange> {
+  async #exchange(method: Method, route: string, body: Buffer): Promise<Exchange> {
     const { url, user, password } = this.#endpoint;
     const signal = AbortSignal.timeout(TIMEOUT_SECONDS * 1000);
     try {
@@ -47,7 +54,7 @@ export class ApiClient {
         method,
         path: `${url.pathname.replace(/(\/api)?\/*$/, "")}/api${route}`,
         auth: `${user}:${password}`,
-        headers: { "content-type": "application/json", "content-length": Buffer.byteLength(body) },
+        headers: { "content-type": "application/json", "content-length": body.length },
         signal,
       });
       const [response] = (await once(request.end(body), "response")) as [IncomingMessage];

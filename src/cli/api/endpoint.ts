@@ -9,7 +9,7 @@ const DEFAULT_LOGIN = "guest";
 
 export const ENDPOINT_FLAGS = {
   url: { ...textFlag("A node's HTTP API"), defaultDescription: `WEIR_API_URL, or ${DEFAULT_URL}` },
-  user: { ...textFlag("An administrator"), defaultDescription: "the URL's, WEIR_API_USER, or guest" },
+  user: { ...textFlag("Who logs in"), defaultDescription: "the URL's, WEIR_API_USER, or guest" },
   password: { ...textFlag("That user's password"), defaultDescription: "the URL's, WEIR_API_PASSWORD, or guest" },
 } as const;
 

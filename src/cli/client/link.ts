@@ -132,11 +132,11 @@ export class Link {
 }
 
 /** Looks before it declares, because a declare fails on a queue that exists with other arguments. */
-async function ensureQueue(connection: ChannelModel, { queue, queueType }: Target): Promise<void> {
+async function ensureQueue(connection: ChannelModel, { queue, queueType, mustExist }: Target): Promise<void> {
   try {
     await onSpareChannel(connection, (channel) => channel.checkQueue(queue));
   } catch (error) {
-    if (replyCode(error) !== NOT_FOUND) throw error;
+    if (mustExist || replyCode(error) !== NOT_FOUND) throw error;
     const options = { durable: true, arguments: queueType === undefined ? {} : { "x-queue-type": queueType } };
     await onSpareChannel(connection, (channel) => channel.assertQueue(queue, options));
   }

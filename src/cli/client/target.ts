@@ -7,13 +7,15 @@ import { parseBrokerUrl } from "../urls.ts";
 const DEFAULT_URL = "amqp://guest:guest@127.0.0.1:5672";
 const QUEUE_NAME_MAX_BYTES = 255;
 
-/** The queue that `publish` or `consume` works on, and how to reach it. */
+/** The queue that a command works on, and how to reach it. */
 export interface Target {
   /** They hold passwords: show `brokerAddress` instead. */
   readonly urls: readonly string[];
   readonly queue: string;
   /** Of a queue that has to be declared. Without it, the broker chooses. */
   readonly queueType: string | undefined;
+  /** A missing queue is an error, and is not declared. */
+  readonly mustExist?: boolean;
   readonly reconnectTimeoutSeconds: number;
 }
 
@@ -23,6 +25,13 @@ export interface TargetFlags {
   readonly "queue-type": string | undefined;
   readonly "reconnect-timeout": number;
 }
+
+export const RECONNECT_FLAG = {
+  "reconnect-timeout": {
+    ...integerFlag("reconnect-timeout", 86_400, "Seconds to keep trying after a connection is lost"),
+    default: 60,
+  },
+} as const;
 
 export function withTargetFlags(parser: Argv<object>): Argv<TargetFlags> {
   return parser.positional("queue", nameArgument("queue")).options({
@@ -34,10 +43,7 @@ export function withTargetFlags(parser: Argv<object>): Argv<TargetFlags> {
       defaultDescription: `WEIR_URL, or ${DEFAULT_URL}`,
     },
     "queue-type": choiceFlag("queue-type", ["classic", "quorum"], "The type to declare if the queue is missing"),
-    "reconnect-timeout": {
-      ...integerFlag("reconnect-timeout", 86_400, "Seconds to keep trying after a connection is lost"),
-      default: 60,
-    },
+    ...RECONNECT_FLAG,
   });
 }
 
@@ -52,16 +58,17 @@ export function readUrls(flag: string, given: string[] | undefined, environment:
 }
 
 export function readTarget(flags: TargetFlags, environment: Environment): Target {
-  const urls = readUrls("--url", flags.url, environment);
-  if (flags.queue === "" || Buffer.byteLength(flags.queue) > QUEUE_NAME_MAX_BYTES) {
-    throw new OperatorError(`a queue's name must be 1 to ${QUEUE_NAME_MAX_BYTES} bytes long`);
-  }
   return {
-    urls,
-    queue: flags.queue,
+    urls: readUrls("--url", flags.url, environment),
+    queue: checkQueueName(flags.queue),
     queueType: flags["queue-type"],
     reconnectTimeoutSeconds: flags["reconnect-timeout"],
   };
+}
+
+export function checkQueueName(name: string): string {
+  if (name !== "" && Buffer.byteLength(name) <= QUEUE_NAME_MAX_BYTES) return name;
+  throw new OperatorError(`a queue's name must be 1 to ${QUEUE_NAME_MAX_BYTES} bytes long`);
 }
 
 export function brokerAddress(url: string): string {

@@ -2,6 +2,7 @@ import type { CommandModule } from "yargs";
 import type { ChangedBody, MemberBody } from "../../admin/api/member-routes.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup, DEFAULT_VHOST, VHOST_FLAG } from "../api/command.ts";
+import { listCommand } from "../api/list.ts";
 import { done, table } from "../api/report.ts";
 import { nameArgument } from "../flags.ts";
 
@@ -9,6 +10,39 @@ const MOVES = {
   grow: { method: "POST", verb: "add", describe: "Make a node a member of quorum queues", result: "is a member of" },
   shrink: { method: "DELETE", verb: "delete", describe: "Take a node out of quorum queues", result: "is out of" },
 } as const;
+
+const list = listCommand({
+  describe: "List queues, with the counts that they have now",
+  columns: ["vhost", "name", "type", "state", "node", "messages_ready", "messages_unacknowledged", "consumers"],
+  route: "/queues",
+  routeIn: (vhost) => path`/queues/${vhost}`,
+});
+
+const purge = apiCommand({
+  command: "purge <queue>",
+  describe: "Discard a queue's ready messages",
+  flags: (parser) => parser.positional("queue", nameArgument("queue")).options(VHOST_FLAG),
+  async run(api, { vhost = DEFAULT_VHOST, queue }) {
+    await api.call("DELETE", path`/queues/${vhost}/${queue}/contents`);
+    return done(`${queue} is purged.`);
+  },
+});
+
+const remove = apiCommand({
+  command: "delete <queue>",
+  describe: "Delete a queue and its messages",
+  flags: (parser) =>
+    parser.positional("queue", nameArgument("queue")).options({
+      ...VHOST_FLAG,
+      "if-empty": { type: "boolean", default: false, describe: "Only if it has no messages" },
+      "if-unused": { type: "boolean", default: false, describe: "Only if it has no consumers" },
+      force: { type: "boolean", default: false, describe: "Even if its node, or most of its members, are lost" },
+    }),
+  async run(api, { vhost = DEFAULT_VHOST, queue, force, "if-empty": ifEmpty, "if-unused": ifUnused }) {
+    await api.call("DELETE", path`/queues/${vhost}/${queue}?if-empty=${ifEmpty}&if-unused=${ifUnused}&force=${force}`);
+    return done(`${queue} is deleted.`);
+  },
+});
 
 const members = apiCommand({
   command: "members <queue>",
@@ -55,7 +89,10 @@ const rebalance = apiCommand({
   },
 });
 
-export const queueCommands: CommandModule = commandGroup("queue", "Show and change where queues live", [
+export const queueCommands: CommandModule = commandGroup("queue", "List, purge, delete and move queues", [
+  list,
+  purge,
+  remove,
   members,
   move("grow"),
   move("shrink"),

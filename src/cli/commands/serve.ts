@@ -37,9 +37,11 @@ export const serveCommand: CommandModule<object, ServeFlags> = {
     // Before the imports, which take a good part of the start.
     const signal = stopSignal();
     const { loadSettings } = await import("../../settings/load.ts");
-    const settings = loadSettings({ file: flags.config, environment: process.env, overrides: overrides(flags) });
+    const ignored = new Set<string>();
+    const sources = { file: flags.config, environment: process.env, overrides: overrides(flags) };
+    const settings = loadSettings({ ...sources, ignored });
     const { runNodes } = await import("../run-nodes.ts");
-    await runNodes(settings, flags.nodes, signal);
+    await runNodes(settings, [...ignored], flags.nodes, signal);
   },
 };
 

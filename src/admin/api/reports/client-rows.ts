@@ -82,29 +82,31 @@ export class ClientRows {
     });
   }
 
-  consumers(connection: Connection, session: Session) {
+  consumers(connection: Connection, session: Session, queueName: string | undefined) {
     const { node, user } = this.#whose(session);
     return connection.channels.flatMap((channel) =>
-      [...channel.deliveries.consumers.values()].map(({ tag, queue, terms, noAck, prefetch }) => ({
-        consumer_tag: tag,
-        queue: { name: queue.record.name, vhost: queue.record.vhost },
-        channel_details: {
-          ...whence(connection),
-          name: channelName(connection, channel),
-          number: channel.id,
-          connection_name: connection.name,
-          node,
-          user,
-        },
-        ack_required: !noAck,
-        exclusive: terms.isExclusive,
-        prefetch_count: prefetch.limit,
-        messages_unacknowledged: prefetch.held,
-        arguments: terms.priority === 0 ? {} : { "x-priority": terms.priority },
-        subscribed_at: terms.sinceMs,
-        active: !queue.rules.isSingleActive,
-        activity_status: queue.rules.isSingleActive ? "waiting" : "up",
-      })),
+      [...channel.deliveries.consumers.values()]
+        .filter(({ queue }) => queueName === undefined || queue.record.name === queueName)
+        .map(({ tag, queue, terms, noAck, prefetch }) => ({
+          consumer_tag: tag,
+          queue: { name: queue.record.name, vhost: queue.record.vhost },
+          channel_details: {
+            ...whence(connection),
+            name: channelName(connection, channel),
+            number: channel.id,
+            connection_name: connection.name,
+            node,
+            user,
+          },
+          ack_required: !noAck,
+          exclusive: terms.isExclusive,
+          prefetch_count: prefetch.limit,
+          messages_unacknowledged: prefetch.held,
+          arguments: terms.priority === 0 ? {} : { "x-priority": terms.priority },
+          subscribed_at: terms.sinceMs,
+          active: !queue.rules.isSingleActive,
+          activity_status: queue.rules.isSingleActive ? "waiting" : "up",
+        })),
     );
   }
 

@@ -18,6 +18,8 @@ export interface Selection {
   readonly name?: string;
   readonly user?: string;
   readonly vhosts?: readonly string[];
+  /** Of their consumers, it keeps those of this queue. */
+  readonly queue?: string;
 }
 
 interface Inquiry extends Selection {
@@ -67,7 +69,7 @@ export class ClientReports {
   #instalment(inquiry: Inquiry): Instalment {
     const rows: object[] = [];
     for (const [connection, session] of this.#selected(inquiry, inquiry.after)) {
-      for (const row of this.rows[inquiry.kind](connection, session)) rows.push(row);
+      for (const row of this.rows[inquiry.kind](connection, session, inquiry.queue)) rows.push(row);
       if (rows.length >= SLICE_ROWS) return { rows, after: connection.serial };
     }
     return { rows };

@@ -1,4 +1,5 @@
-import { type JsonTable, tableToJson } from "../../../amqp/field-json.ts";
+import type { JsonTable } from "../../../amqp/field-json.ts";
+import { destinationJson } from "../../../broker/definitions/export.ts";
 import type { Catalog } from "../../../catalog/catalog.ts";
 import type { Definition, Destination, QueueRecord, QueueType } from "../../../catalog/records.ts";
 import type { Groups } from "../../../groups/groups.ts";
@@ -43,7 +44,7 @@ export interface QueueRow extends Partial<Figures>, PolicyFields {
   readonly auto_delete: boolean;
   readonly exclusive: boolean;
   readonly arguments: JsonTable;
-  readonly state: "running" | "flow" | "down" | "minority";
+  readonly state: "running" | "flow" | "electing" | "minority" | "down";
   readonly node: string;
   readonly leader: string | null;
   readonly members: readonly string[];
@@ -89,19 +90,16 @@ export class QueueReports {
   }
 
   #row(record: QueueRecord, led: { leader: string; figures: Figures } | undefined): QueueRow {
-    const { catalog, peers } = this.#groups;
-    const { name, vhost, type, durable, members } = record;
+    const { catalog, peers, queues } = this.#groups;
+    const { type, members } = record;
     const nameOf = (member: string): string => catalog.nodes.get(member)?.name ?? member;
     const online = members.filter((member) => peers.isLinked(member));
-    const trouble = type === "quorum" && online.length > 0 ? "minority" : "down";
+    const isSilent = queues.clients.get(record.id)?.leader !== undefined || online.length === 0;
+    const trouble = isSilent ? "down" : 2 * online.length > members.length ? "electing" : "minority";
     return {
-      name,
-      vhost,
+      ...destinationJson(record),
       type,
-      durable,
-      auto_delete: record.autoDelete,
       exclusive: record.owner !== undefined,
-      arguments: tableToJson(record.arguments),
       ...policyFields(catalog, record),
       state: led ? (led.figures.held_by ? "flow" : "running") : trouble,
       node: nameOf(led?.leader ?? (members[0] as string)),

@@ -1,0 +1,131 @@
+// Vhosts, users, their permissions and their limits.
+import { z } from "zod";
+import type { Broker } from "../../broker/broker.ts";
+import { declareUser, declareVhost } from "../../broker/definitions/declarations.ts";
+import { userJson, vhostJson } from "../../broker/definitions/export.ts";
+import * as shapes from "../../broker/definitions/shapes.ts";
+import type { Command } from "../../catalog/commands.ts";
+import type { Limits, UserRecord } from "../../catalog/records.ts";
+import type { Vhost } from "../../catalog/topology.ts";
+import { found, parse } from "./errors.ts";
+import type { Resource } from "./resource.ts";
+import type { Visitor } from "./visitor.ts";
+
+const EVERYTHING = { configure: ".*", write: ".*", read: ".*" } as const;
+const limitShape = z.object({ value: shapes.whole });
+
+export function accessResources(broker: Broker): Resource[] {
+  const userIn = (visitor: Visitor): UserRecord =>
+    found(broker.catalog.user(visitor.param("user")), `user '${visitor.param("user")}'`);
+  const grantIn = (visitor: Visitor): { vhost: string; user: string } => ({
+    vhost: visitor.vhost().name,
+    user: userIn(visitor).name,
+  });
+  const grants = (visitor: Visitor, of: (vhost: Vhost) => Iterable<{ user: string }>): object[] => {
+    const wanted = visitor.has("user") ? userIn(visitor).name : undefined;
+    return visitor.vhosts().flatMap((vhost) => [...of(vhost)].filter(({ user }) => (wanted ?? user) === user));
+  };
+  const topicGrants = (visitor: Visitor): object[] => grants(visitor, (vhost) => vhost.topicPermissions.values());
+  const vhostRow = ({ record }: Vhost): object => vhostJson(record, broker.options.settings.default_queue_type);
+
+  return [
+    {
+      url: "/vhosts/:vhost",
+      readers: "management",
+      listUrls: ["/vhosts"],
+      list: (visitor) => visitor.vhosts().map(vhostRow),
+      find: (visitor) => broker.catalog.vhost(visitor.param("vhost")) && vhostRow(visitor.vhost()),
+      put(visitor, body) {
+        const name = visitor.param("vhost");
+        const commands = declareVhost(name, parse(shapes.vhostShape.omit({ limits: true }), body));
+        if (broker.catalog.vhost(name)) return commands;
+        return [...commands, { kind: "put-permission", vhost: name, user: visitor.user.name, ...EVERYTHING }];
+      },
+      remove: (visitor) => ({ kind: "delete-vhost", name: visitor.param("vhost") }),
+    },
+    {
+      url: "/users/:user",
+      listUrls: ["/users"],
+      list: () => [...broker.catalog.users()].map(userJson),
+      find: (visitor) => broker.catalog.user(visitor.param("user")) && userJson(userIn(visitor)),
+      put: (visitor, body) => [declareUser(broker, visitor.param("user"), parse(shapes.userShape, body))],
+      remove: (visitor) => ({ kind: "delete-user", name: visitor.param("user") }),
+    },
+    {
+      url: "/permissions/:vhost/:user",
+      noun: "permission",
+      listUrls: ["/permissions", "/vhosts/:vhost/permissions", "/users/:user/permissions"],
+      list: (visitor) => grants(visitor, (vhost) => vhost.permissions.values()),
+      find: (visitor) => visitor.vhost().permissions.get(visitor.param("user")),
+      put: (visitor, body) => [{ kind: "put-permission", ...grantIn(visitor), ...parse(shapes.permissionShape, body) }],
+      remove: (visitor) => ({ kind: "delete-permission", ...grantIn(visitor) }),
+    },
+    {
+      url: "/topic-permissions/:vhost/:user",
+      noun: "topic permission",
+      listUrls: ["/topic-permissions", "/vhosts/:vhost/topic-permissions", "/users/:user/topic-permissions"],
+      list: topicGrants,
+      find: (visitor) => [topicGrants(visitor)].find(({ length }) => length > 0),
+      put: (visitor, body) => [
+        { kind: "put-topic-permission", ...grantIn(visitor), ...parse(shapes.topicPermissionShape, body) },
+      ],
+      remove: (visitor) => ({ kind: "delete-topic-permission", ...grantIn(visitor) }),
+    },
+    {
+      url: "/topic-permissions/:vhost/:user/:exchange",
+      noun: "topic permission",
+      listUrls: [],
+      list: topicGrants,
+      find: (visitor) =>
+        topicGrants(visitor).find((of) => "exchange" in of && of.exchange === visitor.param("exchange")),
+      put(visitor, body) {
+        const patterns = parse(shapes.topicPermissionShape.omit({ exchange: true }), body);
+        return [
+          { kind: "put-topic-permission", ...grantIn(visitor), exchange: visitor.param("exchange"), ...patterns },
+        ];
+      },
+      remove: (visitor) => ({
+        kind: "delete-topic-permission",
+        ...grantIn(visitor),
+        exchange: visitor.param("exchange"),
+      }),
+    },
+    {
+      ...limitResource("vhost", {
+        all: (visitor) => visitor.vhosts().map(({ record }) => record),
+        replace: (visitor, limits) => ({ kind: "update-vhost", name: visitor.vhost().name, limits }),
+      }),
+      readers: "management",
+    },
+    limitResource("user", {
+      all: (visitor) => (visitor.has("user") ? [userIn(visitor)] : [...broker.catalog.users()]),
+      replace: (visitor, limits) => ({ kind: "put-user", ...userIn(visitor), limits }),
+    }),
+  ];
+}
+
+interface Limited {
+  /** The one that the path names, or all. */
+  all(visitor: Visitor): { readonly name: string; readonly limits?: Limits<string> }[];
+  replace(visitor: Visitor, limits: Limits<string>): Command;
+}
+
+function limitResource(owner: "vhost" | "user", { all, replace }: Limited): Resource {
+  const entries = (visitor: Visitor): [string, number | undefined][] => Object.entries(all(visitor)[0]?.limits ?? {});
+  const others = (visitor: Visitor): Limits<string> =>
+    Object.fromEntries(entries(visitor).filter(([name]) => name !== visitor.param("limit")));
+  return {
+    url: `/${owner}-limits/:${owner}/:limit`,
+    listUrls: [`/${owner}-limits`, `/${owner}-limits/:${owner}`],
+    list: (visitor) =>
+      all(visitor).flatMap(({ name, limits = {} }) =>
+        Object.keys(limits).length > 0 ? { [owner]: name, value: limits } : [],
+      ),
+    find: (visitor) =>
+      entries(visitor).flatMap(([name, value]) => (name === visitor.param("limit") ? { value } : []))[0],
+    put: (visitor, body) => [
+      replace(visitor, { ...others(visitor), [visitor.param("limit")]: parse(limitShape, body).value }),
+    ],
+    remove: (visitor) => replace(visitor, others(visitor)),
+  };
+}

@@ -1,0 +1,108 @@
+import { createHash } from "node:crypto";
+import type { FastifyInstance } from "fastify";
+import { encodeBareTable } from "../../amqp/field-table-codec.ts";
+import { bindingJson } from "../../broker/definitions/export.ts";
+import { bindingShape } from "../../broker/definitions/shapes.ts";
+import { requireExchange, requireQueue } from "../../catalog/lookups.ts";
+import { DEFAULT_EXCHANGE } from "../../catalog/names.ts";
+import { type Binding, isQueue } from "../../catalog/records.ts";
+import type { Vhost } from "../../catalog/topology.ts";
+import type { NodeView } from "../node-view.ts";
+import { found, parse } from "./errors.ts";
+import { sendList, sendRow } from "./listing.ts";
+import { patiently } from "./patience.ts";
+import { mapInSlices } from "./slices.ts";
+import { openTo, type Visitor } from "./visitor.ts";
+
+const PAIRS = ["/bindings/:vhost/e/:source/q/:queue", "/bindings/:vhost/e/:source/e/:destination"];
+const LISTS = [
+  "/bindings",
+  "/bindings/:vhost",
+  "/queues/:vhost/:queue/bindings",
+  "/exchanges/:vhost/:source/bindings/source",
+  "/exchanges/:vhost/:destination/bindings/destination",
+];
+const HASH_LENGTH = 11;
+
+export function addBindingRoutes(api: FastifyInstance, node: NodeView): void {
+  const open = openTo("management");
+  const change = (visitor: Visitor, kind: "bind" | "unbind", binding: Binding): Promise<void> => {
+    const { source, destination, ...rest } = binding;
+    const destinationKind = isQueue(destination) ? "queue" : "exchange";
+    return patiently(node, () =>
+      visitor
+        .caller()
+        .changeBinding({ ...rest, kind, source: source.name, destinationKind, destination: destination.name }),
+    );
+  };
+
+  for (const url of [...LISTS, ...PAIRS]) {
+    api.get(url, open, ({ visitor }, reply) =>
+      sendList(reply, bindingsIn(visitor), (page) => mapInSlices(page, rowOf)),
+    );
+  }
+  for (const url of PAIRS) {
+    api.post(url, open, async ({ visitor, body }, reply) => {
+      const { routing_key: routingKey, arguments: table } = parse(bindingShape, body);
+      const binding = { ...endsIn(visitor), routingKey, arguments: table } as Binding;
+      await change(visitor, "bind", binding);
+      const location = `${percentEncode(binding.destination.name)}/${encodeURIComponent(keyOf(binding))}`;
+      return reply.code(201).header("location", location).send();
+    });
+    api.get(`${url}/:key`, open, ({ visitor }, reply) => sendRow(reply, rowOf(bindingIn(visitor))));
+    api.delete(`${url}/:key`, open, async ({ visitor }, reply) => {
+      await change(visitor, "unbind", bindingIn(visitor));
+      return reply.code(204).send();
+    });
+  }
+}
+
+/** Those that the path names. */
+function endsIn(visitor: Visitor): Partial<Pick<Binding, "source" | "destination">> {
+  const exchange = (end: string): Binding["source"] | undefined =>
+    visitor.has(end) ? requireExchange(visitor.vhost(), visitor.exchangeName(end)) : undefined;
+  const source = exchange("source");
+  const queue = visitor.has("queue") ? requireQueue(visitor.vhost(), visitor.param("queue")) : undefined;
+  return { source, destination: queue ?? exchange("destination") };
+}
+
+function bindingsIn(visitor: Visitor): Binding[] {
+  const { source, destination } = endsIn(visitor);
+  return visitor
+    .vhosts()
+    .flatMap((vhost) => [...implicitBindings(vhost), ...vhost.bindings])
+    .filter((of) => (source ?? of.source) === of.source && (destination ?? of.destination) === of.destination);
+}
+
+function bindingIn(visitor: Visitor): Binding {
+  const key = visitor.param("key");
+  const binding = bindingsIn(visitor).find((other) => keyOf(other) === key);
+  return found(binding, `binding with the properties_key '${key}'`);
+}
+
+function implicitBindings(vhost: Vhost): Binding[] {
+  const source = requireExchange(vhost, DEFAULT_EXCHANGE);
+  const none = new Map();
+  return [...vhost.queues.values()].map((queue) => ({
+    source,
+    destination: queue,
+    routingKey: queue.name,
+    arguments: none,
+  }));
+}
+
+function rowOf(binding: Binding): object {
+  return { ...bindingJson(binding), properties_key: keyOf(binding) };
+}
+
+/** Tells apart the bindings between two ends. */
+function keyOf({ routingKey, arguments: table }: Binding): string {
+  if (table.size === 0) return percentEncode(routingKey) || "~";
+  const sorted = new Map([...table].sort(([a], [b]) => (a < b ? -1 : 1)));
+  const hash = createHash("sha256").update(encodeBareTable(sorted)).digest("base64url");
+  return `${percentEncode(routingKey)}~${hash.slice(0, HASH_LENGTH)}`;
+}
+
+function percentEncode(text: string): string {
+  return text.replace(/[^\w.-]+/g, (run) => Buffer.from(run).toString("hex").toUpperCase().replace(/../g, "%$&"));
+}

@@ -1,0 +1,34 @@
+import type { FastifyInstance } from "fastify";
+import { AmqpError } from "../../amqp/errors.ts";
+import { exportCluster, exportVhost } from "../../broker/definitions/export.ts";
+import { DEFINITIONS_MAX_BYTES, declarationsOf, readDefinitions } from "../../broker/definitions/import.ts";
+import { DIALECT } from "../../connection/handshake.ts";
+import type { NodeView } from "../node-view.ts";
+import { HttpError } from "./errors.ts";
+import { patiently } from "./patience.ts";
+
+export function addDefinitionRoutes(api: FastifyInstance, node: NodeView): void {
+  const { broker, context } = node;
+  const versions = {
+    rabbit_version: DIALECT.version,
+    rabbitmq_version: DIALECT.version,
+    weir_version: context.version,
+  };
+
+  for (const url of ["/definitions", "/definitions/:vhost"]) {
+    api.get(url, ({ visitor }) => ({
+      ...versions,
+      ...(visitor.has("vhost") ? exportVhost(visitor.vhost()) : exportCluster(broker)),
+    }));
+    api.post(url, { bodyLimit: DEFINITIONS_MAX_BYTES }, async ({ visitor, body }, reply) => {
+      const into = visitor.has("vhost") ? visitor.vhost().name : undefined;
+      const commands = declarationsOf(broker, readDefinitions(body), into);
+      await patiently(node, () => broker.groups.change({ kind: "batch", commands })).catch((error: unknown) => {
+        // What is not found is named by the body, and not by the path.
+        throw error instanceof AmqpError ? new HttpError(400, error.explanation) : error;
+      });
+      context.logger.info({ user: visitor.user.name, vhost: into }, "definitions imported");
+      return reply.code(204).send();
+    });
+  }
+}

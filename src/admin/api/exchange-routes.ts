@@ -1,0 +1,43 @@
+import type { FastifyInstance } from "fastify";
+import { z } from "zod";
+import { exchangeJson } from "../../broker/definitions/export.ts";
+import { exchangeShape, exchangeTraits } from "../../broker/definitions/shapes.ts";
+import { requireExchange } from "../../catalog/lookups.ts";
+import type { ExchangeRecord } from "../../catalog/records.ts";
+import type { NodeView } from "../node-view.ts";
+import { parse } from "./errors.ts";
+import { sendList, sendRow } from "./listing.ts";
+import { patiently } from "./patience.ts";
+import { policyFields } from "./reports/queues.ts";
+import { mapInSlices } from "./slices.ts";
+import { openTo } from "./visitor.ts";
+
+const EXCHANGE = "/exchanges/:vhost/:exchange";
+
+const deletionQuery = z.object({ "if-unused": z.stringbool().default(false) });
+
+export function addExchangeRoutes(api: FastifyInstance, node: NodeView): void {
+  const open = openTo("management");
+  const rowOf = (of: ExchangeRecord): object => ({ ...exchangeJson(of), ...policyFields(node.broker.catalog, of) });
+
+  for (const url of ["/exchanges", "/exchanges/:vhost"]) {
+    api.get(url, open, ({ visitor }, reply) => {
+      const records = visitor.vhosts().flatMap(({ exchanges }) => [...exchanges.values()]);
+      return sendList(reply, records, (page) => mapInSlices(page, rowOf));
+    });
+  }
+  api.get(EXCHANGE, open, ({ visitor }, reply) =>
+    sendRow(reply, rowOf(requireExchange(visitor.vhost(), visitor.exchangeName()))),
+  );
+  api.put(EXCHANGE, open, async ({ visitor, body }, reply) => {
+    const request = { name: visitor.exchangeName(), ...exchangeTraits(parse(exchangeShape, body)) };
+    const isNew = !visitor.vhost().exchanges.has(request.name);
+    await patiently(node, () => visitor.caller().declareExchange(request));
+    return reply.code(isNew ? 201 : 204).send();
+  });
+  api.delete(EXCHANGE, open, async ({ visitor, query }, reply) => {
+    const { name } = requireExchange(visitor.vhost(), visitor.exchangeName());
+    await patiently(node, () => visitor.caller().deleteExchange(name, parse(deletionQuery, query)["if-unused"]));
+    return reply.code(204).send();
+  });
+}

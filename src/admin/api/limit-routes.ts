@@ -1,0 +1,40 @@
+// The memory watermark and the disk limit of running nodes. A restart brings back those of the settings.
+import type { FastifyInstance } from "fastify";
+import { z } from "zod";
+import { settingsSchema } from "../../settings/schema.ts";
+import type { Limits, NodeView } from "../node-view.ts";
+import { HttpError, parse } from "./errors.ts";
+import { Survey } from "./reports/survey.ts";
+
+export interface LimitsBody {
+  readonly name: string;
+  readonly mem_limit: number;
+  readonly disk_free_limit: number;
+}
+
+const asSetting = (key: keyof Limits): z.ZodType<number | undefined> =>
+  z.preprocess(String, settingsSchema.shape[key].unwrap()).optional();
+
+const limitsShape = z
+  .strictObject({
+    "vm_memory_high_watermark.relative": asSetting("vm_memory_high_watermark.relative"),
+    "vm_memory_high_watermark.absolute": asSetting("vm_memory_high_watermark.absolute"),
+    "disk_free_limit.absolute": asSetting("disk_free_limit.absolute"),
+  })
+  .refine((given) => Object.keys(given).length > 0, "it names no limit");
+
+export function addLimitRoutes(api: FastifyInstance, node: NodeView): void {
+  const { broker, context, memory, disk } = node;
+  const survey = new Survey(node, "set-limits", async (limits: Limits): Promise<LimitsBody> => {
+    await node.setLimits(limits);
+    return { name: context.settings.node_name, mem_limit: memory.limitBytes, disk_free_limit: disk.limitBytes };
+  });
+
+  api.put("/node-limits", ({ body }) => survey.askAll(parse(limitsShape, body)));
+  api.put("/node-limits/:node", async ({ visitor, body }) => {
+    const { name, member } = broker.nodes.named(visitor.param("node"));
+    const answer = await survey.ask(member, parse(limitsShape, body));
+    if (!answer) throw new HttpError(503, `node '${name}' does not answer`);
+    return [answer];
+  });
+}

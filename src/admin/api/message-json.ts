@@ -1,0 +1,119 @@
+// Messages as the HTTP API takes and gives them.
+import { isUtf8 } from "node:buffer";
+import { z } from "zod";
+import { tableToJson } from "../../amqp/field-json.ts";
+import { PropertyList, shortString } from "../../amqp/property-list.ts";
+import { objectOf, table, whole } from "../../broker/definitions/shapes.ts";
+import { Publication } from "../../broker/publication.ts";
+import { checkFitsShortString } from "../../catalog/names.ts";
+import type { MessageView } from "../../queue/message-layout.ts";
+import { HttpError, parse } from "./errors.ts";
+
+const TEXTS = {
+  content_type: "contentType",
+  content_encoding: "contentEncoding",
+  correlation_id: "correlationId",
+  reply_to: "replyTo",
+  expiration: "expiration",
+  message_id: "messageId",
+  type: "type",
+  user_id: "userId",
+  app_id: "appId",
+  cluster_id: "clusterId",
+} as const;
+const OCTETS = { delivery_mode: "deliveryMode", priority: "priority" } as const;
+/** Properties travel in one frame, which a consumer must be able to take. */
+const MAX_PROPERTIES_BYTES = 64 * 1024;
+const NOT_BASE64 = /[^\w+/=\s-]/;
+
+const text = z.union([z.string(), z.int().transform(String)], "must be text").optional();
+const octet = whole.pipe(z.int().min(0).max(255)).optional();
+const each = <Name extends string, Shape>(names: Record<Name, string>, shape: Shape): Record<Name, Shape> =>
+  Object.fromEntries(Object.keys(names).map((name) => [name, shape])) as Record<Name, Shape>;
+
+const publishShape = z.object({
+  routing_key: z.string().default(""),
+  payload: z.string(),
+  payload_encoding: z.enum(["string", "base64"]).default("string"),
+  properties: objectOf(
+    z.object({
+      ...each(TEXTS, text),
+      ...each(OCTETS, octet),
+      timestamp: whole.pipe(z.int().min(0)).optional(),
+      headers: table.optional(),
+    }),
+  ),
+});
+
+export function publicationOf(exchange: string, body: unknown, maxBodyBytes: number): Publication {
+  const { routing_key: key, payload, payload_encoding: encoding, properties } = parse(publishShape, body);
+  checkFitsShortString("exchange name", exchange);
+  checkFitsShortString("routing key", key);
+  if (encoding === "base64" && NOT_BASE64.test(payload)) throw new HttpError(400, "payload: it is not base64");
+  const bytes = Buffer.from(payload, encoding === "base64" ? "base64" : "utf8");
+  if (bytes.length > maxBodyBytes) {
+    throw new HttpError(413, `message size ${bytes.length} is larger than configured max size ${maxBodyBytes}`);
+  }
+  const address = Buffer.concat([exchange, key].map((name) => shortString(Buffer.from(name))));
+  return Publication.of(address, encodeProperties(properties), bytes);
+}
+
+export interface Presentation {
+  readonly encoding: "auto" | "base64";
+  readonly truncate?: number;
+}
+
+export function messageJson({ address, properties, body }: MessageView, { encoding, truncate }: Presentation): object {
+  const keyAt = 1 + address.readUInt8();
+  const shown = body.subarray(0, truncate);
+  const isText = encoding === "auto" && isUtf8(shown);
+  return {
+    exchange: address.toString("utf8", 1, keyAt),
+    routing_key: address.toString("utf8", keyAt + 1),
+    properties: propertiesJson(PropertyList.decode(properties)),
+    payload: shown.toString(isText ? "utf8" : "base64"),
+    payload_bytes: body.length,
+    payload_encoding: isText ? "string" : "base64",
+  };
+}
+
+function encodeProperties(given: z.output<typeof publishShape>["properties"]): Buffer {
+  const list = new PropertyList();
+  for (const [name, property] of entriesOf(TEXTS)) {
+    const value = given[name];
+    if (value === undefined) continue;
+    checkFitsShortString(name, value);
+    list.setText(property, value);
+  }
+  for (const [name, property] of entriesOf(OCTETS)) {
+    if (given[name] !== undefined) list.values.set(property, Buffer.of(given[name]));
+  }
+  if (given.timestamp !== undefined) {
+    const timestamp = Buffer.alloc(8);
+    timestamp.writeBigUInt64BE(BigInt(given.timestamp));
+    list.values.set("timestamp", timestamp);
+  }
+  if (given.headers) list.headers = given.headers;
+  const bytes = list.encode();
+  if (bytes.length > MAX_PROPERTIES_BYTES) {
+    throw new HttpError(413, `properties: they take more than ${MAX_PROPERTIES_BYTES} bytes`);
+  }
+  return bytes;
+}
+
+/** RabbitMQ writes none as an empty list. */
+function propertiesJson(list: PropertyList): object {
+  const { values } = list;
+  if (values.size === 0) return [];
+  const timestamp = values.get("timestamp");
+  return {
+    ...Object.fromEntries(entriesOf(TEXTS).map(([name, property]) => [name, list.text(property)?.toString()])),
+    ...Object.fromEntries(entriesOf(OCTETS).map(([name, property]) => [name, values.get(property)?.[0]])),
+    timestamp: timestamp && Number(timestamp.readBigUInt64BE()),
+    headers: values.has("headers") ? tableToJson(list.headers) : undefined,
+  };
+}
+
+function entriesOf<Table extends object>(names: Table): [keyof Table & string, Table[keyof Table]][] {
+  return Object.entries(names) as [keyof Table & string, Table[keyof Table]][];
+}

@@ -1,0 +1,122 @@
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import { z } from "zod";
+import type { Caller } from "../../broker/caller.ts";
+import { whole } from "../../broker/definitions/shapes.ts";
+import type { Publication } from "../../broker/publication.ts";
+import { Publisher } from "../../broker/publisher.ts";
+import type { Borrower, QueueClient } from "../../groups/queue-client.ts";
+import type { Verdict } from "../../queue/attachment.ts";
+import type { NodeView } from "../node-view.ts";
+import { HttpError, parse } from "./errors.ts";
+import { messageJson, publicationOf } from "./message-json.ts";
+import { patiently, requireLeader } from "./patience.ts";
+import { openTo } from "./visitor.ts";
+
+/** Room for a message of 16 MiB in base64. */
+const MAX_PUBLISH_BYTES = 24 * 1024 * 1024;
+const MAX_GET_COUNT = 10_000;
+/** The message that crosses it is still given, so any one fits. */
+const MAX_GET_BYTES = 16 * 1024 * 1024;
+
+/** Looking at a message does not count towards its delivery limit. */
+const VERDICTS = {
+  ack_requeue_true: "release",
+  ack_requeue_false: "ack",
+  reject_requeue_true: "requeue",
+  reject_requeue_false: "discard",
+} as const;
+
+const getShape = z.object({
+  count: whole.pipe(z.int().min(1).max(MAX_GET_COUNT)).default(1),
+  ackmode: z.enum(Object.keys(VERDICTS) as (keyof typeof VERDICTS)[]),
+  encoding: z.enum(["auto", "base64"]).default("auto"),
+  truncate: whole.pipe(z.int().min(0)).optional(),
+});
+
+export function addMessageRoutes(api: FastifyInstance, node: NodeView): void {
+  const open = openTo("management");
+  // Before the body is read, which would take the memory that may be short.
+  const preParsing = async (): Promise<void> => refuseInAlarm(node);
+
+  api.post(
+    "/exchanges/:vhost/:exchange/publish",
+    { ...open, bodyLimit: MAX_PUBLISH_BYTES, preParsing },
+    async ({ visitor, body }) => {
+      const message = publicationOf(visitor.exchangeName(), body, node.context.settings.max_message_size);
+      return { routed: await patiently(node, () => publish(node, visitor.caller(), message)) };
+    },
+  );
+  api.post("/queues/:vhost/:queue/get", open, (request, reply) =>
+    patiently(node, () =>
+      request.visitor
+        .caller()
+        .withQueue(request.visitor.param("queue"), (queue) =>
+          take(node, queue, request, () => !reply.sent && !request.socket.destroyed),
+        ),
+    ),
+  );
+}
+
+function refuseInAlarm({ context: { alarms } }: NodeView): void {
+  if (alarms.cause) throw new HttpError(503, `publishing is blocked: ${alarms.cause.account} is ${alarms.reason}`);
+}
+
+/** Resolves when a confirm would be sent, to whether the message went anywhere. */
+async function publish(node: NodeView, caller: Caller, message: Publication): Promise<boolean> {
+  const publisher = new Publisher(caller, undefined, () => {});
+  const { lanes } = publisher;
+  const queues = publisher.check(message.clone());
+  await Promise.all(queues.map((queue) => requireLeader(node, queue)));
+  await node.broker.budget.room();
+  refuseInAlarm(node);
+  const stuck = publisher.gateAhead(message.clone(), () => {});
+  if (stuck) throw new HttpError(503, `${stuck.account} is not taking messages now`);
+
+  let refuser: QueueClient | undefined;
+  lanes.receipts = {
+    expect: () => 0,
+    opened: () => {},
+    answered({ queue }, rejected) {
+      if (!rejected.isEmpty) refuser = queue;
+    },
+  };
+  const isRouted = publisher.publish(message);
+  await lanes.spreading;
+  await lanes.allArrived();
+  if (refuser) throw new HttpError(400, `${refuser.label} rejected the message, as it does when it is full`);
+  return isRouted;
+}
+
+/** The messages stay in the queue unless the client still waits for them. */
+async function take(
+  node: NodeView,
+  queue: QueueClient,
+  { body }: FastifyRequest,
+  isAwaited: () => boolean,
+): Promise<object[]> {
+  const { count, ackmode, ...presentation } = parse(getShape, body);
+  await requireLeader(node, queue);
+  const held = new Map<number, object>();
+  const borrower: Borrower = {
+    revoked(_, ids) {
+      for (const id of held.keys()) if (ids.has(id)) held.delete(id);
+    },
+  };
+  let verdict: Verdict = "release";
+  queue.borrowers.add(borrower);
+  try {
+    for (let bytes = 0, isFound = true; isFound && held.size < count && bytes < MAX_GET_BYTES && isAwaited(); ) {
+      const answer = await queue.get((id, message, redelivered, leftCount) => {
+        bytes += message.properties.length + Math.min(message.body.length, presentation.truncate ?? Infinity);
+        held.set(id, { redelivered, message_count: leftCount, ...messageJson(message, presentation) });
+      });
+      isFound = answer === true;
+    }
+    if (isAwaited()) verdict = VERDICTS[ackmode];
+  } finally {
+    queue.borrowers.delete(borrower);
+    for (const id of held.keys()) queue.resolve(id, verdict);
+  }
+  await queue.sync();
+  return [...held.values()];
+}

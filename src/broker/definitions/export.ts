@@ -1,0 +1,105 @@
+// From the catalog's records to RabbitMQ's JSON.
+import { tableToJson } from "../../amqp/field-json.ts";
+import type { Catalog } from "../../catalog/catalog.ts";
+import {
+  type Binding,
+  type Destination,
+  type ExchangeRecord,
+  type GlobalParameter,
+  isQueue,
+  type Policy,
+  type QueueType,
+  type UserRecord,
+  type VhostRecord,
+} from "../../catalog/records.ts";
+import type { Vhost } from "../../catalog/topology.ts";
+import type { Broker } from "../broker.ts";
+import { OPERATOR_POLICY, VHOST_LIMITS_COMPONENT } from "./declarations.ts";
+import { IMPORTED_HASH, isPortable } from "./import.ts";
+import { HASH_PREFIX } from "./shapes.ts";
+
+export type UserJson = ReturnType<typeof userJson>;
+export type VhostJson = ReturnType<typeof vhostJson>;
+export type PolicyJson = ReturnType<typeof policyJson>;
+
+export function exportCluster({ catalog, options: { settings } }: Broker): Record<string, object[]> {
+  const vhosts = [...catalog.vhosts()];
+  return {
+    users: [...catalog.users()].map(userJson),
+    vhosts: vhosts.map(({ record }) => vhostJson(record, settings.default_queue_type)),
+    permissions: vhosts.flatMap(({ permissions }) => [...permissions.values()]),
+    topic_permissions: vhosts.flatMap(({ topicPermissions }) => [...topicPermissions.values()]),
+    global_parameters: globalParametersOf(catalog),
+    ...contentsOf(vhosts),
+  };
+}
+
+/** Without the vhost's name, so that it can be imported into any. */
+export function exportVhost(vhost: Vhost): Record<string, object[]> {
+  const sections = Object.entries(contentsOf([vhost]));
+  return Object.fromEntries(sections.map(([name, rows]) => [name, rows.map(({ vhost: _, ...rest }) => rest)]));
+}
+
+export function userJson({ name, passwordHash, hashAlgorithm = "sha256", tags, limits = {} }: UserRecord) {
+  return { name, password_hash: passwordHash, hashing_algorithm: HASH_PREFIX + hashAlgorithm, tags, limits };
+}
+
+export function vhostJson({ name, description = "", tags = [], defaultQueueType }: VhostRecord, nodeType: QueueType) {
+  const metadata = { description, tags, default_queue_type: defaultQueueType ?? nodeType };
+  return { name, ...metadata, metadata };
+}
+
+export function policyJson({ vhost, name, pattern, applyTo, priority, definition }: Policy) {
+  return { vhost, name, pattern, "apply-to": applyTo, priority, definition };
+}
+
+export function parametersOf({ name: vhost, record: { limits = {} }, operatorPolicies }: Vhost) {
+  const policies = [...operatorPolicies.values()].map(policyJson).map(({ vhost: _, name, ...value }) => ({
+    vhost,
+    component: OPERATOR_POLICY,
+    name,
+    value: value as object,
+  }));
+  const hasLimits = Object.keys(limits).length > 0;
+  return hasLimits
+    ? [...policies, { vhost, component: VHOST_LIMITS_COMPONENT, name: "limits", value: limits }]
+    : policies;
+}
+
+export function globalParametersOf({ parameters }: Catalog): GlobalParameter[] {
+  return [...parameters.values()].filter(({ name }) => name !== IMPORTED_HASH);
+}
+
+export function exchangeJson(exchange: ExchangeRecord) {
+  return { ...destinationJson(exchange), type: exchange.type, internal: exchange.internal };
+}
+
+export function bindingJson({ source, destination, routingKey, arguments: table }: Binding) {
+  return {
+    vhost: source.vhost,
+    source: source.name,
+    destination: destination.name,
+    destination_type: isQueue(destination) ? "queue" : "exchange",
+    routing_key: routingKey,
+    arguments: tableToJson(table),
+  };
+}
+
+export function destinationJson({ vhost, name, durable, autoDelete, arguments: table }: Destination) {
+  return { vhost, name, durable, auto_delete: autoDelete, arguments: tableToJson(table) };
+}
+
+function contentsOf(vhosts: readonly Vhost[]): Record<string, { vhost: string }[]> {
+  const isKept = (end: Destination): boolean => !isQueue(end) || (end.owner === undefined && isPortable(end.name));
+  return {
+    parameters: vhosts.flatMap(parametersOf),
+    policies: vhosts.flatMap(({ policies }) => [...policies.values()].map(policyJson)),
+    queues: vhosts.flatMap(({ queues }) => [...queues.values()].filter(isKept).map(destinationJson)),
+    exchanges: vhosts.flatMap(({ exchanges }) =>
+      [...exchanges.values()].filter(({ name }) => isPortable(name)).map(exchangeJson),
+    ),
+    bindings: vhosts.flatMap(({ bindings }) =>
+      [...bindings].filter(({ destination }) => isKept(destination)).map(bindingJson),
+    ),
+  };
+}

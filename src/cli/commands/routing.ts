@@ -1,0 +1,23 @@
+import type { CommandModule } from "yargs";
+import { path } from "../api/client.ts";
+import { commandGroup } from "../api/command.ts";
+import { listCommand } from "../api/list.ts";
+
+export const routingCommands: CommandModule[] = [
+  commandGroup("exchange", "List exchanges", [
+    listCommand({
+      describe: "List exchanges",
+      columns: ["vhost", "name", "type", "durable", "policy"],
+      route: "/exchanges",
+      routeIn: (vhost) => path`/exchanges/${vhost}`,
+    }),
+  ]),
+  commandGroup("binding", "List bindings", [
+    listCommand({
+      describe: "List bindings",
+      columns: ["vhost", "source", "destination_type", "destination", "routing_key", "arguments"],
+      route: "/bindings",
+      routeIn: (vhost) => path`/bindings/${vhost}`,
+    }),
+  ]),
+];

@@ -1,0 +1,40 @@
+import type { CommandModule } from "yargs";
+import { path } from "../api/client.ts";
+import { apiCommand, commandGroup } from "../api/command.ts";
+import { listCommand } from "../api/list.ts";
+import { done } from "../api/report.ts";
+import { choiceFlag, nameArgument, textFlag } from "../flags.ts";
+
+const add = apiCommand({
+  command: "add <name>",
+  describe: "Add a virtual host, or change what the flags give",
+  flags: (parser) =>
+    parser.positional("name", nameArgument("virtual host")).options({
+      description: textFlag("What it is for"),
+      "queue-type": choiceFlag("queue-type", ["classic", "quorum"], "The type of a queue that is declared without one"),
+    }),
+  async run(api, { name, description, "queue-type": type }) {
+    await api.call("PUT", path`/vhosts/${name}`, { description, default_queue_type: type });
+    return done(`${name} is there.`);
+  },
+});
+
+const remove = apiCommand({
+  command: "delete <name>",
+  describe: "Delete a virtual host with all its queues and messages",
+  flags: (parser) => parser.positional("name", nameArgument("virtual host")),
+  async run(api, { name }) {
+    await api.call("DELETE", path`/vhosts/${name}`);
+    return done(`${name} is deleted.`);
+  },
+});
+
+export const vhostCommands: CommandModule = commandGroup("vhost", "List, add and delete virtual hosts", [
+  listCommand({
+    describe: "List virtual hosts",
+    columns: ["name", "default_queue_type", "description"],
+    route: "/vhosts",
+  }),
+  add,
+  remove,
+]);

@@ -1,0 +1,62 @@
+// The definitions that a node imports as it starts.
+import { createHash } from "node:crypto";
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { AmqpError } from "../amqp/errors.ts";
+import type { Broker } from "../broker/broker.ts";
+import {
+  DEFINITIONS_MAX_BYTES,
+  type Definitions,
+  declarationsOf,
+  IMPORTED_HASH,
+  mergeDefinitions,
+  readDefinitions,
+} from "../broker/definitions/import.ts";
+import { readJson } from "../broker/definitions/json.ts";
+import { OperatorError } from "../platform/operator-error.ts";
+import { readBounded } from "../settings/file.ts";
+
+export interface BootDefinitions {
+  readonly path: string;
+  readonly content: Definitions;
+  readonly hash: string;
+}
+
+/** One file, or a directory's `.json` files in the order of their names. */
+export function readBootDefinitions(path: string): BootDefinitions {
+  const hash = createHash("sha256");
+  let current = path;
+  try {
+    const names = statSync(path).isDirectory() ? readdirSync(path).filter((name) => name.endsWith(".json")) : [""];
+    const parts = names.sort().map((name) => {
+      current = join(path, name);
+      const bytes = readBounded(current, DEFINITIONS_MAX_BYTES);
+      hash.update(bytes);
+      return readDefinitions(readJson(bytes, "it"));
+    });
+    return { path, content: mergeDefinitions(parts), hash: hash.digest("hex") };
+  } catch (cause) {
+    throw cannotImport(current, cause as Error);
+  }
+}
+
+export async function importAtBoot(broker: Broker, { path, content, hash }: BootDefinitions): Promise<void> {
+  const { settings, logger } = broker.options;
+  if (settings["definitions.skip_if_unchanged"] && broker.catalog.parameters.get(IMPORTED_HASH)?.value === hash) {
+    logger.info({ path }, "definitions unchanged");
+    return;
+  }
+  try {
+    const commands = declarationsOf(broker, content);
+    commands.push({ kind: "put-parameter", name: IMPORTED_HASH, value: hash });
+    await broker.groups.change({ kind: "batch", commands });
+  } catch (cause) {
+    throw cause instanceof AmqpError ? cannotImport(path, cause) : cause;
+  }
+  logger.info({ path }, "definitions imported");
+}
+
+function cannotImport(path: string, cause: Error): OperatorError {
+  const reason = cause instanceof AmqpError ? cause.explanation : cause.message;
+  return new OperatorError(`cannot import the definitions in ${path}: ${reason}`, { cause });
+}

@@ -1,0 +1,85 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { localBroker, startBroker } from "../support/broker.ts";
+import { openConnection } from "../support/clients.ts";
+import { temporaryDirectory } from "../support/processes.ts";
+import { clientOf, definitions } from "./support.ts";
+
+const MILL = encodeURIComponent("sågverk");
+
+function fileWith(content, directory = temporaryDirectory(), name = "definitions.json") {
+  writeFileSync(join(directory, name), content);
+  return join(directory, name);
+}
+
+test("an export brings a blank broker to the same state, and its users log in", async () => {
+  const [first, second] = [await startBroker(), await startBroker()];
+  await clientOf(first).post("/definitions", definitions());
+  const channel = await first.channel();
+  await channel.bindQueue((await channel.assertQueue("", { exclusive: true })).queue, "amq.fanout", "");
+  const exported = await clientOf(first).get("/definitions");
+  await clientOf(second).post("/definitions", exported);
+
+  expect(await clientOf(second).get("/definitions")).toEqual(exported);
+  expect(exported.bindings).toMatchObject(definitions().bindings);
+  await openConnection({ hostname: "127.0.0.1", port: second.port, username: "åsa", password: "åsa", vhost: MILL });
+  expect(await clientOf(second, "boss:boss").get(`/queues/${MILL}`)).toMatchObject([
+    { name: "bark", type: "classic" },
+    { name: "planks", type: "quorum", effective_policy_definition: { "message-ttl": 9e6, "max-length": 70 } },
+  ]);
+  await clientOf(second).post("/definitions/%2F", await clientOf(first).get(`/definitions/${MILL}`));
+  expect(await clientOf(second).get("/queues/%2F?columns=name")).toEqual([{ name: "bark" }, { name: "planks" }]);
+});
+
+test("an import that is refused says why and changes nothing", async () => {
+  const api = clientOf(await startBroker());
+  await api.put("/queues/%2F/old", { durable: true });
+  const before = await api.get("/definitions");
+  for (const [extra, reason] of [
+    [{ queues: [{ vhost: "/", name: "old", durable: false }] }, "inequivalent arg 'durable' for queue 'old'"],
+    [{ queues: [] }, "no queue 'planks'"],
+    [{ queues: [{ vhost: "/", name: 7 }] }, "queues[0].name: "],
+    [{ queues: [{ name: "homeless" }] }, "names no vhost"],
+    [{ queus: [] }, "'queus' is unknown"],
+  ]) {
+    const { status, body } = await api.attempt("POST", "/definitions", { ...definitions(), ...extra });
+    expect(body.reason).toContain(reason);
+    expect(status).toBe(400);
+  }
+  expect(await api.get("/definitions")).toEqual(before);
+});
+
+test("a node imports at its start, makes no guest then, and can skip what is unchanged", async () => {
+  const directory = temporaryDirectory();
+  const { users, ...rest } = definitions();
+  fileWith(`\ufeff ${JSON.stringify(rest, null, "\t").replaceAll("\n", " \r\n")}`, directory, "a.json");
+  fileWith(JSON.stringify({ users }), directory, "b.json");
+  const broker = await startBroker({ load_definitions: directory, "definitions.skip_if_unchanged": true });
+  const boss = clientOf(broker, "boss:boss");
+  expect(await boss.get("/users?columns=name")).toEqual([{ name: "boss" }, { name: "åsa" }]);
+
+  await boss.delete(`/queues/${MILL}/bark`);
+  await broker.restart();
+  expect(await boss.status("GET", `/queues/${MILL}/bark`)).toBe(404);
+  fileWith(JSON.stringify({ users }, null, 1), directory, "b.json");
+  await broker.restart();
+  expect(await boss.status("GET", `/queues/${MILL}/bark`)).toBe(200);
+});
+
+test.each([
+  ['{\r\n"users": [\r\n{"password": "hunter2" "name": "a"}]}', "it is not JSON: line 3: Expected ','"],
+  ['{\n"users": [\n{"name": "a",\n"password": hunter2}, {"name": "b"}, {"name": "c"}]}', "line 4: Unexpected token"],
+  ['{"users": [', "it ends before a whole value"],
+  [Buffer.from('{"users": [{"name": "åsa"}]}', "latin1"), "it is not in UTF-8"],
+  ["{}", "there is nothing to import"],
+  ['{"queues": [{"vhost": "away", "name": "q"}]}', "away"],
+])("a bad file stops the start with the cause: %#", async (content, cause) => {
+  const file = fileWith(content);
+  const error = await localBroker({ "definitions.local.path": file })
+    .start()
+    .catch((thrown) => thrown);
+  expect(error.message).toContain(`cannot import the definitions in ${file}: `);
+  expect(error.message).toContain(cause);
+  expect(error.message).not.toContain("hunter");
+});

@@ -1,0 +1,52 @@
+import { expect, test } from "vitest";
+import { clientOf } from "../api/support.ts";
+import { startBroker } from "../support/broker.ts";
+import { declare, drain, drainNumbers, numberOf, publish, range, readyCount } from "../support/clients.ts";
+import { eventually } from "../support/waiting.ts";
+import { expectFailure, run, Weir } from "./processes.ts";
+
+async function start(count) {
+  const [source, destination] = [await startBroker(), await startBroker()];
+  const [from, to] = [await source.channel(), await destination.channel()];
+  await declare(from, "q");
+  await publish(from, "q", range(1, count));
+  return { source, destination, from, to, args: ["shovel", "q", "--from", source.url, "--to", destination.url] };
+}
+
+test("it moves all in order, with their properties, and ends", async () => {
+  const { from, to, args } = await start(1000);
+  const properties = { messageId: "m", priority: 2, timestamp: 9, headers: { a: { b: [1, "c"] } } };
+  from.sendToQueue("q", Buffer.from("1001"), { ...properties, CC: "other" });
+  await Promise.all([from.waitForConfirms(), declare(to, "other")]);
+  expect(await run(args)).toMatchObject({ status: 0, stderr: expect.stringContaining("moved 1001 in all") });
+  const moved = await drain(to, "q");
+  expect(moved.map(numberOf)).toEqual(range(1, 1001));
+  expect([moved[0].properties, moved[1000].properties]).toMatchObject([{ deliveryMode: 2 }, properties]);
+  expect([await readyCount(from, "q"), await readyCount(to, "other")]).toEqual([0, 0]);
+});
+
+test("it acks nothing that is unconfirmed, and carries on over lost connections", async () => {
+  const { source, destination, to, args } = await start(50);
+  await declare(to, "q");
+  await to.checkQueue("q");
+  destination.disk.hold();
+  const shovel = new Weir([...args, "--follow", "--prefetch", "10"]);
+  const countsOn = (broker) => clientOf(broker).get("/queues/%2F/q");
+  await eventually(async () => expect((await countsOn(destination)).messages).toBe(10));
+  expect(await countsOn(source)).toMatchObject({ messages: 50, messages_unacknowledged: 10 });
+
+  for (const broker of [source, destination]) await clientOf(broker).delete("/connections/username/guest");
+  destination.disk.release();
+  await eventually(async () => expect((await countsOn(source)).messages).toBe(0));
+  expect((await shovel.kill("SIGTERM")).status).toBe(0);
+  expect([...new Set(await drainNumbers(await destination.channel(), "q"))]).toEqual(range(1, 50));
+});
+
+test("what the destination rejects stays in the source", async () => {
+  const { source, from, to, args } = await start(20);
+  await declare(to, "q", "classic", { "x-max-length": 5, "x-overflow": "reject-publish" });
+  expectFailure(await run([...args, "--prefetch", "1"]), /rejected a message.*moved 5,/);
+  expect([await drainNumbers(to, "q"), await drainNumbers(from, "q")]).toEqual([range(1, 5), range(6, 20)]);
+  expectFailure(await run(args.with(1, "typo")), /source: .*no queue 'typo'/);
+  expectFailure(await run(args.with(5, `${source.url}/%2F`)), "the same queue");
+});
