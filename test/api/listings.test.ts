@@ -43,6 +43,7 @@ test("a node that is silent is left out, and its queue can be deleted only by fo
   const { nodes } = await startCluster(3, {}, { clockRate: 2 });
   const api = clientOf(nodes[0]);
   await declare(await nodes[2].channel(), "lost");
+  await eventually(async () => expect((await api.get("/queues/%2F/lost")).state).toBe("running"));
   expect(await api.status("GET", "/health/checks/node-is-quorum-critical")).toBe(200);
   nodes[2].network.freeze();
   const [connections, listed, queue] = await Promise.all(
