@@ -4,12 +4,12 @@ import { prometheusContentType } from "prom-client";
 import { addClusterMetrics } from "./cluster-metrics.ts";
 import { type Labels, MetricSet } from "./metric-set.ts";
 import type { NodeView } from "./node-view.ts";
-import { addJoinedMetrics, KINDS } from "./object-metrics.ts";
+import { KINDS, type ObjectMetric } from "./object-metrics.ts";
 import { addIdentity, addRabbitmqMetrics } from "./rabbitmq-metrics.ts";
 import { addWeirMetrics } from "./weir-metrics.ts";
 
 /** A millisecond or so of work, after which traffic has the event loop again. */
-const CHUNK_SERIES = 500;
+const CHUNK_OBJECTS = 500;
 
 /** RabbitMQ's families that have no series here. A scrape that asks for one still gets the others. */
 const EMPTY_FAMILIES = [
@@ -35,31 +35,32 @@ export function addMetricRoutes(app: FastifyInstance, node: NodeView): void {
     return metrics;
   };
   const ofNode = [addRabbitmqMetrics, addWeirMetrics, addClusterMetrics];
-  const aggregated = setOf("aggregated", ...ofNode, addJoinedMetrics);
+  const aggregated = setOf("aggregated", ...ofNode);
   const perObject = setOf("per-object", ...ofNode);
   const detailed = setOf("detailed");
-  const send = (reply: FastifyReply, metrics: MetricSet, selection?: Selection): FastifyReply =>
-    reply.type(prometheusContentType).send(Readable.from(paced(node, metrics, selection), { objectMode: false }));
+  const send = (reply: FastifyReply, metrics: MetricSet, pieces: Iterable<string>): FastifyReply =>
+    reply.type(prometheusContentType).send(Readable.from(paced(node, metrics, pieces), { objectMode: false }));
 
-  app.get("/metrics", (_, reply) => send(reply, aggregated));
+  app.get("/metrics", (_, reply) => send(reply, aggregated, joinedText(node)));
   app.get("/metrics/per-object", (_, reply) =>
-    send(reply, perObject, { prefix: "rabbitmq_", families: FAMILIES, vhosts: [] }),
+    send(reply, perObject, objectText(node, { prefix: "rabbitmq_", families: FAMILIES, vhosts: [] })),
   );
   app.get<{ Querystring: Partial<Record<"family" | "vhost", string | string[]>> }>(
     "/metrics/detailed",
     ({ query }, reply) => {
       const [families, vhosts] = [[query.family ?? []].flat(), [query.vhost ?? []].flat()];
       const unknown = families.find((family) => !FAMILIES.includes(family) && !EMPTY_FAMILIES.includes(family));
-      if (unknown === undefined) return send(reply, detailed, { prefix: "rabbitmq_detailed_", families, vhosts });
+      if (unknown === undefined)
+        return send(reply, detailed, objectText(node, { prefix: "rabbitmq_detailed_", families, vhosts }));
       return reply.code(400).send(`no family ${JSON.stringify(unknown)}; there are ${FAMILIES.join(", ")}\n`);
     },
   );
 }
 
 /** The node's own figures are few, and are of one moment. After each piece of the objects', the event loop turns. */
-async function* paced(node: NodeView, { registry }: MetricSet, selection?: Selection): AsyncGenerator<string> {
+async function* paced(node: NodeView, { registry }: MetricSet, pieces: Iterable<string>): AsyncGenerator<string> {
   yield await registry.metrics();
-  for (const piece of selection ? objectText(node, selection) : []) {
+  for (const piece of pieces) {
     if (piece !== "") yield piece;
     await new Promise<void>((resolve) => node.context.clock.soon(resolve));
   }
@@ -71,9 +72,9 @@ function* objectText(node: NodeView, { prefix, families, vhosts }: Selection): G
     const metrics = kind.metrics.filter((metric) => metric.families.some((family) => families.includes(family)));
     const objects = metrics.length > 0 ? kind.objects(node) : [];
     const chunks: { object: object; labels: string }[][] = [];
-    for (let at = 0; at < objects.length; at += CHUNK_SERIES) {
+    for (let at = 0; at < objects.length; at += CHUNK_OBJECTS) {
       chunks.push(
-        objects.slice(at, at + CHUNK_SERIES).flatMap((object) => {
+        objects.slice(at, at + CHUNK_OBJECTS).flatMap((object) => {
           const labels = kind.labelsOf(object);
           const isWanted = vhosts.length === 0 || labels.vhost === undefined || vhosts.includes(labels.vhost);
           return isWanted ? { object, labels: formatLabels(labels) } : [];
@@ -81,8 +82,9 @@ function* objectText(node: NodeView, { prefix, families, vhosts }: Selection): G
       );
       yield "";
     }
-    for (const { name, help, type, read } of metrics) {
-      yield `# HELP ${prefix}${name} ${help}\n# TYPE ${prefix}${name} ${type}\n`;
+    for (const metric of metrics) {
+      const { name, read } = metric;
+      yield heading(prefix, metric);
       for (const chunk of chunks) {
         yield chunk.reduce((text, { object, labels }) => {
           const value = read(object);
@@ -91,6 +93,25 @@ function* objectText(node: NodeView, { prefix, families, vhosts }: Selection): G
       }
     }
   }
+}
+
+/** For `/metrics`, which names no object. */
+function* joinedText(node: NodeView): Generator<string> {
+  for (const kind of KINDS) {
+    const totals = kind.metrics.flatMap(({ join, ...metric }) => (join ? { metric, join, value: 0 } : []));
+    const objects = totals.length > 0 ? kind.objects(node) : [];
+    for (const [i, object] of objects.entries()) {
+      for (const total of totals) total.value = total.join(total.value, total.metric.read(object) ?? 0);
+      if ((i + 1) % CHUNK_OBJECTS === 0) yield "";
+    }
+    yield totals
+      .map(({ metric, value }) => `${heading("rabbitmq_", metric)}rabbitmq_${metric.name} ${value}\n`)
+      .join("");
+  }
+}
+
+function heading(prefix: string, { name, help, type }: ObjectMetric<object>): string {
+  return `# HELP ${prefix}${name} ${help}\n# TYPE ${prefix}${name} ${type}\n`;
 }
 
 function formatLabels(labels: Labels): string {

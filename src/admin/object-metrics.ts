@@ -4,7 +4,7 @@ import type { Connection } from "../connection/connection.ts";
 import type { Group } from "../groups/group.ts";
 import type { QueueReplica } from "../groups/queue-replica.ts";
 import type { QueueLeader } from "../queue/leader.ts";
-import type { Labels, MetricSet } from "./metric-set.ts";
+import type { Labels } from "./metric-set.ts";
 import type { NodeView } from "./node-view.ts";
 
 export interface ObjectMetric<T> {
@@ -127,15 +127,3 @@ const CONNECTIONS: Kind<Connection> = {
 };
 
 export const KINDS: readonly Kind<object>[] = [QUEUES, CHANNELS, CONNECTIONS];
-
-/** For `/metrics`, which names no object. */
-export function addJoinedMetrics(metrics: MetricSet, node: NodeView): void {
-  for (const kind of KINDS) {
-    for (const { name, help, type, join, read } of kind.metrics) {
-      if (!join) continue;
-      metrics[type](`rabbitmq_${name}`, help, [], () =>
-        kind.objects(node).reduce((joined: number, object) => join(joined, read(object) ?? 0), 0),
-      );
-    }
-  }
-}

@@ -54,7 +54,10 @@ test("a busy cluster shows its chain, its rates and its lists, in light and dark
     ["mailer", "emails"],
   ];
   await declare(await nodes[0].channel(), "orders", "quorum", BOUNDED);
-  for (const node of nodes) node.disk.syncDelayMs = 40;
+  for (const [i, { disk, memory }] of nodes.entries()) {
+    disk.syncDelayMs = 40;
+    memory.usedBytes = (180 - 30 * i) * 2 ** 20;
+  }
   for (const [i, [name, queue]] of steady.entries()) {
     const channel = await namedChannel(nodes[i + 1].url, name);
     await declare(channel, queue, i === 0 ? "quorum" : "classic");
@@ -66,13 +69,13 @@ test("a busy cluster shows its chain, its rates and its lists, in light and dark
   await untilTexts(page, "#publishers .card:first-child .name", ["billing", "mailer"]);
   const worker = await namedChannel(nodes[0].url, "fulfilment");
   await worker.consume("orders", (message) => worker.ack(message));
-  await flood(nodes[0].url, "orders-api", "orders", { bodyBytes: 40_000 });
+  await flood(nodes[0].url, "orders-api", "orders", { bodyBytes: 4000 });
   const points = async () => (await page.locator("#rates path.series-0").getAttribute("d")).split("L").length;
   await eventually(async () => expect(await points()).toBeGreaterThan(SCREENSHOTS ? 13 : 3));
   await untilTexts(page, "#rows td:nth-child(5)", ["n3", "n2", "n1"]);
   await untilTexts(page, "#summary", [expect.stringMatching(/^orders-api is held by queue orders: .*syncs take/)]);
-  await page.getByRole("button", { name: "Pause" }).click();
   await shoot(page, "dashboard", {});
+  await page.getByRole("button", { name: "Pause" }).click();
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   const light = await background();
   await page.emulateMedia({ colorScheme: "dark" });

@@ -68,7 +68,7 @@ export const TROUBLES = {
       client.write(burst);
     }
     const sentence =
-      /^127.0.0.1:\d+ and \d+ others are held by the budget of weir: publishers send more than the node can take/;
+      /^127.0.0.1:\d+ and \d+ others are held by the budget of node weir: publishers send more than the node can take/;
     return { node, cause: "storm", sentence, marked: "weir" };
   },
 

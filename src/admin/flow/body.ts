@@ -134,7 +134,8 @@ export interface Level {
 }
 
 export interface NodeFigures {
-  readonly budget: Level & { readonly stuck_bytes: number; readonly reserved_bytes: number };
+  /** Publishers wait `in_line` when it is spent, and also when there are more than the node can read. */
+  readonly budget: Level & { readonly stuck_bytes: number; readonly reserved_bytes: number; readonly in_line: number };
   /** `sync_ms` is null while the log is idle. */
   readonly log: { readonly sync_ms: number | null; readonly backlog_bytes: number };
   /** These two are for users with the tag `monitoring` or `administrator`. The disk's bytes are the free ones. */

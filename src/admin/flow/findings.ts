@@ -51,7 +51,8 @@ function explainCrowd(picture: Picture, crowd: Crowd): Finding | undefined {
     finding(cause, `${subject(crowd)} held by ${what}${why && `: ${why}`}`, bottleneck, count);
   if (queue) return heldBy(queueName(queue), obstacleOf(picture, queue, SLOW_MS));
   if (first.hold.queue !== null || gate === "lease" || gate.endsWith("_alarm")) return undefined;
-  if (account === HELD_BY_BUDGET.account) return heldBy(`the budget of ${first.node}`, behindBudget(picture, crowd));
+  if (account === HELD_BY_BUDGET.account)
+    return heldBy(`the budget of node ${first.node}`, behindBudget(picture, crowd));
   if (gate !== "budget") {
     const why = gate === "outbox" ? "" : "an earlier method has not been answered yet";
     return heldBy(account, { cause: "client", why, bottleneck: { stage: "connection", id: first.name } });
@@ -70,7 +71,8 @@ function behindBudget(picture: Picture, { count, first: { node } }: Crowd): Obst
     queue && owed(queue) > 0 && obstacleOf(picture, queue, count < STORM_PUBLISHERS ? SLOW_MS : STALLED_MS);
   if (obstacle && obstacle.cause !== "busy_queue")
     return { ...obstacle, why: `${queueName(queue)} has ${obstacle.why}` };
-  const most = queue?.trend?.publish_rate ? `, above all to ${queueName(queue)}` : "";
+  const isMost = queue?.trend && 2 * queue.trend.publish_rate > picture.totals.publish_rate;
+  const most = isMost ? `, most of it to ${queueName(queue)}` : "";
   const why = `publishers send more than the node can take${most}`;
   return { cause: "storm", why, bottleneck: { stage: "budget", id: node } };
 }

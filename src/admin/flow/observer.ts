@@ -2,9 +2,11 @@ import type { QueueRecord } from "../../catalog/records.ts";
 import type { Channel } from "../../connection/channel.ts";
 import type { Connection } from "../../connection/connection.ts";
 import type { Session } from "../../connection/session.ts";
+import { HELD_BY_BUDGET } from "../../flow/budget.ts";
 import type { QueueClient } from "../../groups/queue-client.ts";
 import { formatAddress } from "../../platform/network.ts";
 import type { QueueLeader, Traffic } from "../../queue/leader.ts";
+import { mapInSlices } from "../api/slices.ts";
 import { sum } from "../metric-set.ts";
 import type { Gauge, NodeView } from "../node-view.ts";
 import type { FlowChannel, FlowConnection, Level, Trend } from "./body.ts";
@@ -41,31 +43,34 @@ export class Observer {
     const { context, listener } = this.#node;
     const { clock } = context;
     const beganMs = clock.nowMs();
-    const marks = new Map(this.#leaders(scope).map((leader) => [leader, markOf(leader)]));
-    const published = new Map([...listener.connections].map((connection) => [connection, publishedBy(connection)]));
+    const marks = new Map(await mapInSlices(this.#leaders(scope), (leader) => [leader, markOf(leader)] as const));
+    const published = new Map(
+      await mapInSlices([...listener.connections], (connection) => [connection, publishedBy(connection)] as const),
+    );
     await new Promise<void>((resolve) => clock.after(WINDOW_MS, resolve));
     const seconds = (clock.nowMs() - beganMs) / 1000;
     const perSecond = (change: number): number => Math.round(change / seconds);
 
-    const trends = this.#leaders(scope).map((leader) => {
+    const trends = await mapInSlices(this.#leaders(scope), (leader) => {
       const trend = trendOf(leader, marks.get(leader), perSecond);
       this.#trends.set(leader, trend);
       return trend;
     });
     const queues = visibleQueues(this.#node, scope);
     const byLabel = new Map(queues.map((queue) => [queue.label, queue.record]));
-    const connections = [...listener.connections].flatMap((connection) => {
+    const described = await mapInSlices([...listener.connections], (connection) => {
       const { session } = connection;
       if (!session || !maySee(scope, session)) return [];
       const rate = perSecond(Math.max(0, publishedBy(connection) - (published.get(connection) ?? 0)));
       return this.#describe(connection, session, rate, byLabel);
     });
+    const connections = described.flat();
     const crowds = gather(
       connections.flatMap(({ hold, ...rest }) => (hold ? { count: 1, first: { ...rest, hold } } : [])),
     );
     const total = (figure: keyof Trend): number => sum(trends, (trend) => trend[figure]);
     return {
-      node: this.#describeNode(scope),
+      node: this.#describeNode(scope, connections),
       totals: {
         connections: connections.length,
         held: sum(connections, ({ hold }) => Number(hold !== null)),
@@ -80,7 +85,7 @@ export class Observer {
         crowds.map(({ first }) => first.name),
       ),
       crowds,
-      nominees: this.#nominate(queues, crowds),
+      nominees: await this.#nominate(queues, crowds),
     };
   }
 
@@ -122,10 +127,10 @@ export class Observer {
   }
 
   /** Those that hold someone come first, then the leaderless, then those that fall behind, then the busiest. */
-  #nominate(queues: readonly QueueClient[], crowds: readonly Crowd[]): Observation["nominees"] {
+  async #nominate(queues: readonly QueueClient[], crowds: readonly Crowd[]): Promise<Observation["nominees"]> {
     const { budget, groups } = this.#node.broker;
     const heldBy = new Map(crowds.map(({ count, first }) => [first.hold.queue, count]));
-    const ranked = queues.map((queue) => {
+    const ranked = await mapInSlices(queues, (queue) => {
       const { id } = queue.record;
       const leader = groups.queues.replicas.get(id)?.leader;
       const trend = leader && this.#trends.get(leader);
@@ -174,7 +179,7 @@ export class Observer {
     };
   }
 
-  #describeNode(scope: Scope | null): Observation["node"] {
+  #describeNode(scope: Scope | null, connections: readonly FlowConnection[]): Observation["node"] {
     const { broker, context, log, memory, disk } = this.#node;
     const { budget, groups } = broker;
     const level = ({ bytes, limitBytes }: Gauge): Level | null => (scope ? null : { bytes, limit_bytes: limitBytes });
@@ -189,6 +194,7 @@ export class Observer {
           limit_bytes: budget.limitBytes,
           stuck_bytes: budget.pooledBytes,
           reserved_bytes: sum(context.reservations.pools, (pool) => pool.usedBytes),
+          in_line: sum(connections, ({ hold }) => Number(hold?.account === HELD_BY_BUDGET.account)),
         },
         log: { sync_ms: log.stats.syncTime.recentMs ?? null, backlog_bytes: log.backlogBytes },
         memory: level(memory),

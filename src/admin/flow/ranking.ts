@@ -14,6 +14,7 @@ export function foremost<T>(items: Iterable<T>, rankOf: (item: T) => Rank, count
   for (const item of items) {
     const rank = rankOf(item);
     const at = best.findLastIndex((other) => compareRanks(other.rank, rank) <= 0) + 1;
+    if (at === count) continue;
     best.splice(at, 0, { item, rank });
     if (best.length > count) best.pop();
   }

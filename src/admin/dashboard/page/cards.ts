@@ -12,7 +12,7 @@ export function connectionCard({ label, state, hold, publish_rate }: FlowConnect
     label,
     badge(state, state === "blocked" ? "bad" : hold ? "warn" : "good"),
     row("publishes", `${whole(publish_rate)}/s`),
-    hold && row(hold.gate.replace("_", " "), `held ${duration(hold.ms)}`),
+    hold && row(`held by ${hold.gate.replace("_", " ")}`, duration(hold.ms)),
   );
 }
 
@@ -28,11 +28,12 @@ export function channelCard({ number, credit, credit_limit, pending_commands, is
 export function budgetCard({ name, state, alarms, figures }: FlowNode): HTMLElement {
   const trouble = alarms[0] ? `${alarms[0]} alarm` : state !== "up" && state;
   if (!figures) return card(name, badge(state, "bad"));
-  const { bytes, limit_bytes: limit, stuck_bytes: stuck, reserved_bytes: reserved } = figures.budget;
+  const { bytes, limit_bytes: limit, stuck_bytes: stuck, reserved_bytes: reserved, in_line: inLine } = figures.budget;
   return card(
     name,
     trouble && badge(trouble, "bad"),
     meter("in use", `${size(bytes)} of ${size(limit)}`, bytes / limit, bytes >= limit ? "warn" : ""),
+    inLine > 0 && row("in line", counted(inLine, "publisher")),
     stuck > 0 && row("stuck", size(stuck)),
     reserved > 0 && row("reserved", size(reserved)),
   );

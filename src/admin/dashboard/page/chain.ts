@@ -31,7 +31,7 @@ export class Chain {
       .sort((a, b) => a.node.localeCompare(b.node) || a.label.localeCompare(b.label));
     const queues = flow.queues
       .filter(({ id }, i) => i < MAX_SHOWN || id === bottleneck?.id)
-      .sort((a, b) => a.name.localeCompare(b.name));
+      .sort((a, b) => (a.leader ?? "").localeCompare(b.leader ?? "") || a.name.localeCompare(b.name));
     const keep = (key: string, card: HTMLElement): HTMLElement => {
       this.#cards.set(key, card);
       return card;

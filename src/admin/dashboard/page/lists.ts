@@ -111,6 +111,7 @@ export class Lists {
     // The API filters by name, and a consumer has none.
     this.#filter.hidden = name === "consumers";
     fill(byId("rows"));
+    fill(byId("position"), "Loading…");
     this.#sortBy(LISTS[name][0], false);
   }
 
