@@ -6,6 +6,8 @@ const FIGURE_EIGHT_MS = 3000;
 
 /** Makes trouble, move after move. Each move mends what it broke, at the latest when the run turns calm. */
 export class Nemesis {
+  /** Of the runs that are long enough. */
+  static figureEightPercent = 15;
   #world;
 
   constructor(world) {
@@ -19,7 +21,7 @@ export class Nemesis {
     // Clients first get under way.
     await this.#pause(random.below(400));
     if (world.isSuccession) await this.#succession();
-    else if (world.stormMs >= FIGURE_EIGHT_MS && random.percent(15)) await this.#figureEight();
+    else if (world.stormMs >= FIGURE_EIGHT_MS && random.percent(Nemesis.figureEightPercent)) await this.#figureEight();
     const all = [
       () => this.#crash(this.#victim()),
       () => this.#blackOut(),

@@ -1,6 +1,7 @@
 import { Log } from "../../src/log/log.ts";
 import { Intake } from "../../src/queue/intake.ts";
 import { Raft } from "../../src/raft/raft.ts";
+import { Nemesis } from "./nemesis.ts";
 
 /** Faults to plant in the broker, to show that the simulation can fail. Each lasts as long as the process. */
 export const PLANTS = {
@@ -9,6 +10,8 @@ export const PLANTS = {
   },
   "commit-by-counting"() {
     Raft.prototype.mayCommitByCounting = () => true;
+    // It shows in no other story.
+    Nemesis.figureEightPercent = 100;
   },
   "no-duplicate-check"() {
     Intake.prototype.isRepeat = () => false;

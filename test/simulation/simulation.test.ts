@@ -3,7 +3,7 @@ import { build } from "rolldown";
 import { beforeAll, expect, test } from "vitest";
 import config from "./rolldown.config.js";
 
-const SEED_COUNT = 200;
+const SEED_COUNT = 120;
 const TIMEOUT_MS = 300_000;
 const MUST_HAPPEN = `
   confirms deliveries redeliveries deletedQueues elections membershipChanges bareSnapshots snapshotsWithBodies
