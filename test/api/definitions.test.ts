@@ -73,6 +73,7 @@ test.each([
   ['{"users": [', "it ends before a whole value"],
   [Buffer.from('{"users": [{"name": "åsa"}]}', "latin1"), "it is not in UTF-8"],
   ["{}", "there is nothing to import"],
+  ["", "there is nothing to import"],
   ['{"queues": [{"vhost": "away", "name": "q"}]}', "away"],
 ])("a bad file stops the start with the cause: %#", async (content, cause) => {
   const file = fileWith(content);

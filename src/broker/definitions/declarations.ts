@@ -33,7 +33,7 @@ export function declareVhost(name: string, { metadata, ...own }: z.output<typeof
     {
       kind: "update-vhost",
       name,
-      description: own.description ?? metadata.description,
+      description: own.description ?? metadata.description ?? undefined,
       tags: own.tags ?? metadata.tags,
       defaultQueueType: own.default_queue_type ?? metadata.default_queue_type,
       limits: own.limits,

@@ -46,7 +46,7 @@ const definitionsShape = z.object(
 ) as unknown as z.ZodType<Definitions>;
 
 /** A list under a misspelt name is refused, or an import would leave it out without a word. */
-export function readDefinitions(json: unknown): Definitions {
+export function readDefinitions(json: unknown = {}): Definitions {
   const definitions = conform(definitionsShape, json, "the definitions");
   const lists = Object.entries(json as object).flatMap(([name, value]) => (Array.isArray(value) ? name : []));
   const unknown = lists.find((name) => !Object.hasOwn(SECTIONS, name) && name !== "limits");

@@ -60,7 +60,7 @@ export const userShape = z.object({
   limits: limits.optional(),
 });
 
-const metadata = z.object({ description: z.string().optional(), tags: tags.optional(), default_queue_type: queueType });
+const metadata = z.object({ description: z.string().nullish(), tags: tags.optional(), default_queue_type: queueType });
 
 export const vhostShape = metadata.extend({ metadata: objectOf(metadata), limits: limits.optional() });
 
