@@ -29,15 +29,15 @@ export class Lanes {
   readonly #byQueue = new Map<QueueClient, Lane>();
   readonly #filling = new Map<Parcel, Lane>();
   readonly #blocked = new Set<Lane>();
-  /** Those that were stuck when this channel last added to them. */
-  readonly #stuck = new Set<Tab>();
+  readonly #stuck: Set<Tab>;
   readonly #flushSoon: Gather = Gather.untilTurnEnds(() => this.flush());
   readonly #laneIdle = new Signal();
   readonly #unstuck = new Signal();
   readonly #notifyUnstuck = (): void => this.#unstuck.notify();
   #lastParcelBytes = 0;
 
-  constructor(broker: Broker, blockChanged: () => void) {
+  constructor(broker: Broker, stuck: Set<Tab>, blockChanged: () => void) {
+    this.#stuck = stuck;
     this.#broker = broker;
     this.#budget = broker.budget;
     this.#blockChanged = blockChanged;

@@ -28,7 +28,7 @@ export class Publisher {
 
   /** `share` is that of the connection, which pays for every copy of a message. */
   constructor(caller: Caller, share: Share | undefined, blockChanged: () => void) {
-    this.lanes = new Lanes(caller.broker, blockChanged);
+    this.lanes = new Lanes(caller.broker, share?.stuckTabs ?? new Set(), blockChanged);
     this.#caller = caller;
     this.#share = share;
     this.#router = new Router(caller.broker.groups, caller);

@@ -4,8 +4,8 @@ import type { Clock } from "../platform/clock.ts";
 import type { MemoryProbe } from "../platform/memory.ts";
 import type { Settings } from "../settings/schema.ts";
 
-/** V8 ends the process at its heap limit, whatever the watermark is. */
-const MAX_HEAP_SHARE = 0.75;
+/** V8 ends the process at its heap limit, whatever the watermark is, and a restart takes more heap than running. */
+const MAX_HEAP_SHARE = 0.6;
 /** Collections take at most about a tenth of the time. */
 const REST_PER_COLLECTION = 10;
 const REST_IN_ALARM_MS = 1000;

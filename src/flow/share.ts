@@ -1,4 +1,5 @@
 import type { Clock } from "../platform/clock.ts";
+import type { Tab } from "./budget.ts";
 
 /** What a heavy sender gets in each round, which is what one read of a socket gives. */
 export const TURN_BYTES = 64 * 1024;
@@ -10,6 +11,8 @@ export class Share {
   /** What it took beyond its turns, with a large message or a wide fan-out. It sits out rounds to pay that off. */
   debtBytes = 0;
   isBudgeted = false;
+  /** Those that were stuck when any of its channels last added to them. */
+  readonly stuckTabs = new Set<Tab>();
   readonly #clock: Clock;
   #recentBytes = 0;
   #asOfMs = 0;

@@ -1,7 +1,7 @@
 // What a Raft group stores in the log: entries and votes, and now and then a checkpoint that replaces them.
 import { absentBody, type Body } from "../log/body.ts";
 import { Decoder, Encoder } from "../log/encoding.ts";
-import type { Replay, StoredEntry } from "../log/replay.ts";
+import type { Replay } from "../log/replay.ts";
 import type { Image } from "../queue/state.ts";
 import type { Entry, SnapshotPoint } from "../raft/entry.ts";
 import type { Membership } from "../raft/membership.ts";
@@ -37,8 +37,14 @@ function bulkBytes({ bytes, body }: Payload): number {
   return bytes?.length ?? body?.sizeBytes ?? 0;
 }
 
-export function encodeHardState(hardState: HardState): Buffer {
-  return writeHardState(new Encoder().integer(TAGS.hardState), hardState).finish();
+/** `commitIndex` may be 0. It only spares a restart from keeping the entries up to there. */
+export function encodeVote(hardState: HardState, commitIndex: number): Buffer {
+  return writeHardState(new Encoder().integer(TAGS.hardState), hardState).integer(commitIndex).finish();
+}
+
+export function decodeVote(head: Buffer): { hardState: HardState; commitIndex: number } {
+  const input = new Decoder(head.subarray(1));
+  return { hardState: readHardState(input), commitIndex: input.integer() };
 }
 
 export function isVote(head: Buffer): boolean {
@@ -77,26 +83,16 @@ export function encodeCheckpoint({ hardState, point, image, entries }: Checkpoin
   return out.finish();
 }
 
-/** Brings a stored checkpoint up to date with the records that follow it. */
-export function recoverCheckpoint(bytes: Buffer, later: readonly StoredEntry[], replay: Replay): Checkpoint {
+export function decodeCheckpoint(bytes: Buffer, replay: Replay): Checkpoint {
   const input = new Decoder(bytes);
   const readBody = (): Body => replay.body(input.integer(), input.integer());
-  let hardState = readHardState(input);
+  const hardState = readHardState(input);
   const point = readPoint(input);
   const image = { state: input.bytes(), bodies: input.list(readBody) };
   const entries = input.list(() => {
     const body = input.flag() ? readBody() : undefined;
     return decodeEntry(input.bytes(), undefined, body);
   });
-  for (const { head, body } of later) {
-    if (isVote(head)) {
-      hardState = readHardState(new Decoder(head.subarray(1)));
-    } else {
-      const entry = decodeEntry(head, undefined, body);
-      entries.length = entry.index - point.index - 1;
-      entries.push(entry);
-    }
-  }
   return { hardState, point, image, entries };
 }
 

@@ -1,21 +1,39 @@
+import type { Fifo } from "../flow/fifo.ts";
 import { type Body, isAbsent } from "../log/body.ts";
 import type { Log } from "../log/log.ts";
+import type { StoredEntry } from "../log/replay.ts";
+import type { Image } from "../queue/state.ts";
+import type { Raft } from "../raft/raft.ts";
 import type { Ready } from "../raft/ready.ts";
 import {
   bodyOf,
   type Checkpoint,
+  decodeEntry,
+  decodeVote,
   encodeCheckpoint,
   encodeEntry,
-  encodeHardState,
+  encodeVote,
   type GroupEntry,
+  isVote,
   type Payload,
 } from "./group-records.ts";
 
 /** A group as a restart finds it. */
 export interface Stored {
   readonly checkpoint: Checkpoint;
+  readonly later: Fifo<StoredEntry>;
   readonly segmentNumber: number;
 }
+
+/** What a restart rebuilds. */
+export interface Replayed {
+  restore(image: Image): void;
+  /** It owns `body` from now on. */
+  apply(head: Buffer, body: Body | undefined): void;
+}
+
+/** After this many bodies the log notes how far they are committed, and a restart keeps as many for followers. */
+const COMMIT_NOTE_PERIOD = 256;
 
 /** One group's part of the log. It owns the body of an entry until that is applied, or replaced by a new leader. */
 export class GroupStore {
@@ -24,17 +42,42 @@ export class GroupStore {
   readonly #log: Log;
   readonly #bodiesByIndex = new Map<number, Body>();
   #lastIndex = 0;
+  #unnotedCount = 0;
 
   constructor(group: number, log: Log) {
     this.#group = group;
     this.#log = log;
   }
 
-  claim({ checkpoint, segmentNumber }: Stored): Checkpoint {
+  /**
+   * Applies what is known to be committed as it goes, so that a deep queue takes hardly more memory to start than to
+   * run. Answers what is left for Raft.
+   */
+  replay({ checkpoint, later, segmentNumber }: Stored, machine: Replayed): Omit<Checkpoint, "image"> {
+    let { hardState, point } = checkpoint;
+    const entries = [...checkpoint.entries];
     this.snapshotSegment = segmentNumber;
     for (const body of checkpoint.image.bodies) this.#log.retain(body);
-    for (const entry of checkpoint.entries) this.#keep(entry);
-    return checkpoint;
+    machine.restore(checkpoint.image);
+    for (let record = later.shift(); record; record = later.shift()) {
+      if (!isVote(record.head)) {
+        const entry = decodeEntry(record.head, undefined, record.body);
+        entries.length = entry.index - point.index - 1;
+        entries.push(entry);
+        continue;
+      }
+      const vote = decodeVote(record.head);
+      hardState = vote.hardState;
+      for (const entry of entries.splice(0, vote.commitIndex - COMMIT_NOTE_PERIOD - point.index)) {
+        const { index, term, kind } = entry;
+        point = { index, term, membership: kind === "membership" ? entry.membership : point.membership };
+        if (kind !== "command") continue;
+        if (entry.command.body) this.#log.retain(entry.command.body);
+        machine.apply(entry.command.head, entry.command.body);
+      }
+    }
+    for (const entry of entries) this.#keep(entry);
+    return { hardState, point, entries };
   }
 
   write(checkpoint: Checkpoint): Checkpoint {
@@ -42,8 +85,8 @@ export class GroupStore {
     return checkpoint;
   }
 
-  append({ hardState, entries }: Ready<Payload>): void {
-    if (hardState) this.#log.appendEntry(this.#group, encodeHardState(hardState));
+  append({ hardState, entries }: Ready<Payload>, raft: Raft<Payload>): void {
+    if (hardState) this.#log.appendEntry(this.#group, encodeVote(hardState, 0));
     for (const entry of entries) {
       if (entry.index <= this.#lastIndex) this.releaseFrom(entry.index);
       if (entry.kind === "command" && entry.command.bytes) {
@@ -52,7 +95,11 @@ export class GroupStore {
       }
       const body = this.#keep(entry);
       this.#log.appendEntry(this.#group, encodeEntry(entry), body && !isAbsent(body) ? body : undefined);
+      if (body) this.#unnotedCount++;
     }
+    if (this.#unnotedCount < COMMIT_NOTE_PERIOD) return;
+    this.#unnotedCount = 0;
+    this.#log.appendEntry(this.#group, encodeVote(raft.hardState, raft.commitIndex));
   }
 
   applied(index: number): void {

@@ -1,6 +1,5 @@
 import { Fifo } from "../flow/fifo.ts";
 import { Gather } from "../flow/gather.ts";
-import type { Body } from "../log/body.ts";
 import type { Tenant } from "../log/compactor.ts";
 import type { Log } from "../log/log.ts";
 import { assert } from "../platform/assert.ts";
@@ -12,7 +11,7 @@ import type { Limits } from "../raft/options.ts";
 import { Raft } from "../raft/raft.ts";
 import type { Ready } from "../raft/ready.ts";
 import { type Checkpoint, commandBytes, type GroupEntry, type Payload } from "./group-records.ts";
-import { GroupStore, type Stored } from "./group-store.ts";
+import { GroupStore, type Replayed, type Stored } from "./group-store.ts";
 import { trimEntries } from "./retention.ts";
 import type { Ticker } from "./ticker.ts";
 
@@ -23,12 +22,9 @@ export interface Office {
 }
 
 /** What a group replicates. */
-export interface Machine {
+export interface Machine extends Replayed {
   readonly snapshotBytes: number;
-  /** The machine owns `body` from now on. */
-  apply(head: Buffer, body: Body | undefined): void;
   snapshot(): Image;
-  restore(image: Image): void;
   /** This member leads, and has applied its whole log. */
   lead(office: Office): void;
   /** The office is about to be handed over. This is the last chance to propose. */
@@ -107,8 +103,7 @@ export class Group implements Tenant {
     this.#machine = machine;
     this.#appliesAtOnce = appliesAtOnce;
     const isRestart = "checkpoint" in origin;
-    const { hardState, point, entries, image } = isRestart ? this.#store.claim(origin) : this.#found(origin);
-    if (isRestart) machine.restore(image);
+    const { hardState, point, entries } = isRestart ? this.#store.replay(origin, machine) : this.#found(origin);
     const raft = new Raft({
       id: self,
       hardState,
@@ -299,7 +294,7 @@ export class Group implements Tenant {
 
   #persist(ready: Ready<Payload>): void {
     if (!ready.hardState && ready.entries.length === 0 && ready.messagesAfterStore.length === 0) return;
-    this.#store.append(ready);
+    this.#store.append(ready, this.raft);
     this.#context.log.whenSynced(() => {
       if (this.#isClosed) return;
       this.storedIndex = ready.entries.at(-1)?.index ?? this.storedIndex;

@@ -1,6 +1,6 @@
 import type { Log } from "../log/log.ts";
 import type { Replay } from "../log/replay.ts";
-import { recoverCheckpoint } from "./group-records.ts";
+import { decodeCheckpoint } from "./group-records.ts";
 import type { Stored } from "./group-store.ts";
 
 /** What a restart has found of each group. It is large, and is let go of once the groups have taken theirs. */
@@ -27,7 +27,7 @@ export class StoredGroups {
   groupOf(id: number): Stored | undefined {
     const [bytes, group] = [this.#snapshots.get(id), this.#replay.groups.get(id)];
     if (!bytes || !group?.snapshot.segment) return undefined;
-    const checkpoint = recoverCheckpoint(bytes, group.entries, this.#replay);
-    return { checkpoint, segmentNumber: group.snapshot.segment.number };
+    const checkpoint = decodeCheckpoint(bytes, this.#replay);
+    return { checkpoint, later: group.entries, segmentNumber: group.snapshot.segment.number };
   }
 }

@@ -1,3 +1,4 @@
+import { Fifo } from "../flow/fifo.ts";
 import { absentBody, type Body, createBody } from "./body.ts";
 import { headSize, RecordKind } from "./format.ts";
 import type { Segment } from "./segment.ts";
@@ -11,7 +12,7 @@ export interface StoredEntry {
 export interface StoredGroup {
   readonly snapshot: Body;
   /** Those after the snapshot. */
-  readonly entries: StoredEntry[];
+  readonly entries: Fifo<StoredEntry>;
 }
 
 /** One Map holds at most 2^24 items, and a log may have more bodies. */
@@ -27,7 +28,7 @@ export class Replay {
     for (const record of records) {
       const { kind, group, head } = record;
       const body = record.bodyId === 0 ? undefined : this.#locate(segment, record);
-      if (kind === RecordKind.snapshot && body) this.groups.set(group, { snapshot: body, entries: [] });
+      if (kind === RecordKind.snapshot && body) this.groups.set(group, { snapshot: body, entries: new Fifo() });
       // An entry without a snapshot before it is older than its group's snapshot, or its group is gone.
       if (kind === RecordKind.entry) this.groups.get(group)?.entries.push({ head, body });
       if (kind === RecordKind.snapshot || kind === RecordKind.entry) segment.groups.add(group);

@@ -1,5 +1,5 @@
 // Sorts the records that are left by group, as a restart does, but with room for what is missing.
-import { decodeEntry, type GroupEntry, isVote, recoverCheckpoint } from "../groups/group-records.ts";
+import { decodeCheckpoint, decodeEntry, type GroupEntry, isVote } from "../groups/group-records.ts";
 import { IDENTITY_GROUP } from "../groups/identity.ts";
 import type { Body } from "../log/body.ts";
 import { headSize, RecordKind } from "../log/format.ts";
@@ -67,7 +67,7 @@ export async function remainsOf(directory: Directory, segments: readonly Surveye
 }
 
 function historyOf(snapshot: Buffer | undefined, { entries: later, endsInDoubt }: Records, bodies: Replay): History {
-  const checkpoint = snapshot && recoverCheckpoint(snapshot, [], bodies);
+  const checkpoint = snapshot && decodeCheckpoint(snapshot, bodies);
   const baseIndex = checkpoint?.point.index ?? 0;
   const entries = [...(checkpoint?.entries ?? [])];
   for (const { head, body } of later) {

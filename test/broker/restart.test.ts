@@ -169,3 +169,25 @@ test.each(QUEUE_TYPES)("amqp-connection-manager's clients of a %s queue ride out
   // Only a publish whose confirm was lost comes twice without the flag.
   expect(deliveries.items.filter(({ fields }) => !fields.redelivered).length).toBeLessThanOrEqual(count + 50);
 });
+
+test.each(QUEUE_TYPES)("a %s queue with a long history of small batches comes back as it was", async (type) => {
+  const broker = await startBroker();
+  const before = await broker.channel();
+  await declare(before, "q", type);
+  // Neighbours with different expirations share no batch, so the log notes several commits on the way.
+  for (const number of range(1, 1500)) {
+    before.sendToQueue("q", numbered(number), { persistent: true, expiration: 600_000 + (number % 2) });
+  }
+  await before.waitForConfirms();
+  await before.prefetch(400);
+  const deliveries = await consume(before, "q");
+  await deliveries.atLeast(400);
+  await before.cancel(deliveries.consumerTag);
+  for (const message of deliveries.items) if (numberOf(message) % 2 === 0) before.ack(message);
+  await publish(before, "q", [1501]);
+  await before.close();
+
+  await broker.restart();
+  const expected = range(1, 1501).filter((number) => number > 400 || number % 2 === 1);
+  expect(await drainNumbers(await broker.channel(), "q")).toEqual(expected);
+});

@@ -6,7 +6,7 @@ import {
   encodeCatalogImage,
   encodeProposal,
 } from "../../src/groups/catalog-records.ts";
-import { decodeEntry, encodeCheckpoint, encodeEntry, recoverCheckpoint } from "../../src/groups/group-records.ts";
+import { decodeCheckpoint, decodeEntry, encodeCheckpoint, encodeEntry } from "../../src/groups/group-records.ts";
 import { createBody } from "../../src/log/body.ts";
 import { Flush, OpenSegment } from "../../src/log/flush.ts";
 import { decodeManifest, encodeManifest, encodeSegmentHeader, RecordKind } from "../../src/log/format.ts";
@@ -61,7 +61,7 @@ const checkpoint = {
 const DECODERS = {
   "a manifest": [decodeManifest, encodeManifest({ nextBodyId: 300, earlier: [{ number: 1, sizeBytes: 70_000 }] })],
   "an entry": [(bytes) => decodeEntry(bytes, undefined, undefined), ...entries.map(encodeEntry)],
-  "a checkpoint": [(bytes) => recoverCheckpoint(bytes, [], new Replay()), encodeCheckpoint(checkpoint)],
+  "a checkpoint": [(bytes) => decodeCheckpoint(bytes, new Replay()), encodeCheckpoint(checkpoint)],
   "a queue command": [decodeQueueCommand, ...[enqueue, { kind: "remove", ids }].map(encodeQueueCommand)],
   "a proposal": [decodeProposal, encodeProposal({ ...stamp, command: Buffer.from("{}") })],
   "a catalog's image": [decodeCatalogImage, encodeCatalogImage({ progress: new Map([["m", stamp]]), catalog: INDEX })],
