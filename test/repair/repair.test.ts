@@ -16,7 +16,7 @@ import { seeds } from "../fuzz/support.ts";
 import { seededRandom } from "../raft/seeded-random.ts";
 import { localBroker, startBroker } from "../support/broker.ts";
 import { declare, drain, drainNumbers, publish, range } from "../support/clients.ts";
-import { startCluster } from "../support/cluster.ts";
+import { memberNames, startCluster } from "../support/cluster.ts";
 import { temporaryDirectory, Weir } from "../support/processes.ts";
 import { eventually } from "../support/waiting.ts";
 import {
@@ -270,4 +270,16 @@ test("a member of a cluster is told to rejoin blank, unless it is to go on alone
   n2.expectedErrors.push("peer refused");
   await Promise.all([n1.start(), n2.open()]);
   expect((await n2.logged({ msg: "peer refused" })).reason).toContain("belongs to another cluster");
+  await n2.stop();
+
+  await publishEach(await n1.channel(), "quorum", [12]);
+  const blank = cluster.node("n2", ["n1", "n2"]);
+  await blank.open();
+  await blank.logged({ run: "weir cluster add n2" });
+  expect((await n1.api("PUT", "/cluster/nodes/n2")).status).toBe(204);
+  await blank.serving();
+  await n1.api("POST", "/queues/quorum/replicas/on/n2/grow", { strategy: "all" });
+  await n1.api("DELETE", "/queues/quorum/%2F/quorum/replicas/delete", { node: "n1" });
+  expect(await memberNames(blank, "quorum")).toEqual(["n2"]);
+  expect(await drainNumbers(await blank.channel(), "quorum")).toEqual([12]);
 });
