@@ -23,12 +23,12 @@ export class Publisher {
   /** Where replies go, while the channel consumes them directly. */
   replyName: string | undefined;
   readonly #caller: Caller;
-  readonly #share: Share | undefined;
+  readonly #share: Share;
   readonly #router: Router;
 
   /** `share` is that of the connection, which pays for every copy of a message. */
-  constructor(caller: Caller, share: Share | undefined, blockChanged: () => void) {
-    this.lanes = new Lanes(caller.broker, share?.stuckTabs ?? new Set(), blockChanged);
+  constructor(caller: Caller, share: Share, blockChanged: () => void) {
+    this.lanes = new Lanes(caller.broker, share.stuckTabs, blockChanged);
     this.#caller = caller;
     this.#share = share;
     this.#router = new Router(caller.broker.groups, caller);
@@ -39,7 +39,8 @@ export class Publisher {
     const { counters } = this.#caller.broker;
     const queues = this.check(message);
     this.lanes.send(queues, message, traits);
-    if (queues.length > 1) this.#share?.add((queues.length - 1) * message.sizeBytes);
+    if (queues.length > 1) this.#share.add((queues.length - 1) * message.sizeBytes);
+    this.#share.destination = queues[0];
     this.publishedCount++;
     counters.received++;
     counters.routed += queues.length;

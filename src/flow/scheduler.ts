@@ -1,5 +1,6 @@
 import type { Clock } from "../platform/clock.ts";
 import type { Budget } from "./budget.ts";
+import { Convoys } from "./convoys.ts";
 import { Fifo } from "./fifo.ts";
 import { Gather } from "./gather.ts";
 import { type Share, TURN_BYTES } from "./share.ts";
@@ -28,9 +29,10 @@ export class ReadScheduler {
   readonly #runSoon: Gather;
   readonly #nextSlice: Gather;
   readonly #light = new Fifo<Contender>();
-  readonly #heavy = new Fifo<Contender>();
+  /** The senders of one queue go together: they then share a commit, and each of its consumers gets one write. */
+  readonly #heavy = new Convoys<Contender>();
   /** Which line each waits in. One that has moved to the light line leaves a dead place in the heavy. */
-  readonly #lineOf = new Map<Contender, Fifo<Contender>>();
+  readonly #lineOf = new Map<Contender, object>();
   #sliceEndMs: number | undefined;
   #isHeavyDue = false;
 
@@ -59,7 +61,7 @@ export class ReadScheduler {
     if (current === line || current === this.#light) return;
     if (needsBudget && (this.#budget.isSpent || line.length >= CROWD)) contender.held();
     this.#lineOf.set(contender, line);
-    line.push(contender);
+    line.push(contender, contender.share.destination);
     this.#runSoon.request();
   }
 
@@ -90,7 +92,7 @@ export class ReadScheduler {
       if (this.#heavy.length === 0) next.share.debtBytes = 0;
       if (next.share.debtBytes < TURN_BYTES) return next;
       next.share.debtBytes -= TURN_BYTES;
-      this.#heavy.push(next);
+      this.#heavy.push(next, next.share.destination);
     }
     return undefined;
   }

@@ -11,6 +11,8 @@ export class Share {
   /** What it took beyond its turns, with a large message or a wide fan-out. It sits out rounds to pay that off. */
   debtBytes = 0;
   isBudgeted = false;
+  /** Where its last message went. */
+  destination: object | undefined;
   /** Those that were stuck when any of its channels last added to them. */
   readonly stuckTabs = new Set<Tab>();
   readonly #clock: Clock;

@@ -21,8 +21,8 @@ const CLIENT_SOCKETS = {
   noDelay: true,
   keepAlive: true,
   keepAliveInitialDelay: KEEPALIVE_IDLE_MS,
-  // Node then reads one chunk ahead of us and no more.
-  highWaterMark: 1,
+  // Node reads ahead of us until it has this much. Stopping and starting again costs two system calls.
+  highWaterMark: 16 * 1024,
 } as const;
 const PRE_SHARED_KEY_TLS = { minVersion: "TLSv1.3", ciphers: "TLS_AES_128_GCM_SHA256" } as const;
 
@@ -171,9 +171,9 @@ class NodeSocket implements Socket {
 
   write(chunks: readonly Buffer[], sent: () => void): void {
     const last = chunks.length - 1;
-    this.#socket.cork();
-    for (const [i, chunk] of chunks.entries()) this.#socket.write(chunk, i === last ? sent : undefined);
-    this.#socket.uncork();
+    if (last > 0) this.#socket.cork();
+    for (let i = 0; i <= last; i++) this.#socket.write(chunks[i] as Buffer, i === last ? sent : undefined);
+    if (last > 0) this.#socket.uncork();
   }
 
   end(): void {

@@ -4,6 +4,7 @@ import type { Caller } from "../../broker/caller.ts";
 import { whole } from "../../broker/definitions/shapes.ts";
 import type { Publication } from "../../broker/publication.ts";
 import { Publisher } from "../../broker/publisher.ts";
+import { Share } from "../../flow/share.ts";
 import type { Borrower, QueueClient } from "../../groups/queue-client.ts";
 import type { Verdict } from "../../queue/attachment.ts";
 import type { NodeView } from "../node-view.ts";
@@ -63,7 +64,7 @@ function refuseInAlarm({ context: { alarms } }: NodeView): void {
 
 /** Resolves when a confirm would be sent, to whether the message went anywhere. */
 async function publish(node: NodeView, caller: Caller, message: Publication): Promise<boolean> {
-  const publisher = new Publisher(caller, undefined, () => {});
+  const publisher = new Publisher(caller, new Share(caller.broker.options.clock), () => {});
   const { lanes } = publisher;
   const queues = publisher.check(message.clone());
   await Promise.all(queues.map((queue) => requireLeader(node, queue)));
