@@ -7,6 +7,8 @@ import { type Share, TURN_BYTES } from "./share.ts";
 
 /** How long readers may run before timers, the disk and the outboxes get the event loop back. */
 const SLICE_MS = 2;
+/** A crowd of light senders cannot starve the heavy ones. Any more often, and tiny messages outrun their acks. */
+const MAX_HEAVY_WAIT_MS = 20;
 /** Behind this many heavy senders, one is slowed by them even if the budget has room. */
 const CROWD = 16;
 
@@ -34,7 +36,7 @@ export class ReadScheduler {
   /** Which line each waits in. One that has moved to the light line leaves a dead place in the heavy. */
   readonly #lineOf = new Map<Contender, object>();
   #sliceEndMs: number | undefined;
-  #isHeavyDue = false;
+  #heavyDueMs = 0;
 
   constructor(clock: Clock, budget: Budget) {
     this.#clock = clock;
@@ -42,8 +44,6 @@ export class ReadScheduler {
     this.#runSoon = Gather.untilTurnEnds(() => this.#runOne());
     this.#nextSlice = Gather.untilLoopTurns(clock, () => {
       this.#sliceEndMs = undefined;
-      // Each slice opens with a heavy sender, so that a crowd of light ones cannot starve them.
-      this.#isHeavyDue = true;
       this.#runOne();
     });
     budget.onRoom(() => this.#runSoon.request());
@@ -60,6 +60,7 @@ export class ReadScheduler {
     const current = this.#lineOf.get(contender);
     if (current === line || current === this.#light) return;
     if (needsBudget && (this.#budget.isSpent || line.length >= CROWD)) contender.held();
+    if (needsBudget && line.length === 0) this.#heavyDueMs = this.#clock.nowMs() + MAX_HEAVY_WAIT_MS;
     this.#lineOf.set(contender, line);
     line.push(contender, contender.share.destination);
     this.#runSoon.request();
@@ -74,9 +75,9 @@ export class ReadScheduler {
     const nowMs = this.#clock.nowMs();
     this.#sliceEndMs ??= nowMs + SLICE_MS;
     if (nowMs >= this.#sliceEndMs) return;
-    const isBudgeted = mayServeHeavy && (this.#isHeavyDue || this.#light.length === 0);
+    const isBudgeted = mayServeHeavy && (nowMs >= this.#heavyDueMs || this.#light.length === 0);
     const contender = isBudgeted ? this.#nextHeavy() : this.#light.shift();
-    this.#isHeavyDue = false;
+    if (isBudgeted) this.#heavyDueMs = nowMs + MAX_HEAVY_WAIT_MS;
     if (contender) {
       this.#lineOf.delete(contender);
       contender.share.beginTurn(isBudgeted);

@@ -22,7 +22,7 @@ function setUp() {
 async function slicesOf(readers) {
   const { clock, scheduler, contender } = setUp();
   const slices = [[]];
-  for (const { name, isLight = false, turns = 1, costMs = 1, bytes = 0 } of readers) {
+  for (const { name, isLight = false, turns = 1, costMs = 1, bytes = 0, destination } of readers) {
     let left = turns;
     const reader = contender(() => {
       slices.at(-1).push(name);
@@ -30,6 +30,7 @@ async function slicesOf(readers) {
       reader.share.add(bytes);
       if (--left > 0) scheduler.request(reader, !isLight);
     });
+    reader.share.destination = destination;
     scheduler.request(reader, !isLight);
   }
   await microtasksDone();
@@ -63,10 +64,20 @@ describe("the read scheduler", () => {
     expect((await slicesOf([...heavy, { name: "L", isLight: true }])).flat().join("")).toBe("Labcd");
   });
 
-  test("opens each slice with a heavy sender, so a crowd of light ones starves nobody", async () => {
-    const light = ["x", "y", "z"].map((name) => ({ name, isLight: true, turns: 20 }));
-    const slices = await slicesOf([...light, { name: "H", turns: 3 }]);
-    expect(slices.slice(1, 4).map(([first]) => first)).toEqual(["H", "H", "H"]);
+  test("serves a heavy sender every 20 ms, so a crowd of light ones starves nobody", async () => {
+    const light = ["x", "y", "z"].map((name) => ({ name, isLight: true, turns: 30 }));
+    const turns = (await slicesOf([...light, { name: "H", turns: 3 }])).flat();
+    expect(turns.flatMap((name, atMs) => (name === "H" ? [atMs] : []))).toEqual([20, 41, 62]);
+  });
+
+  test("serves the senders of one queue together, and each once a round", async () => {
+    const [first, second] = [{}, {}];
+    const readers = ["a", "X", "b", "Y", "c"].map((name, i) => ({
+      name,
+      turns: 2,
+      destination: i % 2 ? second : first,
+    }));
+    expect((await slicesOf(readers)).flat().join("")).toBe("abcXYabcXY");
   });
 
   test("serves every turn, evenly within a class, and begins none after a slice's end", async () => {
