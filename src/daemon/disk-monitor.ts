@@ -4,7 +4,7 @@ import type { Compactor } from "../log/compactor.ts";
 import type { Log } from "../log/log.ts";
 
 const IDLE_PERIOD_MS = 1000;
-/** Freeing space takes writes: acks, votes and compaction go on in an alarm, out of this reserve. */
+/** Freeing space takes writes: acks, votes and compaction go on in an alarm, out of this and room for snapshots. */
 const RESERVED_SEGMENTS = 2;
 
 /** Raises and clears the disk alarm, and presses for compaction while it lasts. */
@@ -15,11 +15,14 @@ export class DiskMonitor {
   readonly #compactor: Compactor;
   readonly #alarms: Alarms;
   readonly #watermark = new Watermark();
+  readonly #snapshotBytes: () => number;
+  #wantedLimitBytes = 0;
   #checkedAtMs = Number.NEGATIVE_INFINITY;
   #writtenThenBytes = 0;
   #isChecking = false;
 
-  constructor(log: Log, compactor: Compactor, alarms: Alarms, limitBytes: number) {
+  constructor(log: Log, compactor: Compactor, alarms: Alarms, limitBytes: number, snapshotBytes: () => number) {
+    this.#snapshotBytes = snapshotBytes;
     this.#log = log;
     this.#compactor = compactor;
     this.#alarms = alarms;
@@ -27,7 +30,8 @@ export class DiskMonitor {
   }
 
   setLimit(limitBytes: number): void {
-    this.limitBytes = Math.max(limitBytes, RESERVED_SEGMENTS * this.#log.options.segmentBytes);
+    this.#wantedLimitBytes = limitBytes;
+    this.#reviewLimit();
     this.#checkedAtMs = Number.NEGATIVE_INFINITY;
   }
 
@@ -41,9 +45,15 @@ export class DiskMonitor {
     this.bytes = await directory.freeBytes();
     this.#isChecking = false;
     this.#checkedAtMs = clock.nowMs();
+    if (writtenBytes > this.#writtenThenBytes) this.#reviewLimit();
     this.#writtenThenBytes = writtenBytes;
     this.#watermark.observe(this.limitBytes / this.bytes, this.#checkedAtMs);
     this.#alarms.set("disk", this.#watermark.isRaised);
     this.#compactor.poke(this.#watermark.isRaised);
+  }
+
+  #reviewLimit(): void {
+    const reserveBytes = RESERVED_SEGMENTS * this.#log.options.segmentBytes + this.#snapshotBytes();
+    this.limitBytes = Math.max(this.#wantedLimitBytes, reserveBytes);
   }
 }

@@ -102,7 +102,7 @@ export class Node implements NodeView {
     this.memory = new MemoryMonitor({ probe, clock, alarms, limitBytes, dropCache: () => log.cache.clear() });
     const relativeDiskBytes = Math.floor(totalMemoryBytes(settings, probe) * settings["disk_free_limit.relative"]);
     const diskLimitBytes = Math.max(settings["disk_free_limit.absolute"], relativeDiskBytes);
-    this.disk = new DiskMonitor(log, this.#compactor, alarms, diskLimitBytes);
+    this.disk = new DiskMonitor(log, this.#compactor, alarms, diskLimitBytes, () => groups.queues.snapshotBytes);
     alarms.onChange((node, resource, isRaised) => this.#logAlarm(node, resource, isRaised));
     this.#timers = [
       clock.every(MONITOR_PERIOD_MS, () => this.#checkResources()),

@@ -2,7 +2,7 @@ import { Catalog } from "../catalog/catalog.ts";
 import { type Command, decodeCommand, encodeCommand } from "../catalog/commands.ts";
 import type { Outcome } from "../catalog/outcome.ts";
 import type { Sender } from "../queue/senders.ts";
-import type { Image } from "../queue/state.ts";
+import type { Image, Reach } from "../queue/state.ts";
 import type { MemberId } from "../raft/membership.ts";
 import {
   decodeCatalogImage,
@@ -41,6 +41,7 @@ export class CatalogReplica implements Machine {
   catalog = new Catalog();
   /** The size of the last snapshot. */
   snapshotBytes = 0;
+  readonly reach: Reach = [];
   group: Group;
   readonly #context: GroupContext;
   readonly #sender: Sender;
@@ -70,7 +71,7 @@ export class CatalogReplica implements Machine {
 
   /** Takes proposals, this node's own or another's. If it does not lead, they come again to whoever does. */
   take(proposals: readonly Buffer[]): void {
-    for (const proposal of this.group.office ? proposals : []) this.group.propose(Buffer.from(proposal), undefined);
+    for (const proposal of this.group.office ? proposals : []) this.group.propose(proposal, undefined);
   }
 
   ledBy(member: MemberId, { term }: Office): void {

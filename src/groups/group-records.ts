@@ -33,6 +33,13 @@ export function commandBytes(payload: Payload): number {
   return payload.head.length + bulkBytes(payload);
 }
 
+/** A copy in memory of its own. An entry may be kept for long, and a slice of Node's pool would keep all 8 KiB of it. */
+export function detached(head: Buffer): Buffer {
+  const copy = Buffer.allocUnsafeSlow(head.length);
+  copy.set(head);
+  return copy;
+}
+
 function bulkBytes({ bytes, body }: Payload): number {
   return bytes?.length ?? body?.sizeBytes ?? 0;
 }
@@ -65,7 +72,7 @@ export function decodeEntry(encoded: Buffer, bytes: Buffer | undefined, body: Bo
   if (tag === TAGS.noop) return { kind: "noop", index, term };
   if (tag === TAGS.membership) return { kind: "membership", index, term, membership: readMembership(input) };
   if (tag !== TAGS.command) throw new RangeError(`unknown kind of entry ${tag}`);
-  const [head, bodyBytes] = [Buffer.from(input.bytes()), input.integer()];
+  const [head, bodyBytes] = [detached(input.bytes()), input.integer()];
   const command = { head, bytes, body: body ?? (bytes || bodyBytes === 0 ? undefined : absentBody(bodyBytes)) };
   return { kind: "command", index, term, command, sizeBytes: commandBytes(command) };
 }

@@ -2,7 +2,7 @@ import type { Fifo } from "../flow/fifo.ts";
 import { type Body, isAbsent } from "../log/body.ts";
 import type { Log } from "../log/log.ts";
 import type { StoredEntry } from "../log/replay.ts";
-import type { Image } from "../queue/state.ts";
+import type { Image, Reach } from "../queue/state.ts";
 import type { Raft } from "../raft/raft.ts";
 import type { Ready } from "../raft/ready.ts";
 import {
@@ -27,7 +27,7 @@ export interface Stored {
 
 /** What a restart rebuilds. */
 export interface Replayed {
-  restore(image: Image): void;
+  restore(image: Image, reach?: Reach): void;
   /** It owns `body` from now on. */
   apply(head: Buffer, body: Body | undefined): void;
 }

@@ -3,14 +3,14 @@ import { Gather } from "../flow/gather.ts";
 import type { Tenant } from "../log/compactor.ts";
 import type { Log } from "../log/log.ts";
 import { assert } from "../platform/assert.ts";
-import type { Image } from "../queue/state.ts";
+import type { Image, Reach } from "../queue/state.ts";
 import type { SnapshotPoint } from "../raft/entry.ts";
 import type { MemberId, MembershipChange } from "../raft/membership.ts";
 import type { Message } from "../raft/message.ts";
 import type { Limits } from "../raft/options.ts";
 import { Raft } from "../raft/raft.ts";
 import type { Ready } from "../raft/ready.ts";
-import { type Checkpoint, commandBytes, type GroupEntry, type Payload } from "./group-records.ts";
+import { type Checkpoint, commandBytes, detached, type GroupEntry, type Payload } from "./group-records.ts";
 import { GroupStore, type Replayed, type Stored } from "./group-store.ts";
 import { trimEntries } from "./retention.ts";
 import type { Ticker } from "./ticker.ts";
@@ -24,7 +24,8 @@ export interface Office {
 /** What a group replicates. */
 export interface Machine extends Replayed {
   readonly snapshotBytes: number;
-  snapshot(): Image;
+  readonly reach: Reach;
+  snapshot(reach?: Reach): Image;
   /** This member leads, and has applied its whole log. */
   lead(office: Office): void;
   /** The office is about to be handed over. This is the last chance to propose. */
@@ -131,6 +132,10 @@ export class Group implements Tenant {
     return EMPTY_CHECKPOINT_BYTES + this.#machine.snapshotBytes;
   }
 
+  get reach(): Reach {
+    return this.#machine.reach;
+  }
+
   /** While this holds, a body that the group has let go of is one that a committed entry removes. */
   leadsIn(term: number): boolean {
     return !this.#isClosed && this.raft.term === term && this.raft.role === "leader";
@@ -139,7 +144,7 @@ export class Group implements Tenant {
   /** Calls `done` when the command is committed and applied, unless the office ends first. */
   propose(head: Buffer, bytes: Buffer | undefined, done?: () => void): void {
     assert(this.office, "only a leader proposes");
-    const payload = { head, bytes, body: undefined };
+    const payload = { head: detached(head), bytes, body: undefined };
     const entry = this.raft.propose(payload, commandBytes(payload));
     if (done) this.#waiters.push({ index: entry.index, done });
     this.#timed ??= { index: entry.index, sinceMs: this.#context.log.options.clock.nowMs() };
@@ -198,9 +203,10 @@ export class Group implements Tenant {
     this.#touch();
   }
 
-  snapshot(): Snapshot {
+  /** Without the bodies that a member with this `reach` has. */
+  snapshot(reach?: Reach): Snapshot {
     this.#drain();
-    return { point: this.#appliedPoint(), image: this.#machine.snapshot() };
+    return { point: this.#appliedPoint(), image: this.#machine.snapshot(reach) };
   }
 
   snapshotFailed(member: MemberId): void {
@@ -209,16 +215,16 @@ export class Group implements Tenant {
   }
 
   /** Takes a leader's snapshot, unless it is no news. Answers whether the group owns its bodies now. */
-  restore(from: MemberId, term: number, { point, image }: Snapshot): boolean {
+  restore(from: MemberId, term: number, { point, image }: Snapshot, reach: Reach): boolean {
     this.#drain();
     const isTaken = !this.#isClosed && this.raft.restore(from, term, point);
     this.#touch();
     if (!isTaken) return false;
     this.#store.releaseFrom(0);
-    this.#store.write({ hardState: this.raft.hardState, point, image, entries: [] });
     this.appliedIndex = point.index;
     this.storedIndex = point.index;
-    this.#machine.restore(image);
+    this.#machine.restore(image, reach);
+    this.#store.write({ hardState: this.raft.hardState, point, image: this.#machine.snapshot(), entries: [] });
     return true;
   }
 
@@ -312,7 +318,9 @@ export class Group implements Tenant {
   }
 
   #answer(): void {
-    const doneIndex = Math.min(this.raft.commitIndex, this.appliedIndex);
+    let doneIndex = Math.min(this.raft.commitIndex, this.appliedIndex);
+    // The followers alone are a majority, and would let a leader's slow disk fall ever further behind.
+    if (this.#context.log.isFarBehind) doneIndex = Math.min(doneIndex, this.storedIndex);
     if (this.#timed && this.#timed.index <= doneIndex) {
       this.commitLatencyMs = this.#context.log.options.clock.nowMs() - this.#timed.sinceMs;
       this.#timed = undefined;

@@ -1,3 +1,4 @@
+import type { Alarms } from "../flow/alarms.ts";
 import type { Log } from "../log/log.ts";
 import type { Calls } from "../peers/calls.ts";
 import type { Link } from "../peers/link.ts";
@@ -27,13 +28,13 @@ export class PeerSession implements Sender {
   early: { readonly packet: Packet; readonly blobs: readonly Buffer[] }[] = [];
   #starved = new Set<() => void>();
 
-  constructor({ member, boot }: Sender, link: Link, calls: Calls, log: Log) {
+  constructor({ member, boot }: Sender, link: Link, calls: Calls, log: Log, alarms: Alarms) {
     this.member = member;
     this.boot = boot;
     this.link = link;
     this.post = new RaftPost(link, log);
     this.snapshotsOut = new SnapshotSender(member, calls, log);
-    this.snapshotsIn = new SnapshotReceiver(member, log);
+    this.snapshotsIn = new SnapshotReceiver(member, log, alarms);
   }
 
   send(packet: Packet, blobs?: readonly Buffer[]): void {

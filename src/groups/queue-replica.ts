@@ -9,7 +9,7 @@ import type { Courier } from "../queue/disposal.ts";
 import type { Journal } from "../queue/journal.ts";
 import { QueueLeader } from "../queue/leader.ts";
 import type { QueueRules } from "../queue/rules.ts";
-import { type Image, QueueState } from "../queue/state.ts";
+import { type Image, QueueState, type Reach } from "../queue/state.ts";
 import { Group, type GroupContext, type GroupOptions, type Machine, type Office } from "./group.ts";
 
 export interface ReplicaContext extends GroupContext {
@@ -66,6 +66,10 @@ export class QueueReplica implements Machine, Journal, Lease {
     return this.state.snapshotBytes;
   }
 
+  get reach(): Reach {
+    return this.state.reach;
+  }
+
   get isSpilling(): boolean {
     return this.#context.log.isSpilling;
   }
@@ -74,12 +78,12 @@ export class QueueReplica implements Machine, Journal, Lease {
     this.#apply(decodeQueueCommand(head), body, true);
   }
 
-  snapshot(): Image {
-    return this.state.snapshot();
+  snapshot(reach?: Reach): Image {
+    return this.state.snapshot(reach);
   }
 
-  restore(image: Image): void {
-    this.state.restore(image);
+  restore(image: Image, reach?: Reach): void {
+    this.state.restore(image, reach);
   }
 
   lead(office: Office): void {

@@ -58,6 +58,12 @@ export class Queues {
     };
   }
 
+  get snapshotBytes(): number {
+    let bytes = 0;
+    for (const replica of this.replicas.values()) bytes += replica.snapshotBytes;
+    return bytes;
+  }
+
   /** Only once the catalog is up to date, since it says which of the stored groups still count. */
   open(storedOf: (id: number) => Stored | undefined): void {
     this.#isOpen = true;

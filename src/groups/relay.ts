@@ -1,3 +1,4 @@
+import type { Alarms } from "../flow/alarms.ts";
 import type { Log } from "../log/log.ts";
 import { Calls } from "../peers/calls.ts";
 import type { Link } from "../peers/link.ts";
@@ -19,13 +20,12 @@ import { RemoteLeader } from "./remote-leader.ts";
 import { SNAPSHOT_STEP } from "./snapshot-receiver.ts";
 import type { Steward } from "./steward.ts";
 
-/** Past this, a follower drops entries, which its leader sends again. Each group's window alone would allow more. */
-const MAX_LOG_BACKLOG_BYTES = 32 * 1024 * 1024;
 /** Past this, early Raft messages are dropped. The rest are one for each queue and office. */
 const MAX_EARLY_PACKETS = 50_000;
 
 /** The parts of a node that packets go to. They are made after the relay, since they send through it. */
 export interface Parts {
+  readonly alarms: Alarms;
   readonly peers: Peers;
   readonly catalogReplica: CatalogReplica;
   readonly queues: Queues;
@@ -38,6 +38,7 @@ export class Relay implements PeerListener, Post {
   readonly #log: Log;
   readonly #parts: Parts;
   readonly #sessions = new Map<MemberId, PeerSession>();
+  #lastQueueId = 0;
 
   constructor(self: MemberId, log: Log, parts: Parts) {
     this.#log = log;
@@ -75,6 +76,8 @@ export class Relay implements PeerListener, Post {
 
   /** There may be new queues, and packets that were waiting for them. */
   queuesAdded(): void {
+    if (this.#lastQueueId === this.#parts.queues.lastId) return;
+    this.#lastQueueId = this.#parts.queues.lastId;
     for (const session of this.#sessions.values()) {
       const { early } = session;
       if (!early.some(({ packet }) => packet.group <= this.#parts.queues.lastId)) continue;
@@ -85,7 +88,7 @@ export class Relay implements PeerListener, Post {
 
   linked(peer: Peer, link: Link): void {
     const { catalogReplica, queues } = this.#parts;
-    const session = new PeerSession(peer, link, this.calls, this.#log);
+    const session = new PeerSession(peer, link, this.calls, this.#log, this.#parts.alarms);
     const announce = (group: number, office: Office | undefined): void =>
       office && session.send({ kind: "leading", group, office });
     this.#sessions.set(peer.member, session);
@@ -164,7 +167,8 @@ export class Relay implements PeerListener, Post {
   }
 
   #step({ link }: PeerSession, id: number, { message }: RaftPacket, blobs: readonly Buffer[]): void {
-    if (blobs.length > 0 && this.#log.backlogBytes > MAX_LOG_BACKLOG_BYTES) return;
+    // The leader sends the entries again. Each group's window alone would let too many pile up.
+    if (blobs.length > 0 && this.#log.isFarBehind) return;
     let whole: Message<Payload>;
     try {
       whole = withEntries(message, blobs);

@@ -1,48 +1,70 @@
+import type { Alarms } from "../flow/alarms.ts";
 import { absentBody, type Body } from "../log/body.ts";
 import type { Log } from "../log/log.ts";
 import type { Procedure } from "../peers/calls.ts";
+import type { Reach } from "../queue/state.ts";
 import type { SnapshotPoint } from "../raft/entry.ts";
 import type { Group } from "./group.ts";
 
-/** The blob of `begin` is the machine's state, and those of `bodies` are the next of its bodies. */
+/** The blobs of `bodies` are the next of the machine's bodies, and that of `end` is its state. */
 export type SnapshotStep = { readonly group: number } & (
   | { readonly kind: "begin" | "abort" }
   | { readonly kind: "bodies"; readonly sizes: readonly number[] }
   | { readonly kind: "end"; readonly term: number; readonly point: SnapshotPoint }
 );
 
-/** Answers whether the transfer may go on. */
-export const SNAPSHOT_STEP: Procedure<SnapshotStep, boolean> = { name: "snapshot-step" };
+/** Answers which bodies the member had at the beginning, or false if the transfer cannot go on. */
+export const SNAPSHOT_STEP: Procedure<SnapshotStep, Reach | false> = { name: "snapshot-step" };
+
+interface Transfer {
+  readonly group: Group;
+  readonly reach: Reach;
+  readonly bodies: Body[];
+}
 
 /** Takes in the snapshots of one link. Their bodies go straight to the log, and count for nothing until the end. */
 export class SnapshotReceiver {
   readonly #member: string;
   readonly #log: Log;
-  readonly #images = new Map<number, { readonly state: Buffer; readonly bodies: Body[] }>();
+  readonly #alarms: Alarms;
+  readonly #transfers = new Map<number, Transfer>();
 
-  constructor(member: string, log: Log) {
+  constructor(member: string, log: Log, alarms: Alarms) {
     this.#member = member;
     this.#log = log;
+    this.#alarms = alarms;
   }
 
-  async take(step: SnapshotStep, blobs: readonly Buffer[], group: Group | undefined): Promise<boolean> {
-    if (step.kind === "begin" || step.kind === "abort" || !group) this.#abandon(step.group);
-    if (step.kind === "begin" && group) this.#images.set(step.group, { state: blobs[0] as Buffer, bodies: [] });
-    const image = this.#images.get(step.group);
-    if (!image || !group) return false;
+  async take(step: SnapshotStep, blobs: readonly Buffer[], group: Group | undefined): Promise<Reach | false> {
+    if (step.kind === "begin") this.#abandon(step.group);
+    if (step.kind === "begin" && group) this.#transfers.set(step.group, { group, reach: group.reach, bodies: [] });
+    const transfer = this.#transfers.get(step.group);
+    // One without bodies may be just what frees the disk.
+    const lacksRoom = step.kind === "bodies" && this.#alarms.isRaised("disk");
+    if (!transfer || transfer.group !== group || step.kind === "abort" || lacksRoom) {
+      this.#abandon(step.group);
+      return false;
+    }
+    const { reach, bodies } = transfer;
     if (step.kind === "bodies") {
-      for (const [i, sizeBytes] of step.sizes.entries()) image.bodies.push(this.#store(blobs[i] as Buffer, sizeBytes));
+      for (const [i, sizeBytes] of step.sizes.entries()) bodies.push(this.#store(blobs[i] as Buffer, sizeBytes));
       await this.#log.synced();
     }
     if (step.kind === "end") {
-      if (group.restore(this.#member, step.term, { point: step.point, image })) this.#images.delete(step.group);
-      else this.#abandon(step.group);
+      const snapshot = { point: step.point, image: { state: blobs[0] as Buffer, bodies } };
+      try {
+        if (transfer.group.restore(this.#member, step.term, snapshot, reach)) this.#transfers.delete(step.group);
+      } catch (fault) {
+        // The state is half replaced, and the error would otherwise only go back to the caller.
+        this.#log.options.failed(fault as Error);
+      }
+      this.#abandon(step.group);
     }
-    return true;
+    return reach;
   }
 
   close(): void {
-    for (const group of this.#images.keys()) this.#abandon(group);
+    for (const group of this.#transfers.keys()) this.#abandon(group);
   }
 
   #store(bytes: Buffer, sizeBytes: number): Body {
@@ -53,7 +75,7 @@ export class SnapshotReceiver {
   }
 
   #abandon(group: number): void {
-    for (const body of this.#images.get(group)?.bodies ?? []) this.#log.release(body);
-    this.#images.delete(group);
+    for (const body of this.#transfers.get(group)?.bodies ?? []) this.#log.release(body);
+    this.#transfers.delete(group);
   }
 }

@@ -1,11 +1,14 @@
 import type { Body } from "../log/body.ts";
 import type { Log } from "../log/log.ts";
 import type { Calls } from "../peers/calls.ts";
+import type { Reach } from "../queue/state.ts";
 import { cachedBlobs, readBlobs } from "./bodies.ts";
 import type { Group } from "./group.ts";
 import { SNAPSHOT_STEP, type SnapshotStep } from "./snapshot-receiver.ts";
 
 const MAX_TRANSFERS = 4;
+/** Taking a snapshot is work, and a member that has refused one is short of disk or not ready. */
+const RETRY_MS = 1000;
 const CHUNK_BYTES = 1024 * 1024;
 
 /** Sends snapshots over one link. Each waits for the sync of one chunk before it reads the next. */
@@ -25,8 +28,7 @@ export class SnapshotSender {
 
   send(group: Group): void {
     this.#wanted.add(group);
-    // Not from within the group's own work, which taking the snapshot would enter again.
-    void Promise.resolve().then(() => this.#startWanted());
+    this.#startWanted();
   }
 
   close(): void {
@@ -48,25 +50,28 @@ export class SnapshotSender {
     const { term } = group.raft;
     const isDone = group.leadsIn(term) && (await this.#transfer(group, term));
     if (!isDone) await this.#step({ kind: "abort", group: group.id });
-    if (!isDone && !this.#isClosed && group.leadsIn(term)) group.snapshotFailed(this.#member);
+    if (!isDone && !this.#isClosed && group.leadsIn(term)) {
+      this.#log.options.clock.after(RETRY_MS, () => group.leadsIn(term) && group.snapshotFailed(this.#member));
+    }
     this.#running.delete(group);
     this.#startWanted();
   }
 
   async #transfer(group: Group, term: number): Promise<boolean> {
-    const { point, image } = group.snapshot();
-    if (!(await this.#step({ kind: "begin", group: group.id }, [image.state]))) return false;
+    const reach = await this.#step({ kind: "begin", group: group.id });
+    if (!reach || !group.leadsIn(term)) return false;
+    const { point, image } = group.snapshot(reach);
     for (const bodies of chunksOf(image.bodies)) {
       if (!group.leadsIn(term)) return false;
       const blobs = cachedBlobs(bodies) ?? (await readBlobs(this.#log, bodies));
       const sizes = bodies.map((body) => body.sizeBytes);
       if (!(await this.#step({ kind: "bodies", group: group.id, sizes }, blobs))) return false;
     }
-    return this.#step({ kind: "end", group: group.id, term, point });
+    return (await this.#step({ kind: "end", group: group.id, term, point }, [image.state])) !== false;
   }
 
-  async #step(step: SnapshotStep, blobs?: readonly Buffer[]): Promise<boolean> {
-    return !this.#isClosed && this.#calls.call(this.#member, SNAPSHOT_STEP, step, blobs).catch(() => false);
+  async #step(step: SnapshotStep, blobs?: readonly Buffer[]): Promise<Reach | false> {
+    return !this.#isClosed && this.#calls.call(this.#member, SNAPSHOT_STEP, step, blobs).catch(() => false as const);
   }
 }
 

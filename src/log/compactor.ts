@@ -76,7 +76,8 @@ export class Compactor {
     if (dead) return dead;
     const sparse = sealed.filter(isMostlyDead);
     const toleratedBytes = this.#isUrgent ? 0 : TOLERATED_GARBAGE_SEGMENTS * this.#log.options.segmentBytes;
-    if (sum(sparse, garbageBytes) <= toleratedBytes) return undefined;
+    // Weighed together, since the snapshots that the first plan writes serve for all of them.
+    if (sum(sparse, garbageBytes) <= toleratedBytes || !this.#ifWorthwhile(sparse)) return undefined;
     // Copying takes space before it gives any, so a plan copies at most about a segment's worth.
     let budgetBytes = this.#log.options.segmentBytes;
     const sparsestFirst = sparse.toSorted((a, b) => a.liveBytes - b.liveBytes);
@@ -84,7 +85,7 @@ export class Compactor {
       budgetBytes -= segment.liveBytes;
       return budgetBytes + segment.liveBytes > 0;
     });
-    return this.#ifWorthwhile(chosen.toSorted((a, b) => a.number - b.number));
+    return chosen.toSorted((a, b) => a.number - b.number);
   }
 
   /** Weighing the snapshots too keeps a deep queue's large one from being rewritten for every segment. */

@@ -11,6 +11,7 @@ import type { Recovery } from "./recovery.ts";
 import { indexFile, Segment, segmentFile } from "./segment.ts";
 import { Writer, type WriterStats } from "./writer.ts";
 
+const MAX_BACKLOG_BYTES = 32 * 1024 * 1024;
 const NO_GROUP = 0;
 const NO_HEAD: Buffer = Buffer.alloc(0);
 
@@ -58,6 +59,11 @@ export class Log {
   /** How far the disk is behind. */
   get backlogBytes(): number {
     return this.#writer.backlogBytes;
+  }
+
+  /** Whether so much waits for the disk that nobody should add to it without waiting too. */
+  get isFarBehind(): boolean {
+    return this.#writer.backlogBytes > MAX_BACKLOG_BYTES;
   }
 
   /** Oldest first. The last one is being appended to. */

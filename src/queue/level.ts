@@ -4,6 +4,7 @@ import { type Batch, Fate } from "./batch.ts";
 
 /** Each priority has ids of its own, so an id tells its level. Those of the lowest are small integers to V8. */
 const IDS_PER_LEVEL = 2 ** 44;
+const SNAPSHOT_BYTES_PER_BATCH = 32;
 const READ_AHEAD_BYTES = 512 * 1024;
 
 export function firstIdOf(priority: number): number {
@@ -24,6 +25,8 @@ export class Level {
   bodyBytes = 0;
   /** How many batches a snapshot holds. */
   loggedCount = 0;
+  /** Roughly. */
+  snapshotBytes = 0;
   readonly #release: (body: Body) => void;
   /** Emptied batches stay until they are half of the list, so that removing one shifts nothing. */
   #batches: Batch[] = [];
@@ -61,7 +64,7 @@ export class Level {
     this.#batches.push(batch);
     this.count += batch.liveCount;
     this.bodyBytes += batch.liveBytes();
-    if (batch.isLogged) this.loggedCount++;
+    this.#countLogged(batch, 1);
   }
 
   /** The batch in which the message still lives. */
@@ -83,6 +86,24 @@ export class Level {
     }
   }
 
+  clear(): void {
+    this.remove(0, Number.MAX_SAFE_INTEGER);
+  }
+
+  /** Gives a batch's body away instead of releasing it. The level is good only for clearing after that. */
+  surrender(firstId: number): Body | undefined {
+    const batch = this.#batches[this.#indexFrom(firstId)];
+    if (batch?.firstId !== firstId || batch.liveCount === 0) return undefined;
+    batch.liveCount = 0;
+    return batch.body;
+  }
+
+  #countLogged({ isLogged, sizes }: Batch, change: 1 | -1): void {
+    if (!isLogged) return;
+    this.loggedCount += change;
+    this.snapshotBytes += change * (SNAPSHOT_BYTES_PER_BATCH + (typeof sizes === "number" ? 0 : 2 * sizes.length));
+  }
+
   #removeFrom(batch: Batch, from: number, to: number): void {
     this.bodyBytes -= batch.liveBytes(from, to);
     this.count -= batch.liveCount;
@@ -90,7 +111,7 @@ export class Level {
     this.count += batch.liveCount;
     if (batch.liveCount > 0) return;
     this.#emptyCount++;
-    if (batch.isLogged) this.loggedCount--;
+    this.#countLogged(batch, -1);
     this.#release(batch.body);
   }
 

@@ -12,7 +12,11 @@ export interface Image {
   readonly bodies: readonly Body[];
 }
 
-const SNAPSHOT_BYTES_PER_BATCH = 32;
+/**
+ * The next id of each priority. A state has the body of every batch below that which a later state still has, so a
+ * member that has only fallen behind is sent no second copy of a deep queue.
+ */
+export type Reach = readonly number[];
 
 /** The state machine of one queue, classic or quorum. Who holds which delivery is no part of it. */
 export class QueueState {
@@ -41,7 +45,11 @@ export class QueueState {
   }
 
   get snapshotBytes(): number {
-    return this.#sum((level) => level.loggedCount) * SNAPSHOT_BYTES_PER_BATCH;
+    return this.#sum((level) => level.snapshotBytes);
+  }
+
+  get reach(): Reach {
+    return [...this.levels.values()].map(({ nextId }) => nextId);
   }
 
   levelOf(id: number): Level {
@@ -82,49 +90,51 @@ export class QueueState {
   }
 
   clear(): void {
-    for (const level of this.levels.values()) level.remove(0, Number.MAX_SAFE_INTEGER);
+    for (const level of this.levels.values()) level.clear();
   }
 
-  snapshot(): Image {
+  /** Leaves out the bodies that a state with this `reach` has. */
+  snapshot(reach: Reach = []): Image {
     const bodies: Body[] = [];
     const out = new Encoder().flag(this.isSealed);
     this.senders.encode(out);
     out.list([...this.levels.values()], (level) => {
+      const firstNewId = reachIn(level, reach);
       out.integer(level.nextId).integer(level.horizon).integer(level.loggedCount);
       for (const batch of level.batchesFrom(0)) {
         if (!batch.isLogged) continue;
         encodeShape(out.integer(batch.firstId), batch);
         batch.encodeMarks(out.integer(batch.enqueuedAtMs));
-        bodies.push(batch.body);
+        if (batch.firstId >= firstNewId) bodies.push(batch.body);
       }
     });
     return { state: out.finish(), bodies };
   }
 
-  restore({ state, bodies }: Image): void {
+  /** `reach` is the one that the snapshot was taken for. */
+  restore({ state, bodies }: Image, reach: Reach = []): void {
     const input = new Decoder(state);
+    const earlier = new Map(this.levels);
     let bodyCount = 0;
-    this.clear();
     this.levels.clear();
     this.isSealed = input.flag();
     this.senders = Senders.decode(input);
     input.list(() => {
       const nextId = input.integer();
       const level = this.levelOf(nextId);
+      const firstNewId = reachIn(level, reach);
       level.nextId = nextId;
       level.horizon = input.integer();
       for (let left = input.integer(); left > 0; left--) {
-        const batch = new Batch(
-          input.integer(),
-          decodeShape(input),
-          input.integer(),
-          bodies[bodyCount++] as Body,
-          true,
-        );
+        const firstId = input.integer();
+        const body = firstId < firstNewId ? earlier.get(level.priority)?.surrender(firstId) : bodies[bodyCount++];
+        assert(body, "a snapshot has the bodies that its receiver lacks");
+        const batch = new Batch(firstId, decodeShape(input), input.integer(), body, true);
         batch.decodeMarks(input);
         level.add(batch);
       }
     });
+    for (const level of earlier.values()) level.clear();
   }
 
   #enqueue(command: Enqueue, body: Body | undefined, isLogged: boolean): Batch | undefined {
@@ -146,4 +156,8 @@ export class QueueState {
     for (const level of this.levels.values()) total += amountOf(level);
     return total;
   }
+}
+
+function reachIn({ priority }: Level, reach: Reach): number {
+  return reach.find((nextId) => priorityOf(nextId) === priority) ?? 0;
 }

@@ -1,8 +1,8 @@
 /** Calls `watch(object, result, ...arguments)` after each call of a method. */
 export function tap(prototype, name, watch) {
   const original = prototype[name];
-  prototype[name] = function (a, b, c) {
-    const result = original.call(this, a, b, c);
+  prototype[name] = function (a, b, c, d) {
+    const result = original.call(this, a, b, c, d);
     watch(this, result, a, b, c);
     return result;
   };
