@@ -106,7 +106,10 @@ export class DeadLetterCourier implements Courier {
       death,
       wallMs: this.#clock.wallMs(),
       exchange: address.subarray(1, keyAt),
-      routingKeys: [ownKeyField, ...(copies?.type === "array" ? copies.value : [])],
+      routingKeys: [
+        ownKeyField,
+        ...(copies?.type === "array" ? copies.value.filter(({ type }) => type === "longstr") : []),
+      ],
       expiration: properties.text("expiration"),
     });
     if (way.routingKey !== undefined) headers.delete("CC");
@@ -133,11 +136,14 @@ export class DeadLetterCourier implements Courier {
     isWanted: () => boolean,
   ): Promise<readonly Forwarded[]> {
     for (let left = load; isWanted(); ) {
+      const { seat } = queue;
       const rejected = await offer(queue, left, this.#chunks);
       if (queue.isGone) return left;
       left = rejected;
       const { limit, deadLetter } = queue.rules;
-      const hasPassedThemOn = queue.leader && deadLetter && limit.overflow === "reject-publish-dlx";
+      // If its node was away meanwhile, the rejection may not be the queue's own.
+      const hasPassedThemOn =
+        queue.leader && queue.seat === seat && deadLetter && limit.overflow === "reject-publish-dlx";
       if (left.length === 0 || hasPassedThemOn) break;
       await new Promise<void>((resolve) => this.#clock.after(RETRY_MS, resolve));
     }

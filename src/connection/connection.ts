@@ -24,6 +24,8 @@ const CLOSE: number = methodKey("connection.close");
 const CLOSE_OK: number = methodKey("connection.close-ok");
 /** How long a client has to take its leave. */
 const FAREWELL_MS = 3000;
+/** How long the channels of a client that has gone may take over what it had sent. */
+const LAST_WORDS_MS = 5000;
 /** A hold this long makes us probe whether the client is still there. */
 const PAUSED_AFTER_MS = 1000;
 const HELD_BY_CENSUS: Cause = { gate: "lease", account: "the other nodes, which are counting their connections" };
@@ -100,17 +102,19 @@ export class Connection implements FrameSink {
     this.#socket.destroy();
     if (!this.#open) return;
     const { session, channels } = this.#open;
-    const { logger, broker } = this.#context;
+    const { logger, broker, clock } = this.#context;
     broker.counters.connectionsClosed++;
     logger.info({ connection: this.name }, this.#isClosing ? "connection closed" : "connection lost");
     // What the client sent before it went, its acks above all, still counts.
     for (const channel of channels.all) channel.deliveries.mute();
-    void channels
-      .drainThen(async (channel) => void channel.release())
-      .then(() => {
-        channels.release();
-        return session.caller.leave();
-      });
+    const end = (): void => {
+      patience.cancel();
+      channels.release();
+      void session.caller.leave();
+    };
+    // A channel that waits for a queue without a leader must not keep what it holds of other queues.
+    const patience = clock.after(LAST_WORDS_MS, end);
+    void channels.drainThen(async (channel) => void channel.release()).then(end);
   }
 
   greeted(header: Buffer): void {
@@ -177,10 +181,10 @@ export class Connection implements FrameSink {
 
   /** Closes from our side. `during` is the key of the method at fault, if one is. */
   close(error: unknown, during: number = 0): void {
+    this.#timeLeftMs = this.#isClosing ? Math.min(this.#timeLeftMs, FAREWELL_MS) : FAREWELL_MS;
     if (this.#isClosing) return;
     const { replyCode, replyText } = this.#explain(error);
     this.#isClosing = true;
-    this.#timeLeftMs = FAREWELL_MS;
     this.#open?.channels.release();
     void this.#open?.session.caller.leave();
     this.#reader.hurry();

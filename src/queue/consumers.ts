@@ -46,6 +46,8 @@ export class RoundRobin implements Audience {
   readonly #resting = new Set<Consumer>();
   /** Highest priority first. An empty one goes when it is next found. */
   readonly #rounds: Round[] = [];
+  /** Since the rounds were last cleared of them. */
+  #leftCount = 0;
 
   get count(): number {
     return this.#all.size;
@@ -58,10 +60,14 @@ export class RoundRobin implements Audience {
 
   remove(consumer: Consumer): void {
     if (!this.#all.delete(consumer) || this.#resting.delete(consumer)) return;
-    const round = this.#roundOf(consumer);
-    const { turns } = round;
-    round.turns = new Fifo();
-    for (const other of turns) if (other !== consumer) round.turns.push(other);
+    // Its place goes when its turn comes or many have left, since finding it would take a scan for each that leaves.
+    if (++this.#leftCount <= this.#all.size) return;
+    this.#leftCount = 0;
+    for (const round of this.#rounds) {
+      const { turns } = round;
+      round.turns = new Fifo();
+      for (const other of turns) if (this.#all.has(other)) round.turns.push(other);
+    }
   }
 
   wake(consumer: Consumer): void {
@@ -71,8 +77,9 @@ export class RoundRobin implements Audience {
   next(): Consumer | undefined {
     for (let round = this.#rounds[0]; round; round = this.#rounds[0]) {
       for (let consumer = round.turns.first; consumer; consumer = round.turns.first) {
-        if (consumer.room(1) > 0) return consumer;
-        this.#resting.add(consumer);
+        const hasLeft = this.#hasLeft(consumer);
+        if (!hasLeft && consumer.room(1) > 0) return consumer;
+        if (!hasLeft) this.#resting.add(consumer);
         round.turns.shift();
       }
       // The last stays, since most queues have only the one and would make it again and again.
@@ -89,8 +96,13 @@ export class RoundRobin implements Audience {
 
   room(messageBytes: number): number {
     let room = 0;
-    for (const { turns } of this.#rounds) for (const consumer of turns) room += consumer.room(messageBytes);
+    for (const { turns } of this.#rounds)
+      for (const consumer of turns) if (!this.#hasLeft(consumer)) room += consumer.room(messageBytes);
     return room;
+  }
+
+  #hasLeft(consumer: Consumer): boolean {
+    return this.#leftCount > 0 && !this.#all.has(consumer);
   }
 
   #roundOf({ terms: { priority } }: Consumer): Round {
