@@ -50,8 +50,9 @@ export function addMetricRoutes(app: FastifyInstance, node: NodeView): void {
     ({ query }, reply) => {
       const [families, vhosts] = [[query.family ?? []].flat(), [query.vhost ?? []].flat()];
       const unknown = families.find((family) => !FAMILIES.includes(family) && !EMPTY_FAMILIES.includes(family));
-      if (unknown === undefined)
+      if (unknown === undefined) {
         return send(reply, detailed, objectText(node, { prefix: "rabbitmq_detailed_", families, vhosts }));
+      }
       return reply.code(400).send(`no family ${JSON.stringify(unknown)}; there are ${FAMILIES.join(", ")}\n`);
     },
   );

@@ -67,8 +67,9 @@ export class Caller implements Origin {
 
   checkMayEnter(): void {
     const { vhost, eviction } = this;
-    if (eviction)
+    if (eviction) {
       throw new AmqpError("NOT_ALLOWED", `access to vhost '${vhost.name}' refused for user '${this.user.name}'`);
+    }
   }
 
   mayRead(queue: QueueClient): boolean {

@@ -54,8 +54,9 @@ export class Publisher {
   check(message: Publication): readonly QueueClient[] {
     const { properties } = message;
     scan.scan(properties.bytes, properties.start, properties.end);
-    if (scan.replyToAt !== -1 && isText(properties.bytes, scan.replyToAt, REPLY_TO_BYTES))
+    if (scan.replyToAt !== -1 && isText(properties.bytes, scan.replyToAt, REPLY_TO_BYTES)) {
       this.#nameReplyTo(properties);
+    }
     if (scan.userIdAt !== -1) this.#checkUserId(properties.bytes, scan.userIdAt);
     traits.persistent = scan.persistent;
     traits.priority = scan.priority;

@@ -18,7 +18,7 @@ export interface Origin {
   exchangeFor(name: string, keys: readonly string[]): ExchangeRecord;
 }
 
-/** Finds the queues for one publisher's messages. A repeated exchange and key reuse the last route. */
+/** Finds the queues for one publisher's messages. Most go where the one before went, so that route is kept. */
 export class Router {
   readonly #groups: Groups;
   readonly #origin: Origin;

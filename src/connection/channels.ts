@@ -23,6 +23,8 @@ const ACK_BYTES = 13;
 const MAX_MAILBOX_BYTES = 1024 * 1024;
 /** Deliveries stop long before. Only a client that asks for replies or returns, and reads none, gets this far. */
 const MAX_UNREAD_BYTES = 4 * 1024 * 1024;
+/** How long the channels of a client that has gone may take over what it had sent. */
+const LAST_WORDS_MS = 5000;
 
 const HELD_BY_LEASE: Cause = { gate: "lease", account: "the other nodes, most of which do not answer" };
 const HELD_BY_MAILBOX: Cause = { gate: "mailbox", account: "its own channels" };
@@ -80,11 +82,26 @@ export class Channels {
   outboxDrained(): void {
     for (const channel of this.#byId.values()) channel.deliveries.sharedRoomFreed();
     rotate(this.#byId);
+    this.#session.outboxDrained.notify();
   }
 
   /** Lets each channel handle what is in its mailbox, and then ends it with `end`. */
   async drainThen(end: (channel: Channel) => Promise<void>): Promise<void> {
     await Promise.all(this.all.map((channel) => channel.drained().then(() => end(channel))));
+  }
+
+  /** What the client sent before it went, its acks above all, still counts. */
+  clientGone(): void {
+    const { context, caller } = this.#session;
+    for (const channel of this.all) channel.deliveries.mute();
+    const end = (): void => {
+      patience.cancel();
+      this.release();
+      void caller.leave();
+    };
+    // A channel that waits for a queue without a leader must not keep what it holds of other queues.
+    const patience = context.clock.after(LAST_WORDS_MS, end);
+    void this.drainThen(async (channel) => void channel.release()).then(end);
   }
 
   /** Time has passed in which the client could have acknowledged. */

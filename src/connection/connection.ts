@@ -8,6 +8,7 @@ import { type Address, formatAddress, type Socket } from "../platform/network.ts
 import type { Channel } from "./channel.ts";
 import { Channels, methodKeyOf } from "./channels.ts";
 import type { ConnectionContext } from "./context.ts";
+import { explain, misplaced } from "./faults.ts";
 import type { Frame } from "./frame-stream.ts";
 import { Handshake } from "./handshake.ts";
 import { Outbox } from "./outbox.ts";
@@ -24,8 +25,6 @@ const CLOSE: number = methodKey("connection.close");
 const CLOSE_OK: number = methodKey("connection.close-ok");
 /** How long a client has to take its leave. */
 const FAREWELL_MS = 3000;
-/** How long the channels of a client that has gone may take over what it had sent. */
-const LAST_WORDS_MS = 5000;
 /** A hold this long makes us probe whether the client is still there. */
 const PAUSED_AFTER_MS = 1000;
 const HELD_BY_CENSUS: Cause = { gate: "lease", account: "the other nodes, which are counting their connections" };
@@ -101,20 +100,10 @@ export class Connection implements FrameSink {
     await this.#reader.run();
     this.#socket.destroy();
     if (!this.#open) return;
-    const { session, channels } = this.#open;
-    const { logger, broker, clock } = this.#context;
+    const { logger, broker } = this.#context;
     broker.counters.connectionsClosed++;
     logger.info({ connection: this.name }, this.#isClosing ? "connection closed" : "connection lost");
-    // What the client sent before it went, its acks above all, still counts.
-    for (const channel of channels.all) channel.deliveries.mute();
-    const end = (): void => {
-      patience.cancel();
-      channels.release();
-      void session.caller.leave();
-    };
-    // A channel that waits for a queue without a leader must not keep what it holds of other queues.
-    const patience = clock.after(LAST_WORDS_MS, end);
-    void channels.drainThen(async (channel) => void channel.release()).then(end);
+    this.#open.channels.clientGone();
   }
 
   greeted(header: Buffer): void {
@@ -136,12 +125,11 @@ export class Connection implements FrameSink {
 
   take(frame: Frame): void {
     try {
+      const { type, channel } = frame;
       if (this.#isClosing) this.#takeWhileClosing(frame);
-      else if (frame.type >= FRAME_METHOD && frame.type <= FRAME_BODY && frame.channel !== 0)
-        this.#takeForChannel(frame);
-      else if (frame.type === FRAME_METHOD)
-        this.#takeMethod(decodeMethod(frame.bytes.subarray(frame.start, frame.end)));
-      else if (frame.type !== FRAME_HEARTBEAT || frame.channel !== 0) throw misplaced(frame);
+      else if (type >= FRAME_METHOD && type <= FRAME_BODY && channel !== 0) this.#takeForChannel(frame);
+      else if (type === FRAME_METHOD) this.#takeMethod(decodeMethod(frame.bytes.subarray(frame.start, frame.end)));
+      else if (type !== FRAME_HEARTBEAT || channel !== 0) throw misplaced(frame);
     } catch (error) {
       this.close(error, methodKeyOf(frame));
     }
@@ -183,14 +171,14 @@ export class Connection implements FrameSink {
   close(error: unknown, during: number = 0): void {
     this.#timeLeftMs = this.#isClosing ? Math.min(this.#timeLeftMs, FAREWELL_MS) : FAREWELL_MS;
     if (this.#isClosing) return;
-    const { replyCode, replyText } = this.#explain(error);
+    const { replyCode, replyText } = explain(error, this.name, this.#context.logger);
     this.#isClosing = true;
     this.#open?.channels.release();
     void this.#open?.session.caller.leave();
     this.#reader.hurry();
-    if (!this.#handshake.takesClose) this.#hangUp();
-    else
-      this.#send({ name: "connection.close", replyCode, replyText, classId: during >>> 16, methodId: during & 0xffff });
+    const [classId, methodId] = [during >>> 16, during & 0xffff];
+    if (this.#handshake.takesClose) this.#send({ name: "connection.close", replyCode, replyText, classId, methodId });
+    else this.#hangUp();
   }
 
   /** Closes the socket without a word to the client. */
@@ -292,41 +280,19 @@ export class Connection implements FrameSink {
     this.#outbox.end();
   }
 
-  /** Logs an error, and answers what the client is told of it. */
-  #explain(error: unknown): AmqpError {
-    const { logger } = this.#context;
-    if (!(error instanceof AmqpError)) {
-      logger.error({ connection: this.name, err: error }, "connection closed by a fault in the broker");
-      return new AmqpError("INTERNAL_ERROR", "see the broker's log");
-    }
-    const cause = error.cause instanceof Error ? error.cause.message : undefined;
-    logger.warn({ connection: this.name, error: error.replyText, cause }, "connection closed by the broker");
-    return error;
-  }
-
   #tellBlocked(isBlocked: boolean): void {
     if (isBlocked === this.#isToldBlocked || this.#isClosing || !this.#open?.session.notifiesOfBlock) return;
     this.#isToldBlocked = isBlocked;
-    this.#send(
-      isBlocked
-        ? { name: "connection.blocked", reason: this.#context.alarms.reason }
-        : { name: "connection.unblocked" },
-    );
+    if (isBlocked) this.#send({ name: "connection.blocked", reason: this.#context.alarms.reason });
+    else this.#send({ name: "connection.unblocked" });
   }
 
   #outboxDrained(): void {
     this.#open?.channels.outboxDrained();
-    this.#open?.session.outboxDrained.notify();
     this.#reader.wake();
   }
 
   #send(method: Method): void {
     this.#outbox.send(encodeMethodFrame(0, method));
   }
-}
-
-function misplaced({ type, channel }: Frame): AmqpError {
-  const isKnown = (type >= FRAME_METHOD && type <= FRAME_BODY) || type === FRAME_HEARTBEAT;
-  if (!isKnown) return new AmqpError("FRAME_ERROR", `type ${type}: unknown_frame`);
-  return new AmqpError("UNEXPECTED_FRAME", `a frame of type ${type} does not belong on channel ${channel}`);
 }

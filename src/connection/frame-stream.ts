@@ -58,8 +58,9 @@ export class FrameStream implements Frame {
   #complete(): boolean {
     const partial = this.#partial ?? new GrowingBuffer();
     this.#partial = partial;
-    if (!this.#fill(partial, FRAME_HEADER_BYTES) || !this.#fill(partial, this.#frameBytes(partial.bytes, 0)))
+    if (!this.#fill(partial, FRAME_HEADER_BYTES) || !this.#fill(partial, this.#frameBytes(partial.bytes, 0))) {
       return false;
+    }
     this.#partial = undefined;
     this.#become(partial.bytes, 0, partial.length);
     return true;

@@ -49,8 +49,9 @@ function plain(response: Buffer): Credentials {
 function amqplain(response: Buffer): Credentials {
   const fields = decodeBareTable(response);
   const [name, password] = [asText(fields.get("LOGIN")), fields.get("PASSWORD")];
-  if (name === undefined || password?.type !== "longstr")
+  if (name === undefined || password?.type !== "longstr") {
     throw new Error("the AMQPLAIN response lacks LOGIN or PASSWORD");
+  }
   return { name, password: password.value };
 }
 

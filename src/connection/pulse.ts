@@ -25,7 +25,7 @@ export class Pulse {
     return this.#unheardMs > 2 * this.#timeoutMs;
   }
 
-  /** A socket that is not read learns of its peer's death only by writing, so `isPaused` forces heartbeats. */
+  /** `isPaused` forces heartbeats: while we do not read, only a failed write shows that the client has died. */
   tick(isPaused: boolean): void {
     this.#unheardMs = this.#reader.hasRead || !this.#reader.isListening ? 0 : this.#unheardMs + TICK_MS;
     this.#unspokenMs = this.#outbox.hasWritten || this.#outbox.pendingBytes > 0 ? TICK_MS : this.#unspokenMs + TICK_MS;

@@ -55,8 +55,9 @@ export class Admission implements Host {
   /** The blank nodes that wait to be taken in. */
   get strangers(): NodeRecord[] {
     const nowMs = this.#options.clock.nowMs();
-    for (const [name, { heardAtMs }] of this.#strangers)
+    for (const [name, { heardAtMs }] of this.#strangers) {
       if (nowMs - heardAtMs > STRANGER_MS) this.#strangers.delete(name);
+    }
     return [...this.#strangers.values()].map(({ node }) => node);
   }
 

@@ -12,7 +12,8 @@ import {
   type Progress,
   skippedBetween,
 } from "./catalog-records.ts";
-import { Group, type GroupContext, type GroupOptions, type Machine, type Office } from "./group.ts";
+import { Group, type GroupContext, type GroupOptions } from "./group.ts";
+import type { Machine, Office } from "./machine.ts";
 
 /** Queue ids count from 1. */
 export const CATALOG_GROUP = 0;

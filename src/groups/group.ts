@@ -1,4 +1,3 @@
-import { Fifo } from "../flow/fifo.ts";
 import { Gather } from "../flow/gather.ts";
 import type { Tenant } from "../log/compactor.ts";
 import type { Log } from "../log/log.ts";
@@ -11,28 +10,11 @@ import type { Limits } from "../raft/options.ts";
 import { Raft } from "../raft/raft.ts";
 import type { Ready } from "../raft/ready.ts";
 import { type Checkpoint, commandBytes, detached, type GroupEntry, type Payload } from "./group-records.ts";
-import { GroupStore, type Replayed, type Stored } from "./group-store.ts";
+import { GroupStore, type Stored } from "./group-store.ts";
+import type { Machine, Office } from "./machine.ts";
+import { Proposals } from "./proposals.ts";
 import { trimEntries } from "./retention.ts";
 import type { Ticker } from "./ticker.ts";
-
-/** One unbroken time in which a member takes proposals. A term has a second if a hand-over fails. */
-export interface Office {
-  readonly term: number;
-  readonly number: number;
-}
-
-/** What a group replicates. */
-export interface Machine extends Replayed {
-  readonly snapshotBytes: number;
-  readonly reach: Reach;
-  snapshot(reach?: Reach): Image;
-  /** This member leads, and has applied its whole log. */
-  lead(office: Office): void;
-  /** The office is about to be handed over. This is the last chance to propose. */
-  retire(): void;
-  /** The office has ended. Its proposals may yet be applied, but are not answered. */
-  follow(): void;
-}
 
 /** A group's way to its other members. Whatever cannot be sent now is dropped. */
 export interface Post {
@@ -62,11 +44,6 @@ export interface Snapshot {
   readonly image: Image;
 }
 
-interface Waiter {
-  readonly index: number;
-  readonly done: () => void;
-}
-
 /** The election timeout is only the last resort: the failure detector starts an election much sooner. */
 const RAFT_LIMITS: Limits = {
   electionTicks: 80,
@@ -84,15 +61,12 @@ export class Group implements Tenant {
   appliedIndex: number;
   storedIndex: number;
   office: Office | undefined;
-  /** Of the last proposal that was timed. One is at a time. */
-  commitLatencyMs = 0;
   readonly #context: GroupContext;
   readonly #store: GroupStore;
   readonly #machine: Machine;
   readonly #appliesAtOnce: boolean;
   readonly #drainSoon: Gather = Gather.untilTurnEnds(() => this.#drain());
-  #waiters = new Fifo<Waiter>();
-  #timed: { readonly index: number; readonly sinceMs: number } | undefined;
+  readonly #proposals: Proposals;
   #officeCount = 0;
   #isClosed = false;
 
@@ -103,6 +77,7 @@ export class Group implements Tenant {
     this.#store = new GroupStore(id, log);
     this.#machine = machine;
     this.#appliesAtOnce = appliesAtOnce;
+    this.#proposals = new Proposals(log.options.clock);
     const isRestart = "checkpoint" in origin;
     const { hardState, point, entries } = isRestart ? this.#store.replay(origin, machine) : this.#found(origin);
     const raft = new Raft({
@@ -122,6 +97,10 @@ export class Group implements Tenant {
     if (voters.find((voter) => !down.includes(voter)) === self) raft.campaign();
     else if (isRestart) raft.forgetLeader();
     this.#touch();
+  }
+
+  get commitLatencyMs(): number {
+    return this.#proposals.latencyMs;
   }
 
   get snapshotSegment(): number {
@@ -146,8 +125,8 @@ export class Group implements Tenant {
     assert(this.office, "only a leader proposes");
     const payload = { head: detached(head), bytes, body: undefined };
     const entry = this.raft.propose(payload, commandBytes(payload));
-    if (done) this.#waiters.push({ index: entry.index, done });
-    this.#timed ??= { index: entry.index, sinceMs: this.#context.log.options.clock.nowMs() };
+    if (done) this.#proposals.whenDone(entry.index, done);
+    this.#proposals.made(entry.index);
     if (this.#appliesAtOnce) {
       this.#persist(this.raft.takeReady());
       this.#apply(entry);
@@ -158,7 +137,7 @@ export class Group implements Tenant {
 
   /** Calls `done`, never at once, when all that has been proposed so far is committed and applied. */
   afterProposals(done: () => void): void {
-    this.#waiters.push({ index: this.raft.lastIndex, done });
+    this.#proposals.whenDone(this.raft.lastIndex, done);
     this.#drainSoon.request();
   }
 
@@ -273,8 +252,7 @@ export class Group implements Tenant {
   #resign(): void {
     if (!this.office) return;
     this.office = undefined;
-    this.#timed = undefined;
-    this.#waiters = new Fifo();
+    this.#proposals.abandon();
     this.#machine.follow();
   }
 
@@ -321,11 +299,7 @@ export class Group implements Tenant {
     let doneIndex = Math.min(this.raft.commitIndex, this.appliedIndex);
     // The followers alone are a majority, and would let a leader's slow disk fall ever further behind.
     if (this.#context.log.isFarBehind) doneIndex = Math.min(doneIndex, this.storedIndex);
-    if (this.#timed && this.#timed.index <= doneIndex) {
-      this.commitLatencyMs = this.#context.log.options.clock.nowMs() - this.#timed.sinceMs;
-      this.#timed = undefined;
-    }
-    while ((this.#waiters.first?.index ?? Number.POSITIVE_INFINITY) <= doneIndex) this.#waiters.shift()?.done();
+    this.#proposals.doneUpTo(doneIndex);
   }
 
   #appliedPoint(): SnapshotPoint {

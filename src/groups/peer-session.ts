@@ -5,7 +5,7 @@ import type { Link } from "../peers/link.ts";
 import type { IdRanges } from "../queue/id-ranges.ts";
 import type { QueueLeader } from "../queue/leader.ts";
 import type { Sender } from "../queue/senders.ts";
-import type { Office } from "./group.ts";
+import type { Office } from "./machine.ts";
 import type { FromLeader, Packet } from "./protocol.ts";
 import type { Attacher } from "./queue-client.ts";
 import { RaftPost } from "./raft-post.ts";

@@ -4,7 +4,7 @@ import type { Verdict } from "../queue/attachment.ts";
 import type { ConsumerTerms } from "../queue/consumers.ts";
 import type { Question } from "../queue/questions.ts";
 import type { Message } from "../raft/message.ts";
-import type { Office } from "./group.ts";
+import type { Office } from "./machine.ts";
 
 /** `IdRanges`, as JSON has them. */
 type Ids = number[];

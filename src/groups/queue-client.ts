@@ -11,7 +11,7 @@ import { IdSet } from "../queue/id-set.ts";
 import type { AnswerTo, Question } from "../queue/questions.ts";
 import type { QueueRules } from "../queue/rules.ts";
 import type { Sender } from "../queue/senders.ts";
-import type { Office } from "./group.ts";
+import type { Office } from "./machine.ts";
 import { type Batch, Offers, turnAway } from "./offers.ts";
 import { Verdicts } from "./verdicts.ts";
 

@@ -10,7 +10,8 @@ import type { Journal } from "../queue/journal.ts";
 import { QueueLeader } from "../queue/leader.ts";
 import type { QueueRules } from "../queue/rules.ts";
 import { type Image, QueueState, type Reach } from "../queue/state.ts";
-import { Group, type GroupContext, type GroupOptions, type Machine, type Office } from "./group.ts";
+import { Group, type GroupContext, type GroupOptions } from "./group.ts";
+import type { Machine, Office } from "./machine.ts";
 
 export interface ReplicaContext extends GroupContext {
   readonly peers: Peers;

@@ -9,8 +9,8 @@ import type { Courier } from "../queue/disposal.ts";
 import type { QueueLeader } from "../queue/leader.ts";
 import type { QueueRules } from "../queue/rules.ts";
 import type { Sender } from "../queue/senders.ts";
-import type { Office } from "./group.ts";
 import type { Stored } from "./group-store.ts";
+import type { Office } from "./machine.ts";
 import { type Attacher, QueueClient, type Seat } from "./queue-client.ts";
 import { QueueReplica, type ReplicaContext } from "./queue-replica.ts";
 

@@ -9,8 +9,9 @@ import { IdRanges } from "../queue/id-ranges.ts";
 import type { MemberId } from "../raft/membership.ts";
 import type { Message } from "../raft/message.ts";
 import { CATALOG_GROUP, type CatalogReplica } from "./catalog-replica.ts";
-import type { Group, Office, Post } from "./group.ts";
+import type { Group, Post } from "./group.ts";
 import type { Payload } from "./group-records.ts";
+import type { Office } from "./machine.ts";
 import { PeerSession } from "./peer-session.ts";
 import type { Attach, Packet, RaftPacket } from "./protocol.ts";
 import { isWellShaped } from "./protocol-shapes.ts";
@@ -113,10 +114,13 @@ export class Relay implements PeerListener, Post {
 
   received({ member }: Peer, packet: unknown, blobs: Buffer[]): void {
     const session = this.#sessions.get(member) as PeerSession;
-    if (!isWellShaped(packet, blobs)) session.link.close(misshapen());
-    else if (packet.kind === "call" || packet.kind === "return")
+    if (!isWellShaped(packet, blobs)) {
+      session.link.close(misshapen());
+    } else if (packet.kind === "call" || packet.kind === "return") {
       this.calls.received(member, session.link, packet, blobs);
-    else this.#route(session, packet as Packet, blobs);
+    } else {
+      this.#route(session, packet as Packet, blobs);
+    }
   }
 
   drained({ member }: Peer): void {
@@ -139,15 +143,12 @@ export class Relay implements PeerListener, Post {
       case "raft":
         this.#step(session, group, packet, blobs);
         break;
-      case "leading":
-        if (group === CATALOG_GROUP) catalogReplica.ledBy(member, packet.office);
-        else
-          queues.ledElsewhere(
-            group,
-            { member, boot, office: packet.office },
-            session.attacherFor(group, packet.office),
-          );
+      case "leading": {
+        const { office } = packet;
+        if (group === CATALOG_GROUP) catalogReplica.ledBy(member, office);
+        else queues.ledElsewhere(group, { member, boot, office }, session.attacherFor(group, office));
         break;
+      }
       case "propose":
         catalogReplica.take(blobs);
         break;
@@ -159,8 +160,9 @@ export class Relay implements PeerListener, Post {
         break;
       case "from-leader": {
         const client = queues.clients.get(group);
-        if (client?.leaderMember === member && client.leader instanceof RemoteLeader)
+        if (client?.leaderMember === member && client.leader instanceof RemoteLeader) {
           client.leader.receive(packet.said, blobs);
+        }
         break;
       }
     }

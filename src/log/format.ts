@@ -8,7 +8,7 @@ const SEGMENT_MAGIC: Buffer = Buffer.from("WEIR-LOG");
 export const SEGMENT_HEADER_BYTES = 24;
 export const FLUSH_MAGIC: Buffer = Buffer.from("\xf1FLS", "latin1");
 export const FLUSH_HEADER_BYTES = 18;
-export const RECORD_HEADER_BYTES = 25;
+const RECORD_HEADER_BYTES = 25;
 export const CHECKSUM_BYTES = 4;
 
 export const RecordKind = {
@@ -101,8 +101,9 @@ export function writeRecordHead(bytes: Buffer, at: number, record: RecordHead): 
 export function readRecordHead(bytes: Buffer, at: number): RecordHead | undefined {
   if (at + RECORD_HEADER_BYTES > bytes.length) return undefined;
   const end = at + RECORD_HEADER_BYTES + bytes.readUInt32LE(at + 11);
-  if (end > bytes.length || bytes.readUInt32LE(at) !== crc32(bytes.subarray(at + CHECKSUM_BYTES, end)))
+  if (end > bytes.length || bytes.readUInt32LE(at) !== crc32(bytes.subarray(at + CHECKSUM_BYTES, end))) {
     return undefined;
+  }
   return {
     kind: bytes[at + 4] as RecordKind,
     group: bytes.readUIntLE(at + 5, 6),

@@ -51,10 +51,12 @@ export function judge(ours: Hello, said: unknown): Hello | string {
   if (!ours.charter && !theirs.charter && ours.list !== theirs.list) {
     return `the --peers lists differ: ${name} has ${theirs.list}, and this node ${ours.list}`;
   }
-  if (ours.forgets.includes(theirs.member))
+  if (ours.forgets.includes(theirs.member)) {
     return `${name} was forgotten: it can return only with a blank data directory`;
-  if (theirs.forgets.includes(ours.member))
+  }
+  if (theirs.forgets.includes(ours.member)) {
     return "this node was forgotten: it can return only with a blank data directory";
+  }
   return theirs;
 }
 

@@ -3,7 +3,7 @@ import type { Link } from "./link.ts";
 
 export const PING_PERIOD_MS = 250;
 /** From the sending of a ping. It ends before the silence is long enough for anyone to act on. */
-export const LEASE_MS = 1500;
+const LEASE_MS = 1500;
 /** A peer that is silent for this long is down. */
 export const SILENCE_MS = 1750;
 

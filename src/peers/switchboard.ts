@@ -125,8 +125,9 @@ export class Switchboard {
 
   #refuse(peer: string, reason: string): void {
     const nowMs = this.#options.clock.nowMs();
-    for (const [old, atMs] of this.#lastRefusalMs)
+    for (const [old, atMs] of this.#lastRefusalMs) {
       if (nowMs - atMs > REPEAT_REFUSAL_AFTER_MS) this.#lastRefusalMs.delete(old);
+    }
     if (this.#lastRefusalMs.has(peer + reason)) return;
     this.#lastRefusalMs.set(peer + reason, nowMs);
     this.#options.logger.error({ peer, reason }, "peer refused");

@@ -96,8 +96,9 @@ export class RoundRobin implements Audience {
 
   room(messageBytes: number): number {
     let room = 0;
-    for (const { turns } of this.#rounds)
+    for (const { turns } of this.#rounds) {
       for (const consumer of turns) if (!this.#hasLeft(consumer)) room += consumer.room(messageBytes);
+    }
     return room;
   }
 

@@ -51,8 +51,9 @@ export class Intake {
     this.#audience = audience;
     this.#logCredit = options.isClassic ? new Credit(options.logCredit) : undefined;
     // An id under the horizon would be flagged as redelivered by the next leader.
-    for (const [priority, { nextId, horizon }] of options.state.levels)
+    for (const [priority, { nextId, horizon }] of options.state.levels) {
       this.#nextIds.set(priority, Math.max(nextId, horizon));
+    }
   }
 
   /** The ready messages, with those that are on their way to be. */

@@ -2,16 +2,17 @@ import { Deadline } from "../flow/deadline.ts";
 import { Amendments } from "./amendments.ts";
 import { Attachment, type Verdict } from "./attachment.ts";
 import { Backlog } from "./backlog.ts";
-import { type Batch, Fate } from "./batch.ts";
+import type { Batch } from "./batch.ts";
 import { type Audience, type Consumer, RoundRobin } from "./consumers.ts";
 import { Dispatcher, type Getter, type Lease } from "./dispatcher.ts";
 import { type Courier, Disposal } from "./disposal.ts";
 import { Holdings } from "./holdings.ts";
-import { IdRanges } from "./id-ranges.ts";
+import type { IdRanges } from "./id-ranges.ts";
 import { Intake, type IntakeOptions, type Offer } from "./intake.ts";
 import type { AnswerTo, Counts, DeleteConditions, Question, SealAnswer } from "./questions.ts";
 import type { Sender } from "./senders.ts";
 import { SingleActive } from "./single-active.ts";
+import { Sorter } from "./sorter.ts";
 
 export interface LeaderOptions extends IntakeOptions {
   readonly lease: Lease;
@@ -41,6 +42,7 @@ export class QueueLeader {
   readonly #disposal: Disposal;
   readonly #dispatcher: Dispatcher;
   readonly #intake: Intake;
+  readonly #sorter: Sorter;
   readonly #expiry: Deadline;
   #exclusiveConsumer: Consumer | undefined;
   #publishedCount = 0;
@@ -63,12 +65,14 @@ export class QueueLeader {
     this.#disposal = disposal;
     this.#dispatcher = new Dispatcher(options, { lease, backlog, audience, amendments, disposal });
     this.#intake = new Intake(options, backlog, audience);
+    this.#sorter = new Sorter(state, backlog, this.holdings, amendments, disposal);
     this.#expiry = new Deadline(clock, () => {
       const { count } = state;
       this.#seal(() => courier.queueExpired(count));
     });
-    for (const level of state.levels.values())
-      for (const batch of level.batchesFrom(0)) this.#sort(batch, level.horizon);
+    for (const level of state.levels.values()) {
+      for (const batch of level.batchesFrom(0)) this.#sorter.sort(batch, level.horizon);
+    }
     if (this.holdings.unclaimed.size === 0 && !isSingleActive) this.closeClaims();
     this.#used();
     if (state.isSealed) {
@@ -129,7 +133,7 @@ export class QueueLeader {
   /** The state has applied an enqueue. */
   added(batch: Batch): void {
     this.#publishedCount += batch.liveCount;
-    this.#sort(batch, 0);
+    this.#sorter.sort(batch, 0);
     this.#dispatcher.request();
   }
 
@@ -185,7 +189,8 @@ export class QueueLeader {
     const { deadLetter, deliveryLimit, isSingleActive } = this.#options.rules();
     if (verdict === "requeue" || verdict === "release") {
       if (verdict === "requeue" && deliveryLimit !== undefined) amendments.add("return", ids);
-      this.#putBack(ids, deliveryLimit ?? Number.POSITIVE_INFINITY);
+      this.#sorter.putBack(ids, deliveryLimit ?? Number.POSITIVE_INFINITY);
+      this.#dispatcher.request();
       answer?.();
       return;
     }
@@ -230,32 +235,6 @@ export class QueueLeader {
     this.#disposal.stop();
     this.#expiry.clear();
     this.#options.holds.set(undefined);
-  }
-
-  /** Gives each message of a batch its place: ready, a dead letter, or, if it is under `horizon`, perhaps held. */
-  #sort(batch: Batch, horizon: number): void {
-    if (batch.endId > horizon) this.#backlog.listOf(batch.firstId).add(batch);
-    if (batch.isPristine && batch.firstId >= horizon) return;
-    const [rejected, overflowed] = [new IdRanges(), new IdRanges()];
-    for (let id = batch.firstId; id < batch.endId; id++) {
-      const fate = batch.fateOf(id);
-      if (fate === Fate.open && id < horizon) this.holdings.unclaimed.add(id);
-      if (fate === Fate.rejected) rejected.add(id);
-      if (fate === Fate.overflowed) overflowed.add(id);
-    }
-    this.#disposal.resume("rejected", rejected);
-    this.#disposal.take("maxlen", overflowed);
-  }
-
-  #putBack(ids: IdRanges, deliveryLimit: number): void {
-    const spent = new IdRanges();
-    ids.forEachId((id) => {
-      const batch = this.#options.state.find(id);
-      if (batch && this.#amendments.returnsOf(batch, id) > deliveryLimit) spent.add(id);
-      else if (batch) this.#backlog.listOf(id).putBack(batch, id);
-    });
-    this.#disposal.take("delivery_limit", spent);
-    this.#dispatcher.request();
   }
 
   #purge(answer: (count: number) => void): void {

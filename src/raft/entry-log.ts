@@ -146,8 +146,9 @@ export class EntryLog<C> {
     if (index <= this.#base.index) return;
     const base = this.snapshotPointAt(index);
     this.#entries = this.#entries.slice(index - this.#base.index);
-    if (this.#changes.length > 0)
+    if (this.#changes.length > 0) {
       this.#changes = this.#changes.filter((change: MembershipEntry) => change.index > index);
+    }
     this.#base = base;
   }
 

@@ -23,7 +23,7 @@ test("a client without any key gets no link", async () => {
   expect(accepted.items).toEqual([]);
 });
 
-test("a server with a certificate and no key gets no link", async () => {
+test("a certificate is no substitute for the secret", async () => {
   const server = tls.createServer({ cert: fixture("server.crt"), key: fixture("server.key") }).listen(0, "127.0.0.1");
   onTestFinished(() => void server.close());
   await once(server, "listening");

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { Raft } from "../../src/raft/index.ts";
+import { Raft } from "../../src/raft/raft.ts";
 import { Group } from "./group.ts";
 
 const numbers = (count) => Array.from({ length: count }, (_, index) => index);

@@ -1,4 +1,5 @@
-import { BLANK_MEMBERSHIP, Raft } from "../../src/raft/index.ts";
+import { BLANK_MEMBERSHIP } from "../../src/raft/membership.ts";
+import { Raft } from "../../src/raft/raft.ts";
 
 /** The least that a shell must do, on a disk that keeps only what was synced. The state is the list of commands. */
 export class Shell {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Raft } from "../../src/raft/index.ts";
+import { Raft } from "../../src/raft/raft.ts";
 import { Simulation } from "./simulation.ts";
 
 const FIRST_SEED = Number(process.env.RAFT_FIRST_SEED ?? 1);

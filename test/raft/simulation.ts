@@ -1,5 +1,5 @@
 import { deepStrictEqual } from "node:assert";
-import { isMember } from "../../src/raft/index.ts";
+import { isMember } from "../../src/raft/membership.ts";
 import { Referee } from "./referee.ts";
 import { seededRandom } from "./seeded-random.ts";
 import { Shell } from "./shell.ts";

@@ -1,4 +1,4 @@
-// Helpers for amqplib's channels. Messages are numbered, so that a test can compare what came out with a range.
+// Shorthands for amqplib's channels. Messages are numbered, so that a test can compare what came out with a range.
 import { connect } from "amqplib";
 import { onTestFinished } from "vitest";
 import { Arrivals } from "./waiting.ts";

@@ -30,7 +30,7 @@ export class Metrics {
     return [...new Set(held.map(({ labels }) => labels.gate))];
   }
 
-  /** The name, gate and account of each connection, channel or queue that was held in the last second. */
+  /** The name, gate and account of every recent hold. */
   holds(party) {
     return this.all("weir_held_seconds", { party }).map(({ labels: { name, gate, account } }) => ({
       name,

@@ -51,8 +51,9 @@ function explainCrowd(picture: Picture, crowd: Crowd): Finding | undefined {
     finding(cause, `${subject(crowd)} held by ${what}${why && `: ${why}`}`, bottleneck, count);
   if (queue) return heldBy(queueName(queue), obstacleOf(picture, queue, SLOW_MS));
   if (first.hold.queue !== null || gate === "lease" || gate.endsWith("_alarm")) return undefined;
-  if (account === HELD_BY_BUDGET.account)
+  if (account === HELD_BY_BUDGET.account) {
     return heldBy(`the budget of node ${first.node}`, behindBudget(picture, crowd));
+  }
   if (gate !== "budget") {
     const why = gate === "outbox" ? "" : "an earlier method has not been answered yet";
     return heldBy(account, { cause: "client", why, bottleneck: { stage: "connection", id: first.name } });
@@ -69,8 +70,9 @@ function behindBudget(picture: Picture, { count, first: { node } }: Crowd): Obst
   const [queue] = foremost(picture.queues, (of) => [owed(of), of.trend?.publish_rate ?? 0], 1);
   const obstacle =
     queue && owed(queue) > 0 && obstacleOf(picture, queue, count < STORM_PUBLISHERS ? SLOW_MS : STALLED_MS);
-  if (obstacle && obstacle.cause !== "busy_queue")
+  if (obstacle && obstacle.cause !== "busy_queue") {
     return { ...obstacle, why: `${queueName(queue)} has ${obstacle.why}` };
+  }
   const isMost = queue?.trend && 2 * queue.trend.publish_rate > picture.totals.publish_rate;
   const most = isMost ? `, most of it to ${queueName(queue)}` : "";
   const why = `publishers send more than the node can take${most}`;
@@ -124,8 +126,9 @@ function outageOf(picture: Picture, { id, type, leader, members }: FlowQueue): O
   const bottleneck: Place = { stage: "queue", id };
   const down = members.map(({ node }) => node).filter((name) => (nodeNamed(picture, name)?.state ?? "down") === "down");
   const areDown = `${down.join(" and ")} ${down.length === 1 ? "is" : "are"} down`;
-  if (2 * down.length < members.length)
+  if (2 * down.length < members.length) {
     return leader ? undefined : { cause: "no_leader", why: "no leader yet", bottleneck };
+  }
   if (type === "classic") return { cause: "no_leader", why: `no leader, since its node ${areDown}`, bottleneck };
   return { cause: "no_majority", why: `no majority of its ${members.length} members, since ${areDown}`, bottleneck };
 }

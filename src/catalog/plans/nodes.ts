@@ -54,8 +54,9 @@ export function planForgetNode(state: CatalogState, { member, successor, deletes
     state.forgotten.add(member);
     if (successor) state.nodes.set(successor.member, successor);
     for (const queue of lost) state.removeQueue(queue);
-    for (const queue of moved)
+    for (const queue of moved) {
       move(queue, [...without(queue.members, member), ...(successor ? [successor.member] : [])]);
+    }
     return { ...NODES_CHANGED, deletedQueues: lost, movedQueues: moved };
   };
 }

@@ -33,8 +33,9 @@ export class ApiClient {
     const bytes = Buffer.isBuffer(body) ? body : Buffer.from(JSON.stringify(body) ?? "");
     const { status, content } = await this.#exchange(method, route, bytes);
     if (status === 201 || status === 204) return undefined as Answer;
-    if (status === 202)
+    if (status === 202) {
       throw new OperatorError("the change is decided but not yet complete; the cluster goes on with it");
+    }
     const answer = parseJson(content);
     if (status === 200 && answer) return answer as Answer;
     const reason = (answer as Partial<ErrorBody> | undefined)?.reason;

@@ -106,8 +106,9 @@ export class Shovel {
       this.#movedCount++;
     };
     try {
-      if (!this.#hasFailed)
+      if (!this.#hasFailed) {
         channel?.sendToQueue(this.#destination.queue, message.content, optionsOf(message), confirmed);
+      }
     } catch (error) {
       this.#fail(`a message cannot be passed on: ${explain(error)}`);
     }

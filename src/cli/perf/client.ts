@@ -33,7 +33,7 @@ export interface Receiver {
 }
 
 /** The broker closed the channel or the connection. */
-export class Refusal extends OperatorError {
+class Refusal extends OperatorError {
   readonly code: number;
 
   constructor(address: string, { replyCode, replyText }: { replyCode: number; replyText: string }) {

@@ -93,8 +93,9 @@ export class Consumer implements Receiver {
 
   #takePart(bytes: Buffer, start: number, end: number, nowMs: number): void {
     const missingBytes = STAMP_BYTES - this.#receivedBytes;
-    if (missingBytes > 0)
+    if (missingBytes > 0) {
       copyBytes(bytes, start, Math.min(end, start + missingBytes), this.#stamp, this.#receivedBytes);
+    }
     this.#receivedBytes += end - start;
     if (this.#receivedBytes >= this.#bodyBytes) this.#complete(this.#stamp, 0, nowMs);
   }

@@ -67,8 +67,9 @@ export class Producer implements Receiver {
   }
 
   async prepare(): Promise<void> {
-    if (this.#inFlightLimit > 0)
+    if (this.#inFlightLimit > 0) {
       await this.#client.call({ name: "confirm.select", noWait: false }, "confirm.select-ok");
+    }
   }
 
   start(): void {
@@ -150,8 +151,9 @@ export class Producer implements Receiver {
   #send(count: number, nowMs: number): void {
     const { sent } = this.#ledger;
     const timeUs = stampTime(nowMs);
-    for (let i = 0; i < count; i++)
+    for (let i = 0; i < count; i++) {
       writeDeparture(this.#batch, i * this.#strideBytes + this.#stampAt, sent + i, timeUs);
+    }
     this.#ledger.send(count, nowMs);
     this.#tally.counts.published += count;
     if (this.#tail) this.#client.write(this.#batch);

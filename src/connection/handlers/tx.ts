@@ -26,8 +26,9 @@ export async function commit(channel: ChannelState): Promise<void> {
   await lanes.allArrived();
   if (transaction.isPartial) throw new AmqpError("PRECONDITION_FAILED", "partial tx completion");
   // A `basic.recover` may have taken some back.
-  for (const [tag, verdict] of verdicts)
+  for (const [tag, verdict] of verdicts) {
     if (deliveries.unacked.has(tag)) deliveries.unacked.resolve(tag, false, verdict);
+  }
   await deliveries.synced();
   channel.reply({ name: "tx.commit-ok" });
 }
