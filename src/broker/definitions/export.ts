@@ -1,5 +1,5 @@
 // From the catalog's records to RabbitMQ's JSON.
-import { tableToJson } from "../../amqp/field-json.ts";
+import { type JsonTable, tableToJson } from "../../amqp/field-json.ts";
 import type { Catalog } from "../../catalog/catalog.ts";
 import {
   type Binding,
@@ -18,9 +18,52 @@ import { OPERATOR_POLICY, VHOST_LIMITS_COMPONENT } from "./declarations.ts";
 import { IMPORTED_HASH, isPortable } from "./import.ts";
 import { HASH_PREFIX } from "./shapes.ts";
 
-export type UserJson = ReturnType<typeof userJson>;
-export type VhostJson = ReturnType<typeof vhostJson>;
-export type PolicyJson = ReturnType<typeof policyJson>;
+interface UserJson {
+  readonly name: string;
+  readonly password_hash: string;
+  readonly hashing_algorithm: string;
+  readonly tags: readonly string[];
+  readonly limits: UserRecord["limits"];
+}
+
+interface VhostMetadata {
+  readonly description: string;
+  readonly tags: readonly string[];
+  readonly default_queue_type: QueueType;
+}
+
+interface VhostJson extends VhostMetadata {
+  readonly name: string;
+  readonly metadata: VhostMetadata;
+}
+
+interface PolicyJson extends Omit<Policy, "isOperator" | "applyTo"> {
+  readonly "apply-to": Policy["applyTo"];
+}
+
+interface ParameterJson {
+  readonly vhost: string;
+  readonly component: string;
+  readonly name: string;
+  readonly value: object;
+}
+
+interface DestinationJson {
+  readonly vhost: string;
+  readonly name: string;
+  readonly durable: boolean;
+  readonly auto_delete: boolean;
+  readonly arguments: JsonTable;
+}
+
+interface BindingJson {
+  readonly vhost: string;
+  readonly source: string;
+  readonly destination: string;
+  readonly destination_type: "queue" | "exchange";
+  readonly routing_key: string;
+  readonly arguments: JsonTable;
+}
 
 export function exportCluster({ catalog, options: { settings } }: Broker): Record<string, object[]> {
   const vhosts = [...catalog.vhosts()];
@@ -40,25 +83,28 @@ export function exportVhost(vhost: Vhost): Record<string, object[]> {
   return Object.fromEntries(sections.map(([name, rows]) => [name, rows.map(({ vhost: _, ...rest }) => rest)]));
 }
 
-export function userJson({ name, passwordHash, hashAlgorithm = "sha256", tags, limits = {} }: UserRecord) {
+export function userJson({ name, passwordHash, hashAlgorithm = "sha256", tags, limits = {} }: UserRecord): UserJson {
   return { name, password_hash: passwordHash, hashing_algorithm: HASH_PREFIX + hashAlgorithm, tags, limits };
 }
 
-export function vhostJson({ name, description = "", tags = [], defaultQueueType }: VhostRecord, nodeType: QueueType) {
+export function vhostJson(
+  { name, description = "", tags = [], defaultQueueType }: VhostRecord,
+  nodeType: QueueType,
+): VhostJson {
   const metadata = { description, tags, default_queue_type: defaultQueueType ?? nodeType };
   return { name, ...metadata, metadata };
 }
 
-export function policyJson({ vhost, name, pattern, applyTo, priority, definition }: Policy) {
+export function policyJson({ vhost, name, pattern, applyTo, priority, definition }: Policy): PolicyJson {
   return { vhost, name, pattern, "apply-to": applyTo, priority, definition };
 }
 
-export function parametersOf({ name: vhost, record: { limits = {} }, operatorPolicies }: Vhost) {
+export function parametersOf({ name: vhost, record: { limits = {} }, operatorPolicies }: Vhost): ParameterJson[] {
   const policies = [...operatorPolicies.values()].map(policyJson).map(({ vhost: _, name, ...value }) => ({
     vhost,
     component: OPERATOR_POLICY,
     name,
-    value: value as object,
+    value,
   }));
   const hasLimits = Object.keys(limits).length > 0;
   return hasLimits
@@ -70,11 +116,11 @@ export function globalParametersOf({ parameters }: Catalog): GlobalParameter[] {
   return [...parameters.values()].filter(({ name }) => name !== IMPORTED_HASH);
 }
 
-export function exchangeJson(exchange: ExchangeRecord) {
+export function exchangeJson(exchange: ExchangeRecord): DestinationJson & Pick<ExchangeRecord, "type" | "internal"> {
   return { ...destinationJson(exchange), type: exchange.type, internal: exchange.internal };
 }
 
-export function bindingJson({ source, destination, routingKey, arguments: table }: Binding) {
+export function bindingJson({ source, destination, routingKey, arguments: table }: Binding): BindingJson {
   return {
     vhost: source.vhost,
     source: source.name,
@@ -85,7 +131,7 @@ export function bindingJson({ source, destination, routingKey, arguments: table 
   };
 }
 
-export function destinationJson({ vhost, name, durable, autoDelete, arguments: table }: Destination) {
+export function destinationJson({ vhost, name, durable, autoDelete, arguments: table }: Destination): DestinationJson {
   return { vhost, name, durable, auto_delete: autoDelete, arguments: tableToJson(table) };
 }
 

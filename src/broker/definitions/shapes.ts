@@ -6,6 +6,7 @@ import { tableFromJson } from "../../amqp/field-json.ts";
 import { textField } from "../../amqp/field-table.ts";
 import { HASH_ALGORITHMS } from "../../catalog/passwords.ts";
 import { POLICY_TARGETS, QUEUE_TYPES } from "../../catalog/records.ts";
+import type { ExchangeRequest, QueueRequest } from "../caller.ts";
 
 export const HASH_PREFIX = "rabbit_password_hashing_";
 
@@ -95,11 +96,13 @@ export const queueShape = z.object({
 
 export const bindingShape = z.object({ routing_key: z.string().default(""), arguments: table });
 
-export function exchangeTraits({ type, durable, auto_delete, internal, ...rest }: z.output<typeof exchangeShape>) {
-  return { type, durable, autoDelete: auto_delete, internal, arguments: rest.arguments };
+export function exchangeTraits(json: z.output<typeof exchangeShape>): Omit<ExchangeRequest, "name"> {
+  const { type, durable, auto_delete: autoDelete, internal } = json;
+  return { type, durable, autoDelete, internal, arguments: json.arguments };
 }
 
-export function queueTraits({ type, durable, auto_delete, arguments: given }: z.output<typeof queueShape>) {
+export function queueTraits(json: z.output<typeof queueShape>): Omit<QueueRequest, "name" | "exclusive"> {
+  const { type, durable, auto_delete: autoDelete, arguments: given } = json;
   const typed = new Map(type ? [["x-queue-type", textField(type)], ...given] : given);
-  return { durable, autoDelete: auto_delete, arguments: typed };
+  return { durable, autoDelete, arguments: typed };
 }

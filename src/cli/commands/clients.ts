@@ -2,6 +2,7 @@ import type { CommandModule } from "yargs";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup } from "../api/command.ts";
 import { listCommand } from "../api/list.ts";
+import type { Report } from "../api/report.ts";
 import { done } from "../api/report.ts";
 import { textFlag } from "../flags.ts";
 
@@ -14,7 +15,7 @@ const close = apiCommand({
       .option("of-user", textFlag("Every connection of this user"))
       .option("reason", { ...textFlag("What the client is told"), default: "closed by an operator" })
       .check((given) => Boolean(given.name) !== Boolean(given["of-user"]) || "give either a name or --of-user"),
-  async run(api, { name, "of-user": user = "", reason }) {
+  async run(api, { name, "of-user": user = "", reason }): Promise<Report> {
     const route = name ? path`/connections/${name}` : path`/connections/username/${user}`;
     await api.call("DELETE", route + path`?reason=${reason}`);
     return done(name ? `${name} is closed.` : `Every connection of ${user} is closed.`);

@@ -2,6 +2,7 @@ import type { Argv, CommandModule } from "yargs";
 import type { ClusterBody } from "../../admin/api/cluster-routes.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup } from "../api/command.ts";
+import type { Report } from "../api/report.ts";
 import { done, table } from "../api/report.ts";
 import { nameArgument } from "../flags.ts";
 
@@ -21,7 +22,7 @@ const status = apiCommand({
   command: "status",
   describe: "Show the nodes, as one of them sees them",
   flags: (parser) => parser,
-  async run(api) {
+  async run(api): Promise<Report> {
     const cluster = await api.call<ClusterBody>("GET", "/cluster");
     return { json: cluster, lines: describeCluster(cluster) };
   },
@@ -31,7 +32,7 @@ const add = apiCommand({
   command: "add <node>",
   describe: "Take in a blank node that is running",
   flags: withNode,
-  async run(api, { node }) {
+  async run(api, { node }): Promise<Report> {
     await api.call("PUT", path`/cluster/nodes/${node}`);
     return done(`${node} is in the cluster. To put existing queues on it, run: weir queue grow ${node} --all`);
   },
@@ -41,7 +42,7 @@ const forget = apiCommand({
   command: "forget <node>",
   describe: "Remove a stopped node for good",
   flags: withRemoval,
-  async run(api, { node, "delete-queues": deletesQueues }) {
+  async run(api, { node, "delete-queues": deletesQueues }): Promise<Report> {
     await api.call("DELETE", path`/cluster/nodes/${node}?delete_queues=${deletesQueues}`);
     return done(`${node} is forgotten.`);
   },
@@ -51,7 +52,7 @@ const replace = apiCommand({
   command: "replace <node>",
   describe: "Give a lost node's place to the blank one of the same name",
   flags: withRemoval,
-  async run(api, { node, "delete-queues": deletesQueues }) {
+  async run(api, { node, "delete-queues": deletesQueues }): Promise<Report> {
     await api.call("POST", path`/cluster/nodes/${node}/replace?delete_queues=${deletesQueues}`);
     return done(`${node} is replaced, and has caught up.`);
   },

@@ -3,6 +3,7 @@ import type { CommandModule } from "yargs";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup } from "../api/command.ts";
+import type { Report } from "../api/report.ts";
 import { done } from "../api/report.ts";
 import { textFlag } from "../flags.ts";
 
@@ -14,7 +15,7 @@ const exportCommand = apiCommand({
   command: "export [file]",
   describe: "Write users, virtual hosts, policies and topology as JSON",
   flags: (parser) => parser.positional("file", { type: "string", describe: "By default, stdout" }).options(VHOST_FLAG),
-  async run(api, { file, vhost }) {
+  async run(api, { file, vhost }): Promise<Report> {
     const json = await api.call<object>("GET", routeOf(vhost));
     const text = JSON.stringify(json, null, 2);
     if (!file) return { json, lines: text.split("\n") };
@@ -30,7 +31,7 @@ const importCommand = apiCommand({
   describe: "Add all that a file of definitions has, or nothing if any of it is refused",
   flags: (parser) =>
     parser.positional("file", { type: "string", demandOption: true, describe: "An export" }).options(VHOST_FLAG),
-  async run(api, { file, vhost }) {
+  async run(api, { file, vhost }): Promise<Report> {
     const { readBounded } = await import("../../settings/file.ts");
     const { DEFINITIONS_MAX_BYTES } = await import("../../broker/definitions/import.ts");
     try {

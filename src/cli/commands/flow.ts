@@ -2,6 +2,7 @@ import type { CommandModule } from "yargs";
 import type { FlowBody, FlowConnection, FlowNode, FlowQueue, Place } from "../../admin/flow/body.ts";
 import { counted, duration, size, whole } from "../../admin/flow/figures.ts";
 import { apiCommand } from "../api/command.ts";
+import type { Report } from "../api/report.ts";
 import { table } from "../api/report.ts";
 
 type Row = Record<string, string | number | null>;
@@ -10,7 +11,7 @@ export const flowCommand: CommandModule = apiCommand({
   command: "flow",
   describe: "Say who is held back, and by what",
   flags: (parser) => parser,
-  async run(api) {
+  async run(api): Promise<Report> {
     const flow = await api.call<FlowBody>("GET", "/flow");
     return { json: flow, lines: describeFlow(flow) };
   },

@@ -3,6 +3,7 @@ import type { LimitsBody } from "../../admin/api/limit-routes.ts";
 import type { Limits } from "../../admin/node-view.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup } from "../api/command.ts";
+import type { Report } from "../api/report.ts";
 import { table } from "../api/report.ts";
 import { formatBytes } from "../api/sizes.ts";
 import { textFlag } from "../flags.ts";
@@ -15,7 +16,7 @@ function setter(resource: string, describe: string, keyFor: (value: string) => k
       parser
         .positional("limit", { type: "string", demandOption: true, describe: "The new limit" })
         .option("node", { ...textFlag("Only this node"), defaultDescription: "every node that is up" }),
-    async run(api, { limit, node }) {
+    async run(api, { limit, node }): Promise<Report> {
       const route = node === undefined ? "/node-limits" : path`/node-limits/${node}`;
       const nodes = await api.call<LimitsBody[]>("PUT", route, { [keyFor(limit)]: limit });
       const rows = nodes.map(({ name, mem_limit, disk_free_limit }) => ({

@@ -2,6 +2,7 @@ import type { CommandModule } from "yargs";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup, DEFAULT_VHOST, VHOST_FLAG } from "../api/command.ts";
 import { listCommand } from "../api/list.ts";
+import type { Report } from "../api/report.ts";
 import { done } from "../api/report.ts";
 import { nameArgument } from "../flags.ts";
 
@@ -21,7 +22,7 @@ const set = apiCommand({
       .positional("write", pattern("publish to"))
       .positional("read", pattern("consume from"))
       .options(VHOST_FLAG),
-  async run(api, { vhost = DEFAULT_VHOST, name, configure, write, read }) {
+  async run(api, { vhost = DEFAULT_VHOST, name, configure, write, read }): Promise<Report> {
     await api.call("PUT", path`/permissions/${vhost}/${name}`, { configure, write, read });
     return done(`${name} has those permissions in ${vhost}.`);
   },
@@ -31,7 +32,7 @@ const clear = apiCommand({
   command: "clear <name>",
   describe: "Shut a user out of a virtual host",
   flags: (parser) => parser.positional("name", nameArgument("user")).options(VHOST_FLAG),
-  async run(api, { vhost = DEFAULT_VHOST, name }) {
+  async run(api, { vhost = DEFAULT_VHOST, name }): Promise<Report> {
     await api.call("DELETE", path`/permissions/${vhost}/${name}`);
     return done(`${name} is out of ${vhost}.`);
   },

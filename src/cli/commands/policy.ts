@@ -3,6 +3,7 @@ import { OperatorError } from "../../platform/operator-error.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup, DEFAULT_VHOST, VHOST_FLAG } from "../api/command.ts";
 import { listCommand } from "../api/list.ts";
+import type { Report } from "../api/report.ts";
 import { done } from "../api/report.ts";
 import { nameArgument, textFlag } from "../flags.ts";
 
@@ -21,7 +22,10 @@ function commandsFor(noun: string, plural: string): CommandModule {
           "apply-to": textFlag("all, queues, classic_queues, quorum_queues or exchanges"),
           priority: textFlag("Of several that match, the highest counts"),
         }),
-    async run(api, { vhost = DEFAULT_VHOST, name, pattern, definition, priority, "apply-to": target }) {
+    async run(
+      api,
+      { vhost = DEFAULT_VHOST, name, pattern, definition, priority, "apply-to": target },
+    ): Promise<Report> {
       const body = { pattern, definition: parseDefinition(definition), priority, "apply-to": target };
       await api.call("PUT", route + path`/${vhost}/${name}`, body);
       return done(`${name} is set in ${vhost}.`);
@@ -31,7 +35,7 @@ function commandsFor(noun: string, plural: string): CommandModule {
     command: "clear <name>",
     describe: "Delete one",
     flags: (parser) => parser.positional("name", nameArgument("policy")).options(VHOST_FLAG),
-    async run(api, { vhost = DEFAULT_VHOST, name }) {
+    async run(api, { vhost = DEFAULT_VHOST, name }): Promise<Report> {
       await api.call("DELETE", route + path`/${vhost}/${name}`);
       return done(`${name} is cleared from ${vhost}.`);
     },

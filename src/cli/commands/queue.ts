@@ -3,6 +3,7 @@ import type { ChangedBody, MemberBody } from "../../admin/api/member-routes.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup, DEFAULT_VHOST, VHOST_FLAG } from "../api/command.ts";
 import { listCommand } from "../api/list.ts";
+import type { Report } from "../api/report.ts";
 import { done, table } from "../api/report.ts";
 import { nameArgument } from "../flags.ts";
 
@@ -22,7 +23,7 @@ const purge = apiCommand({
   command: "purge <queue>",
   describe: "Discard a queue's ready messages",
   flags: (parser) => parser.positional("queue", nameArgument("queue")).options(VHOST_FLAG),
-  async run(api, { vhost = DEFAULT_VHOST, queue }) {
+  async run(api, { vhost = DEFAULT_VHOST, queue }): Promise<Report> {
     await api.call("DELETE", path`/queues/${vhost}/${queue}/contents`);
     return done(`${queue} is purged.`);
   },
@@ -38,7 +39,7 @@ const remove = apiCommand({
       "if-unused": { type: "boolean", default: false, describe: "Only if it has no consumers" },
       force: { type: "boolean", default: false, describe: "Even if its node, or most of its members, are lost" },
     }),
-  async run(api, { vhost = DEFAULT_VHOST, queue, force, "if-empty": ifEmpty, "if-unused": ifUnused }) {
+  async run(api, { vhost = DEFAULT_VHOST, queue, force, "if-empty": ifEmpty, "if-unused": ifUnused }): Promise<Report> {
     await api.call("DELETE", path`/queues/${vhost}/${queue}?if-empty=${ifEmpty}&if-unused=${ifUnused}&force=${force}`);
     return done(`${queue} is deleted.`);
   },
@@ -48,7 +49,7 @@ const members = apiCommand({
   command: "members <queue>",
   describe: "Show a queue's leader and its other members",
   flags: (parser) => parser.positional("queue", nameArgument("queue")).options(VHOST_FLAG),
-  async run(api, { vhost = DEFAULT_VHOST, queue }) {
+  async run(api, { vhost = DEFAULT_VHOST, queue }): Promise<Report> {
     const rows = await api.call<MemberBody[]>("GET", path`/queues/quorum/${vhost}/${queue}/status`);
     return { json: rows, lines: table(rows, ["node", "role", "term", "commit_index", "last_index"]) };
   },
@@ -66,7 +67,7 @@ function move(change: keyof typeof MOVES): CommandModule {
         .options(VHOST_FLAG)
         .option("all", { type: "boolean", describe: "Every quorum queue, in every virtual host unless -p names one" })
         .check(({ queue, all }) => Boolean(queue) !== Boolean(all) || "after the node, give either a queue or --all"),
-    async run(api, { node, queue, vhost }) {
+    async run(api, { node, queue, vhost }): Promise<Report> {
       if (queue) {
         await api.call(method, path`/queues/quorum/${vhost ?? DEFAULT_VHOST}/${queue}/replicas/${verb}`, { node });
         return done(`${node} ${result} ${queue}.`);
@@ -83,7 +84,7 @@ const rebalance = apiCommand({
   command: "rebalance",
   describe: "Even out how many quorum queues each node leads",
   flags: (parser) => parser,
-  async run(api) {
+  async run(api): Promise<Report> {
     const changed = await api.call<ChangedBody>("POST", "/rebalance/queues");
     return { json: changed, lines: [`${count(changed)} got another leader.`] };
   },

@@ -1,6 +1,7 @@
 import type { CommandModule } from "yargs";
-import type { NodeRow, Overview } from "../../admin/api/reports/nodes.ts";
+import type { NodeRow, Overview } from "../../admin/api/reports/node-shapes.ts";
 import { apiCommand } from "../api/command.ts";
+import type { Report } from "../api/report.ts";
 import { table } from "../api/report.ts";
 import { formatBytes } from "../api/sizes.ts";
 
@@ -8,7 +9,7 @@ export const statusCommand: CommandModule = apiCommand({
   command: "status",
   describe: "Show the nodes with their memory, disk and alarms, and the totals",
   flags: (parser) => parser,
-  async run(api) {
+  async run(api): Promise<Report> {
     const [overview, nodes] = await Promise.all([
       api.call<Overview>("GET", "/overview"),
       api.call<NodeRow[]>("GET", "/nodes"),

@@ -4,6 +4,7 @@ import { OperatorError } from "../../platform/operator-error.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup } from "../api/command.ts";
 import { listCommand } from "../api/list.ts";
+import type { Report } from "../api/report.ts";
 import { done } from "../api/report.ts";
 import { nameArgument, textFlag } from "../flags.ts";
 
@@ -12,7 +13,7 @@ const add = apiCommand({
   describe: "Add a user, with the password on stdin",
   flags: (parser) =>
     parser.positional("name", nameArgument("user")).option("tags", textFlag("Such as monitoring,policymaker")),
-  async run(api, { name, tags = "" }) {
+  async run(api, { name, tags = "" }): Promise<Report> {
     const users = await api.call<{ name: string }[]>("GET", path`/users?columns=name&name=${name}`);
     if (users.some((user) => user.name === name)) throw new OperatorError(`there is a user '${name}' already`);
     await api.call("PUT", path`/users/${name}`, { password: await readPassword(), tags });
@@ -24,7 +25,7 @@ const password = apiCommand({
   command: "password <name>",
   describe: "Change a user's password to the one on stdin",
   flags: (parser) => parser.positional("name", nameArgument("user")),
-  async run(api, { name }) {
+  async run(api, { name }): Promise<Report> {
     await api.call("GET", path`/users/${name}`);
     await api.call("PUT", path`/users/${name}`, { password: await readPassword() });
     return done(`${name} has the new password. Open connections stay.`);
@@ -38,7 +39,7 @@ const setTags = apiCommand({
     parser
       .positional("name", nameArgument("user"))
       .positional("tags", { type: "string", array: true, describe: "Such as administrator; none takes all away" }),
-  async run(api, { name, tags = [] }) {
+  async run(api, { name, tags = [] }): Promise<Report> {
     await api.call("GET", path`/users/${name}`);
     await api.call("PUT", path`/users/${name}`, { tags: tags.join() });
     return done(`${name} has ${tags.length > 0 ? `the tags ${tags.join(", ")}` : "no tags"}.`);
@@ -49,7 +50,7 @@ const remove = apiCommand({
   command: "delete <name>",
   describe: "Delete a user, and close its connections",
   flags: (parser) => parser.positional("name", nameArgument("user")),
-  async run(api, { name }) {
+  async run(api, { name }): Promise<Report> {
     await api.call("DELETE", path`/users/${name}`);
     return done(`${name} is deleted.`);
   },

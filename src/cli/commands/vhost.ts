@@ -2,6 +2,7 @@ import type { CommandModule } from "yargs";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup } from "../api/command.ts";
 import { listCommand } from "../api/list.ts";
+import type { Report } from "../api/report.ts";
 import { done } from "../api/report.ts";
 import { choiceFlag, nameArgument, textFlag } from "../flags.ts";
 
@@ -13,7 +14,7 @@ const add = apiCommand({
       description: textFlag("What it is for"),
       "queue-type": choiceFlag("queue-type", ["classic", "quorum"], "The type of a queue that is declared without one"),
     }),
-  async run(api, { name, description, "queue-type": type }) {
+  async run(api, { name, description, "queue-type": type }): Promise<Report> {
     await api.call("PUT", path`/vhosts/${name}`, { description, default_queue_type: type });
     return done(`${name} is there.`);
   },
@@ -23,7 +24,7 @@ const remove = apiCommand({
   command: "delete <name>",
   describe: "Delete a virtual host with all its queues and messages",
   flags: (parser) => parser.positional("name", nameArgument("virtual host")),
-  async run(api, { name }) {
+  async run(api, { name }): Promise<Report> {
     await api.call("DELETE", path`/vhosts/${name}`);
     return done(`${name} is deleted.`);
   },

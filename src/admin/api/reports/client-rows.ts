@@ -3,12 +3,9 @@ import type { Channel } from "../../../connection/channel.ts";
 import type { Connection } from "../../../connection/connection.ts";
 import type { Session } from "../../../connection/session.ts";
 import type { NodeView } from "../../node-view.ts";
+import type { ChannelRow, ConnectionRow, ConsumerRow, Whence, Whose } from "./client-shapes.ts";
 import { heldBy } from "./held-by.ts";
 import { Rates } from "./rates.ts";
-
-export type ConnectionRow = ReturnType<ClientRows["connections"]>[number];
-export type ChannelRow = ReturnType<ClientRows["channels"]>[number];
-export type ConsumerRow = ReturnType<ClientRows["consumers"]>[number];
 
 export class ClientRows {
   readonly #node: NodeView;
@@ -34,7 +31,7 @@ export class ClientRows {
     this.#messages.sample(connections.flatMap(({ channels }) => channels));
   }
 
-  connections(connection: Connection, session: Session) {
+  connections(connection: Connection, session: Session): ConnectionRow[] {
     const { local } = connection;
     const { connection_name: ownName } = session.clientProperties;
     const row = {
@@ -61,7 +58,7 @@ export class ClientRows {
     return [row];
   }
 
-  channels(connection: Connection, session: Session) {
+  channels(connection: Connection, session: Session): ChannelRow[] {
     return connection.channels.map((channel) => {
       const { id, holds, deliveries, publisher } = channel;
       return {
@@ -82,7 +79,7 @@ export class ClientRows {
     });
   }
 
-  consumers(connection: Connection, session: Session, queueName: string | undefined) {
+  consumers(connection: Connection, session: Session, queueName: string | undefined): ConsumerRow[] {
     const { node, user } = this.#whose(session);
     return connection.channels.flatMap((channel) =>
       [...channel.deliveries.consumers.values()]
@@ -110,12 +107,12 @@ export class ClientRows {
     );
   }
 
-  #whose({ caller }: Session): { node: string; vhost: string; user: string } {
+  #whose({ caller }: Session): Whose {
     return { node: this.#node.context.settings.node_name, vhost: caller.vhostName, user: caller.user.name };
   }
 }
 
-function whence({ name, remote }: Connection): { name: string; peer_host: string; peer_port: number } {
+function whence({ name, remote }: Connection): Whence {
   return { name, peer_host: remote.host, peer_port: remote.port };
 }
 

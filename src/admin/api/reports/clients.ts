@@ -4,7 +4,8 @@ import type { Connection } from "../../../connection/connection.ts";
 import type { Session } from "../../../connection/session.ts";
 import type { NodeView } from "../../node-view.ts";
 import { SLICE_ROWS, slicesOf } from "../slices.ts";
-import { type ChannelRow, ClientRows, type ConnectionRow, type ConsumerRow } from "./client-rows.ts";
+import { ClientRows } from "./client-rows.ts";
+import type { ChannelRow, ConnectionRow, ConsumerRow } from "./client-shapes.ts";
 import { Survey } from "./survey.ts";
 
 interface Rows {

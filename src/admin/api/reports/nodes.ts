@@ -5,21 +5,16 @@ import { DIALECT } from "../../../connection/handshake.ts";
 import type { Address } from "../../../platform/network.ts";
 import { sum } from "../../metric-set.ts";
 import type { NodeView } from "../../node-view.ts";
-import { addStats, Rates } from "./rates.ts";
+import type { ChurnTotal, ListenerRow, MessageTotal, NodeRow, Overview, Share, Vitals } from "./node-shapes.ts";
+import { addStats, Rates, type Totals } from "./rates.ts";
 import { Survey } from "./survey.ts";
-
-type Vitals = ReturnType<NodeReports["vitals"]>;
-type Share = ReturnType<NodeReports["share"]>;
-
-export type NodeRow = Pick<Vitals, "name" | "running" | "type"> & Partial<Vitals>;
-export type Overview = Awaited<ReturnType<NodeReports["overview"]>>;
 
 /** Describes the nodes, and adds up their shares of the cluster's totals. */
 export class NodeReports {
   readonly #node: NodeView;
   readonly #httpAddress: () => Address;
-  readonly #messages: Rates<Counters, keyof ReturnType<typeof messageTotals>>;
-  readonly #churn: Rates<NodeView, keyof ReturnType<typeof churnTotals>>;
+  readonly #messages: Rates<Counters, MessageTotal>;
+  readonly #churn: Rates<NodeView, ChurnTotal>;
   readonly #vitals: Survey<null, Vitals>;
   readonly #shares: Survey<readonly string[] | null, Share>;
 
@@ -46,7 +41,7 @@ export class NodeReports {
   }
 
   /** For a user who sees only some vhosts, it counts those, and has nothing that is about the whole cluster. */
-  async overview(vhostNames: readonly string[] | null) {
+  async overview(vhostNames: readonly string[] | null): Promise<Overview> {
     const { broker, context } = this.#node;
     const { settings, version } = context;
     const shares = await this.#shares.askAll(vhostNames);
@@ -82,13 +77,13 @@ export class NodeReports {
     };
   }
 
-  listeners(): { node: string; protocol: string; ip_address: string; port: number }[] {
+  listeners(): ListenerRow[] {
     const node = this.#node.context.settings.node_name;
     const ports: [string, Address][] = [...this.#node.listener.ports, ["http", this.#httpAddress()]];
     return ports.map(([protocol, { host, port }]) => ({ node, protocol, ip_address: host, port }));
   }
 
-  vitals() {
+  vitals(): Vitals {
     const { context, memory, disk, listener, maxOpenFiles } = this.#node;
     return {
       name: context.settings.node_name,
@@ -112,7 +107,7 @@ export class NodeReports {
     };
   }
 
-  share(vhostNames: readonly string[] | null) {
+  share(vhostNames: readonly string[] | null): Share {
     const { broker, listener } = this.#node;
     const allowed = vhostNames && new Set(vhostNames);
     const counts = { ready: 0, unacknowledged: 0, consumers: 0, connections: 0, channels: 0 };
@@ -131,7 +126,7 @@ export class NodeReports {
   }
 }
 
-function messageTotals(counters: Counters) {
+function messageTotals(counters: Counters): Totals<MessageTotal> {
   const outgoing = Object.values(counters.deliveries);
   return {
     publish: counters.received,
@@ -149,7 +144,7 @@ function messageTotals(counters: Counters) {
   };
 }
 
-function churnTotals({ broker: { counters } }: NodeView) {
+function churnTotals({ broker: { counters } }: NodeView): Totals<ChurnTotal> {
   return {
     connection_created: counters.connectionsOpened,
     connection_closed: counters.connectionsClosed,

@@ -1,7 +1,7 @@
 import type { AddressInfo } from "node:net";
 import type { FastifyInstance } from "fastify";
 import type { NodeView } from "../../node-view.ts";
-import type { ConsumerRow } from "./client-rows.ts";
+import type { ConsumerRow } from "./client-shapes.ts";
 import { ClientReports, type Selection } from "./clients.ts";
 import { NodeReports } from "./nodes.ts";
 import { QueueReports } from "./queues.ts";

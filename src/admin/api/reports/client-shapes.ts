@@ -1,0 +1,67 @@
+// The rows of the lists of connections, channels and consumers.
+import type { JsonTable } from "../../../amqp/field-json.ts";
+import type { ConnectionState } from "../../../connection/connection.ts";
+import type { HeldBy } from "./held-by.ts";
+import type { Stats } from "./rates.ts";
+
+export interface Whose {
+  readonly node: string;
+  readonly vhost: string;
+  readonly user: string;
+}
+
+export interface Whence {
+  readonly name: string;
+  readonly peer_host: string;
+  readonly peer_port: number;
+}
+
+export interface ConnectionRow extends Whose, Whence, Stats<"recv_oct" | "send_oct"> {
+  readonly type: string;
+  readonly protocol: string;
+  readonly state: ConnectionState;
+  readonly held_by: HeldBy | null;
+  readonly host: string;
+  readonly port: number;
+  readonly ssl: boolean;
+  readonly auth_mechanism: string;
+  readonly channels: number;
+  readonly channel_max: number;
+  readonly frame_max: number;
+  readonly timeout: number;
+  readonly connected_at: number;
+  readonly client_properties: JsonTable;
+  readonly user_provided_name: string | undefined;
+  readonly send_pend: number;
+}
+
+export interface ChannelRow extends Whose {
+  readonly name: string;
+  readonly number: number;
+  readonly connection_details: Whence;
+  readonly state: "running" | "flow" | "closing";
+  readonly held_by: HeldBy | null;
+  readonly confirm: boolean;
+  readonly transactional: boolean;
+  readonly consumer_count: number;
+  readonly prefetch_count: number;
+  readonly global_prefetch_count: number;
+  readonly messages_unacknowledged: number;
+  readonly message_stats: Stats<"publish" | "deliver_get">;
+}
+
+export interface ConsumerRow {
+  readonly consumer_tag: string;
+  readonly queue: { readonly name: string; readonly vhost: string };
+  readonly channel_details: Whence &
+    Omit<Whose, "vhost"> & { readonly number: number; readonly connection_name: string };
+  readonly ack_required: boolean;
+  readonly exclusive: boolean;
+  readonly prefetch_count: number;
+  readonly messages_unacknowledged: number;
+  readonly arguments: { readonly "x-priority"?: number };
+  readonly subscribed_at: number;
+  /** These two are filled in later for a single active consumer, which only the leader knows. */
+  active: boolean;
+  activity_status: string;
+}
