@@ -61,7 +61,7 @@ export interface ConsumerRow {
   readonly messages_unacknowledged: number;
   readonly arguments: { readonly "x-priority"?: number };
   readonly subscribed_at: number;
-  /** These two are filled in later for a single active consumer, which only the leader knows. */
+  /** This and the next are corrected once the leader has named its single active consumer. */
   active: boolean;
   activity_status: string;
 }
