@@ -104,7 +104,7 @@ export class QueueLeader {
     const attachment = new Attachment(this, boot);
     const lost = this.holdings.claim(attachment, earlier, claimed);
     attachments.set(member, attachment);
-    if (earlier) this.#dissolve(earlier, "release");
+    if (earlier) this.#dissolve(earlier);
     return { attachment, lost };
   }
 
@@ -119,7 +119,7 @@ export class QueueLeader {
     if (!attachment) return;
     const hadConsumers = attachment.consumers.length > 0;
     this.holdings.attachments.delete(member);
-    this.#dissolve(attachment, "requeue");
+    this.#dissolve(attachment);
     if (this.#isServing && hadConsumers) this.#consumerLeft(() => {});
   }
 
@@ -251,10 +251,11 @@ export class QueueLeader {
     else this.#seal(() => answer(count));
   }
 
-  #dissolve(attachment: Attachment, verdict: Verdict): void {
+  /** This counts no failed delivery: the node may yet claim the message from the next leader, and requeue it itself. */
+  #dissolve(attachment: Attachment): void {
     attachment.suspend();
     for (const consumer of attachment.consumers) this.#forget(consumer);
-    this.resolve(verdict, attachment.held.takeAll());
+    this.resolve("release", attachment.held.takeAll());
   }
 
   #forget(consumer: Consumer): void {
