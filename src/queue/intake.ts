@@ -82,6 +82,7 @@ export class Intake {
     else this.#takeQuorum(offer, command, bytes);
   }
 
+  /** Not private, so that the simulation can plant a fault here. */
   protected isRepeat(stamp: Stamp): boolean {
     const taken = this.#lastTaken.get(stamp.member);
     const last = taken?.boot === stamp.boot ? taken.sequence : this.#options.state.senders.lastSequence(stamp);

@@ -25,9 +25,6 @@ export type MembershipRefusal =
   | "last-voter"
   | "would-lose-quorum";
 
-/** What a member that is being added starts from. Only a snapshot can tell it more. */
-export const BLANK_MEMBERSHIP: Membership = { voters: [], learners: [] };
-
 export function isVoter(membership: Membership, member: MemberId): boolean {
   return membership.voters.includes(member);
 }

@@ -58,11 +58,6 @@ export class Raft<C> {
     return this.#replica.log.lastIndex;
   }
 
-  /** Until this holds, a new leader does not know how much of its log is committed. */
-  get hasCommittedInTerm(): boolean {
-    return this.commitIndex > 0 && this.#replica.log.termAt(this.commitIndex) === this.term;
-  }
-
   /** True of a leader that is neither transferring its leadership nor removing itself. */
   get acceptsProposals(): boolean {
     return this.#roles.leadership?.acceptsProposals ?? false;

@@ -20,7 +20,7 @@ describe("electing", () => {
     group.stalledDisks.clear();
     group.settle();
 
-    expect(group.raft("a")).toMatchObject({ role: "leader", term: 1, hasCommittedInTerm: true });
+    expect(group.raft("a")).toMatchObject({ role: "leader", term: 1, commitIndex: 1 });
   });
 
   test("a candidate asks nobody, and does not start over, while its own vote waits for the disk", () => {

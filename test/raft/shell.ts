@@ -1,4 +1,3 @@
-import { BLANK_MEMBERSHIP } from "../../src/raft/membership.ts";
 import { Raft } from "../../src/raft/raft.ts";
 
 /** The least that a shell must do, on a disk that keeps only what was synced. The state is the list of commands. */
@@ -11,7 +10,7 @@ export class Shell {
   #world;
 
   /** `world` has the `options` and the `RaftClass` to run, a `referee`, and `send` for messages and snapshots. */
-  constructor(id, world, membership = BLANK_MEMBERSHIP) {
+  constructor(id, world, membership = { voters: [], learners: [] }) {
     this.id = id;
     this.#world = world;
     this.disk = {
