@@ -11,6 +11,13 @@ export function fillRegions(page: string, regions: Readonly<Record<string, strin
   });
 }
 
+/** Replaces one region, and leaves the others. */
+export function fillRegion(page: string, wanted: string, text: string): string {
+  return page.replace(REGION, (whole, _, name: string) =>
+    name === wanted ? fillRegions(whole, { [name]: text }) : whole,
+  );
+}
+
 /** The first `textColumns` are set left, and the others right. Undefined without rows. */
 export function table(
   head: readonly string[],

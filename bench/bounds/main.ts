@@ -1,0 +1,43 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { loadavg, tmpdir } from "node:os";
+import yargs from "yargs";
+import { describeMachine } from "../figures.ts";
+import { fillRegion, table } from "../regions.ts";
+import { deep, unbatched } from "./depth.ts";
+import { disk } from "./disk.ts";
+import { objects, reconnects } from "./objects.ts";
+import type { Scenario } from "./outcome.ts";
+
+const PAGE = "docs/capacity.md";
+const SCENARIOS: Readonly<Record<string, Scenario>> = { disk, deep, unbatched, objects, reconnects };
+
+const { only, scale } = yargs(process.argv.slice(2))
+  .scriptName("npm run bounds --")
+  .version(false)
+  .strict()
+  .options({
+    only: { type: "string", array: true, choices: Object.keys(SCENARIOS), describe: "Run these scenarios" },
+    scale: { type: "number", default: 1, describe: "Multiply the sizes, and leave the page alone" },
+  })
+  .check((flags) => flags.scale > 0 || "--scale takes a number above 0")
+  .parseSync();
+
+function write(region: string, text: string): void {
+  if (scale === 1) writeFileSync(PAGE, fillRegion(readFileSync(PAGE, "utf8"), region, text));
+}
+
+// Exiting is what stops the brokers.
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => process.exit(1));
+
+let status = 0;
+for (const [name, scenario] of Object.entries(SCENARIOS)) {
+  if (only && !only.includes(name)) continue;
+  const { head, rows, misses } = await scenario(scale);
+  const method = `One run on ${new Date().toISOString().slice(0, 10)}, ending at a load average of ${loadavg()[0]?.toFixed(1)}.`;
+  const text = [table(head, rows), method, ...misses.map((miss) => `**Missed:** ${miss}.`)].join("\n\n");
+  console.log(`${name}, at ${Math.round(process.uptime())} s\n\n${text}\n`);
+  write(name, text);
+  write("machine", table(["", ""], Object.entries(describeMachine(tmpdir())), 2) as string);
+  if (misses.length > 0) status = 1;
+}
+process.exit(status);

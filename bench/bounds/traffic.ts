@@ -1,0 +1,112 @@
+import type { Channel } from "amqplib";
+import { FRAME_BODY, FRAME_CONTENT_HEADER, FRAME_END, FRAME_METHOD } from "../../src/amqp/frames.ts";
+import { decodeMethod, encodeMethodFrame } from "../../src/amqp/method-codec.ts";
+import { CHANNEL, type Client } from "../../src/cli/perf/client.ts";
+
+export interface Load {
+  readonly queue: string;
+  readonly count: number;
+  readonly bodyBytes: number;
+  /** The messages take these in turn. */
+  readonly expirations?: readonly string[];
+}
+
+const WRITE_BYTES = 64 * 1024;
+const UNCONFIRMED_WRITES = 16;
+const PREFETCH = 2000;
+const [BASIC_CLASS, HAS_DELIVERY_MODE, HAS_EXPIRATION, PERSISTENT] = [60, 0x1000, 0x0100, 2];
+
+export async function declare(channel: Channel, queue: string, extraArguments: object = {}): Promise<void> {
+  await channel.assertQueue(queue, { arguments: { "x-queue-type": "quorum", ...extraArguments } });
+}
+
+/** Publishes persistent messages, and closes the client once all are confirmed. */
+export async function fill(client: Client, { queue, count, bodyBytes, expirations = [""] }: Load): Promise<void> {
+  const turn = Buffer.concat(expirations.map((expiration) => message(queue, bodyBytes, expiration)));
+  const messageBytes = turn.length / expirations.length;
+  const chunk = Buffer.alloc(Math.ceil(WRITE_BYTES / turn.length) * turn.length, turn);
+  const perWrite = chunk.length / messageBytes;
+  await client.call({ name: "confirm.select", noWait: false }, "confirm.select-ok");
+  let [sent, confirmed] = [0, 0];
+  await new Promise<void>((resolve, reject) => {
+    const sendMore = (): void => {
+      if (confirmed === count) resolve();
+      while (sent < count && sent - confirmed < UNCONFIRMED_WRITES * perWrite) {
+        const messages = Math.min(perWrite, count - sent);
+        client.write(chunk.subarray(0, messages * messageBytes));
+        sent += messages;
+      }
+    };
+    client.receiver = {
+      take({ bytes, start, end }): boolean {
+        const method = decodeMethod(bytes.subarray(start, end));
+        if (method.name === "basic.ack") confirmed = method.deliveryTag;
+        if (method.name === "basic.nack") reject(new Error("a message was refused"));
+        return method.name === "basic.ack";
+      },
+      endOfRead: sendMore,
+    };
+    sendMore();
+  });
+  client.receiver = undefined;
+  await client.close();
+}
+
+/** Acknowledges `count` messages, and closes the client. */
+export async function drain(client: Client, { queue, count }: Load): Promise<void> {
+  await client.call({ name: "basic.qos", prefetchSize: 0, prefetchCount: PREFETCH, global: false }, "basic.qos-ok");
+  let [received, acked] = [0, 0];
+  await new Promise<void>((resolve) => {
+    client.receiver = {
+      take({ type }): boolean {
+        if (type === FRAME_BODY && received < count) received++;
+        return type !== FRAME_METHOD || acked < count;
+      },
+      endOfRead(): void {
+        if (received === acked) return;
+        acked = received;
+        client.write(encodeMethodFrame(CHANNEL, { name: "basic.ack", deliveryTag: acked, multiple: true }));
+        if (acked === count) resolve();
+      },
+    };
+    const flags = { noLocal: false, noAck: false, exclusive: false, noWait: true, arguments: new Map() };
+    client.write(encodeMethodFrame(CHANNEL, { name: "basic.consume", queue, consumerTag: "c", ...flags }));
+  });
+  await client.close();
+}
+
+export async function secondsOf(work: () => Promise<unknown>): Promise<number> {
+  const startMs = performance.now();
+  await work();
+  return (performance.now() - startMs) / 1000;
+}
+
+/** Calls `step` with each number below `count`, `width` at a time. */
+export async function repeat(count: number, width: number, step: (index: number) => Promise<unknown>): Promise<void> {
+  let next = 0;
+  const work = async (): Promise<void> => {
+    while (next < count) await step(next++);
+  };
+  await Promise.all(Array.from({ length: width }, work));
+}
+
+function message(routingKey: string, bodyBytes: number, expiration: string): Buffer {
+  const address = { reserved: 0, exchange: "", routingKey, mandatory: false, immediate: false };
+  const header = Buffer.alloc(15);
+  header.writeUInt16BE(BASIC_CLASS, 0);
+  header.writeUInt32BE(bodyBytes, 8);
+  header.writeUInt16BE(HAS_DELIVERY_MODE | (expiration ? HAS_EXPIRATION : 0), 12);
+  header.writeUInt8(PERSISTENT, 14);
+  const expiry = expiration ? [Buffer.of(expiration.length), Buffer.from(expiration)] : [];
+  return Buffer.concat([
+    encodeMethodFrame(CHANNEL, { name: "basic.publish", ...address }),
+    frame(FRAME_CONTENT_HEADER, Buffer.concat([header, ...expiry])),
+    frame(FRAME_BODY, Buffer.alloc(bodyBytes)),
+  ]);
+}
+
+function frame(type: number, payload: Buffer): Buffer {
+  const head = Buffer.of(type, 0, CHANNEL, 0, 0, 0, 0);
+  head.writeUInt32BE(payload.length, 3);
+  return Buffer.concat([head, payload, Buffer.of(FRAME_END)]);
+}
