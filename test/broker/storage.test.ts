@@ -1,4 +1,4 @@
-import { readdirSync, statSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { spawnBroker, startBroker } from "../support/broker.ts";
@@ -13,16 +13,11 @@ import {
   QUEUE_TYPES,
   range,
 } from "../support/clients.ts";
-import { temporaryDirectory } from "../support/processes.ts";
+import { bytesIn, temporaryDirectory } from "../support/processes.ts";
 import { eventually } from "../support/waiting.ts";
 
 const SEGMENT_BYTES = 64 * 1024;
 const SMALL_SEGMENTS = { "storage.segment_size": SEGMENT_BYTES };
-
-function bytesIn({ dataDir }) {
-  const sizes = readdirSync(dataDir).map((name) => statSync(join(dataDir, name), { throwIfNoEntry: false })?.size ?? 0);
-  return sizes.reduce((total, size) => total + size, 0);
-}
 
 describe.each(QUEUE_TYPES)("with a %s queue", (type) => {
   test("a failed sync is fatal, confirms nothing and is not tried again", async () => {

@@ -59,6 +59,15 @@ test("mostly dead segments are emptied and removed", async () => {
   await expectAfterCrash(setup);
 });
 
+test("sparse segments go beside a deep queue, whose snapshot no single round would pay for", async () => {
+  const setup = await filled(40, firstOfSegment);
+  setup.store.groups.get(1).snapshotBytes = 6 * SEGMENT_BYTES;
+  await compact(setup);
+
+  expect(setup.disk.usedBytes).toBeLessThan(setup.kept.length * BODY_BYTES + 6 * SEGMENT_BYTES);
+  await expectAfterCrash(setup);
+});
+
 test("mostly live segments are left alone, even in an alarm", async () => {
   const setup = await filled(20, (key) => key % PER_SEGMENT < 6);
   await compact(setup, true);

@@ -1,0 +1,104 @@
+import { expect, onTestFinished, test, vi } from "vitest";
+import { SnapshotReceiver } from "../../src/groups/snapshot-receiver.ts";
+import { declare, drain, drainNumbers, numbered, numberOf, publish, publishOne, range } from "../support/clients.ts";
+import { leaderOf, startCluster } from "../support/cluster.ts";
+import { eventually, standstill } from "../support/waiting.ts";
+import { publishUnbatched } from "./support.ts";
+
+const MIB = 2 ** 20;
+const BODY_BYTES = 200;
+const [HAD, MISSED] = [300, 1200];
+
+/** Leaves `behind` cut off, and the others without the entries that it has missed. `steps` lists what it is then sent. */
+async function withFollowerBehind() {
+  const [first, second, behind] = (await startCluster()).nodes;
+  const channel = await first.channel();
+  await declare(channel, "q", "quorum");
+  // Without the second, a confirm shows that the third has them.
+  await second.stop();
+  await publishUnbatched(channel, "q", range(1, HAD), BODY_BYTES);
+  // One more entry tells it that they are committed.
+  await publish(channel, "q", [HAD + 1], { bodyBytes: BODY_BYTES });
+  await second.start();
+  behind.network.pull();
+  await publishUnbatched(channel, "q", range(HAD + 2, HAD + MISSED + 1), BODY_BYTES);
+  await Promise.all([first.stop(), second.stop()]);
+  await Promise.all([first.start(), second.start()]);
+
+  const take = vi.spyOn(SnapshotReceiver.prototype, "take");
+  onTestFinished(() => take.mockRestore());
+  const steps = (kind) =>
+    take.mock.calls
+      .map(([step], i) => ({ ...step, answer: take.mock.settledResults[i]?.value }))
+      .filter((step) => step.kind === kind && step.group > 0);
+  return { first, second, behind, steps };
+}
+
+/** Makes `behind` the only member that can lead, and reads the queue from it. */
+async function expectAllFrom({ first, second, behind }) {
+  await second.stop();
+  await publish(await first.channel(), "q", [HAD + MISSED + 2], { bodyBytes: BODY_BYTES });
+  await Promise.all([first.stop(), behind.stop()]);
+  await Promise.all([second.start(), behind.start()]);
+  const messages = await drain(await behind.channel(), "q");
+  expect(await leaderOf(behind, "q")).toBe(behind.name);
+  const expected = range(1, HAD + MISSED + 2).map((number) => String(numbered(number, BODY_BYTES)));
+  expect(messages.map(({ content }) => String(content))).toEqual(expected);
+}
+
+test("a snapshot brings only the bodies that a follower lacks, and it serves them all as leader", async () => {
+  const setup = await withFollowerBehind();
+  setup.behind.network.plugIn();
+  await eventually(() => expect(setup.steps("end")).not.toEqual([]));
+  expect(setup.steps("bodies").flatMap(({ sizes }) => sizes).length).toBeOneOf([MISSED, MISSED + 1]);
+  await expectAllFrom(setup);
+});
+
+test("a member in a disk alarm refuses a snapshot's bodies, and catches up afterwards", async () => {
+  const setup = await withFollowerBehind();
+  const { behind, steps } = setup;
+  behind.disk.freeBytes = 1000;
+  await behind.logged({ level: "warn", resource: "disk" });
+  behind.network.plugIn();
+  await eventually(() => expect(steps("bodies")[0]?.answer).toBe(false));
+  expect(steps("end")).toEqual([]);
+  behind.disk.freeBytes = 2 ** 40;
+  await expectAllFrom(setup);
+});
+
+test("a leader whose disk is far behind stops confirming, although its followers are a majority", async () => {
+  const [leader, follower] = (await startCluster(3, { "flow.budget": "1GiB" })).nodes;
+  const channel = await leader.channel();
+  await declare(channel, "q", "quorum");
+  const bystander = await follower.channel();
+  await declare(bystander, "aside");
+  leader.disk.hold();
+  let confirmed = 0;
+  const publishing = (async () => {
+    while (confirmed < 48 && (await publishOne(channel, "q", numbered(confirmed + 1, MIB)))) confirmed++;
+  })();
+  await eventually(() => expect(confirmed).toBeGreaterThanOrEqual(30));
+  const otherWork = async () => {
+    for (const number of range(1, 3)) await publish(bystander, "aside", [number], { bodyBytes: MIB });
+  };
+  expect(await standstill(() => confirmed, otherWork)).toBeLessThanOrEqual(33);
+
+  leader.disk.release();
+  await publishing;
+  expect(await drainNumbers(channel, "q")).toEqual(range(1, 48));
+});
+
+test("a cluster that is restarted whole after many batches has just those that were not acknowledged", async () => {
+  const { nodes } = await startCluster();
+  const channel = await nodes[0].channel();
+  await declare(channel, "q", "quorum");
+  await publishUnbatched(channel, "q", range(1, 700));
+  for (const number of range(1, 10)) expect(numberOf(await channel.get("q", { noAck: true }))).toBe(number);
+  await publishUnbatched(channel, "q", range(701, 1500));
+  await Promise.all(nodes.map((node) => node.stop()));
+  await Promise.all(nodes.map((node) => node.start()));
+
+  const next = await nodes[2].channel();
+  await publish(next, "q", [1501]);
+  expect(await drainNumbers(next, "q")).toEqual(range(11, 1501));
+});
