@@ -2,7 +2,7 @@ import { IdRanges, NO_IDS } from "../queue/id-ranges.ts";
 import type { Offer } from "../queue/intake.ts";
 import type { Sender } from "../queue/senders.ts";
 
-export type Batch = Omit<Offer, "stamp">;
+export type Unstamped = Omit<Offer, "stamp">;
 
 /** The batches that this node has sent to one queue, numbered, until they are answered. */
 export class Offers {
@@ -24,7 +24,7 @@ export class Offers {
     return [...this.#unanswered.values()];
   }
 
-  add({ bytes, shape, priority, isLogged, handled, answered }: Batch): Offer {
+  add({ bytes, shape, priority, isLogged, handled, answered }: Unstamped): Offer {
     const { member, boot } = this.#sender;
     const sequence = this.#nextSequence++;
     const offer: Offer = {
@@ -48,6 +48,6 @@ export class Offers {
 }
 
 /** Answers for a queue that will not get the batch. */
-export function turnAway({ shape, answered }: Batch, isRejected: boolean): void {
+export function turnAway({ shape, answered }: Unstamped, isRejected: boolean): void {
   answered(isRejected ? new IdRanges([0, shape.count]) : NO_IDS);
 }

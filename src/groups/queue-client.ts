@@ -12,7 +12,7 @@ import type { AnswerTo, Question } from "../queue/questions.ts";
 import type { QueueRules } from "../queue/rules.ts";
 import type { Sender } from "../queue/senders.ts";
 import type { Office } from "./machine.ts";
-import { type Batch, Offers, turnAway } from "./offers.ts";
+import { Offers, turnAway, type Unstamped } from "./offers.ts";
 import { Verdicts } from "./verdicts.ts";
 
 /** The answer to whatever was asked of a queue that has since been deleted. */
@@ -31,7 +31,7 @@ export interface Borrower {
 }
 
 /** Where a queue is led. */
-export interface Seat extends Sender {
+export interface LeaderSeat extends Sender {
   readonly office: Office;
 }
 
@@ -51,7 +51,7 @@ export class QueueClient {
   readonly label: string;
   readonly borrowers = new Set<Borrower>();
   /** The latest that this node has heard of. */
-  seat: Seat | undefined;
+  seat: LeaderSeat | undefined;
   readonly #offers: Offers;
   readonly #verdicts = new Verdicts();
   readonly #requests = new Set<Request>();
@@ -93,7 +93,7 @@ export class QueueClient {
   }
 
   /** Goes over to a leader, unless it knows of a later one. */
-  follow(seat: Seat, attach: Attacher): void {
+  follow(seat: LeaderSeat, attach: Attacher): void {
     const order = this.seat ? compare(seat.office, this.seat.office) : 1;
     if (order < 0 || (order === 0 && this.#leader)) return;
     this.detach();
@@ -142,7 +142,7 @@ export class QueueClient {
     return this.#closed.until(() => this.#isGone);
   }
 
-  enqueue(batch: Batch): void {
+  enqueue(batch: Unstamped): void {
     if (this.#isGone || this.#failure) {
       turnAway(batch, !this.#isGone);
       return;

@@ -11,7 +11,7 @@ import type { QueueRules } from "../queue/rules.ts";
 import type { Sender } from "../queue/senders.ts";
 import type { Stored } from "./group-store.ts";
 import type { Office } from "./machine.ts";
-import { type Attacher, QueueClient, type Seat } from "./queue-client.ts";
+import { type Attacher, type LeaderSeat, QueueClient } from "./queue-client.ts";
 import { QueueReplica, type ReplicaContext } from "./queue-replica.ts";
 
 const REVIEW_SLICE_MS = 10;
@@ -98,7 +98,7 @@ export class Queues {
     });
   }
 
-  ledElsewhere(id: number, seat: Seat, attach: Attacher): void {
+  ledElsewhere(id: number, seat: LeaderSeat, attach: Attacher): void {
     const client = this.clients.get(id);
     // A restart has cost a classic queue its transient messages, and with them the meaning of their ids.
     if (client?.record.type === "classic" && client.seat && client.seat.boot !== seat.boot) this.#failHome(client);
