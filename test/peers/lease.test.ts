@@ -22,7 +22,10 @@ function linkedNode(voters = MEMBERS) {
     const sent = [];
     const link = { sendUrgent: (packet) => sent.push(packet), close: ignore };
     peers.adopt(link, { member, name: member, boot: 1 }, true);
-    return { sent, says: (packet) => link.listener.urgent({ catalogVersion: 1, down: [], alarms: [], ...packet }) };
+    return {
+      sent,
+      says: (packet) => link.listener.urgent({ catalogVersion: 1, down: [], alarms: [], isLeaving: false, ...packet }),
+    };
   });
   peers.start();
   return { peers, b, c, d, tick: ticks[0] };
