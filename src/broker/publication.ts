@@ -19,6 +19,12 @@ export class Slice {
     this.end = end;
   }
 
+  /** Moves to a copy of its own. */
+  detach(): void {
+    if (this.length < this.bytes.length)
+      this.set(Buffer.from(this.bytes.subarray(this.start, this.end)), 0, this.length);
+  }
+
   copyTo(to: Buffer, at: number): number {
     return copyBytes(this.bytes, this.start, this.end, to, at);
   }

@@ -94,6 +94,13 @@ export class Assembler {
     if (this.#missingBytes === 0) this.#finish();
   }
 
+  /** A flooding client's chunks nearly all end within a message, whose head would keep 64 KiB alive until its turn. */
+  letGoOfChunk(): void {
+    if (this.#expects === "method") return;
+    this.#message.address.detach();
+    this.#message.properties.detach();
+  }
+
   reset(): void {
     if (this.largeHead) this.#bodies.stopWaiting();
     this.#bodies.free(this, this.#parts);

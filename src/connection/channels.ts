@@ -51,6 +51,10 @@ export class Channels {
     return [...this.#byId.values()];
   }
 
+  find(id: number): Channel | undefined {
+    return this.#byId.get(id);
+  }
+
   /** Gates stand before methods and before the body of a large message. A body that has begun is read to its end. */
   gate(frame: Frame): Cause | undefined {
     if (frame.type === FRAME_BODY) return this.#gateBody(this.#byId.get(frame.channel));

@@ -135,6 +135,10 @@ export class Connection implements FrameSink {
     }
   }
 
+  chunkEnded(channel: number): void {
+    this.#open?.channels.find(channel)?.assembler.letGoOfChunk();
+  }
+
   garbled(error: unknown): void {
     this.close(error);
     this.#hangUp();

@@ -18,6 +18,8 @@ export interface FrameSink {
   /** What keeps this frame, and so all that follow it, from being taken now. */
   gate(frame: Frame): Cause | undefined;
   take(frame: Frame): void;
+  /** With the channel of its last whole frame. */
+  chunkEnded(channel: number): void;
   /** The stream can no longer be cut into frames. */
   garbled(error: unknown): void;
 }
@@ -103,6 +105,7 @@ export class Reader implements Contender {
         if (this.#isAtFrame) return;
         this.#sink.take(frames);
       }
+      this.#sink.chunkEnded(frames.channel);
     } catch (error) {
       this.discard();
       this.#sink.garbled(error);

@@ -2,6 +2,7 @@ import { IdRanges } from "./id-ranges.ts";
 
 /** A word of this many bits is a small integer to V8. */
 const WORD_BITS = 30;
+const FULL_WORD = 2 ** WORD_BITS - 1;
 
 /** Message ids, as bits, since those that are held at one time lie close together. */
 export class IdSet {
@@ -41,8 +42,15 @@ export class IdSet {
   /** Deletes `ids`, and answers those of them that were here. */
   take(ids: IdRanges): IdRanges {
     const taken = new IdRanges();
-    ids.forEachId((id) => {
-      if (this.delete(id)) taken.add(id);
+    ids.forEachRange((from, to) => {
+      for (let id = from; id < to; id++) {
+        if (id % WORD_BITS === 0 && id + WORD_BITS <= to && this.#takeFullWord(id / WORD_BITS)) {
+          taken.addRange(id, id + WORD_BITS);
+          id += WORD_BITS - 1;
+        } else if (this.delete(id)) {
+          taken.add(id);
+        }
+      }
     });
     return taken;
   }
@@ -57,5 +65,12 @@ export class IdSet {
       for (let bit = 0; bit < WORD_BITS; bit++) if (word & (1 << bit)) ids.add(index * WORD_BITS + bit);
     }
     return ids;
+  }
+
+  #takeFullWord(index: number): boolean {
+    if (this.#words.get(index) !== FULL_WORD) return false;
+    this.#words.delete(index);
+    this.size -= WORD_BITS;
+    return true;
   }
 }
