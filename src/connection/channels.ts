@@ -40,6 +40,8 @@ export class Channels {
   readonly #peers: Peers;
   readonly #byId = new Map<number, Channel>();
   readonly #maxUnreadBytes: number;
+  /** Each frame is looked up twice, and mostly goes where the last went. */
+  #latest: Channel | undefined;
 
   constructor(session: Session) {
     this.#session = session;
@@ -52,18 +54,19 @@ export class Channels {
   }
 
   find(id: number): Channel | undefined {
-    return this.#byId.get(id);
+    if (this.#latest?.id !== id) this.#latest = this.#byId.get(id);
+    return this.#latest;
   }
 
   /** Gates stand before methods and before the body of a large message. A body that has begun is read to its end. */
   gate(frame: Frame): Cause | undefined {
-    if (frame.type === FRAME_BODY) return this.#gateBody(this.#byId.get(frame.channel));
+    if (frame.type === FRAME_BODY) return this.#gateBody(this.find(frame.channel));
     if (frame.type !== FRAME_METHOD) return undefined;
     const session = this.#session;
     if (!this.#peers.hasLease) return HELD_BY_LEASE;
     if (session.mailboxBytes > MAX_MAILBOX_BYTES) return HELD_BY_MAILBOX;
     if (session.outbox.pendingBytes > this.#maxUnreadBytes) return HELD_BY_OUTBOX;
-    const channel = methodKeyOf(frame) === PUBLISH ? this.#byId.get(frame.channel) : undefined;
+    const channel = methodKeyOf(frame) === PUBLISH ? this.find(frame.channel) : undefined;
     if (channel?.state !== "open") return undefined;
     const alarm = session.context.alarms.cause;
     if (alarm) return alarm;
@@ -73,7 +76,7 @@ export class Channels {
   }
 
   take(frame: Frame): void {
-    const channel = this.#byId.get(frame.channel);
+    const channel = this.find(frame.channel);
     const key = methodKeyOf(frame);
     if (!channel) this.#takeWithoutChannel(frame, key);
     else if (channel.state === "failed" && key !== CLOSE && key !== CLOSE_OK) return;
@@ -167,6 +170,7 @@ export class Channels {
   }
 
   #remove(id: number): void {
+    this.#latest = undefined;
     if (!this.#byId.delete(id)) return;
     this.#session.caller.seat.addChannels(-1);
     this.#session.context.broker.counters.channelsClosed++;
