@@ -178,6 +178,7 @@ export class Groups implements Parts, Roster {
     await this.#patiently(() => clients.some((client) => client.isBusy));
     await this.#patiently(() => this.steward.handOverAll());
     this.#stopReporting();
+    this.queues.nursery.startAll();
     for (const replica of this.queues.replicas.values()) replica.close();
     this.catalogReplica.group.close();
     this.admission.close();

@@ -53,6 +53,7 @@ export class QueueClient {
   /** The latest that this node has heard of. */
   seat: LeaderSeat | undefined;
   readonly #offers: Offers;
+  readonly #missLeader: () => void;
   readonly #verdicts = new Verdicts();
   readonly #requests = new Set<Request>();
   readonly #subscribers = new Set<Subscriber>();
@@ -64,7 +65,9 @@ export class QueueClient {
   #failure: AmqpError | undefined;
   #isGone = false;
 
-  constructor(record: QueueRecord, rules: QueueRules, sender: Sender) {
+  /** `missLeader` is called when something has to wait for a leader. */
+  constructor(record: QueueRecord, rules: QueueRules, sender: Sender, missLeader: () => void) {
+    this.#missLeader = missLeader;
     this.rules = rules;
     this.record = record;
     this.label = describe("queue", record);
@@ -150,7 +153,8 @@ export class QueueClient {
     const offer = this.#offers.add(batch);
     // An ack that came before this publish makes room for it under a length limit.
     this.#report();
-    this.#leader?.enqueue(offer);
+    if (this.#leader) this.#leader.enqueue(offer);
+    else this.#missLeader();
   }
 
   resolve(id: number, verdict: Verdict): void {
@@ -222,6 +226,7 @@ export class QueueClient {
       this.#requests.add(request);
       this.#report();
       if (this.#leader) request.send(this.#leader);
+      else this.#missLeader();
     });
   }
 

@@ -11,6 +11,7 @@ import type { QueueRules } from "../queue/rules.ts";
 import type { Sender } from "../queue/senders.ts";
 import type { Stored } from "./group-store.ts";
 import type { Office } from "./machine.ts";
+import { Nursery } from "./nursery.ts";
 import { type Attacher, type LeaderSeat, QueueClient } from "./queue-client.ts";
 import { QueueReplica, type ReplicaContext } from "./queue-replica.ts";
 
@@ -30,6 +31,7 @@ export class Queues {
   readonly clients = new Map<number, QueueClient>();
   /** A member that was taken out of its queue stays here, blank, or a restart might find a part of its old log. */
   readonly replicas = new Map<number, QueueReplica>();
+  readonly nursery: Nursery;
   readonly churn = { created: 0, deleted: 0 };
   /** Every queue up to this id is here or deleted. */
   lastId = 0;
@@ -43,6 +45,7 @@ export class Queues {
 
   constructor(context: QueuesContext) {
     this.#context = context;
+    this.nursery = new Nursery(context.log.options.clock);
     context.peers.onLeaseRenewed(() => {
       for (const { leader } of this.replicas.values()) leader?.leaseRenewed();
     });
@@ -115,15 +118,18 @@ export class Queues {
 
   #add(record: QueueRecord, stored: Stored | undefined): void {
     const { self, identity, post } = this.#context;
-    const client = new QueueClient(record, this.#rulesOf(record), identity);
+    const client = new QueueClient(record, this.#rulesOf(record), identity, () => this.nursery.start(record.id));
     const home = homeOf(record);
     this.clients.set(record.id, client);
     if (home !== undefined && home !== self && post.isDown(home)) this.#failHome(client);
-    if (holdersOf(record).includes(self)) this.#start(client, stored ?? firstVotersOf(record, self));
+    const isNewAndOnlyHere = !stored && record.durable && !record.moves && isDeepStrictEqual(record.members, [self]);
+    if (isNewAndOnlyHere) this.nursery.add(record.id, () => this.#start(client, [self]));
+    else if (holdersOf(record).includes(self)) this.#start(client, stored ?? firstVotersOf(record, self));
     else if (stored) this.#start(client, []);
   }
 
   #update(record: QueueRecord): void {
+    this.nursery.start(record.id);
     const client = this.clients.get(record.id) as QueueClient;
     const replica = this.replicas.get(record.id);
     const isHolder = holdersOf(record).includes(this.#context.self);
@@ -166,6 +172,7 @@ export class Queues {
   }
 
   #remove(id: number): void {
+    this.nursery.start(id);
     this.replicas.get(id)?.discard();
     this.replicas.delete(id);
     this.clients.get(id)?.close();

@@ -191,3 +191,19 @@ test.each(QUEUE_TYPES)("a %s queue with a long history of small batches comes ba
   const expected = range(1, 1501).filter((number) => number > 400 || number % 2 === 1);
   expect(await drainNumbers(await broker.channel(), "q")).toEqual(expected);
 });
+
+test("each of many queues that are declared in a row works at once, can be deleted, and survives a restart", async () => {
+  // On a slow clock they count as one run, and all but the first few wait to be started together.
+  const broker = await startBroker({}, { clockRate: 0.05 });
+  const before = await broker.channel();
+  for (const number of range(1, 40)) await declare(before, `q${number}`, QUEUE_TYPES[number % 2]);
+  await publish(before, "q40", [40]);
+  await before.deleteQueue("q39");
+
+  await broker.restart();
+  const after = await broker.channel();
+  expect(await drainNumbers(after, "q40")).toEqual([40]);
+  await publish(after, "q38", [38]);
+  expect(await drainNumbers(after, "q38")).toEqual([38]);
+  await expect(after.checkQueue("q39")).rejects.toThrow(/NOT_FOUND/);
+});
