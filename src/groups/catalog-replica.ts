@@ -128,8 +128,10 @@ export class CatalogReplica implements Machine {
 
   #propose(command: Command, resolve: (outcome: Outcome) => void): void {
     const { member, boot } = this.#sender;
-    const sequence = this.#nextSequence++;
+    const sequence = this.#nextSequence;
     const proposal = encodeProposal({ member, boot, sequence, command: encodeCommand(command) });
+    // Only now, since every command after a number that was never sent would be skipped.
+    this.#nextSequence++;
     this.#pending.set(sequence, { command, proposal, resolve });
     this.#send([proposal]);
   }

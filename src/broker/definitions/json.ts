@@ -1,7 +1,10 @@
 // JSON that people write. An error names the place, and repeats none of the text, which may hold passwords.
 import type { z } from "zod";
+import { FIELD_NESTING_MAX } from "../../amqp/field-table-codec.ts";
 import { refusal } from "../node-operations.ts";
 
+/** It bounds every recursion over what was read, and has room for the deepest table within definitions. */
+const JSON_NESTING_MAX = FIELD_NESTING_MAX + 10;
 const FAULTS_SHOWN = 3;
 /** V8 gives either a position, or the text around the fault with this much before it. */
 const CONTEXT_LENGTH = 10;
@@ -10,6 +13,17 @@ const IN_CONTEXT = /^(?<cause>Unexpected token '(?<token>.)'), (?<isCut>\.\.\.)?
 
 /** Undefined if there is nothing but white space. `subject` is how an error begins. */
 export function readJson(bytes: Uint8Array, subject: string): unknown {
+  const json = parseJson(bytes, subject);
+  if (isDeeperThan(JSON_NESTING_MAX, json)) throw refusal(`${subject} is nested more than ${JSON_NESTING_MAX} deep`);
+  return json;
+}
+
+export function isDeeperThan(levels: number, json: unknown): boolean {
+  if (typeof json !== "object" || json === null) return false;
+  return levels === 0 || Object.values(json).some((inner) => isDeeperThan(levels - 1, inner));
+}
+
+function parseJson(bytes: Uint8Array, subject: string): unknown {
   let text: string;
   try {
     text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);

@@ -4,9 +4,11 @@ import { z } from "zod";
 import { AmqpError } from "../../amqp/errors.ts";
 import { tableFromJson } from "../../amqp/field-json.ts";
 import { textField } from "../../amqp/field-table.ts";
+import { FIELD_NESTING_MAX } from "../../amqp/field-table-codec.ts";
 import { HASH_ALGORITHMS } from "../../catalog/passwords.ts";
 import { POLICY_TARGETS, QUEUE_TYPES } from "../../catalog/records.ts";
 import type { ExchangeRequest, QueueRequest } from "../caller.ts";
+import { isDeeperThan } from "./json.ts";
 
 export const HASH_PREFIX = "rabbit_password_hashing_";
 
@@ -77,7 +79,12 @@ export const policyShape = z.object({
   definition: objectOf(z.record(z.string(), z.custom<string | number>())),
 });
 
-export const parameterShape = z.object({ value: z.unknown().refine((value) => value !== undefined, "is missing") });
+export const parameterShape = z.object({
+  value: z
+    .unknown()
+    .refine((value) => value !== undefined, "is missing")
+    .refine((value) => !isDeeperThan(FIELD_NESTING_MAX, value), `is nested more than ${FIELD_NESTING_MAX} deep`),
+});
 
 export const exchangeShape = z.object({
   type: z.string(),
