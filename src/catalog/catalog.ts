@@ -17,8 +17,10 @@ import {
   planPutPermission,
   planPutTopicPermission,
   planPutUser,
+  planSetUserLimit,
+  planUpdateUser,
 } from "./plans/users.ts";
-import { planAddVhost, planDeleteVhost, planUpdateVhost } from "./plans/vhosts.ts";
+import { planAddVhost, planDeleteVhost, planSetVhostLimit, planUpdateVhost } from "./plans/vhosts.ts";
 import { mergeDefinitions, mergeIntoArguments } from "./policies/keys.ts";
 import type { Definition, Destination, GlobalParameter, NodeRecord, QueueRecord, UserRecord } from "./records.ts";
 import { decodeSnapshot, encodeSnapshot } from "./snapshot.ts";
@@ -138,6 +140,12 @@ function planCommand(state: CatalogState, command: Command): Plan {
       return planAddVhost(state, command);
     case "put-user":
       return planPutUser(state, command);
+    case "update-user":
+      return planUpdateUser(state, command);
+    case "set-user-limit":
+      return planSetUserLimit(state, command);
+    case "set-vhost-limit":
+      return planSetVhostLimit(state, command);
     case "update-vhost":
       return planUpdateVhost(state, command);
     case "delete-vhost":

@@ -35,6 +35,24 @@ export interface PutUser extends UserRecord {
   readonly kind: "put-user";
 }
 
+/** Replaces the fields that it has, and keeps the others. */
+export interface UpdateUser extends Pick<UserRecord, "name" | "limits"> {
+  readonly kind: "update-user";
+  readonly tags?: UserRecord["tags"];
+  readonly secret?: Pick<UserRecord, "passwordHash" | "hashAlgorithm">;
+  /** The proposer knew no such user. Without this, the command is refused for one who has been deleted meanwhile. */
+  readonly mayCreate: boolean;
+}
+
+/** Keeps the other limits of the vhost or user. */
+export interface SetLimit {
+  readonly kind: "set-vhost-limit" | "set-user-limit";
+  readonly name: string;
+  readonly limit: string;
+  /** Without it, the limit goes. */
+  readonly value?: number;
+}
+
 /** With the user's permissions. */
 export interface DeleteUser {
   readonly kind: "delete-user";
@@ -176,6 +194,7 @@ export type Declaration =
   | AddVhost
   | UpdateVhost
   | PutUser
+  | UpdateUser
   | PutPermission
   | PutTopicPermission
   | PutPolicy
@@ -193,6 +212,7 @@ export interface Batch {
 export type Command =
   | Declaration
   | Batch
+  | SetLimit
   | DeleteVhost
   | DeleteUser
   | DeletePermission
@@ -211,7 +231,10 @@ const COMMAND_KINDS: Record<Command["kind"], true> = {
   "add-vhost": true,
   "update-vhost": true,
   "delete-vhost": true,
+  "set-vhost-limit": true,
   "put-user": true,
+  "update-user": true,
+  "set-user-limit": true,
   "delete-user": true,
   "put-permission": true,
   "delete-permission": true,

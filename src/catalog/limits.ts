@@ -1,4 +1,5 @@
 import { AmqpError } from "../amqp/errors.ts";
+import type { SetLimit } from "./commands.ts";
 import { checkOneOf } from "./names.ts";
 import type { Limits } from "./records.ts";
 
@@ -7,6 +8,11 @@ export function checkLimits(limits: Limits<string> | undefined, names: readonly 
     checkOneOf("a limit", name, names);
     if (!Number.isSafeInteger(limit)) throw new AmqpError("PRECONDITION_FAILED", `${name} must be a whole number`);
   }
+}
+
+export function limitsAfter({ limit, value }: SetLimit, limits: Limits<string> = {}): Limits<string> {
+  const { [limit]: _, ...others } = limits;
+  return value === undefined ? others : { ...others, [limit]: value };
 }
 
 /** A limit that is absent or negative is `Infinity`. */

@@ -32,8 +32,10 @@ export class CatalogState {
     return vhost;
   }
 
-  requireUser(name: string): void {
-    if (!this.users.get(name)) throw new AmqpError("NOT_FOUND", `no user '${name}'`);
+  requireUser(name: string): UserRecord {
+    const user = this.users.get(name);
+    if (user === undefined) throw new AmqpError("NOT_FOUND", `no user '${name}'`);
+    return user;
   }
 
   addVhost(record: VhostRecord): Topology {

@@ -91,29 +91,25 @@ export function accessResources(broker: Broker): Resource[] {
       }),
     },
     {
-      ...limitResource("vhost", {
-        all: (visitor) => visitor.vhosts().map(({ record }) => record),
-        replace: (visitor, limits) => ({ kind: "update-vhost", name: visitor.vhost().name, limits }),
-      }),
+      ...limitResource("vhost", (visitor) => visitor.vhosts().map(({ record }) => record)),
       readers: "management",
     },
-    limitResource("user", {
-      all: (visitor) => (visitor.has("user") ? [userIn(visitor)] : [...broker.catalog.users()]),
-      replace: (visitor, limits) => ({ kind: "put-user", ...userIn(visitor), limits }),
-    }),
+    limitResource("user", (visitor) => (visitor.has("user") ? [userIn(visitor)] : [...broker.catalog.users()])),
   ];
 }
 
-interface Limited {
-  /** The one that the path names, or all. */
-  all(visitor: Visitor): { readonly name: string; readonly limits?: Limits<string> }[];
-  replace(visitor: Visitor, limits: Limits<string>): Command;
-}
-
-function limitResource(owner: "vhost" | "user", { all, replace }: Limited): Resource {
+/** `all` gives the owner that the path names, or every one. */
+function limitResource(
+  owner: "vhost" | "user",
+  all: (visitor: Visitor) => { readonly name: string; readonly limits?: Limits<string> }[],
+): Resource {
   const entries = (visitor: Visitor): [string, number | undefined][] => Object.entries(all(visitor)[0]?.limits ?? {});
-  const others = (visitor: Visitor): Limits<string> =>
-    Object.fromEntries(entries(visitor).filter(([name]) => name !== visitor.param("limit")));
+  const set = (visitor: Visitor, value?: number): Command => ({
+    kind: `set-${owner}-limit`,
+    name: visitor.param(owner),
+    limit: visitor.param("limit"),
+    value,
+  });
   return {
     url: `/${owner}-limits/:${owner}/:limit`,
     listUrls: [`/${owner}-limits`, `/${owner}-limits/:${owner}`],
@@ -123,9 +119,7 @@ function limitResource(owner: "vhost" | "user", { all, replace }: Limited): Reso
       ),
     find: (visitor) =>
       entries(visitor).flatMap(([name, value]) => (name === visitor.param("limit") ? { value } : []))[0],
-    put: (visitor, body) => [
-      replace(visitor, { ...others(visitor), [visitor.param("limit")]: parse(limitShape, body).value }),
-    ],
-    remove: (visitor) => replace(visitor, others(visitor)),
+    put: (visitor, body) => [set(visitor, parse(limitShape, body).value)],
+    remove: (visitor) => set(visitor),
   };
 }

@@ -1,30 +1,24 @@
 // From RabbitMQ's JSON to the catalog's commands.
 import { createHash } from "node:crypto";
 import type { z } from "zod";
-import type { Declaration, PutPolicy, PutUser } from "../../catalog/commands.ts";
+import type { Declaration, PutPolicy, UpdateUser } from "../../catalog/commands.ts";
 import { hashPassword, passwordMatches, SALT_BYTES } from "../../catalog/passwords.ts";
-import type { Policy, UserRecord } from "../../catalog/records.ts";
+import type { Policy } from "../../catalog/records.ts";
 import type { Broker } from "../broker.ts";
 import { refusal } from "../node-operations.ts";
 import { conform } from "./json.ts";
 import { limits, policyShape, type userShape, type vhostShape } from "./shapes.ts";
 
 type UserFields = z.output<typeof userShape>;
-type Secret = Pick<UserRecord, "passwordHash" | "hashAlgorithm">;
 
 export const OPERATOR_POLICY = "operator_policy";
 export const VHOST_LIMITS_COMPONENT = "vhost-limits";
 
 /** What the fields leave out stays as it is. */
-export function declareUser(broker: Broker, name: string, fields: UserFields): PutUser {
-  const current = broker.catalog.user(name);
-  return {
-    kind: "put-user",
-    name,
-    tags: fields.tags ?? current?.tags ?? [],
-    limits: fields.limits ?? current?.limits,
-    ...secretOf(broker, name, fields),
-  };
+export function declareUser(broker: Broker, name: string, fields: UserFields): UpdateUser {
+  const { tags, limits } = fields;
+  const mayCreate = broker.catalog.user(name) === undefined;
+  return { kind: "update-user", name, tags, limits, secret: secretOf(broker, name, fields), mayCreate };
 }
 
 export function declareVhost(name: string, { metadata, ...own }: z.output<typeof vhostShape>): Declaration[] {
@@ -60,16 +54,16 @@ export function declareParameter(vhost: string, component: string, name: string,
   throw refusal(`${subject} is for '${component}', which Weir does not have`);
 }
 
-function secretOf({ catalog, options }: Broker, name: string, fields: UserFields): Secret {
+function secretOf({ catalog, options }: Broker, name: string, fields: UserFields): UpdateUser["secret"] {
   const { password, password_hash: hash, hashing_algorithm: hashAlgorithm } = fields;
-  const current = catalog.user(name);
-  const kept = { passwordHash: current?.passwordHash ?? "", hashAlgorithm: current?.hashAlgorithm };
   if (password && hash) throw refusal(`user '${name}' has both a password and a password_hash`);
   if (password) {
+    const current = catalog.user(name);
+    const kept = { passwordHash: current?.passwordHash ?? "", hashAlgorithm: current?.hashAlgorithm };
     const isSame = passwordMatches(password, kept.passwordHash, kept.hashAlgorithm);
     return isSame ? kept : { passwordHash: hashPassword(password, options.random.bytes(SALT_BYTES)) };
   }
-  if (!hash) return password === "" || hash === "" ? { passwordHash: "" } : kept;
+  if (!hash) return password === "" || hash === "" ? { passwordHash: "" } : undefined;
   if (Buffer.from(hash, "base64").length !== SALT_BYTES + createHash(hashAlgorithm).digest().length) {
     throw refusal(`the password_hash of user '${name}' is not base64 of a salt and a hash by ${hashAlgorithm}`);
   }

@@ -1,10 +1,18 @@
-import type { DeletePermission, DeleteUser, PutPermission, PutTopicPermission, PutUser } from "../commands.ts";
-import { checkLimits } from "../limits.ts";
+import type {
+  DeletePermission,
+  DeleteUser,
+  PutPermission,
+  PutTopicPermission,
+  PutUser,
+  SetLimit,
+  UpdateUser,
+} from "../commands.ts";
+import { checkLimits, limitsAfter } from "../limits.ts";
 import { checkFitsShortString, checkName, checkOneOf } from "../names.ts";
 import { ACCESS_CHANGED, DONE, type Plan } from "../outcome.ts";
 import { HASH_ALGORITHMS } from "../passwords.ts";
 import { patternsOf } from "../permissions.ts";
-import { type TopicPermission, USER_LIMITS } from "../records.ts";
+import { type TopicPermission, USER_LIMITS, type UserRecord } from "../records.ts";
 import type { CatalogState } from "../state.ts";
 
 export function planPutUser(state: CatalogState, { kind: _, ...user }: PutUser): Plan {
@@ -12,6 +20,26 @@ export function planPutUser(state: CatalogState, { kind: _, ...user }: PutUser):
   if (user.hashAlgorithm !== undefined) checkOneOf("hashing algorithm", user.hashAlgorithm, HASH_ALGORITHMS);
   checkLimits(user.limits, USER_LIMITS);
   return state.users.planPut(user, DONE);
+}
+
+export function planUpdateUser(state: CatalogState, { name, tags, limits, secret, mayCreate }: UpdateUser): Plan {
+  const blank: UserRecord = { name, tags: [], passwordHash: "" };
+  const current = mayCreate ? (state.users.get(name) ?? blank) : state.requireUser(name);
+  const { passwordHash, hashAlgorithm } = secret ?? current;
+  return planPutUser(state, {
+    kind: "put-user",
+    name,
+    tags: tags ?? current.tags,
+    passwordHash,
+    // A field that is there but undefined would make the record differ from itself after a snapshot.
+    ...(hashAlgorithm && { hashAlgorithm }),
+    ...((limits ?? current.limits) && { limits: limits ?? current.limits }),
+  });
+}
+
+export function planSetUserLimit(state: CatalogState, command: SetLimit): Plan {
+  const user = state.requireUser(command.name);
+  return planPutUser(state, { kind: "put-user", ...user, limits: limitsAfter(command, user.limits) });
 }
 
 export function planDeleteUser(state: CatalogState, { name }: DeleteUser): Plan {

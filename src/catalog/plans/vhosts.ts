@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import type { AddVhost, DeleteVhost, UpdateVhost } from "../commands.ts";
-import { checkLimits } from "../limits.ts";
+import type { AddVhost, DeleteVhost, SetLimit, UpdateVhost } from "../commands.ts";
+import { checkLimits, limitsAfter } from "../limits.ts";
 import { checkName, checkOneOf, DEFAULT_EXCHANGE } from "../names.ts";
 import { ACCESS_CHANGED, DONE, type Plan } from "../outcome.ts";
 import { vhostCost } from "../quota.ts";
@@ -42,6 +42,11 @@ export function planUpdateVhost(state: CatalogState, { kind: _, ...changes }: Up
     vhost.update(record);
     return DONE;
   };
+}
+
+export function planSetVhostLimit(state: CatalogState, command: SetLimit): Plan {
+  const { name, limits } = state.requireVhost(command.name).record;
+  return planUpdateVhost(state, { kind: "update-vhost", name, limits: limitsAfter(command, limits) });
 }
 
 export function planDeleteVhost(state: CatalogState, { name }: DeleteVhost): Plan {
