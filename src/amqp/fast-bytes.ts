@@ -9,8 +9,11 @@ export function readUint32(bytes: Buffer, at: number): number {
   return ((readUint16(bytes, at) << 16) | readUint16(bytes, at + 2)) >>> 0;
 }
 
+/** A small value must not pass through a float: V8 would then make floats of all that is computed from it. */
 export function readUint64(bytes: Buffer, at: number): number {
-  return readUint32(bytes, at) * 2 ** 32 + readUint32(bytes, at + 4);
+  const high = readUint32(bytes, at);
+  const low = readUint32(bytes, at + 4);
+  return high === 0 ? low : high * 2 ** 32 + low;
 }
 
 export function writeUint16(bytes: Buffer, at: number, value: number): void {
@@ -24,12 +27,12 @@ export function writeUint32(bytes: Buffer, at: number, value: number): void {
 }
 
 export function writeUint64(bytes: Buffer, at: number, value: number): void {
-  writeUint32(bytes, at, value / 2 ** 32);
+  writeUint32(bytes, at, (value / 2 ** 32) >>> 0);
   writeUint32(bytes, at + 4, value);
 }
 
 /** Up to this many bytes, a loop beats the call into the runtime. */
-const SHORT_COPY_BYTES = 48;
+const SHORT_COPY_BYTES = 96;
 
 /** Copies `from[start, end)` to `to` at `at`, and answers where the copy ends. */
 export function copyBytes(from: Buffer, start: number, end: number, to: Buffer, at: number): number {

@@ -1,5 +1,6 @@
 // A message's properties stay the bytes that its publisher sent: two bytes of flags, then a value for each flag set.
 
+import { readUint16 } from "./fast-bytes.ts";
 import {
   malformedProperties,
   SECTION_SIZE_BYTES,
@@ -49,7 +50,7 @@ export class PropertyScan {
 
   scan(bytes: Buffer, start: number, end: number): void {
     let at = skipBytes(start, FLAGS_BYTES, end);
-    const flags = bytes.readUInt16BE(start);
+    const flags = readUint16(bytes, start);
     if (flags & MORE_FLAGS) throw malformedProperties("the basic class has no second word of flags");
 
     if (flags & CONTENT_TYPE) at = skipShortString(bytes, at, end);

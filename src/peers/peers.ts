@@ -86,7 +86,8 @@ export class Peers {
   /** Whether a majority of `voters` has lately answered us, and so does not yet act on our silence. */
   isBackedBy(voters: readonly string[]): boolean {
     const { self, clock } = this.#options;
-    const nowMs = voters.length === 1 && voters[0] === self ? 0 : clock.nowMs();
+    if (voters.length === 1 && voters[0] === self) return true;
+    const nowMs = clock.nowMs();
     let backers = 0;
     for (const voter of voters) if (voter === self || (this.all.get(voter)?.grantedUntilMs ?? 0) > nowMs) backers++;
     return 2 * backers > voters.length;

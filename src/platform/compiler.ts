@@ -1,9 +1,10 @@
 import { setFlagsFromString } from "node:v8";
 
-/**
- * A broker that has restarted meets its whole load at once, and Node 20 interprets code for long before it optimises it.
- * Later versions have a tier between the two, and no such flag.
- */
-export function optimiseSooner(): void {
-  if (process.versions.node.startsWith("20.")) setFlagsFromString("--interrupt-budget=20000");
+/** V8's flags change between versions, so these are set only where they were measured. */
+export function tuneCompiler(): void {
+  if (!process.versions.node.startsWith("20.")) return;
+  // A broker that has restarted meets its whole load at once, and must not interpret it for long.
+  setFlagsFromString("--interrupt-budget=20000");
+  // The path of a message is many small functions, more than V8 would inline.
+  setFlagsFromString("--max-inlined-bytecode-size-cumulative=4000");
 }

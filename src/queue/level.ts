@@ -8,7 +8,8 @@ const SNAPSHOT_BYTES_PER_BATCH = 32;
 const READ_AHEAD_BYTES = 512 * 1024;
 
 export function firstIdOf(priority: number): number {
-  return priority * IDS_PER_LEVEL + 1;
+  // A product with so large a factor is a float even when it is zero, and so would be every id counted from it.
+  return priority === 0 ? 1 : priority * IDS_PER_LEVEL + 1;
 }
 
 export function priorityOf(id: number): number {
