@@ -16,8 +16,10 @@ const CAPABILITIES: readonly string[] = [
   "basic.nack",
   "consumer_cancel_notify",
   "connection.blocked",
+  "consumer_priorities",
   "authentication_failure_close",
   "per_consumer_qos",
+  "direct_reply_to",
 ];
 
 /** Celery changes its behaviour on these two, so they name the dialect and not the program. */

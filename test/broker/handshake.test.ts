@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { asText, textField } from "../../src/amqp/field-table.ts";
+import { asBoolean, asTable, asText, textField } from "../../src/amqp/field-table.ts";
 import { encodeBareTable } from "../../src/amqp/field-table-codec.ts";
 import { PROTOCOL_HEADER } from "../../src/amqp/frames.ts";
 import { startBroker } from "../support/broker.ts";
@@ -18,6 +18,11 @@ test("it announces RabbitMQ's dialect, its own name and its limits", async () =>
   const client = await broker.dial();
   await client.logIn();
   expect(await client.next("connection.tune")).toMatchObject({ heartbeat: 7, channelMax: 9, frameMax: 10_000 });
+});
+
+test.each(["consumer_priorities", "direct_reply_to", "per_consumer_qos"])("it announces %s", async (capability) => {
+  const { serverProperties } = await (await (await startBroker()).dial()).greet();
+  expect(asBoolean(asTable(serverProperties.get("capabilities")).get(capability))).toBe(true);
 });
 
 test.each([
