@@ -88,6 +88,11 @@ export function recordSize(record: RecordHead): number {
   return headSize(record) + (record.bodyId === 0 ? 0 : CHECKSUM_BYTES + record.bodyBytes);
 }
 
+/** What a body takes in a record of its own. */
+export function copySize(bodyBytes: number): number {
+  return RECORD_HEADER_BYTES + CHECKSUM_BYTES + bodyBytes;
+}
+
 export function writeRecordHead(bytes: Buffer, at: number, record: RecordHead): void {
   bytes[at + 4] = record.kind;
   bytes.writeUIntLE(record.group, at + 5, 6);

@@ -5,7 +5,7 @@ import type { Random } from "../platform/random.ts";
 import { type Body, createBody } from "./body.ts";
 import { Cache } from "./cache.ts";
 import { OpenSegment } from "./flush.ts";
-import { encodeManifest, RecordKind } from "./format.ts";
+import { copySize, encodeManifest, RecordKind } from "./format.ts";
 import { readBodies } from "./reader.ts";
 import type { Recovery } from "./recovery.ts";
 import { indexFile, Segment, segmentFile } from "./segment.ts";
@@ -214,13 +214,13 @@ export class Log {
 
   #countIn(body: Body): void {
     if (!body.segment) return;
-    body.segment.liveBytes += body.sizeBytes;
+    body.segment.liveBytes += copySize(body.sizeBytes);
     body.segment.bodies.push(body);
   }
 
   #countOut({ segment, sizeBytes }: Body): void {
     if (!segment) return;
-    segment.liveBytes -= sizeBytes;
+    segment.liveBytes -= copySize(sizeBytes);
     if (segment.liveBytes === 0 && segment.isSealed) this.onGarbage();
   }
 }

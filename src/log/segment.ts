@@ -23,7 +23,7 @@ export class Segment {
   /** With what has been appended and is not yet written. */
   sizeBytes: number = SEGMENT_HEADER_BYTES;
   syncedBytes = 0;
-  /** The bodies in it that a group still holds. */
+  /** What it would take to copy the bodies in it that a group still holds. */
   liveBytes = 0;
   /** Whether it is complete on disk, with its index, and so may be compacted. */
   isSealed = false;

@@ -76,6 +76,26 @@ test("mostly live segments are left alone, even in an alarm", async () => {
   expect(setup.disk.files(DATA)).toEqual(expect.arrayContaining(withBodies));
 });
 
+test("bodies that are smaller than their records' headers are not copied again and again", async () => {
+  const machine = new Machine(1, { segmentBytes: SEGMENT_BYTES });
+  const store = await Store.open(machine);
+  for (let i = 0; i < 4000; i++) store.put(GROUPS[0], 10);
+  store.groups.get(GROUPS[0]).checkpoint = function () {
+    this.snapshotSegment = store.log.appendSnapshot(GROUPS[0], Buffer.from("small")).number;
+  };
+  await machine.settle();
+  const compactor = store.startCompactor();
+  const pokeInAlarm = async () => {
+    compactor.poke(true);
+    for (let steps = 0; steps < 1000 && (await machine.step()); steps++);
+  };
+  for (let i = 0; i < 3; i++) await pokeInAlarm();
+
+  machine.disk.counts = {};
+  await pokeInAlarm();
+  expect(machine.disk.counts).toEqual({});
+});
+
 test("a little garbage is tolerated, but not in an alarm", async () => {
   const setup = await filled(3, firstOfSegment);
   await compact(setup);
