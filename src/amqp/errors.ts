@@ -48,6 +48,10 @@ export class AmqpError extends Error {
   }
 }
 
+export function refusal(reason: string): AmqpError {
+  return new AmqpError("PRECONDITION_FAILED", reason);
+}
+
 function fitShortString(text: string): string {
   const bytes = Buffer.from(text);
   if (bytes.length <= SHORT_STRING_MAX_BYTES) return bytes.toString();

@@ -1,9 +1,10 @@
+import { refusal } from "../amqp/errors.ts";
 import type { MoveQueue } from "../catalog/commands.ts";
 import { holdersOf } from "../catalog/plans/nodes.ts";
 import type { Groups } from "../groups/groups.ts";
 import type { QueueClient } from "../groups/queue-client.ts";
 import type { Procedure } from "../peers/calls.ts";
-import { OPERATION_PATIENCE_MS, refusal, requireMajority } from "./node-operations.ts";
+import { OPERATION_PATIENCE_MS, requireMajority } from "./node-operations.ts";
 
 export interface MemberStatus {
   readonly node: string;

@@ -1,4 +1,4 @@
-import { AmqpError } from "../amqp/errors.ts";
+import { AmqpError, refusal } from "../amqp/errors.ts";
 import type { NodeRecord } from "../catalog/records.ts";
 import type { Resource } from "../flow/alarms.ts";
 import type { Groups } from "../groups/groups.ts";
@@ -124,8 +124,4 @@ export class NodeOperations {
 
 export function requireMajority({ peers }: Groups): void {
   if (!peers.hasLease) throw refusal("this node cannot reach a majority of its cluster");
-}
-
-export function refusal(reason: string): AmqpError {
-  return new AmqpError("PRECONDITION_FAILED", reason);
 }

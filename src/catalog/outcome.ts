@@ -10,7 +10,6 @@ export interface Outcome {
   readonly deletedQueues: readonly QueueRecord[];
   /** Those whose members have changed. */
   readonly movedQueues?: readonly QueueRecord[];
-  readonly haveNodesChanged?: boolean;
   /** Any queue may now have other effective arguments. */
   readonly havePoliciesChanged?: boolean;
   /** Someone who is connected may have lost a right. */

@@ -12,6 +12,7 @@ const QUEUE_TYPE = "x-queue-type";
 const DEAD_LETTER_EXCHANGE = "x-dead-letter-exchange";
 const PRIORITY_MAX = 255;
 export const OVERFLOWS = ["drop-head", "reject-publish", "reject-publish-dlx"] as const;
+export const LEADER_LOCATORS = ["client-local", "balanced", "random", "least-leaders"] as const;
 
 interface Rule {
   /** The queue types that take the argument. The others refuse it when new, and ignore it in a redeclare. */
@@ -70,7 +71,7 @@ const RULES: ReadonlyMap<string, Rule> = new Map(
     "x-queue-master-locator": { types: CLASSIC, check: anything },
     "x-queue-leader-locator": {
       types: BOTH,
-      check: oneOf(["client-local", "balanced", "random", "least-leaders"], () => "invalid_queue_locator_arg"),
+      check: oneOf(LEADER_LOCATORS, () => "invalid_queue_locator_arg"),
     },
     "x-max-age": STREAMS_ONLY,
     "x-stream-max-segment-size-bytes": STREAMS_ONLY,

@@ -1,4 +1,4 @@
-import type { Body } from "../log/body.ts";
+import { chunksOf } from "../log/body.ts";
 import type { Log } from "../log/log.ts";
 import type { Calls } from "../peers/calls.ts";
 import type { Reach } from "../queue/state.ts";
@@ -61,7 +61,7 @@ export class SnapshotSender {
     const reach = await this.#step({ kind: "begin", group: group.id });
     if (!reach || !group.leadsIn(term)) return false;
     const { point, image } = group.snapshot(reach);
-    for (const bodies of chunksOf(image.bodies)) {
+    for (const bodies of chunksOf(image.bodies, CHUNK_BYTES)) {
       if (!group.leadsIn(term)) return false;
       const blobs = cachedBlobs(bodies) ?? (await readBlobs(this.#log, bodies));
       const sizes = bodies.map((body) => body.sizeBytes);
@@ -72,12 +72,5 @@ export class SnapshotSender {
 
   async #step(step: SnapshotStep, blobs?: readonly Buffer[]): Promise<Reach | false> {
     return !this.#isClosed && this.#calls.call(this.#member, SNAPSHOT_STEP, step, blobs).catch(() => false as const);
-  }
-}
-
-function* chunksOf(bodies: readonly Body[]): Generator<Body[]> {
-  for (let from = 0, to = 0; from < bodies.length; from = to) {
-    for (let bytes = 0; bytes < CHUNK_BYTES && to < bodies.length; to++) bytes += (bodies[to] as Body).sizeBytes;
-    yield bodies.slice(from, to);
   }
 }

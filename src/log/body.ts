@@ -29,3 +29,11 @@ export function isAbsent({ isLive, bytes, segment }: Body): boolean {
 export function createBody(id: number, sizeBytes: number): Body {
   return { id, sizeBytes, bytes: undefined, slab: undefined, segment: undefined, offset: 0, isLive: false };
 }
+
+/** Cuts bodies into runs, each of which ends with the body that brings it to `chunkBytes`. */
+export function* chunksOf(bodies: readonly Body[], chunkBytes: number): Generator<Body[]> {
+  for (let from = 0, to = 0; from < bodies.length; from = to) {
+    for (let bytes = 0; bytes < chunkBytes && to < bodies.length; to++) bytes += (bodies[to] as Body).sizeBytes;
+    yield bodies.slice(from, to);
+  }
+}

@@ -1,4 +1,5 @@
 import { Gather } from "../flow/gather.ts";
+import { chunksOf } from "./body.ts";
 import type { Log } from "./log.ts";
 import type { Segment } from "./segment.ts";
 
@@ -118,9 +119,7 @@ export class Compactor {
   async #evacuate(segment: Segment): Promise<void> {
     const left = segment.bodies.filter((body) => body.isLive && body.segment === segment);
     left.sort((a, b) => a.offset - b.offset);
-    for (let from = 0, to = 0; from < left.length; from = to) {
-      for (let bytes = 0; bytes < COPY_STEP_BYTES && to < left.length; to++) bytes += left[to]?.sizeBytes ?? 0;
-      const step = left.slice(from, to);
+    for (const step of chunksOf(left, COPY_STEP_BYTES)) {
       const found = await this.#log.read(step);
       for (const [i, body] of step.entries()) if (body.isLive) this.#log.appendCopy(body, found[i] as Buffer);
       await this.#log.synced();

@@ -1,11 +1,11 @@
 // From RabbitMQ's JSON to the catalog's commands.
 import { createHash } from "node:crypto";
 import type { z } from "zod";
+import { refusal } from "../../amqp/errors.ts";
 import type { Declaration, PutPolicy, UpdateUser } from "../../catalog/commands.ts";
 import { hashPassword, passwordMatches, SALT_BYTES } from "../../catalog/passwords.ts";
 import type { Policy } from "../../catalog/records.ts";
 import type { Broker } from "../broker.ts";
-import { refusal } from "../node-operations.ts";
 import { conform } from "./json.ts";
 import { limits, policyShape, type userShape, type vhostShape } from "./shapes.ts";
 

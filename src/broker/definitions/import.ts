@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { refusal } from "../../amqp/errors.ts";
 import type { Declaration, DeclareQueue } from "../../catalog/commands.ts";
 import { DEFAULT_EXCHANGE, isReserved } from "../../catalog/names.ts";
 import { placementOf } from "../../catalog/queue-arguments.ts";
 import type { Broker } from "../broker.ts";
-import { refusal } from "../node-operations.ts";
 import { declareParameter, declarePolicy, declareUser, declareVhost } from "./declarations.ts";
 import { conform } from "./json.ts";
 import * as shapes from "./shapes.ts";

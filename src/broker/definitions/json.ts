@@ -1,7 +1,7 @@
 // JSON that people write. An error names the place, and repeats none of the text, which may hold passwords.
 import type { z } from "zod";
+import { refusal } from "../../amqp/errors.ts";
 import { FIELD_NESTING_MAX } from "../../amqp/field-table-codec.ts";
-import { refusal } from "../node-operations.ts";
 
 /** It bounds every recursion over what was read, and has room for the deepest table within definitions. */
 const JSON_NESTING_MAX = FIELD_NESTING_MAX + 10;

@@ -1,14 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
-import { AmqpError } from "../../amqp/errors.ts";
+import { refusal } from "../../amqp/errors.ts";
 import { MAX_NODES } from "../../settings/values.ts";
 import type { ForgetNode, Found, MoveQueue, PutNode, QueueMoved } from "../commands.ts";
 import { describe } from "../names.ts";
-import { DONE, type Outcome, type Plan } from "../outcome.ts";
+import { DONE, type Plan } from "../outcome.ts";
 import type { NodeRecord, QueueRecord } from "../records.ts";
 import type { CatalogState } from "../state.ts";
 import { planAddVhost } from "./vhosts.ts";
 
-const NODES_CHANGED: Outcome = { ...DONE, haveNodesChanged: true };
 const QUEUES_NAMED_IN_REFUSAL = 3;
 
 export function planFound(state: CatalogState, { nodes, vhost, user }: Found): Plan {
@@ -17,10 +16,10 @@ export function planFound(state: CatalogState, { nodes, vhost, user }: Found): P
   return () => {
     for (const node of nodes) state.nodes.set(node.member, node);
     if (typeof addVhost === "function") addVhost();
-    if (!user) return NODES_CHANGED;
+    if (!user) return DONE;
     state.users.put(user);
     state.requireVhost(vhost).permissions.put({ vhost, user: user.name, configure: ".*", write: ".*", read: ".*" });
-    return NODES_CHANGED;
+    return DONE;
   };
 }
 
@@ -29,7 +28,7 @@ export function planPutNode(state: CatalogState, { node }: PutNode): Plan {
   checkCanJoin(state, node, node.member);
   return () => {
     state.nodes.set(node.member, node);
-    return NODES_CHANGED;
+    return DONE;
   };
 }
 
@@ -57,7 +56,7 @@ export function planForgetNode(state: CatalogState, { member, successor, deletes
     for (const queue of moved) {
       move(queue, [...without(queue.members, member), ...(successor ? [successor.member] : [])]);
     }
-    return { ...NODES_CHANGED, deletedQueues: lost, movedQueues: moved };
+    return { ...DONE, deletedQueues: lost, movedQueues: moved };
   };
 }
 
@@ -127,8 +126,4 @@ function checkCanJoin(state: CatalogState, node: NodeRecord, replaced: string): 
 
 function without(members: readonly string[], member: string): string[] {
   return members.filter((other) => other !== member);
-}
-
-function refusal(reason: string): AmqpError {
-  return new AmqpError("PRECONDITION_FAILED", reason);
 }

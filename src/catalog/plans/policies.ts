@@ -1,4 +1,4 @@
-import { AmqpError } from "../../amqp/errors.ts";
+import { refusal } from "../../amqp/errors.ts";
 import type { DeletePolicy, PutPolicy } from "../commands.ts";
 import { checkName, checkOneOf } from "../names.ts";
 import { DONE, type Outcome, type Plan } from "../outcome.ts";
@@ -26,8 +26,4 @@ export function planPutPolicy(state: CatalogState, { kind: _, ...policy }: PutPo
 
 export function planDeletePolicy(state: CatalogState, { vhost, name, isOperator }: DeletePolicy): Plan {
   return state.requireVhost(vhost).policySet(isOperator).planDelete(name, POLICIES_CHANGED);
-}
-
-function refusal(reason: string): AmqpError {
-  return new AmqpError("PRECONDITION_FAILED", reason);
 }

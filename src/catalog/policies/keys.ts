@@ -4,6 +4,7 @@ import { AmqpError } from "../../amqp/errors.ts";
 import { TTL_MAX_MS } from "../../amqp/expiration.ts";
 import { asInteger, asText, type FieldTable, type FieldValue, textField } from "../../amqp/field-table.ts";
 import { SHORT_STRING_MAX_BYTES } from "../../amqp/frames.ts";
+import { LEADER_LOCATORS, OVERFLOWS } from "../queue-arguments.ts";
 import { ALTERNATE_EXCHANGE, type Definition, type Policy, type QueueRecord, type QueueType } from "../records.ts";
 
 type Value = Definition[string];
@@ -48,7 +49,7 @@ const KEYS: ReadonlyMap<string, Key> = new Map(
     "max-length-bytes": { ...whole(0), ...LIMIT },
     "max-in-memory-length": { ...whole(0), ...LIMIT, onlyFor: "quorum" },
     "max-in-memory-bytes": { ...whole(0), ...LIMIT, onlyFor: "quorum" },
-    overflow: { ...oneOf("drop-head", "reject-publish", "reject-publish-dlx"), isForOperators: true },
+    overflow: { ...oneOf(...OVERFLOWS), isForOperators: true },
     "delivery-limit": {
       ...whole(-1),
       onlyFor: "quorum",
@@ -59,7 +60,7 @@ const KEYS: ReadonlyMap<string, Key> = new Map(
     "consumer-timeout": { ...whole(1), stricter: Math.min },
     "queue-mode": { ...oneOf("default", "lazy"), onlyFor: "classic" },
     "queue-version": { ...oneOf(1, 2), onlyFor: "classic", isForOperators: true },
-    "queue-leader-locator": oneOf("client-local", "balanced", "random", "least-leaders"),
+    "queue-leader-locator": oneOf(...LEADER_LOCATORS),
     "queue-master-locator": { ...oneOf("client-local", "balanced", "random", "min-masters"), onlyFor: "classic" },
     "target-group-size": { ...whole(1), onlyFor: "quorum", isForOperators: true, stricter: Math.max },
   }),
