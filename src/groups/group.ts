@@ -11,6 +11,7 @@ import { Raft } from "../raft/raft.ts";
 import type { Ready } from "../raft/ready.ts";
 import { type Checkpoint, commandBytes, detached, type GroupEntry, type Payload } from "./group-records.ts";
 import { GroupStore, type Stored } from "./group-store.ts";
+import type { Inventory } from "./inventory.ts";
 import type { Machine, Office } from "./machine.ts";
 import { Proposals } from "./proposals.ts";
 import { trimEntries } from "./retention.ts";
@@ -42,6 +43,12 @@ export interface GroupOptions {
 export interface Snapshot {
   readonly point: SnapshotPoint;
   readonly image: Image;
+}
+
+/** What a state holds after the committed entry at `index`. */
+export interface Stock {
+  readonly index: number;
+  readonly inventory: Inventory;
 }
 
 /** The election timeout is only the last resort: the failure detector starts an election much sooner. */
@@ -188,6 +195,19 @@ export class Group implements Tenant {
     return { point: this.#appliedPoint(), image: this.#machine.snapshot(reach) };
   }
 
+  stock(): Stock | undefined {
+    const inventory = this.#machine.inventory?.();
+    return inventory && { index: this.appliedIndex, inventory };
+  }
+
+  /** Lets go of the bodies that committed entries remove. This member cannot lead before it has applied those. */
+  shed({ index, inventory }: Stock): void {
+    this.#drain();
+    if (this.#isClosed || index <= this.appliedIndex) return;
+    const commands = this.#unappliedUpTo(index).flatMap((entry) => (entry.kind === "command" ? [entry.command] : []));
+    this.#machine.shed?.(inventory, commands);
+  }
+
   snapshotFailed(member: MemberId): void {
     this.raft.snapshotFailed(member);
     this.#touch();
@@ -209,10 +229,7 @@ export class Group implements Tenant {
 
   checkpoint(): void {
     const snapshot = this.snapshot();
-    const entries: GroupEntry[] = [];
-    for (let index = this.appliedIndex + 1; index <= this.raft.lastIndex; index++) {
-      entries.push(this.raft.entryAt(index) as GroupEntry);
-    }
+    const entries = this.#unappliedUpTo(this.raft.lastIndex);
     this.#store.write({ ...snapshot, hardState: this.raft.hardState, entries });
   }
 
@@ -300,6 +317,11 @@ export class Group implements Tenant {
     // The followers alone are a majority, and would let a leader's slow disk fall ever further behind.
     if (this.#context.log.isFarBehind) doneIndex = Math.min(doneIndex, this.storedIndex);
     this.#proposals.doneUpTo(doneIndex);
+  }
+
+  #unappliedUpTo(lastIndex: number): GroupEntry[] {
+    const length = Math.min(lastIndex, this.raft.lastIndex) - this.appliedIndex;
+    return Array.from({ length }, (_, i) => this.raft.entryAt(this.appliedIndex + 1 + i) as GroupEntry);
   }
 
   #appliedPoint(): SnapshotPoint {

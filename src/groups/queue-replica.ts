@@ -11,6 +11,8 @@ import { QueueLeader } from "../queue/leader.ts";
 import type { QueueRules } from "../queue/rules.ts";
 import { type Image, QueueState, type Reach } from "../queue/state.ts";
 import { Group, type GroupContext, type GroupOptions } from "./group.ts";
+import type { Payload } from "./group-records.ts";
+import { bodiesGoneBy, type Inventory, inventoryOf } from "./inventory.ts";
 import type { Machine, Office } from "./machine.ts";
 
 export interface ReplicaContext extends GroupContext {
@@ -85,6 +87,14 @@ export class QueueReplica implements Machine, Journal, Lease {
 
   restore(image: Image, reach?: Reach): void {
     this.state.restore(image, reach);
+  }
+
+  inventory(): Inventory {
+    return inventoryOf(this.state);
+  }
+
+  shed(later: Inventory, unapplied: readonly Payload[]): void {
+    for (const body of bodiesGoneBy(later, this.state, unapplied)) this.#context.log.release(body);
   }
 
   lead(office: Office): void {

@@ -4,11 +4,12 @@ import type { Log } from "../log/log.ts";
 import type { Procedure } from "../peers/calls.ts";
 import type { Reach } from "../queue/state.ts";
 import type { SnapshotPoint } from "../raft/entry.ts";
-import type { Group } from "./group.ts";
+import type { Group, Stock } from "./group.ts";
 
 /** The blobs of `bodies` are the next of the machine's bodies, and that of `end` is its state. */
 export type SnapshotStep = { readonly group: number } & (
-  | { readonly kind: "begin" | "abort" }
+  | { readonly kind: "begin"; readonly stock?: Stock | undefined }
+  | { readonly kind: "abort" }
   | { readonly kind: "bodies"; readonly sizes: readonly number[] }
   | { readonly kind: "end"; readonly term: number; readonly point: SnapshotPoint }
 );
@@ -36,10 +37,13 @@ export class SnapshotReceiver {
   }
 
   async take(step: SnapshotStep, blobs: readonly Buffer[], group: Group | undefined): Promise<Reach | false> {
-    if (step.kind === "begin") this.#abandon(step.group);
-    if (step.kind === "begin" && group) this.#transfers.set(step.group, { group, reach: group.reach, bodies: [] });
+    if (step.kind === "begin") {
+      this.#abandon(step.group);
+      // First, since what the snapshot would free may be all that leaves no room for it.
+      if (step.stock) group?.shed(step.stock);
+      if (group) this.#transfers.set(step.group, { group, reach: group.reach, bodies: [] });
+    }
     const transfer = this.#transfers.get(step.group);
-    // One without bodies may be just what frees the disk.
     const lacksRoom = step.kind === "bodies" && this.#alarms.isRaised("disk");
     if (!transfer || transfer.group !== group || step.kind === "abort" || lacksRoom) {
       this.#abandon(step.group);

@@ -58,7 +58,7 @@ export class SnapshotSender {
   }
 
   async #transfer(group: Group, term: number): Promise<boolean> {
-    const reach = await this.#step({ kind: "begin", group: group.id });
+    const reach = await this.#step({ kind: "begin", group: group.id, stock: group.stock() });
     if (!reach || !group.leadsIn(term)) return false;
     const { point, image } = group.snapshot(reach);
     for (const bodies of chunksOf(image.bodies, CHUNK_BYTES)) {

@@ -1,3 +1,5 @@
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { SnapshotReceiver } from "../../src/groups/snapshot-receiver.ts";
 import { declare, drain, drainNumbers, numbered, numberOf, publish, publishOne, range } from "../support/clients.ts";
@@ -64,6 +66,38 @@ test("a member in a disk alarm refuses a snapshot's bodies, and catches up after
   expect(steps("end")).toEqual([]);
   behind.disk.freeBytes = 2 ** 40;
   await expectAllFrom(setup);
+});
+
+test("a member whose disk is full of messages that are gone makes room for the snapshot that it needs", async () => {
+  const settings = { "storage.segment_size": "1MiB", "disk_free_limit.absolute": "4MiB" };
+  const [first, second, full] = (await startCluster(3, settings)).nodes;
+  const channel = await first.channel();
+  await declare(channel, "q", "quorum");
+  await second.stop();
+  // A restart applies only some of so many entries.
+  await publishUnbatched(channel, "q", range(1, 800), 20_000);
+  await second.start();
+  await full.stop();
+  await channel.purgeQueue("q");
+  await publishUnbatched(channel, "q", range(801, 2000));
+  await channel.purgeQueue("q");
+  await publish(channel, "q", range(2001, 2005), { bodyBytes: MIB });
+  await Promise.all([first.stop(), second.stop()]);
+  await Promise.all([first.start(), second.start()]);
+
+  const sizeOf = (file) => statSync(join(full.dataDir, file), { throwIfNoEntry: false })?.size ?? 0;
+  const usedBytes = () => readdirSync(full.dataDir).reduce((sum, file) => sum + sizeOf(file), 0);
+  Object.defineProperty(full.disk, "freeBytes", { get: () => Math.max(1000, 12 * MIB - usedBytes()) });
+  await full.start();
+  await full.logged({ level: "warn", resource: "disk" });
+  await eventually(async () => expect(await full.metric("rabbitmq_raft_last_applied")).toBeGreaterThan(2000));
+
+  for (const { name } of [first, second]) {
+    expect((await full.api("DELETE", "/queues/quorum/%2F/q/replicas/delete", { node: name })).status).toBe(204);
+  }
+  await full.restart();
+  await publish(await first.channel(), "q", [2006]);
+  expect(await drainNumbers(await full.channel(), "q")).toEqual(range(2001, 2006));
 });
 
 test("a leader whose disk is far behind stops confirming, although its followers are a majority", async () => {
