@@ -1,13 +1,24 @@
 import { AmqpError, refusal } from "../amqp/errors.ts";
-import type { NodeRecord } from "../catalog/records.ts";
+import { holdersOf } from "../catalog/plans/nodes.ts";
+import type { NodeRecord, QueueRecord } from "../catalog/records.ts";
 import type { Resource } from "../flow/alarms.ts";
 import type { Groups } from "../groups/groups.ts";
+import type { Procedure } from "../peers/calls.ts";
 import { formatAddress } from "../platform/network.ts";
 
 /** How long an operation waits to see its change through. The cluster goes on with it after that. */
 export const OPERATION_PATIENCE_MS = 30_000;
 /** A node that was started a moment ago has not called yet. */
 const STRANGER_PATIENCE_MS = 3000;
+
+/** What one member knows of its queue's group. A blank one knows of no voter. */
+interface GroupView {
+  readonly voters: readonly string[];
+  readonly term: number;
+  readonly lastIndex: number;
+}
+
+const GROUP_VIEW: Procedure<number, GroupView> = { name: "group-view" };
 
 export interface NodeStatus {
   readonly name: string;
@@ -36,6 +47,10 @@ export class NodeOperations {
 
   constructor(groups: Groups) {
     this.#groups = groups;
+    groups.calls.serve(GROUP_VIEW, (id) => {
+      const { membership, term = 0, lastIndex = 0 } = groups.queues.replicas.get(id)?.group?.raft ?? {};
+      return { voters: membership?.voters ?? [], term, lastIndex };
+    });
   }
 
   status(): ClusterStatus {
@@ -84,8 +99,26 @@ export class NodeOperations {
   }
 
   async #remove({ member }: NodeRecord, successor: NodeRecord | undefined, deletesQueues: boolean): Promise<boolean> {
-    await this.#groups.change({ kind: "forget-node", member, successor, deletesQueues });
+    const moving = [...this.#groups.catalog.queues()].filter(
+      (queue) => queue.leaving && holdersOf(queue).includes(member),
+    );
+    const voters = Object.fromEntries(
+      await Promise.all(moving.map(async (queue) => [queue.id, await this.#votersOf(queue)])),
+    );
+    await this.#groups.change({ kind: "forget-node", member, successor, deletesQueues, voters });
     return this.#votersFollow();
+  }
+
+  /** The catalog knows only where a queue is to be. How far it has come, its most advanced member says. */
+  async #votersOf(queue: QueueRecord): Promise<readonly string[]> {
+    const holders = holdersOf(queue);
+    const views = await Promise.all(
+      holders.map((holder) => this.#groups.calls.call(holder, GROUP_VIEW, queue.id).catch(() => undefined)),
+    );
+    const [latest] = views
+      .flatMap((view) => (view?.voters.length ? [view] : []))
+      .sort((a, b) => b.term - a.term || b.lastIndex - a.lastIndex);
+    return latest?.voters ?? holders.filter((_, i) => !views[i]);
   }
 
   #stopped(name: string): NodeRecord {

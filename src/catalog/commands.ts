@@ -173,6 +173,8 @@ export interface ForgetNode {
   readonly successor?: NodeRecord;
   /** Without this, the command is refused if a durable queue cannot live on without the node. */
   readonly deletesQueues: boolean;
+  /** By id, who votes in the queues that are changing their members. Of any other, all who hold it are taken to. */
+  readonly voters?: Readonly<Record<number, readonly string[]>>;
 }
 
 export interface MoveQueue {

@@ -1,6 +1,8 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { Group } from "../../src/groups/group.ts";
 import { declare, drainNumbers, publish, range } from "../support/clients.ts";
 import { Cluster, leaderOf, memberNames, members, nodeStates, startCluster, untilLinked } from "../support/cluster.ts";
+import { eventually } from "../support/waiting.ts";
 
 const DONE = { status: 204 };
 const NAMES = ["n1", "n2", "n3"];
@@ -22,6 +24,29 @@ async function expectWhole(node, queue) {
 
 const grow = (via, queue, node) => via.api("POST", `/queues/quorum/%2F/${queue}/replicas/add`, { node });
 const shrink = (via, queue, node) => via.api("DELETE", `/queues/quorum/%2F/${queue}/replicas/delete`, { node });
+
+/** As if newcomers never caught up, in the groups that `isMeant` picks. */
+function withholdPromotions(isMeant) {
+  const { changeMembership } = Group.prototype;
+  const spy = vi.spyOn(Group.prototype, "changeMembership").mockImplementation(function (change) {
+    return !(change.kind === "promote" && isMeant(this.id)) && changeMembership.call(this, change);
+  });
+  onTestFinished(() => spy.mockRestore());
+}
+
+/** Leaves `q` led by the first node, with `voterCount` voters and a learner. */
+async function withLearner(voterCount) {
+  const { nodes } = await startCluster();
+  await fill(nodes[0], "q", "quorum", { "x-quorum-initial-group-size": voterCount });
+  const voters = await memberNames(nodes[0], "q");
+  const learner = nodes.find(({ name }) => !voters.includes(name));
+  withholdPromotions((group) => group > 0);
+  // Its answer would come only with the promotion.
+  grow(nodes[0], "q", learner.name).catch(() => {});
+  const role = expect.objectContaining({ node: learner.name, role: "learner" });
+  await eventually(async () => expect(await members(nodes[0], "q")).toContainEqual(role));
+  return { leader: nodes[0], learner };
+}
 
 test("a node that ran alone grows into a cluster that outlives it", async () => {
   const cluster = new Cluster();
@@ -96,6 +121,23 @@ test("a stopped node is forgotten, its own queues only on request, and it cannot
   for (const node of [first, second, third]) node.expectedErrors.push("peer refused");
   await third.open();
   await third.logged({ reason: "this node was forgotten: it can return only with a blank data directory" });
+});
+
+test("a learner does not make up for a voter that is forgotten", async () => {
+  const { leader, learner } = await withLearner(2);
+  leader.network.pull();
+  await eventually(async () => expect((await nodeStates(learner)).n1).toBe("down"));
+  expect(await learner.api("DELETE", "/cluster/nodes/n1")).toEqual(refusal("--delete-queues: queue 'q'"));
+  expect(await learner.api("DELETE", "/cluster/nodes/n1?delete_queues=true")).toEqual(DONE);
+  await expect((await learner.channel()).checkQueue("q")).rejects.toThrow("no queue 'q'");
+});
+
+test("forgetting a learner costs no queue", async () => {
+  const { leader, learner } = await withLearner(1);
+  learner.network.pull();
+  await eventually(async () => expect((await nodeStates(leader))[learner.name]).toBe("down"));
+  expect(await leader.api("DELETE", `/cluster/nodes/${learner.name}`)).toEqual(DONE);
+  await expectWhole(leader, "q");
 });
 
 test("a queue moves to other nodes and back under a publisher, which notices nothing", async () => {

@@ -32,14 +32,15 @@ export function planPutNode(state: CatalogState, { node }: PutNode): Plan {
   };
 }
 
-export function planForgetNode(state: CatalogState, { member, successor, deletesQueues }: ForgetNode): Plan {
+export function planForgetNode(state: CatalogState, command: ForgetNode): Plan {
+  const { member, successor, deletesQueues } = command;
   const node = state.nodes.get(member);
   // A replacement that is asked for twice finds the successor in its place already.
   if (!node || successor?.member === member) return DONE;
   if (successor) checkCanJoin(state, successor, member);
   const affected = [...state.queuesById.values()].filter((queue) => holdersOf(queue).includes(member));
-  const lost = affected.filter((queue) => !outlives(state, queue, member));
-  const moved = affected.filter((queue) => outlives(state, queue, member) && queue.members.includes(member));
+  const lost = affected.filter((queue) => !outlives(state, queue, command));
+  const moved = affected.filter((queue) => outlives(state, queue, command) && queue.members.includes(member));
   const durable = lost.filter((queue) => queue.durable);
   if (durable.length > 0 && !deletesQueues) {
     const named = durable.slice(0, QUEUES_NAMED_IN_REFUSAL).map((queue) => describe("queue", queue));
@@ -109,11 +110,11 @@ function move(queue: QueueRecord, members: readonly string[]): void {
   queue.moves = (queue.moves ?? 0) + 1;
 }
 
-/** A group changes its members only with a majority of them. */
-function outlives(state: CatalogState, queue: QueueRecord, member: string): boolean {
-  const holders = holdersOf(queue);
-  const left = holders.filter((holder) => holder !== member && !state.forgotten.has(holder));
-  return 2 * left.length > holders.length && without(queue.members, member).length > 0;
+/** A group changes its members only with a majority of its voters. */
+function outlives(state: CatalogState, queue: QueueRecord, { member, voters: known }: ForgetNode): boolean {
+  const voters = (queue.leaving && known?.[queue.id]) ?? holdersOf(queue);
+  const left = voters.filter((voter) => voter !== member && !state.forgotten.has(voter));
+  return 2 * left.length > voters.length && without(queue.members, member).length > 0;
 }
 
 /** `replaced` is the member whose name and place the node may take. */
