@@ -127,9 +127,11 @@ export class Groups implements Parts, Roster {
     const charter = await admission.open();
     if (!identity.charter) await this.#adopt(charter);
     this.#reportWaiting();
+    const { voters, learners } = catalogReplica.group.raft.membership;
+    const alone = voters.length > 0 && [...voters, ...learners].every((other) => other === member);
     const proposals: Command[] = [
       ...(this.catalog.nodes.size === 0 ? [{ kind: "found", nodes: charter.founders, ...furniture } as const] : []),
-      { kind: "node-started", member, boot, alone: this.voters.length === 1 },
+      { kind: "node-started", member, boot, alone },
       { kind: "put-node", node: admission.own },
     ];
     for (const { refusal } of await Promise.all(proposals.map((command) => catalogReplica.propose(command)))) {

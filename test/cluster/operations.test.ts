@@ -72,6 +72,26 @@ test("a node that ran alone grows into a cluster that outlives it", async () => 
   await expectWhole(others[1], "q");
 });
 
+test("transient exchanges outlive a restart of either node while the second is still a learner", async () => {
+  const cluster = new Cluster();
+  const [first, second] = ["n1", "n2"].map((name) => cluster.node(name, ["n1", "n2"]));
+  const { peers, ...alone } = first.settings;
+  first.settings = alone;
+  await first.start();
+  first.settings = { ...alone, peers };
+  await first.restart();
+  withholdPromotions(() => true);
+  await second.open();
+  first.api("PUT", "/cluster/nodes/n2").catch(() => {});
+  await second.serving();
+
+  await (await first.channel()).assertExchange("x", "fanout", { durable: false });
+  for (const node of [second, first]) {
+    await node.restart();
+    await expect((await node.channel()).checkExchange("x")).resolves.toBeDefined();
+  }
+});
+
 test("a fourth node is added through one that its list names, and the others find it", async () => {
   const cluster = await startCluster();
   const [first, second] = cluster.nodes;
