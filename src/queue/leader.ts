@@ -111,16 +111,17 @@ export class QueueLeader {
   resumed(): void {
     this.#dispatcher.request();
     this.#options.resumed();
+    // The node may have come back without the consumers that it had.
+    if (this.#isServing) this.#consumerLeft(() => {});
   }
 
   /** The node's lease is over, or it has restarted: its consumers end, and what it held goes to others. */
   expel(member: string): void {
     const attachment = this.holdings.attachments.get(member);
     if (!attachment) return;
-    const hadConsumers = attachment.consumers.length > 0;
     this.holdings.attachments.delete(member);
     this.#dissolve(attachment);
-    if (this.#isServing && hadConsumers) this.#consumerLeft(() => {});
+    if (this.#isServing) this.#consumerLeft(() => {});
   }
 
   /** Every node has attached or is out, so nobody holds what is still unclaimed. */
@@ -266,7 +267,8 @@ export class QueueLeader {
   }
 
   #consumerLeft(done: () => void): void {
-    const wasLast = this.#hasHadConsumer && this.audience.count === 0;
+    // A node that is attaching again has yet to say which of its consumers are left.
+    const wasLast = this.#hasHadConsumer && this.audience.count === 0 && !this.holdings.isAnyResuming;
     if (wasLast && this.#options.autoDelete && !this.#isLeaving) {
       this.#seal(done);
       return;

@@ -91,6 +91,29 @@ test("a classic queue whose home is down says so, and comes back with its messag
   expect(await eventually(async () => drainNumbers(await other.channel(), "q"))).toEqual(range(1, 5));
 });
 
+test("an auto-delete queue goes if its last consumer was cancelled while its home was out of reach", async () => {
+  const [home, other] = (await startCluster()).nodes;
+  await (await home.channel()).assertQueue("q", { durable: true, autoDelete: true });
+  const deliveries = await consume(await other.channel(), "q");
+  home.network.pull();
+  expect(await deliveries.atLeast(1)).toEqual([null]);
+  home.network.plugIn();
+  await eventually(async () => expect((await other.api("GET", "/queues/%2F/q")).status).toBe(404));
+});
+
+test("an auto-delete queue stays if its consumer comes back with the link", async () => {
+  const [home, other] = (await startCluster()).nodes;
+  const channel = await home.channel();
+  await channel.assertQueue("q", { durable: true, autoDelete: true });
+  const consumer = await other.channel();
+  const deliveries = await consume(consumer, "q");
+  home.network.pull();
+  home.network.plugIn();
+  await publish(consumer, "q", [1]);
+  expect((await deliveries.atLeast(1)).map(numberOf)).toEqual([1]);
+  expect((await channel.checkQueue("q")).consumerCount).toBe(1);
+});
+
 test("a follower that missed more than the leader keeps gets a snapshot, with the bodies", async () => {
   const [leader, follower, absent] = (await startCluster()).nodes;
   const channel = await leader.channel();
