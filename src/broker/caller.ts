@@ -33,6 +33,8 @@ export class Caller implements Origin {
   readonly broker: Broker;
   readonly seat: Seat;
   readonly vhostName: string;
+  /** Hears that an exclusive queue is gone without its owner's doing. Clients declare one again only on reconnecting. */
+  onDispossessed: (reason: AmqpError) => void = () => {};
   readonly #userAtLogin: UserRecord;
   readonly #id: string;
   readonly #owned = new Set<QueueClient>();
@@ -199,7 +201,14 @@ export class Caller implements Origin {
 
   #own(queue: QueueClient): void {
     this.#owned.add(queue);
-    void queue.gone().then(() => this.#owned.delete(queue));
+    const replica = this.broker.groups.queues.replicas.get(queue.record.id);
+    void queue.gone().then(() => {
+      this.#owned.delete(queue);
+      // A queue that ends by its owner's word or its own rules is sealed first.
+      if (replica?.state.isSealed) return;
+      const reason = `exclusive ${queue.label} was deleted, by force or while this node was out of touch`;
+      this.onDispossessed(new AmqpError("CONNECTION_FORCED", reason));
+    });
     if (this.#hasLeft) void this.leave();
   }
 }

@@ -256,6 +256,7 @@ export class Connection implements FrameSink {
       wake: this.#reader.wake,
       fail: (error, during) => this.close(error, during && methodKey(during)),
     };
+    terms.caller.onDispossessed = session.fail;
     this.#send({ name: "connection.open-ok" });
     const pulse = new Pulse(terms.heartbeatSeconds, this.#reader, this.#outbox);
     this.#open = { session, channels: new Channels(session), pulse };

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { expect, test } from "vitest";
 import { consume, declare, drain, drainNumbers, numberOf, publish, range, readyCount } from "../support/clients.ts";
-import { CUT_OFF, leaderOf, startCluster } from "../support/cluster.ts";
+import { Cluster, CUT_OFF, leaderOf, startCluster, untilLinked } from "../support/cluster.ts";
 import { eventually } from "../support/waiting.ts";
 
 const LOSSES = { "loses its links": (node) => node.network.pull(), stops: (node) => node.stop() };
@@ -56,6 +56,30 @@ test("a node that stays cut off sends its clients away, and what they held is re
 
   lonely.network.plugIn();
   await publish(await eventually(() => lonely.channel()), "q", [4]);
+});
+
+test("a node that slept while its exclusive queues were deleted closes their connections, and no others", async () => {
+  const names = ["n1", "n2", "n3"];
+  const cluster = new Cluster();
+  // Its own clock is slow, so like a frozen node it never finds that it was cut off for long.
+  const nodes = names.map((name) => cluster.node(name, names, {}, { clockRate: name === "n3" ? 1 : 4 }));
+  await Promise.all(nodes.map((node) => node.start()));
+  await untilLinked(nodes);
+  const [first, , sleeper] = nodes;
+  const [owner, bystander] = [await sleeper.raw(), await sleeper.raw()];
+  await owner.call("queue.declare", { queue: "mine", exclusive: true });
+  await bystander.call("queue.declare", { queue: "brief", exclusive: true });
+  await bystander.call("queue.delete", { queue: "brief" });
+
+  sleeper.network.pull();
+  await eventually(async () => expect((await first.api("GET", "/queues/%2F/mine")).status).toBe(404));
+  sleeper.network.plugIn();
+  await eventually(() => expect(owner.received("connection.close")).not.toEqual([]));
+  expect(await owner.closedByBroker()).toMatchObject({
+    replyCode: 320,
+    replyText: expect.stringContaining("exclusive queue 'mine'"),
+  });
+  await bystander.call("queue.declare", { queue: "mine", exclusive: true });
 });
 
 test("a whole cluster restarts with its queues and messages, once a majority is back", async () => {

@@ -35,9 +35,9 @@ export class Cluster {
   }
 
   /** A blank node that has not started. */
-  node(name, peerNames, settings = {}) {
+  node(name, peerNames, settings = {}, options = {}) {
     const own = { node_name: name, peers: peerList(peerNames), cluster_secret: SECRET };
-    const node = localBroker({ ...this.#settings, ...own, ...settings }, this.#options);
+    const node = localBroker({ ...this.#settings, ...own, ...settings }, { ...this.#options, ...options });
     node.name = name;
     node.network = new Cable(this.#ports);
     // The last node of a test may outlive the others for that long.
