@@ -1,6 +1,6 @@
 import { Catalog } from "../catalog/catalog.ts";
 import { type Command, decodeCommand, encodeCommand } from "../catalog/commands.ts";
-import type { Outcome } from "../catalog/outcome.ts";
+import { DONE, type Outcome } from "../catalog/outcome.ts";
 import type { Sender } from "../queue/senders.ts";
 import type { Image, Reach } from "../queue/state.ts";
 import type { MemberId } from "../raft/membership.ts";
@@ -104,12 +104,14 @@ export class CatalogReplica implements Machine {
     this.catalog = Catalog.restore(catalog);
     this.snapshotBytes = state.length;
     this.#events.replaced();
-    // The snapshot hides the outcome of a command, so it is made again, which changes nothing more.
+    // The snapshot hides the outcomes of the commands in it. A removal must not hit what has been made again since. Any
+    // other is repeated for its outcome, and counts as made now, after whatever others have done meanwhile.
     const own = this.#progress.get(this.#sender.member);
     for (const [sequence, { command, resolve }] of [...this.#pending]) {
       if (own?.boot !== this.#sender.boot || sequence > own.sequence) break;
       this.#pending.delete(sequence);
-      this.#propose(command, resolve);
+      if (isPlainRemoval(command)) resolve(DONE);
+      else this.#propose(command, resolve);
     }
   }
 
@@ -141,4 +143,10 @@ export class CatalogReplica implements Machine {
     if (this.#seat.member === this.#sender.member) this.take(proposals);
     else this.#events.forward(this.#seat.member, proposals);
   }
+}
+
+/** Whether all that can come of a command, once it has passed its preview, is that its object is gone. */
+function isPlainRemoval(command: Command): boolean {
+  if (command.kind === "delete-exchange") return !command.ifUnused;
+  return command.kind === "unbind" || command.kind.startsWith("delete-");
 }
