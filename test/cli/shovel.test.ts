@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { PropertyList, shortString } from "../../src/amqp/property-list.ts";
 import { clientOf } from "../api/support.ts";
 import { startBroker } from "../support/broker.ts";
 import { declare, drain, drainNumbers, numberOf, publish, range, readyCount } from "../support/clients.ts";
@@ -23,6 +24,28 @@ test("it moves all in order, with their properties, and ends", async () => {
   expect(moved.map(numberOf)).toEqual(range(1, 1001));
   expect([moved[0].properties, moved[1000].properties]).toMatchObject([{ deliveryMode: 2 }, properties]);
   expect([await readyCount(from, "q"), await readyCount(to, "other")]).toEqual([0, 0]);
+});
+
+test("properties arrive byte for byte", async () => {
+  const { source, destination, args } = await start(0);
+  const list = new PropertyList();
+  list.values.set("correlationId", shortString(Buffer.of(0xff, 0)));
+  list.values.set("timestamp", Buffer.alloc(8, 0x7e));
+  list.headers = new Map([
+    ["id", { type: "long", value: 1234567890123456789n }],
+    ["raw", { type: "longstr", value: Buffer.of(0xff, 0xfe) }],
+    ["within", { type: "array", value: [{ type: "double", value: 2 }] }],
+    ["1", { type: "unsignedint", value: 1 }],
+    ["longer than one read", { type: "binary", value: Buffer.alloc(100_000, 1) }],
+  ]);
+  const sent = [list.encode(), new PropertyList().encode(), list.encode()];
+  const [producer, consumer] = [await source.raw(), await destination.raw()];
+  for (const properties of sent) producer.publish("q", "body", { properties });
+  await producer.call("queue.declare", { queue: "q", passive: true });
+  expect((await run(args)).status).toBe(0);
+  for (const properties of sent) {
+    expect((await consumer.call("basic.get", { queue: "q" })).properties.equals(properties)).toBe(true);
+  }
 });
 
 test("it acks nothing that is unconfirmed, and carries on over lost connections", async () => {

@@ -32,10 +32,10 @@ export function bodyFrame(channel, body) {
 }
 
 /** A whole publish, with its body in one frame. */
-export function messageFrames(routingKey, body, { channel = 1, persistent = true, ...fields } = {}) {
+export function messageFrames(routingKey, body, { channel = 1, persistent = true, properties, ...fields } = {}) {
   return Buffer.concat([
     methodFrame(channel, "basic.publish", { routingKey, ...fields }),
-    headerFrame(channel, Buffer.byteLength(body), persistent ? PERSISTENT : NO_PROPERTIES),
+    headerFrame(channel, Buffer.byteLength(body), properties ?? (persistent ? PERSISTENT : NO_PROPERTIES)),
     bodyFrame(channel, body),
   ]);
 }

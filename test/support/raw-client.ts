@@ -12,7 +12,7 @@ const WITH_CONTENT = ["basic.deliver", "basic.get-ok", "basic.return"];
 
 /** An AMQP client that sends what it is told to, right or wrong, and nothing by itself. */
 export class RawClient {
-  /** Methods and heartbeats that `next` has not taken. Those with content have `body` and `bodyFrameSizes`. */
+  /** Methods and heartbeats that `next` has not taken. Those with content have `properties`, `body` and `bodyFrameSizes`. */
   inbox = new Arrivals();
   #unparsed = Buffer.alloc(0);
   #unfinished = new Map();
@@ -124,6 +124,7 @@ export class RawClient {
   #takeContent(message, type, payload) {
     const { method, parts } = message;
     if (type === FRAME_CONTENT_HEADER) {
+      message.properties = payload.subarray(12);
       message.missingBytes = Number(payload.readBigUInt64BE(4));
     } else {
       parts.push(payload);
@@ -131,6 +132,7 @@ export class RawClient {
     }
     if (message.missingBytes > 0) return;
     this.#unfinished.delete(method.channel);
-    this.inbox.add({ ...method, body: Buffer.concat(parts), bodyFrameSizes: parts.map(({ length }) => length) });
+    const bodyFrameSizes = parts.map(({ length }) => length);
+    this.inbox.add({ ...method, properties: message.properties, body: Buffer.concat(parts), bodyFrameSizes });
   }
 }

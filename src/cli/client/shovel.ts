@@ -1,10 +1,13 @@
 import { setTimeout as delay } from "node:timers/promises";
-import type { ConfirmChannel, ConsumeMessage, Options } from "amqplib";
+import type { ConfirmChannel, ConsumeMessage } from "amqplib";
+import { withoutHeader } from "../../amqp/headers.ts";
+import { PropertyList } from "../../amqp/property-list.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { tell } from "../terminal.ts";
 import { Deferred } from "./deferred.ts";
 import { explain } from "./errors.ts";
 import { Link } from "./link.ts";
+import { keepRawProperties, rawPropertiesOf, sendRaw } from "./raw-properties.ts";
 import type { Target } from "./target.ts";
 
 const CONSUMER_TAG = "weir-shovel";
@@ -77,6 +80,7 @@ export class Shovel {
   async #attachSource(channel: ConfirmChannel): Promise<void> {
     // The source has requeued them.
     this.#underWay.clear();
+    keepRawProperties(channel);
     await channel.prefetch(this.#options.prefetch);
     await this.#consume(channel);
   }
@@ -106,9 +110,13 @@ export class Shovel {
       this.#movedCount++;
     };
     try {
-      if (!this.#hasFailed) {
-        channel?.sendToQueue(this.#destination.queue, message.content, optionsOf(message), confirmed);
-      }
+      if (this.#hasFailed || !channel) return;
+      sendRaw(
+        channel,
+        this.#destination.queue,
+        { properties: propertiesOf(message), body: message.content },
+        confirmed,
+      );
     } catch (error) {
       this.#fail(`a message cannot be passed on: ${explain(error)}`);
     }
@@ -159,7 +167,10 @@ export class Shovel {
 }
 
 /** Another user's `user_id` would be refused, and a `CC` header would send copies to other queues. */
-function optionsOf({ properties: { userId: _, headers, ...rest } }: ConsumeMessage): Options.Publish {
-  const { CC: __, ...kept } = headers ?? {};
-  return { ...rest, headers: kept, mandatory: true };
+function propertiesOf(message: ConsumeMessage): Buffer {
+  const list = PropertyList.decode(rawPropertiesOf(message));
+  const headers = list.values.get("headers");
+  if (headers) list.values.set("headers", withoutHeader(headers, 0, headers.length, 0, "CC"));
+  list.values.delete("userId");
+  return list.encode();
 }
