@@ -35,6 +35,28 @@ export function choiceFlag(name: string, choices: readonly string[], describe: s
   return { ...textFlag(`${describe}: ${choices.join(" or ")}`), coerce };
 }
 
+/** What yargs hands to a check, though its types say otherwise. */
+export interface DeclaredFlags {
+  readonly boolean: readonly string[];
+  readonly alias: Readonly<Record<string, readonly string[]>>;
+}
+
+/** `--name=value`, `-n=value` or `-n1`. */
+const FLAG_WITH_VALUE = /^(?:--(?<long>[^=]+)=|-[a-z]*(?<short>[a-z])(?:=|(?=[^a-z])))(?<value>.*)/is;
+
+/** yargs reads any value but `true` as false, so that `--if-empty=yes` would delete a full queue. */
+export function checkBooleans(words: readonly string[], declared: DeclaredFlags): true | string {
+  const names = declared.boolean.flatMap((name) => [name, ...(declared.alias[name] ?? [])]);
+  for (const word of words) {
+    if (word === "--") break;
+    const { long, short = "", value } = FLAG_WITH_VALUE.exec(word)?.groups ?? {};
+    if (names.includes(long ?? short) && value !== "true" && value !== "false") {
+      return `${long ? `--${long}` : `-${short}`} takes true, false or no value`;
+    }
+  }
+  return true;
+}
+
 function last(given: string | string[]): string {
   return String([given].flat().at(-1));
 }

@@ -20,6 +20,7 @@ import { shovelCommand } from "./commands/shovel.ts";
 import { statusCommand } from "./commands/status.ts";
 import { userCommands } from "./commands/user.ts";
 import { vhostCommands } from "./commands/vhost.ts";
+import { checkBooleans, type DeclaredFlags } from "./flags.ts";
 import { tell } from "./terminal.ts";
 
 const { version }: { version: string } = createRequire(import.meta.url)("../../package.json");
@@ -37,7 +38,8 @@ const GROUPS = [
   definitionCommands,
 ];
 
-const parser = yargs(hideBin(process.argv))
+const args = hideBin(process.argv);
+const parser = yargs(args)
   .scriptName("weir")
   .usage("A message broker for AMQP 0-9-1 clients.\n\nUsage: $0 <command> [options]")
   .locale("en")
@@ -61,6 +63,7 @@ const parser = yargs(hideBin(process.argv))
   .demandCommand(1, "name a command")
   .recommendCommands()
   .strictOptions()
+  .check((_, declared) => checkBooleans(args, declared as unknown as DeclaredFlags))
   // yargs's own checks would repeat a stray word, which may be a password or a URL that lost its flag.
   .check(() => "unknown command", false)
   .check(

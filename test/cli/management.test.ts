@@ -36,6 +36,10 @@ test("an operator looks at a broker and clears up", async () => {
   expect(limits).toMatch(/^weir +1GiB/m);
   expectFailure(await attempt(["queue", "list", "mesages"]), "no column 'mesages'");
   expectFailure(await attempt(["queue", "delete", "mail", "--if-empty"]), "not empty");
+  for (const value of ["1", "yes", "True", ""]) {
+    expectFailure(await attempt(["queue", "delete", "mail", `--if-empty=${value}`]), "--if-empty takes true, false");
+  }
+  expectFailure(await attempt(["queue", "delete", "mail", "--if-empty=true"]), "not empty");
   await weir("queue purge mail");
   await weir("queue delete mail --if-empty");
   const closed = new Promise((resolve) => channel.connection.once("close", resolve));

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { checkBooleans } from "../../src/cli/flags.ts";
 import { expectFailure, run } from "./processes.ts";
 
 test("--version is the package's", async () => {
@@ -38,4 +39,10 @@ test.each([
   const result = await run(args);
   expectFailure(result, cause);
   expect(result.stderr).not.toContain("hunter2");
+});
+
+test("a boolean's value is checked in its short forms too, and no other word is", () => {
+  const check = (...words) => checkBooleans(words, { boolean: ["autoack"], alias: { autoack: ["a"] } });
+  for (const word of ["-a=yes", "-a1", "-ba=1"]) expect(check(word)).toBe("-a takes true, false or no value");
+  expect(check("-a", "-a=false", "-x1", "--size=1", "a=1", "--", "--autoack=1")).toBe(true);
 });
