@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -53,6 +54,39 @@ test("logs can be plain lines", async () => {
   expect(await weir.waitFor("stdout", /^.*listening.*\n/m)).toMatch(
     /^\S+Z INFO {2}listening amqp=amqp:\S+ management=/,
   );
+});
+
+/** Each refused login logs the user's name. */
+async function startUnheard(lineCount) {
+  const { weir, listening } = await startBroker();
+  weir.child.stdout.pause();
+  const headers = { authorization: `Basic ${btoa(`${"u".repeat(10_000)}:wrong`)}` };
+  for (let i = 0; i < lineCount; i++) {
+    const response = await fetch(`${listening.management}/api/whoami`, {
+      headers,
+      signal: AbortSignal.timeout(10_000),
+    });
+    expect(await response.text()).toContain("Login failed");
+  }
+  return weir;
+}
+
+test("a stdout that is not read holds nothing up, and gets the rest at the end", async () => {
+  const weir = await startUnheard(80);
+  const exited = weir.kill("SIGTERM");
+  weir.child.stdout.resume();
+  const messages = (await exited).stdout
+    .trimEnd()
+    .split("\n")
+    .map((line) => JSON.parse(line).msg);
+  expect(messages.filter((message) => message === "HTTP login refused")).toHaveLength(80);
+  expect(messages.at(-1)).toBe("stopped");
+});
+
+test("a stdout that is never read does not keep a node from ending", async () => {
+  const { child } = await startUnheard(200);
+  child.kill("SIGTERM");
+  expect(await once(child, "exit")).toEqual([0, null]);
 });
 
 test("a bad setting is one line", async () => {

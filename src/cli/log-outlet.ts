@@ -1,0 +1,28 @@
+import { type DestinationStream, destination } from "pino";
+
+/** Records that stdout refuses are kept for another try, up to this much. Further ones are dropped. */
+const BACKLOG_MAX_BYTES = 1024 * 1024;
+const RETRY_PAUSE_MS = 100;
+const EXIT_PATIENCE_MS = 2000;
+
+/**
+ * Stdout, which never holds up the broker. A record is written at once if there is room, so it is out before a crash.
+ * Asynchronous writes would not do: one that hangs takes a thread from the disk, and keeps the process from ending.
+ */
+export function logOutlet(): DestinationStream {
+  // Node does this by itself for a pipe, but not for a terminal. A file has no handle.
+  (process.stdout as { _handle?: { setBlocking(blocks: boolean): void } })._handle?.setBlocking(false);
+  let waitsUntilMs = 0;
+  const retryEAGAIN = (): boolean => performance.now() < waitsUntilMs;
+  const stdout = destination({ fd: 1, sync: true, maxLength: BACKLOG_MAX_BYTES, retryEAGAIN });
+  const flush = (): void => void stdout.write("");
+  const retry = setTimeout(flush, RETRY_PAUSE_MS).unref();
+  // Nor must a full disk under the log stop the broker, whose consumers may be what frees it.
+  stdout.on("error", () => retry.refresh());
+  process.on("exit", () => {
+    waitsUntilMs = performance.now() + EXIT_PATIENCE_MS;
+    flush();
+  });
+  // Without `flushSync`, with which pino would wait for ever after a fatal record.
+  return { write: (record: string): void => void stdout.write(record) };
+}
