@@ -1,8 +1,10 @@
 // Field tables as the HTTP API and definitions files write them. JSON has fewer types, so widths are lost.
 import { AmqpError } from "./errors.ts";
+import { ExactInteger } from "./exact-json.ts";
 import { booleanField, type FieldTable, type FieldValue, tableField, textField } from "./field-table.ts";
 import { FIELD_NESTING_MAX } from "./field-table-codec.ts";
 import { SHORT_STRING_MAX_BYTES } from "./frames.ts";
+import { losslessText } from "./wire-reader.ts";
 
 export type JsonTable = Readonly<Record<string, unknown>>;
 
@@ -13,12 +15,18 @@ export function tableToJson(table: FieldTable): JsonTable {
 export function tableFromJson(json: object, depth: number = 1): FieldTable {
   return new Map(
     Object.entries(json).map(([name, value]) => {
-      if (Buffer.byteLength(name) > SHORT_STRING_MAX_BYTES || /\p{Surrogate}/u.test(name)) {
+      if (!isFieldName(name)) {
         throw unfit(`a field's name must be text of at most ${SHORT_STRING_MAX_BYTES} bytes`);
       }
       return [name, fieldFromJson(value, depth)];
     }),
   );
+}
+
+/** Lone surrogates pass only as they stand for the bytes of a name that is not UTF-8. */
+function isFieldName(name: string): boolean {
+  const bytes = Buffer.from(name, /\p{Surrogate}/u.test(name) ? "latin1" : "utf8");
+  return bytes.length <= SHORT_STRING_MAX_BYTES && losslessText(bytes) === name;
 }
 
 function fieldToJson(field: FieldValue): unknown {
@@ -28,6 +36,7 @@ function fieldToJson(field: FieldValue): unknown {
     case "decimal":
       return field.digits / 10 ** field.scale;
     case "long":
+      return ExactInteger.of(field.value);
     case "timestamp":
       return Number(field.value);
     case "longstr":
@@ -46,6 +55,7 @@ function fieldFromJson(value: unknown, depth: number): FieldValue {
   if (typeof value === "string") return textField(value);
   if (typeof value === "boolean") return booleanField(value);
   if (typeof value === "number") return numberField(value);
+  if (value instanceof ExactInteger) return { type: "long", value: value.value };
   if (typeof value !== "object" || value === null) return { type: "void" };
   if (depth >= FIELD_NESTING_MAX) throw unfit(`fields are nested more than ${FIELD_NESTING_MAX} deep`);
   return Array.isArray(value)
@@ -54,9 +64,7 @@ function fieldFromJson(value: unknown, depth: number): FieldValue {
 }
 
 function numberField(value: number): FieldValue {
-  if (Number.isSafeInteger(value)) return { type: "long", value: BigInt(value) };
-  if (Number.isInteger(value)) throw unfit(`a whole number must be within 2^53 to be read exactly, unlike ${value}`);
-  return { type: "double", value };
+  return Number.isSafeInteger(value) ? { type: "long", value: BigInt(value) } : { type: "double", value };
 }
 
 function unfit(reason: string): AmqpError {

@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { run } from "../cli/processes.ts";
 import { localBroker, startBroker } from "../support/broker.ts";
 import { openConnection } from "../support/clients.ts";
 import { temporaryDirectory } from "../support/processes.ts";
@@ -30,6 +31,36 @@ test("an export brings a blank broker to the same state, and its users log in", 
   ]);
   await clientOf(second).post("/definitions/%2F", await clientOf(first).get(`/definitions/${MILL}`));
   expect(await clientOf(second).get("/queues/%2F?columns=name")).toEqual([{ name: "bark" }, { name: "planks" }]);
+});
+
+test("an export imports whatever its arguments are, and changes nothing where it came from", async () => {
+  const [first, second] = [await startBroker(), await startBroker()];
+  const table = new Map([
+    ["x-max-length-bytes", { type: "long", value: 2n ** 63n - 1n }],
+    ["x-dead-letter-exchange", { type: "longstr", value: Buffer.of(0xff) }],
+    ["alternate-exchange", { type: "longstr", value: Buffer.of(0xfe) }],
+    ["not text \udcff", { type: "byte", value: 1 }],
+    ["text", { type: "longstr", value: Buffer.from('\\", 1234567890123456789 \\') }],
+    ["doubles", { type: "array", value: [2, 1e18, 1e300, Number.NaN].map((value) => ({ type: "double", value })) }],
+    ["id", { type: "long", value: -1234567890123456789n }],
+    ["time", { type: "timestamp", value: 2n ** 64n - 1n }],
+  ]);
+  const client = await first.raw();
+  await client.call("queue.declare", { queue: "q", durable: true, arguments: table });
+  await client.call("exchange.declare", { exchange: "x", type: "headers", durable: true, arguments: table });
+  await client.call("queue.bind", { queue: "q", exchange: "x", arguments: table });
+  const weir = async ({ managementUrl }, ...args) => {
+    const { stdout, stderr } = await run(["definitions", ...args, "--url", managementUrl]);
+    expect(stderr).toBe("");
+    return Buffer.from(stdout, "latin1").toString();
+  };
+
+  const exported = await weir(first, "export", "-p", "/");
+  expect(exported).toContain('"id": -1234567890123456789,');
+  for (const broker of [first, second]) {
+    await weir(broker, "import", fileWith(exported), "-p", "/");
+    expect(await weir(broker, "export", "-p", "/")).toBe(exported);
+  }
 });
 
 test("an import that is refused says why and changes nothing", async () => {

@@ -1,5 +1,6 @@
 import type { FastifyInstance } from "fastify";
 import { AmqpError } from "../../amqp/errors.ts";
+import { stringifyExactly } from "../../amqp/exact-json.ts";
 import { exportCluster, exportVhost } from "../../broker/definitions/export.ts";
 import { DEFINITIONS_MAX_BYTES, declarationsOf, readDefinitions } from "../../broker/definitions/import.ts";
 import { DIALECT } from "../../connection/handshake.ts";
@@ -16,10 +17,10 @@ export function addDefinitionRoutes(api: FastifyInstance, node: NodeView): void 
   };
 
   for (const url of ["/definitions", "/definitions/:vhost"]) {
-    api.get(url, ({ visitor }) => ({
-      ...versions,
-      ...(visitor.has("vhost") ? exportVhost(visitor.vhost()) : exportCluster(broker)),
-    }));
+    api.get(url, ({ visitor }, reply) => {
+      const definitions = visitor.has("vhost") ? exportVhost(visitor.vhost()) : exportCluster(broker);
+      return reply.type("application/json").send(stringifyExactly({ ...versions, ...definitions }));
+    });
     api.post(url, { bodyLimit: DEFINITIONS_MAX_BYTES }, async ({ visitor, body }, reply) => {
       const into = visitor.has("vhost") ? visitor.vhost().name : undefined;
       const commands = declarationsOf(broker, readDefinitions(body), into);

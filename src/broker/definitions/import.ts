@@ -6,6 +6,7 @@ import { placementOf } from "../../catalog/queue-arguments.ts";
 import type { Broker } from "../broker.ts";
 import { declareParameter, declarePolicy, declareUser, declareVhost } from "./declarations.ts";
 import { conform } from "./json.ts";
+import { withOriginalArguments } from "./original-arguments.ts";
 import * as shapes from "./shapes.ts";
 
 export const DEFINITIONS_MAX_BYTES = 64 * 1024 * 1024;
@@ -70,7 +71,7 @@ export function declarationsOf(broker: Broker, given: Definitions, into?: string
   };
   const vhosts = all.vhosts.flatMap((fields) => declareVhost(fields.name, fields));
   const declareQueue = queueDeclarer(broker, vhosts);
-  return [
+  return withOriginalArguments(broker.catalog, [
     ...all.users.map((fields) => declareUser(broker, fields.name, fields)),
     ...vhosts,
     ...all.permissions.map((of): Declaration => ({ kind: "put-permission", ...of, vhost: homeOf(of) })),
@@ -106,7 +107,7 @@ export function declarationsOf(broker: Broker, given: Definitions, into?: string
           arguments: of.arguments,
         }),
       ),
-  ];
+  ]);
 }
 
 /** Every vhost has the standard exchanges, and a queue that the broker named belongs to a client of its day. */

@@ -1,6 +1,7 @@
 // JSON that people write. An error names the place, and repeats none of the text, which may hold passwords.
 import type { z } from "zod";
 import { refusal } from "../../amqp/errors.ts";
+import { ExactInteger, withExactIntegers } from "../../amqp/exact-json.ts";
 import { FIELD_NESTING_MAX } from "../../amqp/field-table-codec.ts";
 
 /** It bounds every recursion over what was read, and has room for the deepest table within definitions. */
@@ -13,23 +14,26 @@ const IN_CONTEXT = /^(?<cause>Unexpected token '(?<token>.)'), (?<isCut>\.\.\.)?
 
 /** Undefined if there is nothing but white space. `subject` is how an error begins. */
 export function readJson(bytes: Uint8Array, subject: string): unknown {
-  const json = parseJson(bytes, subject);
+  const text = decodeText(bytes, subject);
+  const json = parseJson(text, subject);
   if (isDeeperThan(JSON_NESTING_MAX, json)) throw refusal(`${subject} is nested more than ${JSON_NESTING_MAX} deep`);
-  return json;
+  return withExactIntegers(json, text);
 }
 
 export function isDeeperThan(levels: number, json: unknown): boolean {
-  if (typeof json !== "object" || json === null) return false;
+  if (typeof json !== "object" || json === null || json instanceof ExactInteger) return false;
   return levels === 0 || Object.values(json).some((inner) => isDeeperThan(levels - 1, inner));
 }
 
-function parseJson(bytes: Uint8Array, subject: string): unknown {
-  let text: string;
+function decodeText(bytes: Uint8Array, subject: string): string {
   try {
-    text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
     throw refusal(`${subject} is not in UTF-8`);
   }
+}
+
+function parseJson(text: string, subject: string): unknown {
   try {
     return text.trim() === "" ? undefined : JSON.parse(text);
   } catch (error) {

@@ -3,6 +3,7 @@ import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { text } from "node:stream/consumers";
 import type { ErrorBody } from "../../admin/api/errors.ts";
+import { withExactIntegers } from "../../amqp/exact-json.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { explain } from "../client/errors.ts";
 import type { Endpoint } from "./endpoint.ts";
@@ -76,7 +77,7 @@ interface Exchange {
 
 function parseJson(content: string): unknown {
   try {
-    return JSON.parse(content);
+    return withExactIntegers(JSON.parse(content), content);
   } catch {
     return undefined;
   }

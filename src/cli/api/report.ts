@@ -1,3 +1,4 @@
+import { stringifyExactly } from "../../amqp/exact-json.ts";
 import { escapeControls } from "../terminal.ts";
 
 /** What a command has to say, in each of its formats. */
@@ -33,7 +34,7 @@ export function done(sentence: string): Report {
 
 /** Resolves when stdout has taken it, or its reader has gone. */
 export function print({ json, lines }: Report, formatter: string): Promise<void> {
-  const shown = formatter === "json" ? JSON.stringify(json, null, 2).split("\n") : lines;
+  const shown = formatter === "json" ? stringifyExactly(json, 2).split("\n") : lines;
   process.stdout.on("error", () => {});
   return new Promise((resolve) => {
     process.stdout.write(shown.map((line) => `${escapeControls(line)}\n`).join(""), () => resolve());

@@ -1,5 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import type { CommandModule } from "yargs";
+import { stringifyExactly } from "../../amqp/exact-json.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup } from "../api/command.ts";
@@ -17,7 +18,7 @@ const exportCommand = apiCommand({
   flags: (parser) => parser.positional("file", { type: "string", describe: "By default, stdout" }).options(VHOST_FLAG),
   async run(api, { file, vhost }): Promise<Report> {
     const json = await api.call<object>("GET", routeOf(vhost));
-    const text = JSON.stringify(json, null, 2);
+    const text = stringifyExactly(json, 2);
     if (!file) return { json, lines: text.split("\n") };
     await writeFile(file, `${text}\n`, { mode: OWNER_ONLY }).catch((cause: Error) => {
       throw new OperatorError(`cannot write ${file}: ${cause.message}`, { cause });
