@@ -1,7 +1,9 @@
-import { expect, test } from "vitest";
+import { once } from "node:events";
+import { request } from "node:http";
+import { expect, onTestFinished, test } from "vitest";
 import { startBroker } from "../support/broker.ts";
 import { declare, drainNumbers, publish, QUEUE_TYPES, range, readyCount } from "../support/clients.ts";
-import { eventually } from "../support/waiting.ts";
+import { eventually, standstill } from "../support/waiting.ts";
 import { clientOf } from "./support.ts";
 
 const PUBLISH = "/exchanges/%2F/amq.default/publish";
@@ -61,6 +63,43 @@ test("a publish is answered only after the sync", async () => {
   expect(isAnswered).toBe(false);
   broker.disk.release();
   await answer;
+});
+
+/** Resolves once the node has the head of a publish. Its body is sent by `end`. */
+async function beginPublish(broker, number) {
+  const body = JSON.stringify({ routing_key: "q", payload: String(number) }).padEnd(700_000);
+  const headers = { "content-length": body.length, expect: "100-continue" };
+  const outgoing = request(`${broker.managementUrl}/api${PUBLISH}`, { method: "POST", auth: "guest:guest", headers });
+  onTestFinished(() => void outgoing.destroy());
+  const status = new Promise((resolve) => outgoing.on("response", (of) => resolve(of.statusCode)).on("error", resolve));
+  await once(outgoing, "continue");
+  return { status, end: () => outgoing.end(body), abort: () => outgoing.destroy() };
+}
+
+test("a publish without permission is refused before its body is read", async () => {
+  const { broker, api } = await start();
+  await api.put("/permissions/%2F/guest", { configure: "", write: "^$", read: "" });
+  expect(await (await beginPublish(broker, 1)).status).toBe(401);
+}, 10_000);
+
+test("large publishes wait their turn, which those who leave give up", async () => {
+  const { broker, api, channel } = await start("classic", {}, { "flow.budget": "64KiB" });
+  const uploads = [];
+  for (const number of range(1, 5)) uploads.push(await beginPublish(broker, number));
+  const [leavesInTurn, leavesInLine, slow, ...quick] = uploads;
+  for (const { end } of quick) end();
+  await api.post(PUBLISH, { routing_key: "q", payload: "0" });
+  leavesInLine.abort();
+  leavesInTurn.abort();
+  expect(
+    await standstill(
+      () => readyCount(channel, "q"),
+      () => api.get("/overview"),
+    ),
+  ).toBe(1);
+  slow.end();
+  expect(await Promise.all([slow, ...quick].map(({ status }) => status))).toEqual([200, 200, 200]);
+  expect(await drainNumbers(channel, "q")).toEqual([0, 3, 4, 5]);
 });
 
 test("a publish that cannot be taken says why", async () => {

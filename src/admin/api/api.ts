@@ -11,6 +11,7 @@ import { HttpError, sendError } from "./errors.ts";
 import { addExchangeRoutes } from "./exchange-routes.ts";
 import { addFlowRoute } from "./flow.ts";
 import { addHealthRoutes } from "./health-routes.ts";
+import { LargeBodies } from "./large-bodies.ts";
 import { addLimitRoutes } from "./limit-routes.ts";
 import { addMemberRoutes } from "./member-routes.ts";
 import { addMessageRoutes } from "./message-routes.ts";
@@ -44,6 +45,7 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
   readBodiesAsJson(app);
   addProbes(app, node);
   const reports = new Reports(app, node);
+  const largeBodies = new LargeBodies(node.broker.budget);
   app.register(
     async (api) => {
       api.decorateRequest("visitor");
@@ -64,8 +66,8 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
       addQueueRoutes(api, node, reports);
       addExchangeRoutes(api, node);
       addBindingRoutes(api, node);
-      addMessageRoutes(api, node);
-      addDefinitionRoutes(api, node);
+      addMessageRoutes(api, node, largeBodies);
+      addDefinitionRoutes(api, node, largeBodies);
       addHealthRoutes(api, node, reports);
       addLimitRoutes(api, node);
       for (const resource of [...accessResources(node.broker), ...policyResources(node.broker)]) {

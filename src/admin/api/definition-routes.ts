@@ -6,9 +6,10 @@ import { DEFINITIONS_MAX_BYTES, declarationsOf, readDefinitions } from "../../br
 import { DIALECT } from "../../connection/handshake.ts";
 import type { NodeView } from "../node-view.ts";
 import { HttpError } from "./errors.ts";
+import type { LargeBodies } from "./large-bodies.ts";
 import { patiently } from "./patience.ts";
 
-export function addDefinitionRoutes(api: FastifyInstance, node: NodeView): void {
+export function addDefinitionRoutes(api: FastifyInstance, node: NodeView, largeBodies: LargeBodies): void {
   const { broker, context } = node;
   const versions = {
     rabbit_version: DIALECT.version,
@@ -21,7 +22,7 @@ export function addDefinitionRoutes(api: FastifyInstance, node: NodeView): void 
       const definitions = visitor.has("vhost") ? exportVhost(visitor.vhost()) : exportCluster(broker);
       return reply.type("application/json").send(stringifyExactly({ ...versions, ...definitions }));
     });
-    api.post(url, { bodyLimit: DEFINITIONS_MAX_BYTES }, async ({ visitor, body }, reply) => {
+    const importing = largeBodies.route(DEFINITIONS_MAX_BYTES, async ({ visitor, body }, reply) => {
       const into = visitor.has("vhost") ? visitor.vhost().name : undefined;
       const commands = declarationsOf(broker, readDefinitions(body), into);
       await patiently(node, () => broker.groups.change({ kind: "batch", commands })).catch((error: unknown) => {
@@ -31,5 +32,6 @@ export function addDefinitionRoutes(api: FastifyInstance, node: NodeView): void 
       context.logger.info({ user: visitor.user.name, vhost: into }, "definitions imported");
       return reply.code(204).send();
     });
+    api.post(url, importing);
   }
 }

@@ -9,6 +9,7 @@ import type { Borrower, QueueClient } from "../../groups/queue-client.ts";
 import type { Verdict } from "../../queue/attachment.ts";
 import type { NodeView } from "../node-view.ts";
 import { HttpError, parse } from "./errors.ts";
+import type { LargeBodies } from "./large-bodies.ts";
 import { messageJson, publicationOf } from "./message-json.ts";
 import { patiently, requireLeader } from "./patience.ts";
 import { openTo } from "./visitor.ts";
@@ -34,19 +35,21 @@ const getShape = z.object({
   truncate: whole.pipe(z.int().min(0)).optional(),
 });
 
-export function addMessageRoutes(api: FastifyInstance, node: NodeView): void {
+export function addMessageRoutes(api: FastifyInstance, node: NodeView, largeBodies: LargeBodies): void {
   const open = openTo("management");
-  // Before the body is read, which would take the memory that may be short.
-  const preParsing = async (): Promise<void> => refuseInAlarm(node);
 
-  api.post(
-    "/exchanges/:vhost/:exchange/publish",
-    { ...open, bodyLimit: MAX_PUBLISH_BYTES, preParsing },
-    async ({ visitor, body }) => {
+  api.post("/exchanges/:vhost/:exchange/publish", {
+    ...open,
+    // Before the body is read, which would take the memory that may be short.
+    async onRequest({ visitor }: FastifyRequest): Promise<void> {
+      visitor.caller().exchangeFor(visitor.exchangeName(), []);
+      refuseInAlarm(node);
+    },
+    ...largeBodies.route(MAX_PUBLISH_BYTES, async ({ visitor, body }) => {
       const message = publicationOf(visitor.exchangeName(), body, node.context.settings.max_message_size);
       return { routed: await patiently(node, () => publish(node, visitor.caller(), message)) };
-    },
-  );
+    }),
+  });
   api.post("/queues/:vhost/:queue/get", open, (request, reply) =>
     patiently(node, () =>
       request.visitor

@@ -1,0 +1,58 @@
+import type { FastifyReply, FastifyRequest, RouteShorthandOptionsWithHandler } from "fastify";
+import type { Budget } from "../../flow/budget.ts";
+import { LARGE_BYTES, ReservationPool } from "../../flow/reservations.ts";
+
+type Handler = (request: FastifyRequest, reply: FastifyReply) => Promise<unknown>;
+
+/** Bounds the large bodies that are in memory at once. The others wait unread, in the order in which they came. */
+export class LargeBodies {
+  /** Not one of AMQP's pools, whose publishers would then wait for a slow upload. */
+  readonly #pool: ReservationPool;
+  /** A handler holds on to its body, even if the client has gone. */
+  readonly #handling = new WeakMap<FastifyRequest, Promise<unknown>>();
+
+  constructor(budget: Budget) {
+    this.#pool = new ReservationPool(budget);
+  }
+
+  /** The options of a route that takes bodies of up to `bodyLimit` bytes. */
+  route(bodyLimit: number, handle: Handler): RouteShorthandOptionsWithHandler {
+    return {
+      bodyLimit,
+      preParsing: async (request: FastifyRequest, reply: FastifyReply): Promise<void> => {
+        const { "content-length": declared, "transfer-encoding": isChunked } = request.headers;
+        const bytes = isChunked ? bodyLimit : Number(declared ?? 0);
+        // One over the limit is refused unread.
+        if (bytes > LARGE_BYTES && bytes <= bodyLimit) await this.#reserve(bytes, request, reply);
+      },
+      handler: (request: FastifyRequest, reply: FastifyReply): Promise<unknown> => {
+        const answer = handle(request, reply);
+        this.#handling.set(request, answer);
+        return answer;
+      },
+    };
+  }
+
+  /** Never resolves for a client that leaves while it waits. */
+  #reserve(bytes: number, request: FastifyRequest, reply: FastifyReply): Promise<void> {
+    return new Promise((resolve) => {
+      if (request.socket.destroyed) return;
+      let isReserved = false;
+      const ask = (): void => {
+        isReserved ||= this.#pool.reserve(bytes, ask);
+        if (isReserved) resolve();
+      };
+      // A reply that is queued behind another does not hear that the socket has closed.
+      const ends = [reply.raw, request.socket];
+      const leave = (): void => {
+        for (const end of ends) end.off("close", leave);
+        this.#pool.leaveLine(ask);
+        const owedBytes = isReserved ? bytes : 0;
+        isReserved = false;
+        void Promise.allSettled([this.#handling.get(request)]).then(() => this.#pool.release(owedBytes));
+      };
+      for (const end of ends) end.on("close", leave);
+      ask();
+    });
+  }
+}
