@@ -56,6 +56,16 @@ test("another site's page is refused, whatever credentials its browser adds", as
   expect(await statusWith({ host: "[::1]:15672" })).toBe(200);
 });
 
+test("guest does not get in through a proxy on the same host", async () => {
+  const broker = await startGuarded();
+  await broker.change(user("boss", { tags: ["administrator"] }));
+  for (const name of ["Forwarded", "X-Forwarded-For", "X-Real-IP"]) {
+    const statusOf = async (login) =>
+      (await send(broker, "GET", "/api/whoami", { ...basic(login), [name]: "127.0.0.1" })).status;
+    expect([await statusOf("guest:guest"), await statusOf("boss:secret")], name).toEqual([401, 200]);
+  }
+});
+
 test("a bad request gets RabbitMQ's status, and its cause", async () => {
   const broker = await startBroker();
   await declare(await broker.channel(), "q", "quorum");

@@ -7,6 +7,8 @@ import type { NodeView } from "../node-view.ts";
 import { HttpError } from "./errors.ts";
 
 const BASIC = /^basic +(?<encoded>\S+)$/i;
+/** A proxy on this host connects over loopback, whoever its client is. */
+const PROXY_HEADERS = ["forwarded", "x-forwarded-for", "x-real-ip"];
 
 /** A browser adds the credentials that it remembers to any page's request, but it also says whose page that is. */
 export function refuseOtherSites({ headers }: FastifyRequest): void {
@@ -34,7 +36,8 @@ function credentialsOf({ headers }: FastifyRequest): Credentials | undefined {
 }
 
 /** The name counts too, since any site can point its own at 127.0.0.1 and have its page log in as guest. */
-function isLocal({ ip, hostname }: FastifyRequest): boolean {
+function isLocal({ ip, hostname, headers }: FastifyRequest): boolean {
+  if (PROXY_HEADERS.some((name) => name in headers)) return false;
   const host = hostname.replace(/^\[(.*)\]$/, "$1");
   return isLoopback({ host: ip, port: 0 }) && (host.toLowerCase() === "localhost" || isLoopback({ host, port: 0 }));
 }
