@@ -118,6 +118,21 @@ test("without an index, a damaged head costs its record, and the report says how
   expect(contents).toEqual({ ...ALL, classic: without(ALL.classic, 7) });
 });
 
+test("the report warns of the definitions when their last change is what was lost", async () => {
+  const broker = await startBroker(SMALL_SEGMENTS);
+  const channel = await broker.channel();
+  await declare(channel, "classic");
+  await broker.api("PUT", "/users/dismissed", { password: "p" });
+  await broker.api("DELETE", "/users/dismissed");
+  await publishEach(channel, "classic", range(1, 40));
+  await broker.stop();
+  const { dataDir } = broker;
+  const { path, index, offset } = recordWith(dataDir, "delete-user");
+  flip(path, offset + 60);
+  rmSync(index);
+  expect((await runRepair(dataDir)).report).toContain("the latest changes to the definitions may be lost: check users");
+});
+
 test("a lost declare puts no message into another queue", async () => {
   const dataDir = await filledDirectory();
   const { path, index, offset } = recordWith(dataDir, '"name":"quorum"');
