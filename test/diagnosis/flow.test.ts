@@ -128,3 +128,16 @@ test("a user without the tag monitoring sees only its vhosts and its own connect
   expect(own.nodes[0].figures).toMatchObject({ memory: null, disk: null });
   expect((await node.api("GET", "/flow", undefined, as("app"))).status).toBe(401);
 });
+
+test("a connection whose vhost has just been deleted spoils no report", async () => {
+  const broker = await startBroker();
+  await broker.api("PUT", "/vhosts/doomed");
+  // It does not answer the broker's close, and so stays for a while.
+  await broker.raw({ virtualHost: "doomed" });
+  await broker.api("DELETE", "/vhosts/doomed");
+  const answers = await Promise.all(
+    ["/flow", "/connections", "/channels", "/consumers", "/overview"].map((path) => broker.api("GET", path)),
+  );
+  expect(answers.map(({ status }) => status)).toEqual([200, 200, 200, 200, 200]);
+  expect((await fetch(`${broker.metricsUrl}/per-object`)).status).toBe(200);
+});

@@ -168,12 +168,12 @@ export class Observer {
       name,
       label: ((typeof ownName === "string" && ownName) || formatAddress(remote)).slice(0, MAX_LABEL_LENGTH),
       node: settings.node_name,
-      vhost: caller.vhost.name,
+      vhost: caller.vhostName,
       user: caller.user.name,
       state,
       publish_rate: rate,
       hold: recent
-        ? { ...recent, queue: queue?.vhost === caller.vhost.name ? queue.id : null, ms: Math.round(recentMs) }
+        ? { ...recent, queue: queue?.vhost === caller.vhostName ? queue.id : null, ms: Math.round(recentMs) }
         : null,
       channel,
     };
@@ -205,7 +205,7 @@ export class Observer {
 }
 
 function maySee(scope: Scope | null, { caller }: Session): boolean {
-  return !scope || (caller.user.name === scope.user && scope.vhosts.includes(caller.vhost.name));
+  return !scope || (caller.user.name === scope.user && scope.vhosts.includes(caller.vhostName));
 }
 
 function publishedBy({ channels }: Connection): number {
