@@ -51,6 +51,14 @@ test.each(QUEUE_TYPES)("a get leaves or takes a %s queue's messages as asked", a
   expect(await get({ ackmode: "ack_requeue_true" })).toEqual([]);
 });
 
+test("base64 may be wrapped, unpadded or for URLs", async () => {
+  const { api, channel } = await start();
+  for (const payload of ["/w\r\nA=\n", "/wA", "_wA="]) {
+    await api.post(PUBLISH, { routing_key: "q", payload, payload_encoding: "base64" });
+    expect((await channel.get("q")).content).toEqual(Buffer.of(255, 0));
+  }
+});
+
 test("a publish is answered only after the sync", async () => {
   const { broker, api, channel } = await start();
   await channel.checkQueue("q");
@@ -109,7 +117,11 @@ test("a publish that cannot be taken says why", async () => {
   for (const [fields, status, reason] of [
     [{}, 400, "rejected the message"],
     [{ payload: "12345678901" }, 413, "larger than configured max size 10"],
-    [{ payload: "*", payload_encoding: "base64" }, 400, "not base64"],
+    ...["*", "YQ==Yg==", "YWJjZ", "YQ=", "YWJj=", "Y==="].map((payload) => [
+      { payload, payload_encoding: "base64" },
+      400,
+      "not base64",
+    ]),
     [{ properties: { user_id: "boss" } }, 400, "user_id"],
     [{ properties: { expiration: "soon" } }, 400, "expiration"],
     [{ properties: { priority: 256 } }, 400, "properties.priority"],

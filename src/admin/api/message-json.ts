@@ -24,7 +24,8 @@ const TEXTS = {
 const OCTETS = { delivery_mode: "deliveryMode", priority: "priority" } as const;
 /** Properties travel in one frame, which a consumer must be able to take. */
 const MAX_PROPERTIES_BYTES = 64 * 1024;
-const NOT_BASE64 = /[^\w+/=\s-]/;
+/** In either alphabet. */
+const BASE64 = /^[\w+/-]*(?<padding>={0,2})$/;
 
 const text = z.union([z.string(), z.int().transform(String)], "must be text").optional();
 const octet = whole.pipe(z.int().min(0).max(255)).optional();
@@ -49,13 +50,21 @@ export function publicationOf(exchange: string, body: unknown, maxBodyBytes: num
   const { routing_key: key, payload, payload_encoding: encoding, properties } = parse(publishShape, body);
   checkFitsShortString("exchange name", exchange);
   checkFitsShortString("routing key", key);
-  if (encoding === "base64" && NOT_BASE64.test(payload)) throw new HttpError(400, "payload: it is not base64");
-  const bytes = Buffer.from(payload, encoding === "base64" ? "base64" : "utf8");
+  const bytes = encoding === "base64" ? decodeBase64(payload) : Buffer.from(payload);
   if (bytes.length > maxBodyBytes) {
     throw new HttpError(413, `message size ${bytes.length} is larger than configured max size ${maxBodyBytes}`);
   }
   const address = Buffer.concat([exchange, key].map((name) => shortString(Buffer.from(name))));
   return Publication.of(address, encodeProperties(properties), bytes);
+}
+
+/** Node would skip what it cannot read, and stop at the first `=`. White space and missing padding do no harm. */
+function decodeBase64(payload: string): Buffer {
+  const text = payload.replace(/\s+/g, "");
+  const padding = BASE64.exec(text)?.groups?.padding;
+  const isWhole = padding ? text.length % 4 === 0 : text.length % 4 !== 1;
+  if (padding === undefined || !isWhole) throw new HttpError(400, "payload: it is not base64");
+  return Buffer.from(text, "base64");
 }
 
 export interface Presentation {
