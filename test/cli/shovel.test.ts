@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { PropertyList, shortString } from "../../src/amqp/property-list.ts";
+import { isSameQueue } from "../../src/cli/client/target.ts";
 import { clientOf } from "../api/support.ts";
 import { startBroker } from "../support/broker.ts";
 import { declare, drain, drainNumbers, numberOf, publish, range, readyCount } from "../support/clients.ts";
@@ -72,4 +73,17 @@ test("what the destination rejects stays in the source", async () => {
   expect([await drainNumbers(to, "q"), await drainNumbers(from, "q")]).toEqual([range(1, 5), range(6, 20)]);
   expectFailure(await run(args.with(1, "typo")), /source: .*no queue 'typo'/);
   expectFailure(await run(args.with(5, `${source.url}/%2F`)), "the same queue");
+});
+
+test.each([
+  ["amqp://localhost", "amqp://guest:guest@127.0.0.1:5672", true],
+  ["amqp://[::1]/%2f", "amqp://LOCALHOST/", true],
+  ["amqps://a.example/sh%6Fp", "amqps://A.example:5671/shop", true],
+  ["amqps://a.example", "amqp://a.example", false],
+  ["amqp://localhost:5673", "amqp://127.0.0.1", false],
+  ["amqp://localhost/shop", "amqp://127.0.0.1", false],
+  ["amqp://a.example", "amqp://b.example", false],
+])("whether %s and %s are one place is %s", (from, to, isSame) => {
+  expect(isSameQueue({ queue: "q", urls: [from] }, { queue: "q", urls: [to] })).toBe(isSame);
+  expect(isSameQueue({ queue: "q", urls: [from] }, { queue: "r", urls: [to] })).toBe(false);
 });

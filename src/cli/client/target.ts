@@ -1,4 +1,6 @@
+import { unescape as percentDecode } from "node:querystring";
 import type { Argv } from "yargs";
+import { isLoopback } from "../../platform/network.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import type { Environment } from "../../settings/environment.ts";
 import { choiceFlag, integerFlag, nameArgument } from "../flags.ts";
@@ -6,6 +8,7 @@ import { parseBrokerUrl } from "../urls.ts";
 
 const DEFAULT_URL = "amqp://guest:guest@127.0.0.1:5672";
 const QUEUE_NAME_MAX_BYTES = 255;
+const THIS_HOST = /^(|(.*\.)?localhost\.?|0\.0\.0\.0|::)$/;
 
 /** The queue that a command works on, and how to reach it. */
 export interface Target {
@@ -73,4 +76,19 @@ export function checkQueueName(name: string): string {
 
 export function brokerAddress(url: string): string {
   return new URL(url).host;
+}
+
+/** As far as the URLs tell. */
+export function isSameQueue(a: Target, b: Target): boolean {
+  return a.queue === b.queue && a.urls.some((url) => b.urls.map(placeOf).includes(placeOf(url)));
+}
+
+function placeOf(url: string): string {
+  const { protocol, hostname, port, pathname } = new URL(url);
+  const host = hostname.toLowerCase().replace(/^\[(.*)\]$/, "$1");
+  return JSON.stringify([
+    THIS_HOST.test(host) || isLoopback({ host, port: 0 }) ? "localhost" : host,
+    Number(port || (protocol === "amqps:" ? 5671 : 5672)),
+    percentDecode(pathname.slice(1)) || "/",
+  ]);
 }

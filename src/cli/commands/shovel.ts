@@ -1,6 +1,6 @@
 import type { CommandModule, InferredOptionTypes } from "yargs";
 import { OperatorError } from "../../platform/operator-error.ts";
-import { checkQueueName, RECONNECT_FLAG, readUrls, type Target } from "../client/target.ts";
+import { checkQueueName, isSameQueue, RECONNECT_FLAG, readUrls, type Target } from "../client/target.ts";
 import { choiceFlag, integerFlag, nameArgument, textFlag } from "../flags.ts";
 import { stopSignal } from "../signals.ts";
 
@@ -38,16 +38,10 @@ export const shovelCommand: CommandModule<object, ShovelFlags> = {
       urls: readUrls("--to", flags.to, process.env),
       queue: checkQueueName(flags["to-queue"] ?? flags.queue),
     };
-    if (placesOf(source).some((place) => placesOf(destination).includes(place))) {
+    if (isSameQueue(source, destination)) {
       throw new OperatorError("the source and the destination are the same queue");
     }
     const { Shovel } = await import("../client/shovel.ts");
     await new Shovel(source, destination, { prefetch: flags.prefetch, follows: flags.follow ?? false }).run(signal);
   },
 };
-
-function placesOf({ urls: given, queue }: Target): string[] {
-  return given
-    .map((url) => new URL(url))
-    .map(({ hostname, port, pathname }) => [hostname, port || 5672, pathname.replace(/^\/(%2F)?/i, ""), queue].join());
-}
