@@ -33,6 +33,7 @@ test("any node answers for the cluster, with the counts of this moment", async (
   await api.delete(`/connections/${encodeURIComponent(channels[1].connection_details.name)}?reason=enough`);
   expect((await closed).message).toMatch(/320.*enough/);
   expect(await api.status("DELETE", "/connections/nobody")).toBe(404);
+  expect(await api.status("DELETE", "/connections/username/gest")).toBe(404);
   expect(await api.put("/node-limits/n2", { "vm_memory_high_watermark.relative": 0.25 })).toMatchObject([
     { name: "n2" },
   ]);
@@ -46,9 +47,13 @@ test("a node that is silent is left out, and its queue can be deleted only by fo
   await eventually(async () => expect((await api.get("/queues/%2F/lost")).state).toBe("running"));
   expect(await api.status("GET", "/health/checks/node-is-quorum-critical")).toBe(200);
   nodes[2].network.freeze();
+  const closings = ["username/guest", "unknown"].map((path) => api.attempt("DELETE", `/connections/${path}`));
   const [connections, listed, queue] = await Promise.all(
     ["/connections", "/nodes", "/queues/%2F/lost"].map((path) => api.get(path)),
   );
+  for (const closing of closings) {
+    expect(await closing).toMatchObject({ status: 503, body: { reason: expect.stringContaining("from node 'n3'") } });
+  }
   expect(connections).toEqual([]);
   expect(listed.map(({ running }) => running)).toEqual([true, true, false]);
   expect(queue.state).toBe("down");

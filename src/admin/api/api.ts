@@ -62,7 +62,7 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
       addMemberRoutes(api, node);
       addFlowRoute(api, node);
       addNodeRoutes(api, node, reports);
-      addClientRoutes(api, reports);
+      addClientRoutes(api, node, reports);
       addQueueRoutes(api, node, reports);
       addExchangeRoutes(api, node);
       addBindingRoutes(api, node);

@@ -2,9 +2,11 @@
 // administrator closes another's.
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
+import { counted } from "../flow/figures.ts";
+import type { NodeView } from "../node-view.ts";
 import { found, HttpError, parse } from "./errors.ts";
 import { sendList, sendRow } from "./listing.ts";
-import type { Selection } from "./reports/clients.ts";
+import type { Closure, Selection } from "./reports/clients.ts";
 import type { Reports } from "./reports/reports.ts";
 import { openTo, type Tag, type Visitor } from "./visitor.ts";
 
@@ -12,14 +14,14 @@ const CHANNEL_NUMBER = / \(\d+\)$/;
 /** A header cannot hold every text. */
 const closingQuery = z.object({ reason: z.string().optional() });
 
-export function addClientRoutes(api: FastifyInstance, reports: Reports): void {
+export function addClientRoutes(api: FastifyInstance, { broker }: NodeView, reports: Reports): void {
   const { clients } = reports;
   const open = openTo("management");
   const connectionIn = async (visitor: Visitor): Promise<object> => {
     const [row] = await clients.list("connections", selectionOf(visitor));
     return found(row, `connection '${visitor.param("connection")}'`);
   };
-  const close = ({ visitor, headers, query }: FastifyRequest): Promise<number> => {
+  const close = ({ visitor, headers, query }: FastifyRequest): Promise<Closure> => {
     const { reason = String(headers["x-reason"] ?? "Closed via management plugin") } = parse(closingQuery, query);
     return clients.close(selectionOf(visitor, "administrator"), reason);
   };
@@ -38,11 +40,16 @@ export function addClientRoutes(api: FastifyInstance, reports: Reports): void {
     sendList(reply, await clients.list("connections", selectionOf(visitor))),
   );
   api.delete("/connections/:connection", open, async (request, reply) => {
-    found((await close(request)) || undefined, `connection '${request.visitor.param("connection")}'`);
+    const closure = await close(request);
+    if (closure.count === 0) requireAllAnswered(closure);
+    found(closure.count || undefined, `connection '${request.visitor.param("connection")}'`);
     return reply.code(204).send();
   });
   api.delete("/connections/username/:user", open, async (request, reply) => {
-    await close(request);
+    const user = request.visitor.param("user");
+    const closure = await close(request);
+    if (closure.count === 0) found(broker.catalog.user(user), `user '${user}'`);
+    requireAllAnswered(closure);
     return reply.code(204).send();
   });
 
@@ -64,6 +71,12 @@ export function addClientRoutes(api: FastifyInstance, reports: Reports): void {
       sendList(reply, await reports.consumers({ vhosts: visitor.vhosts().map(({ name }) => name) })),
     );
   }
+}
+
+function requireAllAnswered({ count, silentNodes }: Closure): void {
+  if (silentNodes.length === 0) return;
+  const where = silentNodes.map((name) => `node '${name}'`).join(" or ");
+  throw new HttpError(503, `no answer from ${where}, where some may stay open; closed ${counted(count, "connection")}`);
 }
 
 function selectionOf(visitor: Visitor, overseer: Tag = "monitoring"): Selection {

@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { AmqpError } from "../../../amqp/errors.ts";
 import type { Connection } from "../../../connection/connection.ts";
 import type { Session } from "../../../connection/session.ts";
+import { sum } from "../../metric-set.ts";
 import type { NodeView } from "../../node-view.ts";
 import { SLICE_ROWS, slicesOf } from "../slices.ts";
 import { ClientRows } from "./client-rows.ts";
@@ -21,6 +22,12 @@ export interface Selection {
   readonly vhosts?: readonly string[];
   /** Of their consumers, it keeps those of this queue. */
   readonly queue?: string;
+}
+
+export interface Closure {
+  readonly count: number;
+  /** These may still have such connections. */
+  readonly silentNodes: readonly string[];
 }
 
 interface Inquiry extends Selection {
@@ -62,9 +69,13 @@ export class ClientReports {
     return (await Promise.all(this.#node.broker.groups.members.map(listOn))).flat() as Rows[Kind][];
   }
 
-  /** Answers how many there were. */
-  async close(selection: Selection, reason: string): Promise<number> {
-    return (await this.#closing.askAll({ ...selection, reason })).reduce((sum, count) => sum + count, 0);
+  async close(selection: Selection, reason: string): Promise<Closure> {
+    const { nodes } = this.#node.broker.groups.admission;
+    const counts = await Promise.all(nodes.map(({ member }) => this.#closing.ask(member, { ...selection, reason })));
+    return {
+      count: sum(counts, (count) => count ?? 0),
+      silentNodes: nodes.filter((_, i) => counts[i] === undefined).map(({ name }) => name),
+    };
   }
 
   #instalment(inquiry: Inquiry): Instalment {
