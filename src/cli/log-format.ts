@@ -15,9 +15,9 @@ export function formatJson(pinoLine: string): string {
 }
 
 /** `time LEVEL message field=value ...`, with an error's stack indented below, where it cannot pass for a record. */
-export function formatPlaintext(pinoLine: string): string {
-  const { time, level, msg = "", node: _, ...fields }: LogRecord = JSON.parse(pinoLine);
-  const words = [time, level.toUpperCase().padEnd(5), String(msg)];
+export function formatPlaintext(pinoLine: string, namesNode: boolean = false): string {
+  const { time, level, msg = "", node, ...fields }: LogRecord = JSON.parse(pinoLine);
+  const words = [time, level.toUpperCase().padEnd(5), ...(namesNode && node ? [`[${node}]`] : []), String(msg)];
   const stackLines: string[] = [];
   for (const [name, value] of Object.entries(fields)) {
     if (hasStack(value)) stackLines.push(...value.stack.split("\n").map((line) => `    ${line}`));

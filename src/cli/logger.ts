@@ -12,7 +12,7 @@ const LEVELS: Readonly<Record<Settings["log.console.level"], LevelWithSilent>> =
 };
 
 /** Its records name no node: each node logs through a child of it. */
-export function createLogger(settings: Settings): Logger {
+export function createLogger(settings: Settings, nodeCount: number = 1): Logger {
   const formatter = settings["log.console.formatter"];
   const plaintext = formatter === "auto" ? process.stdout.isTTY : formatter === "plaintext";
   return pino(
@@ -22,7 +22,7 @@ export function createLogger(settings: Settings): Logger {
       timestamp: stdTimeFunctions.isoTime,
       formatters: { level: (level) => ({ level }) },
       redact: ["password", "*.password", "default_pass", "*.default_pass"],
-      hooks: { streamWrite: plaintext ? formatPlaintext : formatJson },
+      hooks: { streamWrite: plaintext ? (line: string): string => formatPlaintext(line, nodeCount > 1) : formatJson },
     },
     logOutlet(),
   );

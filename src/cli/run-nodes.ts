@@ -24,7 +24,7 @@ export async function runNodes(
   stopSignal: Promise<NodeJS.Signals>,
 ): Promise<void> {
   const platform = nodePlatform();
-  const root = createLogger(settings);
+  const root = createLogger(settings, count);
   if (ignoredKeys.length > 0) root.warn({ keys: ignoredKeys }, "these settings of RabbitMQ have no effect in Weir");
   const nodes: Running[] = [];
   const faults: Promise<never>[] = [];

@@ -56,6 +56,12 @@ test("logs can be plain lines", async () => {
   );
 });
 
+test("plain lines name their node when there are several", async () => {
+  const weir = new Weir([...serveArgs(), "--nodes", "2", "--set", "log.console.formatter=plaintext"]);
+  const lines = await weir.waitFor("stdout", /^.*listening(?:.|\n)*listening.*\n/m);
+  for (const node of ["n1", "n2"]) expect(lines).toContain(`INFO  [${node}] listening`);
+});
+
 /** Each refused login logs the user's name. */
 async function startUnheard(lineCount) {
   const { weir, listening } = await startBroker();
