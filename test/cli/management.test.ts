@@ -34,7 +34,10 @@ test("an operator looks at a broker and clears up", async () => {
   expect(queues).toBe("name           messages\njobs\\u001b[2J  0\nmail           2\n");
   expect(JSON.parse(consumers)).toMatchObject([{ consumer_tag: "worker" }]);
   expect(limits).toMatch(/^weir +1GiB/m);
-  expectFailure(await attempt(["queue", "list", "mesages"]), "no column 'mesages'");
+  for (const column of ["mesages", "messages_unacked", "held_by.gat"]) {
+    expectFailure(await attempt(["queue", "list", "name", column]), `no column '${column}'`);
+  }
+  expect(await weir("queue list active_consumer_since held_by.gate arguments.x-expires")).toMatch(/^- +- +-$/m);
   expectFailure(await attempt(["queue", "delete", "mail", "--if-empty"]), "not empty");
   for (const value of ["1", "yes", "True", ""]) {
     expectFailure(await attempt(["queue", "delete", "mail", `--if-empty=${value}`]), "--if-empty takes true, false");

@@ -8,17 +8,18 @@ export interface Listing {
   readonly describe: string;
   /** Fields of the API's rows, with dots for those inside others. */
   readonly columns: readonly string[];
+  /** Fields that every row may lack. `name.*` stands for any within one whose keys are the user's. */
+  readonly optional?: readonly string[];
   readonly route: string;
   /** For one vhost. Without it, the list is not by vhost. */
   readonly routeIn?: (vhost: string) => string;
 }
 
-/** These are absent from a row that has nothing to say in them. */
-const OPTIONAL_FIELDS = /^(held_by|user_provided_name|client_properties|arguments|messages|consumers|message_)/;
+export const HELD_BY_COLUMNS: readonly string[] = ["held_by.gate", "held_by.account", "held_by.duration_ms"];
 const VHOST_FLAG = { vhost: { ...textFlag("Only this virtual host"), alias: "p" } } as const;
 
 /** `list`, with the columns as its arguments. */
-export function listCommand({ describe, columns: usual, route, routeIn }: Listing): CommandModule {
+export function listCommand({ describe, columns: usual, optional = [], route, routeIn }: Listing): CommandModule {
   return apiCommand<{ columns?: string[]; vhost?: string }>({
     command: "list [columns..]",
     describe,
@@ -31,11 +32,18 @@ export function listCommand({ describe, columns: usual, route, routeIn }: Listin
       const base = routeIn && vhost !== undefined ? routeIn(vhost) : route;
       const rows = await api.call<object[]>("GET", `${base}?columns=${encodeURIComponent(columns.join())}`);
       const isAbsent = (column: string): boolean => rows.every((row) => fieldAt(row, column) === undefined);
-      const unknown = given.find((column) => rows.length > 0 && !OPTIONAL_FIELDS.test(column) && isAbsent(column));
+      const unknown = given.find((column) => rows.length > 0 && !isAmong(optional, column) && isAbsent(column));
       if (unknown !== undefined) throw new OperatorError(`there is no column '${unknown}' (see --help)`);
       return tableOf(rows, columns);
     },
   });
+}
+
+/** A field that holds one of them counts too. */
+function isAmong(fields: readonly string[], column: string): boolean {
+  return fields.some(
+    (field) => `${field}.`.startsWith(`${column}.`) || (field.endsWith(".*") && column.startsWith(field.slice(0, -1))),
+  );
 }
 
 function tableOf(rows: readonly object[], columns: readonly string[]): Report {

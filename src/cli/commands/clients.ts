@@ -1,7 +1,7 @@
 import type { CommandModule } from "yargs";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup } from "../api/command.ts";
-import { listCommand } from "../api/list.ts";
+import { HELD_BY_COLUMNS, listCommand } from "../api/list.ts";
 import type { Report } from "../api/report.ts";
 import { done } from "../api/report.ts";
 import { textFlag } from "../flags.ts";
@@ -27,6 +27,7 @@ export const clientCommands: CommandModule[] = [
     listCommand({
       describe: "List the connections of all nodes",
       columns: ["name", "user", "vhost", "node", "state", "channels", "user_provided_name", "held_by.gate"],
+      optional: ["user_provided_name", "client_properties.*", ...HELD_BY_COLUMNS],
       route: "/connections",
       routeIn: (vhost) => path`/vhosts/${vhost}/connections`,
     }),
@@ -36,6 +37,7 @@ export const clientCommands: CommandModule[] = [
     listCommand({
       describe: "List the channels of all nodes",
       columns: ["name", "user", "vhost", "state", "consumer_count", "messages_unacknowledged", "held_by.gate"],
+      optional: HELD_BY_COLUMNS,
       route: "/channels",
       routeIn: (vhost) => path`/vhosts/${vhost}/channels`,
     }),
@@ -44,6 +46,7 @@ export const clientCommands: CommandModule[] = [
     listCommand({
       describe: "List the consumers of all nodes",
       columns: ["queue.vhost", "queue.name", "consumer_tag", "channel_details.name", "prefetch_count", "active"],
+      optional: ["arguments.*"],
       route: "/consumers",
       routeIn: (vhost) => path`/consumers/${vhost}`,
     }),

@@ -43,6 +43,7 @@ function commandsFor(noun: string, plural: string): CommandModule {
   const list = listCommand({
     describe: `List ${plural}`,
     columns: ["vhost", "name", "pattern", "apply-to", "priority", "definition"],
+    optional: ["definition.*"],
     route,
     routeIn: (vhost) => route + path`/${vhost}`,
   });

@@ -2,7 +2,7 @@ import type { CommandModule } from "yargs";
 import type { ChangedBody, MemberBody } from "../../admin/api/member-routes.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup, DEFAULT_VHOST, VHOST_FLAG } from "../api/command.ts";
-import { listCommand } from "../api/list.ts";
+import { HELD_BY_COLUMNS, listCommand } from "../api/list.ts";
 import type { Report } from "../api/report.ts";
 import { done, table } from "../api/report.ts";
 import { nameArgument } from "../flags.ts";
@@ -12,9 +12,26 @@ const MOVES = {
   shrink: { method: "DELETE", verb: "delete", describe: "Take a node out of quorum queues", result: "is out of" },
 } as const;
 
+/** What a row has only if the queue's leader answers. */
+const FIGURES = [
+  "messages",
+  "messages_ready",
+  "messages_unacknowledged",
+  "messages_dlx",
+  "message_bytes_ready",
+  "consumers",
+  "active_consumer_since",
+  ...["publish", "deliver_get", "redeliver", "ack"].flatMap((of) => [
+    `message_stats.${of}`,
+    `message_stats.${of}_details.rate`,
+  ]),
+  ...HELD_BY_COLUMNS,
+];
+
 const list = listCommand({
   describe: "List queues, with the counts that they have now",
   columns: ["vhost", "name", "type", "state", "node", "messages_ready", "messages_unacknowledged", "consumers"],
+  optional: [...FIGURES, "arguments.*", "effective_policy_definition.*"],
   route: "/queues",
   routeIn: (vhost) => path`/queues/${vhost}`,
 });

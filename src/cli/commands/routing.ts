@@ -8,6 +8,7 @@ export const routingCommands: CommandModule[] = [
     listCommand({
       describe: "List exchanges",
       columns: ["vhost", "name", "type", "durable", "policy"],
+      optional: ["arguments.*", "effective_policy_definition.*"],
       route: "/exchanges",
       routeIn: (vhost) => path`/exchanges/${vhost}`,
     }),
@@ -16,6 +17,7 @@ export const routingCommands: CommandModule[] = [
     listCommand({
       describe: "List bindings",
       columns: ["vhost", "source", "destination_type", "destination", "routing_key", "arguments"],
+      optional: ["arguments.*"],
       route: "/bindings",
       routeIn: (vhost) => path`/bindings/${vhost}`,
     }),

@@ -57,7 +57,12 @@ const remove = apiCommand({
 });
 
 export const userCommands: CommandModule = commandGroup("user", "List, add, change and delete users", [
-  listCommand({ describe: "List users", columns: ["name", "tags", "limits"], route: "/users" }),
+  listCommand({
+    describe: "List users",
+    columns: ["name", "tags", "limits"],
+    optional: ["limits.max-connections", "limits.max-channels"],
+    route: "/users",
+  }),
   add,
   password,
   setTags,
