@@ -7,7 +7,14 @@ import { addDashboard } from "./dashboard/routes.ts";
 import { addMetricRoutes } from "./metric-routes.ts";
 import type { NodeView } from "./node-view.ts";
 
-const HTTP_LIMITS = { requestTimeout: 30_000, connectionTimeout: 120_000, forceCloseConnections: true } as const;
+const REQUEST_TIMEOUT_MS = 30_000;
+const HTTP_LIMITS = {
+  requestTimeout: REQUEST_TIMEOUT_MS,
+  // Node allows a request the longer of its two timeouts, and by itself looks only every 30 s.
+  http: { headersTimeout: REQUEST_TIMEOUT_MS, connectionsCheckingInterval: 1000 },
+  connectionTimeout: 120_000,
+  forceCloseConnections: true,
+} as const;
 const MAX_HTTP_CONNECTIONS = 128;
 /** The key of a binding: 255 bytes that are each percent-encoded twice, and a hash. */
 const MAX_PATH_SEGMENT_LENGTH = 5 * 255 + 32;
