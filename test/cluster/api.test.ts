@@ -108,3 +108,14 @@ test("a blank node tells its status only to its own default user", async () => {
     node: "n1",
   });
 });
+
+test("every health check of a node out of service says that it failed", async () => {
+  const blank = new Cluster().node("n1", ["n1", "n2"]);
+  await blank.open();
+  for (const check of ["is-in-service", "virtual-hosts", "alarms", "protocol-listener/http"]) {
+    expect(await blank.api("GET", `/health/checks/${check}`), check).toEqual({
+      status: 503,
+      body: { status: "failed", reason: "the node is starting, stopping or cut off" },
+    });
+  }
+});

@@ -26,6 +26,8 @@ declare module "fastify" {
   interface FastifyContextConfig {
     /** The route also answers while the node serves no clients, from what it knows by itself. */
     readonly answersAlways?: boolean;
+    /** While the node serves no clients, the route answers as a check that has failed. */
+    readonly isHealthCheck?: boolean;
     /** What it takes, if less than `administrator`. */
     readonly tag?: Tag;
   }
@@ -35,6 +37,7 @@ declare module "fastify" {
 }
 
 const OUT_OF_SERVICE = "the node is starting, stopping or cut off";
+const FAILED_CHECK = { status: "failed", reason: OUT_OF_SERVICE } as const;
 
 /** The management API. A route is for administrators and for a node in service, unless it says otherwise. */
 export function addApi(app: FastifyInstance, node: NodeView): void {
@@ -52,11 +55,14 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
       api.addHook("onRequest", async (request, reply) => {
         reply.headers({ "cache-control": "no-store", "x-content-type-options": "nosniff" });
         refuseOtherSites(request);
-        if (!node.listener.isServing && !request.routeOptions.config.answersAlways) {
+        const { answersAlways, isHealthCheck, tag = "administrator" } = request.routeOptions.config;
+        if (!node.listener.isServing && !answersAlways) {
+          if (isHealthCheck) return reply.code(503).send(FAILED_CHECK);
           throw new HttpError(503, OUT_OF_SERVICE);
         }
         request.visitor = new Visitor(node.broker, logIn(node, request), request.params);
-        request.visitor.require(request.routeOptions.config.tag ?? "administrator");
+        request.visitor.require(tag);
+        return undefined;
       });
       addClusterRoutes(api, node);
       addMemberRoutes(api, node);
@@ -88,9 +94,7 @@ function readBodiesAsJson(app: FastifyInstance): void {
 function addProbes(app: FastifyInstance, { listener }: NodeView): void {
   for (const check of ["ready-to-serve-clients", "is-in-service", "reached-target-cluster-size"]) {
     app.get(`/api/health/checks/${check}`, (_, reply) =>
-      listener.isServing
-        ? reply.send({ status: "ok" })
-        : reply.code(503).send({ status: "failed", reason: OUT_OF_SERVICE }),
+      listener.isServing ? reply.send({ status: "ok" }) : reply.code(503).send(FAILED_CHECK),
     );
   }
 }

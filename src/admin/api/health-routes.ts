@@ -3,7 +3,7 @@ import type { FastifyInstance } from "fastify";
 import type { Groups } from "../../groups/groups.ts";
 import type { NodeView } from "../node-view.ts";
 import type { Reports } from "./reports/reports.ts";
-import { openTo, type Visitor } from "./visitor.ts";
+import type { Visitor } from "./visitor.ts";
 
 type Failure = { readonly reason: string } & Record<string, unknown>;
 
@@ -15,7 +15,7 @@ export function addHealthRoutes(
   reports: Reports,
 ): void {
   const check = (url: string, failureOf: (visitor: Visitor) => Failure | undefined): void => {
-    api.get(url, openTo("management"), ({ visitor }, reply) => {
+    api.get(url, { config: { tag: "management", isHealthCheck: true } }, ({ visitor }, reply) => {
       const failure = failureOf(visitor);
       return failure ? reply.code(503).send({ status: "failed", ...failure }) : reply.send({ status: "ok" });
     });
