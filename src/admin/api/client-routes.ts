@@ -1,5 +1,5 @@
-// Connections, channels and consumers. Without the tag `monitoring` a user sees only its own, and only an
-// administrator closes another's.
+// Connections, channels and consumers. Without the tag `monitoring` a user sees only its own connections and channels,
+// but all the consumers in its vhosts, as in RabbitMQ. Only an administrator closes another's connection.
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { counted } from "../flow/figures.ts";
