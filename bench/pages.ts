@@ -1,8 +1,9 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { counted } from "../src/admin/flow/figures.ts";
 import { type Panel, renderChart } from "../src/cli/perf/chart.ts";
 import type { Sample } from "../src/cli/perf/meter.ts";
-import { counted, describePlan, figure } from "../src/cli/perf/report.ts";
+import { describePlan, figure } from "../src/cli/perf/report.ts";
 import type { Summary } from "../src/cli/perf/run.ts";
 import { recommendationText, SWEEPS, type SweptOption, sweepChart, sweptLatencyMs } from "../src/cli/perf/sweep.ts";
 import { BROKERS } from "./cluster.ts";

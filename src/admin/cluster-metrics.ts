@@ -1,6 +1,8 @@
 // Raft and the links between nodes. Where RabbitMQ has a name for a figure, it is that name.
+
 import type { Group } from "../groups/group.ts";
-import { type Labels, type MetricSet, sum } from "./metric-set.ts";
+import { sum } from "../platform/sum.ts";
+import type { Labels, MetricSet } from "./metric-set.ts";
 import type { NodeView } from "./node-view.ts";
 
 /** How Erlang numbers the states of a link, which RabbitMQ's alerts rely on. */

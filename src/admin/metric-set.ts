@@ -56,9 +56,3 @@ export class MetricSet {
 function listed(samples: Samples): Iterable<readonly [Labels, number]> {
   return typeof samples === "number" ? [[{}, samples]] : samples;
 }
-
-export function sum<T>(items: Iterable<T>, amountOf: (item: T) => number): number {
-  let total = 0;
-  for (const item of items) total += amountOf(item);
-  return total;
-}

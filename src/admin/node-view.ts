@@ -25,6 +25,7 @@ export interface NodeView {
   readonly memory: Gauge;
   readonly disk: Gauge;
   readonly maxOpenFiles: number;
+  readonly countOpenFiles: () => number;
   /** Until the node stops. Resolves when its alarms have been reviewed. */
   setLimits(limits: Limits): Promise<void>;
 }

@@ -1,9 +1,11 @@
 // The figures of single queues, channels and connections, under RabbitMQ's names and in its families.
+
 import type { Channel } from "../connection/channel.ts";
 import type { Connection } from "../connection/connection.ts";
 import type { Group } from "../groups/group.ts";
 import type { QueueReplica } from "../groups/queue-replica.ts";
 import type { QueueLeader } from "../queue/leader.ts";
+import { channelName } from "./channel-name.ts";
 import type { Labels } from "./metric-set.ts";
 import type { NodeView } from "./node-view.ts";
 
@@ -98,7 +100,7 @@ const QUEUES: Kind<QueueReplica> = {
 
 const CHANNELS: Kind<Channel> = {
   objects: ({ listener }) => [...listener.connections].flatMap(({ channels }) => channels),
-  labelsOf: ({ id, session }) => ({ channel: `${session.name} (${id})` }),
+  labelsOf: (channel) => ({ channel: channelName(channel) }),
   metrics: [
     ofChannel("consumers", "Consumers", ({ deliveries }) => deliveries.consumers.size),
     ofChannel("messages_unacked", "Delivered and not acknowledged", ({ deliveries }) => deliveries.unacked.count),

@@ -1,11 +1,12 @@
 // The metrics that RabbitMQ's dashboards and alerts ask for, under its names.
-import { readdirSync } from "node:fs";
+
 import type { Counters, DeliveryCounters } from "../broker/counters.ts";
 import type { Channel } from "../connection/channel.ts";
 import { DIALECT } from "../connection/handshake.ts";
+import { sum } from "../platform/sum.ts";
 import type { Counts } from "../queue/questions.ts";
 import { DEATHS } from "../queue/rules.ts";
-import { type Labels, type MetricSet, sum } from "./metric-set.ts";
+import type { Labels, MetricSet } from "./metric-set.ts";
 import type { NodeView } from "./node-view.ts";
 
 const PROTOCOL: Labels = { protocol: "amqp091" };
@@ -40,7 +41,7 @@ export function addIdentity(
 
 function addResources(
   metrics: MetricSet,
-  { context: { alarms }, memory, disk, listener, maxOpenFiles }: NodeView,
+  { context: { alarms }, memory, disk, listener, maxOpenFiles, countOpenFiles }: NodeView,
 ): void {
   const gauge = (name: string, help: string, read: () => number | boolean): void =>
     metrics.gauge(`rabbitmq_${name}`, help, [], () => Number(read()));
@@ -49,7 +50,7 @@ function addResources(
   gauge("resident_memory_limit_bytes", "The memory watermark", () => memory.limitBytes);
   gauge("disk_space_available_bytes", "Free space for the data directory", () => disk.bytes);
   gauge("disk_space_available_limit_bytes", "The free space below which the disk alarm rises", () => disk.limitBytes);
-  gauge("process_open_fds", "Open file descriptors", () => readdirSync("/dev/fd").length);
+  gauge("process_open_fds", "Open file descriptors", countOpenFiles);
   gauge("process_max_fds", "The limit on file descriptors", () => maxOpenFiles);
   gauge("alarms_memory_used_watermark", "1 during a memory alarm", () => alarms.isRaised("memory"));
   gauge("alarms_free_disk_space_watermark", "1 during a disk alarm", () => alarms.isRaised("disk"));

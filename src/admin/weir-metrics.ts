@@ -1,7 +1,10 @@
 // What RabbitMQ does not tell: who is held, by what and for how long, and how the log is doing.
+
 import { CONNECTION_STATES } from "../connection/connection.ts";
 import { GATES, type Holds, type HoldTotals } from "../flow/holds.ts";
-import { type Labels, type MetricSet, sum } from "./metric-set.ts";
+import { sum } from "../platform/sum.ts";
+import { channelName } from "./channel-name.ts";
+import type { Labels, MetricSet } from "./metric-set.ts";
 import type { NodeView } from "./node-view.ts";
 
 /** Each series names a client or a queue, so a storm must not bring thousands of them. */
@@ -34,8 +37,8 @@ function addFlow(metrics: MetricSet, { context, listener, broker, queueHolds, me
     ["party", "name", "gate", "account"],
     () => {
       const connections = [...listener.connections];
-      const channels = connections.flatMap(({ name, channels }) =>
-        channels.map(({ id, holds }) => ({ name: `${name} (${id})`, holds })),
+      const channels = connections.flatMap(({ channels }) =>
+        channels.map((channel) => ({ name: channelName(channel), holds: channel.holds })),
       );
       const queues = [...groups.queues.replicas.values()]
         .filter(({ holds }) => holds.recent)

@@ -69,6 +69,7 @@ export class Node implements NodeView {
   readonly memory: MemoryMonitor;
   readonly disk: DiskMonitor;
   readonly maxOpenFiles: number;
+  readonly countOpenFiles: () => number;
   readonly #options: NodeOptions;
   readonly #compactor: Compactor;
   readonly #timers: readonly Timer[];
@@ -80,6 +81,7 @@ export class Node implements NodeView {
     this.#options = options;
     this.log = log;
     this.maxOpenFiles = maxOpenFiles;
+    this.countOpenFiles = platform.countOpenFiles;
     this.queueHolds = new HoldTotals(clock);
     const groups = new Groups({ settings, logger, network, log, alarms, queueHolds: this.queueHolds }, stored);
     this.broker = new Broker({ settings, groups, logger, clock, random });

@@ -1,4 +1,5 @@
 import { Gather } from "../flow/gather.ts";
+import { sum } from "../platform/sum.ts";
 import { chunksOf } from "./body.ts";
 import type { Log } from "./log.ts";
 import type { Segment } from "./segment.ts";
@@ -133,8 +134,4 @@ function garbageBytes({ sizeBytes, liveBytes }: Segment): number {
 
 function isMostlyDead(segment: Segment): boolean {
   return segment.liveBytes < segment.sizeBytes / 2;
-}
-
-function sum<T>(items: readonly T[], amountOf: (item: T) => number): number {
-  return items.reduce((total, item) => total + amountOf(item), 0);
 }

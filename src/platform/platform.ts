@@ -1,3 +1,4 @@
+import { readdirSync } from "node:fs";
 import { type Clock, nodeClock } from "./clock.ts";
 import { type Disk, nodeDisk } from "./disk.ts";
 import { type MemoryProbe, nodeMemoryProbe } from "./memory.ts";
@@ -13,6 +14,7 @@ export interface Platform {
   readonly network: Network;
   readonly memory: MemoryProbe;
   readonly maxOpenFiles: number;
+  readonly countOpenFiles: () => number;
 }
 
 export function nodePlatform(): Platform {
@@ -23,6 +25,7 @@ export function nodePlatform(): Platform {
     network: nodeNetwork,
     memory: nodeMemoryProbe(),
     maxOpenFiles: maxOpenFiles(),
+    countOpenFiles: () => readdirSync("/dev/fd").length,
   };
 }
 

@@ -3,7 +3,6 @@ import {
   boolean,
   cipher,
   decimal,
-  GiB,
   host,
   integer,
   KiB,
@@ -11,7 +10,6 @@ import {
   MiB,
   nodeName,
   oneOf,
-  PiB,
   peerList,
   secret,
   size,
@@ -75,9 +73,9 @@ export const settingsSchema = z.object({
   /** Seconds. */
   heartbeat: integer(0, 65_535).default(60),
   channel_max: integer(1, 65_535).default(2047),
-  frame_max: size(8 * KiB, 16 * MiB).default(128 * KiB),
+  frame_max: size("8KiB", "16MiB").default(128 * KiB),
   connection_max: integer(1, 1_048_576).default(65_536),
-  max_message_size: size(1, 512 * MiB).default(16 * MiB),
+  max_message_size: size("1", "512MiB").default(16 * MiB),
   /** Milliseconds. */
   handshake_timeout: integer(1, 3_600_000).default(10_000),
   /** Milliseconds. 0 is none. */
@@ -85,9 +83,9 @@ export const settingsSchema = z.object({
   default_queue_type: oneOf("classic", "quorum").default("classic"),
 
   "vm_memory_high_watermark.relative": decimal(1, "0.6").default(0.6),
-  "vm_memory_high_watermark.absolute": size(0, PiB).optional(),
-  total_memory_available_override_value: size(MiB, PiB).optional(),
-  "disk_free_limit.absolute": size(0, PiB).default(50_000_000),
+  "vm_memory_high_watermark.absolute": size("0", "1PiB").optional(),
+  total_memory_available_override_value: size("1MiB", "1PiB").optional(),
+  "disk_free_limit.absolute": size("0", "1PiB").default(50_000_000),
   "disk_free_limit.relative": decimal(1000, "1.5").default(0),
 
   "credit_flow.initial": credit.default(400),
@@ -95,10 +93,10 @@ export const settingsSchema = z.object({
   "credit_flow.log.initial": credit.default(4000),
   "credit_flow.log.more_after": credit.default(800),
   "quorum_queue.commands_soft_limit": integer(1, 65_536).default(32),
-  "flow.budget": size(64 * KiB, GiB).default(4 * MiB),
+  "flow.budget": size("64KiB", "1GiB").default(4 * MiB),
 
-  "storage.segment_size": size(64 * KiB, GiB).default(32 * MiB),
-  "storage.cache_size": size(2 * MiB, 1024 * GiB).default(64 * MiB),
+  "storage.segment_size": size("64KiB", "1GiB").default(32 * MiB),
+  "storage.cache_size": size("2MiB", "1TiB").default(64 * MiB),
 
   "log.console.level": oneOf("debug", "info", "warning", "error", "none").default("info"),
   "log.console.formatter": oneOf("auto", "plaintext", "json").default("auto"),

@@ -5,8 +5,6 @@ import { z } from "zod";
 
 export const KiB = 1024;
 export const MiB = 1024 * KiB;
-export const GiB = 1024 * MiB;
-export const PiB = 1024 * 1024 * GiB;
 
 /** Ascending powers. As in RabbitMQ 4 and Kubernetes, `M` and `MB` count in thousands, `Mi` and `MiB` in 1024s. */
 const UNIT_PREFIXES = "KMGTP";
@@ -26,10 +24,10 @@ export function decimal(max: number, example: string): Value<number> {
   );
 }
 
-export function size(minBytes: number, maxBytes: number): Value<number> {
-  const range = `from ${formatSize(minBytes)} to ${formatSize(maxBytes)}`;
-  return value(`a size ${range}, in bytes or with a unit such as MB or MiB`, (text) =>
-    within(parseSizeBytes(text.trim()), minBytes, maxBytes),
+/** The bounds are written as a setting is. */
+export function size(min: string, max: string): Value<number> {
+  return value(`a size from ${min} to ${max}, in bytes or with a unit such as MB or MiB`, (text) =>
+    within(parseSizeBytes(text.trim()), parseSizeBytes(min), parseSizeBytes(max)),
   );
 }
 
@@ -120,9 +118,4 @@ function parseSizeBytes(text: string): number {
   if (prefix === undefined) return /^\d+$/.test(amount) ? Number(amount) : Number.NaN;
   const power = UNIT_PREFIXES.indexOf(prefix.toUpperCase()) + 1;
   return Math.round(Number(amount) * (binary === undefined ? 1000 : 1024) ** power);
-}
-
-function formatSize(bytes: number): string {
-  const power = Math.floor(Math.log2(Math.max(bytes, 1)) / 10);
-  return power === 0 ? `${bytes}` : `${bytes / 1024 ** power}${UNIT_PREFIXES.charAt(power - 1)}iB`;
 }

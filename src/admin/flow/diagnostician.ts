@@ -1,6 +1,6 @@
 import type { QueueRecord } from "../../catalog/records.ts";
+import { sum } from "../../platform/sum.ts";
 import { Survey } from "../api/reports/survey.ts";
-import { sum } from "../metric-set.ts";
 import type { NodeView } from "../node-view.ts";
 import { type ConsumerTally, type FlowBody, type FlowNode, type FlowQueue, MAX_LISTED, type Picture } from "./body.ts";
 import { diagnose } from "./findings.ts";

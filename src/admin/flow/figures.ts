@@ -11,8 +11,13 @@ export function counted(count: number, noun: string): string {
 }
 
 export function size(bytes: number): string {
+  const { amount, unit } = inLargestUnit(bytes);
+  return `${brief(amount)} ${unit}`;
+}
+
+export function inLargestUnit(bytes: number): { amount: number; unit: string } {
   const power = Math.min(Math.floor(Math.log2(Math.max(1, bytes)) / 10), BYTE_UNITS.length - 1);
-  return `${brief(bytes / 1024 ** power)} ${BYTE_UNITS[power]}`;
+  return { amount: bytes / 1024 ** power, unit: BYTE_UNITS[power] as string };
 }
 
 export function duration(ms: number): string {

@@ -1,7 +1,8 @@
 // Follows each hold down the chain to whatever is at its end, and says so in a sentence. No I/O.
+
 import { HELD_BY_BUDGET, REVIEW_PERIOD_MS } from "../../flow/budget.ts";
 import { HELD_BY_LARGE_MESSAGES } from "../../flow/reservations.ts";
-import { sum } from "../metric-set.ts";
+import { sum } from "../../platform/sum.ts";
 import { ADVICE } from "./advice.ts";
 import type { Finding, FindingCause, FlowNode, FlowQueue, Picture, Place } from "./body.ts";
 import { counted, duration, size, whole } from "./figures.ts";

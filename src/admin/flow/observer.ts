@@ -5,9 +5,9 @@ import type { Session } from "../../connection/session.ts";
 import { HELD_BY_BUDGET } from "../../flow/budget.ts";
 import type { QueueClient } from "../../groups/queue-client.ts";
 import { formatAddress } from "../../platform/network.ts";
+import { sum } from "../../platform/sum.ts";
 import type { QueueLeader, Traffic } from "../../queue/leader.ts";
 import { mapInSlices } from "../api/slices.ts";
-import { sum } from "../metric-set.ts";
 import type { Gauge, NodeView } from "../node-view.ts";
 import type { FlowChannel, FlowConnection, Level, Trend } from "./body.ts";
 import {

@@ -1,5 +1,6 @@
+import { sum } from "../../platform/sum.ts";
 import { Latencies, type Percentiles } from "./latency.ts";
-import { type Counts, sum, type Tally } from "./tally.ts";
+import type { Counts, Tally } from "./tally.ts";
 
 /** Null where no message was measured. */
 export interface Speed {
@@ -84,8 +85,8 @@ export class Meter {
     return {
       measuredSeconds: Math.max(0, Math.round(last.atMs - first.atMs)) / 1000,
       ...overall,
-      worstSecond: ratio(slowest * rates.length, sum(rates)),
-      fairness: ratio(sum(shares) ** 2, shares.length * sum(shares.map((share) => share ** 2))),
+      worstSecond: ratio(slowest * rates.length, sum(rates, Number)),
+      fairness: ratio(sum(shares, Number) ** 2, shares.length * sum(shares, (share) => share ** 2)),
       blockedSeconds: measured.filter(({ blockedConnections }) => blockedConnections > 0).length,
       samples: this.#samples,
     };

@@ -1,3 +1,4 @@
+import { counted } from "../../admin/flow/figures.ts";
 import { escapeControls } from "../terminal.ts";
 import type { Percentiles } from "./latency.ts";
 import type { Sample, Speed } from "./meter.ts";
@@ -82,8 +83,4 @@ function percentilesText(percentiles: Percentiles | null): string | false {
 function tableLine(label: string, cells: readonly string[]): string {
   const widths = COLUMNS.map((name) => Math.max(9, name.length + 2));
   return label.padStart(8) + cells.map((cell, column) => cell.padStart(widths[column] as number)).join("");
-}
-
-export function counted(count: number, noun: string): string {
-  return `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
 }

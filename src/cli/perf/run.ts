@@ -1,5 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { OperatorError } from "../../platform/operator-error.ts";
+import { sum } from "../../platform/sum.ts";
 import { Deferred } from "../client/deferred.ts";
 import { Clients } from "./client.ts";
 import { Consumer } from "./consumer.ts";
@@ -9,7 +10,7 @@ import { type Measurement, Meter, type Sample } from "./meter.ts";
 import type { Plan } from "./plan.ts";
 import { Producer } from "./producer.ts";
 import { Queues } from "./queues.ts";
-import { type Counts, sum, Tally } from "./tally.ts";
+import { type Counts, Tally } from "./tally.ts";
 
 /** Fewer than any listener's backlog. */
 const CONNECTING_AT_ONCE = 32;
@@ -70,7 +71,7 @@ class Run {
   }
 
   get #outstanding(): number {
-    return sum(this.#tally.ledgers.map(({ outstanding }) => outstanding));
+    return sum(this.#tally.ledgers, ({ outstanding }) => outstanding);
   }
 
   async run(): Promise<Summary> {
@@ -190,7 +191,7 @@ class Run {
     if (this.#plan.consumers === 0 || this.#queues.areShared) return 0;
     try {
       const ready = await this.#queues.readyCount();
-      return Math.max(0, sum(this.#tally.ledgers.map(({ owed }) => owed)) - ready);
+      return Math.max(0, sum(this.#tally.ledgers, ({ owed }) => owed) - ready);
     } catch (error) {
       this.#fail(error as OperatorError);
       return 0;

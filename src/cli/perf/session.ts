@@ -2,12 +2,13 @@
 
 import { access, constants, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
+import { counted } from "../../admin/flow/figures.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { explain } from "../client/errors.ts";
 import { escapeControls } from "../terminal.ts";
 import type { Endpoint } from "./endpoint.ts";
 import type { Plan } from "./plan.ts";
-import { counted, describePlan, figure, sampleLine, speedLine, summaryText, tableHead } from "./report.ts";
+import { describePlan, figure, sampleLine, speedLine, summaryText, tableHead } from "./report.ts";
 import { type RunHooks, runLoad, type Summary } from "./run.ts";
 import { planWith, recommend, recommendationText, type Step, type SweptOption, sweepChart } from "./sweep.ts";
 

@@ -1,8 +1,9 @@
+import { counted } from "../../admin/flow/figures.ts";
 import { renderChart } from "./chart.ts";
 import type { Percentiles } from "./latency.ts";
 import type { Speed } from "./meter.ts";
 import type { Plan } from "./plan.ts";
-import { counted, figure } from "./report.ts";
+import { figure } from "./report.ts";
 
 /** By the option that each stands in for. */
 export const SWEEPS = {

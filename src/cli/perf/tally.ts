@@ -22,7 +22,3 @@ export class Tally {
 }
 
 export type Counts = Readonly<Tally["counts"]>;
-
-export function sum(values: readonly number[]): number {
-  return values.reduce((total, value) => total + value, 0);
-}

@@ -1,7 +1,9 @@
 // This node's connections, channels and consumers, in RabbitMQ's fields.
+
 import type { Channel } from "../../../connection/channel.ts";
 import type { Connection } from "../../../connection/connection.ts";
 import type { Session } from "../../../connection/session.ts";
+import { channelName } from "../../channel-name.ts";
 import type { NodeView } from "../../node-view.ts";
 import type { ChannelRow, ConnectionRow, ConsumerRow, Whence, Whose } from "./client-shapes.ts";
 import { heldBy } from "./held-by.ts";
@@ -62,7 +64,7 @@ export class ClientRows {
     return connection.channels.map((channel) => {
       const { id, holds, deliveries, publisher } = channel;
       return {
-        name: channelName(connection, channel),
+        name: channelName(channel),
         number: id,
         ...this.#whose(session),
         connection_details: whence(connection),
@@ -89,7 +91,7 @@ export class ClientRows {
           queue: { name: queue.record.name, vhost: queue.record.vhost },
           channel_details: {
             ...whence(connection),
-            name: channelName(connection, channel),
+            name: channelName(channel),
             number: channel.id,
             connection_name: connection.name,
             node,
@@ -114,8 +116,4 @@ export class ClientRows {
 
 function whence({ name, remote }: Connection): Whence {
   return { name, peer_host: remote.host, peer_port: remote.port };
-}
-
-function channelName(connection: Connection, { id }: Channel): string {
-  return `${connection.name} (${id})`;
 }

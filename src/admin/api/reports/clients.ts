@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { AmqpError } from "../../../amqp/errors.ts";
 import type { Connection } from "../../../connection/connection.ts";
 import type { Session } from "../../../connection/session.ts";
-import { sum } from "../../metric-set.ts";
+import { sum } from "../../../platform/sum.ts";
 import type { NodeView } from "../../node-view.ts";
 import { SLICE_ROWS, slicesOf } from "../slices.ts";
 import { ClientRows } from "./client-rows.ts";

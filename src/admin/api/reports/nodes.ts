@@ -1,9 +1,8 @@
-import { readdirSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import type { Counters } from "../../../broker/counters.ts";
 import { DIALECT } from "../../../connection/handshake.ts";
 import type { Address } from "../../../platform/network.ts";
-import { sum } from "../../metric-set.ts";
+import { sum } from "../../../platform/sum.ts";
 import type { NodeView } from "../../node-view.ts";
 import type { ChurnTotal, ListenerRow, MessageTotal, NodeRow, Overview, Share, Vitals } from "./node-shapes.ts";
 import { addStats, Rates, type Totals } from "./rates.ts";
@@ -84,7 +83,7 @@ export class NodeReports {
   }
 
   vitals(): Vitals {
-    const { context, memory, disk, listener, maxOpenFiles } = this.#node;
+    const { context, memory, disk, listener, maxOpenFiles, countOpenFiles } = this.#node;
     return {
       name: context.settings.node_name,
       type: "disc",
@@ -100,7 +99,7 @@ export class NodeReports {
       disk_free: disk.bytes,
       disk_free_limit: disk.limitBytes,
       disk_free_alarm: context.alarms.isRaised("disk"),
-      fd_used: readdirSync("/dev/fd").length,
+      fd_used: countOpenFiles(),
       fd_total: maxOpenFiles,
       sockets_used: listener.connections.size,
       ...this.#churn.of(this.#node),
