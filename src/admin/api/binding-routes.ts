@@ -8,10 +8,10 @@ import { DEFAULT_EXCHANGE } from "../../catalog/names.ts";
 import { type Binding, isQueue } from "../../catalog/records.ts";
 import type { Vhost } from "../../catalog/topology.ts";
 import type { NodeView } from "../node-view.ts";
+import { mapInSlices } from "../slices.ts";
 import { found, parse } from "./errors.ts";
 import { sendList, sendRow } from "./listing.ts";
 import { patiently } from "./patience.ts";
-import { mapInSlices } from "./slices.ts";
 import { openTo, type Visitor } from "./visitor.ts";
 
 const PAIRS = ["/bindings/:vhost/e/:source/q/:queue", "/bindings/:vhost/e/:source/e/:destination"];

@@ -5,11 +5,11 @@ import { exchangeShape, exchangeTraits } from "../../broker/definitions/shapes.t
 import { requireExchange } from "../../catalog/lookups.ts";
 import type { ExchangeRecord } from "../../catalog/records.ts";
 import type { NodeView } from "../node-view.ts";
+import { mapInSlices } from "../slices.ts";
 import { parse } from "./errors.ts";
 import { sendList, sendRow } from "./listing.ts";
 import { patiently } from "./patience.ts";
 import { policyFields } from "./reports/queues.ts";
-import { mapInSlices } from "./slices.ts";
 import { openTo } from "./visitor.ts";
 
 const EXCHANGE = "/exchanges/:vhost/:exchange";

@@ -3,8 +3,8 @@ import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import { settingsSchema } from "../../settings/schema.ts";
 import type { Limits, NodeView } from "../node-view.ts";
+import { Survey } from "../survey.ts";
 import { HttpError, parse } from "./errors.ts";
-import { Survey } from "./reports/survey.ts";
 
 export interface LimitsBody {
   readonly name: string;

@@ -3,8 +3,8 @@ import { Readable } from "node:stream";
 import type { FastifyReply } from "fastify";
 import { z } from "zod";
 import { Pattern } from "../../catalog/patterns/pattern.ts";
+import { slicesOf } from "../slices.ts";
 import { HttpError, parse } from "./errors.ts";
-import { slicesOf } from "./slices.ts";
 
 const MAX_PAGE_SIZE = 500;
 const MAX_COLUMNS = 100;

@@ -1,19 +1,11 @@
 import { OPERATION_PATIENCE_MS } from "../../broker/node-operations.ts";
 import type { QueueClient } from "../../groups/queue-client.ts";
-import type { Clock } from "../../platform/clock.ts";
 import type { NodeView } from "../node-view.ts";
+import { within } from "../within.ts";
 import { HttpError } from "./errors.ts";
 
 /** Longer than an election. */
 const LEADER_PATIENCE_MS = 3000;
-
-/** The outcome of `work`, or undefined if it takes longer. The work is not stopped. */
-export function within<T>(clock: Clock, patienceMs: number, work: Promise<T>): Promise<T | undefined> {
-  return new Promise((resolve, reject) => {
-    const timer = clock.after(patienceMs, () => resolve(undefined));
-    void work.then(resolve, reject).then(() => timer.cancel());
-  });
-}
 
 /** For work that needs other nodes or the disk. An AMQP client would wait for ever; a request must end. */
 export async function patiently<T>({ broker, context }: NodeView, work: () => Promise<T>): Promise<T> {

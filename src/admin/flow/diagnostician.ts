@@ -1,7 +1,7 @@
 import type { QueueRecord } from "../../catalog/records.ts";
 import { sum } from "../../platform/sum.ts";
-import { Survey } from "../api/reports/survey.ts";
 import type { NodeView } from "../node-view.ts";
+import { Survey } from "../survey.ts";
 import { type ConsumerTally, type FlowBody, type FlowNode, type FlowQueue, MAX_LISTED, type Picture } from "./body.ts";
 import { diagnose } from "./findings.ts";
 import { gather, type Observation, type QueuePart, type Scope, visibleQueues } from "./observation.ts";

@@ -7,8 +7,8 @@ import type { QueueClient } from "../../groups/queue-client.ts";
 import { formatAddress } from "../../platform/network.ts";
 import { sum } from "../../platform/sum.ts";
 import type { QueueLeader, Traffic } from "../../queue/leader.ts";
-import { mapInSlices } from "../api/slices.ts";
 import type { Gauge, NodeView } from "../node-view.ts";
+import { mapInSlices } from "../slices.ts";
 import type { FlowChannel, FlowConnection, Level, Trend } from "./body.ts";
 import {
   type Crowd,

@@ -4,10 +4,10 @@ import type { Connection } from "../../../connection/connection.ts";
 import type { Session } from "../../../connection/session.ts";
 import { sum } from "../../../platform/sum.ts";
 import type { NodeView } from "../../node-view.ts";
-import { SLICE_ROWS, slicesOf } from "../slices.ts";
+import { SLICE_ROWS, slicesOf } from "../../slices.ts";
+import { Survey } from "../../survey.ts";
 import { ClientRows } from "./client-rows.ts";
 import type { ChannelRow, ConnectionRow, ConsumerRow } from "./client-shapes.ts";
-import { Survey } from "./survey.ts";
 
 interface Rows {
   readonly connections: ConnectionRow;

@@ -4,9 +4,9 @@ import { DIALECT } from "../../../connection/handshake.ts";
 import type { Address } from "../../../platform/network.ts";
 import { sum } from "../../../platform/sum.ts";
 import type { NodeView } from "../../node-view.ts";
+import { Survey } from "../../survey.ts";
 import type { ChurnTotal, ListenerRow, MessageTotal, NodeRow, Overview, Share, Vitals } from "./node-shapes.ts";
 import { addStats, Rates, type Totals } from "./rates.ts";
-import { Survey } from "./survey.ts";
 
 /** Describes the nodes, and adds up their shares of the cluster's totals. */
 export class NodeReports {

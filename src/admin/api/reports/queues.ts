@@ -6,10 +6,10 @@ import type { Groups } from "../../../groups/groups.ts";
 import type { QueueLeader } from "../../../queue/leader.ts";
 import { SingleActive } from "../../../queue/single-active.ts";
 import type { NodeView } from "../../node-view.ts";
-import { mapInSlices, slicesOf } from "../slices.ts";
+import { mapInSlices, slicesOf } from "../../slices.ts";
+import { Survey } from "../../survey.ts";
 import { type HeldBy, heldBy } from "./held-by.ts";
 import { Rates, type Stats } from "./rates.ts";
-import { Survey } from "./survey.ts";
 
 /** A queue that is new, or in an election, has no leader for a moment. */
 const LEADER_PATIENCE_MS = 500;

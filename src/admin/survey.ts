@@ -1,8 +1,8 @@
-import type { Groups } from "../../../groups/groups.ts";
-import { type Procedure, Unreachable } from "../../../peers/calls.ts";
-import type { Clock } from "../../../platform/clock.ts";
-import type { NodeView } from "../../node-view.ts";
-import { within } from "../patience.ts";
+import type { Groups } from "../groups/groups.ts";
+import { type Procedure, Unreachable } from "../peers/calls.ts";
+import type { Clock } from "../platform/clock.ts";
+import type { NodeView } from "./node-view.ts";
+import { within } from "./within.ts";
 
 /** A node that takes longer is left out, so that a frozen one hangs no listing. */
 const PATIENCE_MS = 2000;
