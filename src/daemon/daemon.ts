@@ -47,15 +47,12 @@ export async function startDaemon(
   try {
     const { host } = settings;
     await refuseHalfSwapped(directory);
-    const opened = await Promise.race([
-      openNode({ settings, logger, platform, directory, tls, definitions, failed: fail }),
-      failed,
-    ]);
+    const opened = await Promise.race([openNode({ settings, logger, platform, directory, tls, failed: fail }), failed]);
     if (opened instanceof Error) throw opened;
     node = opened;
     const management = keep(await serveManagement(node, { host, port: settings["management.tcp.port"] }));
     const metrics = keep(await serveMetrics(node, { host, port: settings["prometheus.tcp.port"] }));
-    return { management, metrics, serving: node.serve(), failed, stop };
+    return { management, metrics, serving: node.serve(definitions), failed, stop };
   } catch (error) {
     await stop();
     throw error;

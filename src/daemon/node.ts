@@ -37,7 +37,6 @@ export interface NodeOptions {
   readonly platform: Platform;
   readonly directory: Directory;
   readonly tls?: TlsTerms;
-  readonly definitions?: BootDefinitions;
   readonly failed: (error: Error) => void;
 }
 
@@ -112,9 +111,12 @@ export class Node implements NodeView {
     ];
   }
 
-  /** Joins the cluster, which takes a majority of it, and then opens the AMQP ports. */
-  async serve(): Promise<AmqpAddresses> {
-    const { settings, platform, tls, definitions } = this.#options;
+  /**
+   * Joins the cluster, which takes a majority of it, and then opens the AMQP ports. The definitions are no option of
+   * the node, which would keep their passwords for life.
+   */
+  async serve(definitions?: BootDefinitions): Promise<AmqpAddresses> {
+    const { settings, platform, tls } = this.#options;
     await this.#checkResources();
     await this.broker.join({ bringsUsers: Boolean(definitions?.content.users.length) });
     if (definitions) await importAtBoot(this.broker, definitions);
