@@ -16,6 +16,11 @@ interface Parcel {
   passedBytes: number;
 }
 
+export interface Unpassed {
+  readonly fresh: IdRanges;
+  readonly redelivered: IdRanges;
+}
+
 const view = new MessageView();
 
 /** What a leader on another node has sent for one consumer, until that consumer has room for it. */
@@ -31,6 +36,11 @@ export class Inbox {
     this.number = number;
     this.consumer = consumer;
     this.#held = held;
+  }
+
+  /** The consumers of a channel are each allowed all of their shared prefetch, and another may have used it first. */
+  get isKeptOut(): boolean {
+    return this.#parcels.length > 0 && this.consumer.stall === "prefetch";
   }
 
   add(ranges: IdRanges, bytes: Buffer, redelivered: boolean): void {
@@ -61,11 +71,15 @@ export class Inbox {
     return allowance;
   }
 
-  takeUnpassed(): IdRanges {
-    const ids = new IdRanges();
+  takeUnpassed(): Unpassed {
+    const unpassed = { fresh: new IdRanges(), redelivered: new IdRanges() };
     for (let parcel = this.#parcels.shift(); parcel; parcel = this.#parcels.shift()) {
+      const ids = parcel.redelivered ? unpassed.redelivered : unpassed.fresh;
       for (const id of parcel.ids.slice(parcel.passedCount)) ids.add(id);
+      // The leader has counted them as sent.
+      this.#passed.count += parcel.ids.length - parcel.passedCount;
+      this.#passed.bytes += parcel.bytes.length - parcel.passedBytes;
     }
-    return ids;
+    return unpassed;
   }
 }

@@ -2,6 +2,7 @@ import type { Alarms } from "../flow/alarms.ts";
 import type { Log } from "../log/log.ts";
 import type { Calls } from "../peers/calls.ts";
 import type { Link } from "../peers/link.ts";
+import type { Clock } from "../platform/clock.ts";
 import type { IdRanges } from "../queue/id-ranges.ts";
 import type { QueueLeader } from "../queue/leader.ts";
 import type { Sender } from "../queue/senders.ts";
@@ -26,12 +27,14 @@ export class PeerSession implements Sender {
   readonly attachments = new Map<number, RemoteAttachment>();
   /** Packets about queues that the catalog here does not have yet. */
   early: { readonly packet: Packet; readonly blobs: readonly Buffer[] }[] = [];
+  readonly #clock: Clock;
   #starved = new Set<() => void>();
 
   constructor({ member, boot }: Sender, link: Link, calls: Calls, log: Log, alarms: Alarms) {
     this.member = member;
     this.boot = boot;
     this.link = link;
+    this.#clock = log.options.clock;
     this.post = new RaftPost(link, log);
     this.snapshotsOut = new SnapshotSender(member, calls, log);
     this.snapshotsIn = new SnapshotReceiver(member, log, alarms);
@@ -45,7 +48,12 @@ export class PeerSession implements Sender {
   attacherFor(group: number, office: Office): Attacher {
     return (claimed, lost) => {
       this.send({ kind: "attach", group, office, claimed: claimed.toJSON() });
-      return new RemoteLeader((said, blobs) => this.send({ kind: "to-leader", group, said }, blobs), claimed, lost);
+      return new RemoteLeader(
+        (said, blobs) => this.send({ kind: "to-leader", group, said }, blobs),
+        this.#clock,
+        claimed,
+        lost,
+      );
     };
   }
 

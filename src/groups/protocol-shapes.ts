@@ -71,6 +71,7 @@ const toLeader = byKind<ToLeader["kind"]>({
   cancel: { request: isCount, consumer: isCount },
   get: { request: isCount },
   resolve: { request: isCount, verdict: oneOf(VERDICTS), ids },
+  "give-back": { ids },
   ask: { request: isCount, question },
 });
 

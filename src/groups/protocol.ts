@@ -57,6 +57,8 @@ export type ToLeader =
   | { readonly kind: "cancel"; readonly request: number; readonly consumer: number }
   | { readonly kind: "get"; readonly request: number }
   | { readonly kind: "resolve"; readonly request: number; readonly verdict: Verdict; readonly ids: Ids }
+  /** Unflagged messages that reached no client. Only a leader that has told of an idle consumer is sent this. */
+  | { readonly kind: "give-back"; readonly ids: Ids }
   | { readonly kind: "ask"; readonly request: number; readonly question: Question };
 
 /** The answer to a `get`, with the message as its blob. */

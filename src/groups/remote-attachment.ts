@@ -66,6 +66,9 @@ export class RemoteAttachment {
       case "resolve":
         attachment.resolve(said.verdict, new IdRanges(said.ids), answer);
         break;
+      case "give-back":
+        attachment.giveBack(new IdRanges(said.ids));
+        break;
       case "ask":
         attachment.ask(said.question, answer);
         break;

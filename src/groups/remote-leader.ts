@@ -1,4 +1,5 @@
 import { Gather } from "../flow/gather.ts";
+import type { Clock, Timer } from "../platform/clock.ts";
 import type { Leader, Verdict } from "../queue/attachment.ts";
 import type { Consumer } from "../queue/consumers.ts";
 import type { Getter } from "../queue/dispatcher.ts";
@@ -7,28 +8,36 @@ import { IdSet } from "../queue/id-set.ts";
 import type { Offer } from "../queue/intake.ts";
 import { MessageView } from "../queue/message-layout.ts";
 import type { AnswerTo, Question } from "../queue/questions.ts";
-import { Inbox } from "./inbox.ts";
+import { Inbox, type Unpassed } from "./inbox.ts";
 import type { FromLeader, Got, ToLeader } from "./protocol.ts";
 
 type Send = (said: ToLeader, blobs?: readonly Buffer[]) => void;
+
+/** Most messages that are kept out get in at the next ack, so the leader is asked only about those that stay. */
+const KEPT_OUT_MS = 250;
 
 /** A queue's leader on another node, for as long as one link and one office last. */
 export class RemoteLeader implements Leader {
   readonly held: IdSet;
   readonly #send: Send;
+  readonly #clock: Clock;
   readonly #lost: (ids: IdRanges) => void;
   readonly #offers = new Map<number, Offer>();
   readonly #answers = new Map<number, (value: never, blobs: readonly Buffer[]) => void>();
   readonly #inboxes = new Map<Consumer | number, Inbox>();
   readonly #stirred = new Set<Inbox>();
+  readonly #keptOut = new Set<Inbox>();
   readonly #serveSoon: Gather = Gather.untilTurnEnds(() => this.#serve());
+  /** Set until the question that it leads to is answered. */
+  #offerTimer: Timer | undefined;
   #lastRequest = 0;
   #isLive = true;
 
   /** `lost` hears of those among `claimed` that the leader does not leave to this node. */
-  constructor(send: Send, claimed: IdRanges, lost: (ids: IdRanges) => void) {
+  constructor(send: Send, clock: Clock, claimed: IdRanges, lost: (ids: IdRanges) => void) {
     this.held = IdSet.of(claimed);
     this.#send = send;
+    this.#clock = clock;
     this.#lost = lost;
   }
 
@@ -38,6 +47,7 @@ export class RemoteLeader implements Leader {
 
   suspend(): void {
     this.#isLive = false;
+    this.#offerTimer?.cancel();
   }
 
   enqueue(offer: Offer): void {
@@ -133,7 +143,10 @@ export class RemoteLeader implements Leader {
     this.#inboxes.delete(consumer);
     this.#inboxes.delete(inbox.number);
     this.#stirred.delete(inbox);
-    return inbox.takeUnpassed();
+    this.#keptOut.delete(inbox);
+    const { fresh, redelivered } = inbox.takeUnpassed();
+    redelivered.addAll(fresh);
+    return redelivered;
   }
 
   #stir(inbox: Inbox | undefined): void {
@@ -147,7 +160,30 @@ export class RemoteLeader implements Leader {
       inbox.pass();
       const allowance = inbox.newAllowance();
       if (allowance) this.#send({ kind: "allow", consumer: inbox.number, allowance });
+      if (inbox.isKeptOut) this.#keepOut(inbox);
     }
     this.#stirred.clear();
+  }
+
+  #keepOut(inbox: Inbox): void {
+    this.#keptOut.add(inbox);
+    this.#offerTimer ??= this.#clock.after(KEPT_OUT_MS, () =>
+      this.ask({ kind: "count" }, ({ hasIdleConsumer = false }) => this.#reviewKeptOut(hasIdleConsumer)),
+    );
+  }
+
+  /** A message that nobody else would take stays, or a channel's busier queues could keep it out for ever. */
+  #reviewKeptOut(hasIdleConsumer: boolean): void {
+    this.#offerTimer = undefined;
+    for (const inbox of this.#keptOut) {
+      if (hasIdleConsumer && inbox.isKeptOut) this.#giveBack(inbox.takeUnpassed());
+      this.#stir(inbox);
+    }
+    this.#keptOut.clear();
+  }
+
+  #giveBack({ fresh, redelivered }: Unpassed): void {
+    if (!redelivered.isEmpty) this.#resolve("release", redelivered, () => {});
+    if (!fresh.isEmpty) this.#send({ kind: "give-back", ids: fresh.toJSON() });
   }
 }

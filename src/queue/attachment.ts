@@ -106,6 +106,10 @@ export class Attachment implements Leader {
     this.#leader.resolve(verdict, this.held.take(ids), answer);
   }
 
+  giveBack(ids: IdRanges): void {
+    this.#leader.takeBack(this.held.take(ids));
+  }
+
   ask<Q extends Question>(question: Q, answer: (value: AnswerTo<Q>) => void): void {
     // A question that had to wait is dropped if the node has attached again meanwhile, since it has then repeated it.
     this.#leader.holdings.afterClaims(() => {

@@ -14,6 +14,8 @@ export interface ConsumerTerms {
 /** Whoever takes messages from a queue. */
 export interface Consumer {
   readonly terms: ConsumerTerms;
+  /** Why it has no room, if it is a client of this node. */
+  readonly stall?: "socket" | "prefetch" | undefined;
   /** How many more messages of this size it can take now. After answering 0 it is not asked until it is woken. */
   room(messageBytes: number): number;
   /** Asks for a wake at the next gain in room, even if there is room now. */

@@ -127,18 +127,18 @@ export class Dispatcher {
 
   #deliverHead(list: ReadyList, batch: Batch, consumer: Consumer | undefined): void {
     const { audience, amendments, backlog } = this.#parts;
-    const { headId, isHeadReturned } = list;
-    const returns = isHeadReturned ? amendments.returnsOf(batch, headId) : 0;
+    const { headId, isHeadRedelivered } = list;
+    const returns = isHeadRedelivered ? amendments.returnsOf(batch, headId) : 0;
     const stored = this.#cursor.seek(batch, headId);
     const message = returns > 0 ? withDeliveryCount(stored, returns) : stored;
     list.shift(batch);
     this.deliveredCount++;
-    if (isHeadReturned) this.redeliveredCount++;
+    if (isHeadRedelivered) this.redeliveredCount++;
     if (consumer) {
       audience.endTurn();
-      consumer.deliver(headId, message, isHeadReturned);
+      consumer.deliver(headId, message, isHeadRedelivered);
     } else {
-      this.#getters.shift()?.deliver(headId, message, isHeadReturned, backlog.count);
+      this.#getters.shift()?.deliver(headId, message, isHeadRedelivered, backlog.count);
     }
   }
 

@@ -206,13 +206,19 @@ export class QueueLeader {
     if (isSingleActive) this.#dispatcher.request();
   }
 
+  /** For messages that were sent to a node unflagged, and reached no client there. */
+  takeBack(ids: IdRanges): void {
+    ids.forEachId((id) => this.#backlog.listOf(id).markUnseen(id));
+    this.resolve("release", ids);
+  }
+
   answer(question: Question, answer: (value: AnswerTo<Question>) => void): void {
     if (!this.#isServing) return;
     this.#dispatcher.dispatch();
     if (question.kind === "declare") this.#used();
     if (question.kind === "seal") this.#sealIf(question, answer);
     else if (question.kind === "purge") this.#purge(answer);
-    else answer(this.counts);
+    else answer({ ...this.counts, hasIdleConsumer: this.#backlog.count === 0 && this.audience.next() !== undefined });
     this.#amendments.flush();
   }
 

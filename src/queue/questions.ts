@@ -22,7 +22,7 @@ export type Question =
   { readonly kind: "count" | "declare" | "purge" } | ({ readonly kind: "seal" } & DeleteConditions);
 
 export type AnswerTo<Q extends Question> = {
-  count: Counts;
+  count: Counts & { readonly hasIdleConsumer?: boolean };
   declare: Counts;
   purge: number;
   seal: SealAnswer;

@@ -4,6 +4,7 @@ import { type Batch, Fate } from "./batch.ts";
 import type { Horizon } from "./horizon.ts";
 import { IdHeap } from "./id-heap.ts";
 import type { IdRanges } from "./id-ranges.ts";
+import { IdSet } from "./id-set.ts";
 import type { Level } from "./level.ts";
 
 /** The messages of one priority that wait for a consumer, in their order: those that came back, then the fresh ones. */
@@ -15,6 +16,8 @@ export class ReadyList {
   readonly #returned = new IdHeap();
   readonly #fresh = new Fifo<Batch>();
   #freshId: number;
+  /** Those of the returned that no client has had. */
+  #unseen: IdSet | undefined;
 
   /** Whatever lies under the horizon may have been delivered, so it counts as held until it is put back. */
   constructor(level: Level, horizon: Horizon) {
@@ -30,6 +33,10 @@ export class ReadyList {
 
   get isHeadReturned(): boolean {
     return this.#returned.size > 0;
+  }
+
+  get isHeadRedelivered(): boolean {
+    return this.isHeadReturned && !this.#unseen?.has(this.headId);
   }
 
   get headId(): number {
@@ -60,11 +67,17 @@ export class ReadyList {
     this.#countIn(batch, id);
   }
 
+  markUnseen(id: number): void {
+    this.#unseen ??= new IdSet();
+    this.#unseen.add(id);
+  }
+
   /** Takes out the head, which is in `batch`. */
   shift(batch: Batch): void {
     this.count--;
     this.bodyBytes -= batch.sizeOf(this.headId);
     if (this.isHeadReturned) {
+      this.#unseen?.delete(this.headId);
       this.#returned.pop();
     } else {
       this.#freshId++;
@@ -74,6 +87,7 @@ export class ReadyList {
 
   takeAll(ids: IdRanges): void {
     for (; this.isHeadReturned; this.#returned.pop()) ids.add(this.headId);
+    this.#unseen = undefined;
     let from = this.#freshId;
     for (let batch = this.#fresh.shift(); batch; batch = this.#fresh.shift()) {
       this.#freshId = batch.endId;

@@ -1,6 +1,15 @@
 import { once } from "node:events";
 import { expect, test } from "vitest";
-import { consume, declare, drainNumbers, numberOf, openChannel, publish, range } from "../support/clients.ts";
+import {
+  consume,
+  declare,
+  drainNumbers,
+  numberOf,
+  openChannel,
+  publish,
+  range,
+  readyCount,
+} from "../support/clients.ts";
 import { memberNames, startCluster } from "../support/cluster.ts";
 import { Flood } from "../support/flood.ts";
 import { eventually } from "../support/waiting.ts";
@@ -66,6 +75,30 @@ test("a queue without a majority stops its own publishers and no others", async 
   const expectAllInOrder = await floodUntilHeld(entry, "soft_limit", bystanderWorks);
   await partner.start();
   await expectAllInOrder();
+});
+
+test("a message that a channel's shared prefetch keeps out goes to an idle consumer, unflagged", async () => {
+  const [leader, other] = (await startCluster()).nodes;
+  const [publisher, idle, busy] = [await leader.channel(), await leader.channel(), await other.channel()];
+  for (const queue of ["a", "b"]) await declare(publisher, queue, "quorum");
+  await busy.prefetch(1, true);
+  const taken = [await consume(busy, "a"), await consume(busy, "b")];
+  // After this round trip both leaders know that the channel has room for one.
+  await busy.checkQueue("b");
+  await publish(publisher, "a", [1]);
+  await taken[0].atLeast(1);
+  await publish(publisher, "b", [2]);
+  await eventually(async () => expect(await readyCount(publisher, "b")).toBe(0));
+
+  const handedOn = await consume(idle, "b");
+  await eventually(() => expect(handedOn.items.map(numberOf)).toEqual([2]));
+  expect(handedOn.items[0].fields.redelivered).toBe(false);
+  idle.nack(handedOn.items[0]);
+  expect((await handedOn.atLeast(2))[1].fields.redelivered).toBe(true);
+  await idle.cancel(handedOn.consumerTag);
+  busy.ackAll();
+  await publish(publisher, "b", [3]);
+  expect((await taken[1].atLeast(1)).map(numberOf)).toEqual([3]);
 });
 
 const ALARMS = {
