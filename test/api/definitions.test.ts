@@ -33,6 +33,17 @@ test("an export brings a blank broker to the same state, and its users log in", 
   expect(await clientOf(second).get("/queues/%2F?columns=name")).toEqual([{ name: "bark" }, { name: "planks" }]);
 });
 
+test("an export imports though its vhost has more queues than its limit now allows", async () => {
+  const [first, second] = [await startBroker(), await startBroker()];
+  await (await first.channel()).assertQueue("older");
+  await clientOf(first).put("/vhost-limits/%2F/max-queues", { value: 0 });
+  const exported = await clientOf(first).get("/definitions");
+  await clientOf(second).post("/definitions", exported);
+
+  expect(await clientOf(second).get("/definitions")).toEqual(exported);
+  expect(await clientOf(second).get("/vhost-limits")).toEqual([{ vhost: "/", value: { "max-queues": 0 } }]);
+});
+
 test("an export imports whatever its arguments are, and changes nothing where it came from", async () => {
   const [first, second] = [await startBroker(), await startBroker()];
   const table = new Map([

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { refusal } from "../../amqp/errors.ts";
 import type { Declaration, DeclareQueue } from "../../catalog/commands.ts";
+import { limitOf } from "../../catalog/limits.ts";
 import { DEFAULT_EXCHANGE, isReserved } from "../../catalog/names.ts";
 import { placementOf } from "../../catalog/queue-arguments.ts";
 import type { Broker } from "../broker.ts";
@@ -71,7 +72,7 @@ export function declarationsOf(broker: Broker, given: Definitions, into?: string
   };
   const vhosts = all.vhosts.flatMap((fields) => declareVhost(fields.name, fields));
   const declareQueue = queueDeclarer(broker, vhosts);
-  return withOriginalArguments(broker.catalog, [
+  const commands = [
     ...all.users.map((fields) => declareUser(broker, fields.name, fields)),
     ...vhosts,
     ...all.permissions.map((of): Declaration => ({ kind: "put-permission", ...of, vhost: homeOf(of) })),
@@ -107,7 +108,19 @@ export function declarationsOf(broker: Broker, given: Definitions, into?: string
           arguments: of.arguments,
         }),
       ),
-  ]);
+  ];
+  return withOriginalArguments(broker.catalog, withExceededLimitsLast(commands));
+}
+
+/** A vhost keeps its queues when `max-queues` is lowered, so its export may have more than that allows. */
+function withExceededLimitsLast(commands: readonly Declaration[]): Declaration[] {
+  const queueCounts = new Map<string, number>();
+  for (const of of commands) {
+    if (of.kind === "declare-queue") queueCounts.set(of.vhost, (queueCounts.get(of.vhost) ?? 0) + 1);
+  }
+  const isExceeded = (of: Declaration): boolean =>
+    of.kind === "update-vhost" && limitOf(of, "max-queues") < (queueCounts.get(of.name) ?? 0);
+  return [...commands.filter((of) => !isExceeded(of)), ...commands.filter(isExceeded)];
 }
 
 /** Every vhost has the standard exchanges, and a queue that the broker named belongs to a client of its day. */
