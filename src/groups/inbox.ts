@@ -4,9 +4,7 @@ import { IdRanges } from "../queue/id-ranges.ts";
 import type { IdSet } from "../queue/id-set.ts";
 import { MessageView } from "../queue/message-layout.ts";
 import type { Allowance } from "./protocol.ts";
-
-/** How far a leader may run ahead of one consumer on another node. */
-const WINDOW_BYTES = 1024 * 1024;
+import { Window, type WindowPool } from "./window.ts";
 
 interface Parcel {
   readonly ids: number[];
@@ -27,15 +25,19 @@ const view = new MessageView();
 export class Inbox {
   readonly number: number;
   readonly consumer: Consumer;
+  readonly window: Window;
   readonly #held: IdSet;
   readonly #parcels = new Fifo<Parcel>();
   readonly #passed = { count: 0, bytes: 0 };
+  #receivedBytes = 0;
   #told: Allowance = { count: 0, bytes: 0 };
 
-  constructor(number: number, consumer: Consumer, held: IdSet) {
+  /** `stir` is called when there is a new allowance that the consumer has not caused. */
+  constructor(number: number, consumer: Consumer, held: IdSet, pool: WindowPool, stir: () => void) {
     this.number = number;
     this.consumer = consumer;
     this.#held = held;
+    this.window = new Window(pool, { waitingBytes: () => this.#receivedBytes - this.#passed.bytes, shrunk: stir });
   }
 
   /** The consumers of a channel are each allowed all of their shared prefetch, and another may have used it first. */
@@ -46,10 +48,12 @@ export class Inbox {
   add(ranges: IdRanges, bytes: Buffer, redelivered: boolean): void {
     const ids: number[] = [];
     ranges.forEachId((id) => void ids.push(id));
+    this.#receivedBytes += bytes.length;
     this.#parcels.push({ ids, bytes, redelivered, passedCount: 0, passedBytes: 0 });
   }
 
   pass(): void {
+    const bytesBefore = this.#passed.bytes;
     for (let parcel = this.#parcels.first; parcel && this.consumer.room(1) > 0; parcel = this.#parcels.first) {
       const id = parcel.ids[parcel.passedCount++] as number;
       view.moveTo(parcel.bytes, parcel.passedBytes);
@@ -60,13 +64,18 @@ export class Inbox {
       this.#held.add(id);
       this.consumer.deliver(id, view, parcel.redelivered);
     }
+    if (this.#passed.bytes > bytesBefore) this.window.drained(this.#passed.bytes - bytesBefore);
   }
 
   /** What the leader may have sent by now, if that is news to it. */
   newAllowance(): Allowance | undefined {
-    const allowance = { count: this.#passed.count + this.consumer.room(1), bytes: this.#passed.bytes + WINDOW_BYTES };
+    const allowance = {
+      count: this.#passed.count + this.consumer.room(1),
+      bytes: this.#passed.bytes + this.window.bytes,
+    };
     this.consumer.watchRoom?.();
-    if (allowance.count === this.#told.count && allowance.bytes - this.#told.bytes < WINDOW_BYTES / 4) return undefined;
+    const gainBytes = allowance.bytes - this.#told.bytes;
+    if (allowance.count === this.#told.count && gainBytes >= 0 && gainBytes < this.window.bytes / 4) return undefined;
     this.#told = allowance;
     return allowance;
   }

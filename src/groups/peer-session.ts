@@ -2,7 +2,6 @@ import type { Alarms } from "../flow/alarms.ts";
 import type { Log } from "../log/log.ts";
 import type { Calls } from "../peers/calls.ts";
 import type { Link } from "../peers/link.ts";
-import type { Clock } from "../platform/clock.ts";
 import type { IdRanges } from "../queue/id-ranges.ts";
 import type { QueueLeader } from "../queue/leader.ts";
 import type { Sender } from "../queue/senders.ts";
@@ -14,6 +13,7 @@ import { RemoteAttachment } from "./remote-attachment.ts";
 import { RemoteLeader } from "./remote-leader.ts";
 import { SnapshotReceiver } from "./snapshot-receiver.ts";
 import { SnapshotSender } from "./snapshot-sender.ts";
+import type { WindowPool } from "./window.ts";
 
 /** All that this node's groups have going with another node over one link, and that ends with that link. */
 export class PeerSession implements Sender {
@@ -27,14 +27,14 @@ export class PeerSession implements Sender {
   readonly attachments = new Map<number, RemoteAttachment>();
   /** Packets about queues that the catalog here does not have yet. */
   early: { readonly packet: Packet; readonly blobs: readonly Buffer[] }[] = [];
-  readonly #clock: Clock;
+  readonly #windows: WindowPool;
   #starved = new Set<() => void>();
 
-  constructor({ member, boot }: Sender, link: Link, calls: Calls, log: Log, alarms: Alarms) {
+  constructor({ member, boot }: Sender, link: Link, calls: Calls, log: Log, alarms: Alarms, windows: WindowPool) {
     this.member = member;
     this.boot = boot;
     this.link = link;
-    this.#clock = log.options.clock;
+    this.#windows = windows;
     this.post = new RaftPost(link, log);
     this.snapshotsOut = new SnapshotSender(member, calls, log);
     this.snapshotsIn = new SnapshotReceiver(member, log, alarms);
@@ -50,7 +50,7 @@ export class PeerSession implements Sender {
       this.send({ kind: "attach", group, office, claimed: claimed.toJSON() });
       return new RemoteLeader(
         (said, blobs) => this.send({ kind: "to-leader", group, said }, blobs),
-        this.#clock,
+        this.#windows,
         claimed,
         lost,
       );

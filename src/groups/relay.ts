@@ -20,6 +20,7 @@ import { withEntries } from "./raft-post.ts";
 import { RemoteLeader } from "./remote-leader.ts";
 import { SNAPSHOT_STEP } from "./snapshot-receiver.ts";
 import type { Steward } from "./steward.ts";
+import { WindowPool } from "./window.ts";
 
 /** Past this, early Raft messages are dropped. The rest are one for each queue and office. */
 const MAX_EARLY_PACKETS = 50_000;
@@ -39,11 +40,13 @@ export class Relay implements PeerListener, Post {
   readonly #log: Log;
   readonly #parts: Parts;
   readonly #sessions = new Map<MemberId, PeerSession>();
+  readonly #windows: WindowPool;
   #lastQueueId = 0;
 
   constructor(self: MemberId, log: Log, parts: Parts) {
     this.#log = log;
     this.#parts = parts;
+    this.#windows = new WindowPool(log.options.clock);
     this.calls = new Calls(self, (member) => this.#sessions.get(member)?.link);
     this.calls.serve(
       SNAPSHOT_STEP,
@@ -89,7 +92,7 @@ export class Relay implements PeerListener, Post {
 
   linked(peer: Peer, link: Link): void {
     const { catalogReplica, queues } = this.#parts;
-    const session = new PeerSession(peer, link, this.calls, this.#log, this.#parts.alarms);
+    const session = new PeerSession(peer, link, this.calls, this.#log, this.#parts.alarms, this.#windows);
     const announce = (group: number, office: Office | undefined): void =>
       office && session.send({ kind: "leading", group, office });
     this.#sessions.set(peer.member, session);

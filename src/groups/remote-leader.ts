@@ -1,5 +1,5 @@
 import { Gather } from "../flow/gather.ts";
-import type { Clock, Timer } from "../platform/clock.ts";
+import type { Timer } from "../platform/clock.ts";
 import type { Leader, Verdict } from "../queue/attachment.ts";
 import type { Consumer } from "../queue/consumers.ts";
 import type { Getter } from "../queue/dispatcher.ts";
@@ -10,6 +10,7 @@ import { MessageView } from "../queue/message-layout.ts";
 import type { AnswerTo, Question } from "../queue/questions.ts";
 import { Inbox, type Unpassed } from "./inbox.ts";
 import type { FromLeader, Got, ToLeader } from "./protocol.ts";
+import type { WindowPool } from "./window.ts";
 
 type Send = (said: ToLeader, blobs?: readonly Buffer[]) => void;
 
@@ -20,7 +21,7 @@ const KEPT_OUT_MS = 250;
 export class RemoteLeader implements Leader {
   readonly held: IdSet;
   readonly #send: Send;
-  readonly #clock: Clock;
+  readonly #windows: WindowPool;
   readonly #lost: (ids: IdRanges) => void;
   readonly #offers = new Map<number, Offer>();
   readonly #answers = new Map<number, (value: never, blobs: readonly Buffer[]) => void>();
@@ -34,10 +35,10 @@ export class RemoteLeader implements Leader {
   #isLive = true;
 
   /** `lost` hears of those among `claimed` that the leader does not leave to this node. */
-  constructor(send: Send, clock: Clock, claimed: IdRanges, lost: (ids: IdRanges) => void) {
+  constructor(send: Send, windows: WindowPool, claimed: IdRanges, lost: (ids: IdRanges) => void) {
     this.held = IdSet.of(claimed);
     this.#send = send;
-    this.#clock = clock;
+    this.#windows = windows;
     this.#lost = lost;
   }
 
@@ -48,6 +49,7 @@ export class RemoteLeader implements Leader {
   suspend(): void {
     this.#isLive = false;
     this.#offerTimer?.cancel();
+    for (const { window } of this.#inboxes.values()) window.close();
   }
 
   enqueue(offer: Offer): void {
@@ -63,7 +65,7 @@ export class RemoteLeader implements Leader {
       if (!accepted) this.#forget(consumer);
       answer(accepted);
     });
-    const inbox = new Inbox(request, consumer, this.held);
+    const inbox = new Inbox(request, consumer, this.held, this.#windows, () => this.wake(consumer));
     this.#inboxes.set(consumer, inbox).set(request, inbox);
     this.#send({ kind: "consume", request, terms: consumer.terms });
     this.wake(consumer);
@@ -144,6 +146,7 @@ export class RemoteLeader implements Leader {
     this.#inboxes.delete(inbox.number);
     this.#stirred.delete(inbox);
     this.#keptOut.delete(inbox);
+    inbox.window.close();
     const { fresh, redelivered } = inbox.takeUnpassed();
     redelivered.addAll(fresh);
     return redelivered;
@@ -167,7 +170,7 @@ export class RemoteLeader implements Leader {
 
   #keepOut(inbox: Inbox): void {
     this.#keptOut.add(inbox);
-    this.#offerTimer ??= this.#clock.after(KEPT_OUT_MS, () =>
+    this.#offerTimer ??= this.#windows.clock.after(KEPT_OUT_MS, () =>
       this.ask({ kind: "count" }, ({ hasIdleConsumer = false }) => this.#reviewKeptOut(hasIdleConsumer)),
     );
   }

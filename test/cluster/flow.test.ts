@@ -12,7 +12,8 @@ import {
 } from "../support/clients.ts";
 import { memberNames, startCluster } from "../support/cluster.ts";
 import { Flood } from "../support/flood.ts";
-import { eventually } from "../support/waiting.ts";
+import { methodFrame } from "../support/frames.ts";
+import { eventually, standstill } from "../support/waiting.ts";
 
 const QUEUE_LABEL = "queue 'q' in vhost '/'";
 /** With the default, the budget would stop the senders of a stuck queue before the gate under test does. */
@@ -99,6 +100,33 @@ test("a message that a channel's shared prefetch keeps out goes to an idle consu
   busy.ackAll();
   await publish(publisher, "b", [3]);
   expect((await taken[1].atLeast(1)).map(numberOf)).toEqual([3]);
+});
+
+test("stalled consumers on another node take little out of their queues, and get all when they read again", async () => {
+  const [leader, other] = (await startCluster()).nodes;
+  const channel = await leader.channel();
+  const queues = range(1, 40).map((number) => `q${number}`);
+  const client = await other.raw();
+  for (const queue of queues) {
+    await declare(channel, queue);
+    await publish(channel, queue, range(1, 50), { bodyBytes: 20_000, persistent: false });
+  }
+  client.socket.pause();
+  // All in one turn, so that each is allowed its window before the outbox is full.
+  client.write(...queues.map((_, i) => methodFrame(i + 2, "channel.open", {})));
+  client.write(...queues.map((queue, i) => methodFrame(i + 2, "basic.consume", { queue })));
+  await leader.untilMetric("rabbitmq_consumers", queues.length);
+  const waitingAtNode = async () =>
+    (await leader.metric("rabbitmq_queue_messages_unacked")) -
+    (await other.metric("rabbitmq_global_messages_delivered_total", {
+      protocol: "amqp091",
+      queue_type: "rabbit_classic_queue",
+    }));
+  const otherWork = await bystanderOn(other, "quorum");
+  expect((await standstill(waitingAtNode, otherWork)) * 20_000).toBeLessThan(queues.length * 400_000);
+
+  client.socket.resume();
+  await client.inbox.until(() => client.received("basic.deliver").length === queues.length * 50);
 });
 
 const ALARMS = {

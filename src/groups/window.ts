@@ -1,0 +1,77 @@
+import type { Clock, Timer } from "../platform/clock.ts";
+
+/** What every consumer has, whatever the others do. */
+const OWN_BYTES = 32 * 1024;
+/** As much as an outbox takes, so that a burst finds a consumer as ready here as on the leader's node. */
+const AMPLE_BYTES = 256 * 1024;
+const MAX_BYTES = 1024 * 1024;
+const POOL_BYTES = 64 * 1024 * 1024;
+/** Slow enough that what the kernel buffers for a client that never reads earns it little. */
+const GROWTH_PER_BYTE = 1 / 16;
+/** Longer than any round trip, so a consumer that only its window limits keeps that window. */
+const REVIEW_MS = 1000;
+
+/** What a node lends to the windows of all its consumers. */
+export class WindowPool {
+  freeBytes: number = POOL_BYTES;
+  readonly clock: Clock;
+
+  constructor(clock: Clock) {
+    this.clock = clock;
+  }
+}
+
+export interface WindowUser {
+  /** What has come through the window, and is still in memory. */
+  waitingBytes(): number;
+  shrunk(): void;
+}
+
+/** How far a leader may run ahead of one consumer on another node. It is wide only while the consumer is quick. */
+export class Window {
+  bytes: number = OWN_BYTES;
+  readonly #pool: WindowPool;
+  readonly #user: WindowUser;
+  readonly #leastBytes: number;
+  #drainedBytes = 0;
+  #timer: Timer | undefined;
+
+  constructor(pool: WindowPool, user: WindowUser) {
+    this.#pool = pool;
+    this.#user = user;
+    // Idle consumers leave half of the pool to quick ones.
+    this.#leastBytes = pool.freeBytes - AMPLE_BYTES >= POOL_BYTES / 2 ? AMPLE_BYTES : OWN_BYTES;
+    this.#resize(this.#leastBytes);
+  }
+
+  drained(bytes: number): void {
+    this.#drainedBytes += bytes;
+    this.#resize(Math.min(this.bytes + Math.min(Math.ceil(bytes * GROWTH_PER_BYTE), this.#pool.freeBytes), MAX_BYTES));
+    this.#reviewLater();
+  }
+
+  close(): void {
+    this.#timer?.cancel();
+    this.#resize(OWN_BYTES);
+  }
+
+  #reviewLater(): void {
+    this.#timer ??= this.#pool.clock.after(REVIEW_MS, () => this.#review());
+  }
+
+  #review(): void {
+    const neededBytes = Math.max(this.#leastBytes, this.#drainedBytes, this.#user.waitingBytes());
+    this.#drainedBytes = 0;
+    this.#timer = undefined;
+    if (neededBytes < this.bytes) {
+      this.#resize(neededBytes);
+      this.#user.shrunk();
+    }
+    if (this.bytes > this.#leastBytes) this.#reviewLater();
+  }
+
+  #resize(bytes: number): void {
+    this.#pool.freeBytes -= bytes - this.bytes;
+    this.bytes = bytes;
+  }
+}
