@@ -6,7 +6,7 @@ import { Gather } from "./gather.ts";
 import { type Share, TURN_BYTES } from "./share.ts";
 
 /** How long readers may run before timers, the disk and the outboxes get the event loop back. */
-const SLICE_MS = 2;
+const SLICE_MS = 1;
 /** A crowd of light senders cannot starve the heavy ones. Any more often, and tiny messages outrun their acks. */
 const MAX_HEAVY_WAIT_MS = 20;
 /** Behind this many heavy senders, one is slowed by them even if the budget has room. */

@@ -54,8 +54,8 @@ describe("the read scheduler", () => {
     expect(events).toEqual(["a", "a's batch", "b", "b's batch"]);
   });
 
-  test("goes round robin, and gives the loop back every 2 ms", async () => {
-    const slices = await slicesOf(["a", "b", "c"].map((name) => ({ name, turns: 2 })));
+  test("goes round robin, and gives the loop back every millisecond", async () => {
+    const slices = await slicesOf(["a", "b", "c"].map((name) => ({ name, turns: 2, costMs: 0.5 })));
     expect(slices.map((slice) => slice.join(""))).toEqual(["ab", "ca", "bc"]);
   });
 
