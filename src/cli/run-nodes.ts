@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import { type Daemon, startDaemon } from "../daemon/daemon.ts";
 import { localCluster } from "../daemon/local-cluster.ts";
-import { tuneCompiler } from "../platform/compiler.ts";
+import { inlineMore } from "../platform/compiler.ts";
 import { formatAddress } from "../platform/network.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { nodePlatform } from "../platform/platform.ts";
@@ -41,7 +41,7 @@ export async function runNodes(
     await stopAll(nodes);
     throw error;
   }
-  tuneCompiler();
+  inlineMore();
   const refused = Promise.all(nodes.map(announce)).then(() => new Promise<never>(() => {}));
   const stopped = Promise.race([stopSignal, refused])
     .then((signal) => {

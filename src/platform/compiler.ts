@@ -1,10 +1,9 @@
 import { setFlagsFromString } from "node:v8";
 
-/** V8's flags change between versions, so these are set only where they were measured. */
-export function tuneCompiler(): void {
-  if (!process.versions.node.startsWith("20.")) return;
-  // A broker that has restarted meets its whole load at once, and must not interpret it for long.
-  setFlagsFromString("--interrupt-budget=20000");
-  // The path of a message is many small functions, more than V8 would inline.
-  setFlagsFromString("--max-inlined-bytecode-size-cumulative=4000");
+/**
+ * The path of a message is many small functions, about twice what V8 would inline. Any more, and a node that starts
+ * under load spends its time compiling. V8's flags change between versions, so this is set only where it was measured.
+ */
+export function inlineMore(): void {
+  if (process.versions.node.startsWith("20.")) setFlagsFromString("--max-inlined-bytecode-size-cumulative=1800");
 }
