@@ -41,7 +41,7 @@ export class Nemesis {
     ];
     // A run with few kinds of fault goes deeper into each than one with all of them.
     const moves = Array.from({ length: 2 + random.below(8) }, () => random.pick(all));
-    const begun = random.percent(30) ? [this.#ambush("snapshot")] : [];
+    const begun = random.percent(80) ? [this.#ambush("snapshot")] : [];
     while (!world.isCalm) {
       world.stir();
       await world.scheduler.sleep(random.below(random.pick([3, 30])));
