@@ -52,8 +52,8 @@ export class Consumer implements Subscriber, Holder {
   readonly timeoutMs: number | undefined;
   readonly noAck: boolean;
   readonly prefetch = new Prefetch();
-  /** From `basic.consume-ok` until it is cancelled. */
-  isActive = false;
+  /** `active` lasts from `basic.consume-ok` until it is cancelled. */
+  state: "starting" | "active" | "ended" = "starting";
   readonly #host: ConsumerHost;
   readonly #counters: DeliveryCounters;
   readonly #lead: Buffer;
@@ -78,15 +78,14 @@ export class Consumer implements Subscriber, Holder {
   }
 
   room(messageBytes: number): number {
-    let room = this.isActive ? Math.ceil(this.#host.writer.outbox.roomBytes / messageBytes) : 0;
-    if (!this.noAck) room = Math.min(room, this.prefetch.room, this.#host.sharedPrefetch.room);
-    if (room > 0) return room;
-    this.#isResting = true;
-    return 0;
+    const room = this.state === "active" ? this.#space(messageBytes) : 0;
+    if (room === 0) this.#isResting = true;
+    return room;
   }
 
-  watchRoom(): void {
+  promiseRoom(): number {
     this.#isResting = true;
+    return this.state === "ended" ? 0 : this.#space(1);
   }
 
   deliver(id: number, message: MessageView, redelivered: boolean): void {
@@ -114,12 +113,17 @@ export class Consumer implements Subscriber, Holder {
   }
 
   wake(): void {
-    if (!this.#isResting || !this.isActive) return;
+    if (!this.#isResting || this.state !== "active") return;
     this.#isResting = false;
     this.queue.wake(this);
   }
 
   cancelled(): void {
     this.#host.cancelledByQueue(this);
+  }
+
+  #space(messageBytes: number): number {
+    const fitting = Math.ceil(this.#host.writer.outbox.roomBytes / messageBytes);
+    return Math.max(0, this.noAck ? fitting : Math.min(fitting, this.prefetch.room, this.#host.sharedPrefetch.room));
   }
 }

@@ -64,7 +64,7 @@ export class Deliveries implements ConsumerHost, Borrower {
     const answer = await queue.consume(consumer);
     if (answer === true && this.consumers.has(tag)) {
       accepted();
-      consumer.isActive = true;
+      if (consumer.state === "starting") consumer.state = "active";
       consumer.wake();
       return;
     }
@@ -86,17 +86,17 @@ export class Deliveries implements ConsumerHost, Borrower {
     const consumer = this.consumers.get(tag);
     if (!consumer) return;
     this.consumers.delete(tag);
-    consumer.isActive = false;
+    consumer.state = "ended";
     await consumer.queue.cancel(consumer);
   }
 
   cancelledByQueue(consumer: Consumer): void {
     if (this.consumers.get(consumer.tag) !== consumer) return;
     this.consumers.delete(consumer.tag);
-    if (consumer.isActive && this.#session.notifiesOfCancel) {
+    if (consumer.state === "active" && this.#session.notifiesOfCancel) {
       this.writer.method({ name: "basic.cancel", consumerTag: consumer.tag, noWait: true });
     }
-    consumer.isActive = false;
+    consumer.state = "ended";
   }
 
   /** Cancels the consumers of queues that the user may no longer read. */
@@ -155,7 +155,7 @@ export class Deliveries implements ConsumerHost, Borrower {
   mute(): void {
     this.#isClosed = true;
     this.#stopReplies();
-    for (const consumer of this.consumers.values()) consumer.isActive = false;
+    for (const consumer of this.consumers.values()) consumer.state = "ended";
   }
 
   /** Ends the consumers and requeues what they hold. Resolves when the channel's acks are durable. */

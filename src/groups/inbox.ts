@@ -70,10 +70,9 @@ export class Inbox {
   /** What the leader may have sent by now, if that is news to it. */
   newAllowance(): Allowance | undefined {
     const allowance = {
-      count: this.#passed.count + this.consumer.room(1),
+      count: this.#passed.count + (this.consumer.promiseRoom?.() ?? this.consumer.room(1)),
       bytes: this.#passed.bytes + this.window.bytes,
     };
-    this.consumer.watchRoom?.();
     const gainBytes = allowance.bytes - this.#told.bytes;
     if (allowance.count === this.#told.count && gainBytes >= 0 && gainBytes < this.window.bytes / 4) return undefined;
     this.#told = allowance;

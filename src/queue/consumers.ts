@@ -18,8 +18,11 @@ export interface Consumer {
   readonly stall?: "socket" | "prefetch" | undefined;
   /** How many more messages of this size it can take now. After answering 0 it is not asked until it is woken. */
   room(messageBytes: number): number;
-  /** Asks for a wake at the next gain in room, even if there is room now. */
-  watchRoom?(): void;
+  /**
+   * For a leader on another node: the room that it has, or will have once it has been accepted, since a message with a
+   * TTL of 0 cannot wait for that news. Asks for a wake at the next gain.
+   */
+  promiseRoom?(): number;
   /** The view and its bytes are valid only during the call. */
   deliver(id: number, message: MessageView, redelivered: boolean): void;
 }

@@ -55,6 +55,12 @@ export class Dispatcher {
 
   readonly request = (): void => this.#run.request();
 
+  /** A message that comes between now and the dispatch is in time. */
+  roomGained(): void {
+    this.#reaper.wanted();
+    this.request();
+  }
+
   get(getter: Getter): void {
     this.#getters.push(getter);
     this.request();
@@ -84,7 +90,7 @@ export class Dispatcher {
     if (!backlog.first) this.#cursor.rest();
     if (!isStalled) for (let getter = this.#getters.shift(); getter; getter = this.#getters.shift()) getter.empty();
     // A message that only waits for the disk, with a consumer ready for it, is neither surplus nor late.
-    if (isStalled || audience.next()) this.#reaper.leftWanting();
+    if (isStalled || audience.next()) this.#reaper.wanted();
     else this.#reaper.sweep();
   }
 

@@ -175,7 +175,7 @@ export class QueueLeader {
 
   wake(consumer: Consumer): void {
     this.audience.wake(consumer);
-    this.#dispatcher.request();
+    this.#dispatcher.roomGained();
   }
 
   get(getter: Getter): void {

@@ -53,8 +53,8 @@ export class Reaper {
     return reapedCount < MAX_REAPED_AT_ONCE;
   }
 
-  /** After a dispatch that left a consumer waiting, for a message or for the disk. */
-  leftWanting(): void {
+  /** A consumer is waiting, for a message or for the disk. */
+  wanted(): void {
     this.#wantedSinceMs ??= this.#tenure.clock.wallMs();
   }
 

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { consume, declare, drainNumbers, numberOf, publish, QUEUE_TYPES, range } from "../support/clients.ts";
 import { leaderOf, memberNames, members, startCluster } from "../support/cluster.ts";
 import { eventually } from "../support/waiting.ts";
@@ -134,4 +134,34 @@ test("a follower that missed more than the leader keeps gets a snapshot, with th
   }
   await absent.restart();
   expect(await drainNumbers(await absent.channel(), "q")).toEqual(range(61, 100));
+});
+
+test("a TTL of 0 reaches a consumer on another node from the moment that it has subscribed", async () => {
+  const { nodes } = await startCluster();
+  const [home, away] = await channelsOf(nodes);
+  await declare(home, "q", "classic", { "x-message-ttl": 0 });
+  const release = nodes[1].network.delayAfter('"consume"');
+  const deliveries = await consume(away, "q");
+  await publish(home, "q", [1]);
+  release();
+  await publish(away, "q", [2]);
+  expect((await deliveries.atLeast(1)).map(numberOf)[0]).toBe(1);
+});
+
+test("a TTL of 0 reaches a consumer whose room arrives together with the message", async () => {
+  const { nodes } = await startCluster();
+  const [home, away] = await channelsOf(nodes);
+  await declare(home, "q", "classic", { "x-message-ttl": 0 });
+  await away.prefetch(1);
+  const deliveries = await consume(away, "q");
+  await publish(home, "q", [1]);
+  const [first] = await deliveries.atLeast(1);
+  // A millisecond passes between any two looks at the clock.
+  let nowMs = Date.now();
+  const clock = vi.spyOn(Date, "now").mockImplementation(() => nowMs++);
+  onTestFinished(() => clock.mockRestore());
+  away.ack(first);
+  await publish(away, "q", [2]);
+  expect(await home.checkQueue("q")).toMatchObject({ messageCount: 0 });
+  expect(await nodes[0].metric("rabbitmq_queue_messages_unacked")).toBe(1);
 });

@@ -104,6 +104,26 @@ class Cable {
     for (const socket of this.#sockets) socket.write = () => {};
   }
 
+  /** Keeps back all that the node writes after the next write with this text. Answers a function that sends it. */
+  delayAfter(text) {
+    const delayed = new Map(this.#sockets.map((socket) => [socket, []]));
+    let hasBegun = false;
+    for (const [socket, chunks] of delayed) {
+      const write = socket.write.bind(socket);
+      socket.write = (written, sent) => {
+        if (hasBegun) chunks.push(Buffer.concat(written));
+        write(hasBegun ? [Buffer.alloc(0)] : written, sent);
+        hasBegun ||= Buffer.concat(written).includes(text);
+      };
+    }
+    return () => {
+      for (const [socket, chunks] of delayed) {
+        delete socket.write;
+        socket.write([Buffer.concat(chunks)], () => {});
+      }
+    };
+  }
+
   plugIn() {
     this.#isPulled = false;
   }
