@@ -2,8 +2,7 @@ import type { CommandModule } from "yargs";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup } from "../api/command.ts";
 import { HELD_BY_COLUMNS, listCommand } from "../api/list.ts";
-import type { Report } from "../api/report.ts";
-import { done } from "../api/report.ts";
+import { done, type Report } from "../api/report.ts";
 import { textFlag } from "../flags.ts";
 
 const close = apiCommand({

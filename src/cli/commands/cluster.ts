@@ -2,8 +2,7 @@ import type { Argv, CommandModule } from "yargs";
 import type { ClusterBody } from "../../admin/api/cluster-routes.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup } from "../api/command.ts";
-import type { Report } from "../api/report.ts";
-import { done, table } from "../api/report.ts";
+import { done, type Report, table } from "../api/report.ts";
 import { nameArgument } from "../flags.ts";
 
 function withNode(parser: Argv<object>): Argv<{ node: string }> {

@@ -4,8 +4,7 @@ import { stringifyExactly } from "../../amqp/exact-json.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup } from "../api/command.ts";
-import type { Report } from "../api/report.ts";
-import { done } from "../api/report.ts";
+import { done, type Report } from "../api/report.ts";
 import { textFlag } from "../flags.ts";
 
 const VHOST_FLAG = { vhost: { ...textFlag("Only what is in this virtual host"), alias: "p" } } as const;

@@ -2,8 +2,7 @@ import type { CommandModule } from "yargs";
 import type { FlowBody, FlowConnection, FlowNode, FlowQueue, Place } from "../../admin/flow/body.ts";
 import { counted, duration, size, whole } from "../../admin/flow/figures.ts";
 import { apiCommand } from "../api/command.ts";
-import type { Report } from "../api/report.ts";
-import { table } from "../api/report.ts";
+import { type Report, table } from "../api/report.ts";
 
 type Row = Record<string, string | number | null>;
 

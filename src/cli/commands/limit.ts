@@ -3,8 +3,7 @@ import type { LimitsBody } from "../../admin/api/limit-routes.ts";
 import type { Limits } from "../../admin/node-view.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup } from "../api/command.ts";
-import type { Report } from "../api/report.ts";
-import { table } from "../api/report.ts";
+import { type Report, table } from "../api/report.ts";
 import { formatBytes } from "../api/sizes.ts";
 import { textFlag } from "../flags.ts";
 

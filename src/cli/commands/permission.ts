@@ -2,8 +2,7 @@ import type { CommandModule } from "yargs";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup, DEFAULT_VHOST, VHOST_FLAG } from "../api/command.ts";
 import { listCommand } from "../api/list.ts";
-import type { Report } from "../api/report.ts";
-import { done } from "../api/report.ts";
+import { done, type Report } from "../api/report.ts";
 import { nameArgument } from "../flags.ts";
 
 const pattern = (access: string): ReturnType<typeof nameArgument> => ({

@@ -3,8 +3,7 @@ import { OperatorError } from "../../platform/operator-error.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup, DEFAULT_VHOST, VHOST_FLAG } from "../api/command.ts";
 import { listCommand } from "../api/list.ts";
-import type { Report } from "../api/report.ts";
-import { done } from "../api/report.ts";
+import { done, type Report } from "../api/report.ts";
 import { nameArgument, textFlag } from "../flags.ts";
 
 function commandsFor(noun: string, plural: string): CommandModule {

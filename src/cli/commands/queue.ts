@@ -3,8 +3,7 @@ import type { ChangedBody, MemberBody } from "../../admin/api/member-routes.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup, DEFAULT_VHOST, VHOST_FLAG } from "../api/command.ts";
 import { HELD_BY_COLUMNS, listCommand } from "../api/list.ts";
-import type { Report } from "../api/report.ts";
-import { done, table } from "../api/report.ts";
+import { done, type Report, table } from "../api/report.ts";
 import { nameArgument } from "../flags.ts";
 
 const MOVES = {

@@ -1,8 +1,7 @@
 import type { CommandModule } from "yargs";
 import type { NodeRow, Overview } from "../../admin/api/reports/node-shapes.ts";
 import { apiCommand } from "../api/command.ts";
-import type { Report } from "../api/report.ts";
-import { table } from "../api/report.ts";
+import { type Report, table } from "../api/report.ts";
 import { formatBytes } from "../api/sizes.ts";
 
 export const statusCommand: CommandModule = apiCommand({

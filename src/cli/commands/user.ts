@@ -4,8 +4,7 @@ import { OperatorError } from "../../platform/operator-error.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup } from "../api/command.ts";
 import { listCommand } from "../api/list.ts";
-import type { Report } from "../api/report.ts";
-import { done } from "../api/report.ts";
+import { done, type Report } from "../api/report.ts";
 import { nameArgument, textFlag } from "../flags.ts";
 
 const add = apiCommand({

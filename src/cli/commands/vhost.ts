@@ -2,8 +2,7 @@ import type { CommandModule } from "yargs";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup } from "../api/command.ts";
 import { listCommand } from "../api/list.ts";
-import type { Report } from "../api/report.ts";
-import { done } from "../api/report.ts";
+import { done, type Report } from "../api/report.ts";
 import { choiceFlag, nameArgument, textFlag } from "../flags.ts";
 
 const add = apiCommand({
