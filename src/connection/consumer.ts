@@ -40,7 +40,7 @@ export interface ConsumerOptions {
 
 /** Tells a queue what has become of one of its messages. */
 export function report(queue: QueueClient, counters: DeliveryCounters, id: number, verdict: Verdict): void {
-  if (id !== REVOKED) queue.resolve(id, verdict);
+  if (id !== REVOKED) queue.resolve(id, id + 1, verdict);
   if (verdict === "ack") counters.acknowledged++;
 }
 
@@ -94,7 +94,7 @@ export class Consumer implements Subscriber, Holder {
     if (redelivered) this.#counters.redelivered++;
     if (this.noAck) {
       this.#counters.consumeAutoAck++;
-      this.queue.resolve(id, "ack");
+      this.queue.resolve(id, id + 1, "ack");
     } else {
       this.#counters.consumeManualAck++;
       this.prefetch.held++;

@@ -131,12 +131,12 @@ export class Deliveries implements ConsumerHost, Borrower {
     const counters = this.#session.context.broker.counters.deliveries[queue.record.type];
     this.#addSource(queue);
     const found = await queue.get((id, message, redelivered, leftCount) => {
-      if (this.#isClosed) return queue.resolve(id, "release");
+      if (this.#isClosed) return queue.resolve(id, id + 1, "release");
       const tag = this.nextTag();
       this.writer.getOk(tag, redelivered, leftCount, message);
       if (redelivered) counters.redelivered++;
       counters[noAck ? "getAutoAck" : "getManualAck"]++;
-      if (noAck) queue.resolve(id, "ack");
+      if (noAck) queue.resolve(id, id + 1, "ack");
       else this.unacked.add(tag, id, { queue, resolve: (held, verdict) => report(queue, counters, held, verdict) });
     });
     if (found === GONE) return GONE;

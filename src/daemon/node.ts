@@ -6,6 +6,7 @@ import { Listener } from "../connection/listener.ts";
 import { Alarms, type Resource } from "../flow/alarms.ts";
 import { REVIEW_PERIOD_MS } from "../flow/budget.ts";
 import { HoldTotals } from "../flow/holds.ts";
+import { poolSizes } from "../flow/pool-sizes.ts";
 import { Reservations } from "../flow/reservations.ts";
 import { ReadScheduler } from "../flow/scheduler.ts";
 import { Groups } from "../groups/groups.ts";
@@ -27,7 +28,6 @@ import { MemoryMonitor, memoryLimitBytes, totalMemoryBytes } from "./memory-moni
 const { version }: { version: string } = createRequire(import.meta.url)("../../package.json");
 
 const MONITOR_PERIOD_MS = 100;
-const MIN_CACHE_BYTES = 2 * 1024 * 1024;
 /** For the log and for HTTP, so that clients cannot take the descriptors that storage needs. */
 const RESERVED_FILES = 384;
 
@@ -49,9 +49,8 @@ export interface AmqpAddresses {
 export async function openNode(options: NodeOptions): Promise<Node> {
   const { settings, logger, platform, directory, failed } = options;
   const { clock, random, memory } = platform;
-  // A cache that alone reached the watermark would be dropped over and over.
-  const affordableBytes = memoryLimitBytes(settings, memory) / 4;
-  const cacheBytes = Math.max(MIN_CACHE_BYTES, Math.min(settings["storage.cache_size"], affordableBytes));
+  const sizes = poolSizes(memoryLimitBytes(settings, memory));
+  const cacheBytes = Math.min(settings["storage.cache_size"], sizes.cache);
   const segmentBytes = settings["storage.segment_size"];
   const recovery = await recover(directory, logger);
   const log = new Log({ directory, clock, random, segmentBytes, cacheBytes, failed }, recovery);

@@ -69,7 +69,7 @@ const toLeader = byKind<ToLeader["kind"]>({
   },
   allow: { consumer: isCount, allowance: fields({ count: isNumber, bytes: isNumber }) },
   cancel: { request: isCount, consumer: isCount },
-  get: { request: isCount },
+  get: { request: isCount, maxBytes: isCount },
   resolve: { request: isCount, verdict: oneOf(VERDICTS), ids },
   "give-back": { ids },
   ask: { request: isCount, question },

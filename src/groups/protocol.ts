@@ -55,13 +55,13 @@ export type ToLeader =
   | { readonly kind: "consume"; readonly request: number; readonly terms: ConsumerTerms }
   | { readonly kind: "allow"; readonly consumer: number; readonly allowance: Allowance }
   | { readonly kind: "cancel"; readonly request: number; readonly consumer: number }
-  | { readonly kind: "get"; readonly request: number }
+  | { readonly kind: "get"; readonly request: number; readonly maxBytes: number }
   | { readonly kind: "resolve"; readonly request: number; readonly verdict: Verdict; readonly ids: Ids }
   /** Unflagged messages that reached no client. Only a leader that has told of an idle consumer is sent this. */
   | { readonly kind: "give-back"; readonly ids: Ids }
   | { readonly kind: "ask"; readonly request: number; readonly question: Question };
 
-/** The answer to a `get`, with the message as its blob. */
+/** The answer to a `get`, with the message as its blob. A number in its place is the size of a body that is too large. */
 export interface Got {
   readonly id: number;
   readonly redelivered: boolean;

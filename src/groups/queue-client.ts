@@ -1,4 +1,4 @@
-import type { AmqpError } from "../amqp/errors.ts";
+import { AmqpError } from "../amqp/errors.ts";
 import { describe } from "../catalog/names.ts";
 import type { QueueRecord } from "../catalog/records.ts";
 import { Gather } from "../flow/gather.ts";
@@ -157,9 +157,10 @@ export class QueueClient {
     else this.#missLeader();
   }
 
-  resolve(id: number, verdict: Verdict): void {
+  /** Settles the messages from `from` up to, and without, `to`. */
+  resolve(from: number, to: number, verdict: Verdict): void {
     if (this.#isGone) return;
-    this.#verdicts.add(verdict, id);
+    this.#verdicts.add(verdict, from, to);
     this.#reportSoon.request();
   }
 
@@ -192,18 +193,22 @@ export class QueueClient {
         this.#subscribers.delete(subscriber);
         answer();
       }),
-    ).catch(() => {});
+    ).catch((error: unknown) => {
+      if (!(error instanceof AmqpError)) throw error;
+    });
   }
 
-  /** Answers whether `deliver` was called. */
-  get(deliver: Getter["deliver"]): Promise<OrGone<boolean>> {
+  /** Resolves to whether `deliver` was called, or to the size of the next body if that is above `maxBytes`. */
+  get(deliver: Getter["deliver"], maxBytes: number = Number.MAX_SAFE_INTEGER): Promise<OrGone<boolean | number>> {
     return this.#request((leader, answer) =>
       leader.get({
+        maxBytes,
         deliver(id, message, redelivered, leftCount): void {
           deliver(id, message, redelivered, leftCount);
           answer(true);
         },
         empty: () => answer(false),
+        tooLarge: answer,
       }),
     );
   }

@@ -58,7 +58,9 @@ export class RemoteAttachment {
         break;
       case "get":
         attachment.get({
+          maxBytes: said.maxBytes,
           empty: answer,
+          tooLarge: answer,
           deliver: (id, { bytes, start, end }, redelivered, leftCount) =>
             answer({ id, redelivered, leftCount } satisfies Got, bytes.subarray(start, end)),
         });

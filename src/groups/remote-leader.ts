@@ -85,13 +85,14 @@ export class RemoteLeader implements Leader {
   }
 
   get(getter: Getter): void {
-    const request = this.#expect((got: Got | undefined, [bytes]) => {
+    const request = this.#expect((got: Got | number | undefined, [bytes]) => {
       if (!got) return getter.empty();
+      if (typeof got === "number") return getter.tooLarge(got);
       const message = new MessageView().moveTo(bytes as Buffer, 0);
       this.held.add(got.id);
       getter.deliver(got.id, message, got.redelivered, got.leftCount);
     });
-    this.#send({ kind: "get", request });
+    this.#send({ kind: "get", request, maxBytes: getter.maxBytes });
   }
 
   resolve(verdict: Verdict, ids: IdRanges, answer: () => void): void {

@@ -18,8 +18,8 @@ export class Verdicts {
     return this.#unanswered.size;
   }
 
-  add(verdict: Verdict, id: number): void {
-    (this.#gathering.get(verdict) ?? this.#begin(verdict)).ids.add(id);
+  add(verdict: Verdict, from: number, to: number): void {
+    (this.#gathering.get(verdict) ?? this.#begin(verdict)).ids.addRange(from, to);
   }
 
   sendTo(leader: Leader): void {

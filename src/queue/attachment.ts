@@ -93,7 +93,9 @@ export class Attachment implements Leader {
 
   get(getter: Getter): void {
     this.#leader.get({
+      maxBytes: getter.maxBytes,
       empty: () => getter.empty(),
+      tooLarge: (bodyBytes) => getter.tooLarge(bodyBytes),
       deliver: (id, message, redelivered, leftCount) => {
         if (!this.#isLive) return this.#leader.resolve("release", new IdRanges([id, id + 1]));
         this.held.add(id);

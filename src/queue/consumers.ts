@@ -33,8 +33,8 @@ export interface Audience {
   add(consumer: Consumer): void;
   remove(consumer: Consumer): void;
   wake(consumer: Consumer): void;
-  /** Whose turn it is, of those with room. */
-  next(): Consumer | undefined;
+  /** Whose turn it is, of those with room for a message of this size. */
+  next(messageBytes?: number): Consumer | undefined;
   /** The one that `next` gave has had a message. */
   endTurn(): void;
   room(messageBytes: number): number;
@@ -79,11 +79,11 @@ export class RoundRobin implements Audience {
     if (this.#resting.delete(consumer)) this.#roundOf(consumer).turns.push(consumer);
   }
 
-  next(): Consumer | undefined {
+  next(messageBytes: number = 1): Consumer | undefined {
     for (let round = this.#rounds[0]; round; round = this.#rounds[0]) {
       for (let consumer = round.turns.first; consumer; consumer = round.turns.first) {
         const hasLeft = this.#hasLeft(consumer);
-        if (!hasLeft && consumer.room(1) > 0) return consumer;
+        if (!hasLeft && consumer.room(messageBytes) > 0) return consumer;
         if (!hasLeft) this.#resting.add(consumer);
         round.turns.shift();
       }

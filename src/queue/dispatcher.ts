@@ -13,8 +13,12 @@ import type { Tenure } from "./tenure.ts";
 
 /** One `basic.get`. Exactly one of its methods is called. */
 export interface Getter {
+  /** The largest body that its node has room for. */
+  readonly maxBytes: number;
   deliver(id: number, message: MessageView, redelivered: boolean, leftCount: number): void;
   empty(): void;
+  /** The next message has a body above `maxBytes`, and stays where it is. */
+  tooLarge(bodyBytes: number): void;
 }
 
 /** What keeps a leader that has been deposed without hearing of it, such as one that was frozen, from delivering. */
@@ -100,14 +104,21 @@ export class Dispatcher {
     let usesHorizon = false;
     let canGoOn = true;
     while (list.count > 0 && canGoOn) {
-      const consumer = this.#getters.length > 0 ? undefined : this.#parts.audience.next();
-      if (!consumer && this.#getters.length === 0) break;
       const batch = list.headBatch;
+      // Room is asked for before the body is read, so that nothing is read for a taker that must wait.
+      const bodyBytes = batch.sizeOf(list.headId);
+      const getter = this.#getters.first;
+      const consumer = getter ? undefined : this.#parts.audience.next(bodyBytes || 1);
+      if (!consumer && !getter) break;
       if (batch !== timely && this.#reaper.isOverdue(batch)) {
         canGoOn = this.#reaper.expire(list);
         continue;
       }
       timely = batch;
+      if (getter && bodyBytes > getter.maxBytes) {
+        this.#getters.shift()?.tooLarge(bodyBytes);
+        continue;
+      }
       const needsHorizon = batch.isLogged && !list.isHeadReturned;
       usesHorizon ||= needsHorizon;
       canGoOn = this.#isCached(list, batch) && (!needsHorizon || list.horizon.allows(list.headId));

@@ -53,8 +53,8 @@ export class SingleActive implements Audience {
 
   wake(): void {}
 
-  next(): Consumer | undefined {
-    return this.room(1) > 0 ? this.#active : undefined;
+  next(messageBytes: number = 1): Consumer | undefined {
+    return this.room(messageBytes) > 0 ? this.#active : undefined;
   }
 
   /** A turn begins with a delivery, which a leader that is deposed and does not know it cannot make. */

@@ -119,7 +119,7 @@ async function take(
     if (isAwaited()) verdict = VERDICTS[ackmode];
   } finally {
     queue.borrowers.delete(borrower);
-    for (const id of held.keys()) queue.resolve(id, verdict);
+    for (const id of held.keys()) queue.resolve(id, id + 1, verdict);
   }
   await queue.sync();
   return [...held.values()];
