@@ -1,2 +1,5 @@
 #!/usr/bin/env node
-import "../dist/cli/main.js";
+// Without a listener, SIGUSR1 opens Node's debugger, through which any local user can run code in this process.
+// It is set before the import, which takes a while.
+process.on("SIGUSR1", () => {});
+await import("../dist/cli/main.js");

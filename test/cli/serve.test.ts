@@ -16,6 +16,14 @@ test.each(["SIGTERM", "SIGINT"])("it logs where it listens, and %s stops it clea
   expect(records.map((line) => JSON.parse(line)).at(-1)).toMatchObject({ level: "info", msg: "stopped" });
 });
 
+test("SIGUSR1 opens no debugger", async () => {
+  const weir = new Weir(serveArgs(), { nodeArgs: ["--inspect-port=0"] });
+  const { metrics } = JSON.parse(await weir.waitFor("stdout", /^.*"msg":"listening".*\n/m));
+  weir.child.kill("SIGUSR1");
+  expect((await fetch(metrics)).status).toBe(200);
+  expect(await weir.kill("SIGTERM")).toMatchObject({ status: 0, stderr: "" });
+});
+
 /** Makes the process signal itself at the earliest moment at which it listens for signals. */
 function signalDuringStart(...signals) {
   const script = `process.on("newListener", (event) => event === "SIGINT" && process.nextTick(() => {
