@@ -2,6 +2,8 @@
 
 /** What a client sends first, and what it is answered with if it sends anything else. */
 export const PROTOCOL_HEADER: Buffer = Buffer.from("AMQP\x00\x00\x09\x01", "latin1");
+/** Older Python clients announce 0-9, and then speak 0-9-1. */
+export const PROTOCOL_HEADER_0_9: Buffer = Buffer.from("AMQP\x01\x01\x00\x09", "latin1");
 
 export const FRAME_METHOD = 1;
 export const FRAME_CONTENT_HEADER = 2;

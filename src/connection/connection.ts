@@ -1,5 +1,5 @@
 import { AmqpError } from "../amqp/errors.ts";
-import { FRAME_BODY, FRAME_HEARTBEAT, FRAME_METHOD, PROTOCOL_HEADER } from "../amqp/frames.ts";
+import { FRAME_BODY, FRAME_HEARTBEAT, FRAME_METHOD, PROTOCOL_HEADER, PROTOCOL_HEADER_0_9 } from "../amqp/frames.ts";
 import { decodeMethod, encodeMethodFrame } from "../amqp/method-codec.ts";
 import { type Method, methodKey } from "../amqp/methods.ts";
 import { type Cause, Holds } from "../flow/holds.ts";
@@ -107,7 +107,7 @@ export class Connection implements FrameSink {
   }
 
   greeted(header: Buffer): void {
-    if (header.equals(PROTOCOL_HEADER)) {
+    if (header.equals(PROTOCOL_HEADER) || header.equals(PROTOCOL_HEADER_0_9)) {
       this.#handshake.start();
       return;
     }

@@ -77,6 +77,16 @@ test.each(["AMQP\x00\x01\x00\x00", "GET / HTTP/1.1\r\n\r\n"])(
   },
 );
 
+test("the 0-9 header of older Python clients is taken for 0-9-1", async () => {
+  const client = await (await startBroker()).dial();
+  client.greet = () => {
+    client.write(Buffer.from("AMQP\x01\x01\x00\x09", "latin1"));
+    return client.next("connection.start");
+  };
+  await client.open();
+  expect(await client.call("queue.declare", { queue: "q" })).toMatchObject({ queue: "q" });
+});
+
 test("a handshake that stalls is dropped", async () => {
   const broker = await startBroker({ handshake_timeout: 100 });
   const client = await broker.dial();
