@@ -1,12 +1,10 @@
 import { asText } from "../amqp/field-table.ts";
 import { decodeBareTable } from "../amqp/field-table-codec.ts";
 import type { Credentials } from "../broker/broker.ts";
-import type { Certificate } from "../platform/tls.ts";
+import type { Certificate } from "../platform/certificate.ts";
 import type { Settings } from "../settings/schema.ts";
 
 export type Mechanism = Settings["auth_mechanisms"][number];
-
-const ALTERNATIVE_NAME_PREFIXES = { dns: "DNS:", ip: "IP Address:", email: "email:", uri: "URI:" } as const;
 
 /** Some clients take the first that they know, so none is offered that cannot work. */
 export function mechanismsFor(settings: Settings, certificate: Certificate | undefined): Mechanism[] {
@@ -58,7 +56,6 @@ function amqplain(response: Buffer): Credentials {
 function nameIn(certificate: Certificate, settings: Settings): string | undefined {
   if (settings.ssl_cert_login_from === "distinguished_name") return certificate.distinguishedName;
   if (settings.ssl_cert_login_from === "common_name") return certificate.commonName;
-  const prefix = ALTERNATIVE_NAME_PREFIXES[settings.ssl_cert_login_san_type];
-  const names = certificate.alternativeNames.filter((name) => name.startsWith(prefix));
-  return names[settings.ssl_cert_login_san_index]?.slice(prefix.length);
+  const names = certificate.alternativeNames.filter(({ type }) => type === settings.ssl_cert_login_san_type);
+  return names[settings.ssl_cert_login_san_index]?.name;
 }

@@ -8,7 +8,7 @@ export function tlsTermsOf(settings: Settings, logger: Logger): TlsTerms | undef
   if (settings["listeners.ssl.default"] === undefined) return undefined;
   const { "ssl_options.certfile": certfile, "ssl_options.cacertfile": cacertfile } = settings;
   const verifies = settings["ssl_options.verify"] === "verify_peer";
-  const isRequired = settings["ssl_options.fail_if_no_peer_cert"];
+  const isRequired = settings["ssl_options.fail_if_no_peer_cert"] ?? verifies;
   if (!certfile) throw new OperatorError("listeners.ssl.default needs ssl_options.certfile and ssl_options.keyfile");
   if (verifies && !cacertfile) throw new OperatorError("ssl_options.verify = verify_peer needs ssl_options.cacertfile");
   if (isRequired && !verifies) {

@@ -16,7 +16,7 @@ const DIAL_PERIOD_MS = 200;
 /** Of two nodes, the one with the later name dials only every so many periods, so that they seldom cross. */
 const DEFERENCE = 5;
 const HELLO_TIMEOUT_MS = 2000;
-const REPEAT_REFUSAL_AFTER_MS = 60_000;
+const REPEAT_REPORT_AFTER_MS = 60_000;
 const WRONG_SECRET = "wrong secret: its WEIR_CLUSTER_SECRET differs from this node's";
 
 /** Whom a switchboard works for. */
@@ -42,7 +42,7 @@ export class Switchboard {
   readonly #host: Host;
   readonly #dialling = new Set<string>();
   readonly #greeting = new Set<Link>();
-  readonly #lastRefusalMs = new Map<string, number>();
+  readonly #lastReportMs = new Map<string, number>();
   #server: Server | undefined;
   #timer: Timer | undefined;
   #round = 0;
@@ -83,6 +83,7 @@ export class Switchboard {
     this.#dialling.add(peer.name);
     const socket = await network.connectSecure({ host: peer.host, port: peer.port }, secret).catch((error: Error) => {
       if (error instanceof WrongSecret) this.#refuse(formatAddress(peer), WRONG_SECRET);
+      else this.#reportUnreachable(peer, error.message);
     });
     if (socket) this.#greet(socket, peer);
     else this.#dialling.delete(peer.name);
@@ -124,12 +125,22 @@ export class Switchboard {
   }
 
   #refuse(peer: string, reason: string): void {
+    if (this.#isDueForReport(peer + reason)) this.#options.logger.error({ peer, reason }, "peer refused");
+  }
+
+  #reportUnreachable(peer: PeerAddress, reason: string): void {
+    if (!this.#server || !this.#isDueForReport(peer.name + reason)) return;
+    this.#options.logger.warn({ peer: peer.name, address: formatAddress(peer), reason }, "peer cannot be reached");
+  }
+
+  /** Dials fail several times a second, so each cause is logged only once a minute. */
+  #isDueForReport(cause: string): boolean {
     const nowMs = this.#options.clock.nowMs();
-    for (const [old, atMs] of this.#lastRefusalMs) {
-      if (nowMs - atMs > REPEAT_REFUSAL_AFTER_MS) this.#lastRefusalMs.delete(old);
+    for (const [old, atMs] of this.#lastReportMs) {
+      if (nowMs - atMs > REPEAT_REPORT_AFTER_MS) this.#lastReportMs.delete(old);
     }
-    if (this.#lastRefusalMs.has(peer + reason)) return;
-    this.#lastRefusalMs.set(peer + reason, nowMs);
-    this.#options.logger.error({ peer, reason }, "peer refused");
+    if (this.#lastReportMs.has(cause)) return false;
+    this.#lastReportMs.set(cause, nowMs);
+    return true;
   }
 }

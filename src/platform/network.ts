@@ -1,6 +1,7 @@
 import net from "node:net";
+import type { Certificate } from "./certificate.ts";
 import { OperatorError } from "./operator-error.ts";
-import type { Certificate, TlsTerms } from "./tls.ts";
+import type { TlsTerms } from "./tls.ts";
 
 export interface Address {
   readonly host: string;
@@ -44,7 +45,7 @@ export interface Network {
     accept: (socket: Socket) => void,
     refused: (host: string) => void,
   ): Promise<Server>;
-  /** Fails with a WrongSecret if the other side answers and does not hold `secret`. */
+  /** Fails with a WrongSecret if the other side answers and does not hold `secret`. Any other error names its cause. */
   connectSecure(address: Address, secret: string): Promise<Socket>;
 }
 

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import net from "node:net";
 import tls from "node:tls";
 import { assert } from "./assert.ts";
+import type { Certificate } from "./certificate.ts";
 import {
   type Address,
   cannotListen,
@@ -12,7 +13,8 @@ import {
   type Socket,
   WrongSecret,
 } from "./network.ts";
-import { type Certificate, certificateOf, type TlsTerms } from "./tls.ts";
+import { Resolver } from "./resolver.ts";
+import { certificateOf, type TlsTerms } from "./tls.ts";
 
 const KEEPALIVE_IDLE_MS = 30_000;
 const HANDSHAKE_TIMEOUT_MS = 2000;
@@ -24,7 +26,10 @@ const CLIENT_SOCKETS = {
   // Node reads ahead of us until it has this much. Stopping and starting again costs two system calls.
   highWaterMark: 16 * 1024,
 } as const;
+const TRY_EACH_ADDRESS = { autoSelectFamily: true } as const;
 const PRE_SHARED_KEY_TLS = { minVersion: "TLSv1.3", ciphers: "TLS_AES_128_GCM_SHA256" } as const;
+
+const resolver = new Resolver();
 
 export const nodeNetwork: Network = {
   listen(address: Address, backlog: number, accept: (socket: Socket) => void): Promise<Server> {
@@ -99,8 +104,11 @@ export const nodeNetwork: Network = {
   },
 
   async connectSecure(address: Address, secret: string): Promise<Socket> {
+    const addresses = await resolver.resolve(address.host);
     const socket = tls.connect({
       ...address,
+      ...TRY_EACH_ADDRESS,
+      lookup: (_host, _options, found) => process.nextTick(found, null, addresses),
       ...PRE_SHARED_KEY_TLS,
       pskCallback: () => ({ psk: keyOf(secret), identity: "weir" }),
       // With no authority trusted, a server that shows a certificate in place of the key is turned away.
@@ -113,11 +121,17 @@ export const nodeNetwork: Network = {
       return new NodeSocket(socket);
     } catch (cause) {
       socket.destroy();
-      const isAlert = /^ERR_SSL_.*ALERT/.test((cause as NodeJS.ErrnoException).code ?? "");
-      throw isAlert ? new WrongSecret("the handshake was refused", { cause }) : cause;
+      throw connectError(cause as NodeJS.ErrnoException);
     }
   },
 };
+
+function connectError(cause: NodeJS.ErrnoException): Error {
+  if (/^ERR_SSL_.*ALERT/.test(cause.code ?? "")) return new WrongSecret("the handshake was refused", { cause });
+  if (cause.code === "ABORT_ERR") return new Error(`no answer within ${HANDSHAKE_TIMEOUT_MS} ms`, { cause });
+  // For a name with several addresses, Node gives an error without a message.
+  return cause instanceof AggregateError ? cause.errors[0] : cause;
+}
 
 function keyOf(secret: string): Buffer {
   return Buffer.from(hkdfSync("sha256", secret, "weir", "peer link", 32));

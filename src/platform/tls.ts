@@ -1,6 +1,7 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import tls from "node:tls";
+import { type Certificate, readCertificate } from "./certificate.ts";
 import { OperatorError } from "./operator-error.ts";
 
 /** Named after the `ssl_options` that they come from. */
@@ -18,15 +19,6 @@ export interface TlsTerms {
   readonly maxIntermediates: number;
   readonly handshakeTimeoutMs: number;
   readonly refused: (client: string, reason: string) => void;
-}
-
-/** A client's, which a trusted authority has signed. */
-export interface Certificate {
-  /** As RFC 4514 writes it. */
-  readonly distinguishedName: string;
-  readonly commonName: string;
-  /** Each with its type before it, as in `DNS:shop.example`. */
-  readonly alternativeNames: readonly string[];
 }
 
 /** Reads and checks the files now, so that a mistake stops the start and not the first client. */
@@ -62,12 +54,7 @@ export function certificateOf(socket: tls.TLSSocket, terms: TlsTerms): Certifica
   const chain = new Set([shown]);
   for (const { issuerCertificate } of chain) if (issuerCertificate) chain.add(issuerCertificate);
   if (chain.size - 2 > terms.maxIntermediates) throw new Error("the client's chain is longer than ssl_options.depth");
-  const { subject = "", subjectAltName } = new X509Certificate(shown.raw);
-  return {
-    distinguishedName: subject.split("\n").reverse().join(",").replaceAll(" + ", "+"),
-    commonName: [shown.subject?.CN ?? []].flat().join(","),
-    alternativeNames: subjectAltName?.split(", ") ?? [],
-  };
+  return readCertificate(shown.raw);
 }
 
 function load<T>(option: string, path: string, fault: string, parse: (pem: Buffer) => T): { pem: Buffer; parsed: T } {

@@ -45,7 +45,7 @@ export const settingsSchema = z.object({
   "ssl_options.password": text(1024).optional(),
   "ssl_options.cacertfile": path.optional(),
   "ssl_options.verify": oneOf("verify_none", "verify_peer").default("verify_none"),
-  "ssl_options.fail_if_no_peer_cert": boolean().default(false),
+  "ssl_options.fail_if_no_peer_cert": boolean().optional(),
   "ssl_options.depth": integer(0, 255).default(10),
   "ssl_options.versions": listOf(oneOf("tlsv1.2", "tlsv1.3")).default(["tlsv1.2", "tlsv1.3"]),
   "ssl_options.ciphers": listOf(cipher()).optional(),
@@ -67,7 +67,7 @@ export const settingsSchema = z.object({
   ssl_cert_login_from: oneOf("distinguished_name", "common_name", "subject_alternative_name").default(
     "distinguished_name",
   ),
-  ssl_cert_login_san_type: oneOf("dns", "ip", "email", "uri").default("dns"),
+  ssl_cert_login_san_type: oneOf("dns", "ip", "email", "uri", "other_name").default("dns"),
   ssl_cert_login_san_index: integer(0, 255).default(0),
 
   /** Seconds. */

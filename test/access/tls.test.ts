@@ -75,7 +75,7 @@ test.each([
 });
 
 test("without a verified certificate, EXTERNAL is not offered", async () => {
-  const asking = await startGuarded(VERIFYING);
+  const asking = await startGuarded({ ...VERIFYING, "ssl_options.fail_if_no_peer_cert": false });
   expect(String((await dial(asking).greet()).mechanisms)).toBe("PLAIN");
   const careless = await startGuarded({ ...VERIFYING, "ssl_options.verify": "verify_none" });
   expect(String((await dial(careless, identity("stranger")).greet()).mechanisms)).toBe("PLAIN");
@@ -84,6 +84,7 @@ test("without a verified certificate, EXTERNAL is not offered", async () => {
 test.each([
   ["is not trusted", {}, identity("stranger")],
   ["showed no certificate", { "ssl_options.fail_if_no_peer_cert": true }, {}],
+  ["showed no certificate", {}, {}],
   ["longer than ssl_options.depth", { "ssl_options.depth": 0 }, identity("client")],
   ["unsupported protocol", { "ssl_options.versions.1": "tlsv1.3" }, { maxVersion: "TLSv1.2" }],
   [

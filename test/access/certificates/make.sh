@@ -14,6 +14,9 @@ make server /CN=localhost -CA ca.crt -CAkey ca.key $leaf -addext subjectAltName=
 make client "/O=Shop, Inc/CN=ann" -CA middle.crt -CAkey middle.key $leaf \
   -addext subjectAltName=DNS:a.example,email:ann@example.org,DNS:b.example
 make stranger "/O=Shop, Inc/CN=ann"
+make names "/DC=org/C=SE/ST=Skåne/L= #a~b /street=Main 1/postalCode=123/O=A\\+B;<C>/OU=x+OU=y/title=Dr/GN=Ann/SN=Ek\
+/initials=AE/generationQualifier=II/pseudonym=ae/serialNumber=42/UID=ann/CN=Åsa/CN=two/emailAddress=ann@example.org" \
+  -utf8 -addext "subjectAltName=critical,URI:spiffe://shop/a,IP:10.0.0.1,IP:fd00::1,otherName:msUPN;UTF8:ann@shop"
 cat middle.crt >>client.crt
 openssl pkey -in server.key -aes256 -passout pass:sesame -out server-locked.key
-rm ca.key middle.key middle.crt
+rm names.key ca.key middle.key middle.crt
