@@ -1,11 +1,11 @@
-// JSON whose integers have all 64 bits, as RabbitMQ's has. Node 20 can neither read nor write their digits, so they
-// pass through it as strings with a mark that no other string has.
+// JSON whose integers have all 64 bits, as RabbitMQ's has. Node 20 can neither read nor write their digits.
 import { randomUUID } from "node:crypto";
+import { type NumberStringifier, stringify } from "lossless-json";
 
 const MAY_HAVE_LONG_INTEGER = /[:,[]\s*-?\d{16}/;
-const ESCAPE_QUOTE_OR_LONG_INTEGER = /\\.|"|(?<=[:,[\s])-?\d{16,19}(?![\d.eE])/g;
+const ESCAPE_QUOTE_OR_LONG_INTEGER = /\\.|"|(?<=[:,[\s])-?\d{16,20}(?![\d.eE])/g;
 
-/** A signed integer of 64 bits that a number cannot hold. `JSON.stringify` rounds it. */
+/** An integer of 64 bits, signed or not, that a number cannot hold. `JSON.stringify` rounds it. */
 export class ExactInteger {
   readonly value: bigint;
 
@@ -14,8 +14,8 @@ export class ExactInteger {
   }
 
   static of(value: bigint): ExactInteger | number {
-    const isLong = BigInt.asIntN(64, value) === value;
-    return isLong && !Number.isSafeInteger(Number(value)) ? new ExactInteger(value) : Number(value);
+    const has64Bits = value >= -(2n ** 63n) && value < 2n ** 64n;
+    return has64Bits && !Number.isSafeInteger(Number(value)) ? new ExactInteger(value) : Number(value);
   }
 
   toJSON(): number {
@@ -23,7 +23,23 @@ export class ExactInteger {
   }
 }
 
-/** `rounded` is what `JSON.parse` has made of `text`. */
+const ALL_DIGITS: NumberStringifier[] = [
+  { test: (value) => value instanceof ExactInteger, stringify: (integer) => String((integer as ExactInteger).value) },
+];
+
+export function stringifyExactly(json: unknown, indent?: number): string {
+  return stringify(json, undefined, indent, ALL_DIGITS) ?? "null";
+}
+
+export function parseExactly(text: string): unknown {
+  return withExactIntegers(JSON.parse(text), text);
+}
+
+/**
+ * `rounded` is what `JSON.parse` has made of `text`. Long integers pass through it again as strings with a mark that no
+ * other string has. The parser of lossless-json will not do: it builds a string a character at a time, which for a
+ * message of 16 MiB takes 600 MB and stalls the node for seconds.
+ */
 export function withExactIntegers(rounded: unknown, text: string): unknown {
   if (!MAY_HAVE_LONG_INTEGER.test(text)) return rounded;
   const mark = randomUUID();
@@ -36,14 +52,4 @@ export function withExactIntegers(rounded: unknown, text: string): unknown {
   return JSON.parse(marked, (_, value) =>
     typeof value === "string" && value.startsWith(mark) ? ExactInteger.of(BigInt(value.slice(mark.length))) : value,
   );
-}
-
-export function stringifyExactly(json: unknown, indent?: number): string {
-  const mark = randomUUID();
-  function marking(this: Record<string, unknown>, key: string, value: unknown): unknown {
-    const original = this[key];
-    return original instanceof ExactInteger ? mark + original.value : value;
-  }
-  const [first = "", ...rest] = JSON.stringify(json, marking, indent).split(`"${mark}`);
-  return first + rest.map((part) => part.replace('"', "")).join("");
 }

@@ -36,9 +36,8 @@ function fieldToJson(field: FieldValue): unknown {
     case "decimal":
       return field.digits / 10 ** field.scale;
     case "long":
-      return ExactInteger.of(field.value);
     case "timestamp":
-      return Number(field.value);
+      return ExactInteger.of(field.value);
     case "longstr":
     case "binary":
       return field.value.toString();
@@ -55,12 +54,17 @@ function fieldFromJson(value: unknown, depth: number): FieldValue {
   if (typeof value === "string") return textField(value);
   if (typeof value === "boolean") return booleanField(value);
   if (typeof value === "number") return numberField(value);
-  if (value instanceof ExactInteger) return { type: "long", value: value.value };
+  if (value instanceof ExactInteger) return longField(value.value);
   if (typeof value !== "object" || value === null) return { type: "void" };
   if (depth >= FIELD_NESTING_MAX) throw unfit(`fields are nested more than ${FIELD_NESTING_MAX} deep`);
   return Array.isArray(value)
     ? { type: "array", value: value.map((item) => fieldFromJson(item, depth + 1)) }
     : tableField(tableFromJson(value, depth + 1));
+}
+
+/** Only a timestamp has room for the upper half of the unsigned integers. */
+function longField(value: bigint): FieldValue {
+  return { type: value < 2n ** 63n ? "long" : "timestamp", value };
 }
 
 function numberField(value: number): FieldValue {

@@ -1,10 +1,15 @@
 // How commands and records are stored: as JSON, with `arguments` as base64 of its wire bytes, which keeps every type.
 
+import { stringifyExactly, withExactIntegers } from "../amqp/exact-json.ts";
 import type { FieldTable } from "../amqp/field-table.ts";
 import { decodeBareTable, encodeBareTable } from "../amqp/field-table-codec.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 
+/** These hold any JSON that a user gave, which may have integers of 64 bits. */
+const EXACT_KINDS: readonly string[] = ["put-parameter", "parameter"];
+
 export function encodeStored(value: { kind: string; arguments?: FieldTable }): string {
+  if (EXACT_KINDS.includes(value.kind)) return stringifyExactly(value);
   return JSON.stringify({
     ...value,
     arguments: value.arguments && encodeBareTable(value.arguments).toString("base64"),
@@ -22,6 +27,7 @@ export function decodeStored<Value extends { kind: string }>(json: string, kinds
       `the catalog holds a '${value.kind}', which a newer version of Weir wrote: upgrade this node`,
     );
   }
+  if (EXACT_KINDS.includes(value.kind)) return withExactIntegers(value, json) as Value;
   if (value.arguments !== undefined) value.arguments = decodeBareTable(Buffer.from(value.arguments, "base64"));
   return value;
 }

@@ -31,7 +31,7 @@ test("the deepest that is taken can be exported and imported", async () => {
 
 test("a command that cannot be encoded does not hold up the next", async () => {
   const broker = await startGuarded();
-  const unfit = { kind: "put-parameter", name: "g", value: 1n };
+  const unfit = { kind: "add-vhost", name: 1n };
   await expect(broker.groups().catalogReplica.propose(unfit)).rejects.toThrow("BigInt");
   expect(await clientOf(broker).status("PUT", "/vhosts/next")).toBe(201);
 }, 5000);

@@ -1,4 +1,5 @@
 import type { FastifyInstance } from "fastify";
+import { stringifyExactly } from "../../amqp/exact-json.ts";
 import { readJson } from "../../broker/definitions/json.ts";
 import type { NodeView } from "../node-view.ts";
 import { logIn, refuseOtherSites } from "./access.ts";
@@ -46,6 +47,7 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
     throw new HttpError(404, "Not Found");
   });
   readBodiesAsJson(app);
+  app.setReplySerializer((json) => stringifyExactly(json));
   addProbes(app, node);
   const reports = new Reports(app, node);
   const largeBodies = new LargeBodies(node.broker.budget);

@@ -2,6 +2,7 @@
 import { Readable } from "node:stream";
 import type { FastifyReply } from "fastify";
 import { z } from "zod";
+import { stringifyExactly } from "../../amqp/exact-json.ts";
 import { Pattern } from "../../catalog/patterns/pattern.ts";
 import { slicesOf } from "../slices.ts";
 import { HttpError, parse } from "./errors.ts";
@@ -69,7 +70,7 @@ async function* jsonOf(rows: readonly object[], columns: readonly Path[], envelo
   yield envelope ? `${JSON.stringify(envelope).slice(0, -1)},"items":[` : "[";
   let comma = "";
   for await (const slice of slicesOf(rows)) {
-    yield comma + JSON.stringify(slice.map((row) => pick(row, columns))).slice(1, -1);
+    yield comma + stringifyExactly(slice.map((row) => pick(row, columns))).slice(1, -1);
     comma = ",";
   }
   yield envelope ? "]}" : "]";

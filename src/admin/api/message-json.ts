@@ -1,6 +1,7 @@
 // Messages as the HTTP API takes and gives them.
 import { isUtf8 } from "node:buffer";
 import { z } from "zod";
+import { ExactInteger } from "../../amqp/exact-json.ts";
 import { tableToJson } from "../../amqp/field-json.ts";
 import { PropertyList, shortString } from "../../amqp/property-list.ts";
 import { objectOf, table, whole } from "../../broker/definitions/shapes.ts";
@@ -29,6 +30,15 @@ const BASE64 = /^[\w+/-]*(?<padding>={0,2})$/;
 
 const text = z.union([z.string(), z.int().transform(String)], "must be text").optional();
 const octet = whole.pipe(z.int().min(0).max(255)).optional();
+const unsigned64 = z
+  .union(
+    [
+      whole.transform(BigInt),
+      z.custom<ExactInteger>((given) => given instanceof ExactInteger).transform(({ value }) => value),
+    ],
+    "must be a whole number",
+  )
+  .pipe(z.uint64());
 const each = <Name extends string, Shape>(names: Record<Name, string>, shape: Shape): Record<Name, Shape> =>
   Object.fromEntries(Object.keys(names).map((name) => [name, shape])) as Record<Name, Shape>;
 
@@ -40,7 +50,7 @@ const publishShape = z.object({
     z.object({
       ...each(TEXTS, text),
       ...each(OCTETS, octet),
-      timestamp: whole.pipe(z.int().min(0)).optional(),
+      timestamp: unsigned64.optional(),
       headers: table.optional(),
     }),
   ),
@@ -99,7 +109,7 @@ function encodeProperties(given: z.output<typeof publishShape>["properties"]): B
   }
   if (given.timestamp !== undefined) {
     const timestamp = Buffer.alloc(8);
-    timestamp.writeBigUInt64BE(BigInt(given.timestamp));
+    timestamp.writeBigUInt64BE(given.timestamp);
     list.values.set("timestamp", timestamp);
   }
   if (given.headers) list.headers = given.headers;
@@ -118,7 +128,7 @@ function propertiesJson(list: PropertyList): object {
   return {
     ...Object.fromEntries(entriesOf(TEXTS).map(([name, property]) => [name, list.text(property)?.toString()])),
     ...Object.fromEntries(entriesOf(OCTETS).map(([name, property]) => [name, values.get(property)?.[0]])),
-    timestamp: timestamp && Number(timestamp.readBigUInt64BE()),
+    timestamp: timestamp && ExactInteger.of(timestamp.readBigUInt64BE()),
     headers: values.has("headers") ? tableToJson(list.headers) : undefined,
   };
 }

@@ -3,7 +3,7 @@ import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { text } from "node:stream/consumers";
 import type { ErrorBody } from "../../admin/api/errors.ts";
-import { withExactIntegers } from "../../amqp/exact-json.ts";
+import { parseExactly } from "../../amqp/exact-json.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { explain } from "../client/errors.ts";
 import type { Endpoint } from "./endpoint.ts";
@@ -77,7 +77,7 @@ interface Exchange {
 
 function parseJson(content: string): unknown {
   try {
-    return withExactIntegers(JSON.parse(content), content);
+    return parseExactly(content);
   } catch {
     return undefined;
   }

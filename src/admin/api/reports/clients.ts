@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { AmqpError } from "../../../amqp/errors.ts";
+import { parseExactly, stringifyExactly } from "../../../amqp/exact-json.ts";
 import type { Connection } from "../../../connection/connection.ts";
 import type { Session } from "../../../connection/session.ts";
 import { sum } from "../../../platform/sum.ts";
@@ -37,7 +38,8 @@ interface Inquiry extends Selection {
 }
 
 interface Instalment {
-  readonly rows: object[];
+  /** As JSON text, since a link would round the long integers in a client's properties. */
+  readonly rows: string;
   /** Where to go on, unless this is the last. */
   readonly after?: number;
 }
@@ -61,7 +63,7 @@ export class ClientReports {
       const parts: object[][] = [];
       for (let after: number | undefined = 0; after !== undefined; await nextTurn()) {
         const instalment: Instalment | undefined = await this.#listing.ask(member, { ...selection, kind, after });
-        parts.push(instalment?.rows ?? []);
+        parts.push(instalment ? (parseExactly(instalment.rows) as object[]) : []);
         after = instalment?.after;
       }
       return parts.flat();
@@ -82,9 +84,9 @@ export class ClientReports {
     const rows: object[] = [];
     for (const [connection, session] of this.#selected(inquiry, inquiry.after)) {
       for (const row of this.rows[inquiry.kind](connection, session, inquiry.queue)) rows.push(row);
-      if (rows.length >= SLICE_ROWS) return { rows, after: connection.serial };
+      if (rows.length >= SLICE_ROWS) return { rows: stringifyExactly(rows), after: connection.serial };
     }
-    return { rows };
+    return { rows: stringifyExactly(rows) };
   }
 
   async #closeOwn(selection: Selection, reason: string): Promise<number> {
