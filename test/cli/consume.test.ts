@@ -43,12 +43,18 @@ test("a terminal gets control characters escaped", async () => {
   expect((await run([...consume, "--count", "1"], "", asTerminal)).stdout).toBe("\\u001b[2Ja\\rb\n");
 });
 
-test("a closed pipe ends it quietly, and nothing is acknowledged", async () => {
+test("a closed pipe is a failure, and nothing is acknowledged", async () => {
   const { url, consume } = await brokerWithJobs(numberedLines(1, 10));
   const consumer = new Weir(consume);
   consumer.child.stdout.destroy();
-  expect(await consumer.exited).toMatchObject({ status: 0, stderr: "" });
+  expectFailure(await consumer.exited, /stdout was closed.*--count/);
   expect(await jobsLeft(url)).toBe(10);
+});
+
+test("a missing queue is an error, and is not declared", async () => {
+  const { url } = await startBroker();
+  expectFailure(await run(["consume", "jobs", "--url", url]), /no queue 'jobs'.*--queue-type/);
+  await expect((await openChannel(url)).on("error", () => {}).checkQueue("jobs")).rejects.toThrow("NOT_FOUND");
 });
 
 test("a signal ends it with what it wrote acknowledged", async () => {

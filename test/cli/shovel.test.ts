@@ -7,10 +7,12 @@ import { declare, drain, drainNumbers, numberOf, publish, range, readyCount } fr
 import { eventually } from "../support/waiting.ts";
 import { expectFailure, run, Weir } from "./processes.ts";
 
-async function start(count) {
+const ROOM_FOR_FIVE = { "x-max-length": 5, "x-overflow": "reject-publish" };
+
+async function start(count, sourceType = "classic", destinationArguments = {}) {
   const [source, destination] = [await startBroker(), await startBroker()];
   const [from, to] = [await source.channel(), await destination.channel()];
-  await declare(from, "q");
+  await Promise.all([declare(from, "q", sourceType), declare(to, "q", "classic", destinationArguments)]);
   await publish(from, "q", range(1, count));
   return { source, destination, from, to, args: ["shovel", "q", "--from", source.url, "--to", destination.url] };
 }
@@ -51,7 +53,6 @@ test("properties arrive byte for byte", async () => {
 
 test("it acks nothing that is unconfirmed, and carries on over lost connections", async () => {
   const { source, destination, to, args } = await start(50);
-  await declare(to, "q");
   await to.checkQueue("q");
   destination.disk.hold();
   const shovel = new Weir([...args, "--follow", "--prefetch", "10"]);
@@ -66,13 +67,38 @@ test("it acks nothing that is unconfirmed, and carries on over lost connections"
   expect([...new Set(await drainNumbers(await destination.channel(), "q"))]).toEqual(range(1, 50));
 });
 
-test("what the destination rejects stays in the source", async () => {
-  const { source, from, to, args } = await start(20);
-  await declare(to, "q", "classic", { "x-max-length": 5, "x-overflow": "reject-publish" });
-  expectFailure(await run([...args, "--prefetch", "1"]), /rejected a message.*moved 5,/);
+test("it waits for a full destination, and gives nothing back meanwhile", async () => {
+  const { from, to, args } = await start(20, "quorum", ROOM_FOR_FIVE);
+  const shovel = new Weir(args);
+  await shovel.waitFor("stderr", /holding them and trying again/);
+  const arrived = [];
+  await eventually(async () => {
+    arrived.push(...(await drain(to, "q")));
+    expect(arrived).toHaveLength(20);
+  });
+  expect(await shovel.exited).toMatchObject({ status: 0, stderr: expect.stringContaining("moved 20 in all") });
+  expect(arrived.map(numberOf).sort((a, b) => a - b)).toEqual(range(1, 20));
+  expect(arrived.filter(({ properties }) => properties.headers?.["x-delivery-count"] > 0)).toEqual([]);
+  expect(await readyCount(from, "q")).toBe(0);
+});
+
+test("a stop while the destination is full is a failure, and the rest stay in the source", async () => {
+  const { from, to, args } = await start(20, "quorum", ROOM_FOR_FIVE);
+  const shovel = new Weir(args);
+  await shovel.waitFor("stderr", /holding them/);
+  const stderr = expect.stringMatching(/stopped while waiting.*moved 5,.*giving 15 back/);
+  expect(await shovel.kill("SIGTERM")).toMatchObject({ status: 1, stderr });
   expect([await drainNumbers(to, "q"), await drainNumbers(from, "q")]).toEqual([range(1, 5), range(6, 20)]);
-  expectFailure(await run(args.with(1, "typo")), /source: .*no queue 'typo'/);
+});
+
+test("it declares a missing destination only with a type, and never a source", async () => {
+  const { source, destination, args } = await start(3);
+  expectFailure(await run([...args, "--to-queue", "new"]), /destination: .*no queue 'new'.*--queue-type/);
+  expect(await clientOf(destination).status("GET", "/queues/%2F/new")).toBe(404);
+  expectFailure(await run([...args.with(1, "typo"), "--queue-type", "classic"]), /source: .*no queue 'typo'/);
   expectFailure(await run(args.with(5, `${source.url}/%2F`)), "the same queue");
+  expect((await run([...args, "--to-queue", "new", "--queue-type", "quorum"])).status).toBe(0);
+  expect(await clientOf(destination).get("/queues/%2F/new")).toMatchObject({ type: "quorum", messages: 3 });
 });
 
 test.each([

@@ -66,6 +66,7 @@ test.each([
   ["-q 5 -A 6", "must not exceed --qos"],
   ["-c 5 --confirm-strategy none", "contradicts"],
   ["-x 0", "name a --queue"],
+  ["-a -u jobs", "takes no named queue"],
   ["--sweep qos -u jobs", "takes no named ones"],
 ])("%s is refused in one line", async (words, cause) => {
   expectFailure(await perf(words, `amqp://127.0.0.1:${await occupyPort()}`), cause);

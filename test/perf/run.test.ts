@@ -3,7 +3,7 @@ import { Endpoint } from "../../src/cli/perf/endpoint.ts";
 import { DEFAULT_PLAN } from "../../src/cli/perf/plan.ts";
 import { runLoad } from "../../src/cli/perf/run.ts";
 import { startBroker } from "../support/broker.ts";
-import { declare, publish, readyCount } from "../support/clients.ts";
+import { declare, drain, publish, readyCount } from "../support/clients.ts";
 import { startMeddler } from "./meddler.ts";
 
 function load(targets, changes, hooks) {
@@ -95,15 +95,39 @@ test("its own queues are spread over the URIs and removed, and no other is touch
   }
 });
 
-test("a named queue stays, and what others sent is foreign", async () => {
+test("a named queue stays, and a later run drains what an earlier one left", async () => {
   const broker = await startBroker();
   const channel = await broker.channel();
-  await load(broker, { queues: ["jobs"], consumers: 0 });
-  await publish(channel, "jobs", [1, 2]);
-  await publish(channel, "jobs", [3], { bodyBytes: 1000 });
-  expect(await readyCount(channel, "jobs")).toBe(103);
-  expect(await load(broker, { queues: ["jobs"] })).toMatchObject({ ...CLEAN, consumed: 203, foreign: 103 });
+  await load(broker, { queues: ["jobs"], consumers: 0, queueType: "quorum" });
+  expect(await readyCount(channel, "jobs")).toBe(100);
+  const draining = { queues: ["jobs"], producers: 0, messages: 0, seconds: 0.5, sizeBytes: 16 };
+  expect(await load(broker, draining)).toMatchObject({ ...CLEAN, consumed: 100, foreign: 100 });
   expect(await readyCount(channel, "jobs")).toBe(0);
+});
+
+test.each([
+  [1, "is not empty", [false, false]],
+  [0, "has messages that weir perf did not publish", [true, false]],
+])("with %i producers, a queue with the messages of others is refused", async (producers, cause, redelivered) => {
+  const broker = await startBroker();
+  const channel = await broker.channel();
+  await declare(channel, "jobs");
+  await publish(channel, "jobs", [1, 2]);
+  await expect(load(broker, { queues: ["jobs"], producers })).rejects.toThrow(cause);
+  expect((await drain(channel, "jobs")).map(({ fields }) => fields.redelivered)).toEqual(redelivered);
+});
+
+test.each([1, 7])("a message of another ends the run and stays, with an ack for every %i", async (ackEvery) => {
+  const broker = await startBroker();
+  const channel = await broker.channel();
+  const filling = { queues: ["jobs"], consumers: 0, messages: 10 };
+  await load(broker, filling);
+  await publish(channel, "jobs", [1], { bodyBytes: 1000 });
+  await load(broker, filling);
+  const summary = await load(broker, { queues: ["jobs"], producers: 0, messages: 0, ackEvery });
+  expect(summary).toMatchObject({ consumed: 10, failures: [expect.stringContaining("did not publish")] });
+  const left = (await drain(channel, "jobs")).map(({ properties }) => properties.appId);
+  expect(left).toEqual([undefined, ...Array(10).fill("weir-perf")]);
 });
 
 test("a broker that blocks stops the producer, and nothing counts as lost", async () => {

@@ -11,6 +11,8 @@ const CONSUMER_TAG = "weir-consume";
 const NEWLINE = Buffer.from("\n");
 /** How long a stop waits for an output that nobody reads. */
 const STOP_TIMEOUT_MS = 2000;
+const READER_HAS_GONE =
+  "stdout was closed, and messages that its reader had been sent but did not use are lost; to take only some, give --count";
 
 export interface ConsumerOptions {
   readonly output: Writable;
@@ -34,13 +36,12 @@ export class Consumer {
     this.#messagesWanted = options.count;
     this.#link = new Link(target, { attach: (channel) => this.#attach(channel), fail: this.#outcome.reject });
     options.output.on("error", (error: NodeJS.ErrnoException) => {
-      // The reader has seen enough, as `head` does.
-      if (error.code === "EPIPE") this.#outcome.resolve();
-      else this.#outcome.reject(new OperatorError(`cannot write to stdout: ${error.message}`, { cause: error }));
+      const problem = error.code === "EPIPE" ? READER_HAS_GONE : `cannot write to stdout: ${error.message}`;
+      this.#outcome.reject(new OperatorError(problem, { cause: error }));
     });
   }
 
-  /** Resolves when the count is reached, the output is closed or `stop` resolves. */
+  /** Resolves when the count is reached or `stop` resolves. */
   async run(stop: Promise<unknown>): Promise<void> {
     void stop.then(async () => {
       this.#finish();

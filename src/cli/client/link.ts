@@ -1,10 +1,10 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type AmqpConnectionManager, connect } from "amqp-connection-manager";
-import type { Channel, ChannelModel, ConfirmChannel } from "amqplib";
+import { type Channel, type ChannelModel, type ConfirmChannel, credentials } from "amqplib";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { tell } from "../terminal.ts";
 import { CONNECTION_FORCED, explain, isLoginRefused, NOT_FOUND, replyCode } from "./errors.ts";
-import { brokerAddress, type Target } from "./target.ts";
+import { brokerAddress, loginOf, type Target } from "./target.ts";
 
 const HEARTBEAT_SECONDS = 10;
 const RETRY_PAUSE_SECONDS = 0.25;
@@ -38,10 +38,9 @@ export class Link {
   constructor(target: Target, user: LinkUser) {
     this.#target = target;
     this.#user = user;
-    this.#manager = connect([...target.urls], {
+    this.#manager = connect(target.urls.map(withOptions), {
       heartbeatIntervalInSeconds: HEARTBEAT_SECONDS,
       reconnectTimeInSeconds: RETRY_PAUSE_SECONDS,
-      connectionOptions: { timeout: CONNECT_TIMEOUT_MS, noDelay: true },
     })
       .on("connect", ({ url }) => this.#onConnect(String(url)))
       .on("connectFailed", ({ err, url }) => this.#onConnectFailed(err, String(url)))
@@ -131,12 +130,22 @@ export class Link {
   }
 }
 
+/** Left to itself, amqplib reads a URL's percent-encoded bytes as Latin-1, which breaks a login that is not ASCII. */
+function withOptions(url: string): { url: string; connectionOptions: object } {
+  const { user, password } = loginOf(url);
+  const options = { timeout: CONNECT_TIMEOUT_MS, noDelay: true, credentials: credentials.plain(user, password) };
+  return { url, connectionOptions: options };
+}
+
 /** Looks before it declares, because a declare fails on a queue that exists with other arguments. */
-async function ensureQueue(connection: ChannelModel, { queue, queueType, mustExist }: Target): Promise<void> {
+async function ensureQueue(connection: ChannelModel, { queue, queueType, declares }: Target): Promise<void> {
   try {
     await onSpareChannel(connection, (channel) => channel.checkQueue(queue));
   } catch (error) {
-    if (mustExist || replyCode(error) !== NOT_FOUND) throw error;
+    if (declares === "never" || replyCode(error) !== NOT_FOUND) throw error;
+    if (declares === "with-type" && queueType === undefined) {
+      throw new OperatorError(`${explain(error)}; to have it declared, give --queue-type classic or quorum`);
+    }
     const options = { durable: true, arguments: queueType === undefined ? {} : { "x-queue-type": queueType } };
     await onSpareChannel(connection, (channel) => channel.assertQueue(queue, options));
   }

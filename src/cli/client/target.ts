@@ -17,8 +17,8 @@ export interface Target {
   readonly queue: string;
   /** Of a queue that has to be declared. Without it, the broker chooses. */
   readonly queueType: string | undefined;
-  /** A missing queue is an error, and is not declared. */
-  readonly mustExist?: boolean;
+  /** What comes of a queue that is missing. Where a typo would mislead, only a `queueType` asks for a new one. */
+  readonly declares: "always" | "with-type" | "never";
   readonly reconnectTimeoutSeconds: number;
 }
 
@@ -45,7 +45,7 @@ export function withTargetFlags(parser: Argv<object>): Argv<TargetFlags> {
       describe: "A broker; repeatable, tried in turn",
       defaultDescription: `WEIR_URL, or ${DEFAULT_URL}`,
     },
-    "queue-type": choiceFlag("queue-type", ["classic", "quorum"], "The type to declare if the queue is missing"),
+    "queue-type": choiceFlag("queue-type", ["classic", "quorum"], "Declare the queue with this type if it is missing"),
     ...RECONNECT_FLAG,
   });
 }
@@ -60,11 +60,12 @@ export function readUrls(flag: string, given: string[] | undefined, environment:
   );
 }
 
-export function readTarget(flags: TargetFlags, environment: Environment): Target {
+export function readTarget(flags: TargetFlags, environment: Environment, declares: Target["declares"]): Target {
   return {
     urls: readUrls("--url", flags.url, environment),
     queue: checkQueueName(flags.queue),
     queueType: flags["queue-type"],
+    declares,
     reconnectTimeoutSeconds: flags["reconnect-timeout"],
   };
 }
@@ -72,6 +73,13 @@ export function readTarget(flags: TargetFlags, environment: Environment): Target
 export function checkQueueName(name: string): string {
   if (name !== "" && Buffer.byteLength(name) <= QUEUE_NAME_MAX_BYTES) return name;
   throw new OperatorError(`a queue's name must be 1 to ${QUEUE_NAME_MAX_BYTES} bytes long`);
+}
+
+/** A URL without a login stands for guest. */
+export function loginOf(url: string): { readonly user: string; readonly password: string } {
+  const { username, password } = new URL(url);
+  if (username === "" && password === "") return { user: "guest", password: "guest" };
+  return { user: percentDecode(username), password: percentDecode(password) };
 }
 
 export function brokerAddress(url: string): string {

@@ -20,7 +20,7 @@ export const consumeCommand: CommandModule<object, ConsumeFlags> = {
     }),
   async handler(flags: ConsumeFlags): Promise<void> {
     const signal = stopSignal();
-    const target = readTarget(flags, process.env);
+    const target = readTarget(flags, process.env, "with-type");
     const { Consumer } = await import("../client/consumer.ts");
     const consumer = new Consumer(target, {
       output: stdout(),

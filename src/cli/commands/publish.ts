@@ -17,7 +17,7 @@ export const publishCommand: CommandModule<object, PublishFlags> = {
       default: 16 * MiB,
     }),
   async handler(flags: PublishFlags): Promise<void> {
-    const target = readTarget(flags, process.env);
+    const target = readTarget(flags, process.env, "always");
     const { readLines } = await import("../client/lines.ts");
     const { Publisher } = await import("../client/publisher.ts");
     await new Publisher(target).run(readLines(process.stdin, flags["max-line-bytes"]));

@@ -10,7 +10,7 @@ const FLAGS = {
   from: { ...urls, describe: "The broker to take from; repeatable", defaultDescription: "WEIR_FROM_URL" },
   to: { ...urls, describe: "The broker to bring to; repeatable", defaultDescription: "WEIR_URL, or the local one" },
   "to-queue": { ...textFlag("The queue to bring to"), defaultDescription: "that of the same name" },
-  "queue-type": choiceFlag("queue-type", ["classic", "quorum"], "The type to declare if that queue is missing"),
+  "queue-type": choiceFlag("queue-type", ["classic", "quorum"], "Declare that queue with this type if it is missing"),
   follow: { type: "boolean", describe: "Go on when the queue is empty, until SIGTERM or SIGINT" },
   prefetch: { ...integerFlag("prefetch", 65_535, "The most messages to have under way"), default: 256 },
   ...RECONNECT_FLAG,
@@ -31,12 +31,13 @@ export const shovelCommand: CommandModule<object, ShovelFlags> = {
       ...shared,
       urls: readUrls(flags.from ? "--from" : "WEIR_FROM_URL", from, process.env),
       queue: checkQueueName(flags.queue),
-      mustExist: true,
+      declares: "never",
     };
     const destination: Target = {
       ...shared,
       urls: readUrls("--to", flags.to, process.env),
       queue: checkQueueName(flags["to-queue"] ?? flags.queue),
+      declares: "with-type",
     };
     if (isSameQueue(source, destination)) {
       throw new OperatorError("the source and the destination are the same queue");

@@ -73,11 +73,11 @@ export class Client {
     const [weir, product, version] = ["weir_version", "product", "version"].map((key) => asText(about.get(key)));
     this.server = weir ? `Weir ${weir}` : `${product ?? "unknown"} ${version ?? ""}`.trim();
     const login = { mechanism: "PLAIN", response: this.#endpoint.login(), locale: "en_US" };
-    this.#send({ name: "connection.start-ok", clientProperties: CLIENT_PROPERTIES, ...login });
+    this.send({ name: "connection.start-ok", clientProperties: CLIENT_PROPERTIES, ...login });
     const { frameMax } = await this.#expect("connection.tune");
     this.frameMaxBytes = Math.min(frameMax || FRAME_MAX_BYTES, FRAME_MAX_BYTES);
     // No heartbeats: they would wait behind the load, and a slow broker is a result, not a failure.
-    this.#send({ name: "connection.tune-ok", channelMax: CHANNEL, frameMax: this.frameMaxBytes, heartbeat: 0 });
+    this.send({ name: "connection.tune-ok", channelMax: CHANNEL, frameMax: this.frameMaxBytes, heartbeat: 0 });
     await this.call({ name: "connection.open", virtualHost: this.#endpoint.vhost }, "connection.open-ok");
     await this.openChannel();
     this.#isOpen = true;
@@ -87,8 +87,17 @@ export class Client {
     await this.call({ name: "channel.open" }, "channel.open-ok");
   }
 
+  async closeChannel(): Promise<void> {
+    this.send({ name: "channel.close", ...GOODBYE });
+    await this.#next("channel.close-ok");
+  }
+
+  send(method: Method): void {
+    this.write(encodeMethodFrame(method.name.startsWith("connection.") ? 0 : CHANNEL, method));
+  }
+
   call<Name extends MethodName>(method: Method, answer: Name): Promise<MethodOf<Name>> {
-    this.#send(method);
+    this.send(method);
     return this.#expect(answer);
   }
 
@@ -99,8 +108,7 @@ export class Client {
 
   /** When this resolves, the broker has read all that was written before. It has no deadline: `abort` ends it. */
   async close(): Promise<void> {
-    this.#send({ name: "channel.close", ...GOODBYE });
-    await this.#next("channel.close-ok");
+    await this.closeChannel();
     await this.call({ name: "connection.close", ...GOODBYE }, "connection.close-ok");
     this.#endedBy = new OperatorError("the connection is closed");
     this.#socket.destroy();
@@ -113,10 +121,6 @@ export class Client {
     this.#awaited?.reject(this.#endedBy);
     if (this.#socket instanceof TLSSocket || this.#socket.connecting) this.#socket.destroy();
     else this.#socket.resetAndDestroy();
-  }
-
-  #send(method: Method): void {
-    this.write(encodeMethodFrame(method.name.startsWith("connection.") ? 0 : CHANNEL, method));
   }
 
   #expect<Name extends MethodName>(name: Name): Promise<MethodOf<Name>> {
@@ -156,10 +160,10 @@ export class Client {
     } else if (method.name === "connection.blocked" || method.name === "connection.unblocked") {
       this.isBlocked = method.name === "connection.blocked";
     } else if (method.name === "channel.close") {
-      this.#send({ name: "channel.close-ok" });
+      this.send({ name: "channel.close-ok" });
       this.#report(new Refusal(address, method));
     } else if (method.name === "connection.close") {
-      this.#send({ name: "connection.close-ok" });
+      this.send({ name: "connection.close-ok" });
       this.#end(new Refusal(address, method));
     } else if (method.name === "basic.cancel") {
       this.#onFailure(new OperatorError(`${address} cancelled a consumer, as it does when its queue is deleted`));

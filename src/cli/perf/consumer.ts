@@ -5,8 +5,8 @@ import { methodKey } from "../../amqp/methods.ts";
 import type { Frame } from "../../connection/frame-stream.ts";
 import { GrowingBuffer } from "../../log/growing-buffer.ts";
 import { CHANNEL, type Client, type Receiver } from "./client.ts";
-import { readAgeUs, readProducer, readRunId, readSequence, STAMP_BYTES } from "./message.ts";
-import type { Plan } from "./plan.ts";
+import { hasAppId, readAgeUs, readProducer, readRunId, readSequence, STAMP_BYTES } from "./message.ts";
+import { type Plan, usesNamedQueues } from "./plan.ts";
 import type { Tally } from "./tally.ts";
 
 const DELIVER = methodKey("basic.deliver");
@@ -18,6 +18,8 @@ export class Consumer implements Receiver {
   readonly #plan: Plan;
   readonly #tally: Tally;
   readonly #ack: Buffer;
+  /** Only in named queues can there be messages of anyone else. */
+  readonly #onOthersMessage: (() => void) | undefined;
   readonly #consumerTags: string[] = [];
   /** Of a body that comes in several frames. */
   readonly #stamp: Buffer = Buffer.alloc(STAMP_BYTES);
@@ -29,8 +31,11 @@ export class Consumer implements Receiver {
   #unacked = 0;
   #bodyBytes = 0;
   #receivedBytes = 0;
+  #hasOthersMessage = false;
 
-  constructor(client: Client, plan: Plan, tally: Tally) {
+  /** `onOthersMessage` hears of a message that the tool did not publish. From that one on, nothing is acknowledged. */
+  constructor(client: Client, plan: Plan, tally: Tally, onOthersMessage: () => void) {
+    this.#onOthersMessage = usesNamedQueues(plan) ? onOthersMessage : undefined;
     this.#client = client;
     this.#plan = plan;
     this.#tally = tally;
@@ -68,6 +73,10 @@ export class Consumer implements Receiver {
       if (readUint32(bytes, start) !== DELIVER) return false;
       this.#deliveryTag = readUint64(bytes, start + 5 + (bytes[start + 4] as number));
     } else if (type === FRAME_CONTENT_HEADER) {
+      if (this.#onOthersMessage && !hasAppId(bytes, start, end)) {
+        this.#hasOthersMessage = true;
+        this.#onOthersMessage();
+      }
       this.#bodyBytes = readUint64(bytes, start + 4);
       this.#receivedBytes = 0;
       if (this.#bodyBytes === 0) this.#complete(bytes, start, nowMs);
@@ -101,6 +110,7 @@ export class Consumer implements Receiver {
   }
 
   #complete(bytes: Buffer, stampAt: number, nowMs: number): void {
+    if (this.#hasOthersMessage) return;
     const tally = this.#tally;
     const isOurs = this.#bodyBytes === this.#plan.sizeBytes && readRunId(bytes, stampAt) === tally.runId;
     const ledger = isOurs ? tally.ledgers[readProducer(bytes, stampAt)] : undefined;

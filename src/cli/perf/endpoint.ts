@@ -3,6 +3,7 @@ import { unescape as percentDecode } from "node:querystring";
 import { connect as connectTls } from "node:tls";
 import { SHORT_STRING_MAX_BYTES } from "../../amqp/frames.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
+import { loginOf } from "../client/target.ts";
 
 /** A broker and the login to it. The password is private, so that printing an endpoint cannot show it. */
 export class Endpoint {
@@ -23,9 +24,8 @@ export class Endpoint {
 
   /** The response of SASL's PLAIN mechanism. */
   login(): Buffer {
-    const { username, password } = this.#url;
-    if (username === "" && password === "") return Buffer.from("\0guest\0guest");
-    return Buffer.from(`\0${percentDecode(username)}\0${percentDecode(password)}`);
+    const { user, password } = loginOf(this.#url.href);
+    return Buffer.from(`\0${user}\0${password}`);
   }
 
   dial(onread: OnReadOpts): Socket {

@@ -1,16 +1,27 @@
 // A body starts with a stamp: the run's id (4 bytes), the producer (2), its sequence number (6) and the time (4).
 
 import { readUint16, readUint32, writeUint16, writeUint32 } from "../../amqp/fast-bytes.ts";
-import { FRAME_BODY, FRAME_CONTENT_HEADER, FRAME_END, FRAME_OVERHEAD_BYTES } from "../../amqp/frames.ts";
+import {
+  CONTENT_HEADER_PREFIX_BYTES,
+  FRAME_BODY,
+  FRAME_CONTENT_HEADER,
+  FRAME_END,
+  FRAME_OVERHEAD_BYTES,
+} from "../../amqp/frames.ts";
 import { encodeMethodFrame } from "../../amqp/method-codec.ts";
 import { methodIds } from "../../amqp/methods.ts";
 import { WireWriter } from "../../amqp/wire-writer.ts";
 import { CHANNEL } from "./client.ts";
-import type { Plan } from "./plan.ts";
+import { type Plan, usesNamedQueues } from "./plan.ts";
 
 export const STAMP_BYTES = 16;
 
 const DELIVERY_MODE_FLAG = 1 << 12;
+const APP_ID_FLAG = 1 << 3;
+/** The flag of `app_id`, and of the one property that could follow it. */
+const LAST_FLAGS = APP_ID_FLAG | (1 << 2);
+/** In a user's queue, the tool knows its own messages by this `app_id`, which is given as a short string. */
+const APP_ID: Buffer = Buffer.from("\x09weir-perf");
 
 /** Microseconds in 32 bits. They wrap after 71 minutes, which a difference survives. */
 export function stampTime(nowMs: number): number {
@@ -45,16 +56,25 @@ export function readAgeUs(bytes: Buffer, at: number, nowMs: number): number {
 }
 
 /** The method and the content header of a publish to `queue`. */
-export function encodeEnvelope(queue: string, { sizeBytes, persistent }: Plan): Buffer {
+export function encodeEnvelope(queue: string, plan: Plan): Buffer {
+  const { sizeBytes, persistent } = plan;
+  const isMarked = usesNamedQueues(plan);
   const header = new WireWriter();
   header.uint16(methodIds("basic.publish").classId);
   header.uint16(0);
   header.uint64(BigInt(sizeBytes));
-  header.uint16(DELIVERY_MODE_FLAG);
+  header.uint16(DELIVERY_MODE_FLAG | (isMarked ? APP_ID_FLAG : 0));
   header.uint8(persistent ? 2 : 1);
   const address = { exchange: "", routingKey: queue, mandatory: false, immediate: false };
   const method = encodeMethodFrame(CHANNEL, { name: "basic.publish", ...address });
-  return Buffer.concat([method, encodeFrame(FRAME_CONTENT_HEADER, header.finish())]);
+  const payload = Buffer.concat([header.finish(), ...(isMarked ? [APP_ID] : [])]);
+  return Buffer.concat([method, encodeFrame(FRAME_CONTENT_HEADER, payload)]);
+}
+
+/** Whether the content header from `start` to `end` is of a message that some run sent to a named queue. */
+export function hasAppId(bytes: Buffer, start: number, end: number): boolean {
+  const flags = readUint16(bytes, start + CONTENT_HEADER_PREFIX_BYTES);
+  return (flags & LAST_FLAGS) === APP_ID_FLAG && APP_ID.compare(bytes, end - APP_ID.length, end) === 0;
 }
 
 /** The frames of a body of zeros. */

@@ -5,7 +5,14 @@ import { SHORT_STRING_MAX_BYTES } from "../../amqp/frames.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { choiceFlag, type Flag, integerFlag, textFlag } from "../flags.ts";
 import { STAMP_BYTES } from "./message.ts";
-import { CONFIRM_STRATEGIES, type ConfirmStrategy, DEFAULT_PLAN, inFlightLimit, type Plan } from "./plan.ts";
+import {
+  CONFIRM_STRATEGIES,
+  type ConfirmStrategy,
+  DEFAULT_PLAN,
+  inFlightLimit,
+  type Plan,
+  usesNamedQueues,
+} from "./plan.ts";
 import { planWith, SWEEPS, type SweptOption } from "./sweep.ts";
 
 const CLIENTS_MAX = 20_000;
@@ -35,7 +42,7 @@ export const PERF_OPTIONS = {
   consumers: { ...whole("consumers", 0, CLIENTS_MAX, "Consuming connections", usual.consumers), alias: "y" },
   queues: whole("queues", 1, QUEUES_MAX, "Temporary queues to spread them over", usual.queues),
   "quorum-queue": { type: "boolean", describe: "Declare quorum queues instead of classic ones" },
-  queue: { ...textFlag("Use this queue instead, consume whatever is in it, and leave it"), alias: "u" },
+  queue: { ...textFlag("Use this queue instead, and leave it and the messages of others"), alias: "u" },
   "queue-pattern": textFlag("Like --queue, for several: a name with %d in it"),
   "queue-pattern-from": whole("queue-pattern-from", 0, 1e9, "The first number for %d", 1),
   "queue-pattern-to": whole("queue-pattern-to", 0, 1e9, "The last number for %d", "the first"),
@@ -93,8 +100,12 @@ export function readPlan(flags: PerfFlags): Plan {
   const limit = inFlightLimit(plan);
   refuseIf((flags.confirm ?? limit) !== limit, `--confirm ${flags.confirm} contradicts --confirm-strategy ${strategy}`);
   refuseIf(flags.autoack && flags["multi-ack-every"], "--autoack sends no acks, so --multi-ack-every cannot apply");
+  refuseIf(
+    flags.autoack && plan.consumers > 0 && usesNamedQueues(plan),
+    "--autoack would discard the messages of others, so it takes no named queue",
+  );
   refuseIf(plan.producers + plan.consumers === 0, "there must be a producer or a consumer");
-  refuseIf(plan.producers === 0 && typeof plan.queues === "number", "without producers, name a --queue to consume");
+  refuseIf(plan.producers === 0 && !usesNamedQueues(plan), "without producers, name a --queue to consume");
   refuseIf(plan.producers === 0 && plan.messages, "--pmessages needs a producer");
   refuseIf(!flags.sweep && (flags["sweep-values"] ?? flags.chart), "--sweep-values and --chart need --sweep");
   refuseIf(!flags.sweep && wouldStall(plan), STALL);
@@ -105,7 +116,7 @@ export function readPlan(flags: PerfFlags): Plan {
 export function readSweepValues(flags: PerfFlags, option: SweptOption, plan: Plan): number[] {
   const isOfProducers = option === "confirm";
   refuseIf(flags[option] !== undefined, `--sweep ${option} sets --${option} itself; use --sweep-values`);
-  refuseIf(typeof plan.queues !== "number", "--sweep needs empty queues for each value, so it takes no named ones");
+  refuseIf(usesNamedQueues(plan), "--sweep needs empty queues for each value, so it takes no named ones");
   refuseIf(isOfProducers && inFlightLimit(plan) <= 1, "--sweep confirm needs the strategy window or pipelined");
   refuseIf(
     !isOfProducers && (plan.consumers === 0 || plan.ackEvery === 0),

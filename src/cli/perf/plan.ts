@@ -53,3 +53,7 @@ export const DEFAULT_PLAN: Plan = {
 export function inFlightLimit({ confirmStrategy, inFlight }: Plan): number {
   return { none: 0, single: 1, window: inFlight, pipelined: inFlight }[confirmStrategy];
 }
+
+export function usesNamedQueues({ queues }: Plan): boolean {
+  return typeof queues !== "number";
+}

@@ -1,10 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { type FieldTable, textField } from "../../amqp/field-table.ts";
+import { FRAME_CONTENT_HEADER } from "../../amqp/frames.ts";
 import type { MethodOf } from "../../amqp/methods.ts";
+import type { Frame } from "../../connection/frame-stream.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { explain, NOT_FOUND, replyCode } from "../client/errors.ts";
 import { type Client, Clients } from "./client.ts";
 import { type Endpoint, inTurn } from "./endpoint.ts";
+import { hasAppId } from "./message.ts";
 import type { Plan } from "./plan.ts";
 
 /** If the tool is killed, the broker removes its queues once they have been unused for the run's length and this. */
@@ -65,15 +68,24 @@ export class Queues {
     });
   }
 
+  /** Refuses a queue that has messages which consumers should not get. */
   async #exists(client: Client, name: string): Promise<boolean> {
+    const { producers, consumers } = this.#plan;
     try {
-      if ((await declareQueue(client, name)).consumerCount > 0) this.areShared = true;
-      return true;
+      const { consumerCount, messageCount } = await declareQueue(client, name);
+      if (consumerCount > 0) this.areShared = true;
+      if (messageCount === 0 || consumers === 0) return true;
     } catch (error) {
       if (replyCode(error) !== NOT_FOUND) throw error;
       await client.openChannel();
       return false;
     }
+    // Even a message that is given back counts as delivered, so a run sees as few of them as it can.
+    if (producers > 0) throw new OperatorError(`the queue ${name} is not empty; -x 0 drains what weir perf left there`);
+    if (await beginsWithOthersMessage(client, name)) {
+      throw new OperatorError(`the queue ${name} has messages that weir perf did not publish`);
+    }
+    return true;
   }
 
   /** On a new connection, since the run's may be blocked or gone. */
@@ -95,6 +107,24 @@ export class Queues {
     }
     throw failure;
   }
+}
+
+/** Takes the first message, and gives it back by closing the channel. */
+async function beginsWithOthersMessage(client: Client, queue: string): Promise<boolean> {
+  let isOthers = false;
+  client.receiver = {
+    take({ type, bytes, start, end }: Frame): boolean {
+      if (type === FRAME_CONTENT_HEADER) isOthers = !hasAppId(bytes, start, end);
+      return false;
+    },
+    endOfRead: (): void => {},
+  };
+  client.send({ name: "basic.get", queue, noAck: false });
+  // The reply to this comes after the whole message, or after word that there is none.
+  await declareQueue(client, queue);
+  await client.closeChannel();
+  await client.openChannel();
+  return isOthers;
 }
 
 /** Without `settings` it only looks. */

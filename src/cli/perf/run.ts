@@ -17,6 +17,7 @@ const CONNECTING_AT_ONCE = 32;
 const POLL_MS = 20;
 const INTERRUPTED_DRAIN_MS = 1000;
 const CLOSE_TIMEOUT_MS = 2000;
+const OTHERS_MESSAGE = "stopped at a message that weir perf did not publish, and left it in its queue";
 
 export interface Summary extends Measurement, Counts {
   readonly broker: string;
@@ -108,7 +109,8 @@ class Run {
       await producer.prepare();
     });
     await forEachIndex(plan.consumers, async (index) => {
-      const consumer = new Consumer(await this.#clients.open(inTurn(this.#endpoints, index)), plan, this.#tally);
+      const client = await this.#clients.open(inTurn(this.#endpoints, index));
+      const consumer = new Consumer(client, plan, this.#tally, () => this.#fail(new OperatorError(OTHERS_MESSAGE)));
       this.#consumers.push(consumer);
       const stride = Math.min(plan.consumers, names.length);
       await consumer.subscribe(names.filter((_, queue) => queue % stride === index % stride));
