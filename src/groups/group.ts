@@ -29,6 +29,7 @@ export interface GroupContext {
   readonly log: Log;
   readonly ticker: Ticker;
   readonly post: Post;
+  readonly damage: { readonly affectsNewGroups: boolean };
 }
 
 export interface GroupOptions {
@@ -92,6 +93,7 @@ export class Group implements Tenant {
       hardState,
       snapshot: point,
       entries,
+      mayHaveLostWrites: context.damage.affectsNewGroups,
       random: log.options.random,
       ...RAFT_LIMITS,
     });

@@ -16,6 +16,7 @@ import { OperatorError } from "../platform/operator-error.ts";
 import type { Settings } from "../settings/schema.ts";
 import { Admission } from "./admission.ts";
 import { CATALOG_GROUP, CatalogReplica } from "./catalog-replica.ts";
+import { DamageRecovery } from "./damage-recovery.ts";
 import { IDENTITY_GROUP, Identity } from "./identity.ts";
 import type { QueueClient } from "./queue-client.ts";
 import { Queues } from "./queues.ts";
@@ -48,6 +49,7 @@ export class Groups implements Parts, Roster {
   readonly admission: Admission;
   readonly #options: GroupsOptions;
   readonly #relay: Relay;
+  readonly #damage: DamageRecovery;
   readonly #accessListeners: (() => void)[] = [];
   #stored: StoredGroups | undefined;
   #stopReporting: () => void = () => {};
@@ -59,7 +61,8 @@ export class Groups implements Parts, Roster {
     const self = identity.member;
     const relay = new Relay(self, log, this);
     const peers = new Peers({ self, clock, logger, alarms, roster: this }, relay);
-    const context = { self, log, ticker: new Ticker(clock), post: relay };
+    this.#damage = new DamageRecovery(self, log, logger);
+    const context = { self, log, ticker: new Ticker(clock), post: relay, damage: this.#damage };
     const catalog = (): Catalog => this.catalog;
     this.#options = options;
     this.#stored = stored;
@@ -139,6 +142,7 @@ export class Groups implements Parts, Roster {
     }
     this.#afterCatalog(() => this.queues.open((id) => this.#stored?.groupOf(id)));
     this.#stored = undefined;
+    this.#damage.watch(catalogReplica.group, this.queues.replicas);
     peers.startBacking();
     await peers.within(Number.POSITIVE_INFINITY, () => peers.hasLease);
     this.#stopReporting();
@@ -185,6 +189,7 @@ export class Groups implements Parts, Roster {
     this.catalogReplica.group.close();
     this.admission.close();
     await this.peers.close();
+    await this.#damage.close();
   }
 
   /** The catalog is founded first, so that a node with a charter always knows whether it is a founder. */

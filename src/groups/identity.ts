@@ -22,7 +22,8 @@ export class Identity implements Sender, Tenant {
   constructor(log: Log, stored: Buffer | undefined) {
     const last: (Sender & { charter?: Charter }) | undefined = stored && JSON.parse(stored.toString());
     this.member = last?.member ?? log.options.random.bytes(MEMBER_ID_BYTES).toString("hex");
-    this.boot = (last?.boot ?? 0) + 1;
+    // Each damaged flush may have held the count of a start, and no two starts may share one.
+    this.boot = (last?.boot ?? 0) + log.damagedFlushes.pendingCount + 1;
     this.charter = last?.charter;
     this.#log = log;
     this.checkpoint();

@@ -23,22 +23,23 @@ const counts = listOf(isCount);
 const ids: Check = (value) => counts(value) && (value as number[]).length % 2 === 0;
 const office = fields({ term: isCount, number: isCount });
 
-const envelope = { from: isText, to: isText, term: isCount };
-const voteRequest = { ...envelope, lastIndex: isCount, lastTerm: isCount };
-const voteReply = { ...envelope, granted: isFlag };
-const commitNotice = { ...envelope, commitIndex: isCount };
+const envelope = { from: isText, to: isText, term: isCount, recoveryId: optional(isCount) };
+const voteRequest = { ...envelope, lastIndex: isCount, lastTerm: isCount, isToLearner: optional(isFlag) };
+const voteReply = { ...envelope, granted: isFlag, toRecoveryId: optional(isCount) };
+const commitNotice = { ...envelope, commitIndex: isCount, commitTerm: isCount };
 const message = byKind<Message<never>["kind"]>({
   preVote: voteRequest,
   vote: voteRequest,
   preVoteReply: voteReply,
   voteReply,
-  append: { ...commitNotice, previousIndex: isCount, previousTerm: isCount },
+  append: { ...envelope, commitIndex: isCount, previousIndex: isCount, previousTerm: isCount },
   appendAccepted: { ...envelope, matchIndex: isCount },
   appendRejected: { ...envelope, previousIndex: isCount, hintIndex: isCount, hintTerm: isCount },
   heartbeat: commitNotice,
   commit: commitNotice,
   sleep: commitNotice,
-  heartbeatReply: commitNotice,
+  heartbeatReply: { ...envelope, commitIndex: isCount },
+  recovered: { ...envelope, toRecoveryId: isCount, index: isCount },
   takeOver: envelope,
   wake: envelope,
   snapshotRequest: envelope,

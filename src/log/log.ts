@@ -4,6 +4,7 @@ import type { Directory } from "../platform/disk.ts";
 import type { Random } from "../platform/random.ts";
 import { type Body, createBody } from "./body.ts";
 import { Cache } from "./cache.ts";
+import type { DamagedFlushes } from "./damaged-flushes.ts";
 import { OpenSegment } from "./flush.ts";
 import { copySize, encodeManifest, RecordKind } from "./format.ts";
 import { readBodies } from "./reader.ts";
@@ -29,6 +30,7 @@ export interface LogOptions {
 export class Log {
   readonly cache: Cache;
   readonly options: LogOptions;
+  readonly damagedFlushes: DamagedFlushes;
   /** Called when a segment may have become worth compacting. */
   onGarbage: () => void = () => {};
   readonly #writer: Writer;
@@ -39,8 +41,9 @@ export class Log {
   #unsyncedSpills = 0;
 
   /** Always starts a new segment, so no file is appended to by two processes. */
-  constructor(options: LogOptions, { segments, unsealed, replay }: Recovery) {
+  constructor(options: LogOptions, { segments, unsealed, replay, damagedFlushes }: Recovery) {
     this.options = options;
+    this.damagedFlushes = damagedFlushes;
     this.cache = new Cache(options.cacheBytes, (body, bytes) => this.#spill(body, bytes));
     this.#writer = new Writer(options.directory, options.clock, unsealed, {
       sealed: () => this.onGarbage(),
@@ -161,6 +164,9 @@ export class Log {
   /** Deletes segments, once all that was appended to replace them is durable and nobody reads them. */
   async remove(segments: readonly Segment[]): Promise<void> {
     for (const segment of segments) this.#segments.delete(segment);
+    this.#appendManifest();
+    // Damage can cost the last flush, so the log must do without these segments one flush earlier.
+    await this.synced();
     this.#appendManifest();
     await Promise.all([this.synced(), ...this.#reads]);
     for (const { number } of segments) {

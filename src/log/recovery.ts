@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { type Directory, readWhole } from "../platform/disk.ts";
 import type { Logger } from "../platform/logger.ts";
+import { DamagedFlushes } from "./damaged-flushes.ts";
 import { decodeManifest, type Manifest, RecordKind, SEGMENT_HEADER_BYTES } from "./format.ts";
 import { Replay } from "./replay.ts";
 import { checkSegmentHeader, damaged, scanSegment } from "./scan.ts";
@@ -13,6 +14,7 @@ export interface Recovery {
   readonly segments: Segment[];
   readonly unsealed: Unsealed[];
   readonly replay: Replay;
+  readonly damagedFlushes: DamagedFlushes;
 }
 
 interface Tail {
@@ -23,9 +25,11 @@ interface Tail {
 
 /** Reads the last segment and the indexes of the others, and leaves the directory durable and without leftovers. */
 export async function recover(directory: Directory, logger: Logger): Promise<Recovery> {
-  const recovery: Recovery = { segments: [], unsealed: [], replay: new Replay() };
-  const files = new Set((await directory.list()).filter((file) => segmentNumberOf(file) !== undefined));
-  const tail = await recoverTail(directory, files, logger);
+  const listed = await directory.list();
+  const damagedFlushes = new DamagedFlushes(directory, listed);
+  const recovery: Recovery = { segments: [], unsealed: [], replay: new Replay(), damagedFlushes };
+  const files = new Set(listed.filter((file) => segmentNumberOf(file) !== undefined));
+  const tail = await recoverTail(directory, files, damagedFlushes, logger);
   if (tail) {
     const manifest = latestManifest(tail.index.finish(tail.number));
     recovery.replay.nextBodyId = manifest.nextBodyId;
@@ -40,8 +44,13 @@ export async function recover(directory: Directory, logger: Logger): Promise<Rec
   return recovery;
 }
 
-/** Finds the last segment that has a whole flush, cuts a torn write off it, and syncs it. */
-async function recoverTail(directory: Directory, files: Set<string>, logger: Logger): Promise<Tail | undefined> {
+/** Finds the last segment that has a whole flush, cuts a torn or damaged flush off it, and syncs it. */
+async function recoverTail(
+  directory: Directory,
+  files: Set<string>,
+  damagedFlushes: DamagedFlushes,
+  logger: Logger,
+): Promise<Tail | undefined> {
   const newest = [...files].reduce((highest, file) => Math.max(highest, segmentNumberOf(file) ?? 0), 0);
   // A crash can leave the newest segment without a flush. The one before it is then the tail.
   for (let number = newest; number > 0; number--) {
@@ -52,18 +61,26 @@ async function recoverTail(directory: Directory, files: Set<string>, logger: Log
     if (!files.has(segmentFile(number))) throw damaged(path, "is missing");
     const bytes = await readWhole(directory, segmentFile(number));
     if (number === newest && bytes.length <= SEGMENT_HEADER_BYTES) continue;
-    const { index, intactBytes, lastFlushAt } = scanSegment(path, number, bytes);
+    const { index, intactBytes, lastFlushAt, endsInDamage } = scanSegment(path, number, bytes);
+    const cut = { file: path, offset: intactBytes, bytes: bytes.length - intactBytes };
+    const isFirstFlush = intactBytes === SEGMENT_HEADER_BYTES;
     // A segment is begun only when the one before it is synced to its end, so only the newest can be torn.
-    if (number < newest && (intactBytes < bytes.length || intactBytes === SEGMENT_HEADER_BYTES)) {
+    if (number < newest && (isFirstFlush || (cut.bytes > 0 && !endsInDamage))) {
       throw damaged(path, `is damaged at offset ${intactBytes}`);
     }
-    if (intactBytes < bytes.length) {
-      logger.warn(
-        { file: path, offset: intactBytes, bytes: bytes.length - intactBytes },
-        "cut a torn write off the log",
-      );
+    // A segment's first flush is acknowledged only once the segment before it has an index.
+    if (endsInDamage && (!isFirstFlush || files.has(indexFile(number - 1)))) {
+      const copy = await damagedFlushes.add(bytes.subarray(intactBytes));
+      logger.error({ ...cut, copy }, "cut a damaged flush off the log, which may have been confirmed");
+      if (isFirstFlush) {
+        files.delete(indexFile(number - 1));
+        await directory.remove(indexFile(number - 1));
+        await directory.sync();
+      }
+    } else if (cut.bytes > 0) {
+      logger.warn(cut, "cut a torn write off the log");
     }
-    if (intactBytes === SEGMENT_HEADER_BYTES) continue;
+    if (isFirstFlush) continue;
     const file = await directory.open(segmentFile(number));
     // After a failed sync, Linux still shows the flush but no longer means to store it. Writing it again mends that.
     await file.write(bytes.subarray(lastFlushAt, intactBytes), lastFlushAt);

@@ -1,5 +1,6 @@
 import { OperatorError } from "../platform/operator-error.ts";
 import {
+  CHECKSUM_BYTES,
   decodeSegmentHeader,
   FLUSH_HEADER_BYTES,
   FLUSH_MAGIC,
@@ -13,6 +14,10 @@ import {
   type SegmentHeader,
 } from "./format.ts";
 import { SegmentIndex } from "./segment-index.ts";
+
+const SECTOR_BYTES = 512;
+/** Where a record has its kind, which is never 0. */
+const KIND_OFFSET = CHECKSUM_BYTES;
 
 export function damaged(path: string, problem: string): OperatorError {
   return new OperatorError(
@@ -34,10 +39,12 @@ export function checkSegmentHeader(path: string, number: number, bytes: Buffer):
 
 export interface Scan {
   readonly index: SegmentIndex;
-  /** The end of the last whole flush. What follows it is a torn write. */
+  /** The end of the last whole flush. What follows it is one flush, torn or damaged. */
   readonly intactBytes: number;
   /** Where that flush starts. */
   readonly lastFlushAt: number;
+  /** Whether what follows shows no sure sign of an interrupted write, and so may have been synced and acknowledged. */
+  readonly endsInDamage: boolean;
 }
 
 /** Checks every byte of a segment, and rebuilds its index. */
@@ -58,7 +65,24 @@ export function scanSegment(path: string, number: number, bytes: Buffer): Scan {
   // A flush is written only after the one before it was synced, so any trace of a later one rules out a torn write.
   const claimedEnd = at + (readFlushHeader(bytes, at, salt)?.sizeBytes ?? bytes.length);
   if (claimedEnd < bytes.length || nextFlushAt(bytes, at, salt)) throw damaged(path, `is damaged at offset ${at}`);
-  return { index, intactBytes: at, lastFlushAt };
+  return { index, intactBytes: at, lastFlushAt, endsInDamage: at < bytes.length && !isTorn(bytes, at, salt) };
+}
+
+/**
+ * Whether the file ends inside the flush, or a sector is all zeros where a header should begin. Zeros elsewhere prove
+ * nothing, since a message may consist of them.
+ */
+function isTorn(bytes: Buffer, flushAt: number, salt: number): boolean {
+  const isInBlankSector = (offset: number): boolean => {
+    const sectorAt = offset - (offset % SECTOR_BYTES);
+    return bytes.subarray(Math.max(sectorAt, flushAt), sectorAt + SECTOR_BYTES).every((byte) => byte === 0);
+  };
+  const flush = readFlushHeader(bytes, flushAt, salt);
+  if (flushAt + (flush?.sizeBytes ?? FLUSH_HEADER_BYTES) > bytes.length) return true;
+  if (!flush) return isInBlankSector(flushAt);
+  let at = flushAt + FLUSH_HEADER_BYTES;
+  for (let record = readRecordHead(bytes, at); record; record = readRecordHead(bytes, at)) at += recordSize(record);
+  return at + KIND_OFFSET < bytes.length && isInBlankSector(at + KIND_OFFSET);
 }
 
 /** The offset and head of each record from the flush at `flushAt` to the end of `bytes`, if all are intact. */

@@ -1,8 +1,11 @@
 import type { MemberId } from "./membership.ts";
 import type { VoteReply, VoteRequest } from "./message.ts";
-import { isMajority } from "./quorum.ts";
-import type { HardState } from "./ready.ts";
+import { isQuorum } from "./quorum.ts";
+import { type HardState, NONE } from "./ready.ts";
 import type { Replica } from "./replica.ts";
+
+/** With more voters than this, a majority after a promotion has at least two of those from before it. */
+const MAX_VOTERS_TO_ASK_LEARNERS: number = 2;
 
 /** One round of asking the voters, which begins when it is made. */
 export class Election<C> {
@@ -10,26 +13,22 @@ export class Election<C> {
   readonly #replica: Replica<C>;
   readonly #term: number;
   readonly #supporters: Set<MemberId> = new Set();
+  /** The supporters that are recovering. */
+  #recovering: readonly MemberId[] = NONE;
 
   constructor(replica: Replica<C>, kind: VoteRequest["kind"]) {
     const { id, log } = replica;
-    const term = replica.term + 1;
     this.kind = kind;
     this.#replica = replica;
-    this.#term = term;
+    this.#term = replica.term + 1;
     if (kind === "preVote") {
       this.#supporters.add(id);
     } else {
-      replica.enterTerm(term);
+      replica.enterTerm(this.#term);
       replica.voteFor(id);
     }
-    for (const to of log.membership.voters) {
-      if (to === id) continue;
-      const request: VoteRequest = { kind, from: id, to, term, lastIndex: log.lastIndex, lastTerm: log.lastTerm };
-      // Sent sooner, a request could outlive a crash, and win votes for a log that the candidate no longer has.
-      if (kind === "vote") replica.sendAfterStore(request);
-      else replica.send(request);
-    }
+    for (const voter of log.membership.voters) this.#ask(voter, false);
+    if (replica.isRecovering) this.#noteRecovering(id);
   }
 
   get awaitsOwnVote(): boolean {
@@ -38,16 +37,44 @@ export class Election<C> {
 
   get isWon(): boolean {
     const { voters } = this.#replica.log.membership;
-    return !this.awaitsOwnVote && isMajority(voters, (voter: MemberId) => this.#supporters.has(voter));
+    const supports = (member: MemberId): boolean => this.#supporters.has(member);
+    const isRecovering = (member: MemberId): boolean => this.#recovering.includes(member);
+    if (this.awaitsOwnVote || !isQuorum(voters, supports, isRecovering)) return false;
+    return !voters.some(isRecovering) || this.#learnersToAsk.every(supports);
   }
 
   count(reply: VoteReply): void {
     const isForThisRound = reply.term === this.#term && (reply.kind === "voteReply") === (this.kind === "vote");
-    if (isForThisRound && reply.granted) this.#supporters.add(reply.from);
+    if (!isForThisRound || !reply.granted || reply.toRecoveryId !== this.#replica.recoveryId) return;
+    this.#supporters.add(reply.from);
+    if (reply.recoveryId !== undefined) this.#noteRecovering(reply.from);
   }
 
   stored({ term, votedFor }: HardState): void {
     if (term === this.#term && votedFor === this.#replica.id) this.#supporters.add(votedFor);
+  }
+
+  /** A recovering voter may have lost a promotion, and entries after it, that now only the promoted member has. */
+  get #learnersToAsk(): readonly MemberId[] {
+    const { voters, learners } = this.#replica.log.membership;
+    return voters.length <= MAX_VOTERS_TO_ASK_LEARNERS ? learners : NONE;
+  }
+
+  #noteRecovering(member: MemberId): void {
+    if (this.#recovering.length === 0) for (const learner of this.#learnersToAsk) this.#ask(learner, true);
+    this.#recovering = [...this.#recovering, member];
+  }
+
+  #ask(to: MemberId, isToLearner: boolean): void {
+    const { kind } = this;
+    const replica = this.#replica;
+    const { id, log } = replica;
+    if (to === id) return;
+    const { lastIndex, lastTerm } = log;
+    const request: VoteRequest = { kind, from: id, to, term: this.#term, lastIndex, lastTerm, isToLearner };
+    // Sent sooner, a request could outlive a crash, and win votes for a log that the candidate no longer has.
+    if (kind === "vote") replica.sendAfterStore(request);
+    else replica.send(request);
   }
 }
 
@@ -55,7 +82,8 @@ export class Election<C> {
 export function answerPreVote<C>(replica: Replica<C>, request: VoteRequest, hasLeader: boolean): boolean {
   const granted = !hasLeader && request.term > replica.term && mayEndorse(replica, request);
   const term = granted ? request.term : replica.term;
-  replica.send({ kind: "preVoteReply", from: replica.id, to: request.from, term, granted });
+  const { from: to, recoveryId: toRecoveryId } = request;
+  replica.send({ kind: "preVoteReply", from: replica.id, to, term, granted, toRecoveryId });
   return granted;
 }
 
@@ -64,14 +92,19 @@ export function answerVote<C>(replica: Replica<C>, request: VoteRequest, hasLead
   const { term, votedFor } = replica.hardState;
   const granted = !hasLeader && (votedFor ?? request.from) === request.from && mayEndorse(replica, request);
   if (granted) replica.voteFor(request.from);
-  replica.sendAfterStore({ kind: "voteReply", from: replica.id, to: request.from, term, granted });
+  const { from: to, recoveryId: toRecoveryId } = request;
+  replica.sendAfterStore({ kind: "voteReply", from: replica.id, to, term, granted, toRecoveryId });
   return granted;
 }
 
 /**
  * A learner votes when asked, as it may not have heard of its promotion. A blank member does not: nobody is promoted
- * while blank, so the candidate is thinking of an earlier life, whose promises this member cannot keep.
+ * while blank, so the candidate is thinking of an earlier life, whose promises this member cannot keep. One that
+ * is recovering may be blank because it lost its snapshot, and its vote promises nothing.
  */
-function mayEndorse<C>({ log }: Replica<C>, request: VoteRequest): boolean {
-  return !log.isBlank && !log.isAheadOf(request.lastIndex, request.lastTerm);
+function mayEndorse<C>(replica: Replica<C>, { lastIndex, lastTerm, isToLearner }: VoteRequest): boolean {
+  const { log } = replica;
+  // It cannot lead instead, so it objects only for the sake of what is committed.
+  if (isToLearner && !replica.mayCampaign) return !log.isAheadOf(lastIndex, lastTerm, log.commitIndex);
+  return (!log.isBlank || replica.isRecovering) && !log.isAheadOf(lastIndex, lastTerm);
 }

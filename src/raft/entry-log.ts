@@ -79,8 +79,10 @@ export class EntryLog<C> {
     return index <= this.#commitIndex || this.entryAt(index)?.term === term;
   }
 
-  isAheadOf(lastIndex: number, lastTerm: number): boolean {
-    return this.lastTerm === lastTerm ? this.lastIndex > lastIndex : this.lastTerm > lastTerm;
+  /** Whether this log, up to `ownIndex`, is more up to date than one that ends at the given position. */
+  isAheadOf(lastIndex: number, lastTerm: number, ownIndex: number = this.lastIndex): boolean {
+    const ownTerm = this.termAt(ownIndex);
+    return ownTerm === lastTerm ? ownIndex > lastIndex : ownTerm > lastTerm;
   }
 
   /**

@@ -12,7 +12,7 @@ export interface CommandEntry<C> extends Position {
   readonly sizeBytes: number;
 }
 
-/** A leader's first entry. Committing it commits whatever earlier leaders left behind. */
+/** A leader's first entry. Committing it commits whatever earlier leaders left behind. One also ends a recovery. */
 export interface NoopEntry extends Position {
   readonly kind: "noop";
 }

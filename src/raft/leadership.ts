@@ -10,7 +10,7 @@ import {
 } from "./membership.ts";
 import type { Message } from "./message.ts";
 import { Progress } from "./progress.ts";
-import { isMajority, majorityIndex } from "./quorum.ts";
+import { isQuorum, quorumIndex } from "./quorum.ts";
 import { NONE } from "./ready.ts";
 import type { Replica } from "./replica.ts";
 
@@ -24,6 +24,7 @@ interface Transfer<C> {
 /** One member's time as leader, within one term. */
 export class Leadership<C> {
   readonly #replica: Replica<C>;
+  readonly #firstIndex: number;
   #followers: readonly Progress<C>[] = NONE;
   #storedIndex: number;
   #transfer: Transfer<C> | undefined;
@@ -32,12 +33,12 @@ export class Leadership<C> {
   #asleep: boolean = false;
 
   constructor(replica: Replica<C>) {
-    const { log, term } = replica;
+    const { log } = replica;
     this.#replica = replica;
     // The winner's own vote is stored, and so is everything that was handed out before it.
     this.#storedIndex = log.lastIndex;
     this.#trackMembers();
-    log.append({ kind: "noop", index: log.lastIndex + 1, term });
+    this.#firstIndex = this.#appendNoop();
   }
 
   get asleep(): boolean {
@@ -55,11 +56,11 @@ export class Leadership<C> {
   }
 
   get hasQuorum(): boolean {
-    return this.#hasLiveMajorityIn(this.#replica.log.membership);
+    return this.#hasLiveQuorumIn(this.#replica.log.membership);
   }
 
-  get majorityIndex(): number {
-    return majorityIndex(this.#replica.log.membership.voters, this);
+  get quorumIndex(): number {
+    return quorumIndex(this.#replica.log.membership.voters, this);
   }
 
   get lowestMatchIndex(): number {
@@ -80,6 +81,19 @@ export class Leadership<C> {
 
   matchIndexOf(member: MemberId): number {
     return member === this.#replica.id ? this.#storedIndex : (this.follower(member)?.matchIndex ?? 0);
+  }
+
+  countedIndexOf(member: MemberId): number {
+    if (member !== this.#replica.id) return this.follower(member)?.countedIndex ?? 0;
+    return this.#replica.isRecovering ? 0 : this.#storedIndex;
+  }
+
+  /** Any entry of this leadership was proposed after the restart. */
+  concludeOwnRecovery(): void {
+    const replica = this.#replica;
+    if (!replica.isRecovering) return;
+    const index = Math.min(this.#storedIndex, replica.log.commitIndex);
+    if (index >= this.#firstIndex) replica.recoveryId = undefined;
   }
 
   flush(): void {
@@ -126,10 +140,8 @@ export class Leadership<C> {
   takeReply(reply: Message<C>): void {
     const follower = this.follower(reply.from);
     if (follower === undefined) return;
-    if (reply.kind === "appendAccepted") follower.accepted(reply.matchIndex);
-    else if (reply.kind === "appendRejected") follower.rejected(reply);
-    else if (reply.kind === "heartbeatReply") follower.answeredHeartbeat(reply.commitIndex);
-    else if (reply.kind === "snapshotRequest") follower.foundBlank();
+    follower.takeReply(reply);
+    if (follower.recovery.needsEntry && this.acceptsProposals) follower.recovery.index = this.#appendNoop();
     if (follower === this.#transfer?.successor) this.#offerLeadershipTo(follower);
     // If any late answer woke the leader, a slow link would keep the group awake for good.
     if (this.#asleep && !this.#isSettled) this.wake();
@@ -149,7 +161,7 @@ export class Leadership<C> {
     const membership = changed(log.membership, change);
     if (typeof membership === "string") return membership;
     if (change.kind === "promote" && !this.follower(change.member)?.isCaughtUp) return "learner-behind";
-    if (!this.#hasLiveMajorityIn(membership)) return "would-lose-quorum";
+    if (!this.#hasLiveQuorumIn(membership)) return "would-lose-quorum";
     const entry: MembershipEntry = { kind: "membership", index: log.lastIndex + 1, term, membership };
     this.append(entry);
     this.#trackMembers();
@@ -160,6 +172,7 @@ export class Leadership<C> {
     const { log, limits } = this.#replica;
     const successor = this.follower(member);
     if (!this.acceptsProposals || !successor?.isAlive || !isVoter(log.membership, member)) return false;
+    if (successor.recovery.isUnderWay) return false;
     this.#transfer = { successor, remainingTicks: limits.electionTicks };
     this.wake();
     this.#offerLeadershipTo(successor);
@@ -171,8 +184,8 @@ export class Leadership<C> {
     const { log } = this.#replica;
     this.flush();
     const successor = this.#followers.find(
-      ({ id, isAlive, matchIndex }: Progress<C>) =>
-        isAlive && matchIndex === log.lastIndex && isVoter(log.membership, id),
+      ({ id, isAlive, countedIndex }: Progress<C>) =>
+        isAlive && countedIndex === log.lastIndex && isVoter(log.membership, id),
     );
     if (successor !== undefined) this.#offerLeadershipTo(successor);
   }
@@ -183,8 +196,20 @@ export class Leadership<C> {
     return this.#followers.every((follower: Progress<C>) => follower.knowsEverything || !replica.canReach(follower.id));
   }
 
-  #hasLiveMajorityIn({ voters }: Membership): boolean {
-    return isMajority(voters, (id: MemberId) => id === this.#replica.id || this.follower(id)?.isAlive === true);
+  #hasLiveQuorumIn({ voters }: Membership): boolean {
+    const replica = this.#replica;
+    return isQuorum(
+      voters,
+      (id: MemberId) => id === replica.id || this.follower(id)?.isAlive === true,
+      (id: MemberId) => this.follower(id)?.recovery.isUnderWay ?? replica.isRecovering,
+    );
+  }
+
+  /** Returns its index. */
+  #appendNoop(): number {
+    const { log, term } = this.#replica;
+    this.append({ kind: "noop", index: log.lastIndex + 1, term });
+    return log.lastIndex;
   }
 
   #offerLeadershipTo(successor: Progress<C>): void {

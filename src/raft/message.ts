@@ -5,6 +5,8 @@ interface Envelope {
   readonly from: MemberId;
   readonly to: MemberId;
   readonly term: number;
+  /** Set while the sender is recovering, to a number that is new at each of its starts. */
+  readonly recoveryId?: number;
 }
 
 /** A pre-vote asks about a term that has not begun. It carries that term, and changes nobody's. */
@@ -12,12 +14,16 @@ export interface VoteRequest extends Envelope {
   readonly kind: "preVote" | "vote";
   readonly lastIndex: number;
   readonly lastTerm: number;
+  /** The candidate knows the receiver as a learner, whose answer counts towards no majority. */
+  readonly isToLearner?: boolean;
 }
 
 /** A granted pre-vote carries the term that was asked about, any other reply the sender's own. */
 export interface VoteReply extends Envelope {
   readonly kind: "preVoteReply" | "voteReply";
   readonly granted: boolean;
+  /** That of the request. A recovering candidate may have asked about this term before, with a longer log. */
+  readonly toRecoveryId?: number | undefined;
 }
 
 /** Without entries it is a probe, which only asks whether the follower has the previous position. */
@@ -47,8 +53,22 @@ export interface AppendRejected extends Envelope {
  * Only a heartbeat is answered, and without waiting for the disk, so that a slow sync deposes nobody.
  */
 export interface CommitNotice extends Envelope {
-  readonly kind: "heartbeat" | "commit" | "sleep" | "heartbeatReply";
+  readonly kind: "heartbeat" | "commit" | "sleep";
   readonly commitIndex: number;
+  /** The term at that index, by which a follower sees whether it still has what it acknowledged. */
+  readonly commitTerm: number;
+}
+
+export interface HeartbeatReply extends Envelope {
+  readonly kind: "heartbeatReply";
+  readonly commitIndex: number;
+}
+
+/** Ends a follower's recovery: the entry at `index`, which it has stored, was proposed since and is committed. */
+export interface Recovered extends Envelope {
+  readonly kind: "recovered";
+  readonly toRecoveryId: number | undefined;
+  readonly index: number;
 }
 
 /**
@@ -62,4 +82,13 @@ export interface Signal extends Envelope {
 }
 
 /** Any message may be lost, repeated, delayed or overtaken. */
-export type Message<C> = VoteRequest | VoteReply | Append<C> | AppendAccepted | AppendRejected | CommitNotice | Signal;
+export type Message<C> =
+  | VoteRequest
+  | VoteReply
+  | Append<C>
+  | AppendAccepted
+  | AppendRejected
+  | CommitNotice
+  | HeartbeatReply
+  | Recovered
+  | Signal;

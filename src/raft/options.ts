@@ -20,5 +20,7 @@ export interface RaftOptions<C> extends Limits {
   readonly snapshot: SnapshotPoint;
   /** The durable entries after the snapshot. */
   readonly entries: readonly Entry<C>[];
+  /** The disk may have lost writes that were reported as stored. Set it at every start until `isRecovering` ends. */
+  readonly mayHaveLostWrites?: boolean;
   readonly random: Random;
 }

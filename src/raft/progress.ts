@@ -2,7 +2,8 @@ import { assert } from "../platform/assert.ts";
 import { weightBytes } from "./entry.ts";
 import { InFlight } from "./in-flight.ts";
 import type { MemberId } from "./membership.ts";
-import type { AppendRejected } from "./message.ts";
+import type { AppendAccepted, AppendRejected, CommitNotice, Message } from "./message.ts";
+import { FollowerRecovery } from "./recovery.ts";
 import type { Replica } from "./replica.ts";
 
 /**
@@ -15,10 +16,12 @@ type Mode = "probe" | "replicate" | "snapshot";
 /** What a leader knows of one follower, and what it sends there next. */
 export class Progress<C> {
   readonly id: MemberId;
+  readonly recovery: FollowerRecovery = new FollowerRecovery();
   readonly #leader: Replica<C>;
   readonly #inFlight: InFlight = new InFlight();
   #mode: Mode = "probe";
   #matchIndex: number = 0;
+  #countedIndex: number = 0;
   #nextIndex: number;
   /** In snapshot mode, an index that the follower has once the snapshot is in. */
   #snapshotFloorIndex: number = 0;
@@ -40,6 +43,11 @@ export class Progress<C> {
     return this.#matchIndex;
   }
 
+  /** At most `matchIndex`. It leaves out what the follower acknowledged while it was recovering. */
+  get countedIndex(): number {
+    return this.#countedIndex;
+  }
+
   get isAlive(): boolean {
     return this.#silentTicks < this.#leader.limits.electionTicks && this.#leader.canReach(this.id);
   }
@@ -48,16 +56,16 @@ export class Progress<C> {
   get isCaughtUp(): boolean {
     const { membershipIndex, commitIndex } = this.#leader.log;
     const isKeepingUp = this.#mode === "replicate" && this.#nextIndex > commitIndex;
-    return this.isAlive && isKeepingUp && this.#matchIndex >= membershipIndex;
+    return this.isAlive && isKeepingUp && this.#countedIndex >= membershipIndex;
   }
 
   get knowsEverything(): boolean {
     const { lastIndex } = this.#leader.log;
-    return this.#matchIndex === lastIndex && this.#reportedCommitIndex === lastIndex;
+    return this.#countedIndex === lastIndex && this.#reportedCommitIndex === lastIndex && !this.recovery.isUnderWay;
   }
 
   get hasOutput(): boolean {
-    return this.#isAppendDue || this.#isSnapshotDue || this.#isCommitDue;
+    return this.#isAppendDue || this.#isSnapshotDue || this.#isCommitDue || this.#isRecoveredDue;
   }
 
   tick(): void {
@@ -67,6 +75,7 @@ export class Progress<C> {
   flush(): void {
     while (this.#isAppendDue) this.#sendAppend();
     if (this.#isCommitDue) this.notify("commit");
+    if (this.#isRecoveredDue) this.#sendRecovered();
     if (this.#isSnapshotDue) {
       this.#enter("snapshot");
       this.#snapshotFloorIndex = this.#leader.log.baseIndex;
@@ -74,49 +83,22 @@ export class Progress<C> {
     }
   }
 
-  notify(kind: "heartbeat" | "commit" | "sleep"): void {
-    this.#sentCommitIndex = Math.max(this.#sentCommitIndex, this.#safeCommitIndex);
-    this.#leader.notify(kind, this.id, this.#safeCommitIndex);
+  notify(kind: CommitNotice["kind"]): void {
+    const { id, log, term } = this.#leader;
+    const commitIndex = this.#safeCommitIndex;
+    const commitTerm = commitIndex === 0 ? 0 : log.termAt(commitIndex);
+    this.#sentCommitIndex = Math.max(this.#sentCommitIndex, commitIndex);
+    this.#leader.send({ kind, from: id, to: this.id, term, commitIndex, commitTerm });
   }
 
-  accepted(matchIndex: number): void {
-    assert(matchIndex <= this.#leader.log.lastIndex, "a follower accepts only what its leader has");
-    this.#heard();
-    this.#matchIndex = Math.max(this.#matchIndex, matchIndex);
-    this.#inFlight.releaseThrough(matchIndex);
-    if (this.#mode === "replicate") {
-      this.#nextIndex = Math.max(this.#nextIndex, matchIndex + 1);
-    } else if (matchIndex >= (this.#mode === "probe" ? this.#nextIndex - 1 : this.#snapshotFloorIndex)) {
-      this.#enter("replicate");
-      this.#nextIndex = this.#matchIndex + 1;
-    }
-  }
-
-  rejected({ previousIndex, hintIndex, hintTerm }: AppendRejected): void {
-    this.#heard();
-    if (this.#mode === "snapshot" || previousIndex <= this.#matchIndex) return;
-    // After one lost append the whole pipeline is rejected. Only the answer to the latest probe is news.
-    if (this.#mode === "probe" && previousIndex !== this.#nextIndex - 1) return;
-    this.#enter("probe");
-    this.#nextIndex = Math.max(this.#matchIndex, this.#leader.log.lastPossibleMatch(hintIndex, hintTerm)) + 1;
-  }
-
-  /** Recovers from any loss: the probe that follows is rejected if appends were lost, and accepted if answers were. */
-  answeredHeartbeat(commitIndex: number): void {
-    this.#heard();
-    this.#reportedCommitIndex = Math.max(this.#reportedCommitIndex, commitIndex);
-    if (this.#mode === "snapshot" && commitIndex >= this.#snapshotFloorIndex) this.#enter("probe");
-    if (this.#mode === "probe") this.#nextIndex = Math.max(this.#nextIndex, commitIndex + 1);
-    if (this.#mode === "probe" || this.#inFlight.sizeBytes > 0) this.#isProbeDue = true;
-  }
-
-  foundBlank(): void {
-    this.#heard();
-    if (this.#mode === "snapshot") return;
-    this.#enter("probe");
-    this.#matchIndex = 0;
-    // It lacks even the founding membership at index 0, which only a snapshot carries.
-    this.#nextIndex = 0;
+  takeReply(reply: Message<C>): void {
+    if (this.recovery.hear(reply)) this.#doubtMatch();
+    this.#silentTicks = 0;
+    this.#hasAnswered = true;
+    if (reply.kind === "appendAccepted") this.#accepted(reply);
+    else if (reply.kind === "appendRejected") this.#rejected(reply);
+    else if (reply.kind === "heartbeatReply") this.#answeredHeartbeat(reply.commitIndex);
+    else if (reply.kind === "snapshotRequest") this.#foundBlank();
   }
 
   /** What was on its way is lost, and the follower may have restarted. */
@@ -135,9 +117,66 @@ export class Progress<C> {
     this.#reportedCommitIndex = 0;
   }
 
-  /** Past its match the follower may hold another leader's entries, which it must not commit. */
+  #accepted({ matchIndex, recoveryId }: AppendAccepted): void {
+    assert(matchIndex <= this.#leader.log.lastIndex, "a follower accepts only what its leader has");
+    this.#matchIndex = Math.max(this.#matchIndex, matchIndex);
+    if (recoveryId === undefined) this.#countedIndex = Math.max(this.#countedIndex, matchIndex);
+    this.#inFlight.releaseThrough(matchIndex);
+    if (this.#mode === "replicate") {
+      this.#nextIndex = Math.max(this.#nextIndex, matchIndex + 1);
+    } else if (matchIndex >= (this.#mode === "probe" ? this.#nextIndex - 1 : this.#snapshotFloorIndex)) {
+      this.#enter("replicate");
+      this.#nextIndex = this.#matchIndex + 1;
+    }
+  }
+
+  #rejected({ previousIndex, hintIndex, hintTerm }: AppendRejected): void {
+    if (this.#mode === "snapshot") return;
+    // Either this is late, or the follower has lost what it acknowledged.
+    if (previousIndex <= this.#matchIndex) {
+      this.#doubtMatch();
+      return;
+    }
+    // After one lost append the whole pipeline is rejected. Only the answer to the latest probe is news.
+    if (this.#mode === "probe" && previousIndex !== this.#nextIndex - 1) return;
+    this.#enter("probe");
+    this.#nextIndex = Math.max(this.#matchIndex, this.#leader.log.lastPossibleMatch(hintIndex, hintTerm)) + 1;
+  }
+
+  /** Recovers from any loss: the probe that follows is rejected if appends were lost, and accepted if answers were. */
+  #answeredHeartbeat(commitIndex: number): void {
+    this.#reportedCommitIndex = Math.max(this.#reportedCommitIndex, commitIndex);
+    if (this.#mode === "snapshot" && commitIndex >= this.#snapshotFloorIndex) this.#enter("probe");
+    if (this.#mode === "probe") this.#nextIndex = Math.max(this.#nextIndex, commitIndex + 1);
+    const isUncounted = this.#countedIndex < this.#matchIndex && !this.recovery.isUnderWay;
+    if (this.#mode === "probe" || this.#inFlight.sizeBytes > 0 || isUncounted) this.#isProbeDue = true;
+  }
+
+  #foundBlank(): void {
+    if (this.#mode === "snapshot") return;
+    this.#doubtMatch();
+    // It lacks even the founding membership at index 0, which only a snapshot carries.
+    this.#nextIndex = 0;
+  }
+
+  /** Forgets what the follower has acknowledged, and asks whether it still has that. */
+  #doubtMatch(): void {
+    if (this.#matchIndex > 0) this.#nextIndex = Math.max(this.#matchIndex, this.#leader.log.baseIndex) + 1;
+    this.#enter("probe");
+    this.#matchIndex = 0;
+    this.#countedIndex = 0;
+    this.#sentCommitIndex = 0;
+    this.forgetReport();
+  }
+
+  /** Past its match the follower may hold another leader's entries, which it must not commit. 0 if its term is forgotten. */
   get #safeCommitIndex(): number {
-    return Math.min(this.#leader.log.commitIndex, this.#matchIndex);
+    const { baseIndex, commitIndex } = this.#leader.log;
+    return this.#matchIndex < baseIndex ? 0 : Math.min(commitIndex, this.#matchIndex);
+  }
+
+  get #isRecoveredDue(): boolean {
+    return this.recovery.isAnnouncementDueAt(this.#safeCommitIndex);
   }
 
   get #isCommitDue(): boolean {
@@ -195,14 +234,17 @@ export class Progress<C> {
     });
   }
 
+  #sendRecovered(): void {
+    const { id, term } = this.#leader;
+    const { recovery } = this;
+    recovery.isAnnounced = true;
+    const index = this.#safeCommitIndex;
+    this.#leader.send({ kind: "recovered", from: id, to: this.id, term, toRecoveryId: recovery.id, index });
+  }
+
   #enter(mode: Mode): void {
     this.#mode = mode;
     this.#isProbeDue = mode === "probe";
     this.#inFlight.clear();
-  }
-
-  #heard(): void {
-    this.#silentTicks = 0;
-    this.#hasAnswered = true;
   }
 }

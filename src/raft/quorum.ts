@@ -1,23 +1,35 @@
+// A quorum is a majority of the voters in which no recovering member counts, or else all of them. All are enough since
+// whatever a majority once promised is still known to one of them, unless every member of that majority has lost it.
+
 import type { MemberId } from "./membership.ts";
 
-export function isMajority(voters: readonly MemberId[], counts: (voter: MemberId) => boolean): boolean {
+type Test = (member: MemberId) => boolean;
+
+function isMajority(voters: readonly MemberId[], counts: Test): boolean {
   let count = 0;
   for (const voter of voters) if (counts(voter)) count++;
   return 2 * count > voters.length;
 }
 
-export interface MatchIndexes {
-  matchIndexOf(member: MemberId): number;
+export function isQuorum(voters: readonly MemberId[], agrees: Test, isRecovering: Test): boolean {
+  return isMajority(voters, (voter: MemberId) => agrees(voter) && !isRecovering(voter)) || voters.every(agrees);
 }
 
-/** The highest index that a majority holds. Groups are small, so comparing all pairs beats an array and a sort. */
-export function majorityIndex(voters: readonly MemberId[], matches: MatchIndexes): number {
-  let highest = 0;
+export interface MatchIndexes {
+  matchIndexOf(member: MemberId): number;
+  /** Without what it acknowledged while it was recovering. */
+  countedIndexOf(member: MemberId): number;
+}
+
+/** The highest index that a quorum holds. Groups are small, so comparing all pairs beats an array and a sort. */
+export function quorumIndex(voters: readonly MemberId[], matches: MatchIndexes): number {
+  let highest = Number.POSITIVE_INFINITY;
+  for (const voter of voters) highest = Math.min(highest, matches.matchIndexOf(voter));
   for (const voter of voters) {
-    const index = matches.matchIndexOf(voter);
+    const index = matches.countedIndexOf(voter);
     if (index <= highest) continue;
     let holders = 0;
-    for (const other of voters) if (matches.matchIndexOf(other) >= index) holders++;
+    for (const other of voters) if (matches.countedIndexOf(other) >= index) holders++;
     if (2 * holders > voters.length) highest = index;
   }
   return highest;

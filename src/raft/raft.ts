@@ -63,6 +63,11 @@ export class Raft<C> {
     return this.#roles.leadership?.acceptsProposals ?? false;
   }
 
+  /** From a start with `mayHaveLostWrites` until all that this member may have lost is stored again or moot. */
+  get isRecovering(): boolean {
+    return this.#replica.isRecovering;
+  }
+
   /** Whether ticks can be left out. A sleeping member may still have a Ready. */
   get asleep(): boolean {
     return this.#roles.asleep;
@@ -189,9 +194,9 @@ export class Raft<C> {
     const { leadership } = this.#roles;
     if (leadership === undefined) return;
     const { log } = this.#replica;
-    const index = leadership.majorityIndex;
-    if (index <= log.commitIndex || !this.mayCommitByCounting(log.termAt(index))) return;
-    log.commitTo(index);
+    const index = leadership.quorumIndex;
+    if (index > log.commitIndex && this.mayCommitByCounting(log.termAt(index))) log.commitTo(index);
+    leadership.concludeOwnRecovery();
     if (leadership.isRemoved) {
       leadership.leave();
       this.#roles.stepDown();

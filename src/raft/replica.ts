@@ -1,7 +1,7 @@
 import { assert } from "../platform/assert.ts";
 import { EntryLog } from "./entry-log.ts";
 import { isVoter, type MemberId } from "./membership.ts";
-import type { CommitNotice, Message, Signal } from "./message.ts";
+import type { Message, Signal } from "./message.ts";
 import type { Limits, RaftOptions } from "./options.ts";
 import { type HardState, NONE, type Ready } from "./ready.ts";
 
@@ -10,6 +10,8 @@ export class Replica<C> {
   readonly id: MemberId;
   readonly limits: Limits;
   readonly log: EntryLog<C>;
+  /** Set while this member is recovering. Every message carries it. */
+  recoveryId: number | undefined;
   #hardState: HardState;
   #hardStateChanged: boolean = false;
   #unreachable: readonly MemberId[] = NONE;
@@ -25,6 +27,7 @@ export class Replica<C> {
     this.limits = { electionTicks, heartbeatTicks, maxAppendBytes, maxInFlightBytes };
     this.log = new EntryLog(options.snapshot, options.entries);
     this.#hardState = options.hardState;
+    if (options.mayHaveLostWrites) this.recoveryId = options.random.below(2 ** 32);
     // A crash can fall between storing a leader's snapshot or entries and storing its term.
     if (this.log.lastTerm > this.term) this.enterTerm(this.log.lastTerm);
   }
@@ -35,6 +38,10 @@ export class Replica<C> {
 
   get term(): number {
     return this.#hardState.term;
+  }
+
+  get isRecovering(): boolean {
+    return this.recoveryId !== undefined;
   }
 
   /** A voter whose removal is not committed may hold the only log that can win, so it still campaigns. */
@@ -81,20 +88,16 @@ export class Replica<C> {
 
   send(message: Message<C>): void {
     this.#messages ??= [];
-    this.#messages.push(message);
+    this.#messages.push(this.#marked(message));
   }
 
   sendAfterStore(message: Message<C>): void {
     this.#messagesAfterStore ??= [];
-    this.#messagesAfterStore.push(message);
+    this.#messagesAfterStore.push(this.#marked(message));
   }
 
   signal(kind: Signal["kind"], to: MemberId): void {
     this.send({ kind, from: this.id, to, term: this.term });
-  }
-
-  notify(kind: CommitNotice["kind"], to: MemberId, commitIndex: number): void {
-    this.send({ kind, from: this.id, to, term: this.term, commitIndex });
   }
 
   wantSnapshotFor(member: MemberId): void {
@@ -115,5 +118,9 @@ export class Replica<C> {
     this.#messagesAfterStore = undefined;
     this.#snapshotsWanted = NONE;
     return ready;
+  }
+
+  #marked(message: Message<C>): Message<C> {
+    return this.recoveryId === undefined ? message : { ...message, recoveryId: this.recoveryId };
   }
 }

@@ -3,10 +3,10 @@ import type { Random } from "../platform/random.ts";
 import { answerPreVote, answerVote, Election } from "./election.ts";
 import { ElectionTimer } from "./election-timer.ts";
 import type { SnapshotPoint } from "./entry.ts";
-import { answerAppend, answerSnapshot } from "./following.ts";
+import { answerAppend, answerNotice, answerRecovered, answerSnapshot } from "./following.ts";
 import { Leadership } from "./leadership.ts";
 import type { MemberId } from "./membership.ts";
-import type { Append, CommitNotice, Message, Signal, VoteRequest } from "./message.ts";
+import type { Append, CommitNotice, Message, Recovered, Signal, VoteRequest } from "./message.ts";
 import type { HardState } from "./ready.ts";
 import type { Replica } from "./replica.ts";
 
@@ -130,6 +130,7 @@ export class Roles<C> {
       case "heartbeat":
       case "commit":
       case "sleep":
+      case "recovered":
       case "takeOver":
         this.#hearLeader(message.from);
         if (this.#replica.log.isBlank) this.#replica.signal("snapshotRequest", message.from);
@@ -156,28 +157,24 @@ export class Roles<C> {
     }
   }
 
-  #obey(message: Append<C> | CommitNotice | Signal): void {
+  #obey(message: Append<C> | CommitNotice | Recovered | Signal): void {
     const replica = this.#replica;
-    const { log } = replica;
     switch (message.kind) {
       case "append":
         answerAppend(replica, message);
         break;
       case "heartbeat":
-        log.commitTo(message.commitIndex);
-        replica.notify("heartbeatReply", message.from, log.commitIndex);
-        break;
       case "commit":
-        log.commitTo(message.commitIndex);
-        break;
       case "sleep":
-        log.commitTo(message.commitIndex);
-        // The word may be late: overtaken by entries, or by the news of the leader's death, which will not come twice.
-        this.#toldToSleep = message.commitIndex === log.lastIndex && replica.canReach(message.from);
+        this.#toldToSleep = answerNotice(replica, message);
+        break;
+      case "recovered":
+        answerRecovered(replica, message);
         break;
       case "takeOver":
-        // The others still have a leader and would refuse a pre-vote.
-        if (replica.mayCampaign) this.#startElection("vote");
+        // The others still have a leader and would refuse a pre-vote. Without one, a recovering member might lead a
+        // term for the second time.
+        if (replica.mayCampaign && !replica.isRecovering) this.#startElection("vote");
         break;
     }
   }

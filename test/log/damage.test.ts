@@ -42,15 +42,17 @@ async function expectRefusal(machine, words) {
   expect(files()).toEqual(before);
 }
 
+const TORN = "cut a torn write off the log";
+const DAMAGED = "cut a damaged flush off the log, which may have been confirmed";
+const COPY = `${DATA}/damaged-flush-1.pending`;
+
 describe("a torn write", () => {
   test("is cut from the last flush, once, and the cut is logged", async () => {
     await forSeeds(60, async (seed) => {
       const { machine, disk, flushes, random, sizeOf } = await written(seed);
       const [file, offset] = [segmentPath(3), flushes[3].at(-1)];
-      const at = offset + 1 + random.below(sizeOf(file) - offset - 1);
-      if (random.percent(50)) disk.flipBit(file, at, random.below(8));
-      else disk.truncate(file, at);
-      const cut = { file, offset, bytes: sizeOf(file) - offset, message: "cut a torn write off the log" };
+      disk.truncate(file, offset + 1 + random.below(sizeOf(file) - offset - 1));
+      const cut = { file, offset, bytes: sizeOf(file) - offset, message: TORN };
 
       expect((await restart(machine)).serials).toEqual(ALL.slice(0, -1));
       expect(sizeOf(file)).toBe(offset);
@@ -59,6 +61,92 @@ describe("a torn write", () => {
       expect((await Store.open(machine)).serials).toEqual(ALL.slice(0, -1));
       expect(machine.warnings).toEqual([cut]);
     });
+  });
+
+  test.each([
+    ["the flush", 0],
+    ["a later record", 1024],
+  ])("is told by zeros where %s should begin", async (_, skippedBytes) => {
+    const { machine, disk, store, sizeOf } = await written();
+    const file = segmentPath(3);
+    const from = sizeOf(file) + skippedBytes;
+    for (const _ of [1, 2]) store.put(1, 2000);
+    await machine.settle();
+    disk.overwrite(file, from, Buffer.alloc(sizeOf(file) - from));
+
+    expect((await restart(machine)).log.damagedFlushes.pendingCount).toBe(0);
+    expect(machine.warnings).toMatchObject([{ message: TORN }]);
+  });
+});
+
+describe("a damaged last flush", () => {
+  test("is copied and cut, and stays pending through restarts until it is resolved", async () => {
+    await forSeeds(60, async (seed) => {
+      const { machine, disk, flushes, random, sizeOf } = await written(seed);
+      const [file, offset] = [segmentPath(3), flushes[3].at(-1)];
+      disk.flipBit(file, offset + random.below(sizeOf(file) - offset), random.below(8));
+      const flush = disk.contents(file).subarray(offset);
+
+      expect((await restart(machine)).serials).toEqual(ALL.slice(0, -1));
+      expect(machine.warnings).toEqual([{ file, offset, bytes: flush.length, copy: COPY, message: DAMAGED }]);
+      machine.crash();
+      const { damagedFlushes } = (await Store.open(machine)).log;
+      expect(damagedFlushes.pendingCount).toBe(1);
+      await machine.finish(damagedFlushes.resolve());
+      machine.crash();
+      expect((await Store.open(machine)).log.damagedFlushes.pendingCount).toBe(0);
+      expect(disk.contents(`${DATA}/damaged-flush-1`)).toEqual(flush);
+    });
+  });
+
+  test("is pending wherever a crash interrupts the start, also if it was the first of its segment", async () => {
+    await forSeeds(120, async (seed) => {
+      const { machine, disk, store, random, sizeOf } = await written(seed);
+      if (seed % 2 === 0) store.log.roll();
+      store.put(1, BODY_BYTES);
+      await machine.settle();
+      const file = segmentPath(store.log.segments.at(-1).number);
+      disk.flipBit(file, sizeOf(file) - 1);
+      machine.kill();
+      await machine.finish(Store.start(machine), random.below(35));
+      machine.crash();
+
+      const { serials, log } = await Store.open(machine);
+      expect(serials).toEqual(ALL);
+      expect(log.damagedFlushes.pendingCount).toBeGreaterThan(0);
+    });
+  });
+
+  test("is cut if the next segment had been begun and has no flush", async () => {
+    const { machine, disk, store, flushes } = await written();
+    store.log.roll();
+    await machine.settle(({ kind }) => kind === "sync");
+    disk.flipBit(segmentPath(3), flushes[3].at(-1) + 50);
+
+    expect((await restart(machine)).serials).toEqual(ALL.slice(0, -1));
+    expect(machine.warnings).toMatchObject([{ message: DAMAGED }]);
+  });
+
+  test("is not taken for torn because a message in it is all zeros", async () => {
+    const { machine, disk, store, sizeOf } = await written();
+    store.log.appendEntry(2, Buffer.from("{}"), store.log.hold(Buffer.alloc(4096)));
+    await machine.settle();
+    disk.flipBit(segmentPath(3), sizeOf(segmentPath(3)) - 2000);
+
+    const { damagedFlushes } = (await restart(machine)).log;
+    expect(await machine.finish(damagedFlushes.readGroups())).toEqual({ groups: new Set([2]), isComplete: true });
+  });
+
+  test("is not the one that a deletion of segments relies on", async () => {
+    const { machine, disk, store, sizeOf } = await written();
+    for (const key of ALL) store.drop(1, key);
+    store.log.roll();
+    for (const group of store.groups.values()) group.checkpoint();
+    await machine.settle();
+    await machine.finish(store.log.remove(store.log.segments.slice(0, -1)));
+    disk.flipBit(segmentPath(4), sizeOf(segmentPath(4)) - 1);
+
+    expect((await restart(machine)).serials).toHaveLength(2 * ALL.length);
   });
 
   test("is cut even if a message in it holds flushes of another log", async () => {
@@ -137,11 +225,11 @@ describe("a restart refuses", () => {
     await expectRefusal(machine, `${segmentPath(3)} is damaged at offset ${flushes[3][2]},`);
   });
 
-  test("a damaged last flush if the next segment had been begun", async () => {
+  test("a last flush that is cut short although the next segment had been begun", async () => {
     const { machine, disk, store, flushes } = await written();
     store.log.roll();
     await machine.settle(({ kind }) => kind === "sync");
-    disk.flipBit(segmentPath(3), flushes[3].at(-1) + 50);
+    disk.truncate(segmentPath(3), flushes[3].at(-1) + 50);
     await expectRefusal(machine, `${segmentPath(3)} is damaged at offset ${flushes[3].at(-1)},`);
   });
 

@@ -75,9 +75,8 @@ export class Machine {
 
   async start() {
     const directory = await this.disk.lock(DATA);
-    const recovery = await recover(directory, {
-      warn: (fields, message) => this.warnings.push({ ...fields, message }),
-    });
+    const note = (fields, message) => this.warnings.push({ ...fields, message });
+    const recovery = await recover(directory, { warn: note, error: note });
     const { clock, random, limits } = this;
     const log = new Log(
       { directory, clock, random, ...limits, failed: (error) => this.failures.push(error) },

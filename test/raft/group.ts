@@ -86,6 +86,12 @@ export class Group {
     this.shells.get(id).start();
   }
 
+  /** It starts again without its last flush, and knows that it may have lost one. */
+  restartDamaged(id) {
+    this.shells.get(id).damageDisk();
+    this.shells.get(id).start();
+  }
+
   compact(id) {
     this.shells.get(id).compact();
     this.settle();

@@ -1,11 +1,20 @@
 import { Raft } from "../../src/raft/raft.ts";
 
+const copyOf = (disk) => ({ ...disk, entries: [...disk.entries] });
+const isSame = (a, b) =>
+  a.hardState === b.hardState && a.snapshot === b.snapshot && a.entries.at(-1) === b.entries.at(-1);
+
 /** The least that a shell must do, on a disk that keeps only what was synced. The state is the list of commands. */
 export class Shell {
   raft;
   commands;
   appliedIndex;
   disk;
+  /** Until it has recovered. */
+  hasLostWrites = false;
+  #diskBeforeFlush;
+  #lostDisks = [];
+  #mayHaveLostWrites = false;
   #unsynced = [];
   #world;
 
@@ -33,7 +42,8 @@ export class Shell {
   start() {
     const { RaftClass = Raft, options } = this.#world;
     const { hardState, snapshot, entries, commands } = this.disk;
-    this.raft = new RaftClass({ id: this.id, hardState, snapshot, entries, ...options });
+    const mayHaveLostWrites = this.#mayHaveLostWrites;
+    this.raft = new RaftClass({ id: this.id, hardState, snapshot, entries, mayHaveLostWrites, ...options });
     this.commands = [...commands];
     this.appliedIndex = snapshot.index;
   }
@@ -41,6 +51,27 @@ export class Shell {
   crash() {
     this.raft = undefined;
     this.#unsynced = [];
+  }
+
+  /** A crash, after which the last flush looks damaged although nothing that was synced is lost. */
+  suspectDisk() {
+    this.crash();
+    this.#mayHaveLostWrites = true;
+  }
+
+  /** A crash that costs the last flush, although it was synced. */
+  damageDisk() {
+    this.suspectDisk();
+    this.hasLostWrites = true;
+    this.#lostDisks.push(this.disk);
+    this.disk = copyOf(this.#diskBeforeFlush ?? this.disk);
+  }
+
+  /** Whether its last flush may hold what it committed as the only voter, which nobody could give back. */
+  get mayHaveOnlyCopy() {
+    return [this.disk, this.#diskBeforeFlush ?? this.disk].some(({ snapshot, entries }) =>
+      [snapshot, ...entries].some(({ membership }) => membership?.voters.join() === this.id),
+    );
   }
 
   receive(message) {
@@ -57,6 +88,7 @@ export class Shell {
 
   takeReady() {
     const { raft } = this;
+    if (raft?.isRecovering === false) this.#mayHaveLostWrites = this.hasLostWrites = false;
     if (!raft?.hasReady) return;
     const ready = raft.takeReady();
     this.#world.referee.watch(this, ready);
@@ -73,7 +105,10 @@ export class Shell {
   }
 
   sync(writes = this.#unsynced.length) {
+    if (writes === 0) return;
+    const before = copyOf(this.disk);
     for (const write of this.#unsynced.splice(0, writes)) write();
+    if (!isSame(before, this.disk)) this.#diskBeforeFlush = before;
   }
 
   compact() {
@@ -87,8 +122,9 @@ export class Shell {
   }
 
   hasStored({ index, term }) {
-    const { snapshot, entries } = this.disk;
-    return index <= snapshot.index || entries[index - snapshot.index - 1]?.term === term;
+    return [this.disk, ...this.#lostDisks].some(
+      ({ snapshot, entries }) => index <= snapshot.index || entries[index - snapshot.index - 1]?.term === term,
+    );
   }
 
   #store(ready) {

@@ -17,7 +17,7 @@ test("a group is safe in any storm, and afterwards commits, agrees and falls asl
   for (let seed = FIRST_SEED; seed < FIRST_SEED + SEEDS; seed++) simulate(seed);
 });
 
-test("the storms reach elections, membership changes, snapshots and sleep", () => {
+test("the storms reach elections, membership changes, snapshots, recoveries and sleep", () => {
   const runs = Array.from({ length: 30 }, (_, seed) => simulate(seed));
   const total = (count) => runs.reduce((sum, run) => sum + count(run), 0);
   const changes = ({ referee }) => referee.committed.filter(({ entry }) => entry.kind === "membership").length;
@@ -25,6 +25,7 @@ test("the storms reach elections, membership changes, snapshots and sleep", () =
   expect(total(({ referee }) => referee.leaderByTerm.size)).toBeGreaterThan(100);
   expect(total(changes)).toBeGreaterThan(30);
   expect(total((run) => run.snapshotsSent)).toBeGreaterThan(30);
+  expect(total((run) => run.recoveriesSent)).toBeGreaterThan(20);
   expect(total((run) => run.sleepsSent)).toBeGreaterThan(100);
 });
 
@@ -42,4 +43,16 @@ test("the simulation catches a member that forgets its log when it restarts", ()
   expect(() => {
     for (let seed = 1; seed <= 50; seed++) simulate(seed, Forgetful);
   }).toThrow(/broken.*RAFT_FIRST_SEED=\d+/);
+});
+
+test("the simulation catches a member that votes and counts as if it had lost nothing", () => {
+  class Unaware extends Raft {
+    constructor(options) {
+      super({ ...options, mayHaveLostWrites: false });
+    }
+  }
+
+  expect(() => {
+    for (let seed = 1; seed <= 300; seed++) simulate(seed, Unaware);
+  }).toThrow(/(leader completeness|election safety|state machine safety|log matching) is broken/);
 });

@@ -15,6 +15,7 @@ export class Simulation {
   referee = new Referee(this.shells);
   snapshotsSent = 0;
   sleepsSent = 0;
+  recoveriesSent = 0;
   #random;
   #weather;
   #now = 0;
@@ -43,6 +44,7 @@ export class Simulation {
       proposalPercent: random.pick([3, 20, 60]),
       changePercent: random.pick([0, 5, 30]),
       mishapPercent: random.pick([5, 20, 40]),
+      damagePercent: random.pick([0, 30, 100]),
     };
     const voters = IDS.slice(0, random.pick([1, 2, 3, 3, 3, 4, 5]));
     for (const id of IDS) {
@@ -67,6 +69,7 @@ export class Simulation {
     const { lossPercent, echoPercent, stragglerPercent, delayTicks } = this.#weather;
     if (message.kind === "snapshot") this.snapshotsSent++;
     if (message.kind === "sleep") this.sleepsSent++;
+    if (message.kind === "recovered") this.recoveriesSent++;
     for (let copies = percent(echoPercent) ? 2 : 1; copies > 0; copies--) {
       const tick = this.#now + 1 + below(percent(stragglerPercent) ? 50 : delayTicks);
       if (!this.#arrivalsByTick.has(tick)) this.#arrivalsByTick.set(tick, []);
@@ -131,7 +134,11 @@ export class Simulation {
 
   #crash(shell) {
     if (shell === undefined) return;
-    shell.crash();
+    // Any number of disks may look damaged, but one at a time really is.
+    const mayLose = !shell.mayHaveOnlyCopy && IDS.every((id) => id === shell.id || !this.shells.get(id).hasLostWrites);
+    if (!this.#random.percent(this.#weather.damagePercent)) shell.crash();
+    else if (mayLose) shell.damageDisk();
+    else shell.suspectDisk();
     if (this.#random.percent(70)) this.#announceLossOf(shell.id);
   }
 
@@ -179,7 +186,7 @@ export class Simulation {
     const { membership } = this.shells.get(this.referee.leaderByTerm.get(entry.term)).raft;
     for (const shell of this.#running) if (!isMember(membership, shell.id)) shell.crash();
     const isAtRest = ({ raft, appliedIndex }) =>
-      raft.asleep && raft.leader !== undefined && appliedIndex === this.referee.committed.length;
+      raft.asleep && !raft.isRecovering && raft.leader !== undefined && appliedIndex === this.referee.committed.length;
     this.#tickUntil("sleep", () => this.#arrivalsByTick.size === 0 && this.#running.every(isAtRest));
     for (const { commands } of this.#running) deepStrictEqual(commands, this.referee.commands);
   }
