@@ -2,6 +2,7 @@ import { openNode } from "../../src/daemon/node.ts";
 import { loadSettings } from "../../src/settings/load.ts";
 import { MemoryDisk } from "../support/memory-disk.ts";
 import { idsIn } from "./ledger.ts";
+import { flipLastFlush, shortenTear } from "./log-tail.ts";
 import { Process } from "./scheduler.ts";
 
 export const AMQP_PORT = 5672;
@@ -53,6 +54,8 @@ export class Machine {
   isRetired = false;
   extraDiskDelayMs = 0;
   isOutOfMemory = false;
+  /** From a flipped bit until the node has recovered from it. */
+  isDamaged = false;
   #world;
   #settings;
   #disk;
@@ -106,11 +109,20 @@ export class Machine {
   cutPower() {
     this.#die("powerCuts");
     this.#disk.crash();
+    // A node that suspects its disk counts for no majority, so with another gone for good none would be left.
+    if (this.#world.losesDisk) shortenTear(this.#disk, `/${this.name}`);
     const { network, random, scheduler } = this.#world;
     for (const socket of network.socketsOf(this.name)) {
       socket.vanish();
       scheduler.after(random.below(random.pick([100, 2500])), () => socket.reset());
     }
+  }
+
+  /** A power cut, after which the last flush that reached the disk has a flipped bit. */
+  damageDisk() {
+    this.cutPower();
+    this.isDamaged = flipLastFlush(this.#disk, `/${this.name}`, this.#world.random);
+    if (this.isDamaged) this.#world.count("flippedBits", this.name);
   }
 
   /** Resolves when the process has ended by itself. */
@@ -180,6 +192,11 @@ export class Machine {
     const log = (fields, message) => {
       if (world.isTracing) world.note(`${this.name}: ${message} ${JSON.stringify(fields)}`);
       if (message === "cut a torn write off the log") world.count("tornTails");
+      if (message.startsWith("cut a damaged flush")) world.count("damagedTails");
+      if (message.startsWith("recovered from the damaged flush")) {
+        world.count("recoveries");
+        this.isDamaged = false;
+      }
       if (fields.err) world.fail(fields.err);
     };
     return { debug: log, info: log, warn: log, error: log };

@@ -8,6 +8,8 @@ const FIGURE_EIGHT_MS = 3000;
 export class Nemesis {
   /** Of the runs that are long enough. */
   static figureEightPercent = 15;
+  /** Of the others, those that begin with the loss of a follower's copy. */
+  static lostCopyPercent = 10;
   #world;
 
   constructor(world) {
@@ -22,9 +24,12 @@ export class Nemesis {
     await this.#pause(random.below(400));
     if (world.isSuccession) await this.#succession();
     else if (world.stormMs >= FIGURE_EIGHT_MS && random.percent(Nemesis.figureEightPercent)) await this.#figureEight();
+    else if (random.percent(Nemesis.lostCopyPercent)) await this.#flipOnlyOtherCopy();
     const all = [
       () => this.#crash(this.#victim()),
       () => this.#blackOut(),
+      () => this.#flipBit(),
+      () => this.#flipOnlyOtherCopy(),
       () => this.#restart(),
       () => this.#freeze(this.#victim(), () => this.#aWhile()),
       () => this.#isolate(),
@@ -104,6 +109,42 @@ export class Nemesis {
     for (const machine of machines) machine.cutPower();
     await this.#pause(random.below(100));
     for (const machine of machines) machine.start();
+  }
+
+  /** One copy of an entry may be lost, but not the only one, as that of a classic queue is. */
+  #mayDamage({ run, member }) {
+    const { losesDisk, machines } = this.#world;
+    if (losesDisk || !run?.hasLease || machines.some(({ isDamaged }) => isDamaged)) return false;
+    const queues = [...run.node.broker.catalog.queues()];
+    return !queues.some(({ type, durable, members }) => type === "classic" && durable && members.includes(member));
+  }
+
+  async #flipBit() {
+    const machine = this.#victim();
+    if (!this.#mayDamage(machine)) return;
+    machine.damageDisk();
+    await this.#aWhile();
+    machine.start();
+  }
+
+  /** A leader commits with one follower and dies. That follower loses its last flush, and meets the one that lags. */
+  async #flipOnlyOtherCopy() {
+    const world = this.#world;
+    const { machines, random, referee, workload, network } = world;
+    const { id } = workload.queues[0].record;
+    const leader = referee.leaderOf(id);
+    const victim = random.pick(machines.filter((machine) => machine !== leader && this.#mayDamage(machine)));
+    if (!leader || !victim) return;
+    const laggards = machines.filter((machine) => machine !== leader && machine !== victim);
+    const mend = network.cut(laggards.map(({ name }) => [leader.name, name]));
+    world.stir();
+    await Promise.race([world.next("commit", id), this.#pause(500)]);
+    leader.cutPower();
+    if (this.#mayDamage(victim)) victim.damageDisk();
+    mend();
+    victim.start();
+    await this.#pause(SILENCE_MS + random.below(1000));
+    leader.start();
   }
 
   async #restart() {

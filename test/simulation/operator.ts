@@ -14,7 +14,7 @@ export class Operator {
   /** Resolves when the nodes that it meant to have are those of the cluster. */
   async run() {
     const { random, scheduler, machines } = this.#world;
-    const story = random.pick(["none", "none", "move", "move", "replace", "resize"]);
+    const story = this.#world.operatorStory;
     await scheduler.sleep(random.below(this.#world.stormMs / 2));
     if (random.percent(60)) await this.#rebalance();
     if (story === "move") await this.#move();

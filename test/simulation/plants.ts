@@ -1,3 +1,4 @@
+import { DamagedFlushes } from "../../src/log/damaged-flushes.ts";
 import { Log } from "../../src/log/log.ts";
 import { Intake } from "../../src/queue/intake.ts";
 import { Raft } from "../../src/raft/raft.ts";
@@ -12,6 +13,10 @@ export const PLANTS = {
     Raft.prototype.mayCommitByCounting = () => true;
     // It shows in no other story.
     Nemesis.figureEightPercent = 100;
+  },
+  "ignore-damage"() {
+    Object.defineProperty(DamagedFlushes.prototype, "pendingCount", { get: () => 0 });
+    Nemesis.lostCopyPercent = 100;
   },
   "no-duplicate-check"() {
     Intake.prototype.isRepeat = () => false;

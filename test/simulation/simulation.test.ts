@@ -13,7 +13,7 @@ const MUST_HAPPEN = `
   droppedRejected droppedExpired droppedOverLength droppedOverDeliveries refused refusedAndForwarded
   lettersRejected lettersExpired lettersOverLength lettersOverDeliveries lettersTurnedAway countedDeliveries
   overtakenByPriority activeConsumerChanges activeAcrossLeaders autoAcks commits rollbacks exclusiveQueues
-  autoDeleteQueues successions memoryShortages blockedConnections
+  autoDeleteQueues successions memoryShortages blockedConnections flippedBits damagedTails recoveries
 `.match(/\w+/g);
 
 /** In a process of its own, since it patches prototypes and listens for unhandled rejections. */
@@ -42,6 +42,7 @@ test("a seed runs the same way alone as after others", async () => {
 test.for([
   ["confirm-before-sync", /promise 1|committed entries stay|one leader a term|is missing/],
   ["commit-by-counting", /committed entries stay/],
+  ["ignore-damage", /committed entries stay/],
   ["no-duplicate-check", /promises? 3/],
 ])("the planted fault %s is caught", { timeout: TIMEOUT_MS }, async ([plant, symptom]) => {
   const { failures } = await simulate(1, SEED_COUNT, "--plant", plant);

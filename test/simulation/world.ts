@@ -43,6 +43,8 @@ export class World {
     this.features = pickFeatures(random);
     this.isSuccession = this.features.has("singleActive") && random.percent(25);
     this.stormMs = this.isSuccession ? 7000 : random.pick([1000, 2000, 3000, 4000, 7000]);
+    this.operatorStory = random.pick(["none", "none", "move", "move", "replace", "resize"]);
+    this.losesDisk = ["replace", "resize"].includes(this.operatorStory);
     this.diskDelayMs = random.pick([0.5, 3, 12]);
     this.settings = {
       cluster_secret: "the simulated network needs none",
@@ -169,7 +171,9 @@ export class World {
 
   #absentee() {
     const absent = this.machines.find(({ isRetired, run }) => !isRetired && !run?.hasLease);
-    return absent && `${absent.name} does not serve`;
+    if (absent) return `${absent.name} does not serve`;
+    const recovering = this.#runs.find(({ node }) => node.log.damagedFlushes.pendingCount > 0);
+    return recovering && `${recovering.host} does not recover from its damaged flush`;
   }
 
   #unfinishedWork() {
