@@ -91,8 +91,8 @@ export class Broker {
     if (!isProven || !user) {
       throw new AmqpError("ACCESS_REFUSED", `user '${name}' - invalid credentials`);
     }
-    if (name === "guest" && this.options.settings["loopback_users.guest"] && !isLoopback) {
-      throw new AmqpError("ACCESS_REFUSED", "user 'guest' can only connect via localhost");
+    if (this.options.settings[`loopback_users.${name}`] && !isLoopback) {
+      throw new AmqpError("ACCESS_REFUSED", `user '${name}' can only connect via localhost`);
     }
     return user;
   }

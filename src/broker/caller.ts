@@ -119,7 +119,7 @@ export class Caller implements Origin {
       arguments: request.arguments,
       defaultType: this.vhost.record.defaultQueueType ?? options.settings.default_queue_type,
     };
-    const members = this.broker.placer.place(placementOf(traits, options.settings.queue_leader_locator));
+    const members = this.broker.placer.place(placementOf(traits, options.settings));
     const declared = groups.change({
       ...traits,
       kind: "declare-queue",

@@ -3,8 +3,13 @@ import type { Settings } from "../settings/schema.ts";
 import { hashPassword, SALT_BYTES } from "./passwords.ts";
 import type { UserRecord } from "./records.ts";
 
-/** The administrator that a new cluster is founded with. */
+const TAG_KEY = "default_user_tags.";
+
+/** The user that a new cluster is founded with. */
 export function defaultUserOf(settings: Settings, random: Random): UserRecord {
   const passwordHash = hashPassword(settings.default_pass, random.bytes(SALT_BYTES));
-  return { name: settings.default_user, tags: ["administrator"], passwordHash };
+  const tags = Object.entries(settings).flatMap(([key, isSet]) =>
+    key.startsWith(TAG_KEY) && isSet ? [key.slice(TAG_KEY.length)] : [],
+  );
+  return { name: settings.default_user, tags, passwordHash };
 }

@@ -2,6 +2,7 @@ import { AmqpError } from "../amqp/errors.ts";
 import { TTL_MAX_MS } from "../amqp/expiration.ts";
 import { asInteger, asText, type FieldTable, type FieldValue, textField } from "../amqp/field-table.ts";
 import { SHORT_STRING_MAX_BYTES } from "../amqp/frames.ts";
+import type { Settings } from "../settings/schema.ts";
 import { anything, boolean, type Check, checkNamesExchange, count, oneOf, text } from "./argument-checks.ts";
 import type { DeclareQueue } from "./commands.ts";
 import { checkSameArgument } from "./equivalence.ts";
@@ -124,17 +125,16 @@ export function checkSameArguments(received: QueueRecord, current: QueueRecord):
   }
 }
 
-const DEFAULT_GROUP_SIZE = 3;
-
 /** On how many nodes a declare wants its queue, and whether it leaves the choice of the leader to the cluster. */
 export interface Placement {
   readonly size: number;
   readonly isBalanced: boolean;
 }
 
-export function placementOf(request: TypeRequest, defaultLocator: string): Placement {
-  const locator = asText(request.arguments.get("x-queue-leader-locator")) ?? defaultLocator;
-  const groupSize = asInteger(request.arguments.get("x-quorum-initial-group-size")) ?? DEFAULT_GROUP_SIZE;
+export function placementOf(request: TypeRequest, settings: Settings): Placement {
+  const locator = asText(request.arguments.get("x-queue-leader-locator")) ?? settings.queue_leader_locator;
+  const groupSize =
+    asInteger(request.arguments.get("x-quorum-initial-group-size")) ?? settings["quorum_queue.initial_cluster_size"];
   return {
     size: queueTypeOf(request) === "quorum" ? Math.max(1, groupSize) : 1,
     // A transient queue ends with the run of the node that declared it, so that is where it lives.

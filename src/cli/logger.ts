@@ -6,8 +6,12 @@ import { logOutlet } from "./log-outlet.ts";
 const LEVELS: Readonly<Record<Settings["log.console.level"], LevelWithSilent>> = {
   debug: "debug",
   info: "info",
+  notice: "warn",
   warning: "warn",
   error: "error",
+  critical: "fatal",
+  alert: "fatal",
+  emergency: "fatal",
   none: "silent",
 };
 

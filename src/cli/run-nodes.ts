@@ -54,10 +54,12 @@ export async function runNodes(
 
 async function announce({ daemon, logger }: Running): Promise<void> {
   const addresses = await daemon.serving;
-  const amqp = addresses.amqp && `amqp://${formatAddress(addresses.amqp)}`;
-  const amqps = addresses.amqps && `amqps://${formatAddress(addresses.amqps)}`;
+  const [amqp, ...morePlain] = addresses.amqp.map((address) => `amqp://${formatAddress(address)}`);
+  const [amqps, ...moreTls] = addresses.amqps.map((address) => `amqps://${formatAddress(address)}`);
+  const more = [...morePlain, ...moreTls];
   const management = `http://${formatAddress(daemon.management)}`;
-  logger.info({ amqp, amqps, management, metrics: `http://${formatAddress(daemon.metrics)}/metrics` }, "listening");
+  const metrics = `http://${formatAddress(daemon.metrics)}/metrics`;
+  logger.info({ amqp, amqps, ...(more.length > 0 && { more }), management, metrics }, "listening");
 }
 
 async function fatalFault({ daemon, logger }: Running): Promise<never> {

@@ -12,16 +12,24 @@ const MAX_CUT_OFF_MS = 5000;
 /** Each may cost a frame of 8 KiB and the state of a TLS handshake. */
 const MAX_STRANGERS = 8192;
 
+type Protocol = "amqp" | "amqp/ssl";
+
+export interface Endpoint {
+  readonly address: Address;
+  readonly tls?: TlsTerms;
+}
+
 /** Accepts AMQP clients, and keeps time for all of them with one timer. */
 export class Listener {
   readonly connections = new Set<Connection>();
-  readonly ports = new Map<"amqp" | "amqp/ssl", Address>();
+  readonly ports: [Protocol, Address][] = [];
   readonly #context: ConnectionContext;
   readonly #maxConnections: number;
   readonly #someoneLeft = new Signal();
   /** Those who had not logged in when last looked at, the oldest first. */
   readonly #strangers = new Set<Connection>();
   #servers: Server[] = [];
+  #isOpen = false;
   #timer: Timer | undefined;
   #cutOffMs = 0;
   #acceptedCount = 0;
@@ -42,30 +50,44 @@ export class Listener {
   }
 
   get isServing(): boolean {
-    return this.#servers.length > 0 && this.#cutOffMs < MAX_CUT_OFF_MS;
+    return this.#isOpen && this.#cutOffMs < MAX_CUT_OFF_MS;
   }
 
   get isFull(): boolean {
     return this.connections.size >= this.#maxConnections;
   }
 
-  async listen(network: Network, address: Address, tls?: TlsTerms): Promise<Address> {
-    const { settings, clock } = this.#context;
+  async open(network: Network, endpoints: readonly Endpoint[]): Promise<void> {
+    const { settings, clock, logger } = this.#context;
     const backlog = settings["tcp_listen_options.backlog"];
     const accept = (socket: Socket): void => this.#accept(socket);
-    const server = await (tls
-      ? network.listenTls(address, backlog, accept, tls)
-      : network.listen(address, backlog, accept));
-    this.#servers.push(server);
-    this.ports.set(tls ? "amqp/ssl" : "amqp", server.address);
-    this.#timer ??= clock.every(TICK_MS, () => this.#tick());
-    return server.address;
+    if (endpoints.length === 0) logger.warn({}, "no AMQP client can connect, since the settings close every listener");
+    for (const { address, tls } of endpoints) {
+      const server = await (tls
+        ? network.listenTls(address, backlog, accept, tls)
+        : network.listen(address, backlog, accept));
+      this.#servers.push(server);
+      this.ports.push([tls ? "amqp/ssl" : "amqp", server.address]);
+      this.#timer ??= clock.every(TICK_MS, () => this.#tick());
+    }
+    this.#isOpen = true;
+  }
+
+  addressesOf(protocol: Protocol): Address[] {
+    return this.ports.filter(([spoken]) => spoken === protocol).map(([, address]) => address);
+  }
+
+  /** Whether a connection to this address of the node has TLS. One port may serve both ways, on different hosts. */
+  hasTlsAt(local: Address): boolean {
+    const atPort = this.ports.filter(([, { port }]) => port === local.port);
+    return (atPort.find(([, { host }]) => host === local.host) ?? atPort[0])?.[0] === "amqp/ssl";
   }
 
   /** Stops accepting, tells every client why it must go, and resolves when all have. */
   async close(): Promise<void> {
     for (const server of this.#servers) server.close();
     this.#servers = [];
+    this.#isOpen = false;
     const reason = new AmqpError("CONNECTION_FORCED", "broker forced connection closure with reason 'shutdown'");
     for (const connection of this.connections) connection.close(reason);
     await this.#someoneLeft.until(() => this.connections.size === 0);

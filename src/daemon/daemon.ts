@@ -45,13 +45,16 @@ export async function startDaemon(
   };
 
   try {
-    const { host } = settings;
+    const addressOf = (server: "management" | "prometheus"): Address => ({
+      host: settings[`${server}.tcp.ip`] ?? settings.host,
+      port: settings[`${server}.tcp.port`],
+    });
     await refuseHalfSwapped(directory);
     const opened = await Promise.race([openNode({ settings, logger, platform, directory, tls, failed: fail }), failed]);
     if (opened instanceof Error) throw opened;
     node = opened;
-    const management = keep(await serveManagement(node, { host, port: settings["management.tcp.port"] }));
-    const metrics = keep(await serveMetrics(node, { host, port: settings["prometheus.tcp.port"] }));
+    const management = keep(await serveManagement(node, addressOf("management")));
+    const metrics = keep(await serveMetrics(node, addressOf("prometheus")));
     return { management, metrics, serving: node.serve(definitions), failed, stop };
   } catch (error) {
     await stop();

@@ -3,6 +3,7 @@ import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { OperatorError } from "../platform/operator-error.ts";
 import type { Random } from "../platform/random.ts";
+import { namedListeners } from "../settings/listeners.ts";
 import type { Settings } from "../settings/schema.ts";
 
 const LOOPBACK = "127.0.0.1";
@@ -13,10 +14,12 @@ const SECRET_BYTES = 32;
  * directory. Nobody else talks to their links, so those get any free ports and a new secret at each start.
  */
 export async function localCluster(settings: Settings, count: number, random: Random): Promise<Settings[]> {
-  if (settings.peers) throw new OperatorError("--nodes makes a cluster of its own, and does not go with --peers");
+  if (settings.peers)
+    throw new OperatorError("--nodes makes a cluster of its own, and does not go with --peers or cluster_formation");
   const ports = await freePorts(count);
   const peers = ports.map((port, i) => ({ name: `n${i + 1}`, host: LOOPBACK, port }));
   const secret = random.bytes(SECRET_BYTES).toString("hex");
+  const listeners = [...namedListeners(settings, "tcp"), ...namedListeners(settings, "ssl")];
   return peers.map(({ name }, i) => {
     const next = (port: number): number => port && port + i;
     return {
@@ -25,8 +28,7 @@ export async function localCluster(settings: Settings, count: number, random: Ra
       node_name: name,
       cluster_secret: secret,
       data_dir: join(settings.data_dir, name),
-      "listeners.tcp.default": next(settings["listeners.tcp.default"]),
-      "listeners.ssl.default": settings["listeners.ssl.default"] && next(settings["listeners.ssl.default"]),
+      ...Object.fromEntries(listeners.map(([key, address]) => [key, { ...address, port: next(address.port) }])),
       "management.tcp.port": next(settings["management.tcp.port"]),
       "prometheus.tcp.port": next(settings["prometheus.tcp.port"]),
     };

@@ -20,6 +20,7 @@ import type { Logger } from "../platform/logger.ts";
 import type { Address } from "../platform/network.ts";
 import type { Platform } from "../platform/platform.ts";
 import type { TlsTerms } from "../platform/tls.ts";
+import { listenAddresses } from "../settings/listeners.ts";
 import type { Settings } from "../settings/schema.ts";
 import { type BootDefinitions, importAtBoot } from "./boot-definitions.ts";
 import { DiskMonitor } from "./disk-monitor.ts";
@@ -40,10 +41,10 @@ export interface NodeOptions {
   readonly failed: (error: Error) => void;
 }
 
-/** A node has one of them at least. */
+/** Each list begins with the listener called `default`. */
 export interface AmqpAddresses {
-  readonly amqp: Address | undefined;
-  readonly amqps: Address | undefined;
+  readonly amqp: readonly Address[];
+  readonly amqps: readonly Address[];
 }
 
 export async function openNode(options: NodeOptions): Promise<Node> {
@@ -120,12 +121,12 @@ export class Node implements NodeView {
     await this.broker.join({ bringsUsers: Boolean(definitions?.content.users.length) });
     if (definitions) await importAtBoot(this.broker, definitions);
     this.#compactor.start();
-    const listen = async (port: number | undefined, terms?: TlsTerms): Promise<Address | undefined> =>
-      port === undefined ? undefined : this.listener.listen(platform.network, { host: settings.host, port }, terms);
-    return {
-      amqp: await listen(settings["listeners.tcp"] === "none" ? undefined : settings["listeners.tcp.default"]),
-      amqps: tls && (await listen(settings["listeners.ssl.default"], tls)),
-    };
+    this.#warnOfNonMembers();
+    await this.listener.open(platform.network, [
+      ...listenAddresses(settings, "tcp").map((address) => ({ address })),
+      ...listenAddresses(settings, "ssl").map((address) => ({ address, tls })),
+    ]);
+    return { amqp: this.listener.addressesOf("amqp"), amqps: this.listener.addressesOf("amqp/ssl") };
   }
 
   /** Sends the clients away, hands over what it leads, and leaves all that it was given on disk. */
@@ -148,6 +149,14 @@ export class Node implements NodeView {
     }
     logger.info({ memoryLimitBytes: this.memory.limitBytes, diskLimitBytes: this.disk.limitBytes }, "limits set");
     return this.#checkResources();
+  }
+
+  /** Nodes that each ran alone stay apart when they are given one list, which nothing else would show. */
+  #warnOfNonMembers(): void {
+    const { settings, logger } = this.#options;
+    const members = [...this.broker.catalog.nodes.values()].map(({ name }) => name);
+    const peers = settings.peers?.map(({ name }) => name).filter((name) => !members.includes(name)) ?? [];
+    if (peers.length > 0) logger.warn({ peers }, "these peers are listed, but are no members of this node's cluster");
   }
 
   #checkResources(): Promise<void> {

@@ -1,15 +1,16 @@
 import type { Logger } from "../platform/logger.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { loadTlsContext, type TlsTerms } from "../platform/tls.ts";
+import { listenAddresses } from "../settings/listeners.ts";
 import type { Settings } from "../settings/schema.ts";
 
 /** There are none without a TLS listener. */
 export function tlsTermsOf(settings: Settings, logger: Logger): TlsTerms | undefined {
-  if (settings["listeners.ssl.default"] === undefined) return undefined;
+  if (listenAddresses(settings, "ssl").length === 0) return undefined;
   const { "ssl_options.certfile": certfile, "ssl_options.cacertfile": cacertfile } = settings;
   const verifies = settings["ssl_options.verify"] === "verify_peer";
   const isRequired = settings["ssl_options.fail_if_no_peer_cert"] ?? verifies;
-  if (!certfile) throw new OperatorError("listeners.ssl.default needs ssl_options.certfile and ssl_options.keyfile");
+  if (!certfile) throw new OperatorError("listeners.ssl needs ssl_options.certfile and ssl_options.keyfile");
   if (verifies && !cacertfile) throw new OperatorError("ssl_options.verify = verify_peer needs ssl_options.cacertfile");
   if (isRequired && !verifies) {
     throw new OperatorError("ssl_options.fail_if_no_peer_cert needs ssl_options.verify = verify_peer");

@@ -7,14 +7,13 @@ import type { Peers } from "../peers/peers.ts";
 import { type Host, Switchboard } from "../peers/switchboard.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
-import type { Address, Network } from "../platform/network.ts";
+import { type Address, isWildcard, type Network } from "../platform/network.ts";
 import type { Settings } from "../settings/schema.ts";
 import type { PeerAddress } from "../settings/values.ts";
 import type { Identity } from "./identity.ts";
 
 /** A blank node calls several times a second, so one that has not for this long is gone. */
 const STRANGER_MS = 5000;
-const WILDCARD_HOSTS = ["0.0.0.0", "::"];
 
 export interface AdmissionOptions {
   readonly settings: Settings;
@@ -69,9 +68,7 @@ export class Admission implements Host {
     if (!address) return identity.charter ?? charterOf([this.own]);
     if (!identity.charter) this.#founding = new Founding(this.#list, this.own, clock, logger);
     this.#switchboard = new Switchboard({ network, clock, logger, name, secret: settings.cluster_secret ?? "" }, this);
-    await this.#switchboard.open(
-      WILDCARD_HOSTS.includes(settings.host) ? { ...address, host: settings.host } : address,
-    );
+    await this.#switchboard.open(isWildcard(settings.host) ? { ...address, host: settings.host } : address);
     return identity.charter ?? (this.#founding as Founding).charter;
   }
 

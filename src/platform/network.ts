@@ -67,3 +67,8 @@ export function cannotListen(address: Address, cause: NodeJS.ErrnoException): Op
   const reason = cause.code === "EADDRINUSE" ? "the port is in use" : cause.message;
   return new OperatorError(`cannot listen on ${formatAddress(address)}: ${reason}`, { cause });
 }
+
+/** Whether a listener on it is open on every address of the machine. */
+export function isWildcard(host: string): boolean {
+  return host === "0.0.0.0" || host === "::";
+}

@@ -1,5 +1,7 @@
 import type { Assignment } from "./assignment.ts";
-import { isRabbitmqVariable } from "./rabbitmq.ts";
+import { isIgnored } from "./rabbitmq/ignored.ts";
+import { hasSafeguard } from "./rabbitmq/safeguards.ts";
+import { isRenamed } from "./rabbitmq/spellings.ts";
 import { SETTING_KEYS, type SettingKey } from "./schema.ts";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -17,6 +19,11 @@ export function readEnvironment(environment: Environment): Assignment[] {
   ];
   return weakestFirst.flatMap(({ key, origin }) => {
     const value = environment[origin];
-    return value === undefined ? [] : [{ key, value, origin }];
+    return value === undefined ? [] : [{ key, value, origin, isLiteral: true }];
   });
+}
+
+/** Other variables are no mistake: Kubernetes sets `RABBITMQ_PORT` and more for a service called rabbitmq. */
+function isRabbitmqVariable(name: string): boolean {
+  return name.startsWith("RABBITMQ_") && (isRenamed(name) || isIgnored(name) || hasSafeguard(name));
 }

@@ -1,6 +1,6 @@
 import type { Assignment } from "./assignment.ts";
 
-const LIST_ITEM = /^(?<list>auth_mechanisms|ssl_options\.(?:versions|ciphers))\.\w+$/;
+const LIST_ITEM = /^(?<list>auth_mechanisms|ssl_options\.(?:versions|ciphers))\.[\w-]+$/;
 const FIRST_LISTENER = /^(listeners\.(?:tcp|ssl))\.1$/;
 
 /**
@@ -11,9 +11,18 @@ export function gatherLists(assignments: readonly Assignment[]): Assignment[] {
   const lists = new Map<string, Map<string, string>>();
   return assignments.map(({ key, value, origin }) => {
     const list = LIST_ITEM.exec(key)?.groups?.list;
-    if (list === undefined) return { key: key.replace(FIRST_LISTENER, "$1.default"), value, origin };
+    if (list === undefined) return { key, value, origin };
     const items = (lists.get(list) ?? new Map<string, string>()).set(key, value);
     lists.set(list, items);
     return { key: list, value: [...items.values()].join(), origin };
+  });
+}
+
+/** In a source without a listener called `default`, the one called `1` is that, so that `--amqp-port` can move it. */
+export function nameFirstListeners(assignments: readonly Assignment[]): Assignment[] {
+  const keys = new Set(assignments.map(({ key }) => key));
+  return assignments.map((assignment) => {
+    const key = assignment.key.replace(FIRST_LISTENER, "$1.default");
+    return keys.has(key) ? assignment : { ...assignment, key };
   });
 }

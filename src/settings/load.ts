@@ -1,16 +1,23 @@
+import { hostname as machineName } from "node:os";
 import { formatAddress } from "../platform/network.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import type { Assignment } from "./assignment.ts";
 import { type Environment, readEnvironment } from "./environment.ts";
-import { readSettingsFile } from "./file.ts";
-import { gatherLists } from "./lists.ts";
-import { IGNORED_KEYS, isIgnored, safeguardOf, translate } from "./rabbitmq.ts";
-import { isSecret, isSettingKey, SETTING_KEYS, type Settings, settingsSchema } from "./schema.ts";
+import { readSettingsFiles } from "./file.ts";
+import { findSettingsFiles } from "./file-search.ts";
+import { listenAddresses, MAX_LISTENERS } from "./listeners.ts";
+import { gatherLists, nameFirstListeners } from "./lists.ts";
+import { formCluster } from "./rabbitmq/cluster-formation.ts";
+import { IGNORED_KEYS, isIgnored } from "./rabbitmq/ignored.ts";
+import { checkSafeguard, hasSafeguard } from "./rabbitmq/safeguards.ts";
+import { translate } from "./rabbitmq/spellings.ts";
+import { References } from "./references.ts";
+import { FAMILY_DEFAULTS, isSecret, parserOf, SETTING_KEYS, type Settings, settingsSchema } from "./schema.ts";
 import { suggestKey } from "./suggest.ts";
 import type { PeerAddress } from "./values.ts";
 
 export interface SettingSources {
-  /** A path. Without it, the environment's `WEIR_CONFIG_FILE` or `RABBITMQ_CONFIG_FILE` may name one. */
+  /** A file or a directory. Without it, the environment's `WEIR_CONFIG_FILE` or `RABBITMQ_CONFIG_FILE` may name one. */
   readonly file?: string | undefined;
   /** Beats the file. */
   readonly environment?: Environment;
@@ -18,38 +25,66 @@ export interface SettingSources {
   readonly overrides?: readonly Assignment[];
   /** Gets each of RabbitMQ's keys and variables that was given and has no effect. */
   readonly ignored?: Set<string>;
+  /** The machine's, by which a node finds itself in `cluster_formation`. */
+  readonly hostname?: string;
 }
 
 const SHOWN_VALUE_MAX_LENGTH = 60;
 
 /** Throws an OperatorError for the first mistake, even in a value that a stronger source replaces. */
-export function loadSettings({ file, environment = {}, overrides = [], ignored }: SettingSources = {}): Settings {
-  const path = file ?? environment.WEIR_CONFIG_FILE ?? environment.RABBITMQ_CONFIG_FILE;
-  const weakestFirst = [path ? readSettingsFile(path) : [], readEnvironment(environment), overrides]
-    .flatMap(gatherLists)
-    .map(translate);
-  for (const assignment of weakestFirst) checkAssignment(assignment);
+export function loadSettings(sources: SettingSources = {}): Settings {
+  const written = readSources(sources);
+  for (const assignment of written) checkAssignment(assignment);
+  const strongest = new Map(written.map((assignment) => [assignment.key, assignment]));
+  const formation = formCluster(strongest, sources.hostname ?? machineName());
+  for (const assignment of formation.assignments) checkAssignment(assignment);
 
-  const settings = settingsSchema.parse(Object.fromEntries(weakestFirst.map(({ key, value }) => [key, value])));
-  for (const assignment of weakestFirst.filter(({ key }) => !isSettingKey(key))) {
-    if (isIgnored(assignment.key)) ignored?.add(assignment.key);
-    else checkSafeguard(assignment, settings);
+  const settings = parseSettings([...written, ...formation.assignments]);
+  for (const assignment of strongest.values()) {
+    const { key } = assignment;
+    if (parserOf(key) || formation.usedKeys.has(key)) continue;
+    checkSafeguard(assignment, settings);
+    if (isIgnored(key)) sources.ignored?.add(key);
   }
-  checkCredit(settings, "credit_flow", weakestFirst);
-  checkCredit(settings, "credit_flow.log", weakestFirst);
+  checkCredit(settings, "credit_flow", written);
+  checkCredit(settings, "credit_flow.log", written);
   checkPeers(settings);
-  if (settings["listeners.tcp"] === "none" && settings["listeners.ssl.default"] === undefined) {
-    throw new OperatorError("listeners.tcp = none needs listeners.ssl.default, or no client could connect");
+  if (listenAddresses(settings, "tcp").length + listenAddresses(settings, "ssl").length > MAX_LISTENERS) {
+    throw new OperatorError(`listeners.tcp and listeners.ssl name more than ${MAX_LISTENERS} listeners`);
   }
   return Object.freeze(settings);
 }
 
+/** All that the operator wrote, filled in and in Weir's spelling, the weakest first. */
+function readSources({ file, environment = {}, overrides = [] }: SettingSources): Assignment[] {
+  const sources = [readSettingsFiles(findSettingsFiles(file, environment)), readEnvironment(environment), overrides];
+  const references = new References(sources.flat(), environment);
+  return sources
+    .map((source) => source.map((assignment) => references.fill(assignment)))
+    .flatMap((source) => nameFirstListeners(gatherLists(source)))
+    .map(translate);
+}
+
+function parseSettings(weakestFirst: readonly Assignment[]): Settings {
+  const defaults = FAMILY_DEFAULTS.filter(({ family }) => !weakestFirst.some(({ key }) => key.startsWith(family)));
+  const given = [...defaults, ...weakestFirst].flatMap(({ key, value }) => {
+    const parser = parserOf(key);
+    return parser ? [[key, parser.parse(value)]] : [];
+  });
+  return { ...settingsSchema.parse({}), ...Object.fromEntries(given) };
+}
+
 function checkAssignment({ key, value, origin }: Assignment): void {
-  if (!isSettingKey(key)) {
+  // Taken as it stands, the cipher text would become the password.
+  if (value.trimStart().startsWith("encrypted:")) {
+    throw new OperatorError(`${origin}: Weir cannot decrypt the value of ${key}; give it in a variable, as $(NAME)`);
+  }
+  const parser = parserOf(key);
+  if (!parser) {
     checkKnownToRabbitmq(key, origin);
     return;
   }
-  const issue = settingsSchema.shape[key].safeParse(value).error?.issues[0];
+  const issue = parser.safeParse(value).error?.issues[0];
   if (issue === undefined) return;
   const found = isSecret(key) ? "" : `, not ${quote(value)}`;
   throw new OperatorError(`${origin}: ${key} must be ${issue.message}${found}`);
@@ -57,17 +92,10 @@ function checkAssignment({ key, value, origin }: Assignment): void {
 
 /** A near miss of one of Weir's keys is a slip, even under a prefix of which all else is ignored. */
 function checkKnownToRabbitmq(key: string, origin: string): void {
-  const isKnown = isIgnored(key) || safeguardOf(key) !== undefined;
+  const isKnown = isIgnored(key) || hasSafeguard(key);
   const suggestion = suggestKey(key, isKnown ? SETTING_KEYS : [...SETTING_KEYS, ...IGNORED_KEYS]);
   if (isKnown && (suggestion === undefined || suggestion.startsWith(`${key}.`))) return;
   throw new OperatorError(`${origin}: unknown setting ${key}${suggestion ? `; did you mean ${suggestion}?` : ""}`);
-}
-
-function checkSafeguard({ key, value, origin }: Assignment, settings: Settings): void {
-  const safeguard = safeguardOf(key);
-  if (!safeguard || safeguard.isMet?.(value, settings)) return;
-  const place = origin === key ? "" : `${origin}: `;
-  throw new OperatorError(`${place}${key} bears on security and cannot be honoured: ${safeguard.why}`);
 }
 
 /** A sender that has less credit than its receiver waits for would stop for ever. */

@@ -6,7 +6,10 @@ import {
   host,
   integer,
   KiB,
+  type ListenAddress,
+  listenAddress,
   listOf,
+  MAX_NODES,
   MiB,
   nodeName,
   oneOf,
@@ -14,6 +17,7 @@ import {
   secret,
   size,
   text,
+  type Value,
 } from "./values.ts";
 
 const port = integer(0, 65_535);
@@ -22,21 +26,27 @@ const credit = integer(1, 1_000_000);
 /** The most that AMQP's short string holds. */
 const shortText = text(255);
 
+export const DEFAULT_DATA_DIR = "weir-data";
+
 /** Every setting, under its key in the file. Sizes come out in bytes. `config/weir.conf` explains each. */
 export const settingsSchema = z.object({
   node_name: nodeName().default("weir"),
   cluster_name: shortText.default("weir"),
-  data_dir: path.default("weir-data"),
+  data_dir: path.default(DEFAULT_DATA_DIR),
 
   peers: peerList().optional(),
   cluster_secret: secret().optional(),
   queue_leader_locator: oneOf("client-local", "balanced").default("client-local"),
+  "quorum_queue.initial_cluster_size": integer(1, MAX_NODES).default(3),
 
   host: host().default("127.0.0.1"),
-  "listeners.tcp.default": port.default(5672),
+  "listeners.tcp.default": listenAddress().optional(),
   "listeners.tcp": oneOf("none").optional(),
-  "listeners.ssl.default": port.optional(),
+  "listeners.ssl.default": listenAddress().optional(),
+  "listeners.ssl": oneOf("none").optional(),
+  "management.tcp.ip": host().optional(),
   "management.tcp.port": port.default(15_672),
+  "prometheus.tcp.ip": host().optional(),
   "prometheus.tcp.port": port.default(15_692),
   "tcp_listen_options.backlog": integer(1, 65_535).default(1024),
 
@@ -54,6 +64,7 @@ export const settingsSchema = z.object({
   default_user: shortText.default("guest"),
   default_pass: text(1024).default("guest"),
   default_vhost: shortText.default("/"),
+  "default_user_tags.administrator": boolean().optional(),
   "definitions.local.path": path.optional(),
   "definitions.skip_if_unchanged": boolean().default(false),
   "loopback_users.guest": boolean().default(true),
@@ -98,17 +109,50 @@ export const settingsSchema = z.object({
   "storage.segment_size": size("64KiB", "1GiB").default(32 * MiB),
   "storage.cache_size": size("2MiB", "1TiB").default(64 * MiB),
 
-  "log.console.level": oneOf("debug", "info", "warning", "error", "none").default("info"),
+  "log.console.level": oneOf(
+    "debug",
+    "info",
+    "notice",
+    "warning",
+    "error",
+    "critical",
+    "alert",
+    "emergency",
+    "none",
+  ).default("info"),
   "log.console.formatter": oneOf("auto", "plaintext", "json").default("auto"),
 });
 
-export type Settings = Readonly<z.output<typeof settingsSchema>>;
-export type SettingKey = keyof Settings;
+type FixedSettings = z.output<typeof settingsSchema>;
+
+/** The settings whose keys end in a name that the operator chooses, by what stands before it. */
+const FAMILIES: Readonly<Record<string, Value<unknown>>> = {
+  "listeners.tcp.": listenAddress(),
+  "listeners.ssl.": listenAddress(),
+  "loopback_users.": boolean(),
+  "default_user_tags.": boolean(),
+};
+
+interface NamedSettings {
+  [key: `listeners.${"tcp" | "ssl"}.${string}`]: ListenAddress | undefined;
+  [key: `${"loopback_users" | "default_user_tags"}.${string}`]: boolean | undefined;
+}
+
+/** What a family has while none of its keys is given. */
+export const FAMILY_DEFAULTS: readonly { family: string; key: SettingKey; value: string }[] = [
+  { family: "listeners.tcp.", key: "listeners.tcp.default", value: "5672" },
+  { family: "default_user_tags.", key: "default_user_tags.administrator", value: "true" },
+];
+
+export type Settings = Readonly<FixedSettings & NamedSettings>;
+export type SettingKey = keyof FixedSettings;
 
 export const SETTING_KEYS: readonly SettingKey[] = settingsSchema.keyof().options;
 
-export function isSettingKey(key: string): key is SettingKey {
-  return Object.hasOwn(settingsSchema.shape, key);
+/** Reads the value of a key, unless Weir has no such setting. */
+export function parserOf(key: string): z.ZodType | undefined {
+  if (Object.hasOwn(settingsSchema.shape, key)) return settingsSchema.shape[key as SettingKey];
+  return Object.entries(FAMILIES).find(([family]) => key.startsWith(family) && key !== family)?.[1];
 }
 
 /** A secret's value appears in no error and no log. */

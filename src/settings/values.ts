@@ -42,10 +42,20 @@ export function listOf<Item>(item: Value<Item>): Value<Item[]> {
   return value(expectation, (text) => item.array().safeParse(text.split(",")).data);
 }
 
-/** Those that OpenSSL does not know it would skip without a word. */
+/**
+ * Those that OpenSSL does not know it would skip without a word. That is right only for the static `ECDH-` suites,
+ * which it has dropped and RabbitMQ's manual still lists.
+ */
 export function cipher(): Value<string> {
   return value("a cipher suite by its OpenSSL name, such as ECDHE-RSA-AES256-GCM-SHA384", (text) =>
-    getCiphers().includes(text.trim().toLowerCase()) ? text.trim().toUpperCase() : undefined,
+    getCiphers().includes(
+      text
+        .trim()
+        .toLowerCase()
+        .replace(/^ecdh-/, "ecdhe-"),
+    )
+      ? text.trim().toUpperCase()
+      : undefined,
   );
 }
 
@@ -66,6 +76,23 @@ export function nodeName(): Value<string> {
 export function host(): Value<string> {
   const address = z.union([z.ipv4(), z.ipv6(), z.hostname()]);
   return value("an IP address or a host name, without a port", (text) => address.safeParse(text.trim()).data);
+}
+
+/** Without a host, it is on the address in the setting `host`. */
+export interface ListenAddress {
+  readonly host?: string;
+  readonly port: number;
+}
+
+/** RabbitMQ writes an IPv6 address without brackets, as in `::1:5672`. */
+const LISTEN_ADDRESS = /^(?:(?:\[(?<ipv6>.*)\]|(?<plain>.*)):)?(?<port>[^:]*)$/;
+
+export function listenAddress(): Value<ListenAddress> {
+  const address = z.object({ host: host().optional(), port: integer(0, 65_535) });
+  return value("a port from 0 to 65535, or an address and a port such as 10.0.0.1:5672", (text) => {
+    const { ipv6, plain, port } = LISTEN_ADDRESS.exec(text.trim())?.groups ?? {};
+    return address.safeParse({ host: ipv6 ?? plain, port }).data;
+  });
 }
 
 export function secret(): Value<string> {

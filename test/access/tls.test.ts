@@ -89,7 +89,7 @@ test.each([
   ["unsupported protocol", { "ssl_options.versions.1": "tlsv1.3" }, { maxVersion: "TLSv1.2" }],
   [
     "no shared cipher",
-    { "ssl_options.ciphers.1": "ECDHE-ECDSA-AES256-GCM-SHA384" },
+    { "ssl_options.ciphers.1": "ECDHE-ECDSA-AES256-GCM-SHA384", "ssl_options.ciphers.2": "ECDH-RSA-AES128-GCM-SHA256" },
     { maxVersion: "TLSv1.2", ciphers: "ECDHE-ECDSA-AES128-GCM-SHA256" },
   ],
 ])("a client is turned away: %s", async (reason, settings, options) => {
@@ -124,6 +124,7 @@ test.each([
   [{ "ssl_options.keyfile": path("server-locked.key") }, /ssl_options.password does not open it$/],
   [{ "ssl_options.verify": "verify_peer" }, /needs ssl_options.cacertfile$/],
   [{ "ssl_options.fail_if_no_peer_cert": true }, /needs ssl_options.verify = verify_peer$/],
+  [{ "ssl_options.ciphers.1": "ECDH-RSA-AES128-GCM-SHA256" }, /^OpenSSL refuses the ssl_options: .*no cipher match/],
   [{ "ssl_options.versions.1": "tlsv1.1" }, /each item is one of tlsv1.2, tlsv1.3/],
 ])("a mistake stops the start: %j", async (settings, message) => {
   await expect(startGuarded({ ...TLS, ...settings })).rejects.toThrow(message);

@@ -127,8 +127,9 @@ class LocalBroker extends Broker {
 
   async serving() {
     const { amqp, amqps } = await this.#daemon.serving;
-    this.port = amqp?.port;
-    this.tlsPort = amqps?.port;
+    this.listeners = { amqp, amqps };
+    this.port = amqp[0]?.port;
+    this.tlsPort = amqps[0]?.port;
   }
 
   async stop() {

@@ -139,7 +139,7 @@ function queueDeclarer(
     const defaultType =
       newTypes.get(vhost) ?? catalog.vhost(vhost)?.record.defaultQueueType ?? settings.default_queue_type;
     const traits = { ...shapes.queueTraits(fields), defaultType };
-    const members = placer.place(placementOf(traits, settings.queue_leader_locator));
+    const members = placer.place(placementOf(traits, settings));
     const { boot } = groups.identity;
     return { kind: "declare-queue", vhost, name: fields.name, serverNamed: false, ...traits, members, boot };
   };

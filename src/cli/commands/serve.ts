@@ -13,7 +13,7 @@ const FLAGS = {
   "metrics-port": textFlag("The port for Prometheus"),
   peers: textFlag("Every node of the cluster, as NAME=HOST:PORT,...; needs WEIR_CLUSTER_SECRET"),
   nodes: integerFlag("nodes", 5, "Run a cluster of this many nodes in one process, on consecutive ports"),
-  config: textFlag("A settings file in the format of rabbitmq.conf"),
+  config: textFlag("A settings file in the format of rabbitmq.conf, or a directory of them"),
   set: { type: "string", array: true, requiresArg: true, describe: "Any setting, as key=value; repeatable" },
 } as const;
 

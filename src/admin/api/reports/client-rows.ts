@@ -45,7 +45,7 @@ export class ClientRows {
       held_by: heldBy(connection.holds),
       host: local.host,
       port: local.port,
-      ssl: this.#node.listener.ports.get("amqp/ssl")?.port === local.port,
+      ssl: this.#node.listener.hasTlsAt(local),
       auth_mechanism: session.mechanism,
       channels: connection.channels.length,
       channel_max: session.channelMax,

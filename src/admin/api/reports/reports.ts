@@ -17,7 +17,7 @@ export class Reports {
   constructor(app: FastifyInstance, node: NodeView) {
     this.#node = node;
     this.nodes = new NodeReports(node, () => ({
-      host: node.context.settings.host,
+      host: node.context.settings["management.tcp.ip"] ?? node.context.settings.host,
       port: (app.server.address() as AddressInfo | null)?.port ?? 0,
     }));
     this.queues = new QueueReports(node);
