@@ -6,7 +6,7 @@ resources:
 images:
   - name: weir
     newName: registry.example.com/weir
-    newTag: 0.1.0
+    newTag: 0.2.0
 secretGenerator:
   - name: weir
     envs: [secrets.env]

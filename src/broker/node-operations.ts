@@ -1,4 +1,5 @@
 import { AmqpError, refusal } from "../amqp/errors.ts";
+import { levelOf } from "../catalog/features/levels.ts";
 import { holdersOf } from "../catalog/plans/nodes.ts";
 import type { NodeRecord, QueueRecord } from "../catalog/records.ts";
 import type { Resource } from "../flow/alarms.ts";
@@ -26,6 +27,9 @@ export interface NodeStatus {
   readonly address: string | undefined;
   /** A node is `joining` until it has caught up with the catalog and votes. */
   readonly state: "up" | "joining" | "leaving" | "down";
+  /** Those that it last started with. */
+  readonly version: string | undefined;
+  readonly featureLevel: number;
   readonly alarms: readonly Resource[];
   readonly queueLeaders: number;
   readonly queueMembers: number;
@@ -36,6 +40,7 @@ export interface ClusterStatus {
   /** The node that says all this. */
   readonly self: string;
   readonly hasMajority: boolean;
+  readonly featureLevel: number;
   readonly nodes: readonly NodeStatus[];
   /** Blank nodes that wait to be added, or to replace the node of their name. */
   readonly waiting: readonly string[];
@@ -60,11 +65,14 @@ export class NodeOperations {
       id: identity.charter?.id,
       self: admission.own.name,
       hasMajority: peers.hasLease,
-      nodes: admission.nodes.map(({ name, member, address }) => ({
+      featureLevel: this.#groups.catalog.featureLevel,
+      nodes: admission.nodes.map(({ name, member, address, ...release }) => ({
         name,
         id: member,
         address: address && formatAddress(address),
         state: this.#stateOf(member),
+        version: release.version,
+        featureLevel: levelOf(release),
         alarms: alarms.raisedOn(name),
         queueLeaders: clients.filter((client) => client.leaderMember === member).length,
         queueMembers: clients.filter(({ record }) => record.members.includes(member)).length,

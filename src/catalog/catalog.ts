@@ -1,6 +1,7 @@
 import { AmqpError } from "../amqp/errors.ts";
 import type { FieldTable } from "../amqp/field-table.ts";
 import type { Command } from "./commands.ts";
+import { atClusterLevel, clusterLevelOf } from "./features/levels.ts";
 import type { Listing } from "./ledger.ts";
 import { checkName } from "./names.ts";
 import { DONE, type Outcome, type Plan } from "./outcome.ts";
@@ -61,6 +62,11 @@ export class Catalog {
     return this.#state.nodes;
   }
 
+  /** The lowest among the nodes. */
+  get featureLevel(): number {
+    return clusterLevelOf(this.#state.nodes);
+  }
+
   get forgotten(): ReadonlySet<string> {
     return this.#state.forgotten;
   }
@@ -104,7 +110,8 @@ export class Catalog {
   /** The queue's arguments with its policies merged in, under their `x-` names. */
   argumentsOf(queue: QueueRecord): FieldTable {
     const { policy, operatorPolicy, definition } = this.policiesOf(queue);
-    return (policy ?? operatorPolicy) ? mergeIntoArguments(queue, definition) : queue.arguments;
+    const known = atClusterLevel(this.nodes, queue);
+    return (policy ?? operatorPolicy) ? mergeIntoArguments(known, definition) : known.arguments;
   }
 
   apply(command: Command): Outcome {

@@ -160,7 +160,7 @@ export interface Found {
   readonly user?: UserRecord;
 }
 
-/** Adds a node, or notes its new address. */
+/** Adds a node, or notes its new address or release. */
 export interface PutNode {
   readonly kind: "put-node";
   readonly node: NodeRecord;

@@ -63,6 +63,9 @@ export interface NodeRecord {
   readonly name: string;
   /** Where its peers reach it. A node that runs alone has none. */
   readonly address?: { readonly host: string; readonly port: number };
+  /** Of the Weir that it last started with. 0.1.0 recorded neither. */
+  readonly version?: string;
+  readonly featureLevel?: number;
 }
 
 export const USER_LIMITS = ["max-connections", "max-channels"] as const;

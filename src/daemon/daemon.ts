@@ -1,4 +1,5 @@
 import { serveManagement, serveMetrics } from "../admin/servers.ts";
+import type { Release } from "../catalog/features/levels.ts";
 import type { Logger } from "../platform/logger.ts";
 import type { Address, Server } from "../platform/network.ts";
 import { nodePlatform, type Platform } from "../platform/platform.ts";
@@ -23,6 +24,7 @@ export async function startDaemon(
   settings: Settings,
   logger: Logger,
   platform: Platform = nodePlatform(),
+  release?: Release,
 ): Promise<Daemon> {
   const tls = tlsTermsOf(settings, logger);
   const definitionsPath = settings["definitions.local.path"];
@@ -50,7 +52,10 @@ export async function startDaemon(
       port: settings[`${server}.tcp.port`],
     });
     await refuseHalfSwapped(directory);
-    const opened = await Promise.race([openNode({ settings, logger, platform, directory, tls, failed: fail }), failed]);
+    const opened = await Promise.race([
+      openNode({ settings, logger, platform, directory, tls, release, failed: fail }),
+      failed,
+    ]);
     if (opened instanceof Error) throw opened;
     node = opened;
     const management = keep(await serveManagement(node, addressOf("management")));

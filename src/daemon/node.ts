@@ -1,6 +1,7 @@
 import { createRequire } from "node:module";
 import type { Limits, NodeView } from "../admin/node-view.ts";
 import { Broker } from "../broker/broker.ts";
+import { FEATURE_LEVEL, type Release } from "../catalog/features/levels.ts";
 import type { ConnectionContext } from "../connection/context.ts";
 import { Listener } from "../connection/listener.ts";
 import { Alarms, type Resource } from "../flow/alarms.ts";
@@ -38,6 +39,8 @@ export interface NodeOptions {
   readonly platform: Platform;
   readonly directory: Directory;
   readonly tls?: TlsTerms;
+  /** What the node tells its cluster that it runs, if not this build. */
+  readonly release?: Release;
   readonly failed: (error: Error) => void;
 }
 
@@ -74,7 +77,7 @@ export class Node implements NodeView {
   readonly #timers: readonly Timer[];
 
   constructor(options: NodeOptions, log: Log, stored: StoredGroups) {
-    const { settings, logger, platform } = options;
+    const { settings, logger, platform, release = { version, featureLevel: FEATURE_LEVEL } } = options;
     const { clock, random, network, memory: probe, maxOpenFiles } = platform;
     const alarms = new Alarms(settings.node_name);
     this.#options = options;
@@ -82,7 +85,7 @@ export class Node implements NodeView {
     this.maxOpenFiles = maxOpenFiles;
     this.countOpenFiles = platform.countOpenFiles;
     this.queueHolds = new HoldTotals(clock);
-    const groups = new Groups({ settings, logger, network, log, alarms, queueHolds: this.queueHolds }, stored);
+    const groups = new Groups({ settings, release, logger, network, log, alarms, queueHolds: this.queueHolds }, stored);
     this.broker = new Broker({ settings, groups, logger, clock, random });
     this.context = {
       settings,

@@ -1,4 +1,5 @@
 import type { Catalog } from "../catalog/catalog.ts";
+import type { Release } from "../catalog/features/levels.ts";
 import type { NodeRecord } from "../catalog/records.ts";
 import { charterOf, Founding } from "../peers/founding.ts";
 import { type Charter, formatList, type Hello, PROTOCOL_VERSION } from "../peers/hello.ts";
@@ -17,6 +18,7 @@ const STRANGER_MS = 5000;
 
 export interface AdmissionOptions {
   readonly settings: Settings;
+  readonly release: Release;
   readonly clock: Clock;
   readonly logger: Logger;
   readonly network: Network;
@@ -42,7 +44,12 @@ export class Admission implements Host {
     const listed = peers.find((peer) => peer.name === name);
     this.#options = options;
     this.#list = peers;
-    this.own = { member: identity.member, name, ...(listed && { address: { host: listed.host, port: listed.port } }) };
+    this.own = {
+      member: identity.member,
+      name,
+      ...options.release,
+      ...(listed && { address: { host: listed.host, port: listed.port } }),
+    };
   }
 
   /** The catalog's, or the founders until it has any. */
@@ -62,11 +69,11 @@ export class Admission implements Host {
 
   /** Starts to meet other nodes, and answers the charter of this node's cluster when it knows it. */
   async open(): Promise<Charter> {
-    const { settings, identity, network, clock, logger } = this.#options;
+    const { settings, identity, network, clock, logger, release } = this.#options;
     const { address, name } = this.own;
     this.#charter = identity.charter;
     if (!address) return identity.charter ?? charterOf([this.own]);
-    if (!identity.charter) this.#founding = new Founding(this.#list, this.own, clock, logger);
+    if (!identity.charter) this.#founding = new Founding(this.#list, { ...this.own, release }, clock, logger);
     this.#switchboard = new Switchboard({ network, clock, logger, name, secret: settings.cluster_secret ?? "" }, this);
     await this.#switchboard.open(isWildcard(settings.host) ? { ...address, host: settings.host } : address);
     return identity.charter ?? (this.#founding as Founding).charter;
@@ -84,12 +91,14 @@ export class Admission implements Host {
   }
 
   hello(): Hello {
-    const { identity, peers, catalog } = this.#options;
+    const { identity, peers, catalog, release } = this.#options;
     return {
       version: PROTOCOL_VERSION,
       name: this.own.name,
       member: identity.member,
       boot: identity.boot,
+      release,
+      clusterLevel: catalog().featureLevel,
       address: this.own.address as Address,
       list: formatList(this.#list),
       charter: this.#charter,
@@ -113,11 +122,14 @@ export class Admission implements Host {
   }
 
   met(link: Link, ours: Hello, theirs: Hello, isDialled: boolean): boolean {
-    const { name, member, address } = theirs;
+    const { name, member, address, release } = theirs;
     if (ours.charter && theirs.charter) return this.#options.peers.adopt(link, theirs, isDialled);
     this.#founding?.heard(theirs, isDialled);
     if (ours.charter && !this.nodes.some((node) => node.member === member)) {
-      this.#strangers.set(name, { node: { member, name, address }, heardAtMs: this.#options.clock.nowMs() });
+      this.#strangers.set(name, {
+        node: { member, name, address, ...release },
+        heardAtMs: this.#options.clock.nowMs(),
+      });
     }
     return false;
   }

@@ -1,6 +1,8 @@
 import { Catalog } from "../catalog/catalog.ts";
 import { type Command, decodeCommand, encodeCommand } from "../catalog/commands.ts";
 import { DONE, type Outcome } from "../catalog/outcome.ts";
+import { assert } from "../platform/assert.ts";
+import { OperatorError } from "../platform/operator-error.ts";
 import type { Sender } from "../queue/senders.ts";
 import type { Image, Reach } from "../queue/state.ts";
 import type { MemberId } from "../raft/membership.ts";
@@ -17,6 +19,11 @@ import type { Machine, Office } from "./machine.ts";
 
 /** Queue ids count from 1. */
 export const CATALOG_GROUP = 0;
+
+export interface CatalogContext extends GroupContext {
+  /** This node's own. */
+  readonly featureLevel: number;
+}
 
 export interface CatalogEvents {
   /** Hears of every command before its proposer does. */
@@ -44,15 +51,17 @@ export class CatalogReplica implements Machine {
   snapshotBytes = 0;
   readonly reach: Reach = [];
   group: Group;
-  readonly #context: GroupContext;
+  readonly #context: CatalogContext;
   readonly #sender: Sender;
   readonly #events: CatalogEvents;
   readonly #pending = new Map<number, Pending>();
   #progress = new Map<MemberId, Progress>();
   #seat: { readonly member: MemberId; readonly term: number } | undefined;
   #nextSequence = 1;
+  /** The cluster's feature level has passed this node's, which cannot judge what follows and is about to end. */
+  #isTooOld = false;
 
-  constructor(context: GroupContext, sender: Sender, origin: GroupOptions["origin"], events: CatalogEvents) {
+  constructor(context: CatalogContext, sender: Sender, origin: GroupOptions["origin"], events: CatalogEvents) {
     this.#context = context;
     this.#sender = sender;
     this.#events = events;
@@ -82,10 +91,12 @@ export class CatalogReplica implements Machine {
   }
 
   apply(head: Buffer): void {
+    if (this.#isTooOld) return;
     const { member, boot, sequence, command } = decodeProposal(head);
     if (skippedBetween(this.#progress.get(member), { boot, sequence }) !== 0) return;
     this.#progress.set(member, { boot, sequence });
     const outcome = this.catalog.apply(decodeCommand(command));
+    if (!this.#checkLevel()) return;
     this.#events.applied(outcome);
     if (member !== this.#sender.member || boot !== this.#sender.boot) return;
     this.#pending.get(sequence)?.resolve(outcome);
@@ -93,6 +104,7 @@ export class CatalogReplica implements Machine {
   }
 
   snapshot(): Image {
+    assert(!this.#isTooOld, "a node that has left out commands takes no snapshot");
     const state = encodeCatalogImage({ progress: this.#progress, catalog: this.catalog.snapshot() });
     this.snapshotBytes = state.length;
     return { state, bodies: [] };
@@ -103,6 +115,7 @@ export class CatalogReplica implements Machine {
     this.#progress = progress;
     this.catalog = Catalog.restore(catalog);
     this.snapshotBytes = state.length;
+    if (!this.#checkLevel()) return;
     this.#events.replaced();
     // The snapshot hides the outcomes of the commands in it. A removal must not hit what has been made again since. Any
     // other is repeated for its outcome, and counts as made now, after whatever others have done meanwhile.
@@ -123,6 +136,17 @@ export class CatalogReplica implements Machine {
   retire(): void {}
 
   follow(): void {}
+
+  /** Returns whether this node may go on. */
+  #checkLevel(): boolean {
+    const { featureLevel, log } = this.#context;
+    const clusterLevel = this.catalog.featureLevel;
+    if (clusterLevel <= featureLevel) return true;
+    this.#isTooOld = true;
+    const levels = `the cluster is at feature level ${clusterLevel}, and this Weir has level ${featureLevel}`;
+    log.options.failed(new OperatorError(`${levels}: upgrade this node`));
+    return false;
+  }
 
   #start(origin: GroupOptions["origin"]): Group {
     return new Group(this.#context, { id: CATALOG_GROUP, machine: this, origin, appliesAtOnce: false });

@@ -1,5 +1,6 @@
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Command, Found } from "../catalog/commands.ts";
+import { type Release, requireFeaturesOf } from "../catalog/features/levels.ts";
 import type { Outcome } from "../catalog/outcome.ts";
 import type { QueueRecord } from "../catalog/records.ts";
 import type { Alarms } from "../flow/alarms.ts";
@@ -31,6 +32,7 @@ const REPORT_PERIOD_MS = 5000;
 
 export interface GroupsOptions {
   readonly settings: Settings;
+  readonly release: Release;
   readonly logger: Logger;
   readonly network: Network;
   readonly log: Log;
@@ -85,7 +87,7 @@ export class Groups implements Parts, Roster {
       dismissAttachments: (queue) => relay.dismissAttachments(queue),
     });
     this.catalogReplica = new CatalogReplica(
-      context,
+      { ...context, featureLevel: options.release.featureLevel },
       identity,
       (identity.charter && stored.groupOf(CATALOG_GROUP)) ?? [],
       {
@@ -150,7 +152,9 @@ export class Groups implements Parts, Roster {
 
   /** Makes a change, and resolves when no node serves without it. Throws the catalog's refusal if there is one. */
   async change(command: Command): Promise<Outcome> {
-    const outcome = this.catalog.preview(command) ?? (await this.catalogReplica.propose(command));
+    const foregone = this.catalog.preview(command);
+    if (!foregone) requireFeaturesOf(this.catalog.nodes, command);
+    const outcome = foregone ?? (await this.catalogReplica.propose(command));
     if (outcome.refusal) throw outcome.refusal;
     await this.peers.allApplied(this.catalogVersion);
     return outcome;

@@ -7,6 +7,8 @@ import type { Charter, Hello } from "./hello.ts";
 const FIRST_REPORT_MS = 1000;
 const REPORT_PERIOD_MS = 10_000;
 
+type Candidate = Pick<Hello, "name" | "member" | "release">;
+
 /** Every founder that sees the same founders comes to the same charter, so they need not agree on one. */
 export function charterOf(founders: Charter["founders"]): Charter {
   const ids = founders.map(({ member }) => member).sort();
@@ -20,14 +22,14 @@ export function charterOf(founders: Charter["founders"]): Charter {
 export class Founding {
   readonly charter: Promise<Charter>;
   readonly #peers: readonly PeerAddress[];
-  readonly #self: Pick<Hello, "name" | "member">;
+  readonly #self: Candidate;
   readonly #logger: Logger;
-  readonly #blankIds = new Map<string, string>();
+  readonly #blanks = new Map<string, Candidate>();
   #resolve: (charter: Charter) => void = () => {};
   #timer: Timer;
   #cluster: Hello | undefined;
 
-  constructor(peers: readonly PeerAddress[], self: Pick<Hello, "name" | "member">, clock: Clock, logger: Logger) {
+  constructor(peers: readonly PeerAddress[], self: Candidate, clock: Clock, logger: Logger) {
     this.#peers = peers;
     this.#self = self;
     this.#logger = logger;
@@ -60,11 +62,13 @@ export class Founding {
     this.#timer.cancel();
   }
 
-  #foundWith({ name, member }: Pick<Hello, "name" | "member">): void {
-    this.#blankIds.set(name, member);
+  #foundWith(candidate: Candidate): void {
+    this.#blanks.set(candidate.name, candidate);
     const founders = this.#peers.flatMap(({ name, host, port }) => {
-      const member = this.#blankIds.get(name);
-      return member === undefined ? [] : [{ member, name, address: { host, port } }];
+      const blank = this.#blanks.get(name);
+      return blank
+        ? [{ member: blank.member, name, address: { host, port }, featureLevel: blank.release.featureLevel }]
+        : [];
     });
     if (founders.length === this.#peers.length) this.#settle(charterOf(founders));
   }
@@ -77,7 +81,7 @@ export class Founding {
   #report(): void {
     const { name } = this.#self;
     if (!this.#cluster) {
-      const waitingFor = this.#peers.map((peer) => peer.name).filter((other) => !this.#blankIds.has(other));
+      const waitingFor = this.#peers.map((peer) => peer.name).filter((other) => !this.#blanks.has(other));
       this.#logger.warn({ waitingFor }, "waiting for the other founders of the cluster");
       return;
     }

@@ -2,11 +2,16 @@ import { z } from "zod";
 import { formatAddress } from "../platform/network.ts";
 import type { PeerAddress } from "../settings/values.ts";
 
-/** Changes whenever a node of the last version would misread a packet. */
-export const PROTOCOL_VERSION = 1;
+/** Nodes of different versions do not link, so raising it rules out a rolling upgrade. A new packet takes a feature level. */
+export const PROTOCOL_VERSION = 2;
 
 const address = z.object({ host: z.string(), port: z.number() });
-const founder = z.object({ member: z.string(), name: z.string(), address: address.optional() });
+const founder = z.object({
+  member: z.string(),
+  name: z.string(),
+  address: address.optional(),
+  featureLevel: z.number().optional(),
+});
 
 /** What a cluster is born with, and what tells it from any other. */
 const charter = z.object({ id: z.string(), founders: founder.array() });
@@ -17,6 +22,9 @@ const hello = z.object({
   name: z.string(),
   member: z.string(),
   boot: z.number(),
+  release: z.object({ version: z.string(), featureLevel: z.number() }),
+  /** The feature level of its cluster, as far as it knows. */
+  clusterLevel: z.number(),
   address,
   /** Its `--peers`. */
   list: z.string(),
@@ -39,7 +47,8 @@ export function judge(ours: Hello, said: unknown): Hello | string {
   const theirs = hello.safeParse(said).data;
   if (!theirs) {
     const version = z.object({ version: z.number() }).safeParse(said).data?.version ?? "unknown";
-    return `it speaks version ${version} of the peer protocol, and this node version ${PROTOCOL_VERSION}`;
+    const remedy = "run the same release on every node; until then only the side with a majority serves";
+    return `it speaks version ${version} of the peer protocol, and this node version ${PROTOCOL_VERSION}: ${remedy}`;
   }
   const { name } = theirs;
   if (name === ours.name || isImpostor(theirs, ours)) return `duplicate name: another running node is called ${name}`;
@@ -57,7 +66,13 @@ export function judge(ours: Hello, said: unknown): Hello | string {
   if (theirs.forgets.includes(ours.member)) {
     return "this node was forgotten: it can return only with a blank data directory";
   }
-  return theirs;
+  return levelFault(theirs, ours) ?? levelFault(ours, theirs) ?? theirs;
+}
+
+function levelFault({ name, release }: Hello, { clusterLevel }: Hello): string | undefined {
+  if (release.featureLevel >= clusterLevel) return undefined;
+  const runs = `Weir ${release.version} with feature level ${release.featureLevel}`;
+  return `${name} is too old: it runs ${runs}, and the cluster is at level ${clusterLevel}: upgrade ${name}`;
 }
 
 function isImpostor({ name, member }: Hello, witness: Hello): boolean {

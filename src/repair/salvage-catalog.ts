@@ -48,7 +48,7 @@ export function salvageCatalog(history: History | undefined, furniture: Furnitur
 export function snapshotForOne(catalog: Catalog, node: NodeRecord): Buffer {
   const state = decodeSnapshot(catalog.snapshot());
   state.nodes.clear();
-  state.nodes.set(node.member, node);
+  state.nodes.set(node.member, { ...node, featureLevel: catalog.featureLevel });
   for (const queue of [...state.queuesById.values()]) {
     Object.assign(queue, { members: [node.member], leaving: undefined, moves: undefined, founders: undefined });
     if (!queue.durable) state.removeQueue(queue);

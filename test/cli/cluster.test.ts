@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { version } from "../../package.json";
+import { FEATURE_LEVEL } from "../../src/catalog/features/levels.ts";
 import { startBroker } from "../support/broker.ts";
 import { declare } from "../support/clients.ts";
 import { memberNames, nodeStates, startCluster } from "../support/cluster.ts";
@@ -24,10 +26,10 @@ test("the cluster commands add, replace and forget a node", async () => {
   expect((await weir("cluster", "status")).split("\n")).toEqual([
     expect.stringMatching(/^Cluster \w+, as seen by n1, which reaches a majority\.$/),
     "",
-    "name  state  address      queue_leaders  queue_members  alarms",
-    "n1    up     127.0.0.1:1  0              0              -",
-    "n2    up     127.0.0.1:2  0              0              -",
-    "n3    up     127.0.0.1:3  0              0              -",
+    "name  state  version  feature_level  address      queue_leaders  queue_members  alarms",
+    `n1    up     ${version}    ${FEATURE_LEVEL}              127.0.0.1:1  0              0              -`,
+    `n2    up     ${version}    ${FEATURE_LEVEL}              127.0.0.1:2  0              0              -`,
+    `n3    up     ${version}    ${FEATURE_LEVEL}              127.0.0.1:3  0              0              -`,
     "",
     "A blank n4 waits for: weir cluster add n4",
     "",

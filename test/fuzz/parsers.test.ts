@@ -94,6 +94,7 @@ test("a hello with any part of the wrong type is refused with a reason", () => {
   const address = { host: "127.0.0.1", port: 1 };
   const helloOf = (name) => ({
     ...{ version: PROTOCOL_VERSION, name, member: name, boot: 1, address, list: "", forgets: ["gone"] },
+    ...{ release: { version: "0.2.0", featureLevel: 1 }, clusterLevel: 1 },
     charter: { id: "id", founders: [{ member: "a", name: "a", address }] },
     nodes: [{ member: "a", name: "a", isLinked: true }],
   });

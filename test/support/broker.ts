@@ -92,6 +92,8 @@ class LocalBroker extends Broker {
   disk = new ControlledDisk();
   memory = { usedBytes: 0, garbageBytes: 0, heapShare: 0 };
   network = realPlatform.network;
+  /** The version and feature level that it reports from its next start, if not this build's. */
+  release;
   log = new Arrivals();
   /** The messages of the errors that it may log. Any other fails the test. */
   expectedErrors = [];
@@ -116,7 +118,7 @@ class LocalBroker extends Broker {
     const overrides = Object.entries(given).map(([key, value]) => ({ key, value: String(value), origin: "the test" }));
     const { disk, network } = this;
     const platform = { ...realPlatform, clock: this.#clock, disk, network, memory: probeOf(this.memory) };
-    this.#daemon = await startDaemon(loadSettings({ overrides }), loggerInto(this.log), platform);
+    this.#daemon = await startDaemon(loadSettings({ overrides }), loggerInto(this.log), platform, this.release);
     void this.#daemon.failed.then((fault) => {
       this.#fault = fault;
     });

@@ -7,6 +7,9 @@ import { sendProgress } from "./progress.ts";
 
 export interface NodeBody extends Pick<NodeStatus, "name" | "id" | "state" | "alarms"> {
   readonly address: string | null;
+  /** Unknown until the node has started with 0.2.0 or later. */
+  readonly version: string | null;
+  readonly feature_level: number;
   readonly queue_leaders: number;
   readonly queue_members: number;
 }
@@ -17,6 +20,7 @@ export interface ClusterBody {
   /** The node that answers. */
   readonly node: string;
   readonly has_majority: boolean;
+  readonly feature_level: number;
   readonly nodes: readonly NodeBody[];
   readonly waiting: readonly string[];
 }
@@ -34,6 +38,7 @@ export function addClusterRoutes(api: FastifyInstance, { broker: { nodes } }: No
       id: status.id ?? null,
       node: status.self,
       has_majority: status.hasMajority,
+      feature_level: status.featureLevel,
       nodes: status.nodes.map(nodeBody),
       waiting: status.waiting,
     };
@@ -47,6 +52,13 @@ export function addClusterRoutes(api: FastifyInstance, { broker: { nodes } }: No
   );
 }
 
-function nodeBody({ address, queueLeaders, queueMembers, ...rest }: NodeStatus): NodeBody {
-  return { ...rest, address: address ?? null, queue_leaders: queueLeaders, queue_members: queueMembers };
+function nodeBody({ address, version, featureLevel, queueLeaders, queueMembers, ...rest }: NodeStatus): NodeBody {
+  return {
+    ...rest,
+    address: address ?? null,
+    version: version ?? null,
+    feature_level: featureLevel,
+    queue_leaders: queueLeaders,
+    queue_members: queueMembers,
+  };
 }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { refusal } from "../../amqp/errors.ts";
 import { MAX_NODES } from "../../settings/values.ts";
 import type { ForgetNode, Found, MoveQueue, PutNode, QueueMoved } from "../commands.ts";
+import { clusterLevelOf, levelOf } from "../features/levels.ts";
 import { describe } from "../names.ts";
 import { DONE, type Plan } from "../outcome.ts";
 import type { NodeRecord, QueueRecord } from "../records.ts";
@@ -26,9 +27,10 @@ export function planFound(state: CatalogState, { nodes, vhost, user }: Found): P
 export function planPutNode(state: CatalogState, { node }: PutNode): Plan {
   if (isDeepStrictEqual(state.nodes.get(node.member), node)) return DONE;
   checkCanJoin(state, node, node.member);
+  const level = clusterLevelOf(state.nodes);
   return () => {
     state.nodes.set(node.member, node);
-    return DONE;
+    return { ...DONE, havePoliciesChanged: clusterLevelOf(state.nodes) > level };
   };
 }
 
@@ -49,6 +51,7 @@ export function planForgetNode(state: CatalogState, command: ForgetNode): Plan {
       `without ${node.name}, these would be deleted with their messages, which takes --delete-queues: ${all}`,
     );
   }
+  const level = clusterLevelOf(state.nodes);
   return () => {
     state.nodes.delete(member);
     state.forgotten.add(member);
@@ -57,7 +60,12 @@ export function planForgetNode(state: CatalogState, command: ForgetNode): Plan {
     for (const queue of moved) {
       move(queue, [...without(queue.members, member), ...(successor ? [successor.member] : [])]);
     }
-    return { ...DONE, deletedQueues: lost, movedQueues: moved };
+    return {
+      ...DONE,
+      deletedQueues: lost,
+      movedQueues: moved,
+      havePoliciesChanged: clusterLevelOf(state.nodes) > level,
+    };
   };
 }
 
@@ -123,6 +131,10 @@ function checkCanJoin(state: CatalogState, node: NodeRecord, replaced: string): 
   if (state.forgotten.has(node.member)) throw refusal(`the cluster has forgotten this data directory of ${node.name}`);
   if (others.some(({ name }) => name === node.name)) throw refusal(`the cluster already has a node named ${node.name}`);
   if (others.length >= MAX_NODES) throw refusal(`a cluster has at most ${MAX_NODES} nodes`);
+  const level = clusterLevelOf(state.nodes);
+  if (levelOf(node) < level) {
+    throw refusal(`${node.name} has feature level ${levelOf(node)}, and the cluster ${level}: upgrade ${node.name}`);
+  }
 }
 
 function without(members: readonly string[], member: string): string[] {

@@ -1,6 +1,7 @@
 import { AmqpError } from "../../amqp/errors.ts";
 import type { DeclareQueue, DeleteQueue } from "../commands.ts";
 import { checkSameProperty } from "../equivalence.ts";
+import { atClusterLevel } from "../features/levels.ts";
 import { limitOf } from "../limits.ts";
 import { locked } from "../lookups.ts";
 import { checkName, checkNotReserved, describe, stripLineBreaks } from "../names.ts";
@@ -28,12 +29,12 @@ export function planDeclareQueue(state: CatalogState, command: DeclareQueue): Pl
 
   const current = vhost.queues.get(queue.name);
   if (current !== undefined) {
-    checkEquivalent(queue, current);
+    checkEquivalent(atClusterLevel(state.nodes, queue), atClusterLevel(state.nodes, current));
     return { ...DONE, queue: current };
   }
 
   checkName("queue", queue.name);
-  checkArguments(queue);
+  checkArguments(atClusterLevel(state.nodes, queue));
   if (queue.type === "quorum") checkCanBeQuorum(queue, command.serverNamed);
   if (queue.members.some((member) => state.forgotten.has(member))) {
     throw new AmqpError("PRECONDITION_FAILED", `a node of ${describe("queue", queue)} has just left the cluster`);

@@ -70,7 +70,16 @@ function describeCluster({ id, node, has_majority: hasMajority, nodes, waiting }
   return [
     `Cluster ${id}, as seen by ${node}, which ${hasMajority ? "reaches" : "cannot reach"} a majority.`,
     "",
-    ...table(nodes, ["name", "state", "address", "queue_leaders", "queue_members", "alarms"]),
+    ...table(nodes, [
+      "name",
+      "state",
+      "version",
+      "feature_level",
+      "address",
+      "queue_leaders",
+      "queue_members",
+      "alarms",
+    ]),
     ...waiting.flatMap((blank) => ["", `A blank ${blank} waits for: weir cluster ${remedy(blank)} ${blank}`]),
   ];
 }

@@ -45,7 +45,7 @@ export interface Vitals extends Stats<ChurnTotal> {
 }
 
 /** A node that does not answer has no figures. */
-export type NodeRow = Pick<Vitals, "name" | "running" | "type"> & Partial<Vitals>;
+export type NodeRow = Pick<Vitals, "name" | "running" | "type"> & Partial<Vitals> & { readonly feature_level: number };
 
 /** One node's part of the overview. */
 export interface Share {

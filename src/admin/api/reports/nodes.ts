@@ -1,5 +1,6 @@
 import { availableParallelism } from "node:os";
 import type { Counters } from "../../../broker/counters.ts";
+import { levelOf } from "../../../catalog/features/levels.ts";
 import { DIALECT } from "../../../connection/handshake.ts";
 import type { Address } from "../../../platform/network.ts";
 import { sum } from "../../../platform/sum.ts";
@@ -33,9 +34,10 @@ export class NodeReports {
 
   list(): Promise<NodeRow[]> {
     return Promise.all(
-      this.#node.broker.groups.admission.nodes.map(
-        async ({ name, member }) => (await this.#vitals.ask(member, null)) ?? { name, type: "disc", running: false },
-      ),
+      this.#node.broker.groups.admission.nodes.map(async (node) => {
+        const silent = { name: node.name, type: "disc", running: false, weir_version: node.version };
+        return { ...((await this.#vitals.ask(node.member, null)) ?? silent), feature_level: levelOf(node) };
+      }),
     );
   }
 

@@ -1,0 +1,53 @@
+// Every replica judges every command, so all must judge alike. A feature is therefore used only once the cluster's level,
+// which is the lowest of its nodes, has reached the feature's. No node may join or return below it, so it never falls.
+
+import { refusal } from "../../amqp/errors.ts";
+import type { Command } from "../commands.ts";
+import type { NodeRecord, QueueRecord } from "../records.ts";
+import { FEATURES, type Feature } from "./table.ts";
+
+const FIRST_LEVEL = 1;
+
+/** The level of this build. */
+export const FEATURE_LEVEL: number = Math.max(FIRST_LEVEL, ...FEATURES.map(({ level }) => level));
+
+/** What a node runs. */
+export type Release = Required<Pick<NodeRecord, "version" | "featureLevel">>;
+
+type Nodes = ReadonlyMap<string, NodeRecord>;
+
+export function levelOf(node: Partial<Release>): number {
+  return node.featureLevel ?? FIRST_LEVEL;
+}
+
+export function clusterLevelOf(nodes: Nodes): number {
+  return nodes.size === 0 ? FIRST_LEVEL : Math.min(...Array.from(nodes.values(), levelOf));
+}
+
+/** Throws a refusal that names the nodes to upgrade. */
+export function requireFeature(nodes: Nodes, { level, name }: Feature): void {
+  const behind = [...nodes.values()].filter((node) => levelOf(node) < level).map((node) => node.name);
+  if (behind.length > 0) throw refusal(`${name} needs feature level ${level}: first upgrade ${behind.join(", ")}`);
+}
+
+export function requireFeaturesOf(nodes: Nodes, command: Command): void {
+  for (const feature of unavailableIn(nodes)) if (uses(command, feature)) requireFeature(nodes, feature);
+}
+
+/** The queue as the oldest node sees it. That node may have declared it with an argument that it does not know. */
+export function atClusterLevel(nodes: Nodes, queue: QueueRecord): QueueRecord {
+  const unknown = unavailableIn(nodes).flatMap(({ queueArguments = [] }) => queueArguments);
+  if (unknown.length === 0) return queue;
+  return { ...queue, arguments: new Map([...queue.arguments].filter(([name]) => !unknown.includes(name))) };
+}
+
+function unavailableIn(nodes: Nodes): Feature[] {
+  const clusterLevel = clusterLevelOf(nodes);
+  return FEATURES.filter(({ level }) => level > clusterLevel);
+}
+
+function uses(command: Command, feature: Feature): boolean {
+  if (command.kind === "batch") return command.commands.some((part) => uses(part, feature));
+  if (feature.isUsedBy?.(command)) return true;
+  return command.kind === "declare-queue" && (feature.queueArguments ?? []).some((name) => command.arguments.has(name));
+}

@@ -1,0 +1,19 @@
+import type { Command } from "../commands.ts";
+
+/** Something that a node of a lower level would judge differently, or could not read. */
+export interface Feature {
+  /** One above the highest level of the last release. */
+  readonly level: number;
+  /** As a refusal names it, such as "the exchange type x-delayed-message". */
+  readonly name: string;
+  /** Queue arguments that lower levels store without looking. Below `level`, every node treats them that way. */
+  readonly queueArguments?: readonly string[];
+  /** For anything else in the catalog: a kind of command, an exchange type, a key of a policy. */
+  isUsedBy?(command: Command): boolean;
+}
+
+/**
+ * All that is newer than level 1, which is Weir 0.2.0. A new queue command or peer packet needs no more than the row of
+ * the argument or command that leads to it. If there is none, its operation calls `requireFeature` with its row.
+ */
+export const FEATURES: readonly Feature[] = [];
