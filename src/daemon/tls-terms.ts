@@ -17,6 +17,9 @@ export function tlsTermsOf(settings: Settings, logger: Logger): TlsTerms | undef
   }
   const keyfile = settings["ssl_options.keyfile"] ?? certfile;
   const versions = settings["ssl_options.versions"];
+  const obsolete = versions.filter((version) => version === "tlsv1" || version === "tlsv1.1");
+  if (obsolete.length === versions.length) throw new OperatorError("ssl_options.versions needs tlsv1.2 or tlsv1.3");
+  if (obsolete.length > 0) logger.warn({ versions: obsolete }, "these versions of TLS are obsolete, and not spoken");
   const context = loadTlsContext(
     { certfile, keyfile, cacertfile, password: settings["ssl_options.password"] },
     {

@@ -57,7 +57,7 @@ export const settingsSchema = z.object({
   "ssl_options.verify": oneOf("verify_none", "verify_peer").default("verify_none"),
   "ssl_options.fail_if_no_peer_cert": boolean().optional(),
   "ssl_options.depth": integer(0, 255).default(10),
-  "ssl_options.versions": listOf(oneOf("tlsv1.2", "tlsv1.3")).default(["tlsv1.2", "tlsv1.3"]),
+  "ssl_options.versions": listOf(oneOf("tlsv1", "tlsv1.1", "tlsv1.2", "tlsv1.3")).default(["tlsv1.2", "tlsv1.3"]),
   "ssl_options.ciphers": listOf(cipher()).optional(),
   "ssl_options.honor_cipher_order": boolean().default(true),
 
@@ -90,7 +90,7 @@ export const settingsSchema = z.object({
   /** Milliseconds. */
   handshake_timeout: integer(1, 3_600_000).default(10_000),
   /** Milliseconds. 0 is none. */
-  consumer_timeout: integer(0, 315_360_000_000).default(1_800_000),
+  consumer_timeout: integer(0, Number.MAX_SAFE_INTEGER).default(1_800_000),
   default_queue_type: oneOf("classic", "quorum").default("classic"),
 
   "vm_memory_high_watermark.relative": decimal(1, "0.6").default(0.6),

@@ -101,6 +101,16 @@ test.each([
   });
 });
 
+test("an obsolete version in the list is passed over, and not spoken", async () => {
+  const broker = await startGuarded({ ...TLS, "ssl_options.versions": "tlsv1.2,tlsv1.1" });
+  const warning = await broker.logged({ msg: "these versions of TLS are obsolete, and not spoken" });
+  expect(warning.versions).toEqual(["tlsv1.1"]);
+  await dial(broker).open();
+  const old = { minVersion: "TLSv1.1", maxVersion: "TLSv1.1", ciphers: "DEFAULT@SECLEVEL=0" };
+  await expect(dial(broker, old).greet()).rejects.toThrow("the socket has closed");
+  await broker.logged({ msg: "TLS handshake failed", reason: "unsupported protocol" });
+});
+
 test("a TLS handshake that stalls is dropped", async () => {
   const broker = await startGuarded({ ...TLS, handshake_timeout: 100 });
   const { socket } = await RawClient.connect(broker.tlsPort);
@@ -125,7 +135,7 @@ test.each([
   [{ "ssl_options.verify": "verify_peer" }, /needs ssl_options.cacertfile$/],
   [{ "ssl_options.fail_if_no_peer_cert": true }, /needs ssl_options.verify = verify_peer$/],
   [{ "ssl_options.ciphers.1": "ECDH-RSA-AES128-GCM-SHA256" }, /^OpenSSL refuses the ssl_options: .*no cipher match/],
-  [{ "ssl_options.versions.1": "tlsv1.1" }, /each item is one of tlsv1.2, tlsv1.3/],
+  [{ "ssl_options.versions.1": "tlsv1.1" }, /^ssl_options.versions needs tlsv1.2 or tlsv1.3$/],
 ])("a mistake stops the start: %j", async (settings, message) => {
   await expect(startGuarded({ ...TLS, ...settings })).rejects.toThrow(message);
 });

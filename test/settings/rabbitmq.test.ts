@@ -137,6 +137,7 @@ test.each([
   ["default_queue_type=rabbit_quorum_queue", { default_queue_type: "quorum" }],
   ["ssl_cert_login_from=subject_alt_name", { ssl_cert_login_from: "subject_alternative_name" }],
   ["handshake_timeout=infinity", { handshake_timeout: 3_600_000 }],
+  ["consumer_timeout=9999999999999", { consumer_timeout: 9_999_999_999_999 }],
   ["frame_max=0", { frame_max: 2 ** 24 }],
 ])("%s is obeyed", (line, settings) => {
   expect(load([line])).toMatchObject(settings);
