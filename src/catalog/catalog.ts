@@ -1,8 +1,7 @@
 import { AmqpError } from "../amqp/errors.ts";
 import type { FieldTable } from "../amqp/field-table.ts";
-import type { Command } from "./commands.ts";
+import type { Command, Declaration } from "./commands.ts";
 import { atClusterLevel, clusterLevelOf } from "./features/levels.ts";
-import type { Listing } from "./ledger.ts";
 import { checkName } from "./names.ts";
 import { DONE, type Outcome, type Plan } from "./outcome.ts";
 import { planBatch } from "./plans/batch.ts";
@@ -24,7 +23,8 @@ import {
 import { planAddVhost, planDeleteVhost, planSetVhostLimit, planUpdateVhost } from "./plans/vhosts.ts";
 import { mergeDefinitions, mergeIntoArguments } from "./policies/keys.ts";
 import type { Definition, Destination, GlobalParameter, NodeRecord, QueueRecord, UserRecord } from "./records.ts";
-import { decodeSnapshot, encodeSnapshot } from "./snapshot.ts";
+import { decodeSnapshot, SnapshotWriter } from "./snapshot.ts";
+import type { Listing } from "./state/ledger.ts";
 import { CatalogState } from "./state.ts";
 import type { Vhost } from "./topology.ts";
 
@@ -35,16 +35,22 @@ export interface AppliedPolicies {
   readonly definition: Definition;
 }
 
+export interface Draft {
+  apply(command: Declaration): Outcome;
+}
+
 /**
  * The cluster's vhosts, users, policies and topology, as a state machine: the same commands in the same order
  * give the same outcomes and the same snapshot on every node.
  */
 export class Catalog {
   #state = new CatalogState();
+  readonly #snapshots = new SnapshotWriter();
 
   static restore(snapshot: Buffer): Catalog {
     const catalog = new Catalog();
     catalog.#state = decodeSnapshot(snapshot);
+    catalog.#snapshots.noteQueues(catalog.queues());
     return catalog;
   }
 
@@ -118,7 +124,10 @@ export class Catalog {
     const plan = this.#plan(command);
     if (typeof plan !== "function") return plan;
     this.#state.version++;
-    return plan();
+    const outcome = plan();
+    this.#snapshots.noteQueues([...outcome.createdQueues, ...(outcome.movedQueues ?? [])]);
+    this.#state.sweeper.sweep();
+    return outcome;
   }
 
   /** The outcome of a command that would change nothing, which then need not be logged. */
@@ -127,8 +136,15 @@ export class Catalog {
     return typeof plan === "function" ? undefined : plan;
   }
 
+  /** For trying out declarations that build on one another. This catalog does not change. */
+  draft(): Draft {
+    const draft = new Catalog();
+    draft.#state = new CatalogState(this.#state);
+    return draft;
+  }
+
   snapshot(): Buffer {
-    return encodeSnapshot(this.#state);
+    return this.#snapshots.write(this.#state);
   }
 
   #plan(command: Command): Plan {

@@ -203,7 +203,7 @@ export type Declaration =
   | PutParameter
   | DeclareExchange
   | DeclareQueue
-  | ChangeBinding;
+  | (ChangeBinding & { readonly kind: "bind" });
 
 /** Applies its commands in order, or none of them if one is refused. */
 export interface Batch {
@@ -214,6 +214,7 @@ export interface Batch {
 export type Command =
   | Declaration
   | Batch
+  | ChangeBinding
   | SetLimit
   | DeleteVhost
   | DeleteUser

@@ -1,25 +1,26 @@
-// A snapshot is one line of JSON for each object, after those that it refers to. Lines keep the largest catalog clear
+// A snapshot is one line of JSON for each object or page of bindings, after those that it refers to. Lines keep the largest catalog clear
 // of V8's limit on the length of a string.
 
 import type { FieldTable } from "../amqp/field-table.ts";
 import { assert } from "../platform/assert.ts";
+import type { BindingRow } from "./bindings/held-binding.ts";
 import { requireExchange, requireQueue } from "./lookups.ts";
 import type { ResourceKind } from "./names.ts";
-import {
-  type ExchangeRecord,
-  type GlobalParameter,
-  isQueue,
-  type NodeRecord,
-  type Permission,
-  type Policy,
-  type QueueRecord,
-  type TopicPermission,
-  type UserRecord,
-  type VhostRecord,
+import type {
+  ExchangeRecord,
+  GlobalParameter,
+  NodeRecord,
+  Permission,
+  Policy,
+  QueueRecord,
+  TopicPermission,
+  UserRecord,
+  VhostRecord,
 } from "./records.ts";
 import { CatalogState } from "./state.ts";
-import { decodeStored, encodeStored } from "./stored-json.ts";
+import { decodeArguments, decodeStored, encodeStored } from "./stored-json.ts";
 
+/** 0.1.0 wrote a line for each binding. */
 interface BindingLine {
   kind: "binding";
   vhost: string;
@@ -42,7 +43,10 @@ type Line =
   | ({ kind: "policy" } & Policy)
   | ({ kind: "exchange" } & ExchangeRecord)
   | ({ kind: "queue" } & QueueRecord)
+  | { kind: "bindings"; vhost: string; rows: BindingRow[] }
   | BindingLine;
+
+const PART_LENGTH = 64 * 1024;
 
 const LINE_KINDS: Record<Line["kind"], true> = {
   counters: true,
@@ -56,11 +60,44 @@ const LINE_KINDS: Record<Line["kind"], true> = {
   policy: true,
   exchange: true,
   queue: true,
+  bindings: true,
   binding: true,
 };
 
+/** A snapshot is taken in one turn of the event loop, so this keeps the line of each record from one to the next. */
+export class SnapshotWriter {
+  readonly #lines = new WeakMap<object, string>();
+
+  /** For queues that are new, or have changed. No other record changes: it is replaced. */
+  noteQueues(queues: Iterable<QueueRecord>): void {
+    for (const queue of queues) this.#encode("queue", queue);
+  }
+
+  write(state: CatalogState): Buffer {
+    const parts: Buffer[] = [];
+    let text = "";
+    for (const [kind, record] of recordsOf(state)) {
+      text += this.#lines.get(record) ?? this.#encode(kind, record);
+      if (text.length < PART_LENGTH) continue;
+      parts.push(Buffer.from(text));
+      text = "";
+    }
+    parts.push(Buffer.from(text));
+    for (const { name, bindings } of state.vhosts.values()) {
+      for (const page of bindings.pages) parts.push(page.line(name));
+    }
+    return Buffer.concat(parts);
+  }
+
+  #encode(kind: Line["kind"], record: object): string {
+    const line = `${encodeStored({ kind, ...record })}\n`;
+    this.#lines.set(record, line);
+    return line;
+  }
+}
+
 export function encodeSnapshot(state: CatalogState): Buffer {
-  return Buffer.concat(Array.from(linesOf(state), (line) => Buffer.from(`${encodeStored(line)}\n`)));
+  return new SnapshotWriter().write(state);
 }
 
 export function decodeSnapshot(bytes: Buffer): CatalogState {
@@ -75,12 +112,12 @@ export function decodeSnapshot(bytes: Buffer): CatalogState {
 }
 
 /** Each map's order is kept, so a restored replica goes on exactly as one that applied every command. */
-function* linesOf(state: CatalogState): Generator<Line> {
-  yield { kind: "counters", lastQueueId: state.lastQueueId, version: state.version };
-  for (const node of state.nodes.values()) yield { kind: "node", ...node };
-  for (const member of state.forgotten) yield { kind: "forgotten", member };
-  for (const user of state.users.values()) yield { kind: "user", ...user };
-  for (const parameter of state.parameters.values()) yield { kind: "parameter", ...parameter };
+function* recordsOf(state: CatalogState): Generator<[Line["kind"], object]> {
+  yield ["counters", { lastQueueId: state.lastQueueId, version: state.version }];
+  for (const node of state.nodes.values()) yield ["node", node];
+  for (const member of state.forgotten) yield ["forgotten", { member }];
+  for (const user of state.users.values()) yield ["user", user];
+  for (const parameter of state.parameters.values()) yield ["parameter", parameter];
   for (const {
     record,
     permissions,
@@ -89,26 +126,13 @@ function* linesOf(state: CatalogState): Generator<Line> {
     operatorPolicies,
     exchanges,
   } of state.vhosts.values()) {
-    yield { kind: "vhost", ...record };
-    for (const permission of permissions.values()) yield { kind: "permission", ...permission };
-    for (const permission of topicPermissions.values()) yield { kind: "topic-permission", ...permission };
-    for (const policy of [...policies.values(), ...operatorPolicies.values()]) yield { kind: "policy", ...policy };
-    for (const exchange of exchanges.values()) yield { kind: "exchange", ...exchange };
+    yield ["vhost", record];
+    for (const permission of permissions.values()) yield ["permission", permission];
+    for (const permission of topicPermissions.values()) yield ["topic-permission", permission];
+    for (const policy of [...policies.values(), ...operatorPolicies.values()]) yield ["policy", policy];
+    for (const exchange of exchanges.values()) yield ["exchange", exchange];
   }
-  for (const queue of state.queuesById.values()) yield { kind: "queue", ...queue };
-  for (const vhost of state.vhosts.values()) {
-    for (const binding of vhost.bindings) {
-      yield {
-        kind: "binding",
-        vhost: vhost.name,
-        source: binding.source.name,
-        destinationKind: isQueue(binding.destination) ? "queue" : "exchange",
-        destination: binding.destination.name,
-        routingKey: binding.routingKey,
-        arguments: binding.arguments,
-      };
-    }
-  }
+  for (const queue of state.queuesById.values()) yield ["queue", queue];
 }
 
 function restoreLine(state: CatalogState, line: Line): void {
@@ -147,16 +171,34 @@ function restoreLine(state: CatalogState, line: Line): void {
     case "queue":
       state.addQueue(recordOf(line));
       break;
+    case "bindings":
+      restorePage(state, line.vhost, line.rows);
+      break;
     case "binding":
       restoreBinding(state, line);
       break;
   }
 }
 
+function restorePage(state: CatalogState, name: string, rows: readonly BindingRow[]): void {
+  const vhost = state.requireVhost(name);
+  for (const [at, [source, target, routingKey, table]] of rows.entries()) {
+    const destination = typeof target === "number" ? state.queuesById.get(target) : vhost.exchanges.get(target);
+    assert(destination, "a snapshot has the destinations of its bindings");
+    const binding = {
+      source: requireExchange(vhost, source),
+      destination,
+      routingKey,
+      arguments: decodeArguments(table),
+    };
+    vhost.bindings.add(binding, at === 0);
+  }
+}
+
 function restoreBinding(state: CatalogState, line: BindingLine): void {
   const vhost = state.requireVhost(line.vhost);
   const requireDestination = line.destinationKind === "queue" ? requireQueue : requireExchange;
-  vhost.addBinding({
+  vhost.bindings.add({
     source: requireExchange(vhost, line.source),
     destination: requireDestination(vhost, line.destination),
     routingKey: line.routingKey,

@@ -1,22 +1,38 @@
 import { AmqpError } from "../amqp/errors.ts";
-import { Ledger } from "./ledger.ts";
-import { Quota } from "./quota.ts";
+import { Sweeper } from "./bindings/source-index.ts";
 import type { GlobalParameter, NodeRecord, QueueRecord, UserRecord, VhostRecord } from "./records.ts";
+import { Ledger } from "./state/ledger.ts";
+import { mapOver } from "./state/overlay.ts";
+import { Quota } from "./state/quota.ts";
 import { Topology } from "./topology.ts";
 
 /** Everything that the catalog holds. Its methods keep the indexes and the quota in step; the rules are in `plans/`. */
 export class CatalogState {
-  readonly quota = new Quota();
-  readonly users = new Ledger<UserRecord>(this.quota, "user", ({ name }) => name);
-  readonly parameters = new Ledger<GlobalParameter>(this.quota, "parameter", ({ name }) => name);
-  readonly #vhosts = new Map<string, Topology>();
+  readonly quota: Quota;
+  readonly users: Ledger<UserRecord>;
+  readonly parameters: Ledger<GlobalParameter>;
+  readonly sweeper = new Sweeper();
+  readonly #base: CatalogState | undefined;
+  readonly #vhosts: Map<string, Topology>;
   readonly #queuesById = new Map<number, QueueRecord>();
   /** By member id. */
-  readonly nodes = new Map<string, NodeRecord>();
+  readonly nodes: Map<string, NodeRecord>;
   /** The ids of former nodes, which may never come back. */
-  readonly forgotten = new Set<string>();
-  lastQueueId = 0;
+  readonly forgotten: Set<string>;
+  lastQueueId: number;
   version = 0;
+
+  /** With a `base`, it is a draft: it takes declarations as the base would, without copying or changing that. */
+  constructor(base?: CatalogState) {
+    this.quota = base?.quota.copy() ?? new Quota();
+    this.users = new Ledger(this.quota, "user", ({ name }) => name, base?.users);
+    this.parameters = new Ledger(this.quota, "parameter", ({ name }) => name, base?.parameters);
+    this.#base = base;
+    this.#vhosts = mapOver(base?.vhosts);
+    this.nodes = new Map(base?.nodes);
+    this.forgotten = new Set(base?.forgotten);
+    this.lastQueueId = base?.lastQueueId ?? 0;
+  }
 
   get vhosts(): ReadonlyMap<string, Topology> {
     return this.#vhosts;
@@ -29,7 +45,7 @@ export class CatalogState {
   requireVhost(name: string): Topology {
     const vhost = this.#vhosts.get(name);
     if (vhost === undefined) throw new AmqpError("NOT_FOUND", `no vhost '${name}'`);
-    return vhost;
+    return vhost === this.#base?.vhosts.get(name) ? this.addVhost(vhost.record, vhost) : vhost;
   }
 
   requireUser(name: string): UserRecord {
@@ -38,14 +54,14 @@ export class CatalogState {
     return user;
   }
 
-  addVhost(record: VhostRecord): Topology {
-    const vhost = new Topology(record, this.quota);
+  addVhost(record: VhostRecord, base?: Topology): Topology {
+    const vhost = new Topology(record, this.quota, this.sweeper, base);
     this.#vhosts.set(record.name, vhost);
     return vhost;
   }
 
   removeVhost(vhost: Topology): void {
-    for (const queue of vhost.queues.values()) this.removeQueue(queue);
+    for (const { id } of vhost.queues.values()) this.#queuesById.delete(id);
     vhost.dissolve();
     this.#vhosts.delete(vhost.name);
   }

@@ -12,7 +12,7 @@ export function encodeStored(value: { kind: string; arguments?: FieldTable }): s
   if (EXACT_KINDS.includes(value.kind)) return stringifyExactly(value);
   return JSON.stringify({
     ...value,
-    arguments: value.arguments && encodeBareTable(value.arguments).toString("base64"),
+    arguments: value.arguments && encodeArguments(value.arguments),
   });
 }
 
@@ -28,6 +28,14 @@ export function decodeStored<Value extends { kind: string }>(json: string, kinds
     );
   }
   if (EXACT_KINDS.includes(value.kind)) return withExactIntegers(value, json) as Value;
-  if (value.arguments !== undefined) value.arguments = decodeBareTable(Buffer.from(value.arguments, "base64"));
+  if (value.arguments !== undefined) value.arguments = decodeArguments(value.arguments);
   return value;
+}
+
+export function encodeArguments(table: FieldTable): string {
+  return table.size === 0 ? "" : encodeBareTable(table).toString("base64");
+}
+
+export function decodeArguments(text: string): FieldTable {
+  return text === "" ? new Map() : decodeBareTable(Buffer.from(text, "base64"));
 }

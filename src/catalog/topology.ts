@@ -1,9 +1,9 @@
-import { encodeBareTable } from "../amqp/field-table-codec.ts";
 import { assert } from "../platform/assert.ts";
-import { Ledger, type Listing } from "./ledger.ts";
+import { BindingTable } from "./bindings/binding-table.ts";
+import type { HeldBinding } from "./bindings/held-binding.ts";
+import type { Sweeper } from "./bindings/source-index.ts";
 import { topicPermissionKey } from "./permissions.ts";
 import { PolicySet } from "./policies/policy-set.ts";
-import { bindingCost, exchangeCost, type Quota, queueCost, vhostCost } from "./quota.ts";
 import {
   type Binding,
   type Destination,
@@ -15,10 +15,15 @@ import {
   type TopicPermission,
   type VhostRecord,
 } from "./records.ts";
-import { type Matcher, matcherFor } from "./routing/matcher.ts";
+import type { Matcher } from "./routing/matcher.ts";
+import { Ledger, type Listing } from "./state/ledger.ts";
+import { mapOver } from "./state/overlay.ts";
+import { exchangeCost, type Quota, queueCost, vhostCost } from "./state/quota.ts";
 
 /** A vhost as the rest of the broker sees it. Only commands change it. */
-export interface Vhost extends Pick<Topology, "name" | "record" | "queues" | "exchanges" | "bindings" | "matcherOf"> {
+export interface Vhost extends Pick<Topology, "name" | "record" | "queues" | "exchanges" | "matcherOf"> {
+  /** In the order in which they were made. */
+  readonly bindings: Iterable<Binding> & { readonly size: number };
   /** By user. */
   readonly permissions: Listing<Permission>;
   /** By `topicPermissionKey`. */
@@ -27,40 +32,39 @@ export interface Vhost extends Pick<Topology, "name" | "record" | "queues" | "ex
   readonly operatorPolicies: Vhost["policies"];
 }
 
-interface Outgoing {
-  readonly byIdentity: Map<string, Binding>;
-  readonly matcher: Matcher;
-}
-
-/**
- * One vhost's graph of exchanges, queues and bindings. A binding is indexed from both of its ends, so that removing
- * anything costs time in proportion to what goes with it.
- */
+/** One vhost's graph of exchanges, queues and bindings. */
 export class Topology {
   readonly name: string;
   readonly permissions: Ledger<Permission>;
   readonly topicPermissions: Ledger<TopicPermission>;
   readonly policies: PolicySet;
   readonly operatorPolicies: PolicySet;
+  readonly bindings: BindingTable;
+  /** The vhost's part of the catalog's. */
   readonly #quota: Quota;
   #record: VhostRecord;
-  readonly #queues = new Map<string, QueueRecord>();
-  readonly #exchanges = new Map<string, ExchangeRecord>();
-  /** All of them, in the order in which they were made. */
-  readonly #bindings = new Set<Binding>();
-  // Neither of these two has an empty entry.
-  readonly #outgoing = new Map<ExchangeRecord, Outgoing>();
-  readonly #incoming = new Map<Destination, Set<Binding>>();
+  readonly #queues: Map<string, QueueRecord>;
+  readonly #exchanges: Map<string, ExchangeRecord>;
 
-  constructor(record: VhostRecord, quota: Quota) {
+  /** With a `base`, it is a draft of that. */
+  constructor(record: VhostRecord, catalogQuota: Quota, sweeper: Sweeper, base?: Topology) {
+    const quota = catalogQuota.part();
     this.name = record.name;
-    this.permissions = new Ledger(quota, "permission", ({ user }) => user);
-    this.topicPermissions = new Ledger<TopicPermission>(quota, "permission", topicPermissionKey);
-    this.policies = new PolicySet(quota);
-    this.operatorPolicies = new PolicySet(quota);
+    this.permissions = new Ledger(quota, "permission", ({ user }) => user, base?.permissions);
+    this.topicPermissions = new Ledger<TopicPermission>(
+      quota,
+      "permission",
+      topicPermissionKey,
+      base?.topicPermissions,
+    );
+    this.policies = new PolicySet(quota, base?.policies);
+    this.operatorPolicies = new PolicySet(quota, base?.operatorPolicies);
+    this.bindings = new BindingTable(quota, sweeper, base?.bindings);
+    this.#queues = mapOver(base?.queues);
+    this.#exchanges = mapOver(base?.exchanges);
     this.#quota = quota;
     this.#record = record;
-    quota.charge(vhostCost(record));
+    if (!base) quota.charge(vhostCost(record));
   }
 
   get record(): VhostRecord {
@@ -75,13 +79,9 @@ export class Topology {
     return this.#exchanges;
   }
 
-  get bindings(): ReadonlySet<Binding> {
-    return this.#bindings;
-  }
-
   /** There is none while the exchange is the source of no binding. */
-  matcherOf(exchange: ExchangeRecord): Matcher | undefined {
-    return this.#outgoing.get(exchange)?.matcher;
+  matcherOf(exchange: ExchangeRecord): Pick<Matcher, "match"> | undefined {
+    return this.bindings.from(exchange);
   }
 
   policySet(isOperator: boolean): PolicySet {
@@ -94,21 +94,17 @@ export class Topology {
     this.#quota.charge(vhostCost(record));
   }
 
-  /** Gives back all that the vhost takes of the quota, once its queues have gone. */
+  /** Empties the vhost, and gives back all that it takes of the quota. */
   dissolve(): void {
-    for (const exchange of this.#exchanges.values()) this.remove(exchange);
+    for (const part of [this.#queues, this.#exchanges, this.bindings]) part.clear();
     for (const ledger of [this.permissions, this.topicPermissions, this.policies, this.operatorPolicies]) {
       ledger.deleteWhere(() => true);
     }
-    this.#quota.refund(vhostCost(this.#record));
+    this.#quota.refundAll();
   }
 
   isInUse(exchange: ExchangeRecord): boolean {
-    return this.#outgoing.has(exchange);
-  }
-
-  findBinding(like: Binding): Binding | undefined {
-    return this.#outgoing.get(like.source)?.byIdentity.get(identityOf(like));
+    return this.bindings.from(exchange) !== undefined;
   }
 
   addQueue(queue: QueueRecord): void {
@@ -123,22 +119,10 @@ export class Topology {
     this.#quota.charge(exchangeCost(exchange));
   }
 
-  addBinding(binding: Binding): void {
-    const { source, destination } = binding;
-    const outgoing = this.#outgoing.get(source) ?? { byIdentity: new Map(), matcher: matcherFor(source.type) };
-    const identity = identityOf(binding);
-    assert(!outgoing.byIdentity.has(identity), "a binding is added once");
-    outgoing.byIdentity.set(identity, binding);
-    outgoing.matcher.add(binding);
-    this.#outgoing.set(source, outgoing);
-    this.#incoming.set(destination, (this.#incoming.get(destination) ?? new Set<Binding>()).add(binding));
-    this.#bindings.add(binding);
-    this.#quota.charge(bindingCost(binding));
-  }
-
-  removeBinding(binding: Binding): void {
-    this.#unlink(binding);
-    if (this.#isSpent(binding.source)) this.remove(binding.source);
+  removeBinding(binding: HeldBinding): void {
+    const { source } = binding;
+    this.bindings.remove(binding);
+    if (source.autoDelete && !this.isInUse(source)) this.remove(source);
   }
 
   /** Removes a queue or exchange, its bindings, and in turn each auto-delete exchange that loses its last binding. */
@@ -146,17 +130,10 @@ export class Topology {
     // Iterating a set reaches what is added meanwhile, so a chain of any length needs no recursion.
     const doomed = new Set([first]);
     for (const resource of doomed) {
-      for (const binding of this.#incoming.get(resource) ?? []) {
-        this.#unlink(binding);
-        if (this.#isSpent(binding.source)) doomed.add(binding.source);
-      }
+      for (const source of this.bindings.removeAllTo(resource)) if (source.autoDelete) doomed.add(source);
       if (isQueue(resource)) this.#dropQueue(resource);
       else this.#dropExchange(resource);
     }
-  }
-
-  #isSpent(source: ExchangeRecord): boolean {
-    return source.autoDelete && !this.isInUse(source);
   }
 
   #dropQueue(queue: QueueRecord): void {
@@ -165,28 +142,8 @@ export class Topology {
   }
 
   #dropExchange(exchange: ExchangeRecord): void {
-    for (const binding of this.#outgoing.get(exchange)?.byIdentity.values() ?? []) this.#unlink(binding);
+    this.bindings.removeAllFrom(exchange);
     assert(this.#exchanges.delete(exchange.name), "an exchange is removed once");
     this.#quota.refund(exchangeCost(exchange));
   }
-
-  #unlink(binding: Binding): void {
-    const outgoing = this.#outgoing.get(binding.source);
-    const incoming = this.#incoming.get(binding.destination);
-    assert(outgoing !== undefined && incoming !== undefined, "a binding is indexed from both of its ends");
-    outgoing.byIdentity.delete(identityOf(binding));
-    outgoing.matcher.remove(binding);
-    if (outgoing.byIdentity.size === 0) this.#outgoing.delete(binding.source);
-    incoming.delete(binding);
-    if (incoming.size === 0) this.#incoming.delete(binding.destination);
-    this.#bindings.delete(binding);
-    this.#quota.refund(bindingCost(binding));
-  }
-}
-
-/** Tells the bindings of one source apart. As in RabbitMQ, the types of arguments count and their order does not. */
-function identityOf({ destination, routingKey, arguments: table }: Binding): string {
-  const sorted = new Map([...table].sort(([a], [b]) => (a < b ? -1 : 1)));
-  const target = isQueue(destination) ? destination.id : destination.name;
-  return JSON.stringify([target, routingKey, encodeBareTable(sorted).toString("base64")]);
 }

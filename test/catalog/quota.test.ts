@@ -19,4 +19,9 @@ test("names and arguments are limited together, and deleting makes room", () => 
   );
   catalog.apply(deleteQueue(1));
   expect(replyTo(catalog, declareExchange("x", "direct", large))).toBe("ok");
+  const another = declareExchange("y", "direct", large);
+  expect(replyTo(catalog.draft(), another)).toMatch("is reached");
+  catalog.apply({ kind: "delete-vhost", name: "/" });
+  catalog.apply({ kind: "add-vhost", name: "/" });
+  expect(replyTo(catalog, another)).toBe("ok");
 });

@@ -1,9 +1,8 @@
 import type { Batch, Command } from "../commands.ts";
 import { DONE, type Outcome, type Plan } from "../outcome.ts";
-import { decodeSnapshot, encodeSnapshot } from "../snapshot.ts";
-import type { CatalogState } from "../state.ts";
+import { CatalogState } from "../state.ts";
 
-/** Each command may need those before it, so they are tried on a copy of the catalog first. */
+/** Each command may need those before it, so they are tried on a draft of the catalog first. */
 export function planBatch(
   state: CatalogState,
   { commands }: Batch,
@@ -14,7 +13,7 @@ export function planBatch(
       const plan = planCommand(target, command);
       return typeof plan === "function" ? [plan()] : [];
     });
-  if (applyTo(decodeSnapshot(encodeSnapshot(state))).length === 0) return DONE;
+  if (applyTo(new CatalogState(state)).length === 0) return DONE;
   return () => {
     const outcomes = applyTo(state);
     return {

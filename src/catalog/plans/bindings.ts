@@ -2,9 +2,9 @@ import type { ChangeBinding } from "../commands.ts";
 import { checkOwner, requireExchange, requireQueue } from "../lookups.ts";
 import { checkFitsShortString, checkNotDefaultExchange, stripLineBreaks } from "../names.ts";
 import { DONE, type Plan } from "../outcome.ts";
-import { bindingCost } from "../quota.ts";
 import { type Binding, isQueue } from "../records.ts";
 import { checkMatchMode } from "../routing/headers-matcher.ts";
+import { bindingCost } from "../state/quota.ts";
 import type { CatalogState } from "../state.ts";
 
 export function planBind(state: CatalogState, command: ChangeBinding): Plan {
@@ -18,11 +18,11 @@ export function planBind(state: CatalogState, command: ChangeBinding): Plan {
   checkFitsShortString("routing key", binding.routingKey);
   if (source.type === "headers") checkMatchMode(binding.arguments);
   if (isQueue(destination)) checkOwner(destination, command.connectionId);
-  if (vhost.findBinding(binding) !== undefined) return DONE;
+  if (vhost.bindings.find(binding) !== undefined) return DONE;
 
   state.quota.checkRoomFor(bindingCost(binding));
   return () => {
-    vhost.addBinding(binding);
+    vhost.bindings.add(binding);
     return DONE;
   };
 }
@@ -34,7 +34,7 @@ export function planUnbind(state: CatalogState, command: ChangeBinding): Plan {
   const destination = (command.destinationKind === "queue" ? vhost.queues : vhost.exchanges).get(names.destination);
   if (source === undefined || destination === undefined) return DONE;
 
-  const binding = vhost.findBinding({
+  const binding = vhost.bindings.find({
     source,
     destination,
     routingKey: command.routingKey,

@@ -11,8 +11,8 @@ import {
   stripLineBreaks,
 } from "../names.ts";
 import { DONE, type Plan } from "../outcome.ts";
-import { exchangeCost } from "../quota.ts";
 import { ALTERNATE_EXCHANGE, EXCHANGE_TYPES, type ExchangeRecord, type ExchangeType } from "../records.ts";
+import { exchangeCost } from "../state/quota.ts";
 import type { CatalogState } from "../state.ts";
 
 export function planDeclareExchange(state: CatalogState, command: DeclareExchange): Plan {

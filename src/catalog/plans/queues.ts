@@ -7,8 +7,8 @@ import { locked } from "../lookups.ts";
 import { checkName, checkNotReserved, describe, stripLineBreaks } from "../names.ts";
 import { DONE, type Plan } from "../outcome.ts";
 import { argumentsWithType, checkArguments, checkSameArguments, queueTypeOf } from "../queue-arguments.ts";
-import { queueCost } from "../quota.ts";
 import type { QueueRecord } from "../records.ts";
+import { queueCost } from "../state/quota.ts";
 import type { CatalogState } from "../state.ts";
 
 export function planDeclareQueue(state: CatalogState, command: DeclareQueue): Plan {

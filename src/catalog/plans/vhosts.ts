@@ -3,8 +3,8 @@ import type { AddVhost, DeleteVhost, SetLimit, UpdateVhost } from "../commands.t
 import { checkLimits, limitsAfter } from "../limits.ts";
 import { checkName, checkOneOf, DEFAULT_EXCHANGE } from "../names.ts";
 import { ACCESS_CHANGED, DONE, type Plan } from "../outcome.ts";
-import { vhostCost } from "../quota.ts";
 import { type ExchangeRecord, QUEUE_TYPES, VHOST_LIMITS } from "../records.ts";
+import { vhostCost } from "../state/quota.ts";
 import type { CatalogState } from "../state.ts";
 
 const STANDARD_EXCHANGES: readonly Pick<ExchangeRecord, "name" | "type" | "internal">[] = [

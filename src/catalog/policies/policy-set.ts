@@ -1,7 +1,7 @@
-import { Ledger } from "../ledger.ts";
 import { Pattern } from "../patterns/pattern.ts";
-import type { Quota } from "../quota.ts";
 import { type Destination, isQueue, type Policy, type PolicyTarget } from "../records.ts";
+import { Ledger } from "../state/ledger.ts";
+import type { Quota } from "../state/quota.ts";
 import { suitsType } from "./keys.ts";
 
 interface Candidate {
@@ -17,8 +17,8 @@ export class PolicySet extends Ledger<Policy> {
   readonly #found = new WeakMap<Destination, { readonly winner: Candidate | undefined; readonly revision: number }>();
   #revision = 0;
 
-  constructor(quota: Quota) {
-    super(quota, "policy", ({ name }) => name);
+  constructor(quota: Quota, base?: PolicySet) {
+    super(quota, "policy", ({ name }) => name, base);
   }
 
   override put(policy: Policy): void {
@@ -32,7 +32,8 @@ export class PolicySet extends Ledger<Policy> {
     super.delete(name);
     this.#revision++;
     const at = this.#ranked.findIndex(({ policy }) => policy.name === name);
-    this.#ranked.splice(at, 1);
+    // A draft has not ranked the policies of its base.
+    if (at >= 0) this.#ranked.splice(at, 1);
   }
 
   /** Worked out when asked for, so a change costs nothing for each queue, and no policy is tried on a name twice. */

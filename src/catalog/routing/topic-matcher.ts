@@ -9,8 +9,9 @@ const ANY_WORDS = "#";
 interface TrieNode {
   readonly word: string;
   readonly parent: TrieNode | undefined;
-  readonly children: Map<string, TrieNode>;
-  readonly bindings: Set<Binding>;
+  // Most nodes need only one of these two, and an empty collection takes more memory than the node itself.
+  children: Map<string, TrieNode> | undefined;
+  bindings: Set<Binding> | undefined;
 }
 
 /**
@@ -23,23 +24,25 @@ export class TopicMatcher implements Matcher {
   add(binding: Binding): void {
     let node = this.#root;
     for (const word of wordsOf(binding.routingKey)) {
+      node.children ??= new Map();
       const child = node.children.get(word) ?? newNode(word, node);
       node.children.set(word, child);
       node = child;
     }
+    node.bindings ??= new Set();
     node.bindings.add(binding);
   }
 
   remove(binding: Binding): void {
     let node = this.#root;
     for (const word of wordsOf(binding.routingKey)) {
-      const child = node.children.get(word);
+      const child = node.children?.get(word);
       assert(child !== undefined, "a binding's pattern is in the trie");
       node = child;
     }
-    node.bindings.delete(binding);
-    while (node.parent !== undefined && node.bindings.size === 0 && node.children.size === 0) {
-      node.parent.children.delete(node.word);
+    node.bindings?.delete(binding);
+    while (node.parent !== undefined && !node.bindings?.size && !node.children?.size) {
+      node.parent.children?.delete(node.word);
       node = node.parent;
     }
   }
@@ -49,7 +52,7 @@ export class TopicMatcher implements Matcher {
     for (const key of keys) this.#findEnds(wordsOf(key), ends);
     const matches: Binding[] = [];
     for (const node of ends) {
-      for (const binding of node.bindings) matches.push(binding);
+      for (const binding of node.bindings ?? []) matches.push(binding);
     }
     return matches;
   }
@@ -65,6 +68,7 @@ export class TopicMatcher implements Matcher {
     const visit = (node: TrieNode, places: bigint): void => {
       if (places >= end) ends.add(node);
       const { children } = node;
+      if (!children) return;
       const anyWords = children.get(ANY_WORDS);
       // All places from the lowest on.
       if (anyWords) visit(anyWords, (end << 1n) - (places & -places));
@@ -81,7 +85,7 @@ export class TopicMatcher implements Matcher {
 }
 
 function newNode(word: string, parent: TrieNode | undefined): TrieNode {
-  return { word, parent, children: new Map(), bindings: new Set() };
+  return { word, parent, children: undefined, bindings: undefined };
 }
 
 /** A word may be empty, but the empty key has none. */

@@ -1,6 +1,6 @@
-import { AmqpError } from "../amqp/errors.ts";
-import { encodeBareTable } from "../amqp/field-table-codec.ts";
-import type { Binding, ExchangeRecord, QueueRecord, VhostRecord } from "./records.ts";
+import { AmqpError } from "../../amqp/errors.ts";
+import { encodeBareTable } from "../../amqp/field-table-codec.ts";
+import type { Binding, ExchangeRecord, QueueRecord, VhostRecord } from "../records.ts";
 
 // The limits are for the whole cluster. They are not settings, because every replica must refuse the same commands.
 const COUNT_LIMITS = {
@@ -25,16 +25,32 @@ export interface Cost {
 export class Quota {
   readonly #counts = { vhost: 0, user: 0, exchange: 0, queue: 0, binding: 0, permission: 0, policy: 0, parameter: 0 };
   #textBytes = 0;
+  #whole: Quota | undefined;
+
+  /** One that charges this one, and knows how much, so that it can give all of that back at once. */
+  part(): Quota {
+    const part = new Quota();
+    part.#whole = this;
+    return part;
+  }
+
+  copy(): Quota {
+    const copy = new Quota();
+    Object.assign(copy.#counts, this.#counts);
+    copy.#textBytes = this.#textBytes;
+    return copy;
+  }
 
   /** `replaced` is the cost of an object that gives way to the new one. */
   checkRoomFor({ kind, textBytes }: Cost, replaced?: Cost): void {
-    if (replaced === undefined && this.#counts[kind] >= COUNT_LIMITS[kind]) {
+    const whole = this.#whole ?? this;
+    if (replaced === undefined && whole.#counts[kind] >= COUNT_LIMITS[kind]) {
       throw new AmqpError(
         "PRECONDITION_FAILED",
         `cannot add ${kind}: ${kind} limit (${COUNT_LIMITS[kind]}) is reached`,
       );
     }
-    if (this.#textBytes + textBytes - (replaced?.textBytes ?? 0) > TEXT_LIMIT_MIB * 2 ** 20) {
+    if (whole.#textBytes + textBytes - (replaced?.textBytes ?? 0) > TEXT_LIMIT_MIB * 2 ** 20) {
       throw new AmqpError(
         "PRECONDITION_FAILED",
         `cannot add ${kind}: the limit on all names and arguments together (${TEXT_LIMIT_MIB} MiB) is reached`,
@@ -43,13 +59,23 @@ export class Quota {
   }
 
   charge({ kind, textBytes }: Cost): void {
-    this.#counts[kind]++;
-    this.#textBytes += textBytes;
+    this.#add(kind, 1, textBytes);
   }
 
   refund({ kind, textBytes }: Cost): void {
-    this.#counts[kind]--;
-    this.#textBytes -= textBytes;
+    this.#add(kind, -1, -textBytes);
+  }
+
+  refundAll(): void {
+    for (const kind of Object.keys(COUNT_LIMITS) as Cost["kind"][]) {
+      this.#add(kind, -this.#counts[kind], -this.#textBytes);
+    }
+  }
+
+  #add(kind: Cost["kind"], count: number, textBytes: number): void {
+    this.#counts[kind] += count;
+    this.#textBytes += textBytes;
+    if (this.#whole) this.#whole.#add(kind, count, textBytes);
   }
 }
 
@@ -68,7 +94,13 @@ export function queueCost(queue: QueueRecord): Cost {
 export function bindingCost({ source, destination, routingKey, arguments: table }: Binding): Cost {
   return {
     kind: "binding",
-    textBytes: sizeOf(source.vhost, source.name, destination.name, routingKey, encodeBareTable(table)),
+    textBytes: sizeOf(
+      source.vhost,
+      source.name,
+      destination.name,
+      routingKey,
+      table.size > 0 ? encodeBareTable(table) : "",
+    ),
   };
 }
 

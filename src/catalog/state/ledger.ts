@@ -1,17 +1,20 @@
 import { isDeepStrictEqual } from "node:util";
-import { DONE, type Outcome, type Plan } from "./outcome.ts";
+import { DONE, type Outcome, type Plan } from "../outcome.ts";
+import { mapOver } from "./overlay.ts";
 import type { Cost, Quota } from "./quota.ts";
 
 export type Listing<Entry extends object> = Pick<Ledger<Entry>, "size" | "get" | "values">;
 
 /** Records of one kind that replace one another by key, and count against the quota. */
 export class Ledger<Entry extends object> {
-  readonly #entries = new Map<string, Entry>();
+  readonly #entries: Map<string, Entry>;
   readonly #quota: Quota;
   readonly #kind: Cost["kind"];
   readonly #keyOf: (entry: Entry) => string;
 
-  constructor(quota: Quota, kind: Cost["kind"], keyOf: (entry: Entry) => string) {
+  /** With a `base`, it is a draft of that. */
+  constructor(quota: Quota, kind: Cost["kind"], keyOf: (entry: Entry) => string, base?: Ledger<Entry>) {
+    this.#entries = mapOver(base ? base.#entries : undefined);
     this.#quota = quota;
     this.#kind = kind;
     this.#keyOf = keyOf;

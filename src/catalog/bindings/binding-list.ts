@@ -1,0 +1,26 @@
+import { type HeldBinding, isPresent } from "./held-binding.ts";
+
+/** Bindings in the order in which they were added. Unlike a set, it lets go of very many at almost no cost. */
+export class BindingList {
+  /** Removed ones stay until they are three in four. */
+  #bindings: HeldBinding[] = [];
+  #size = 0;
+
+  get size(): number {
+    return this.#size;
+  }
+
+  add(binding: HeldBinding): void {
+    this.#bindings.push(binding);
+    this.#size++;
+  }
+
+  /** One of its bindings is no longer present. */
+  noteRemoval(): void {
+    if (4 * --this.#size < this.#bindings.length) this.#bindings = this.toArray();
+  }
+
+  toArray(): HeldBinding[] {
+    return this.#bindings.filter(isPresent);
+  }
+}

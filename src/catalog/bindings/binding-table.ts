@@ -1,0 +1,136 @@
+import { assert } from "../../platform/assert.ts";
+import type { Binding, Destination, ExchangeRecord } from "../records.ts";
+import { matcherFor } from "../routing/matcher.ts";
+import type { Quota } from "../state/quota.ts";
+import { BindingList } from "./binding-list.ts";
+import { HeldBinding, identityOf } from "./held-binding.ts";
+import { Page } from "./page.ts";
+import { SourceIndex, type Sweeper } from "./source-index.ts";
+
+/** One vhost's bindings, in the order in which they were made, and indexed from both of their ends. */
+export class BindingTable {
+  readonly #quota: Quota;
+  readonly #sweeper: Sweeper;
+  readonly #base: BindingTable | undefined;
+  // None of these three has an empty entry.
+  readonly #pages: Page[] = [];
+  readonly #bySource = new Map<ExchangeRecord, SourceIndex>();
+  readonly #byDestination = new Map<Destination, BindingList>();
+  #size = 0;
+
+  /** With a `base`, it is a draft of that: `find` sees the bindings of both. */
+  constructor(quota: Quota, sweeper: Sweeper, base?: BindingTable) {
+    this.#quota = quota;
+    this.#sweeper = sweeper;
+    this.#base = base;
+  }
+
+  get size(): number {
+    return this.#size;
+  }
+
+  get pages(): readonly Page[] {
+    return this.#pages;
+  }
+
+  /** It may change meanwhile, and a binding that stays is reached once. */
+  *[Symbol.iterator](): Generator<Binding> {
+    for (const page of [...this.#pages]) yield* page.bindings.toArray();
+  }
+
+  /** There is none while the exchange is the source of no binding. */
+  from(source: ExchangeRecord): SourceIndex | undefined {
+    return this.#bySource.get(source);
+  }
+
+  find(like: Binding): HeldBinding | undefined {
+    const identity = identityOf(like);
+    return this.from(like.source)?.find(identity) ?? this.#base?.from(like.source)?.find(identity);
+  }
+
+  /** A restored table begins its pages where the original did, so that the snapshots of the two stay the same. */
+  add(given: Binding, beginsPage: boolean = false): void {
+    const binding = new HeldBinding(given);
+    const { source, destination, textBytes } = binding;
+    const index = this.from(source) ?? new SourceIndex(this.#base ? undefined : matcherFor(source.type));
+    index.add(binding);
+    this.#bySource.set(source, index);
+    const incoming = this.#byDestination.get(destination) ?? new BindingList();
+    incoming.add(binding);
+    this.#byDestination.set(destination, incoming);
+    const last = this.#pages.at(-1);
+    if (!last || last.isFull || beginsPage) {
+      // Now, so that the first snapshot after a large import does not have to encode all of it.
+      last?.line(source.vhost);
+      this.#pages.push(new Page());
+    }
+    this.#pages.at(-1)?.add(binding);
+    this.#size++;
+    this.#quota.charge({ kind: "binding", textBytes });
+  }
+
+  remove(binding: HeldBinding): void {
+    this.#release(binding);
+    this.#leaveDestination(binding);
+    this.#leaveSource(binding);
+  }
+
+  /** Returns the exchanges that have lost their last binding. */
+  removeAllTo(destination: Destination): ExchangeRecord[] {
+    const unused: ExchangeRecord[] = [];
+    for (const binding of this.#byDestination.get(destination)?.toArray() ?? []) {
+      this.#release(binding);
+      if (this.#leaveSource(binding)) unused.push(binding.source);
+    }
+    this.#byDestination.delete(destination);
+    return unused;
+  }
+
+  removeAllFrom(source: ExchangeRecord): void {
+    this.from(source)?.forEach((binding) => {
+      this.#release(binding);
+      this.#leaveDestination(binding);
+    });
+    this.#dropIndex(source);
+  }
+
+  /** For a vhost that ends, and gives back its part of the quota as a whole. */
+  clear(): void {
+    for (const source of this.#bySource.keys()) this.#dropIndex(source);
+    this.#byDestination.clear();
+    this.#pages.length = 0;
+    this.#size = 0;
+  }
+
+  #leaveDestination(binding: HeldBinding): void {
+    const incoming = this.#byDestination.get(binding.destination);
+    assert(incoming, "a binding is indexed by its destination");
+    incoming.noteRemoval();
+    if (incoming.size === 0) this.#byDestination.delete(binding.destination);
+  }
+
+  /** Returns whether it was the last of its source. */
+  #leaveSource(binding: HeldBinding): boolean {
+    const index = this.from(binding.source);
+    assert(index, "a binding is indexed by its source");
+    index.remove(binding);
+    if (index.size === 0) this.#dropIndex(binding.source);
+    else this.#sweeper.add(index);
+    return index.size === 0;
+  }
+
+  #dropIndex(source: ExchangeRecord): void {
+    const index = this.from(source);
+    if (index) this.#sweeper.drop(index);
+    this.#bySource.delete(source);
+  }
+
+  #release(binding: HeldBinding): void {
+    const { page, textBytes } = binding;
+    assert(page, "a binding is removed once");
+    page.remove(binding);
+    if (page.bindings.size === 0) this.#pages.splice(this.#pages.indexOf(page), 1);
+    this.#size--;
+    this.#quota.refund({ kind: "binding", textBytes });
+  }
+}
