@@ -22,6 +22,7 @@ import {
 } from "./plans/users.ts";
 import { planAddVhost, planDeleteVhost, planSetVhostLimit, planUpdateVhost } from "./plans/vhosts.ts";
 import { mergeDefinitions, mergeIntoArguments } from "./policies/keys.ts";
+import type { UnappliedPolicy } from "./policies/policy-set.ts";
 import type { Definition, Destination, GlobalParameter, NodeRecord, QueueRecord, UserRecord } from "./records.ts";
 import { decodeSnapshot, SnapshotWriter } from "./snapshot.ts";
 import type { Listing } from "./state/ledger.ts";
@@ -111,6 +112,12 @@ export class Catalog {
     const [policy, operatorPolicy] = [vhost?.policies.of(resource), vhost?.operatorPolicies.of(resource)];
     const definition = mergeDefinitions(policy?.definition, operatorPolicy?.definition);
     return { policy: policy?.name, operatorPolicy: operatorPolicy?.name, definition };
+  }
+
+  /** The policies, and then the operator policies, that match the queue's name in vain. */
+  unappliedPoliciesOf(queue: QueueRecord): UnappliedPolicy[] {
+    const vhost = this.vhost(queue.vhost);
+    return vhost ? [...vhost.policies.unappliedTo(queue), ...vhost.operatorPolicies.unappliedTo(queue)] : [];
   }
 
   /** The queue's arguments with its policies merged in, under their `x-` names. */

@@ -28,7 +28,7 @@ export interface Vhost extends Pick<Topology, "name" | "record" | "queues" | "ex
   readonly permissions: Listing<Permission>;
   /** By `topicPermissionKey`. */
   readonly topicPermissions: Listing<TopicPermission>;
-  readonly policies: Listing<Policy> & Pick<PolicySet, "of">;
+  readonly policies: Listing<Policy> & Pick<PolicySet, "of" | "unappliedTo">;
   readonly operatorPolicies: Vhost["policies"];
 }
 

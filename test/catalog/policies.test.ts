@@ -61,6 +61,27 @@ test("after any changes, the matching policy of the highest priority wins, in a 
   );
 });
 
+// As RabbitMQ 4.2.5 applies them.
+test.each([
+  ["queue-version", 2, "classic quorum"],
+  ["queue-leader-locator", "balanced", "classic quorum"],
+  ["alternate-exchange", "x", "classic quorum"],
+  ["consumer-timeout", 1, "classic quorum"],
+  ["overflow", "reject-publish-dlx", "classic quorum"],
+  ["queue-mode", "lazy", "classic"],
+  ["queue-master-locator", "min-masters", "classic"],
+  ["delivery-limit", -2, "quorum"],
+  ["dead-letter-strategy", "at-least-once", "quorum"],
+  ["max-in-memory-length", 1, "quorum"],
+  ["max-in-memory-bytes", 1, "quorum"],
+  ["target-group-size", 3, "quorum"],
+])("a policy with %s = %j applies to: %s", (key, value, types) => {
+  const policy = putPolicy("p", "", { [key]: value, "dead-letter-exchange": "x" });
+  const catalog = catalogWith(declareQueue("classic"), declareQueue("quorum", QUORUM), policy);
+  const served = [...catalog.queues()].filter((queue) => catalog.argumentsOf(queue).has("x-dead-letter-exchange"));
+  expect(served.map(({ name }) => name).join(" ")).toBe(types);
+});
+
 test("a policy gives an exchange its alternate, unless it has its own", () => {
   const catalog = catalogWith(
     declareQueue("q"),

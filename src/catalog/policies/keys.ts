@@ -51,7 +51,7 @@ const KEYS: ReadonlyMap<string, Key> = new Map(
     "max-in-memory-bytes": { ...whole(0), ...LIMIT, onlyFor: "quorum" },
     overflow: { ...oneOf(...OVERFLOWS), isForOperators: true },
     "delivery-limit": {
-      ...whole(-1),
+      ...whole(Number.MIN_SAFE_INTEGER),
       onlyFor: "quorum",
       isForOperators: true,
       // A negative limit means none.
@@ -59,9 +59,13 @@ const KEYS: ReadonlyMap<string, Key> = new Map(
     },
     "consumer-timeout": { ...whole(1), stricter: Math.min },
     "queue-mode": { ...oneOf("default", "lazy"), onlyFor: "classic" },
-    "queue-version": { ...oneOf(1, 2), onlyFor: "classic", isForOperators: true },
+    "queue-version": { ...oneOf(1, 2), isForOperators: true },
     "queue-leader-locator": oneOf(...LEADER_LOCATORS),
-    "queue-master-locator": { ...oneOf("client-local", "balanced", "random", "min-masters"), onlyFor: "classic" },
+    "queue-master-locator": {
+      ...oneOf("client-local", "balanced", "random", "min-masters"),
+      onlyFor: "classic",
+      isForOperators: true,
+    },
     "target-group-size": { ...whole(1), onlyFor: "quorum", isForOperators: true, stricter: Math.max },
   }),
 );
@@ -78,8 +82,9 @@ export function checkDefinition({ name, definition, isOperator }: Policy): void 
   }
 }
 
-export function suitsType({ definition }: Policy, type: QueueType): boolean {
-  return Object.keys(definition).every((key) => (KEYS.get(key)?.onlyFor ?? type) === type);
+/** The keys that make the policy pass over a queue of this type. */
+export function keysUnfitFor(type: QueueType, { definition }: Policy): string[] {
+  return Object.keys(definition).filter((key) => (KEYS.get(key)?.onlyFor ?? type) !== type);
 }
 
 /** What a policy and an operator policy say together. */

@@ -1,8 +1,16 @@
 import { Pattern } from "../patterns/pattern.ts";
-import { type Destination, isQueue, type Policy, type PolicyTarget } from "../records.ts";
+import { type Destination, isQueue, type Policy, type QueueRecord } from "../records.ts";
 import { Ledger } from "../state/ledger.ts";
 import type { Quota } from "../state/quota.ts";
-import { suitsType } from "./keys.ts";
+import { keysUnfitFor } from "./keys.ts";
+
+const UNAPPLIED_SHOWN = 10;
+
+/** A policy whose pattern matches a queue that does not get it. */
+export interface UnappliedPolicy {
+  readonly policy: Policy;
+  readonly reason: string;
+}
 
 interface Candidate {
   readonly policy: Policy;
@@ -15,6 +23,7 @@ export class PolicySet extends Ledger<Policy> {
   /** The strongest first. */
   readonly #ranked: Candidate[] = [];
   readonly #found = new WeakMap<Destination, { readonly winner: Candidate | undefined; readonly revision: number }>();
+  readonly #unapplied = new WeakMap<QueueRecord, { readonly list: UnappliedPolicy[]; readonly revision: number }>();
   #revision = 0;
 
   constructor(quota: Quota, base?: PolicySet) {
@@ -47,6 +56,22 @@ export class PolicySet extends Ledger<Policy> {
     this.#found.set(resource, { winner, revision: this.#revision });
     return winner?.policy;
   }
+
+  /** The strongest few, without those that are only for exchanges. */
+  unappliedTo(queue: QueueRecord): readonly UnappliedPolicy[] {
+    if (this.size === 0) return [];
+    const last = this.#unapplied.get(queue);
+    if (last?.revision === this.#revision) return last.list;
+    const winner = this.of(queue);
+    const list: UnappliedPolicy[] = [];
+    for (const { policy, pattern } of this.#ranked) {
+      if (policy === winner || policy.applyTo === "exchanges" || !pattern.test(queue.name)) continue;
+      const reason = whyUnfit(policy, queue) ?? whyOutranked(policy, winner as Policy);
+      if (list.push({ policy, reason }) === UNAPPLIED_SHOWN) break;
+    }
+    this.#unapplied.set(queue, { list, revision: this.#revision });
+    return list;
+  }
 }
 
 /** RabbitMQ leaves a tie to chance. */
@@ -56,7 +81,16 @@ function outranks(a: Policy, b: Policy): boolean {
 
 function applies({ policy, pattern }: Candidate, resource: Destination): boolean {
   if (!pattern.test(resource.name)) return false;
-  const targets: PolicyTarget[] = isQueue(resource) ? ["queues", `${resource.type}_queues`] : ["exchanges"];
-  const isTarget = policy.applyTo === "all" || targets.includes(policy.applyTo);
-  return isTarget && (!isQueue(resource) || suitsType(policy, resource.type));
+  if (!isQueue(resource)) return policy.applyTo === "all" || policy.applyTo === "exchanges";
+  return whyUnfit(policy, resource) === undefined;
+}
+
+function whyUnfit(policy: Policy, { type }: QueueRecord): string | undefined {
+  if (!["all", "queues", `${type}_queues`].includes(policy.applyTo)) return `its apply-to is ${policy.applyTo}`;
+  const keys = keysUnfitFor(type, policy);
+  return keys.length > 0 ? `it has ${keys.join(" and ")}, which a ${type} queue does not take` : undefined;
+}
+
+function whyOutranked(policy: Policy, { name, priority }: Policy): string {
+  return `'${name}' has ${priority === policy.priority ? "the same priority and comes first by name" : "a higher priority"}`;
 }

@@ -1,4 +1,5 @@
 import type { CommandModule } from "yargs";
+import { stringifyExactly } from "../../amqp/exact-json.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { textFlag } from "../flags.ts";
 import { apiCommand } from "./command.ts";
@@ -47,10 +48,13 @@ function isAmong(fields: readonly string[], column: string): boolean {
 }
 
 function tableOf(rows: readonly object[], columns: readonly string[]): Report {
-  const cellOf = (value: unknown): string =>
-    typeof value === "object" && value !== null && !Array.isArray(value) ? JSON.stringify(value) : String(value ?? "");
   const cells = rows.map((row) => Object.fromEntries(columns.map((column) => [column, cellOf(fieldAt(row, column))])));
   return { json: rows, lines: table(cells, columns) };
+}
+
+function cellOf(value: unknown): string {
+  if (Array.isArray(value)) return value.map(cellOf).join();
+  return typeof value === "object" && value !== null ? stringifyExactly(value) : String(value ?? "");
 }
 
 function fieldAt(row: object, column: string): unknown {

@@ -1,5 +1,6 @@
 import type { CommandModule } from "yargs";
 import type { ChangedBody, MemberBody } from "../../admin/api/member-routes.ts";
+import type { QueueRow } from "../../admin/api/reports/queues.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup, DEFAULT_VHOST, VHOST_FLAG } from "../api/command.ts";
 import { HELD_BY_COLUMNS, listCommand } from "../api/list.ts";
@@ -71,6 +72,22 @@ const members = apiCommand({
   },
 });
 
+const policies = apiCommand({
+  command: "policies <queue>",
+  describe: "Show the policies that match a queue, and why any of them does not apply",
+  flags: (parser) => parser.positional("queue", nameArgument("queue")).options(VHOST_FLAG),
+  async run(api, { vhost = DEFAULT_VHOST, queue }): Promise<Report> {
+    const row = await api.call<QueueRow>("GET", path`/queues/${vhost}/${queue}`);
+    const rows = [
+      ...(["policy", "operator_policy"] as const).flatMap((kind) =>
+        row[kind] === null ? [] : [{ name: row[kind], kind, applies: "yes", reason: null }],
+      ),
+      ...row.unapplied_policies.map(({ name, kind, reason }) => ({ name, kind, applies: "no", reason })),
+    ];
+    return { json: rows, lines: table(rows, ["name", "kind", "applies", "reason"]) };
+  },
+});
+
 function move(change: keyof typeof MOVES): CommandModule {
   const { method, verb, describe, result } = MOVES[change];
   return apiCommand({
@@ -110,6 +127,7 @@ export const queueCommands: CommandModule = commandGroup("queue", "List, purge, 
   list,
   purge,
   remove,
+  policies,
   members,
   move("grow"),
   move("shrink"),

@@ -43,6 +43,7 @@ export interface QueueRow extends Partial<Figures>, PolicyFields {
   readonly durable: boolean;
   readonly auto_delete: boolean;
   readonly exclusive: boolean;
+  readonly unapplied_policies: readonly { name: string; kind: "policy" | "operator_policy"; reason: string }[];
   readonly arguments: JsonTable;
   readonly state: "running" | "flow" | "electing" | "minority" | "down";
   readonly node: string;
@@ -101,6 +102,11 @@ export class QueueReports {
       type,
       exclusive: record.owner !== undefined,
       ...policyFields(catalog, record),
+      unapplied_policies: catalog.unappliedPoliciesOf(record).map(({ policy: { name, isOperator }, reason }) => ({
+        name,
+        kind: isOperator ? "operator_policy" : "policy",
+        reason,
+      })),
       state: led ? (led.figures.held_by ? "flow" : "running") : trouble,
       node: nameOf(led?.leader ?? (members[0] as string)),
       leader: led ? nameOf(led.leader) : null,
