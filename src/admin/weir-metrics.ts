@@ -2,6 +2,7 @@
 
 import { CONNECTION_STATES } from "../connection/connection.ts";
 import { GATES, type Holds, type HoldTotals } from "../flow/holds.ts";
+import type { Pool } from "../flow/pool.ts";
 import { sum } from "../platform/sum.ts";
 import { channelName } from "./channel-name.ts";
 import type { Labels, MetricSet } from "./metric-set.ts";
@@ -77,6 +78,20 @@ function addFlow(metrics: MetricSet, { context, listener, broker, queueHolds, me
   );
   metrics.gauge("weir_reserved_bytes", "Large messages that have begun to arrive", [], () =>
     sum(context.reservations.pools, (pool) => pool.usedBytes),
+  );
+  const ofPools = (read: (pool: Pool) => number) => (): [Labels, number][] =>
+    context.pools.all.map((pool) => [{ pool: pool.name.replace(/[A-Z]/, "_$&").toLowerCase() }, read(pool)]);
+  metrics.gauge(
+    "weir_pool_used_bytes",
+    "Memory that waits, by its pool",
+    ["pool"],
+    ofPools((pool) => pool.usedBytes),
+  );
+  metrics.gauge(
+    "weir_pool_limit_bytes",
+    "The size of each pool",
+    ["pool"],
+    ofPools((pool) => pool.limitBytes),
   );
   metrics.counter("weir_messages_dropped_total", "Messages that a rule has removed for good", ["reason"], () =>
     Object.entries(counters.dropped).map(([reason, count]) => [{ reason }, count]),

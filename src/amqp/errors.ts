@@ -48,6 +48,11 @@ export class AmqpError extends Error {
   }
 }
 
+/** For a `catch`: only a refusal is explained by what a client sent. Anything else is a fault, which ends the node. */
+export function rethrowUnlessRefusal(error: unknown): asserts error is AmqpError {
+  if (!(error instanceof AmqpError)) throw error;
+}
+
 export function refusal(reason: string): AmqpError {
   return new AmqpError("PRECONDITION_FAILED", reason);
 }

@@ -5,6 +5,7 @@ import { passwordMatches } from "../catalog/passwords.ts";
 import type { UserRecord } from "../catalog/records.ts";
 import { Budget } from "../flow/budget.ts";
 import { ChunkPool } from "../flow/chunk-pool.ts";
+import type { Pools } from "../flow/pools.ts";
 import type { Groups } from "../groups/groups.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
@@ -22,6 +23,7 @@ import { Replies } from "./replies.ts";
 export interface BrokerOptions {
   readonly settings: Settings;
   readonly groups: Groups;
+  readonly pools: Pools;
   readonly clock: Clock;
   readonly random: Random;
   readonly logger: Logger;
@@ -57,7 +59,7 @@ export class Broker {
       softLimit: settings["quorum_queue.commands_soft_limit"],
     };
     this.census = new Census(groups, clock);
-    this.budget = new Budget(settings["flow.budget"]);
+    this.budget = new Budget(settings["flow.budget"], options.pools.stuck);
     this.replies = new Replies(groups, this.counters);
     groups.queues.courierFor = (queue): DeadLetterCourier => new DeadLetterCourier(queue, this);
     this.placer = new Placer(groups, random);

@@ -133,7 +133,7 @@ export class Caller implements Origin {
     const isForgotten = (member: string): boolean =>
       member !== groups.identity.member && groups.catalog.forgotten.has(member);
     const outcome = await declared.catch((error: Error) =>
-      members.some(isForgotten) ? undefined : Promise.reject(error),
+      error instanceof AmqpError && members.some(isForgotten) ? undefined : Promise.reject(error),
     );
     if (!outcome) return GONE;
     const { queue: record, createdQueues } = outcome;

@@ -1,5 +1,5 @@
 import type { Groups } from "../groups/groups.ts";
-import type { Procedure } from "../peers/calls.ts";
+import { ifFailed, type Procedure } from "../peers/calls.ts";
 import type { Clock } from "../platform/clock.ts";
 
 /** A node that takes longer counts as having no clients, so that it holds up no login. */
@@ -49,7 +49,8 @@ export class Census {
       const timer = this.#clock.after(PATIENCE_MS, () => resolve([]));
       void this.#groups.calls
         .call(member, COUNT, tallies)
-        .then(resolve, () => resolve([]))
+        .catch(ifFailed<number[]>([]))
+        .then(resolve)
         .then(() => timer.cancel());
     });
   }

@@ -3,7 +3,7 @@ import type { MoveQueue } from "../catalog/commands.ts";
 import { holdersOf } from "../catalog/plans/nodes.ts";
 import type { Groups } from "../groups/groups.ts";
 import type { QueueClient } from "../groups/queue-client.ts";
-import type { Procedure } from "../peers/calls.ts";
+import { ifFailed, type Procedure } from "../peers/calls.ts";
 import { OPERATION_PATIENCE_MS, requireMajority } from "./node-operations.ts";
 
 export interface MemberStatus {
@@ -39,7 +39,7 @@ export class MemberOperations {
     return Promise.all(
       holdersOf(record).map(async (member) => ({
         node: catalog.nodes.get(member)?.name ?? member,
-        ...(await calls.call(member, MEMBER_STATUS, record.id).catch(() => ({ role: "down" as const }))),
+        ...(await calls.call(member, MEMBER_STATUS, record.id).catch(ifFailed({ role: "down" }))),
       })),
     );
   }
@@ -67,7 +67,7 @@ export class MemberOperations {
     const moves = [...planBalance(led, isAble)];
     for (const [{ record, leaderMember = "" }, successor] of moves) {
       // A leader that has just gone leaves nothing to hand over.
-      void calls.call(leaderMember, HAND_OVER, { queue: record.id, successor }).catch(() => {});
+      void calls.call(leaderMember, HAND_OVER, { queue: record.id, successor }).catch(ifFailed(undefined));
     }
     const doneCount = (): number => moves.filter(([queue, successor]) => queue.leaderMember === successor).length;
     await peers.within(HAND_OVER_PATIENCE_MS, () => doneCount() === moves.length);

@@ -4,7 +4,7 @@ import { holdersOf } from "../catalog/plans/nodes.ts";
 import type { NodeRecord, QueueRecord } from "../catalog/records.ts";
 import type { Resource } from "../flow/alarms.ts";
 import type { Groups } from "../groups/groups.ts";
-import type { Procedure } from "../peers/calls.ts";
+import { ifFailed, type Procedure } from "../peers/calls.ts";
 import { formatAddress } from "../platform/network.ts";
 
 /** How long an operation waits to see its change through. The cluster goes on with it after that. */
@@ -121,7 +121,7 @@ export class NodeOperations {
   async #votersOf(queue: QueueRecord): Promise<readonly string[]> {
     const holders = holdersOf(queue);
     const views = await Promise.all(
-      holders.map((holder) => this.#groups.calls.call(holder, GROUP_VIEW, queue.id).catch(() => undefined)),
+      holders.map((holder) => this.#groups.calls.call(holder, GROUP_VIEW, queue.id).catch(ifFailed(undefined))),
     );
     const [latest] = views
       .flatMap((view) => (view?.voters.length ? [view] : []))

@@ -1,4 +1,4 @@
-import { AmqpError } from "../amqp/errors.ts";
+import { AmqpError, rethrowUnlessRefusal } from "../amqp/errors.ts";
 import { readExpiration } from "../amqp/expiration.ts";
 import { PropertyScan } from "../amqp/properties.ts";
 import { PropertyList } from "../amqp/property-list.ts";
@@ -68,16 +68,22 @@ export class Publisher {
   gateAhead(message: Publication, wake: () => void): Cause | undefined {
     const { budget } = this.#caller.broker;
     if (budget.pooledBytes === 0) return undefined;
-    try {
-      for (const queue of this.check(message)) {
-        const cause = budget.find(queue)?.gate(wake);
-        if (cause) return cause;
-      }
-    } catch (error) {
-      // It is refused when it is whole, in its turn.
-      if (!(error instanceof AmqpError)) throw error;
+    for (const queue of this.queuesAhead(message) ?? []) {
+      const cause = budget.find(queue)?.gate(wake);
+      if (cause) return cause;
     }
     return undefined;
+  }
+
+  /** Where a message whose body is still to come would go. Undefined if it will be refused, when it is whole. */
+  queuesAhead(message: Publication): readonly QueueClient[] | undefined {
+    try {
+      // A copy, since routing may change the properties.
+      return this.check(message.clone());
+    } catch (error) {
+      rethrowUnlessRefusal(error);
+      return undefined;
+    }
   }
 
   #nameReplyTo(properties: Slice): void {

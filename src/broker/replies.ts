@@ -1,5 +1,5 @@
 import type { Groups } from "../groups/groups.ts";
-import type { Procedure } from "../peers/calls.ts";
+import { ifFailed, type Procedure } from "../peers/calls.ts";
 import { MessageView } from "../queue/message-layout.ts";
 import type { Counters } from "./counters.ts";
 
@@ -49,6 +49,6 @@ export class Replies {
 
   #reach(vhost: string, name: string, blobs: Buffer[]): Promise<boolean> {
     const [member = ""] = name.slice(REPLY_PREFIX.length).split(".");
-    return this.#groups.calls.call(member, REACH, { vhost, name }, blobs).catch(() => false);
+    return this.#groups.calls.call(member, REACH, { vhost, name }, blobs).catch(ifFailed(false));
   }
 }

@@ -3,7 +3,8 @@ import { copyBytes, readUint16, readUint64 } from "../amqp/fast-bytes.ts";
 import { CONTENT_HEADER_PREFIX_BYTES } from "../amqp/frames.ts";
 import { methodIds } from "../amqp/methods.ts";
 import { Publication } from "../broker/publication.ts";
-import { LARGE_BYTES } from "../flow/reservations.ts";
+import type { Cause } from "../flow/holds.ts";
+import { LARGE_BYTES } from "../flow/pools.ts";
 import type { Frame } from "./frame-stream.ts";
 import type { UnfinishedBodies } from "./unfinished-bodies.ts";
 
@@ -28,6 +29,7 @@ export class Assembler {
   #bodyBytes = 0;
   #missingBytes = 0;
   #parts: Buffer | undefined;
+  #stagedBytes = 0;
 
   constructor(bodies: UnfinishedBodies, sink: AssemblerSink) {
     this.#bodies = bodies;
@@ -40,9 +42,21 @@ export class Assembler {
     return isLarge && this.#expects === "body" && !this.#parts ? this.#message : undefined;
   }
 
-  /** Whether the large message may come in now. */
-  reserve(): boolean {
-    return this.#bodies.reserve(this, this.#bodyBytes);
+  get hasReserved(): boolean {
+    return this.#bodies.first === this && this.#bodies.hasReserved;
+  }
+
+  /** Returns why a message that will be staged must wait before its header. */
+  gateHeader({ bytes, start, end }: Frame): Cause | undefined {
+    if (end - start < CONTENT_HEADER_PREFIX_BYTES) return undefined;
+    return this.#bodies.gateStaging(end - start + readUint64(bytes, start + 4));
+  }
+
+  /** Returns why the large body must wait for room, if it must. */
+  gateLargeBody(isTransaction: boolean): Cause | undefined {
+    const bodies = this.#bodies;
+    const isStaged = isTransaction || bodies.first !== this || bodies.hasStaged;
+    return isStaged ? bodies.gateStaging(this.#bodyBytes) : bodies.reserve(this.#bodyBytes);
   }
 
   /** Throws unless a method may come now. */
@@ -74,6 +88,8 @@ export class Assembler {
     this.#expects = "body";
     if (this.#bodyBytes === 0) this.#finish();
     else if (this.#isTooLarge) this.#refuse();
+    else if (!this.#bodies.first) this.#bodies.first = this;
+    else this.#stage(end - start + (this.#bodyBytes > LARGE_BYTES ? 0 : this.#bodyBytes));
   }
 
   bodyFrame({ bytes, start, end }: Frame): void {
@@ -85,8 +101,7 @@ export class Assembler {
     if (length === this.#bodyBytes) {
       this.#message.body.set(bytes, start, end);
     } else if (!this.#isTooLarge) {
-      this.#parts ??= this.#bodies.allocate(this.#bodyBytes);
-      this.#bodies.gained(length);
+      this.#parts ??= this.#allocate();
       copyBytes(bytes, start, end, this.#parts, this.#bodyBytes - this.#missingBytes);
       this.#message.body.set(this.#parts, 0, this.#bodyBytes);
     }
@@ -94,7 +109,7 @@ export class Assembler {
     if (this.#missingBytes === 0) this.#finish();
   }
 
-  /** A flooding client's chunks nearly all end within a message, whose head would keep 64 KiB alive until its turn. */
+  /** For a message whose next frame is not the next to be read. Its head would keep a chunk of 64 KiB alive. */
   letGoOfChunk(): void {
     if (this.#expects === "method") return;
     this.#message.address.detach();
@@ -102,8 +117,8 @@ export class Assembler {
   }
 
   reset(): void {
-    if (this.largeHead) this.#bodies.stopWaiting();
-    this.#bodies.free(this, this.#parts);
+    this.#unstage();
+    if (this.#bodies.first === this) this.#bodies.endFirst();
     this.#parts = undefined;
     this.#message.clear();
     this.#expects = "method";
@@ -113,12 +128,30 @@ export class Assembler {
     return this.#bodyBytes > this.#bodies.maxMessageBytes;
   }
 
+  #allocate(): Buffer {
+    if (this.#bodyBytes > LARGE_BYTES && !this.hasReserved) this.#stage(this.#bodyBytes);
+    return Buffer.allocUnsafe(this.#bodyBytes);
+  }
+
+  #stage(bytes: number): void {
+    // A transaction refuses the connection's own message when it is whole, which closes only that channel.
+    this.#bodies.stage(bytes, this.#bodies.first === this ? undefined : "RESOURCE_ERROR");
+    this.#stagedBytes += bytes;
+  }
+
+  #unstage(): void {
+    this.#bodies.unstage(this.#stagedBytes);
+    this.#stagedBytes = 0;
+  }
+
   #refuse(): void {
     const problem = `message size ${this.#bodyBytes} is larger than configured max size ${this.#bodies.maxMessageBytes}`;
     this.#sink.refused(new AmqpError("PRECONDITION_FAILED", problem));
   }
 
   #finish(): void {
+    // First, since a transaction stages the message anew.
+    this.#unstage();
     if (!this.#isTooLarge) this.#sink.published(this.#message);
     this.reset();
   }

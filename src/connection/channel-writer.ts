@@ -62,13 +62,14 @@ export class ChannelWriter {
     bytes[at + 12] = multiple ? 1 : 0;
   }
 
-  deliver(lead: Buffer, tag: number, redelivered: boolean, message: MessageView): void {
+  /** `source` is what the outbox was asked for room for. */
+  deliver(lead: Buffer, tag: number, redelivered: boolean, message: MessageView, source: object | undefined): void {
     writeUint64(lead, lead.length - TAG_BYTES, tag);
     lead[lead.length - 1] = redelivered ? 1 : 0;
-    this.#message(lead, message, NO_TRAIL);
+    this.#message(lead, message, NO_TRAIL, source);
   }
 
-  getOk(deliveryTag: number, redelivered: boolean, messageCount: number, message: MessageView): void {
+  getOk(deliveryTag: number, redelivered: boolean, messageCount: number, message: MessageView, source: object): void {
     const [lead, trail] = aroundAddress({
       name: "basic.get-ok",
       deliveryTag,
@@ -76,19 +77,20 @@ export class ChannelWriter {
       messageCount,
       ...NO_ADDRESS,
     });
-    this.#message(lead, message, trail);
+    this.#message(lead, message, trail, source);
   }
 
   returned(message: MessageView): void {
-    this.#message(RETURN_LEAD, message, NO_TRAIL);
+    this.#message(RETURN_LEAD, message, NO_TRAIL, undefined);
   }
 
-  #message(lead: Buffer, message: MessageView, trail: Buffer): void {
+  #message(lead: Buffer, message: MessageView, trail: Buffer, source: object | undefined): void {
     const { bytes: from, addressAt, propertiesAt, bodyAt, end } = message;
     const methodBytes = lead.length + propertiesAt - addressAt + trail.length;
     const headerBytes = CONTENT_HEADER_PREFIX_BYTES + bodyAt - propertiesAt;
     const frameCount = 2 + Math.ceil((end - bodyAt) / this.#maxBodyBytes);
-    let at = this.outbox.reserve(methodBytes + headerBytes + end - bodyAt + frameCount * FRAME_OVERHEAD_BYTES);
+    const sizeBytes = methodBytes + headerBytes + end - bodyAt + frameCount * FRAME_OVERHEAD_BYTES;
+    let at = this.outbox.reserve(sizeBytes, source, end - bodyAt);
     const { bytes } = this.outbox;
 
     at = copyBytes(lead, 0, lead.length, bytes, this.#frame(bytes, at, FRAME_METHOD, methodBytes));

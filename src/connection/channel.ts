@@ -1,4 +1,4 @@
-import { AmqpError } from "../amqp/errors.ts";
+import { AmqpError, rethrowUnlessRefusal } from "../amqp/errors.ts";
 import { type Method, type MethodName, methodIds } from "../amqp/methods.ts";
 import { Publication } from "../broker/publication.ts";
 import { Publisher } from "../broker/publisher.ts";
@@ -97,6 +97,7 @@ export class Channel implements ChannelState, AssemblerSink {
   route(message: Publication): void {
     const isRouted = this.publisher.publish(message);
     if (!isRouted && message.mandatory && !this.#released) this.#writer.returned(message.toView());
+    this.#confirms?.confirmUnrouted();
   }
 
   age(elapsedMs: number): void {
@@ -113,7 +114,7 @@ export class Channel implements ChannelState, AssemblerSink {
     }
     const sizeBytes = wireBytes + LETTER_OVERHEAD_BYTES;
     this.#mailbox.push({ item, sizeBytes });
-    this.session.mailboxBytes += sizeBytes;
+    this.#countMail(sizeBytes);
   }
 
   reply(method: Method): void {
@@ -141,8 +142,9 @@ export class Channel implements ChannelState, AssemblerSink {
   /** Ends the channel now. What it has published goes on to its queues, unconfirmed. */
   release(): Promise<void> {
     if (!this.#released) {
+      if (this.assembler.largeHead) this.session.bodies.stopWaiting();
       this.assembler.reset();
-      this.transaction?.take();
+      this.transaction?.rollBack();
       this.publisher.lanes.flush();
       this.#confirms?.close();
       this.#released = this.deliveries.close();
@@ -195,12 +197,17 @@ export class Channel implements ChannelState, AssemblerSink {
     void work.catch((error: unknown) => this.#fail(error, during)).then(() => this.#resume());
   }
 
+  #countMail(bytes: number): void {
+    this.session.mailboxBytes += bytes;
+    this.session.context.pools.mailboxes.add(bytes);
+  }
+
   #resume(): void {
     this.#isBusy = false;
     while (!this.#isBusy) {
       const letter = this.#mailbox.shift();
       if (!letter) break;
-      this.session.mailboxBytes -= letter.sizeBytes;
+      this.#countMail(-letter.sizeBytes);
       this.#handle(letter.item);
     }
     this.session.wake();
@@ -224,8 +231,9 @@ export class Channel implements ChannelState, AssemblerSink {
   }
 
   #fail(error: unknown, during: MethodName | undefined): void {
+    rethrowUnlessRefusal(error);
     if (this.#released) return;
-    if (!(error instanceof AmqpError) || error.closesConnection) {
+    if (error.closesConnection) {
       this.session.fail(error, during);
       return;
     }

@@ -3,9 +3,10 @@ import { readUint32, readUint64 } from "../amqp/fast-bytes.ts";
 import { FRAME_BODY, FRAME_CONTENT_HEADER, FRAME_METHOD } from "../amqp/frames.ts";
 import { decodeMethod } from "../amqp/method-codec.ts";
 import { methodKey } from "../amqp/methods.ts";
+import type { Publication } from "../broker/publication.ts";
 import { HELD_BY_BUDGET } from "../flow/budget.ts";
 import type { Cause } from "../flow/holds.ts";
-import { HELD_BY_LARGE_MESSAGES } from "../flow/reservations.ts";
+import { LARGE_BYTES } from "../flow/pools.ts";
 import type { Peers } from "../peers/peers.ts";
 import { Channel } from "./channel.ts";
 import { rotate } from "./deliveries.ts";
@@ -21,6 +22,8 @@ const NOT_A_METHOD = 0;
 const ACK_BYTES = 13;
 
 const MAX_MAILBOX_BYTES = 1024 * 1024;
+/** In place of that, while the mailboxes of the node have filled their pool. */
+const OWN_MAILBOX_BYTES = 8 * 1024;
 /** Deliveries stop long before. Only a client that asks for replies or returns, and reads none, gets this far. */
 const MAX_UNREAD_BYTES = 4 * 1024 * 1024;
 /** How long the channels of a client that has gone may take over what it had sent. */
@@ -29,6 +32,8 @@ const LAST_WORDS_MS = 5000;
 const HELD_BY_LEASE: Cause = { gate: "lease", account: "the other nodes, most of which do not answer" };
 const HELD_BY_MAILBOX: Cause = { gate: "mailbox", account: "its own channels" };
 const HELD_BY_OUTBOX: Cause = { gate: "outbox", account: "its own client, which does not read" };
+
+const HELD_BY_RETURNS: Cause = { gate: "outbox", account: "other clients, which do not read their returns" };
 
 export function methodKeyOf({ type, bytes, start, end }: Frame): number {
   return type === FRAME_METHOD && end - start >= 4 ? readUint32(bytes, start) : NOT_A_METHOD;
@@ -42,6 +47,7 @@ export class Channels {
   readonly #maxUnreadBytes: number;
   /** Each frame is looked up twice, and mostly goes where the last went. */
   #latest: Channel | undefined;
+  #lastTaker: Channel | undefined;
 
   constructor(session: Session) {
     this.#session = session;
@@ -58,14 +64,15 @@ export class Channels {
     return this.#latest;
   }
 
-  /** Gates stand before methods and before the body of a large message. A body that has begun is read to its end. */
+  /** Gates stand before methods, and before what needs room in a pool. A body that has begun is read to its end. */
   gate(frame: Frame): Cause | undefined {
     if (frame.type === FRAME_BODY) return this.#gateBody(this.find(frame.channel));
+    if (frame.type === FRAME_CONTENT_HEADER) return this.#gateHeader(frame);
     if (frame.type !== FRAME_METHOD) return undefined;
     const session = this.#session;
     if (!this.#peers.hasLease) return HELD_BY_LEASE;
-    if (session.mailboxBytes > MAX_MAILBOX_BYTES) return HELD_BY_MAILBOX;
-    if (session.outbox.pendingBytes > this.#maxUnreadBytes) return HELD_BY_OUTBOX;
+    if (session.mailboxBytes > OWN_MAILBOX_BYTES && this.#areMailboxesFull) return HELD_BY_MAILBOX;
+    if (!session.outbox.admitsRequests(this.#maxUnreadBytes)) return HELD_BY_OUTBOX;
     const channel = methodKeyOf(frame) === PUBLISH ? this.find(frame.channel) : undefined;
     if (channel?.state !== "open") return undefined;
     const alarm = session.context.alarms.cause;
@@ -78,11 +85,19 @@ export class Channels {
   take(frame: Frame): void {
     const channel = this.find(frame.channel);
     const key = methodKeyOf(frame);
+    if (channel !== this.#lastTaker) {
+      this.letGoOfChunk();
+      this.#lastTaker = channel;
+    }
     if (!channel) this.#takeWithoutChannel(frame, key);
     else if (channel.state === "failed" && key !== CLOSE && key !== CLOSE_OK) return;
     else if (frame.type === FRAME_BODY) channel.assembler.bodyFrame(frame);
     else if (frame.type === FRAME_CONTENT_HEADER) channel.assembler.headerFrame(frame);
     else this.#takeMethod(channel, frame, key);
+  }
+
+  letGoOfChunk(): void {
+    this.#lastTaker?.assembler.letGoOfChunk();
   }
 
   /** Whoever is woken first may fill the outbox again, so that is another channel each time. */
@@ -122,18 +137,39 @@ export class Channels {
       void channel.release();
       this.#remove(channel.id);
     }
+    this.#session.bodies.stopWaiting();
+  }
+
+  get #areMailboxesFull(): boolean {
+    const { mailboxBytes, context } = this.#session;
+    return mailboxBytes > MAX_MAILBOX_BYTES || context.pools.mailboxes.isFull;
+  }
+
+  #gateHeader(frame: Frame): Cause | undefined {
+    const channel = this.find(frame.channel);
+    const isStaged = channel?.state === "open" && (channel.transaction || this.#session.bodies.first);
+    return isStaged ? channel.assembler.gateHeader(frame) : undefined;
   }
 
   #gateBody(channel: Channel | undefined): Cause | undefined {
     const head = channel?.assembler.largeHead;
-    if (!channel || !head) return undefined;
-    const { bodies, context, wake } = this.#session;
-    // A copy, since routing may change the properties. It has no body yet.
-    const cause = bodies.hasReserved
-      ? undefined
-      : (context.alarms.cause ?? channel.publisher.gateAhead(head.clone(), wake));
+    if (!channel || !head || channel.assembler.hasReserved) return undefined;
+    const { bodies } = this.#session;
+    // The whole message would go into the mailbox, which has no room of that size.
+    let cause = channel.isIdle ? undefined : HELD_BY_MAILBOX;
+    // Others may be waiting for a reservation, which the frames behind this one would free.
+    if (!bodies.hasReserved) cause ??= this.#gateAhead(channel, head);
     if (cause) bodies.stopWaiting();
-    return cause ?? (channel.assembler.reserve() ? undefined : HELD_BY_LARGE_MESSAGES);
+    return cause ?? channel.assembler.gateLargeBody(channel.transaction !== undefined);
+  }
+
+  /** A large message waits unread for what would keep it in memory. */
+  #gateAhead({ publisher }: Channel, head: Publication): Cause | undefined {
+    const { context, outbox, wake } = this.#session;
+    const cause = context.alarms.cause ?? publisher.gateAhead(head, wake);
+    const { unread } = context.pools;
+    if (cause || !head.mandatory || unread.admits(outbox) || publisher.queuesAhead(head)?.length !== 0) return cause;
+    return unread.request(outbox, LARGE_BYTES, wake) ? undefined : HELD_BY_RETURNS;
   }
 
   #takeMethod(channel: Channel, frame: Frame, key: number): void {

@@ -20,6 +20,8 @@ export class Confirms implements Receipts {
   #writer: ConfirmWriter | undefined;
   #acked = new IdRanges();
   #nextTag = 1;
+  /** The last message's, if no queue took it. Otherwise 0. */
+  #unroutedTag = 0;
 
   constructor(writer: ConfirmWriter, counters: Counters) {
     this.#writer = writer;
@@ -30,11 +32,17 @@ export class Confirms implements Receipts {
     const tag = this.#nextTag++;
     this.#counters.receivedToConfirm++;
     if (queueCount > 1) this.#awaited.set(tag, queueCount);
-    if (queueCount === 0) {
-      this.#acked.add(tag);
-      this.#flushSoon.request();
-    }
+    if (queueCount === 0) this.#unroutedTag = tag;
     return tag;
+  }
+
+  /** Some clients take a return and a confirm at a time, so each follows its return, and no `multiple` covers it. */
+  confirmUnrouted(): void {
+    if (this.#unroutedTag === 0) return;
+    if (!this.#acked.isEmpty) this.flush();
+    this.#writer?.confirm(this.#unroutedTag, false, true);
+    this.#counters.confirmed++;
+    this.#unroutedTag = 0;
   }
 
   opened(parcel: Parcel, tag: number): void {

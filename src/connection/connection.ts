@@ -1,4 +1,4 @@
-import { AmqpError } from "../amqp/errors.ts";
+import { AmqpError, rethrowUnlessRefusal } from "../amqp/errors.ts";
 import { FRAME_BODY, FRAME_HEARTBEAT, FRAME_METHOD, PROTOCOL_HEADER, PROTOCOL_HEADER_0_9 } from "../amqp/frames.ts";
 import { decodeMethod, encodeMethodFrame } from "../amqp/method-codec.ts";
 import { type Method, methodKey } from "../amqp/methods.ts";
@@ -8,7 +8,7 @@ import { type Address, formatAddress, type Socket } from "../platform/network.ts
 import type { Channel } from "./channel.ts";
 import { Channels, methodKeyOf } from "./channels.ts";
 import type { ConnectionContext } from "./context.ts";
-import { explain, misplaced } from "./faults.ts";
+import { logRefusal, misplaced } from "./faults.ts";
 import type { Frame } from "./frame-stream.ts";
 import { Handshake } from "./handshake.ts";
 import { Outbox } from "./outbox.ts";
@@ -63,7 +63,7 @@ export class Connection implements FrameSink {
     this.#context = context;
     this.#socket = socket;
     this.#reader = new Reader(socket, context.clock, context.scheduler, this.holds, this);
-    this.#outbox = new Outbox(socket, context.clock, context.broker.chunks, () => this.#outboxDrained());
+    this.#outbox = new Outbox(socket, context.clock, context.broker.chunks, context.pools, () => this.#outboxDrained());
     this.#handshake = new Handshake(context, socket, (method) => this.#send(method));
     this.#timeLeftMs = context.settings.handshake_timeout;
   }
@@ -131,15 +131,16 @@ export class Connection implements FrameSink {
       else if (type === FRAME_METHOD) this.#takeMethod(decodeMethod(frame.bytes.subarray(frame.start, frame.end)));
       else if (type !== FRAME_HEARTBEAT || channel !== 0) throw misplaced(frame);
     } catch (error) {
+      rethrowUnlessRefusal(error);
       this.close(error, methodKeyOf(frame));
     }
   }
 
-  chunkEnded(channel: number): void {
-    this.#open?.channels.find(channel)?.assembler.letGoOfChunk();
+  chunkEnded(): void {
+    this.#open?.channels.letGoOfChunk();
   }
 
-  garbled(error: unknown): void {
+  garbled(error: AmqpError): void {
     this.close(error);
     this.#hangUp();
   }
@@ -172,10 +173,11 @@ export class Connection implements FrameSink {
   }
 
   /** Closes from our side. `during` is the key of the method at fault, if one is. */
-  close(error: unknown, during: number = 0): void {
+  close(error: AmqpError, during: number = 0): void {
     this.#timeLeftMs = this.#isClosing ? Math.min(this.#timeLeftMs, FAREWELL_MS) : FAREWELL_MS;
     if (this.#isClosing) return;
-    const { replyCode, replyText } = explain(error, this.name, this.#context.logger);
+    const { replyCode, replyText } = error;
+    logRefusal(error, this.name, this.#context.logger);
     this.#isClosing = true;
     this.#open?.channels.release();
     void this.#open?.session.caller.leave();
@@ -196,8 +198,12 @@ export class Connection implements FrameSink {
   #tickOpen({ session, channels, pulse }: Open, isPaused: boolean): void {
     pulse.tick(isPaused);
     if (!this.holds.current) channels.age(TICK_MS);
-    const tooSlow = this.#reader.isListening ? session.bodies.waited(TICK_MS) : undefined;
+    const tooSlow = this.#reader.isListening ? session.bodies.waited(TICK_MS, this.receivedBytes) : undefined;
     if (tooSlow) this.close(tooSlow);
+    const timeoutMs = this.#context.settings.consumer_timeout;
+    if (this.#outbox.obstructedMs(TICK_MS) > timeoutMs && timeoutMs > 0) {
+      this.drop("it left a large message unread for longer than consumer_timeout, while others waited for its room");
+    }
   }
 
   #takeForChannel(frame: Frame): void {
@@ -228,6 +234,7 @@ export class Connection implements FrameSink {
       if (this.#isClosing || this.#socket.hasEnded) terms.caller.seat.vacate();
       else this.#begin(terms);
     } catch (error) {
+      rethrowUnlessRefusal(error);
       this.close(error, OPEN);
     }
     this.#isBeingCounted = false;
@@ -236,8 +243,8 @@ export class Connection implements FrameSink {
 
   #takeWhileClosing(frame: Frame): void {
     const key = frame.channel === 0 ? methodKeyOf(frame) : undefined;
-    if (key === CLOSE) this.#send({ name: "connection.close-ok" });
-    if (key === CLOSE || key === CLOSE_OK) this.#hangUp();
+    if (key === CLOSE) this.#confirmClose();
+    else if (key === CLOSE_OK) this.#hangUp();
   }
 
   #begin(terms: Terms): void {
@@ -250,9 +257,13 @@ export class Connection implements FrameSink {
       outbox: this.#outbox,
       outboxDrained: new Signal(),
       share: this.#reader.share,
-      bodies: new UnfinishedBodies(context.settings.max_message_size, context.reservations, this.#reader.wake),
+      bodies: new UnfinishedBodies(
+        context.settings.max_message_size,
+        context.reservations,
+        context.pools.staged,
+        this.#reader.wake,
+      ),
       mailboxBytes: 0,
-      stagedBytes: 0,
       wake: this.#reader.wake,
       fail: (error, during) => this.close(error, during && methodKey(during)),
     };
@@ -273,16 +284,25 @@ export class Connection implements FrameSink {
     this.#reader.discard();
     await this.#open?.channels.drainThen((channel) => channel.finish());
     await this.#open?.session.caller.leave();
+    this.#confirmClose();
+  }
+
+  /** The client closes the socket: some report an error if its end comes right behind the `close-ok`. */
+  #confirmClose(): void {
     this.#send({ name: "connection.close-ok" });
-    this.#hangUp();
+    this.#awaitEnd();
   }
 
   /** Ends our side, and waits a while for the client's end: closing with bytes unread would reset the socket. */
   #hangUp(): void {
+    this.#awaitEnd();
+    this.#outbox.end();
+  }
+
+  #awaitEnd(): void {
     this.#isClosing = true;
     this.#timeLeftMs = Math.min(this.#timeLeftMs, FAREWELL_MS);
     this.#reader.discard();
-    this.#outbox.end();
   }
 
   #tellBlocked(isBlocked: boolean): void {

@@ -1,5 +1,6 @@
 import type { DeliveryCounters } from "../broker/counters.ts";
 import type { QueueClient, Subscriber } from "../groups/queue-client.ts";
+import { broken } from "../platform/assert.ts";
 import type { Verdict } from "../queue/attachment.ts";
 import type { ConsumerTerms } from "../queue/consumers.ts";
 import type { MessageView } from "../queue/message-layout.ts";
@@ -10,7 +11,13 @@ import { type Holder, REVOKED, type Unacked } from "./unacked.ts";
 export class Prefetch {
   /** 0 means none. */
   limit = 0;
+  /** Never negative. It is above `limit` only if that has been lowered. */
   held = 0;
+
+  release(count: number): void {
+    this.held -= count;
+    if (this.held < 0) broken("no more deliveries are settled than were made", { ...this, count });
+  }
 
   get room(): number {
     return this.limit === 0 ? Number.POSITIVE_INFINITY : this.limit - this.held;
@@ -38,10 +45,16 @@ export interface ConsumerOptions {
   readonly counters: DeliveryCounters;
 }
 
-/** Tells a queue what has become of one of its messages. */
-export function report(queue: QueueClient, counters: DeliveryCounters, id: number, verdict: Verdict): void {
-  if (id !== REVOKED) queue.resolve(id, id + 1, verdict);
-  if (verdict === "ack") counters.acknowledged++;
+/** Tells a queue what has become of `count` of its messages, whose ids rise from `firstId`. */
+export function report(
+  queue: QueueClient,
+  counters: DeliveryCounters,
+  firstId: number,
+  count: number,
+  verdict: Verdict,
+): void {
+  if (firstId !== REVOKED) queue.resolve(firstId, firstId + count, verdict);
+  if (verdict === "ack") counters.acknowledged += count;
 }
 
 /** One subscription. It has room while its own prefetch, the channel's and the outbox all have. */
@@ -73,8 +86,8 @@ export class Consumer implements Subscriber, Holder {
 
   /** What keeps it from taking another message. A client that does not read acknowledges nothing either. */
   get stall(): "socket" | "prefetch" | undefined {
-    if (this.#host.writer.outbox.roomBytes <= 0) return "socket";
-    return !this.noAck && Math.min(this.prefetch.room, this.#host.sharedPrefetch.room) <= 0 ? "prefetch" : undefined;
+    if (this.#host.writer.outbox.isFull) return "socket";
+    return this.#prefetchRoom <= 0 ? "prefetch" : undefined;
   }
 
   room(messageBytes: number): number {
@@ -90,7 +103,7 @@ export class Consumer implements Subscriber, Holder {
 
   deliver(id: number, message: MessageView, redelivered: boolean): void {
     const tag = this.#host.nextTag();
-    this.#host.writer.deliver(this.#lead, tag, redelivered, message);
+    this.#host.writer.deliver(this.#lead, tag, redelivered, message, this.queue);
     if (redelivered) this.#counters.redelivered++;
     if (this.noAck) {
       this.#counters.consumeAutoAck++;
@@ -103,12 +116,13 @@ export class Consumer implements Subscriber, Holder {
     }
   }
 
-  resolve(id: number, verdict: Verdict): void {
+  resolve(firstId: number, count: number, verdict: Verdict): void {
     const { sharedPrefetch } = this.#host;
-    report(this.queue, this.#counters, id, verdict);
-    this.prefetch.held--;
-    sharedPrefetch.held--;
-    if (sharedPrefetch.room === 1) this.#host.sharedRoomFreed();
+    const wasSharedSpent = sharedPrefetch.room <= 0;
+    report(this.queue, this.#counters, firstId, count, verdict);
+    this.prefetch.release(count);
+    sharedPrefetch.release(count);
+    if (wasSharedSpent && sharedPrefetch.room > 0) this.#host.sharedRoomFreed();
     this.wake();
   }
 
@@ -122,8 +136,14 @@ export class Consumer implements Subscriber, Holder {
     this.#host.cancelledByQueue(this);
   }
 
+  get #prefetchRoom(): number {
+    if (this.noAck) return Number.POSITIVE_INFINITY;
+    return this.#host.unacked.isFull ? 0 : Math.min(this.prefetch.room, this.#host.sharedPrefetch.room);
+  }
+
+  /** The outbox is asked last, since it keeps room for a large message. */
   #space(messageBytes: number): number {
-    const fitting = Math.ceil(this.#host.writer.outbox.roomBytes / messageBytes);
-    return Math.max(0, this.noAck ? fitting : Math.min(fitting, this.prefetch.room, this.#host.sharedPrefetch.room));
+    const prefetchRoom = this.#prefetchRoom;
+    return prefetchRoom > 0 ? Math.min(prefetchRoom, this.#host.writer.outbox.room(messageBytes, this.queue)) : 0;
   }
 }

@@ -1,6 +1,7 @@
 import type { Broker } from "../broker/broker.ts";
 import type { Alarms } from "../flow/alarms.ts";
 import type { HoldTotals } from "../flow/holds.ts";
+import type { Pools } from "../flow/pools.ts";
 import type { Reservations } from "../flow/reservations.ts";
 import type { ReadScheduler } from "../flow/scheduler.ts";
 import type { Clock } from "../platform/clock.ts";
@@ -15,6 +16,7 @@ export interface ConnectionContext {
   readonly logger: Logger;
   readonly broker: Broker;
   readonly scheduler: ReadScheduler;
+  readonly pools: Pools;
   readonly reservations: Reservations;
   readonly alarms: Alarms;
   readonly connectionHolds: HoldTotals;

@@ -1,11 +1,14 @@
 import { AmqpError } from "../amqp/errors.ts";
+import type { DeliveryCounters } from "../broker/counters.ts";
+import { forSize } from "../flow/pools.ts";
 import { type Borrower, GONE, type OrGone, type QueueClient } from "../groups/queue-client.ts";
+import type { Getter } from "../queue/dispatcher.ts";
 import type { IdSet } from "../queue/id-set.ts";
 import type { ChannelWriter } from "./channel-writer.ts";
 import { Consumer, type ConsumerHost, type ConsumerOptions, Prefetch, report } from "./consumer.ts";
 import { ReplyConsumer } from "./reply-consumer.ts";
 import type { Session } from "./session.ts";
-import { Unacked } from "./unacked.ts";
+import { type Holder, Unacked } from "./unacked.ts";
 
 const MAX_CONSUMERS_PER_CHANNEL = 65_535;
 
@@ -17,7 +20,7 @@ export interface Subscription extends Pick<ConsumerOptions, "tag" | "noAck" | "t
 /** The way out of one channel: its consumers, their prefetch, and what they have not acknowledged. */
 export class Deliveries implements ConsumerHost, Borrower {
   readonly writer: ChannelWriter;
-  readonly unacked = new Unacked();
+  readonly unacked: Unacked;
   readonly sharedPrefetch = new Prefetch();
   /** For the consumers that start from now on. */
   consumerPrefetchCount = 0;
@@ -29,11 +32,14 @@ export class Deliveries implements ConsumerHost, Borrower {
   #sourcesAfterPruning = 0;
   #shortestOwnTimeoutMs = Number.POSITIVE_INFINITY;
   #lastTag = 0;
+  #lastGetter: Holder | undefined;
+  #hadPooled = false;
   #isClosed = false;
 
   constructor(writer: ChannelWriter, session: Session) {
     this.writer = writer;
     this.#session = session;
+    this.unacked = new Unacked(session.context.pools.unacked);
   }
 
   get deliveredCount(): number {
@@ -116,6 +122,9 @@ export class Deliveries implements ConsumerHost, Borrower {
 
   /** Lets time pass. Answers the timeout of a delivery that has now been held for too long, if one has. */
   age(elapsedMs: number): number | undefined {
+    // Other channels may have made room in the pool.
+    if (this.unacked.hasPooled || this.#hadPooled) this.sharedRoomFreed();
+    this.#hadPooled = this.unacked.hasPooled;
     if (!this.unacked.age(elapsedMs) || this.unacked.count === 0) return undefined;
     const defaultMs = this.#session.context.settings.consumer_timeout || Number.POSITIVE_INFINITY;
     const timeoutIn = ({ rules }: QueueClient): number => rules.consumerTimeoutMs ?? defaultMs;
@@ -126,19 +135,40 @@ export class Deliveries implements ConsumerHost, Borrower {
     return this.unacked.overdue(shortestMs, (holder) => holder.timeoutMs ?? timeoutIn(holder.queue));
   }
 
-  /** Sends `basic.get-ok` or `basic.get-empty`. */
+  /** Sends `basic.get-ok` or `basic.get-empty`. A large message stays in its queue until there is room for it. */
   async get(queue: QueueClient, noAck: boolean): Promise<OrGone<void>> {
-    const counters = this.#session.context.broker.counters.deliveries[queue.record.type];
-    this.#addSource(queue);
-    const found = await queue.get((id, message, redelivered, leftCount) => {
+    const { outbox, outboxDrained, context } = this.#session;
+    const counters = context.broker.counters.deliveries[queue.record.type];
+    const deliver: Getter["deliver"] = (id, message, redelivered, leftCount) => {
       if (this.#isClosed) return queue.resolve(id, id + 1, "release");
       const tag = this.nextTag();
-      this.writer.getOk(tag, redelivered, leftCount, message);
+      this.writer.getOk(tag, redelivered, leftCount, message, queue);
       if (redelivered) counters.redelivered++;
       counters[noAck ? "getAutoAck" : "getManualAck"]++;
       if (noAck) queue.resolve(id, id + 1, "ack");
-      else this.unacked.add(tag, id, { queue, resolve: (held, verdict) => report(queue, counters, held, verdict) });
-    });
+      else this.unacked.add(tag, id, this.#getterOf(queue, counters));
+    };
+    this.#addSource(queue);
+    let found: OrGone<boolean | number> = 1;
+    while (typeof found === "number") {
+      const bodyBytes: number = found;
+      if (this.#isClosed) return;
+      if (outbox.room(bodyBytes, queue) === 0) {
+        await outboxDrained.next();
+        // The message may have gone meanwhile, and the next be a small one.
+        if (!outbox.isFull && outbox.room(bodyBytes, queue) === 0) found = 1;
+        continue;
+      }
+      // The room must stay this request's own while it is under way, since other channels may ask for the same.
+      const pool = forSize(context.pools.leaving, bodyBytes);
+      const keptBytes = bodyBytes > outbox.maxSmallBytes ? bodyBytes : 0;
+      if (keptBytes > 0) pool.take(queue, keptBytes);
+      try {
+        found = await queue.get(deliver, Math.max(bodyBytes, outbox.maxSmallBytes));
+      } finally {
+        if (keptBytes > 0) pool.release(queue, keptBytes);
+      }
+    }
     if (found === GONE) return GONE;
     if (found || this.#isClosed) return;
     counters.getEmpty++;
@@ -154,6 +184,8 @@ export class Deliveries implements ConsumerHost, Borrower {
   /** Sends nothing more to the client. */
   mute(): void {
     this.#isClosed = true;
+    // A `basic.get` may be waiting for room.
+    this.#session.outboxDrained.notify();
     this.#stopReplies();
     for (const consumer of this.consumers.values()) consumer.state = "ended";
   }
@@ -171,6 +203,14 @@ export class Deliveries implements ConsumerHost, Borrower {
   /** Resolves when the channel's acks are durable. */
   async synced(): Promise<void> {
     await Promise.all([...this.#sources].map((queue) => queue.sync()));
+  }
+
+  /** The same for one `basic.get` after another, so that their deliveries form a run. */
+  #getterOf(queue: QueueClient, counters: DeliveryCounters): Holder {
+    if (this.#lastGetter?.queue !== queue) {
+      this.#lastGetter = { queue, resolve: (id, count, verdict) => report(queue, counters, id, count, verdict) };
+    }
+    return this.#lastGetter;
   }
 
   #checkUnused(tag: string): void {

@@ -4,15 +4,10 @@ import { FRAME_BODY, FRAME_HEARTBEAT, FRAME_METHOD } from "../amqp/frames.ts";
 import type { Logger } from "../platform/logger.ts";
 import type { Frame } from "./frame-stream.ts";
 
-/** Logs all of an error, and answers the part that the client may know. */
-export function explain(error: unknown, connection: string, logger: Logger): AmqpError {
-  if (!(error instanceof AmqpError)) {
-    logger.error({ connection, err: error }, "connection closed by a fault in the broker");
-    return new AmqpError("INTERNAL_ERROR", "see the broker's log");
-  }
+/** With its cause, which the client may not know. */
+export function logRefusal(error: AmqpError, connection: string, logger: Logger): void {
   const cause = error.cause instanceof Error ? error.cause.message : undefined;
   logger.warn({ connection, error: error.replyText, cause }, "connection closed by the broker");
-  return error;
 }
 
 export function misplaced({ type, channel }: Frame): AmqpError {

@@ -1,4 +1,4 @@
-import { AmqpError } from "../amqp/errors.ts";
+import { AmqpError, rethrowUnlessRefusal } from "../amqp/errors.ts";
 import { tableToJson } from "../amqp/field-json.ts";
 import { asBoolean, asTable, booleanField, type FieldTable, tableField, textField } from "../amqp/field-table.ts";
 import { FRAME_MIN_BYTES } from "../amqp/frames.ts";
@@ -84,6 +84,7 @@ export class Handshake {
     try {
       this.#user = broker.authenticate(credentialsOf(offered, response, settings, certificate), isLoopback(remote));
     } catch (cause) {
+      rethrowUnlessRefusal(cause);
       const refusal = `Login was refused using authentication mechanism ${mechanism}. For details see the broker logfile.`;
       throw new AmqpError("ACCESS_REFUSED", refusal, { cause });
     }

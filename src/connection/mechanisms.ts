@@ -1,3 +1,4 @@
+import { AmqpError } from "../amqp/errors.ts";
 import { asText } from "../amqp/field-table.ts";
 import { decodeBareTable } from "../amqp/field-table-codec.ts";
 import type { Credentials } from "../broker/broker.ts";
@@ -30,7 +31,8 @@ export function credentialsOf(
       return { name: settings.anonymous_login_user, password: settings.anonymous_login_pass };
     case "EXTERNAL": {
       const name = certificate && nameIn(certificate, settings);
-      if (!name) throw new Error(`the client's certificate has no such ${settings.ssl_cert_login_from}`);
+      if (!name)
+        throw new AmqpError("ACCESS_REFUSED", `the client's certificate has no such ${settings.ssl_cert_login_from}`);
       return { name, isCertified: true };
     }
   }
@@ -40,7 +42,7 @@ export function credentialsOf(
 function plain(response: Buffer): Credentials {
   const nameAt = response.indexOf(0) + 1;
   const passwordAt = response.indexOf(0, nameAt) + 1;
-  if (nameAt === 0 || passwordAt === 0) throw new Error("the PLAIN response is malformed");
+  if (nameAt === 0 || passwordAt === 0) throw new AmqpError("ACCESS_REFUSED", "the PLAIN response is malformed");
   return { name: response.toString("utf8", nameAt, passwordAt - 1), password: response.subarray(passwordAt) };
 }
 
@@ -48,7 +50,7 @@ function amqplain(response: Buffer): Credentials {
   const fields = decodeBareTable(response);
   const [name, password] = [asText(fields.get("LOGIN")), fields.get("PASSWORD")];
   if (name === undefined || password?.type !== "longstr") {
-    throw new Error("the AMQPLAIN response lacks LOGIN or PASSWORD");
+    throw new AmqpError("ACCESS_REFUSED", "the AMQPLAIN response lacks LOGIN or PASSWORD");
   }
   return { name, password: password.value };
 }

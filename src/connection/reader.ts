@@ -1,3 +1,4 @@
+import { type AmqpError, rethrowUnlessRefusal } from "../amqp/errors.ts";
 import { PROTOCOL_HEADER } from "../amqp/frames.ts";
 import { HELD_BY_BUDGET } from "../flow/budget.ts";
 import type { Cause, Holds } from "../flow/holds.ts";
@@ -18,10 +19,9 @@ export interface FrameSink {
   /** What keeps this frame, and so all that follow it, from being taken now. */
   gate(frame: Frame): Cause | undefined;
   take(frame: Frame): void;
-  /** With the channel of its last whole frame. */
-  chunkEnded(channel: number): void;
+  chunkEnded(): void;
   /** The stream can no longer be cut into frames. */
-  garbled(error: unknown): void;
+  garbled(error: AmqpError): void;
 }
 
 /** The task that reads one connection. While it is held it reads nothing, and TCP pushes back on the client. */
@@ -105,8 +105,9 @@ export class Reader implements Contender {
         if (this.#isAtFrame) return;
         this.#sink.take(frames);
       }
-      this.#sink.chunkEnded(frames.channel);
+      this.#sink.chunkEnded();
     } catch (error) {
+      rethrowUnlessRefusal(error);
       this.discard();
       this.#sink.garbled(error);
     }

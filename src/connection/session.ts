@@ -1,3 +1,4 @@
+import type { AmqpError } from "../amqp/errors.ts";
 import type { JsonTable } from "../amqp/field-json.ts";
 import type { MethodName } from "../amqp/methods.ts";
 import type { Caller } from "../broker/caller.ts";
@@ -32,10 +33,8 @@ export interface Session extends Terms {
   readonly bodies: UnfinishedBodies;
   /** What waits in the channels' mailboxes. */
   mailboxBytes: number;
-  /** What waits in the channels' transactions. */
-  stagedBytes: number;
   /** A gate may have opened for the reader. */
   wake(): void;
   /** Closes the whole connection. */
-  fail(error: unknown, during?: MethodName): void;
+  fail(error: AmqpError, during?: MethodName): void;
 }

@@ -1,64 +1,80 @@
-import { AmqpError } from "../amqp/errors.ts";
 import type { Receipts } from "../broker/lanes.ts";
 import type { Parcel } from "../broker/parcel.ts";
 import type { Publication } from "../broker/publication.ts";
 import type { Verdict } from "../queue/attachment.ts";
 import type { IdRanges } from "../queue/id-ranges.ts";
-import type { Session } from "./session.ts";
+import { IdSet } from "../queue/id-set.ts";
 import { type Unacked, unknownTag } from "./unacked.ts";
+import type { UnfinishedBodies } from "./unfinished-bodies.ts";
 
-/** For all the open transactions of one connection. */
-const MIN_STAGED_LIMIT_BYTES = 256 * 1024 * 1024;
 const MESSAGE_OVERHEAD_BYTES = 512;
+const SETTLEMENT_BYTES = 128;
+
+/** What the client has said of the tags from `from` up to `to`, as far as nothing earlier has settled them. */
+interface Settlement {
+  readonly from: number;
+  to: number;
+  readonly verdict: Verdict;
+}
 
 /** What a channel in transaction mode has published and acknowledged since its last commit or rollback. */
 export class Transaction implements Receipts {
   /** Whether a queue has refused a message of the commit that is under way. */
   isPartial = false;
-  readonly #session: Session;
+  readonly #bodies: UnfinishedBodies;
   readonly #unacked: Unacked;
   #messages: Publication[] = [];
+  #settlements: Settlement[] = [];
   #stagedBytes = 0;
-  /** By tag. */
-  readonly #verdicts = new Map<number, Verdict>();
-  /** A `multiple` has covered every tag up to this one. */
-  #coveredTag = 0;
+  #singleTags = new IdSet();
+  /** A `multiple` has covered every tag below this one. */
+  #coveredEnd = 0;
 
-  constructor(session: Session, unacked: Unacked) {
-    this.#session = session;
+  constructor(bodies: UnfinishedBodies, unacked: Unacked) {
+    this.#bodies = bodies;
     this.#unacked = unacked;
   }
 
   /** `message` is the transaction's own from now on. */
   stage(message: Publication): void {
-    const session = this.#session;
-    const sizeBytes = message.sizeBytes + MESSAGE_OVERHEAD_BYTES;
-    const limitBytes = Math.max(MIN_STAGED_LIMIT_BYTES, 2 * session.bodies.maxMessageBytes);
-    if (session.stagedBytes + sizeBytes > limitBytes) {
-      throw new AmqpError("PRECONDITION_FAILED", `the open transactions of this connection exceed ${limitBytes} bytes`);
-    }
+    this.#charge(message.sizeBytes + MESSAGE_OVERHEAD_BYTES);
     this.#messages.push(message);
-    this.#stagedBytes += sizeBytes;
-    session.stagedBytes += sizeBytes;
   }
 
   resolve(tag: number, multiple: boolean, verdict: Verdict): void {
-    if (this.#verdicts.has(tag)) throw unknownTag(tag);
-    for (const covered of this.#unacked.tags(tag, multiple, this.#coveredTag)) {
-      if (!this.#verdicts.has(covered)) this.#verdicts.set(covered, verdict);
-      if (multiple) this.#coveredTag = covered;
+    const to = this.#unacked.endOf(tag, multiple);
+    if (tag > 0 && (tag < this.#coveredEnd || this.#singleTags.has(tag))) throw unknownTag(tag);
+    const from = multiple ? this.#coveredEnd : tag;
+    if (from >= to) return;
+    if (multiple) this.#coveredEnd = to;
+    else this.#singleTags.add(tag);
+    const last = this.#settlements.at(-1);
+    if (last?.to === from && last.verdict === verdict) {
+      last.to = to;
+      return;
     }
+    this.#charge(SETTLEMENT_BYTES);
+    this.#settlements.push({ from, to, verdict });
   }
 
-  /** Ends the transaction, and answers what it held. */
-  take(): { messages: Publication[]; verdicts: [tag: number, Verdict][] } {
-    const taken = { messages: this.#messages, verdicts: [...this.#verdicts] };
-    this.#session.stagedBytes -= this.#stagedBytes;
-    this.#stagedBytes = 0;
-    this.#messages = [];
-    this.#verdicts.clear();
-    this.#coveredTag = 0;
-    return taken;
+  /** Ends the transaction. Its messages keep their room until `publish` has handed them on. */
+  async commit(publish: (messages: readonly Publication[]) => Promise<void>): Promise<readonly Settlement[]> {
+    const [settlements, stagedBytes] = [this.#settlements, this.#stagedBytes];
+    const published = publish(this.#messages);
+    this.#clear();
+    this.#bodies.commitCount++;
+    try {
+      await published;
+    } finally {
+      this.#bodies.commitCount--;
+      this.#bodies.unstage(stagedBytes);
+    }
+    return settlements;
+  }
+
+  rollBack(): void {
+    this.#bodies.unstage(this.#stagedBytes);
+    this.#clear();
   }
 
   expect(): number {
@@ -69,5 +85,18 @@ export class Transaction implements Receipts {
 
   answered(_: Parcel, rejectedOffsets: IdRanges): void {
     this.isPartial ||= !rejectedOffsets.isEmpty;
+  }
+
+  #charge(bytes: number): void {
+    this.#bodies.stage(bytes, "PRECONDITION_FAILED");
+    this.#stagedBytes += bytes;
+  }
+
+  #clear(): void {
+    if (this.#singleTags.size > 0) this.#singleTags = new IdSet();
+    this.#messages = [];
+    this.#settlements = [];
+    this.#stagedBytes = 0;
+    this.#coveredEnd = 0;
   }
 }

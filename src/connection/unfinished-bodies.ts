@@ -1,85 +1,108 @@
-import { AmqpError } from "../amqp/errors.ts";
-import type { ReservationPool, Reservations } from "../flow/reservations.ts";
+import { AmqpError, type ReplySymbol } from "../amqp/errors.ts";
+import type { Cause } from "../flow/holds.ts";
+import { HELD_BY_LARGE_MESSAGES, type ReservationPool, type Reservations } from "../flow/reservations.ts";
+import { HELD_BY_STAGING, type StagingPool } from "../flow/staging-pool.ts";
 
-const MIN_UNFINISHED_BYTES = 256 * 1024 * 1024;
-/** While others wait for its reservation, a message must gain this much in this time. */
+/** While others wait for its room, a connection must send this much in this time. */
 const PROGRESS_BYTES = 64 * 1024;
 const PROGRESS_MS = 5000;
 
-/** The bodies that the channels of one connection have begun and not finished, and what they have reserved. */
+/**
+ * The memory of what one connection has begun and not finished. One message at a time is its own, with a reservation
+ * if it is large. Those that it interleaves with that one are staged, as its transactions are.
+ */
 export class UnfinishedBodies {
   readonly maxMessageBytes: number;
+  /** The channel whose message is the connection's own. */
+  first: object | undefined;
+  /** While a transaction commits, it is not the client that keeps its room. */
+  commitCount = 0;
   readonly #reservations: Reservations;
+  readonly #staging: StagingPool;
   readonly #wake: () => void;
-  readonly #limitBytes: number;
-  /** By channel. */
-  readonly #reservedBytes = new Map<object, number>();
-  #allocatedBytes = 0;
-  #gainedBytes = 0;
+  #reservation: { readonly pool: ReservationPool; readonly bytes: number } | undefined;
+  #receivedAtProgressBytes = 0;
   #slowMs = 0;
 
-  constructor(maxMessageBytes: number, reservations: Reservations, wake: () => void) {
+  constructor(maxMessageBytes: number, reservations: Reservations, staging: StagingPool, wake: () => void) {
     this.maxMessageBytes = maxMessageBytes;
     this.#reservations = reservations;
+    this.#staging = staging;
     this.#wake = wake;
-    this.#limitBytes = Math.max(MIN_UNFINISHED_BYTES, 2 * maxMessageBytes);
   }
 
   get hasReserved(): boolean {
-    return this.#reservedBytes.size > 0;
+    return this.#reservation !== undefined;
   }
 
-  /** A connection with a reservation never waits for another: the frames that would free it lie behind this one. */
-  reserve(owner: object, sizeBytes: number): boolean {
-    if (this.#reservedBytes.has(owner)) return true;
-    const pool = this.#reservations.poolFor(sizeBytes);
-    if (this.hasReserved) pool.overdraw(sizeBytes);
-    else if (pool.reserve(sizeBytes, this.#wake)) this.#slowMs = 0;
-    else return false;
-    this.#reservedBytes.set(owner, sizeBytes);
-    return true;
+  /** One that has must not wait for a reservation, whose holder may in turn be waiting for it to finish. */
+  get hasStaged(): boolean {
+    return this.#staging.bytesOf(this) > 0;
+  }
+
+  /** Reserves for the large body of `first`, or returns why that must wait. */
+  reserve(bytes: number): Cause | undefined {
+    const pool = this.#reservations.poolFor(bytes);
+    this.#staging.leaveLine(this.#wake);
+    if (!pool.reserve(bytes, this.#wake)) return HELD_BY_LARGE_MESSAGES;
+    this.#reservation = { pool, bytes };
+    this.#slowMs = 0;
+    return undefined;
+  }
+
+  /** The message of `first` is whole, or given up. */
+  endFirst(): void {
+    const reservation = this.#reservation;
+    this.first = undefined;
+    this.#reservation = undefined;
+    reservation?.pool.release(reservation.bytes);
+  }
+
+  /** Returns why it must wait before it stages this much, if it must. */
+  gateStaging(bytes: number): Cause | undefined {
+    this.stopWaiting();
+    return this.#staging.admits(this, bytes, this.#wake) ? undefined : HELD_BY_STAGING;
+  }
+
+  /** Throws `refusal` if the connection has staged all that it can. */
+  stage(bytes: number, refusal: ReplySymbol | undefined): void {
+    if (refusal && this.#staging.isExhaustedBy(this)) {
+      const room = `the node has ${this.#staging.limitBytes} bytes for those of all connections`;
+      throw new AmqpError(
+        refusal,
+        `the open transactions and unfinished messages of this connection are too large: ${room}`,
+      );
+    }
+    if (!this.hasStaged && !this.hasReserved) this.#slowMs = 0;
+    this.#staging.take(this, bytes);
+  }
+
+  unstage(bytes: number): void {
+    if (bytes > 0) this.#staging.release(this, bytes);
   }
 
   stopWaiting(): void {
     for (const pool of this.#reservations.pools) pool.leaveLine(this.#wake);
+    this.#staging.leaveLine(this.#wake);
   }
 
-  allocate(sizeBytes: number): Buffer {
-    if (this.#allocatedBytes + sizeBytes > this.#limitBytes) {
-      throw new AmqpError("RESOURCE_ERROR", `this connection's unfinished messages exceed ${this.#limitBytes} bytes`);
-    }
-    this.#allocatedBytes += sizeBytes;
-    return Buffer.allocUnsafe(sizeBytes);
-  }
-
-  gained(bytes: number): void {
-    this.#gainedBytes += bytes;
-  }
-
-  free(owner: object, body: Buffer | undefined): void {
-    this.#allocatedBytes -= body?.length ?? 0;
-    const reservedBytes = this.hasReserved ? this.#reservedBytes.get(owner) : undefined;
-    if (reservedBytes === undefined) return;
-    this.#reservedBytes.delete(owner);
-    this.#reservations.poolFor(reservedBytes).release(reservedBytes);
-  }
-
-  /** Time has passed in which the client could have sent. Answers why it must go, if it keeps others waiting. */
-  waited(elapsedMs: number): AmqpError | undefined {
-    if (!this.hasReserved) return undefined;
-    const pools: ReservationPool[] = [...this.#reservedBytes.values()].map((bytes) =>
-      this.#reservations.poolFor(bytes),
-    );
+  /**
+   * Time has passed in which the client could have sent, and it has sent `receivedBytes` since it connected. Returns
+   * why it must go, if it keeps others waiting.
+   */
+  waited(elapsedMs: number, receivedBytes: number): AmqpError | undefined {
     this.#slowMs += elapsedMs;
-    if (this.#gainedBytes >= PROGRESS_BYTES) {
-      this.#gainedBytes = 0;
+    if (this.commitCount > 0 || receivedBytes >= this.#receivedAtProgressBytes + PROGRESS_BYTES) {
+      this.#receivedAtProgressBytes = receivedBytes;
       this.#slowMs = 0;
     }
-    if (this.#slowMs < PROGRESS_MS || !pools.some((pool) => pool.isContended)) return undefined;
-    const slowly = `less than ${PROGRESS_BYTES} bytes in ${PROGRESS_MS} ms`;
-    return new AmqpError(
-      "RESOURCE_ERROR",
-      `a large message came too slowly (${slowly}) while others waited for its room`,
-    );
+    if (this.#slowMs < PROGRESS_MS) return undefined;
+    if (this.#reservation?.pool.isContended) return tooSlow("a large message");
+    return this.#staging.isAwaited(this) ? tooSlow("a transaction or an interleaved message") : undefined;
   }
+}
+
+function tooSlow(what: string): AmqpError {
+  const slowly = `less than ${PROGRESS_BYTES} bytes in ${PROGRESS_MS} ms`;
+  return new AmqpError("RESOURCE_ERROR", `${what} came too slowly (${slowly}) while others waited for its room`);
 }

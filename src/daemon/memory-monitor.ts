@@ -1,4 +1,5 @@
 import type { Alarms } from "../flow/alarms.ts";
+import type { Pools } from "../flow/pools.ts";
 import { Watermark } from "../flow/watermark.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { MemoryProbe } from "../platform/memory.ts";
@@ -23,11 +24,15 @@ export interface MemoryMonitorOptions {
   readonly probe: MemoryProbe;
   readonly clock: Clock;
   readonly alarms: Alarms;
+  readonly pools: Pools;
   readonly limitBytes: number;
   readonly dropCache: () => void;
 }
 
-/** Raises and clears the memory alarm. It counts only what is left after dropping the cache and collecting garbage. */
+/**
+ * Raises and clears the memory alarm. It counts only what is left after dropping the cache and collecting garbage, and
+ * nothing that only the publishers whom it blocks could release.
+ */
 export class MemoryMonitor {
   bytes = 0;
   limitBytes: number;
@@ -59,8 +64,8 @@ export class MemoryMonitor {
   }
 
   #pressure(): number {
-    const { probe } = this.#options;
-    this.bytes = probe.usedBytes();
+    const { probe, pools } = this.#options;
+    this.bytes = Math.max(0, probe.usedBytes() - pools.awaitingPublishersBytes);
     return Math.max(this.bytes / this.limitBytes, probe.heapShare() / MAX_HEAP_SHARE);
   }
 }

@@ -8,6 +8,7 @@ import { Alarms, type Resource } from "../flow/alarms.ts";
 import { REVIEW_PERIOD_MS } from "../flow/budget.ts";
 import { HoldTotals } from "../flow/holds.ts";
 import { poolSizes } from "../flow/pool-sizes.ts";
+import { Pools } from "../flow/pools.ts";
 import { Reservations } from "../flow/reservations.ts";
 import { ReadScheduler } from "../flow/scheduler.ts";
 import { Groups } from "../groups/groups.ts";
@@ -85,8 +86,13 @@ export class Node implements NodeView {
     this.maxOpenFiles = maxOpenFiles;
     this.countOpenFiles = platform.countOpenFiles;
     this.queueHolds = new HoldTotals(clock);
-    const groups = new Groups({ settings, release, logger, network, log, alarms, queueHolds: this.queueHolds }, stored);
-    this.broker = new Broker({ settings, groups, logger, clock, random });
+    const limitBytes = memoryLimitBytes(settings, probe);
+    const pools = new Pools(poolSizes(limitBytes), settings["flow.budget"]);
+    const groups = new Groups(
+      { settings, release, logger, network, log, alarms, pools, queueHolds: this.queueHolds },
+      stored,
+    );
+    this.broker = new Broker({ settings, groups, pools, logger, clock, random });
     this.context = {
       settings,
       version,
@@ -95,15 +101,15 @@ export class Node implements NodeView {
       broker: this.broker,
       alarms,
       scheduler: new ReadScheduler(clock, this.broker.budget),
-      reservations: new Reservations(this.broker.budget),
+      pools,
+      reservations: new Reservations(this.broker.budget, pools.arriving),
       connectionHolds: new HoldTotals(clock),
       channelHolds: new HoldTotals(clock),
     };
     const maxConnections = Math.min(settings.connection_max, Math.max(1, maxOpenFiles - RESERVED_FILES));
     this.listener = new Listener(this.context, maxConnections);
     this.#compactor = new Compactor(log, (group) => groups.tenantOf(group));
-    const limitBytes = memoryLimitBytes(settings, probe);
-    this.memory = new MemoryMonitor({ probe, clock, alarms, limitBytes, dropCache: () => log.cache.clear() });
+    this.memory = new MemoryMonitor({ probe, clock, alarms, pools, limitBytes, dropCache: () => log.cache.clear() });
     const relativeDiskBytes = Math.floor(totalMemoryBytes(settings, probe) * settings["disk_free_limit.relative"]);
     const diskLimitBytes = Math.max(settings["disk_free_limit.absolute"], relativeDiskBytes);
     this.disk = new DiskMonitor(log, this.#compactor, alarms, diskLimitBytes, () => groups.queues.snapshotBytes);
@@ -111,6 +117,7 @@ export class Node implements NodeView {
     this.#timers = [
       clock.every(MONITOR_PERIOD_MS, () => this.#checkResources()),
       clock.every(REVIEW_PERIOD_MS, () => this.broker.budget.review()),
+      clock.every(REVIEW_PERIOD_MS, () => pools.review()),
     ];
   }
 

@@ -1,10 +1,10 @@
+import { broken } from "../platform/assert.ts";
 import type { Cause } from "./holds.ts";
+import type { Pool } from "./pool.ts";
 import { Signal } from "./signal.ts";
 
 /** Bytes that were under way at one review and still are at the next are stuck. */
 export const REVIEW_PERIOD_MS = 250;
-/** The pool for stuck bytes, in budgets. What does not fit counts against the budget again. */
-const POOL_BUDGETS = 16;
 /** A stuck queue takes more only while it has less than this part of a budget. */
 const STUCK_QUEUE_SHARE = 1 / 64;
 
@@ -22,18 +22,23 @@ export interface Debtor {
 export class Budget {
   readonly limitBytes: number;
   usedBytes = 0;
-  /** Those of stuck queues, which would otherwise hold up the senders of every other queue. */
-  pooledBytes = 0;
+  /** For stuck queues, which would otherwise hold up the senders of all others. What it cannot take counts here again. */
+  readonly pool: Pool;
   readonly #tabs = new Map<Debtor, Tab>();
   readonly #roomListeners: (() => void)[] = [];
   readonly #room = new Signal();
 
-  constructor(limitBytes: number) {
+  constructor(limitBytes: number, pool: Pool) {
     this.limitBytes = limitBytes;
+    this.pool = pool;
+  }
+
+  get pooledBytes(): number {
+    return this.pool.usedBytes;
   }
 
   get isSpent(): boolean {
-    return this.usedBytes + Math.max(0, this.pooledBytes - POOL_BUDGETS * this.limitBytes) >= this.limitBytes;
+    return this.usedBytes + Math.max(0, this.pool.usedBytes - this.pool.limitBytes) >= this.limitBytes;
   }
 
   get tabs(): Iterable<Tab> {
@@ -68,7 +73,11 @@ export class Budget {
   rebook(tab: Tab, usedChange: number, pooledChange: number): void {
     const wasSpent = this.isSpent;
     this.usedBytes += usedChange;
-    this.pooledBytes += pooledChange;
+    this.pool.add(pooledChange);
+    if (tab.bytes < 0 || this.usedBytes < 0) {
+      const values = { queue: tab.debtor.label, queueBytes: tab.bytes, usedBytes: this.usedBytes, usedChange };
+      broken("the budget gets back no more than it gave", values);
+    }
     if (tab.bytes === 0) this.#tabs.delete(tab.debtor);
     if (!wasSpent || this.isSpent) return;
     this.#room.notify();
@@ -110,7 +119,7 @@ export class Tab {
 
   take(bytes: number): void {
     this.#takenBytes += bytes;
-    if (this.isStuck) this.#budget.pooledBytes += bytes;
+    if (this.isStuck) this.#budget.pool.add(bytes);
     else this.#budget.usedBytes += bytes;
   }
 

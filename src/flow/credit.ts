@@ -1,3 +1,5 @@
+import { broken } from "../platform/assert.ts";
+
 export interface CreditTerms {
   readonly initial: number;
   readonly moreAfter: number;
@@ -8,11 +10,14 @@ export interface CreditTerms {
  * handled, but not while it is itself blocked, and so a block travels up the chain to the socket.
  */
 export class Credit {
+  readonly #initial: number;
   readonly #moreAfter: number;
+  /** A whole batch may take the last of it, so this can be below 0 by less than a batch. */
   #available: number;
   #handled = 0;
 
   constructor({ initial, moreAfter }: CreditTerms) {
+    this.#initial = initial;
     this.#available = initial;
     this.#moreAfter = moreAfter;
   }
@@ -31,6 +36,8 @@ export class Credit {
 
   handled(count: number): void {
     this.#handled += count;
+    const underWay = this.#initial - this.#available - this.#handled;
+    if (underWay < 0) broken("no more messages are handled than were sent", { underWay, count });
   }
 
   /** Hands over every whole share that is due. The receiver calls it when it is not blocked. */

@@ -8,18 +8,18 @@ const MIN_WATERMARK_BYTES = 64 * MIB;
  */
 const POOLS = {
   /** Message bodies. `storage.cache_size` bounds it too. */
-  cache: [0.15, Number.POSITIVE_INFINITY],
+  cache: [0.12, Number.POSITIVE_INFINITY],
   /** Bodies that are being read from the log. */
   diskReads: [0.1, 128 * MIB],
-  /** Publishes on their way to queues that do not answer. `flow.budget` bounds this and the next two as well. */
+  /** Publishes on their way to queues that do not answer. `flow.budget` bounds this and the next three as well. */
   stuck: [0.04, Number.POSITIVE_INFINITY],
   /** Large messages that have begun to arrive. */
   arrivingMedium: [0.02, Number.POSITIVE_INFINITY],
   arrivingHuge: [0.04, Number.POSITIVE_INFINITY],
-  /** Unfinished messages beyond the first of each connection. */
-  interleaved: [0.06, 1024 * MIB],
-  /** What transactions have published, until it is committed. */
-  transactions: [0.08, 1024 * MIB],
+  /** Large bodies of HTTP requests. */
+  uploads: [0.01, Number.POSITIVE_INFINITY],
+  /** Open transactions, and unfinished messages beyond the first of each connection. */
+  staged: [0.16, 1024 * MIB],
   /** What waits behind a channel's slow method. */
   mailboxes: [0.01, 64 * MIB],
   /** Small frames that sockets have not yet taken. */

@@ -1,23 +1,24 @@
 import type { Budget } from "./budget.ts";
 import type { Cause } from "./holds.ts";
-
-/** A message above this size reserves all of it before its body is read. */
-export const LARGE_BYTES = 128 * 1024;
-/** Those up to this size have a pool of their own, so that they never wait behind the very largest. */
-const MEDIUM_BYTES = 2 * 1024 * 1024;
-const POOL_BUDGETS = 16;
+import type { Pool } from "./pool.ts";
+import { type BySize, forSize } from "./pools.ts";
 
 export const HELD_BY_LARGE_MESSAGES: Cause = { gate: "budget", account: "the large messages that are coming in" };
 
 /** Bounds the large messages that have begun to arrive. First come, first served, and one always fits. */
 export class ReservationPool {
-  usedBytes = 0;
+  readonly #pool: Pool;
   readonly #budget: Budget;
   readonly #line = new Set<() => void>();
 
-  constructor(budget: Budget) {
+  constructor(budget: Budget, pool: Pool) {
+    this.#pool = pool;
     this.#budget = budget;
     budget.onRoom(() => this.#wakeFirst());
+  }
+
+  get usedBytes(): number {
+    return this.#pool.usedBytes;
   }
 
   get isContended(): boolean {
@@ -30,22 +31,18 @@ export class ReservationPool {
    */
   reserve(bytes: number, wake: () => void): boolean {
     const [first = wake] = this.#line;
-    const fits = this.usedBytes === 0 || this.usedBytes + bytes <= POOL_BUDGETS * this.#budget.limitBytes;
+    const fits = this.usedBytes === 0 || this.usedBytes + bytes <= this.#pool.limitBytes;
     if (first !== wake || !fits || this.#budget.isSpent) {
       this.#line.add(wake);
       return false;
     }
-    this.usedBytes += bytes;
+    this.#pool.add(bytes);
     this.leaveLine(wake);
     return true;
   }
 
-  overdraw(bytes: number): void {
-    this.usedBytes += bytes;
-  }
-
   release(bytes: number): void {
-    this.usedBytes -= bytes;
+    this.#pool.add(-bytes);
     this.#wakeFirst();
   }
 
@@ -60,13 +57,13 @@ export class ReservationPool {
 }
 
 export class Reservations {
-  readonly pools: readonly [medium: ReservationPool, huge: ReservationPool];
+  readonly pools: BySize<ReservationPool>;
 
-  constructor(budget: Budget) {
-    this.pools = [new ReservationPool(budget), new ReservationPool(budget)];
+  constructor(budget: Budget, [medium, huge]: BySize<Pool>) {
+    this.pools = [new ReservationPool(budget, medium), new ReservationPool(budget, huge)];
   }
 
   poolFor(bytes: number): ReservationPool {
-    return this.pools[bytes <= MEDIUM_BYTES ? 0 : 1];
+    return forSize(this.pools, bytes);
   }
 }

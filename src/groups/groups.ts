@@ -5,6 +5,7 @@ import type { Outcome } from "../catalog/outcome.ts";
 import type { QueueRecord } from "../catalog/records.ts";
 import type { Alarms } from "../flow/alarms.ts";
 import type { HoldTotals } from "../flow/holds.ts";
+import type { Pools } from "../flow/pools.ts";
 import type { Tenant } from "../log/compactor.ts";
 import type { Log } from "../log/log.ts";
 import type { Calls } from "../peers/calls.ts";
@@ -38,6 +39,7 @@ export interface GroupsOptions {
   readonly log: Log;
   readonly alarms: Alarms;
   readonly queueHolds: HoldTotals;
+  readonly pools: Pools;
 }
 
 /** All that this node runs on Raft and the log, and its place in the cluster. A node alone is a cluster of one. */
@@ -61,7 +63,7 @@ export class Groups implements Parts, Roster {
     const { clock } = log.options;
     const identity = new Identity(log, stored.snapshotOf(IDENTITY_GROUP));
     const self = identity.member;
-    const relay = new Relay(self, log, this);
+    const relay = new Relay(self, log, this, options.pools);
     const peers = new Peers({ self, clock, logger, alarms, roster: this }, relay);
     this.#damage = new DamageRecovery(self, log, logger);
     const context = { self, log, ticker: new Ticker(clock), post: relay, damage: this.#damage };

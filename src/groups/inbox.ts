@@ -1,10 +1,12 @@
+import type { FairPool } from "../flow/fair-pool.ts";
 import { Fifo } from "../flow/fifo.ts";
+import { forSize } from "../flow/pools.ts";
 import type { Consumer } from "../queue/consumers.ts";
 import { IdRanges } from "../queue/id-ranges.ts";
 import type { IdSet } from "../queue/id-set.ts";
 import { MessageView } from "../queue/message-layout.ts";
-import type { Allowance } from "./protocol.ts";
-import { Window, type WindowPool } from "./window.ts";
+import { type Allowance, NO_ALLOWANCE } from "./protocol.ts";
+import { type InboxOwner, OWN_BYTES, Window, type WindowPool } from "./window.ts";
 
 interface Parcel {
   readonly ids: number[];
@@ -12,11 +14,17 @@ interface Parcel {
   readonly redelivered: boolean;
   passedCount: number;
   passedBytes: number;
+  /** Which counts it, if it ends with a large message that overran the window. */
+  readonly pool: FairPool | undefined;
 }
 
 export interface Unpassed {
   readonly fresh: IdRanges;
   readonly redelivered: IdRanges;
+}
+
+interface Owner extends InboxOwner {
+  readonly held: IdSet;
 }
 
 const view = new MessageView();
@@ -26,17 +34,19 @@ export class Inbox {
   readonly number: number;
   readonly consumer: Consumer;
   readonly window: Window;
-  readonly #held: IdSet;
+  readonly #owner: Owner;
+  readonly #pool: WindowPool;
   readonly #parcels = new Fifo<Parcel>();
   readonly #passed = { count: 0, bytes: 0 };
   #receivedBytes = 0;
-  #told: Allowance = { count: 0, bytes: 0 };
+  #told: Allowance = NO_ALLOWANCE;
 
   /** `stir` is called when there is a new allowance that the consumer has not caused. */
-  constructor(number: number, consumer: Consumer, held: IdSet, pool: WindowPool, stir: () => void) {
+  constructor(number: number, consumer: Consumer, owner: Owner, pool: WindowPool, stir: () => void) {
     this.number = number;
     this.consumer = consumer;
-    this.#held = held;
+    this.#owner = owner;
+    this.#pool = pool;
     this.window = new Window(pool, { waitingBytes: () => this.#receivedBytes - this.#passed.bytes, shrunk: stir });
   }
 
@@ -45,43 +55,54 @@ export class Inbox {
     return this.#parcels.length > 0 && this.consumer.stall === "prefetch";
   }
 
-  add(ranges: IdRanges, bytes: Buffer, redelivered: boolean): void {
+  /** Passes on what the consumer has room for, and keeps the rest. */
+  receive(ranges: IdRanges, bytes: Buffer, redelivered: boolean): void {
     const ids: number[] = [];
     ranges.forEachId((id) => void ids.push(id));
     this.#receivedBytes += bytes.length;
-    this.#parcels.push({ ids, bytes, redelivered, passedCount: 0, passedBytes: 0 });
+    const overruns = this.#receivedBytes - this.#passed.bytes > this.window.bytes + OWN_BYTES;
+    const pool = overruns ? forSize(this.#pool.overruns, lastBodyBytes(bytes)) : undefined;
+    pool?.take(this.#owner, bytes.length);
+    this.#parcels.push({ ids, bytes, redelivered, passedCount: 0, passedBytes: 0, pool });
+    this.pass();
+    if (pool && this.#parcels.length > 0) this.#pool.overran(this.#owner);
   }
 
   pass(): void {
     const bytesBefore = this.#passed.bytes;
-    for (let parcel = this.#parcels.first; parcel && this.consumer.room(1) > 0; parcel = this.#parcels.first) {
-      const id = parcel.ids[parcel.passedCount++] as number;
+    for (let parcel = this.#parcels.first; parcel; parcel = this.#parcels.first) {
       view.moveTo(parcel.bytes, parcel.passedBytes);
+      if (this.consumer.room(view.end - view.bodyAt || 1) === 0) break;
+      const id = parcel.ids[parcel.passedCount++] as number;
       parcel.passedBytes = view.end;
-      if (parcel.passedCount === parcel.ids.length) this.#parcels.shift();
+      if (parcel.passedCount === parcel.ids.length) this.#shift();
       this.#passed.count++;
       this.#passed.bytes += view.end - view.start;
-      this.#held.add(id);
+      this.#owner.held.add(id);
       this.consumer.deliver(id, view, parcel.redelivered);
     }
     if (this.#passed.bytes > bytesBefore) this.window.drained(this.#passed.bytes - bytesBefore);
   }
 
   /** What the leader may have sent by now, if that is news to it. */
-  newAllowance(): Allowance | undefined {
+  newAllowance(maxBodyBytes: number): Allowance | undefined {
     const allowance = {
       count: this.#passed.count + (this.consumer.promiseRoom?.() ?? this.consumer.room(1)),
       bytes: this.#passed.bytes + this.window.bytes,
+      maxBodyBytes,
     };
     const gainBytes = allowance.bytes - this.#told.bytes;
-    if (allowance.count === this.#told.count && gainBytes >= 0 && gainBytes < this.window.bytes / 4) return undefined;
+    const isAlike = allowance.count === this.#told.count && maxBodyBytes === this.#told.maxBodyBytes;
+    // A message that may not overrun the window needs all of it.
+    const leastGainBytes = maxBodyBytes === OWN_BYTES ? 1 : this.window.bytes / 4;
+    if (isAlike && gainBytes >= 0 && gainBytes < leastGainBytes) return undefined;
     this.#told = allowance;
     return allowance;
   }
 
   takeUnpassed(): Unpassed {
     const unpassed = { fresh: new IdRanges(), redelivered: new IdRanges() };
-    for (let parcel = this.#parcels.shift(); parcel; parcel = this.#parcels.shift()) {
+    for (let parcel = this.#shift(); parcel; parcel = this.#shift()) {
       const ids = parcel.redelivered ? unpassed.redelivered : unpassed.fresh;
       for (const id of parcel.ids.slice(parcel.passedCount)) ids.add(id);
       // The leader has counted them as sent.
@@ -90,4 +111,22 @@ export class Inbox {
     }
     return unpassed;
   }
+
+  /** Gives back all that it has of the pools, and returns what the consumer never got. */
+  close(): Unpassed {
+    this.window.close();
+    return this.takeUnpassed();
+  }
+
+  #shift(): Parcel | undefined {
+    const parcel = this.#parcels.shift();
+    parcel?.pool?.release(this.#owner, parcel.bytes.length);
+    return parcel;
+  }
+}
+
+function lastBodyBytes(messages: Buffer): number {
+  view.moveTo(messages, 0);
+  while (view.end < messages.length) view.moveTo(messages, view.end);
+  return view.end - view.bodyAt;
 }

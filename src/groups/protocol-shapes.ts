@@ -68,7 +68,7 @@ const toLeader = byKind<ToLeader["kind"]>({
     request: isCount,
     terms: fields({ isExclusive: isFlag, priority: isNumber, sinceMs: isNumber, activeSinceMs: optional(isNumber) }),
   },
-  allow: { consumer: isCount, allowance: fields({ count: isNumber, bytes: isNumber }) },
+  allow: { consumer: isCount, allowance: fields({ count: isNumber, bytes: isNumber, maxBodyBytes: isCount }) },
   cancel: { request: isCount, consumer: isCount },
   get: { request: isCount, maxBytes: isCount },
   resolve: { request: isCount, verdict: oneOf(VERDICTS), ids },

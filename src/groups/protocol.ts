@@ -29,8 +29,12 @@ export interface Propose {
 /** How much a consumer may have been sent since it subscribed. */
 export interface Allowance {
   readonly count: number;
+  /** A message that begins within these may end beyond them, if its body is no larger than `maxBodyBytes`. */
   readonly bytes: number;
+  readonly maxBodyBytes: number;
 }
+
+export const NO_ALLOWANCE: Allowance = { count: 0, bytes: 0, maxBodyBytes: 0 };
 
 /** Opens a node's dealings with a queue's leader. Ignored, with all that follows, if that office has ended. */
 export interface Attach {

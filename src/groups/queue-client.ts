@@ -1,4 +1,4 @@
-import { AmqpError } from "../amqp/errors.ts";
+import { type AmqpError, rethrowUnlessRefusal } from "../amqp/errors.ts";
 import { describe } from "../catalog/names.ts";
 import type { QueueRecord } from "../catalog/records.ts";
 import { Gather } from "../flow/gather.ts";
@@ -193,9 +193,7 @@ export class QueueClient {
         this.#subscribers.delete(subscriber);
         answer();
       }),
-    ).catch((error: unknown) => {
-      if (!(error instanceof AmqpError)) throw error;
-    });
+    ).catch(rethrowUnlessRefusal);
   }
 
   /** Resolves to whether `deliver` was called, or to the size of the next body if that is above `maxBytes`. */

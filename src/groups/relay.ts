@@ -1,4 +1,5 @@
 import type { Alarms } from "../flow/alarms.ts";
+import type { Pools } from "../flow/pools.ts";
 import type { Log } from "../log/log.ts";
 import { Calls } from "../peers/calls.ts";
 import type { Link } from "../peers/link.ts";
@@ -43,10 +44,10 @@ export class Relay implements PeerListener, Post {
   readonly #windows: WindowPool;
   #lastQueueId = 0;
 
-  constructor(self: MemberId, log: Log, parts: Parts) {
+  constructor(self: MemberId, log: Log, parts: Parts, pools: Pools) {
     this.#log = log;
     this.#parts = parts;
-    this.#windows = new WindowPool(log.options.clock);
+    this.#windows = new WindowPool(log.options.clock, pools);
     this.calls = new Calls(self, (member) => this.#sessions.get(member)?.link);
     this.calls.serve(
       SNAPSHOT_STEP,

@@ -5,7 +5,7 @@ import type { Consumer, ConsumerTerms } from "../queue/consumers.ts";
 import { IdRanges } from "../queue/id-ranges.ts";
 import type { MessageView } from "../queue/message-layout.ts";
 import type { Sender } from "../queue/senders.ts";
-import type { Allowance, FromLeader, Got, ToLeader } from "./protocol.ts";
+import { type Allowance, type FromLeader, type Got, NO_ALLOWANCE, type ToLeader } from "./protocol.ts";
 
 const FULL_PACKET_BYTES = 64 * 1024;
 
@@ -140,7 +140,7 @@ class RemoteConsumer implements Consumer {
   readonly #way: WayBack;
   readonly #events: ConsumerEvents;
   readonly #sent = { count: 0, bytes: 0 };
-  #allowance: Allowance = { count: 0, bytes: 0 };
+  #allowance: Allowance = NO_ALLOWANCE;
   #packet: { readonly ids: IdRanges; readonly out: GrowingBuffer; readonly redelivered: boolean } | undefined;
   #lastPacketBytes = 0;
 
@@ -157,7 +157,8 @@ class RemoteConsumer implements Consumer {
   }
 
   room(messageBytes: number): number {
-    const { count, bytes } = this.#allowance;
+    const { count, bytes, maxBodyBytes } = this.#allowance;
+    if (messageBytes > maxBodyBytes && messageBytes > bytes - this.#sent.bytes) return 0;
     const room = Math.min(count - this.#sent.count, Math.ceil((bytes - this.#sent.bytes) / messageBytes));
     return room > 0 && this.#way.admits(this.#events.wake) ? room : 0;
   }

@@ -10,7 +10,7 @@ import { MessageView } from "../queue/message-layout.ts";
 import type { AnswerTo, Question } from "../queue/questions.ts";
 import { Inbox, type Unpassed } from "./inbox.ts";
 import type { FromLeader, Got, ToLeader } from "./protocol.ts";
-import type { WindowPool } from "./window.ts";
+import type { InboxOwner, WindowPool } from "./window.ts";
 
 type Send = (said: ToLeader, blobs?: readonly Buffer[]) => void;
 
@@ -18,7 +18,7 @@ type Send = (said: ToLeader, blobs?: readonly Buffer[]) => void;
 const KEPT_OUT_MS = 250;
 
 /** A queue's leader on another node, for as long as one link and one office last. */
-export class RemoteLeader implements Leader {
+export class RemoteLeader implements Leader, InboxOwner {
   readonly held: IdSet;
   readonly #send: Send;
   readonly #windows: WindowPool;
@@ -32,6 +32,7 @@ export class RemoteLeader implements Leader {
   /** Set until the question that it leads to is answered. */
   #offerTimer: Timer | undefined;
   #lastRequest = 0;
+  #maxBodyBytes = 0;
   #isLive = true;
 
   /** `lost` hears of those among `claimed` that the leader does not leave to this node. */
@@ -49,7 +50,8 @@ export class RemoteLeader implements Leader {
   suspend(): void {
     this.#isLive = false;
     this.#offerTimer?.cancel();
-    for (const { window } of this.#inboxes.values()) window.close();
+    this.#windows.owners.delete(this);
+    for (const inbox of this.#inboxes.values()) inbox.close();
   }
 
   enqueue(offer: Offer): void {
@@ -65,8 +67,10 @@ export class RemoteLeader implements Leader {
       if (!accepted) this.#forget(consumer);
       answer(accepted);
     });
-    const inbox = new Inbox(request, consumer, this.held, this.#windows, () => this.wake(consumer));
+    const inbox = new Inbox(request, consumer, this, this.#windows, () => this.wake(consumer));
     this.#inboxes.set(consumer, inbox).set(request, inbox);
+    this.#windows.owners.add(this);
+    this.reviewRoom();
     this.#send({ kind: "consume", request, terms: consumer.terms });
     this.wake(consumer);
   }
@@ -82,6 +86,13 @@ export class RemoteLeader implements Leader {
 
   wake(consumer: Consumer): void {
     this.#stir(this.#inboxes.get(consumer));
+  }
+
+  reviewRoom(): void {
+    const maxBodyBytes = this.#windows.maxBodyBytes(this);
+    if (maxBodyBytes === this.#maxBodyBytes) return;
+    this.#maxBodyBytes = maxBodyBytes;
+    for (const inbox of this.#inboxes.values()) this.#stir(inbox);
   }
 
   get(getter: Getter): void {
@@ -118,8 +129,7 @@ export class RemoteLeader implements Leader {
       case "deliver": {
         const inbox = this.#inboxes.get(said.consumer);
         if (inbox) inbox.consumer.terms.activeSinceMs = said.activeSinceMs;
-        inbox?.add(new IdRanges(said.ids), blobs[0] as Buffer, said.redelivered);
-        inbox?.pass();
+        inbox?.receive(new IdRanges(said.ids), blobs[0] as Buffer, said.redelivered);
         this.#stir(inbox);
         break;
       }
@@ -147,8 +157,7 @@ export class RemoteLeader implements Leader {
     this.#inboxes.delete(inbox.number);
     this.#stirred.delete(inbox);
     this.#keptOut.delete(inbox);
-    inbox.window.close();
-    const { fresh, redelivered } = inbox.takeUnpassed();
+    const { fresh, redelivered } = inbox.close();
     redelivered.addAll(fresh);
     return redelivered;
   }
@@ -162,7 +171,7 @@ export class RemoteLeader implements Leader {
   #serve(): void {
     for (const inbox of this.#isLive ? this.#stirred : []) {
       inbox.pass();
-      const allowance = inbox.newAllowance();
+      const allowance = inbox.newAllowance(this.#maxBodyBytes);
       if (allowance) this.#send({ kind: "allow", consumer: inbox.number, allowance });
       if (inbox.isKeptOut) this.#keepOut(inbox);
     }

@@ -1,6 +1,6 @@
 import { chunksOf } from "../log/body.ts";
 import type { Log } from "../log/log.ts";
-import type { Calls } from "../peers/calls.ts";
+import { type Calls, ifFailed } from "../peers/calls.ts";
 import type { Reach } from "../queue/state.ts";
 import { cachedBlobs, readBlobs } from "./bodies.ts";
 import type { Group } from "./group.ts";
@@ -71,6 +71,6 @@ export class SnapshotSender {
   }
 
   async #step(step: SnapshotStep, blobs?: readonly Buffer[]): Promise<Reach | false> {
-    return !this.#isClosed && this.#calls.call(this.#member, SNAPSHOT_STEP, step, blobs).catch(() => false as const);
+    return !this.#isClosed && this.#calls.call(this.#member, SNAPSHOT_STEP, step, blobs).catch(ifFailed(false));
   }
 }

@@ -1,23 +1,62 @@
+import type { FairPool } from "../flow/fair-pool.ts";
+import type { Pool } from "../flow/pool.ts";
+import { type BySize, MEDIUM_BYTES, type Pools } from "../flow/pools.ts";
 import type { Clock, Timer } from "../platform/clock.ts";
 
 /** What every consumer has, whatever the others do. */
-const OWN_BYTES = 32 * 1024;
+export const OWN_BYTES = 32 * 1024;
 /** As much as an outbox takes, so that a burst finds a consumer as ready here as on the leader's node. */
 const AMPLE_BYTES = 256 * 1024;
 const MAX_BYTES = 1024 * 1024;
-const POOL_BYTES = 64 * 1024 * 1024;
 /** Slow enough that what the kernel buffers for a client that never reads earns it little. */
 const GROWTH_PER_BYTE = 1 / 16;
 /** Longer than any round trip, so a consumer that only its window limits keeps that window. */
 const REVIEW_MS = 1000;
+const OVERRUN_REVIEW_MS = 100;
 
-/** What a node lends to the windows of all its consumers. */
+/** This node's consumers of one queue that is led elsewhere. */
+export interface InboxOwner {
+  /** What `maxBodyBytes` returns for it may have changed. */
+  reviewRoom(): void;
+}
+
+/** What a node lends to the windows of all its consumers, and to the large messages that overran them. */
 export class WindowPool {
-  freeBytes: number = POOL_BYTES;
   readonly clock: Clock;
+  readonly lent: Pool;
+  readonly overruns: BySize<FairPool>;
+  readonly owners = new Set<InboxOwner>();
+  #timer: Timer | undefined;
 
-  constructor(clock: Clock) {
+  constructor(clock: Clock, { windows, inboxes }: Pools) {
     this.clock = clock;
+    this.lent = windows;
+    this.overruns = inboxes;
+  }
+
+  get freeBytes(): number {
+    return this.lent.limitBytes - this.lent.usedBytes;
+  }
+
+  /** The largest body that a leader may send beyond a window. */
+  maxBodyBytes(owner: InboxOwner): number {
+    const [medium, huge] = this.overruns;
+    if (!medium.admits(owner)) return OWN_BYTES;
+    return huge.admits(owner) ? Number.MAX_SAFE_INTEGER : MEDIUM_BYTES;
+  }
+
+  /** A message that overran its window has to wait. Leaders are stopped at once, and let go on by a timer. */
+  overran(owner: InboxOwner): void {
+    for (const affected of this.overruns.some((pool) => pool.isFull) ? this.owners : [owner]) affected.reviewRoom();
+    this.#reviewLater();
+  }
+
+  #reviewLater(): void {
+    this.#timer ??= this.clock.after(OVERRUN_REVIEW_MS, () => {
+      this.#timer = undefined;
+      for (const owner of this.owners) owner.reviewRoom();
+      if (this.overruns.some((pool) => pool.usedBytes > 0)) this.#reviewLater();
+    });
   }
 }
 
@@ -40,7 +79,7 @@ export class Window {
     this.#pool = pool;
     this.#user = user;
     // Idle consumers leave half of the pool to quick ones.
-    this.#leastBytes = pool.freeBytes - AMPLE_BYTES >= POOL_BYTES / 2 ? AMPLE_BYTES : OWN_BYTES;
+    this.#leastBytes = pool.freeBytes - AMPLE_BYTES >= pool.lent.limitBytes / 2 ? AMPLE_BYTES : OWN_BYTES;
     this.#resize(this.#leastBytes);
   }
 
@@ -71,7 +110,7 @@ export class Window {
   }
 
   #resize(bytes: number): void {
-    this.#pool.freeBytes -= bytes - this.bytes;
+    this.#pool.lent.add(bytes - this.bytes);
     this.bytes = bytes;
   }
 }

@@ -1,3 +1,4 @@
+import { rethrowUnlessRefusal } from "../amqp/errors.ts";
 import type { Link } from "./link.ts";
 import { NO_BLOBS } from "./packet.ts";
 
@@ -10,8 +11,19 @@ export interface Procedure<Input, Output> {
 
 export type Handler<Input, Output> = (input: Input, from: string, blobs: readonly Buffer[]) => Output | Promise<Output>;
 
+/** The other node refused a call, or did not get it. */
+export class CallFailed extends Error {}
+
 /** There was no link to the node, or it ended before the answer came. The call may have had its effect. */
-export class Unreachable extends Error {}
+export class Unreachable extends CallFailed {}
+
+/** For the `catch` of a call that may fail. A fault in this node's own handler is not caught. */
+export function ifFailed<const T>(fallback: T): (error: unknown) => T {
+  return (error) => {
+    if (error instanceof CallFailed) return fallback;
+    throw error;
+  };
+}
 
 export type CallPacket =
   | { readonly kind: "call"; readonly id: number; readonly name: string; readonly input: unknown }
@@ -60,14 +72,17 @@ export class Calls {
     if (packet.kind === "call") {
       this.#run(packet.name, packet.input, member, blobs).then(
         (output) => link.send({ kind: "return", id, output } satisfies CallPacket),
-        (error: Error) => link.send({ kind: "return", id, error: error.message } satisfies CallPacket),
+        (error: unknown) => {
+          if (!(error instanceof CallFailed)) rethrowUnlessRefusal(error);
+          link.send({ kind: "return", id, error: error.message } satisfies CallPacket);
+        },
       );
       return;
     }
     const pending = this.#pending.get(id);
     this.#pending.delete(id);
     if (packet.error === undefined) pending?.resolve(packet.output as never);
-    else pending?.reject(new Error(packet.error));
+    else pending?.reject(new CallFailed(packet.error));
   }
 
   unlinked(member: string): void {
@@ -80,7 +95,7 @@ export class Calls {
 
   async #run(name: string, input: unknown, from: string, blobs: readonly Buffer[]): Promise<unknown> {
     const handler = this.#handlers.get(name);
-    if (!handler) throw new Error(`that node does not know '${name}'`);
+    if (!handler) throw new CallFailed(`that node does not know '${name}'`);
     return handler(input as never, from, blobs);
   }
 }

@@ -1,7 +1,11 @@
-import { once } from "node:events";
 import { expect, test } from "vitest";
-import { spawnBroker, startBroker } from "../support/broker.ts";
-import { declare, drainNumbers, numberOf, openChannel, publish, range, readyCount } from "../support/clients.ts";
+import { MemoryMonitor } from "../../src/daemon/memory-monitor.ts";
+import { Alarms } from "../../src/flow/alarms.ts";
+import { nodeMemoryProbe } from "../../src/platform/memory.ts";
+import { ManualClock } from "../flow/manual-clock.ts";
+import { amplePools } from "../flow/support.ts";
+import { startBroker } from "../support/broker.ts";
+import { declare, drainNumbers, numberOf, publish, range, readyCount } from "../support/clients.ts";
 import { Flood } from "../support/flood.ts";
 import { bodyFrame, headerFrame, methodFrame } from "../support/frames.ts";
 import { eventually } from "../support/waiting.ts";
@@ -136,24 +140,33 @@ test("a silent client is dropped, unless it is blocked", async () => {
   expect(await broker.metric("weir_connections", { state: "blocked" })).toBe(1);
 });
 
-test("the real memory probe raises the alarm for live Buffers, and clears it when they are gone", async () => {
-  const broker = await spawnBroker({ "vm_memory_high_watermark.absolute": 200 * MiB, max_message_size: 200 * MiB });
-  const connection = await broker.connect();
-  const channel = await openChannel(connection);
+test("the real memory probe raises the alarm for live Buffers, and clears it when they are gone", () => {
+  const [probe, clock, alarms] = [nodeMemoryProbe(), new ManualClock(), new Alarms("n1")];
+  probe.collectGarbage();
+  const limitBytes = probe.usedBytes() + 100 * MiB;
+  const monitor = new MemoryMonitor({ probe, clock, alarms, pools: amplePools(), limitBytes, dropCache() {} });
+  const live = [Buffer.allocUnsafe(200 * MiB)];
+  monitor.check();
+  expect(alarms.raisedOn()).toEqual(["memory"]);
+
+  live.pop();
+  clock.advance(1000);
+  monitor.check();
+  expect(alarms.raisedOn()).toEqual([]);
+});
+
+test("an unfinished message, which only its publisher can release, keeps no alarm up", async () => {
+  const broker = await startBroker({ max_message_size: 200 * MiB }, QUICK);
+  const channel = await broker.channel();
   await declare(channel, "q");
-  await publish(channel, "q", [1]);
-  expect(await broker.metric(MEMORY_ALARM)).toBe(0);
-
-  // An unfinished message is the one thing that the broker cannot move to disk.
-  const hog = await broker.raw();
-  hog.write(methodFrame(1, "basic.publish", { routingKey: "q" }), headerFrame(1, 200 * MiB), bodyFrame(1, "x"));
+  const client = await broker.raw();
+  client.write(methodFrame(1, "basic.publish", { routingKey: "q" }), headerFrame(1, 200 * MiB), bodyFrame(1, "x"));
+  await broker.untilMetric("weir_reserved_bytes", 200 * MiB);
+  broker.memory.usedBytes = 700_000_000 + 200 * MiB;
   await broker.untilMetric(MEMORY_ALARM, 1);
-  const confirmed = publish(channel, "q", [2]);
-  expect(await once(connection, "blocked")).toEqual(["low on memory"]);
 
-  hog.socket.destroy();
-  await once(connection, "unblocked");
+  const confirmed = publish(channel, "q", [1]);
+  broker.memory.usedBytes = 700_000_000;
   await confirmed;
-  expect(await broker.metric("weir_memory_used_bytes")).toBeLessThan(200 * MiB);
-  expect(await drainNumbers(channel, "q")).toEqual([1, 2]);
+  expect(await broker.metric("weir_memory_used_bytes")).toBe(700_000_000 - 200 * MiB);
 });

@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { Budget } from "../../src/flow/budget.ts";
+import { budgetOf } from "./support.ts";
 
 const LIMIT = 6400;
 
 function setUp(bytes) {
-  const budget = new Budget(LIMIT);
+  const budget = budgetOf(LIMIT);
   const tab = budget.open({ label: "q" });
   tab.take(bytes);
   return { budget, tab };
@@ -47,7 +47,7 @@ test("a stuck queue stops its senders at a 64th of the budget, and wakes them wh
   expect(budget).toMatchObject({ usedBytes: 501, pooledBytes: 0 });
 });
 
-test("what does not fit the pool of 16 budgets counts against the budget", () => {
+test("what does not fit the pool counts against the budget", () => {
   const { budget, tab } = setUp(17 * LIMIT - 1);
   tab.stick();
   expect(budget.isSpent).toBe(false);
@@ -63,7 +63,7 @@ test("every byte is in the budget or in the pool until it is given back, and no 
   });
   fc.assert(
     fc.property(fc.array(step, { size: "medium" }), (steps) => {
-      const budget = new Budget(LIMIT);
+      const budget = budgetOf(LIMIT);
       const queues = [0, 1, 2].map((label) => ({ label, owedBytes: 0 }));
       let isAnyWaiting = false;
       budget.onRoom(() => {

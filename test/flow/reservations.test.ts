@@ -1,16 +1,18 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { Budget } from "../../src/flow/budget.ts";
+import { Pool } from "../../src/flow/pool.ts";
 import { ReservationPool, Reservations } from "../../src/flow/reservations.ts";
+import { budgetOf } from "./support.ts";
 
 const BUDGET_BYTES = 100;
 const POOL_BYTES = 16 * BUDGET_BYTES;
+const newPool = () => new Pool("arrivingHuge", POOL_BYTES);
 
 test("messages begin in the order they asked, within the pool or alone, and all get their turn", () => {
   const message = fc.record({ bytes: fc.integer({ min: 1, max: 2 * POOL_BYTES }), pick: fc.nat() });
   fc.assert(
     fc.property(fc.array(message), (messages) => {
-      const pool = new ReservationPool(new Budget(BUDGET_BYTES));
+      const pool = new ReservationPool(budgetOf(BUDGET_BYTES), newPool());
       const [begun, arriving, woken] = [[], [], []];
       for (const one of messages) {
         const wake = () => woken.push(ask);
@@ -33,9 +35,9 @@ test("messages begin in the order they asked, within the pool or alone, and all 
 });
 
 test("one that leaves the line lets the next go", () => {
-  const pool = new ReservationPool(new Budget(BUDGET_BYTES));
+  const pool = new ReservationPool(budgetOf(BUDGET_BYTES), newPool());
   const [large, small] = [vi.fn(), vi.fn()];
-  pool.overdraw(1);
+  pool.reserve(1, () => {});
   expect([pool.reserve(POOL_BYTES, large), pool.reserve(1, small)]).toEqual([false, false]);
   pool.leaveLine(large);
   expect(small).toHaveBeenCalledOnce();
@@ -43,8 +45,8 @@ test("one that leaves the line lets the next go", () => {
 });
 
 test("nothing begins while the budget is spent", () => {
-  const budget = new Budget(BUDGET_BYTES);
-  const pool = new ReservationPool(budget);
+  const budget = budgetOf(BUDGET_BYTES);
+  const pool = new ReservationPool(budget, newPool());
   const [tab, wake] = [budget.open({ label: "q" }), vi.fn()];
   tab.take(BUDGET_BYTES);
   expect(pool.reserve(1, wake)).toBe(false);
@@ -54,7 +56,7 @@ test("nothing begins while the budget is spent", () => {
 });
 
 test("a message of up to 2 MiB does not wait behind a larger one", () => {
-  const reservations = new Reservations(new Budget(BUDGET_BYTES));
+  const reservations = new Reservations(budgetOf(BUDGET_BYTES), [newPool(), newPool()]);
   const reserve = (bytes) => reservations.poolFor(bytes).reserve(bytes, () => {});
   expect([2 ** 24, 2 ** 21 + 1, 2 ** 21].map(reserve)).toEqual([true, false, true]);
 });

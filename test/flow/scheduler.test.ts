@@ -1,13 +1,13 @@
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
-import { Budget } from "../../src/flow/budget.ts";
 import { ReadScheduler } from "../../src/flow/scheduler.ts";
 import { Share, TURN_BYTES } from "../../src/flow/share.ts";
 import { ManualClock, microtasksDone } from "./manual-clock.ts";
+import { budgetOf } from "./support.ts";
 
 function setUp() {
   const clock = new ManualClock();
-  const budget = new Budget(1000);
+  const budget = budgetOf(1000);
   const scheduler = new ReadScheduler(clock, budget);
   const contender = (takeTurn = vi.fn()) => ({ share: new Share(clock), held: vi.fn(), takeTurn });
   const spendBudget = () => {

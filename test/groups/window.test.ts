@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { Window, WindowPool } from "../../src/groups/window.ts";
 import { ManualClock } from "../flow/manual-clock.ts";
+import { amplePools } from "../flow/support.ts";
 
 const [KIB, MIB] = [2 ** 10, 2 ** 20];
 
@@ -13,7 +14,7 @@ function windowAfter(roundTrips, pool, { isStalled = false } = {}) {
 
 test("a quick consumer soon has the widest window, and keeps it only while it is quick", () => {
   const clock = new ManualClock();
-  const pool = new WindowPool(clock);
+  const pool = new WindowPool(clock, amplePools());
   const window = windowAfter(25, pool);
   for (let second = 0; second < 5; second++) {
     window.drained(window.bytes);
@@ -25,14 +26,14 @@ test("a quick consumer soon has the widest window, and keeps it only while it is
 });
 
 test("idle consumers, however many, leave a quick one its widest window", () => {
-  const pool = new WindowPool(new ManualClock());
+  const pool = new WindowPool(new ManualClock(), amplePools());
   for (let i = 0; i < 10_000; i++) windowAfter(0, pool);
   expect(windowAfter(60, pool).bytes).toBe(MIB);
 });
 
 test("consumers that were quick and then stall share one pool, until they end", () => {
   const clock = new ManualClock();
-  const pool = new WindowPool(clock);
+  const pool = new WindowPool(clock, amplePools());
   const windows = Array.from({ length: 1000 }, () => windowAfter(60, pool, { isStalled: true }));
   clock.advance(5000);
   expect(windows.reduce((sum, { bytes }) => sum + bytes, 0)).toBe(64 * MIB + 1000 * 32 * KIB);

@@ -3,6 +3,7 @@ import { loadSettings } from "../../src/settings/load.ts";
 import { MemoryDisk } from "../support/memory-disk.ts";
 import { idsIn } from "./ledger.ts";
 import { flipLastFlush, shortenTear } from "./log-tail.ts";
+import { watchPools } from "./pools.ts";
 import { Process } from "./scheduler.ts";
 
 export const AMQP_PORT = 5672;
@@ -159,6 +160,7 @@ export class Machine {
     const platform = { clock: run, random, disk: this.#disk, network: network.of(run), memory, maxOpenFiles: 4096 };
     const directory = this.#watched(await this.#disk.lock(`/${this.name}`));
     run.node = await openNode({ settings: this.#settings, logger: this.#logger(), platform, directory, failed: fail });
+    watchPools(this.#world, run.node);
     await run.node.serve();
     run.isServing = true;
     this.#world.note(`${this.name} serves as ${this.member}`);

@@ -6,6 +6,7 @@ import { Machine } from "./machine.ts";
 import { Nemesis } from "./nemesis.ts";
 import { Network } from "./network.ts";
 import { Operator } from "./operator.ts";
+import { leakedPool } from "./pools.ts";
 import { pickFeatures } from "./queues.ts";
 import { Referee } from "./referee.ts";
 import { Process, Scheduler } from "./scheduler.ts";
@@ -46,6 +47,7 @@ export class World {
     this.operatorStory = random.pick(["none", "none", "move", "move", "replace", "resize"]);
     this.losesDisk = ["replace", "resize"].includes(this.operatorStory);
     this.diskDelayMs = random.pick([0.5, 3, 12]);
+    this.hasTightPools = seed % 4 === 0;
     this.settings = {
       cluster_secret: "the simulated network needs none",
       "loopback_users.guest": false,
@@ -187,7 +189,9 @@ export class World {
     const holdsBodies = ({ node: { log } }) =>
       log.cache.sizeBytes > 0 || log.segments.some(({ liveBytes }) => liveBytes);
     const run = this.#runs.find(holdsBodies);
-    return run && `the log of ${run.host} still holds bodies`;
+    if (run) return `the log of ${run.host} still holds bodies`;
+    const leaking = this.#runs.find(({ node }) => leakedPool(node));
+    return leaking && `${leakedPool(leaking.node)} of ${leaking.host} is not empty`;
   }
 
   #misplacement() {

@@ -50,7 +50,7 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
   app.setReplySerializer((json) => stringifyExactly(json));
   addProbes(app, node);
   const reports = new Reports(app, node);
-  const largeBodies = new LargeBodies(node.broker.budget);
+  const largeBodies = new LargeBodies(node.broker.budget, node.context.pools.uploads);
   app.register(
     async (api) => {
       api.decorateRequest("visitor");

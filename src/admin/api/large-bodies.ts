@@ -1,6 +1,8 @@
 import type { FastifyReply, FastifyRequest, RouteShorthandOptionsWithHandler } from "fastify";
 import type { Budget } from "../../flow/budget.ts";
-import { LARGE_BYTES, ReservationPool } from "../../flow/reservations.ts";
+import type { Pool } from "../../flow/pool.ts";
+import { LARGE_BYTES } from "../../flow/pools.ts";
+import { ReservationPool } from "../../flow/reservations.ts";
 
 type Handler = (request: FastifyRequest, reply: FastifyReply) => Promise<unknown>;
 
@@ -11,8 +13,8 @@ export class LargeBodies {
   /** A handler holds on to its body, even if the client has gone. */
   readonly #handling = new WeakMap<FastifyRequest, Promise<unknown>>();
 
-  constructor(budget: Budget) {
-    this.#pool = new ReservationPool(budget);
+  constructor(budget: Budget, pool: Pool) {
+    this.#pool = new ReservationPool(budget, pool);
   }
 
   /** The options of a route that takes bodies of up to `bodyLimit` bytes. */

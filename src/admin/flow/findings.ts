@@ -2,6 +2,7 @@
 
 import { HELD_BY_BUDGET, REVIEW_PERIOD_MS } from "../../flow/budget.ts";
 import { HELD_BY_LARGE_MESSAGES } from "../../flow/reservations.ts";
+import { HELD_BY_STAGING } from "../../flow/staging-pool.ts";
 import { sum } from "../../platform/sum.ts";
 import { ADVICE } from "./advice.ts";
 import type { Finding, FindingCause, FlowNode, FlowQueue, Picture, Place } from "./body.ts";
@@ -60,6 +61,7 @@ function explainCrowd(picture: Picture, crowd: Crowd): Finding | undefined {
     return heldBy(account, { cause: "client", why, bottleneck: { stage: "connection", id: first.name } });
   }
   const bottleneck: Place = { stage: "budget", id: first.node };
+  if (account === HELD_BY_STAGING.account) return heldBy(account, { cause: "large_messages", why: "", bottleneck });
   if (account !== HELD_BY_LARGE_MESSAGES.account) return heldBy(account, { cause: "slow_link", why: "", bottleneck });
   const reservedBytes = nodeNamed(picture, first.node)?.figures?.budget.reserved_bytes ?? 0;
   return heldBy(account, { cause: "large_messages", why: `${size(reservedBytes)} are reserved`, bottleneck });

@@ -51,10 +51,8 @@ export async function cancel(channel: ChannelState, { consumerTag, noWait }: Met
   if (!noWait) channel.reply({ name: "basic.cancel-ok", consumerTag });
 }
 
-export async function get(channel: ChannelState, method: MethodOf<"basic.get">): Promise<void> {
-  const { outbox, outboxDrained } = channel.session;
-  await outboxDrained.until(() => outbox.roomBytes > 0);
-  await onQueue(channel, method.queue, (queue) => channel.deliveries.get(queue, method.noAck));
+export function get(channel: ChannelState, method: MethodOf<"basic.get">): Promise<void> {
+  return onQueue(channel, method.queue, (queue) => channel.deliveries.get(queue, method.noAck));
 }
 
 export function ack(channel: ChannelState, { deliveryTag, multiple }: MethodOf<"basic.ack">): void {

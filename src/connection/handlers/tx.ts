@@ -7,7 +7,7 @@ export function select(channel: ChannelState): void {
   if (lanes.receipts && !channel.transaction) {
     throw new AmqpError("PRECONDITION_FAILED", "cannot switch from confirm to tx mode");
   }
-  channel.transaction ??= new Transaction(channel.session, channel.deliveries.unacked);
+  channel.transaction ??= new Transaction(channel.session.bodies, channel.deliveries.unacked);
   lanes.receipts = channel.transaction;
   channel.reply({ name: "tx.select-ok" });
 }
@@ -17,24 +17,23 @@ export async function commit(channel: ChannelState): Promise<void> {
   const { deliveries } = channel;
   const { lanes } = channel.publisher;
   const transaction = transactionOf(channel);
-  const { messages, verdicts } = transaction.take();
-  for (const message of messages) {
-    for (let wait = lanes.obstacle(); wait; wait = lanes.obstacle()) await wait;
-    channel.route(message);
-    if (lanes.spreading) await lanes.spreading;
-  }
+  const settlements = await transaction.commit(async (messages) => {
+    for (const message of messages) {
+      for (let wait = lanes.obstacle(); wait; wait = lanes.obstacle()) await wait;
+      channel.route(message);
+      if (lanes.spreading) await lanes.spreading;
+    }
+  });
   await lanes.allArrived();
   if (transaction.isPartial) throw new AmqpError("PRECONDITION_FAILED", "partial tx completion");
   // A `basic.recover` may have taken some back.
-  for (const [tag, verdict] of verdicts) {
-    if (deliveries.unacked.has(tag)) deliveries.unacked.resolve(tag, false, verdict);
-  }
+  for (const { from, to, verdict } of settlements) deliveries.unacked.resolveRange(from, to, verdict);
   await deliveries.synced();
   channel.reply({ name: "tx.commit-ok" });
 }
 
 export function rollback(channel: ChannelState): void {
-  transactionOf(channel).take();
+  transactionOf(channel).rollBack();
   channel.reply({ name: "tx.rollback-ok" });
 }
 

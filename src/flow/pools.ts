@@ -1,0 +1,66 @@
+import { FairPool } from "./fair-pool.ts";
+import { Pool } from "./pool.ts";
+import type { PoolName, PoolSizes } from "./pool-sizes.ts";
+import { StagingPool } from "./staging-pool.ts";
+
+/** A body above this size needs room of its own, on its way in and on its way out. */
+export const LARGE_BYTES = 128 * 1024;
+export const MEDIUM_BYTES = 2 * 1024 * 1024;
+/** Publishes leave their pools for the budget, so a pool that is far larger than that gains nothing. */
+const MAX_BUDGETS = 16;
+
+/** Medium bodies have a pool of their own, so that they never wait behind the very largest. */
+export type BySize<T> = readonly [medium: T, huge: T];
+
+export function forSize<T>(pools: BySize<T>, bodyBytes: number): T {
+  return pools[bodyBytes <= MEDIUM_BYTES ? 0 : 1];
+}
+
+/** The pools of one node's traffic. `pool-sizes.ts` says what each is for. */
+export class Pools {
+  readonly all: Pool[] = [];
+  readonly stuck: Pool;
+  readonly arriving: BySize<Pool>;
+  readonly uploads: Pool;
+  readonly staged: StagingPool;
+  readonly mailboxes: Pool;
+  readonly outboxes: Pool;
+  readonly leaving: BySize<FairPool>;
+  readonly unread: FairPool;
+  readonly unacked: Pool;
+  readonly windows: Pool;
+  readonly inboxes: BySize<FairPool>;
+
+  constructor(sizes: PoolSizes, budgetBytes: number) {
+    const make = <P extends Pool>(
+      Kind: new (name: PoolName, bytes: number) => P,
+      name: PoolName,
+      max = Infinity,
+    ): P => {
+      const pool = new Kind(name, Math.min(sizes[name], max));
+      this.all.push(pool);
+      return pool;
+    };
+    const inbound = (name: PoolName): Pool => make(Pool, name, MAX_BUDGETS * budgetBytes);
+    this.stuck = inbound("stuck");
+    this.arriving = [inbound("arrivingMedium"), inbound("arrivingHuge")];
+    this.uploads = inbound("uploads");
+    this.staged = make(StagingPool, "staged");
+    this.mailboxes = make(Pool, "mailboxes");
+    this.outboxes = make(Pool, "outboxes");
+    this.leaving = [make(FairPool, "leavingMedium"), make(FairPool, "leavingHuge")];
+    this.unread = make(FairPool, "unread");
+    this.unacked = make(Pool, "unacked");
+    this.windows = make(Pool, "windows");
+    this.inboxes = [make(FairPool, "inboxMedium"), make(FairPool, "inboxHuge")];
+  }
+
+  /** What only further frames from publishers can release. An alarm stops those, so it must not count this. */
+  get awaitingPublishersBytes(): number {
+    return this.staged.usedBytes + this.arriving[0].usedBytes + this.arriving[1].usedBytes;
+  }
+
+  review(): void {
+    for (const pool of this.all) if (pool instanceof FairPool) pool.review();
+  }
+}
