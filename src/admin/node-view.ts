@@ -3,6 +3,8 @@ import type { ConnectionContext } from "../connection/context.ts";
 import type { Listener } from "../connection/listener.ts";
 import type { HoldTotals } from "../flow/holds.ts";
 import type { Log } from "../log/log.ts";
+import type { Address } from "../platform/network.ts";
+import type { TlsTerms } from "../platform/tls.ts";
 import type { Settings } from "../settings/schema.ts";
 
 export type Limits = Partial<
@@ -20,12 +22,17 @@ export interface NodeView {
   readonly context: ConnectionContext;
   readonly broker: Broker;
   readonly listener: Listener;
+  /** The HTTP servers enter themselves here, by RabbitMQ's names for their protocols. */
+  readonly httpPorts: Map<string, Address>;
+  readonly tls: TlsTerms | undefined;
   readonly log: Log;
   readonly queueHolds: HoldTotals;
   readonly memory: Gauge;
   readonly disk: Gauge;
   readonly maxOpenFiles: number;
   readonly countOpenFiles: () => number;
+  /** Ends the node. */
+  readonly failed: (error: Error) => void;
   /** Until the node stops. Resolves when its alarms have been reviewed. */
   setLimits(limits: Limits): Promise<void>;
 }

@@ -1,11 +1,24 @@
 import type { AddressInfo } from "node:net";
-import fastify, { type FastifyInstance } from "fastify";
+import fastify, { type FastifyInstance, type FastifyServerOptions } from "fastify";
 import { type Address, cannotListen, type Server } from "../platform/network.ts";
 import { addApi } from "./api/api.ts";
 import { sendError } from "./api/errors.ts";
 import { addDashboard } from "./dashboard/routes.ts";
-import { addMetricRoutes } from "./metric-routes.ts";
+import { failIfBroken } from "./faults.ts";
+import { Admission } from "./http/admission.ts";
+import { Semaphore } from "./http/semaphore.ts";
+import { addMetricRoutes } from "./metrics/routes.ts";
 import type { NodeView } from "./node-view.ts";
+
+declare module "fastify" {
+  interface FastifyInstance {
+    readonly admission: Admission;
+    /** For replies that hold something of every object while they are sent. */
+    readonly longLists: Semaphore;
+    /** Reports an error that is Weir's own fault. */
+    readonly faulted: (error: unknown, route: string | undefined) => void;
+  }
+}
 
 const REQUEST_TIMEOUT_MS = 30_000;
 const HTTP_LIMITS = {
@@ -15,32 +28,47 @@ const HTTP_LIMITS = {
   connectionTimeout: 120_000,
   forceCloseConnections: true,
 } as const;
-const MAX_HTTP_CONNECTIONS = 128;
+const MAX_LONG_LISTS = 4;
 /** The key of a binding: 255 bytes that are each percent-encoded twice, and a hash. */
 const MAX_PATH_SEGMENT_LENGTH = 5 * 255 + 32;
 
 export function serveMetrics(node: NodeView, address: Address): Promise<Server> {
-  const app = fastify(HTTP_LIMITS);
+  const app = createApp(node);
   addMetricRoutes(app, node);
-  return listen(app, address);
+  return listen(app, node, "http/prometheus", address);
 }
 
 export function serveManagement(node: NodeView, address: Address): Promise<Server> {
-  const app = fastify({
-    ...HTTP_LIMITS,
-    routerOptions: { maxParamLength: MAX_PATH_SEGMENT_LENGTH, ignoreTrailingSlash: true },
-    frameworkErrors: (error, _, reply) => sendError(reply, error, node.context.logger),
-  });
+  const app = createApp(node, { maxParamLength: MAX_PATH_SEGMENT_LENGTH, ignoreTrailingSlash: true });
   addApi(app, node);
   addDashboard(app);
-  return listen(app, address);
+  return listen(app, node, "http", address);
 }
 
-async function listen(app: FastifyInstance, address: Address): Promise<Server> {
-  app.server.maxConnections = MAX_HTTP_CONNECTIONS;
+function createApp(node: NodeView, routerOptions: FastifyServerOptions["routerOptions"] = {}): FastifyInstance {
+  const { clock, logger } = node.context;
+  const app = fastify({ ...HTTP_LIMITS, routerOptions, frameworkErrors: (error, _, reply) => sendError(reply, error) });
+  app.setErrorHandler((error, _, reply) => sendError(reply, error));
+  app.decorate("admission", new Admission(app.server));
+  app.decorate("longLists", new Semaphore(clock, MAX_LONG_LISTS));
+  app.decorate("faulted", (error: unknown, route: string | undefined) => {
+    logger.error({ err: error, route }, "an HTTP request failed");
+    failIfBroken(node, error);
+  });
+  return app;
+}
+
+async function listen(
+  app: FastifyInstance,
+  { httpPorts }: NodeView,
+  protocol: string,
+  address: Address,
+): Promise<Server> {
   await app.listen(address).catch((cause: Error) => {
     throw cannotListen(address, cause);
   });
   const { port } = app.server.address() as AddressInfo;
-  return { address: { host: address.host, port }, close: (): void => void app.close() };
+  const bound = { host: address.host, port };
+  httpPorts.set(protocol, bound);
+  return { address: bound, close: (): void => void app.close() };
 }

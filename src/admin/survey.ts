@@ -1,6 +1,5 @@
-import type { Groups } from "../groups/groups.ts";
 import { type Procedure, Unreachable } from "../peers/calls.ts";
-import type { Clock } from "../platform/clock.ts";
+import { failIfBroken } from "./faults.ts";
 import type { NodeView } from "./node-view.ts";
 import { within } from "./within.ts";
 
@@ -9,23 +8,29 @@ const PATIENCE_MS = 2000;
 
 /** A question that every node can answer about itself. */
 export class Survey<Input, Output> {
-  readonly #groups: Groups;
-  readonly #clock: Clock;
+  readonly #node: NodeView;
   readonly #procedure: Procedure<Input, Output>;
 
-  constructor({ broker, context }: NodeView, name: string, answer: (input: Input) => Output | Promise<Output>) {
-    this.#groups = broker.groups;
-    this.#clock = context.clock;
+  constructor(node: NodeView, name: string, answer: (input: Input) => Output | Promise<Output>) {
+    this.#node = node;
     this.#procedure = { name };
-    broker.groups.calls.serve(this.#procedure, answer);
+    node.broker.groups.calls.serve(this.#procedure, async (input) => {
+      try {
+        return await answer(input);
+      } catch (error) {
+        // Only its text would reach the node that asked.
+        failIfBroken(node, error);
+        throw error;
+      }
+    });
   }
 
   /** Undefined if the node does not answer. */
   async ask(member: string, input: Input): Promise<Output | undefined> {
-    const { calls, identity } = this.#groups;
+    const { calls, identity } = this.#node.broker.groups;
     const answer = calls.call(member, this.#procedure, input);
     try {
-      return await (member === identity.member ? answer : within(this.#clock, PATIENCE_MS, answer));
+      return await (member === identity.member ? answer : within(this.#node, PATIENCE_MS, answer));
     } catch (error) {
       if (error instanceof Unreachable) return undefined;
       throw error;
@@ -33,7 +38,7 @@ export class Survey<Input, Output> {
   }
 
   async askAll(input: Input): Promise<Output[]> {
-    const answers = await Promise.all(this.#groups.members.map((member) => this.ask(member, input)));
+    const answers = await Promise.all(this.#node.broker.groups.members.map((member) => this.ask(member, input)));
     return answers.filter((answer) => answer !== undefined);
   }
 }

@@ -22,6 +22,8 @@ import { Seat } from "./seat.ts";
 
 export type QueueRequest = Pick<DeclareQueue, "name" | "durable" | "autoDelete" | "arguments"> & {
   readonly exclusive: boolean;
+  /** A durable queue is placed as if it had been declared on this node. */
+  readonly member?: string;
 };
 export type ExchangeRequest = Omit<DeclareExchange, "kind" | "vhost">;
 export type BindingRequest = Omit<ChangeBinding, "vhost" | "connectionId">;
@@ -119,7 +121,10 @@ export class Caller implements Origin {
       arguments: request.arguments,
       defaultType: this.vhost.record.defaultQueueType ?? options.settings.default_queue_type,
     };
-    const members = this.broker.placer.place(placementOf(traits, options.settings));
+    const members = this.broker.placer.place(
+      placementOf(traits, options.settings),
+      request.durable ? request.member : undefined,
+    );
     const declared = groups.change({
       ...traits,
       kind: "declare-queue",

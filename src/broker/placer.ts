@@ -16,9 +16,9 @@ export class Placer {
   }
 
   /** The first is to be the leader. */
-  place({ size, isBalanced }: Placement): string[] {
+  place({ size, isBalanced }: Placement, declarer?: string): string[] {
     const { members, peers, identity } = this.#groups;
-    const self = identity.member;
+    const self = declarer ?? identity.member;
     if (size === 1 && !isBalanced) return [self];
     const candidates = members.filter((member) => isBalanced || member !== self);
     const up = candidates.filter((member) => member === self || peers.isStaying(member));

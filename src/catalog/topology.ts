@@ -23,7 +23,11 @@ import { exchangeCost, type Quota, queueCost, vhostCost } from "./state/quota.ts
 /** A vhost as the rest of the broker sees it. Only commands change it. */
 export interface Vhost extends Pick<Topology, "name" | "record" | "queues" | "exchanges" | "matcherOf"> {
   /** In the order in which they were made. */
-  readonly bindings: Iterable<Binding> & { readonly size: number };
+  readonly bindings: Iterable<Binding> & {
+    readonly size: number;
+    from(source: ExchangeRecord): (Iterable<Binding> & { readonly size: number }) | undefined;
+    to(destination: Destination): Iterable<Binding>;
+  };
   /** By user. */
   readonly permissions: Listing<Permission>;
   /** By `topicPermissionKey`. */

@@ -83,8 +83,10 @@ export class Handshake {
     }
     try {
       this.#user = broker.authenticate(credentialsOf(offered, response, settings, certificate), isLoopback(remote));
+      broker.counters.logins.amqp091.succeeded++;
     } catch (cause) {
       rethrowUnlessRefusal(cause);
+      broker.counters.logins.amqp091.failed++;
       const refusal = `Login was refused using authentication mechanism ${mechanism}. For details see the broker logfile.`;
       throw new AmqpError("ACCESS_REFUSED", refusal, { cause });
     }

@@ -24,7 +24,7 @@ export class Listener {
   readonly connections = new Set<Connection>();
   readonly ports: [Protocol, Address][] = [];
   readonly #context: ConnectionContext;
-  readonly #maxConnections: number;
+  readonly maxConnections: number;
   readonly #someoneLeft = new Signal();
   /** Those who had not logged in when last looked at, the oldest first. */
   readonly #strangers = new Set<Connection>();
@@ -36,7 +36,7 @@ export class Listener {
 
   constructor(context: ConnectionContext, maxConnections: number) {
     this.#context = context;
-    this.#maxConnections = maxConnections;
+    this.maxConnections = maxConnections;
     context.alarms.onChange(() => {
       for (const connection of this.connections) connection.alarmsChanged();
     });
@@ -54,7 +54,7 @@ export class Listener {
   }
 
   get isFull(): boolean {
-    return this.connections.size >= this.#maxConnections;
+    return this.connections.size >= this.maxConnections;
   }
 
   async open(network: Network, endpoints: readonly Endpoint[]): Promise<void> {
@@ -112,7 +112,7 @@ export class Listener {
     }
     this.#makeRoom();
     if (this.isFull) {
-      const fields = { client: formatAddress(socket.remote), limit: this.#maxConnections };
+      const fields = { client: formatAddress(socket.remote), limit: this.maxConnections };
       this.#context.logger.warn(fields, "connection refused: this node has as many as it may");
       socket.destroy();
       return;

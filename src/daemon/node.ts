@@ -68,11 +68,14 @@ export class Node implements NodeView {
   readonly broker: Broker;
   readonly context: ConnectionContext;
   readonly listener: Listener;
+  readonly httpPorts = new Map<string, Address>();
+  readonly tls: TlsTerms | undefined;
   readonly queueHolds: HoldTotals;
   readonly memory: MemoryMonitor;
   readonly disk: DiskMonitor;
   readonly maxOpenFiles: number;
   readonly countOpenFiles: () => number;
+  readonly failed: (error: Error) => void;
   readonly #options: NodeOptions;
   readonly #compactor: Compactor;
   readonly #timers: readonly Timer[];
@@ -82,6 +85,8 @@ export class Node implements NodeView {
     const { clock, random, network, memory: probe, maxOpenFiles } = platform;
     const alarms = new Alarms(settings.node_name);
     this.#options = options;
+    this.failed = options.failed;
+    this.tls = options.tls;
     this.log = log;
     this.maxOpenFiles = maxOpenFiles;
     this.countOpenFiles = platform.countOpenFiles;

@@ -56,8 +56,7 @@ test("a node that is silent is left out, and its queue can be deleted only by fo
   }
   expect(connections).toEqual([]);
   expect(listed.map(({ running }) => running)).toEqual([true, true, false]);
-  expect(queue.state).toBe("down");
-  expect(queue).not.toHaveProperty("messages");
+  expect(queue).toMatchObject({ state: "down", stale: true, messages: 0 });
 
   nodes[2].network.pull();
   await nodes[2].stop();

@@ -24,6 +24,9 @@ test("per object, a queue has its own series under the names of the sums", async
   const figures = { messages: 5, messages_ready: 3, messages_ready_bytes: 30, messages_unacked: 2, consumers: 1 };
   for (const [name, value] of Object.entries({
     ...figures,
+    messages_bytes: 50,
+    messages_unacked_bytes: 20,
+    consumer_capacity: 0,
     messages_published_total: 5,
     messages_delivered_total: 2,
   })) {
@@ -33,8 +36,13 @@ test("per object, a queue has its own series under the names of the sums", async
   expect(metrics.value("rabbitmq_channel_messages_unacked")).toBe(2);
   expect(metrics.value("rabbitmq_connection_channels")).toBe(1);
   expect(metrics.value("rabbitmq_identity_info", { rabbitmq_endpoint: "per-object" })).toBe(1);
-  const declared = text.match(/^# TYPE \S+/gm);
-  expect(new Set(declared).size).toBe(declared.length);
+  expect(metrics.value("rabbitmq_connection_incoming_bytes_total")).toBeGreaterThan(50);
+  expect(await broker.metric("rabbitmq_channel_messages_published_total")).toBe(6);
+  expect(await broker.metric("rabbitmq_channel_messages_delivered_ack_total")).toBe(2);
+  for (const whole of [text, await fetchText(broker, "")]) {
+    const declared = whole.match(/^# TYPE \S+/gm);
+    expect(new Set(declared).size).toBe(declared.length);
+  }
 });
 
 test("the detailed metrics are those of the families and vhosts that are asked for", async () => {
@@ -44,8 +52,19 @@ test("the detailed metrics are those of the families and vhosts that are asked f
   expect(await names("")).toEqual([]);
   expect(await names("?family=queue_coarse_metrics&vhost=other")).toEqual([]);
   expect(
-    await names("?family=queue_consumer_count&family=queue_metrics&family=node_metrics&vhost=%2F&vhost=other"),
-  ).toEqual(["rabbitmq_detailed_queue_messages_ready_bytes", "rabbitmq_detailed_queue_consumers"]);
+    await names(
+      "?family=queue_consumer_count&family=queue_coarse_metrics&family=node_coarse_metrics&vhost=%2F&vhost=other",
+    ),
+  ).toEqual(
+    `process_resident_memory_bytes disk_space_available_bytes process_open_fds queue_messages_ready
+      queue_messages_unacked queue_messages queue_consumers queue_info`
+      .split(/\s+/)
+      .map((name) => `rabbitmq_detailed_${name}`),
+  );
+  await (await broker.channel()).bindQueue("q", "amq.topic", "#");
+  const ofCluster = await scrape(broker, "/detailed?family=exchange_bindings&family=vhost_status");
+  expect(ofCluster.value("rabbitmq_cluster_exchange_bindings", { exchange: "amq.topic", type: "topic" })).toBe(1);
+  expect(ofCluster.value("rabbitmq_cluster_vhost_status", { vhost: "/" })).toBe(1);
   const refused = await fetch(`${broker.metricsUrl}/detailed?family=queue_metric`);
   expect([refused.status, await refused.text()]).toEqual([
     400,

@@ -124,6 +124,20 @@ class Cable {
     };
   }
 
+  /** From now on. Returns a function that says how many of the node's links have carried this text. */
+  watchFor(text) {
+    const carriers = new Set();
+    for (const socket of this.#sockets) {
+      const write = socket.write.bind(socket);
+      socket.write = (written, sent) =>
+        write(written, () => {
+          if (Buffer.concat(written).includes(text)) carriers.add(socket);
+          sent();
+        });
+    }
+    return () => carriers.size;
+  }
+
   plugIn() {
     this.#isPulled = false;
   }

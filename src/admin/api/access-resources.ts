@@ -7,25 +7,36 @@ import * as shapes from "../../broker/definitions/shapes.ts";
 import type { Command } from "../../catalog/commands.ts";
 import type { Limits, UserRecord } from "../../catalog/records.ts";
 import type { Vhost } from "../../catalog/topology.ts";
+import { flatMapLazily, mapLazily } from "../slices.ts";
 import { found, parse } from "./errors.ts";
+import type { RowMaker } from "./listing.ts";
+import type { Reports } from "./reports/reports.ts";
 import type { Resource } from "./resource.ts";
 import type { Visitor } from "./visitor.ts";
 
 const EVERYTHING = { configure: ".*", write: ".*", read: ".*" } as const;
+const userWithPermissions = shapes.userShape.extend({
+  permissions: shapes.objectOf(z.record(z.string(), shapes.permissionShape)),
+});
+/** The name that RabbitMQ's own console sends. */
+const oldTypeShape = z.looseObject({ defaultqueuetype: z.unknown().optional() });
 const limitShape = z.object({ value: shapes.whole });
 
-export function accessResources(broker: Broker): Resource[] {
+export function accessResources(broker: Broker, reports: Reports): Resource[] {
   const userIn = (visitor: Visitor): UserRecord =>
     found(broker.catalog.user(visitor.param("user")), `user '${visitor.param("user")}'`);
   const grantIn = (visitor: Visitor): { vhost: string; user: string } => ({
     vhost: visitor.vhost().name,
     user: userIn(visitor).name,
   });
-  const grants = (visitor: Visitor, of: (vhost: Vhost) => Iterable<{ user: string }>): object[] => {
+  const grants = (visitor: Visitor, of: (vhost: Vhost) => Iterable<{ user: string }>): Iterable<object> => {
     const wanted = visitor.has("user") ? userIn(visitor).name : undefined;
-    return visitor.vhosts().flatMap((vhost) => [...of(vhost)].filter(({ user }) => (wanted ?? user) === user));
+    return flatMapLazily(flatMapLazily(visitor.vhosts(), of), (grant) =>
+      (wanted ?? grant.user) === grant.user ? [grant] : [],
+    );
   };
-  const topicGrants = (visitor: Visitor): object[] => grants(visitor, (vhost) => vhost.topicPermissions.values());
+  const topicGrants = (visitor: Visitor): Iterable<object> =>
+    grants(visitor, (vhost) => vhost.topicPermissions.values());
   const vhostRow = ({ record }: Vhost): object => vhostJson(record, broker.options.settings.default_queue_type);
 
   return [
@@ -33,11 +44,14 @@ export function accessResources(broker: Broker): Resource[] {
       url: "/vhosts/:vhost",
       readers: "management",
       listUrls: ["/vhosts"],
-      list: (visitor) => visitor.vhosts().map(vhostRow),
+      list: (visitor) => mapLazily(visitor.vhosts(), vhostRow),
+      describe: (rows: { name: string }[]) => reports.describeVhosts(rows) as Promise<RowMaker<object>>,
       find: (visitor) => broker.catalog.vhost(visitor.param("vhost")) && vhostRow(visitor.vhost()),
       put(visitor, body) {
         const name = visitor.param("vhost");
-        const commands = declareVhost(name, parse(shapes.vhostShape.omit({ limits: true }), body));
+        const given = parse(oldTypeShape, body);
+        const fields = { default_queue_type: given.defaultqueuetype, ...given };
+        const commands = declareVhost(name, parse(shapes.vhostShape.omit({ limits: true }), fields));
         if (broker.catalog.vhost(name)) return commands;
         return [...commands, { kind: "put-permission", vhost: name, user: visitor.user.name, ...EVERYTHING }];
       },
@@ -46,9 +60,17 @@ export function accessResources(broker: Broker): Resource[] {
     {
       url: "/users/:user",
       listUrls: ["/users"],
-      list: () => [...broker.catalog.users()].map(userJson),
+      list: () => mapLazily(broker.catalog.users(), userJson),
       find: (visitor) => broker.catalog.user(visitor.param("user")) && userJson(userIn(visitor)),
-      put: (visitor, body) => [declareUser(broker, visitor.param("user"), parse(shapes.userShape, body))],
+      put(visitor, body) {
+        const user = visitor.param("user");
+        const { permissions, ...fields } = parse(userWithPermissions, body);
+        const granted = Object.entries(permissions).map(([vhost, patterns]): Command => {
+          found(broker.catalog.vhost(vhost), `vhost '${vhost}'`);
+          return { kind: "put-permission", vhost, user, ...patterns };
+        });
+        return [declareUser(broker, user, fields), ...granted];
+      },
       remove: (visitor) => ({ kind: "delete-user", name: visitor.param("user") }),
     },
     {
@@ -65,7 +87,7 @@ export function accessResources(broker: Broker): Resource[] {
       noun: "topic permission",
       listUrls: ["/topic-permissions", "/vhosts/:vhost/topic-permissions", "/users/:user/topic-permissions"],
       list: topicGrants,
-      find: (visitor) => [topicGrants(visitor)].find(({ length }) => length > 0),
+      find: (visitor) => unlessEmpty([...topicGrants(visitor)]),
       put: (visitor, body) => [
         { kind: "put-topic-permission", ...grantIn(visitor), ...parse(shapes.topicPermissionShape, body) },
       ],
@@ -77,7 +99,9 @@ export function accessResources(broker: Broker): Resource[] {
       listUrls: [],
       list: topicGrants,
       find: (visitor) =>
-        topicGrants(visitor).find((of) => "exchange" in of && of.exchange === visitor.param("exchange")),
+        unlessEmpty(
+          [...topicGrants(visitor)].filter((of) => "exchange" in of && of.exchange === visitor.param("exchange")),
+        ),
       put(visitor, body) {
         const patterns = parse(shapes.topicPermissionShape.omit({ exchange: true }), body);
         return [
@@ -98,6 +122,10 @@ export function accessResources(broker: Broker): Resource[] {
   ];
 }
 
+function unlessEmpty(rows: object[]): object[] | undefined {
+  return rows.length > 0 ? rows : undefined;
+}
+
 /** `all` gives the owner that the path names, or every one. */
 function limitResource(
   owner: "vhost" | "user",
@@ -114,8 +142,8 @@ function limitResource(
     url: `/${owner}-limits/:${owner}/:limit`,
     listUrls: [`/${owner}-limits`, `/${owner}-limits/:${owner}`],
     list: (visitor) =>
-      all(visitor).flatMap(({ name, limits = {} }) =>
-        Object.keys(limits).length > 0 ? { [owner]: name, value: limits } : [],
+      flatMapLazily(all(visitor), ({ name, limits = {} }) =>
+        Object.keys(limits).length > 0 ? [{ [owner]: name, value: limits }] : [],
       ),
     find: (visitor) =>
       entries(visitor).flatMap(([name, value]) => (name === visitor.param("limit") ? { value } : []))[0],

@@ -20,9 +20,14 @@ export function refuseOtherSites({ headers }: FastifyRequest): void {
 export function logIn({ broker, context: { logger } }: NodeView, request: FastifyRequest): UserRecord {
   const credentials = credentialsOf(request);
   try {
-    if (credentials) return broker.authenticate(credentials, isLocal(request));
+    if (credentials) {
+      const user = broker.authenticate(credentials, isLocal(request));
+      broker.counters.logins.http.succeeded++;
+      return user;
+    }
   } catch (error) {
     if (!(error instanceof AmqpError)) throw error;
+    broker.counters.logins.http.failed++;
     logger.warn({ client: request.ip, reason: error.message }, "HTTP login refused");
   }
   if (broker.catalog.nodes.size > 0) throw new HttpError(401, "Login failed");

@@ -1,6 +1,7 @@
 import type { FastifyInstance } from "fastify";
 import { stringifyExactly } from "../../amqp/exact-json.ts";
 import { readJson } from "../../broker/definitions/json.ts";
+import { DIALECT } from "../../connection/handshake.ts";
 import type { NodeView } from "../node-view.ts";
 import { logIn, refuseOtherSites } from "./access.ts";
 import { accessResources } from "./access-resources.ts";
@@ -8,8 +9,9 @@ import { addBindingRoutes } from "./binding-routes.ts";
 import { addClientRoutes } from "./client-routes.ts";
 import { addClusterRoutes } from "./cluster-routes.ts";
 import { addDefinitionRoutes } from "./definition-routes.ts";
-import { HttpError, sendError } from "./errors.ts";
+import { HttpError } from "./errors.ts";
 import { addExchangeRoutes } from "./exchange-routes.ts";
+import { addFeatureRoutes } from "./feature-routes.ts";
 import { addFlowRoute } from "./flow.ts";
 import { addHealthRoutes } from "./health-routes.ts";
 import { LargeBodies } from "./large-bodies.ts";
@@ -21,6 +23,7 @@ import { policyResources } from "./policy-resources.ts";
 import { addQueueRoutes } from "./queue-routes.ts";
 import { Reports } from "./reports/reports.ts";
 import { addResource } from "./resource.ts";
+import { addUserRoutes } from "./user-routes.ts";
 import { type Tag, Visitor } from "./visitor.ts";
 
 declare module "fastify" {
@@ -42,13 +45,12 @@ const FAILED_CHECK = { status: "failed", reason: OUT_OF_SERVICE } as const;
 
 /** The management API. A route is for administrators and for a node in service, unless it says otherwise. */
 export function addApi(app: FastifyInstance, node: NodeView): void {
-  app.setErrorHandler((error, _, reply) => sendError(reply, error, node.context.logger));
   app.setNotFoundHandler(() => {
     throw new HttpError(404, "Not Found");
   });
   readBodiesAsJson(app);
   app.setReplySerializer((json) => stringifyExactly(json));
-  addProbes(app, node);
+  addOpenRoutes(app, node);
   const reports = new Reports(app, node);
   const largeBodies = new LargeBodies(node.broker.budget, node.context.pools.uploads);
   app.register(
@@ -64,6 +66,7 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
         }
         request.visitor = new Visitor(node.broker, logIn(node, request), request.params);
         request.visitor.require(tag);
+        app.admission.admit(reply);
         return undefined;
       });
       addClusterRoutes(api, node);
@@ -78,7 +81,9 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
       addDefinitionRoutes(api, node, largeBodies);
       addHealthRoutes(api, node, reports);
       addLimitRoutes(api, node);
-      for (const resource of [...accessResources(node.broker), ...policyResources(node.broker)]) {
+      addFeatureRoutes(api);
+      addUserRoutes(api, node);
+      for (const resource of [...accessResources(node.broker, reports), ...policyResources(node.broker)]) {
         addResource(api, node, resource);
       }
     },
@@ -93,7 +98,16 @@ function readBodiesAsJson(app: FastifyInstance): void {
 }
 
 /** These need no login. */
-function addProbes(app: FastifyInstance, { listener }: NodeView): void {
+function addOpenRoutes(app: FastifyInstance, { listener }: NodeView): void {
+  app.get("/api/version", (_, reply) => reply.type("application/json").send(JSON.stringify(DIALECT.version)));
+  app.get("/api/auth", () => ({ oauth_enabled: false }));
+  app.get("/api/health/checks/below-node-connection-limit", (_, reply) => {
+    if (!listener.isFull) return reply.send({ status: "ok" });
+    const reason = "The node has all the connections that it may";
+    return reply
+      .code(503)
+      .send({ status: "failed", reason, limit: listener.maxConnections, connections: listener.connections.size });
+  });
   for (const check of ["ready-to-serve-clients", "is-in-service", "reached-target-cluster-size"]) {
     app.get(`/api/health/checks/${check}`, (_, reply) =>
       listener.isServing ? reply.send({ status: "ok" }) : reply.code(503).send(FAILED_CHECK),

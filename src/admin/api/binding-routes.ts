@@ -5,10 +5,10 @@ import { bindingJson } from "../../broker/definitions/export.ts";
 import { bindingShape } from "../../broker/definitions/shapes.ts";
 import { requireExchange, requireQueue } from "../../catalog/lookups.ts";
 import { DEFAULT_EXCHANGE } from "../../catalog/names.ts";
-import { type Binding, isQueue } from "../../catalog/records.ts";
+import { type Binding, isQueue, type QueueRecord } from "../../catalog/records.ts";
 import type { Vhost } from "../../catalog/topology.ts";
 import type { NodeView } from "../node-view.ts";
-import { mapInSlices } from "../slices.ts";
+import { filterInSlices, flatMapLazily } from "../slices.ts";
 import { found, parse } from "./errors.ts";
 import { sendList, sendRow } from "./listing.ts";
 import { patiently } from "./patience.ts";
@@ -23,6 +23,7 @@ const LISTS = [
   "/exchanges/:vhost/:destination/bindings/destination",
 ];
 const HASH_LENGTH = 11;
+const NO_ARGUMENTS: Binding["arguments"] = new Map();
 
 export function addBindingRoutes(api: FastifyInstance, node: NodeView): void {
   const open = openTo("management");
@@ -37,9 +38,7 @@ export function addBindingRoutes(api: FastifyInstance, node: NodeView): void {
   };
 
   for (const url of [...LISTS, ...PAIRS]) {
-    api.get(url, open, ({ visitor }, reply) =>
-      sendList(reply, bindingsIn(visitor), (page) => mapInSlices(page, rowOf)),
-    );
+    api.get(url, open, async ({ visitor }, reply) => sendList(reply, await bindingsIn(visitor), () => rowOf));
   }
   for (const url of PAIRS) {
     api.post(url, open, async ({ visitor, body }, reply) => {
@@ -49,9 +48,9 @@ export function addBindingRoutes(api: FastifyInstance, node: NodeView): void {
       const location = `${percentEncode(binding.destination.name)}/${encodeURIComponent(keyOf(binding))}`;
       return reply.code(201).header("location", location).send();
     });
-    api.get(`${url}/:key`, open, ({ visitor }, reply) => sendRow(reply, rowOf(bindingIn(visitor))));
+    api.get(`${url}/:key`, open, async ({ visitor }, reply) => sendRow(reply, rowOf(await bindingIn(visitor))));
     api.delete(`${url}/:key`, open, async ({ visitor }, reply) => {
-      await change(visitor, "unbind", bindingIn(visitor));
+      await change(visitor, "unbind", await bindingIn(visitor));
       return reply.code(204).send();
     });
   }
@@ -66,29 +65,30 @@ function endsIn(visitor: Visitor): Partial<Pick<Binding, "source" | "destination
   return { source, destination: queue ?? exchange("destination") };
 }
 
-function bindingsIn(visitor: Visitor): Binding[] {
+async function bindingsIn(visitor: Visitor): Promise<Iterable<Binding>> {
   const { source, destination } = endsIn(visitor);
-  return visitor
-    .vhosts()
-    .flatMap((vhost) => [...implicitBindings(vhost), ...vhost.bindings])
-    .filter((of) => (source ?? of.source) === of.source && (destination ?? of.destination) === of.destination);
+  if (destination) {
+    const vhost = visitor.vhost();
+    const implicit = isQueue(destination) ? [implicitBinding(vhost, destination)] : [];
+    const all = flatMapLazily([implicit, vhost.bindings.to(destination)], (part) => part);
+    return source ? filterInSlices(all, (binding) => binding.source === source) : all;
+  }
+  if (source && source.name !== DEFAULT_EXCHANGE) return visitor.vhost().bindings.from(source) ?? [];
+  return flatMapLazily(visitor.vhosts(), function* (vhost) {
+    for (const queue of vhost.queues.values()) yield implicitBinding(vhost, queue);
+    if (!source) yield* vhost.bindings;
+  });
 }
 
-function bindingIn(visitor: Visitor): Binding {
+async function bindingIn(visitor: Visitor): Promise<Binding> {
   const key = visitor.param("key");
-  const binding = bindingsIn(visitor).find((other) => keyOf(other) === key);
+  const [binding] = await filterInSlices(await bindingsIn(visitor), (other) => keyOf(other) === key);
   return found(binding, `binding with the properties_key '${key}'`);
 }
 
-function implicitBindings(vhost: Vhost): Binding[] {
+function implicitBinding(vhost: Vhost, queue: QueueRecord): Binding {
   const source = requireExchange(vhost, DEFAULT_EXCHANGE);
-  const none = new Map();
-  return [...vhost.queues.values()].map((queue) => ({
-    source,
-    destination: queue,
-    routingKey: queue.name,
-    arguments: none,
-  }));
+  return { source, destination: queue, routingKey: queue.name, arguments: NO_ARGUMENTS };
 }
 
 function rowOf(binding: Binding): object {

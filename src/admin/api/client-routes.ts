@@ -5,7 +5,7 @@ import { z } from "zod";
 import { counted } from "../flow/figures.ts";
 import type { NodeView } from "../node-view.ts";
 import { found, HttpError, parse } from "./errors.ts";
-import { sendList, sendRow } from "./listing.ts";
+import { sendGathered, sendList, sendRow } from "./listing.ts";
 import type { Closure, Selection } from "./reports/clients.ts";
 import type { Reports } from "./reports/reports.ts";
 import { openTo, type Tag, type Visitor } from "./visitor.ts";
@@ -28,7 +28,7 @@ export function addClientRoutes(api: FastifyInstance, { broker }: NodeView, repo
 
   for (const kind of ["connections", "channels"] as const) {
     for (const url of [`/${kind}`, `/vhosts/:vhost/${kind}`]) {
-      api.get(url, open, async ({ visitor }, reply) => sendList(reply, await clients.list(kind, selectionOf(visitor))));
+      api.get(url, open, ({ visitor }, reply) => sendGathered(reply, () => clients.list(kind, selectionOf(visitor))));
     }
   }
   api.get("/connections/:connection", open, async ({ visitor }, reply) => sendRow(reply, await connectionIn(visitor)));
@@ -36,8 +36,8 @@ export function addClientRoutes(api: FastifyInstance, { broker }: NodeView, repo
     await connectionIn(visitor);
     return sendList(reply, await clients.list("channels", selectionOf(visitor)));
   });
-  api.get("/connections/username/:user", open, async ({ visitor }, reply) =>
-    sendList(reply, await clients.list("connections", selectionOf(visitor))),
+  api.get("/connections/username/:user", open, ({ visitor }, reply) =>
+    sendGathered(reply, () => clients.list("connections", selectionOf(visitor))),
   );
   api.delete("/connections/:connection", open, async (request, reply) => {
     const closure = await close(request);
@@ -67,8 +67,8 @@ export function addClientRoutes(api: FastifyInstance, { broker }: NodeView, repo
     });
   });
   for (const url of ["/consumers", "/consumers/:vhost"]) {
-    api.get(url, open, async ({ visitor }, reply) =>
-      sendList(reply, await reports.consumers({ vhosts: visitor.vhosts().map(({ name }) => name) })),
+    api.get(url, open, ({ visitor }, reply) =>
+      sendGathered(reply, () => reports.consumers({ vhosts: visitor.vhosts().map(({ name }) => name) })),
     );
   }
 }

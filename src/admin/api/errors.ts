@@ -2,8 +2,6 @@ import type { FastifyReply } from "fastify";
 import type { z } from "zod";
 import { AmqpError } from "../../amqp/errors.ts";
 import { conform } from "../../broker/definitions/json.ts";
-import { BrokenInvariant } from "../../platform/assert.ts";
-import type { Logger } from "../../platform/logger.ts";
 
 /** The words are RabbitMQ's, where it has the status. */
 const ERROR_NAMES = {
@@ -44,11 +42,9 @@ export function parse<T>(schema: z.ZodType<T>, given: unknown): T {
   return conform(schema, given ?? {}, "the body");
 }
 
-export function sendError(reply: FastifyReply, error: unknown, logger: Logger): FastifyReply {
-  // Fastify would catch a throw, and the node would go on with a state that cannot be trusted.
-  if (error instanceof BrokenInvariant) void Promise.reject(error);
+export function sendError(reply: FastifyReply, error: unknown): FastifyReply {
   const { status, message } = asHttpError(error);
-  if (status === 500) logger.error({ err: error, route: reply.request.routeOptions.url }, "an HTTP request failed");
+  if (status === 500) reply.server.faulted(error, reply.request.routeOptions.url);
   if (status === 401) reply.header("www-authenticate", 'Basic realm="Weir", charset="UTF-8"');
   return reply.code(status).send({ error: ERROR_NAMES[status], reason: message } satisfies ErrorBody);
 }

@@ -5,7 +5,7 @@ import { exchangeShape, exchangeTraits } from "../../broker/definitions/shapes.t
 import { requireExchange } from "../../catalog/lookups.ts";
 import type { ExchangeRecord } from "../../catalog/records.ts";
 import type { NodeView } from "../node-view.ts";
-import { mapInSlices } from "../slices.ts";
+import { flatMapLazily } from "../slices.ts";
 import { parse } from "./errors.ts";
 import { sendList, sendRow } from "./listing.ts";
 import { patiently } from "./patience.ts";
@@ -14,6 +14,7 @@ import { openTo } from "./visitor.ts";
 
 const EXCHANGE = "/exchanges/:vhost/:exchange";
 
+const declarationShape = exchangeShape.extend({ type: z.string().default("direct") });
 const deletionQuery = z.object({ "if-unused": z.stringbool().default(false) });
 
 export function addExchangeRoutes(api: FastifyInstance, node: NodeView): void {
@@ -22,15 +23,15 @@ export function addExchangeRoutes(api: FastifyInstance, node: NodeView): void {
 
   for (const url of ["/exchanges", "/exchanges/:vhost"]) {
     api.get(url, open, ({ visitor }, reply) => {
-      const records = visitor.vhosts().flatMap(({ exchanges }) => [...exchanges.values()]);
-      return sendList(reply, records, (page) => mapInSlices(page, rowOf));
+      const records = flatMapLazily(visitor.vhosts(), ({ exchanges }) => exchanges.values());
+      return sendList(reply, records, () => rowOf);
     });
   }
   api.get(EXCHANGE, open, ({ visitor }, reply) =>
     sendRow(reply, rowOf(requireExchange(visitor.vhost(), visitor.exchangeName()))),
   );
   api.put(EXCHANGE, open, async ({ visitor, body }, reply) => {
-    const request = { name: visitor.exchangeName(), ...exchangeTraits(parse(exchangeShape, body)) };
+    const request = { name: visitor.exchangeName(), ...exchangeTraits(parse(declarationShape, body)) };
     const isNew = !visitor.vhost().exchanges.has(request.name);
     await patiently(node, () => visitor.caller().declareExchange(request));
     return reply.code(isNew ? 201 : 204).send();

@@ -3,6 +3,7 @@ import type { Budget } from "../../flow/budget.ts";
 import type { Pool } from "../../flow/pool.ts";
 import { LARGE_BYTES } from "../../flow/pools.ts";
 import { ReservationPool } from "../../flow/reservations.ts";
+import { whenOver } from "../http/replies.ts";
 
 type Handler = (request: FastifyRequest, reply: FastifyReply) => Promise<unknown>;
 
@@ -44,16 +45,13 @@ export class LargeBodies {
         isReserved ||= this.#pool.reserve(bytes, ask);
         if (isReserved) resolve();
       };
-      // A reply that is queued behind another does not hear that the socket has closed.
-      const ends = [reply.raw, request.socket];
-      const leave = (): void => {
-        for (const end of ends) end.off("close", leave);
+      void whenOver(reply).then(async () => {
         this.#pool.leaveLine(ask);
         const owedBytes = isReserved ? bytes : 0;
         isReserved = false;
-        void Promise.allSettled([this.#handling.get(request)]).then(() => this.#pool.release(owedBytes));
-      };
-      for (const end of ends) end.on("close", leave);
+        await Promise.allSettled([this.#handling.get(request)]);
+        this.#pool.release(owedBytes);
+      });
       ask();
     });
   }

@@ -1,14 +1,16 @@
 // What every list understands: filtering by name, sorting, paging and a choice of columns.
-import { Readable } from "node:stream";
 import type { FastifyReply } from "fastify";
 import { z } from "zod";
 import { stringifyExactly } from "../../amqp/exact-json.ts";
 import { Pattern } from "../../catalog/patterns/pattern.ts";
-import { slicesOf } from "../slices.ts";
+import { sendPieces } from "../http/replies.ts";
+import { filterInSlices, flatMapLazily, mapInSlices, mapLazily, slicesOf, sortInSlices } from "../slices.ts";
 import { HttpError, parse } from "./errors.ts";
 
 const MAX_PAGE_SIZE = 500;
 const MAX_COLUMNS = 100;
+/** A list up to this length waits for no other. */
+const SHORT_LIST_ROWS = 1000;
 
 /** Such as `message_stats.publish_details.rate`. */
 type Path = readonly string[];
@@ -31,46 +33,74 @@ const listQuery = columnsQuery.extend({
   page_size: count.max(MAX_PAGE_SIZE).default(100),
 });
 
-/** `describe` makes the rows, and is given only the items of the page unless the order depends on their rows. */
+/** Finds out what the rows of these items need, and returns what makes each of them when it is its turn to be sent. */
+export type Describer<Item> = (items: readonly Item[]) => RowMaker<Item> | Promise<RowMaker<Item>>;
+export type RowMaker<Item> = (item: Item) => object;
+
+/** `describe` is given only the items of the page, unless the order depends on their rows. */
 export async function sendList<Item extends object>(
   reply: FastifyReply,
-  items: readonly Item[],
-  describe: (items: readonly Item[]) => Promise<readonly object[]> = async (rows) => rows,
-): Promise<FastifyReply> {
+  items: Iterable<Item>,
+  describe?: Describer<Item>,
+): Promise<void> {
+  const rest = items[Symbol.iterator]();
+  const first: Item[] = [];
+  for (let next = rest.next(); !next.done; next = rest.next()) {
+    if (first.push(next.value) <= SHORT_LIST_ROWS) continue;
+    const all = flatMapLazily([first, { [Symbol.iterator]: (): Iterator<Item> => rest }], (part) => part);
+    return reply.server.longLists.run(reply, () => send(reply, all, describe));
+  }
+  return send(reply, first, describe);
+}
+
+/** For rows that come from other nodes, so that it is not known beforehand how many they are. */
+export function sendGathered(reply: FastifyReply, gather: () => Promise<readonly object[]>): Promise<void> {
+  return reply.server.longLists.run(reply, async () => send(reply, await gather()));
+}
+
+async function send<Item extends object>(
+  reply: FastifyReply,
+  items: Iterable<Item>,
+  describe: Describer<Item> = () => (item) => item,
+): Promise<void> {
   const { columns, name, use_regex, sort, sort_reverse, page, page_size } = parse(listQuery, reply.request.query);
   const matches = matcherOf(name, use_regex);
-  const matching: Item[] = [];
-  for await (const slice of slicesOf(items)) matching.push(...slice.filter(matches));
+  let totalCount = 0;
+  const matching = await filterInSlices(items, (item) => {
+    totalCount++;
+    return matches(item);
+  });
   const pageCount = Math.ceil(matching.length / page_size);
   if (page && page > Math.max(1, pageCount)) {
     throw new HttpError(400, `page_out_of_range: there are ${pageCount} pages of ${page_size}`);
   }
-  const arrange = <Row extends object>(all: readonly Row[]): Row[] => {
-    const ordered = sorted(all, [...(sort ? [sort.split(".")] : []), ["vhost"], ["name"]]);
-    if (sort_reverse) ordered.reverse();
-    return page ? ordered.slice((page - 1) * page_size, page * page_size) : ordered;
-  };
-  const rows = sort === "" || sort === "name" ? await describe(arrange(matching)) : arrange(await describe(matching));
+  const byName = await sortInSlices(matching, compareNames);
+  const anyRowOf = sort === "" || sort === "name" ? undefined : await describe(byName);
+  const ordered = sort === "" ? byName : await sortBy(byName, sort.split("."), anyRowOf);
+  if (sort_reverse) ordered.reverse();
+  const shown = page ? ordered.slice((page - 1) * page_size, page * page_size) : ordered;
+  const rowOf = anyRowOf ?? (await describe(shown));
   const envelope = page && {
-    total_count: items.length,
+    total_count: totalCount,
     filtered_count: matching.length,
-    item_count: rows.length,
+    item_count: shown.length,
     page,
     page_size,
     page_count: pageCount,
   };
-  return reply.type("application/json").send(Readable.from(jsonOf(rows, columns, envelope || undefined)));
+  const rows = mapLazily(shown, (item) => pick(rowOf(item), columns));
+  return sendPieces(reply, "application/json", jsonOf(rows, envelope || undefined));
 }
 
 export function sendRow(reply: FastifyReply, row: object): FastifyReply {
   return reply.send(pick(row, parse(columnsQuery, reply.request.query).columns));
 }
 
-async function* jsonOf(rows: readonly object[], columns: readonly Path[], envelope?: object): AsyncGenerator<string> {
+async function* jsonOf(rows: Iterable<unknown>, envelope?: object): AsyncGenerator<string> {
   yield envelope ? `${JSON.stringify(envelope).slice(0, -1)},"items":[` : "[";
   let comma = "";
   for await (const slice of slicesOf(rows)) {
-    yield comma + stringifyExactly(slice.map((row) => pick(row, columns))).slice(1, -1);
+    yield comma + stringifyExactly(slice).slice(1, -1);
     comma = ",";
   }
   yield envelope ? "]}" : "]";
@@ -86,17 +116,25 @@ function matcherOf(wanted: string, isPattern: boolean): (item: object) => boolea
   };
 }
 
+async function sortBy<Item extends object>(
+  items: readonly Item[],
+  path: Path,
+  rowOf: RowMaker<Item> = (item) => item,
+): Promise<Item[]> {
+  const keyed = await mapInSlices(items, (item) => ({ item, key: valueAt(rowOf(item), path) }));
+  return mapInSlices(await sortInSlices(keyed, (a, b) => compareValues(a.key, b.key)), ({ item }) => item);
+}
+
+function compareNames(a: object, b: object): number {
+  const [left, right] = [a as Fields, b as Fields];
+  return compareValues(left.vhost, right.vhost) || compareValues(left.name, right.name);
+}
+
 /** A row that lacks a field comes first. */
-function sorted<Row extends object>(rows: readonly Row[], paths: readonly Path[]): Row[] {
-  const keyed = rows.map((row) => ({ row, keys: paths.map((path) => valueAt(row, path) ?? undefined) }));
-  keyed.sort((a, b) => {
-    const at = a.keys.findIndex((key, i) => key !== b.keys[i]);
-    if (at < 0) return 0;
-    const [left, right] = [a.keys[at], b.keys[at]];
-    if (typeof left === "object" || typeof right === "object") return 0;
-    return left === undefined || (right !== undefined && (left as string) < (right as string)) ? -1 : 1;
-  });
-  return keyed.map(({ row }) => row);
+function compareValues(a: unknown, b: unknown): number {
+  const [left, right] = [a ?? undefined, b ?? undefined];
+  if (left === right || typeof left === "object" || typeof right === "object") return 0;
+  return left === undefined || (right !== undefined && (left as string) < (right as string)) ? -1 : 1;
 }
 
 function valueAt(row: object, path: Path): unknown {

@@ -8,6 +8,7 @@ import type { QueueRecord } from "../../catalog/records.ts";
 import type { Vhost } from "../../catalog/topology.ts";
 import type { QueueClient } from "../../groups/queue-client.ts";
 import type { NodeView } from "../node-view.ts";
+import { filterInSlices } from "../slices.ts";
 import { HttpError, parse } from "./errors.ts";
 import { sendProgress } from "./progress.ts";
 
@@ -49,11 +50,16 @@ export function addMemberRoutes(api: FastifyInstance, { broker }: NodeView): voi
     const { vhost, queue } = parse(queuePath, params);
     return groups.clientOf(requireQueue(vhostNamed(vhost), queue));
   };
-  const selectedIn = ({ body }: FastifyRequest): QueueRecord[] => {
+  const selectedIn = ({ body }: FastifyRequest): Promise<QueueRecord[]> => {
     const { vhost, vhost_pattern, queue_pattern, strategy } = parse(selection, body);
-    return [...(vhost === undefined ? broker.catalog.queues() : vhostNamed(vhost).queues.values())]
-      .filter((queue) => queue.type === "quorum" && (strategy === "all" || queue.members.length % 2 === 0))
-      .filter((queue) => vhost_pattern.test(queue.vhost) && queue_pattern.test(queue.name));
+    return filterInSlices(
+      vhost === undefined ? broker.catalog.queues() : vhostNamed(vhost).queues.values(),
+      (queue) =>
+        queue.type === "quorum" &&
+        (strategy === "all" || queue.members.length % 2 === 0) &&
+        vhost_pattern.test(queue.vhost) &&
+        queue_pattern.test(queue.name),
+    );
   };
   const memberIn = (fields: unknown): string => nodes.named(parse(named, fields).node).member;
 
@@ -72,9 +78,9 @@ export function addMemberRoutes(api: FastifyInstance, { broker }: NodeView): voi
       url: `/queues/quorum/replicas/on/:node/${change}`,
       async handler(request, reply) {
         const member = memberIn(request.params);
-        const queues = selectedIn(request);
+        const queues = await selectedIn(request);
         const count = queues.filter((queue) => queue.members.includes(member) !== (change === "grow")).length;
-        const clients = queues.map((queue) => groups.clientOf(queue));
+        const clients = queues.flatMap(({ id }) => groups.queues.clients.get(id) ?? []);
         return sendProgress(reply, await members.move(clients, change, member), {
           queues: count,
         } satisfies ChangedBody);

@@ -7,6 +7,7 @@ import { Publisher } from "../../broker/publisher.ts";
 import { Share } from "../../flow/share.ts";
 import type { Borrower, QueueClient } from "../../groups/queue-client.ts";
 import type { Verdict } from "../../queue/attachment.ts";
+import { Semaphore } from "../http/semaphore.ts";
 import type { NodeView } from "../node-view.ts";
 import { HttpError, parse } from "./errors.ts";
 import type { LargeBodies } from "./large-bodies.ts";
@@ -19,6 +20,8 @@ const MAX_PUBLISH_BYTES = 24 * 1024 * 1024;
 const MAX_GET_COUNT = 10_000;
 /** The message that crosses it is still given, so any one fits. */
 const MAX_GET_BYTES = 16 * 1024 * 1024;
+/** Each holds its messages several times over, until its client has read them. */
+const MAX_GETS = 2;
 
 /** Looking at a message does not count towards its delivery limit. */
 const VERDICTS = {
@@ -37,6 +40,7 @@ const getShape = z.object({
 
 export function addMessageRoutes(api: FastifyInstance, node: NodeView, largeBodies: LargeBodies): void {
   const open = openTo("management");
+  const gets = new Semaphore(node.context.clock, MAX_GETS);
 
   api.post("/exchanges/:vhost/:exchange/publish", {
     ...open,
@@ -50,15 +54,12 @@ export function addMessageRoutes(api: FastifyInstance, node: NodeView, largeBodi
       return { routed: await patiently(node, () => publish(node, visitor.caller(), message)) };
     }),
   });
-  api.post("/queues/:vhost/:queue/get", open, (request, reply) =>
-    patiently(node, () =>
-      request.visitor
-        .caller()
-        .withQueue(request.visitor.param("queue"), (queue) =>
-          take(node, queue, request, () => !reply.sent && !request.socket.destroyed),
-        ),
-    ),
-  );
+  api.post("/queues/:vhost/:queue/get", open, async ({ visitor, body, socket }, reply) => {
+    const queue = await visitor.caller().withQueue(visitor.param("queue"), async (named) => named);
+    const order = parse(getShape, body);
+    await patiently(node, () => requireLeader(node, queue));
+    return gets.run(reply, () => patiently(node, () => take(queue, order, () => !reply.sent && !socket.destroyed)));
+  });
 }
 
 function refuseInAlarm({ context: { alarms } }: NodeView): void {
@@ -93,13 +94,10 @@ async function publish(node: NodeView, caller: Caller, message: Publication): Pr
 
 /** The messages stay in the queue unless the client still waits for them. */
 async function take(
-  node: NodeView,
   queue: QueueClient,
-  { body }: FastifyRequest,
+  { count, ackmode, ...presentation }: z.output<typeof getShape>,
   isAwaited: () => boolean,
 ): Promise<object[]> {
-  const { count, ackmode, ...presentation } = parse(getShape, body);
-  await requireLeader(node, queue);
   const held = new Map<number, object>();
   const borrower: Borrower = {
     revoked(_, ids) {

@@ -1,22 +1,71 @@
 import type { FastifyInstance } from "fastify";
+import { z } from "zod";
+import type { NodeRecord } from "../../catalog/records.ts";
 import type { NodeView } from "../node-view.ts";
-import { found } from "./errors.ts";
+import { Survey } from "../survey.ts";
+import { found, HttpError, parse } from "./errors.ts";
 import { sendList, sendRow } from "./listing.ts";
+import { inPercent, memoryBreakdown } from "./reports/node-traits.ts";
 import type { Reports } from "./reports/reports.ts";
-import { openTo } from "./visitor.ts";
+import { openTo, type Visitor } from "./visitor.ts";
+
+/** What RabbitMQ says of the memory of a node that is down. */
+const NOT_AVAILABLE = "not_available";
+
+const nodeQuery = z.object({ memory: z.stringbool().default(false) });
 
 export function addNodeRoutes(api: FastifyInstance, node: NodeView, { nodes }: Reports): void {
-  const open = openTo("management");
+  const [open, monitoring] = [openTo("management"), openTo("monitoring")];
+  const { groups, counters } = node.broker;
+  const memories = new Survey(node, "node-memory", memoryBreakdown);
+  const logins = new Survey(node, "node-logins", () => counters.logins);
+  const nodeIn = (visitor: Visitor): NodeRecord => {
+    const name = visitor.param("node");
+    return found(
+      groups.admission.nodes.find((other) => other.name === name),
+      `node '${name}'`,
+    );
+  };
 
-  api.get("/whoami", open, ({ visitor: { user } }) => ({ name: user.name, tags: user.tags }));
+  api.get("/whoami", open, ({ visitor: { user } }) => ({ name: user.name, tags: user.tags, is_internal_user: true }));
   api.get("/cluster-name", open, () => ({ name: node.context.settings.cluster_name }));
+  api.put("/cluster-name", () => {
+    throw new HttpError(400, "the name is the setting cluster_name of each node");
+  });
   api.get("/overview", open, async ({ visitor }, reply) =>
     sendRow(reply, await nodes.overview(visitor.is("monitoring") ? null : visitor.vhosts().map(({ name }) => name))),
   );
-  api.get("/nodes", openTo("monitoring"), async (_, reply) => sendList(reply, await nodes.list()));
-  api.get("/nodes/:node", openTo("monitoring"), async ({ visitor }, reply) => {
-    const name = visitor.param("node");
+  api.get("/nodes", monitoring, async (_, reply) => sendList(reply, await nodes.list()));
+  api.get("/nodes/:node", monitoring, async ({ visitor, query }, reply) => {
+    const { name, member } = nodeIn(visitor);
     const row = (await nodes.list()).find((other) => other.name === name);
-    return sendRow(reply, found(row, `node '${name}'`));
+    const memory = parse(nodeQuery, query).memory ? ((await memories.ask(member, null)) ?? NOT_AVAILABLE) : undefined;
+    return sendRow(reply, { ...row, memory });
+  });
+  for (const [ending, present] of [
+    ["", (memory: object): object => memory],
+    ["/relative", inPercent],
+  ] as const) {
+    api.get(`/nodes/:node/memory${ending}`, monitoring, async ({ visitor }) => {
+      const memory = await memories.ask(nodeIn(visitor).member, null);
+      return { memory: memory ? present(memory) : NOT_AVAILABLE };
+    });
+  }
+  api.get("/auth/attempts/:node", monitoring, async ({ visitor }) => {
+    const { name, member } = nodeIn(visitor);
+    const byProtocol = await logins.ask(member, null);
+    if (!byProtocol) throw new HttpError(503, `node '${name}' does not answer`);
+    return Object.entries(byProtocol).map(([protocol, { succeeded, failed }]) => ({
+      protocol,
+      auth_attempts: succeeded + failed,
+      auth_attempts_succeeded: succeeded,
+      auth_attempts_failed: failed,
+    }));
+  });
+  // Every node runs every vhost, so there is never one to start.
+  api.post("/vhosts/:vhost/start/:node", ({ visitor }, reply) => {
+    visitor.vhost();
+    nodeIn(visitor);
+    return reply.code(204).send();
   });
 }

@@ -8,10 +8,10 @@ import { HttpError } from "./errors.ts";
 const LEADER_PATIENCE_MS = 3000;
 
 /** For work that needs other nodes or the disk. An AMQP client would wait for ever; a request must end. */
-export async function patiently<T>({ broker, context }: NodeView, work: () => Promise<T>): Promise<T> {
-  if (!broker.groups.peers.hasLease) throw new HttpError(503, "this node cannot reach a majority of its cluster");
+export async function patiently<T>(node: NodeView, work: () => Promise<T>): Promise<T> {
+  if (!node.broker.groups.peers.hasLease) throw new HttpError(503, "this node cannot reach a majority of its cluster");
   const boxed = work().then((value) => ({ value }));
-  const outcome = await within(context.clock, OPERATION_PATIENCE_MS, boxed);
+  const outcome = await within(node, OPERATION_PATIENCE_MS, boxed);
   if (outcome) return outcome.value;
   throw new HttpError(503, `it was not done after ${OPERATION_PATIENCE_MS / 1000} s, and may still take effect`);
 }

@@ -4,6 +4,7 @@ import { declareParameter, declarePolicy, OPERATOR_POLICY } from "../../broker/d
 import { globalParametersOf, parametersOf, policyJson } from "../../broker/definitions/export.ts";
 import { parameterShape, policyShape } from "../../broker/definitions/shapes.ts";
 import type { Policy } from "../../catalog/records.ts";
+import { flatMapLazily, mapLazily } from "../slices.ts";
 import { parse } from "./errors.ts";
 import type { Resource } from "./resource.ts";
 import type { Visitor } from "./visitor.ts";
@@ -59,7 +60,8 @@ function policyResource(base: string, isOperator: boolean): Resource {
     url: `${base}/:vhost/:policy`,
     readers: "management",
     listUrls: [base, `${base}/:vhost`],
-    list: (visitor) => visitor.vhosts("administrator").flatMap((vhost) => [...vhost[set].values()].map(policyJson)),
+    list: (visitor) =>
+      flatMapLazily(visitor.vhosts("administrator"), (vhost) => mapLazily(vhost[set].values(), policyJson)),
     find(visitor) {
       const policy = visitor.vhost("administrator")[set].get(visitor.param("policy"));
       return policy && policyJson(policy);

@@ -4,6 +4,7 @@ import { queueShape, queueTraits } from "../../broker/definitions/shapes.ts";
 import { requireQueue } from "../../catalog/lookups.ts";
 import { GONE } from "../../groups/queue-client.ts";
 import type { NodeView } from "../node-view.ts";
+import { flatMapLazily } from "../slices.ts";
 import { HttpError, parse } from "./errors.ts";
 import { sendList, sendRow } from "./listing.ts";
 import { patiently, requireLeader } from "./patience.ts";
@@ -13,6 +14,7 @@ import { openTo } from "./visitor.ts";
 const QUEUE = "/queues/:vhost/:queue";
 const HOW_TO_FORCE = ". If that is for good, an administrator can give up its messages by deleting it with force";
 
+const declarationShape = queueShape.extend({ node: z.string().nullish() });
 const option = z.stringbool().default(false);
 const deletionQuery = z.object({ "if-unused": option, "if-empty": option, force: option });
 
@@ -22,18 +24,26 @@ export function addQueueRoutes(api: FastifyInstance, node: NodeView, reports: Re
 
   for (const url of ["/queues", "/queues/detailed", "/queues/:vhost"]) {
     api.get(url, open, ({ visitor }, reply) => {
-      const records = visitor.vhosts().flatMap(({ queues }) => [...queues.values()]);
+      const records = flatMapLazily(visitor.vhosts(), ({ queues }) => queues.values());
       return sendList(reply, records, (page) => reports.queues.describe(page));
     });
   }
   api.get(QUEUE, open, async ({ visitor }, reply) => {
     const record = requireQueue(visitor.vhost(), visitor.param("queue"));
-    const [row] = await reports.queues.describe([record]);
-    const consumers = row?.consumers ? await reports.consumers({ vhosts: [record.vhost], queue: record.name }) : [];
-    return sendRow(reply, { ...row, consumer_details: consumers });
+    const row = (await reports.queues.describe([record]))(record);
+    const consumers = row.consumers ? await reports.consumers({ vhosts: [record.vhost], queue: record.name }) : [];
+    return sendRow(reply, {
+      ...row,
+      exclusive_consumer_tag: consumers.find(({ exclusive }) => exclusive)?.consumer_tag ?? null,
+      single_active_consumer_tag: consumers.find((of) => of.activity_status === "single_active")?.consumer_tag ?? null,
+      consumer_details: consumers,
+    });
   });
   api.put(QUEUE, open, async ({ visitor, body }, reply) => {
-    const request = { name: visitor.param("queue"), exclusive: false, ...queueTraits(parse(queueShape, body)) };
+    const { node: home, ...fields } = parse(declarationShape, body);
+    const member = home ? groups.admission.nodes.find(({ name }) => name === home)?.member : undefined;
+    if (home && !member) throw new HttpError(400, `no node '${home}'`);
+    const request = { name: visitor.param("queue"), exclusive: false, member, ...queueTraits(fields) };
     const declared = await patiently(node, () => visitor.caller().declareQueue(request));
     return reply.code(declared === GONE || declared.isNew ? 201 : 204).send();
   });

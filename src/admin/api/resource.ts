@@ -2,7 +2,7 @@ import type { FastifyInstance } from "fastify";
 import type { Command } from "../../catalog/commands.ts";
 import type { NodeView } from "../node-view.ts";
 import { found } from "./errors.ts";
-import { sendList, sendRow } from "./listing.ts";
+import { type Describer, sendList, sendRow } from "./listing.ts";
 import { patiently } from "./patience.ts";
 import { openTo, type Tag, type Visitor } from "./visitor.ts";
 
@@ -15,7 +15,9 @@ export interface Resource {
   readonly readers?: Tag;
   readonly writers?: Tag;
   readonly listUrls: readonly string[];
-  list(visitor: Visitor): readonly object[];
+  list(visitor: Visitor): Iterable<object>;
+  /** Adds figures to the rows of `list` and `find`. */
+  describe?(rows: readonly object[]): ReturnType<Describer<object>>;
   find(visitor: Visitor): object | undefined;
   put(visitor: Visitor, body: unknown): readonly Command[];
   remove(visitor: Visitor): Command;
@@ -31,9 +33,14 @@ export function addResource(api: FastifyInstance, node: NodeView, resource: Reso
     });
 
   for (const listUrl of resource.listUrls) {
-    api.get(listUrl, openTo(readers), ({ visitor }, reply) => sendList(reply, resource.list(visitor)));
+    api.get(listUrl, openTo(readers), ({ visitor }, reply) =>
+      sendList(reply, resource.list(visitor), resource.describe),
+    );
   }
-  api.get(url, openTo(readers), ({ visitor }, reply) => sendRow(reply, existing(visitor)));
+  api.get(url, openTo(readers), async ({ visitor }, reply) => {
+    const row = existing(visitor);
+    return sendRow(reply, (await resource.describe?.([row]))?.(row) ?? row);
+  });
   api.put(url, openTo(writers), async ({ visitor, body }, reply) => {
     const commands = resource.put(visitor, body);
     const isNew = resource.find(visitor) === undefined;

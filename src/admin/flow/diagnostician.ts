@@ -1,6 +1,7 @@
 import type { QueueRecord } from "../../catalog/records.ts";
 import { sum } from "../../platform/sum.ts";
 import type { NodeView } from "../node-view.ts";
+import { filterInSlices } from "../slices.ts";
 import { Survey } from "../survey.ts";
 import { type ConsumerTally, type FlowBody, type FlowNode, type FlowQueue, MAX_LISTED, type Picture } from "./body.ts";
 import { diagnose } from "./findings.ts";
@@ -34,22 +35,23 @@ export class Diagnostician {
     const partsOf = (i: number): Map<string, QueuePart> =>
       new Map([...inspected].map(([member, parts]) => [nameOf(member), parts[i] as QueuePart]));
     const total = (figure: keyof Observation["totals"]): number => sum(all, ({ totals }) => totals[figure]);
-    const crowds = gather(all.flatMap((of) => of.crowds));
-    const queues = visibleQueues(this.#node, scope);
+    const crowds = await gather(all.flatMap((of) => of.crowds));
+    const queues = await visibleQueues(this.#node, scope);
+    const leaderless = await filterInSlices(queues, ({ leader }) => !leader);
     const picture: Picture = {
       node: admission.own.name,
       totals: {
         connections: total("connections"),
         held: total("held"),
         queues: queues.length,
-        queues_without_leader: sum(queues, ({ leader }) => Number(!leader)),
+        queues_without_leader: leaderless.length,
         messages_ready: total("messages_ready"),
         messages_unacknowledged: total("messages_unacknowledged"),
         publish_rate: total("publish_rate"),
         deliver_rate: total("deliver_rate"),
         ack_rate: total("ack_rate"),
       },
-      connections: foremostConnections(
+      connections: await foremostConnections(
         all.flatMap((of) => of.connections),
         crowds.map(({ first }) => first.name),
       ),

@@ -1,8 +1,9 @@
 // What nodes tell each other for a diagnosis.
 import type { QueueClient } from "../../groups/queue-client.ts";
 import type { NodeView } from "../node-view.ts";
+import { filterInSlices, forEachInSlices } from "../slices.ts";
 import type { ConsumerTally, FlowConnection, FlowNode, Hold, Totals, Trend } from "./body.ts";
-import { foremost, type Rank } from "./ranking.ts";
+import { foremostInSlices, type Rank } from "./ranking.ts";
 
 /** A user who may see only the queues of some virtual hosts, and their own connections to those. */
 export interface Scope {
@@ -45,19 +46,19 @@ export function fallsBehind({ messages_ready: ready, growth_rate, deliver_rate }
   return growth_rate >= 0 && ready >= (deliver_rate === 0 ? 1 : NOTABLE_BACKLOG);
 }
 
-export function visibleQueues({ broker }: NodeView, scope: Scope | null): QueueClient[] {
+export function visibleQueues({ broker }: NodeView, scope: Scope | null): Promise<QueueClient[]> {
   const vhosts = new Set(scope?.vhosts);
-  return [...broker.groups.queues.clients.values()].filter(({ record }) => !scope || vhosts.has(record.vhost));
+  return filterInSlices(broker.groups.queues.clients.values(), ({ record }) => !scope || vhosts.has(record.vhost));
 }
 
 /** Joins the crowds that have one cause, and keeps the largest. A queue or an alarm is one cause on every node. */
-export function gather(crowds: readonly Crowd[]): Crowd[] {
+export async function gather(crowds: Iterable<Crowd>): Promise<Crowd[]> {
   const byCause = new Map<string | number, Crowd>();
-  for (const { count, first } of crowds) {
+  await forEachInSlices(crowds, ({ count, first }) => {
     const { gate, account, queue } = first.hold;
     const key = queue ?? `${gate} ${account} ${gate.endsWith("_alarm") ? "" : first.node}`;
     const known = byCause.get(key);
     byCause.set(key, { count: count + (known?.count ?? 0), first: known?.first ?? first });
-  }
-  return foremost(byCause.values(), ({ count }) => [count]);
+  });
+  return foremostInSlices(byCause.values(), ({ count }) => [count]);
 }

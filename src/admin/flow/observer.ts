@@ -7,8 +7,9 @@ import type { QueueClient } from "../../groups/queue-client.ts";
 import { formatAddress } from "../../platform/network.ts";
 import { sum } from "../../platform/sum.ts";
 import type { QueueLeader, Traffic } from "../../queue/leader.ts";
+import { channelsOf } from "../channels.ts";
 import type { Gauge, NodeView } from "../node-view.ts";
-import { mapInSlices } from "../slices.ts";
+import { filterInSlices, flatMapLazily, forEachInSlices, mapLazily } from "../slices.ts";
 import type { FlowChannel, FlowConnection, Level, Trend } from "./body.ts";
 import {
   type Crowd,
@@ -19,7 +20,7 @@ import {
   type Scope,
   visibleQueues,
 } from "./observation.ts";
-import { foremost, foremostConnections } from "./ranking.ts";
+import { foremost, foremostConnections, foremostInSlices } from "./ranking.ts";
 
 /** Rates come from two looks this far apart, so nothing is recorded while nobody asks. */
 const WINDOW_MS = 500;
@@ -43,45 +44,41 @@ export class Observer {
     const { context, listener } = this.#node;
     const { clock } = context;
     const beganMs = clock.nowMs();
-    const marks = new Map(await mapInSlices(this.#leaders(scope), (leader) => [leader, markOf(leader)] as const));
-    const published = new Map(
-      await mapInSlices([...listener.connections], (connection) => [connection, publishedBy(connection)] as const),
-    );
+    const marks = new Map<QueueLeader, Mark>();
+    const published = new Map<Connection, number>();
+    await this.#forEachLeader(await visibleQueues(this.#node, scope), (leader) => marks.set(leader, markOf(leader)));
+    await forEachInSlices(listener.connections, (connection) => published.set(connection, publishedBy(connection)));
     await new Promise<void>((resolve) => clock.after(WINDOW_MS, resolve));
     const seconds = (clock.nowMs() - beganMs) / 1000;
     const perSecond = (change: number): number => Math.round(change / seconds);
 
-    const trends = await mapInSlices(this.#leaders(scope), (leader) => {
+    const queues = await visibleQueues(this.#node, scope);
+    const totals = { messages_ready: 0, messages_unacknowledged: 0, publish_rate: 0, deliver_rate: 0, ack_rate: 0 };
+    const summed = Object.keys(totals) as (keyof typeof totals)[];
+    await this.#forEachLeader(queues, (leader) => {
       const trend = trendOf(leader, marks.get(leader), perSecond);
       this.#trends.set(leader, trend);
-      return trend;
+      for (const figure of summed) totals[figure] += trend[figure];
     });
-    const queues = visibleQueues(this.#node, scope);
-    const byLabel = new Map(queues.map((queue) => [queue.label, queue.record]));
-    const described = await mapInSlices([...listener.connections], (connection) => {
+    const byLabel = new Map<string, QueueRecord>();
+    await forEachInSlices(queues, ({ label, record }) => byLabel.set(label, record));
+    const connections: FlowConnection[] = [];
+    await forEachInSlices(listener.connections, (connection) => {
       const { session } = connection;
-      if (!session || !maySee(scope, session)) return [];
+      if (!session || !maySee(scope, session)) return;
       const rate = perSecond(Math.max(0, publishedBy(connection) - (published.get(connection) ?? 0)));
-      return this.#describe(connection, session, rate, byLabel);
+      connections.push(this.#describe(connection, session, rate, byLabel));
     });
-    const connections = described.flat();
-    const crowds = gather(
-      connections.flatMap(({ hold, ...rest }) => (hold ? { count: 1, first: { ...rest, hold } } : [])),
+    const held = await filterInSlices(connections, ({ hold }) => hold !== null);
+    const crowds = await gather(mapLazily(held, (first) => ({ count: 1, first }) as Crowd));
+    const notable = await filterInSlices(connections, ({ hold, publish_rate, channel }) =>
+      Boolean(hold || publish_rate > 0 || channel?.pending_commands),
     );
-    const total = (figure: keyof Trend): number => sum(trends, (trend) => trend[figure]);
     return {
-      node: this.#describeNode(scope, connections),
-      totals: {
-        connections: connections.length,
-        held: sum(connections, ({ hold }) => Number(hold !== null)),
-        messages_ready: total("messages_ready"),
-        messages_unacknowledged: total("messages_unacknowledged"),
-        publish_rate: total("publish_rate"),
-        deliver_rate: total("deliver_rate"),
-        ack_rate: total("ack_rate"),
-      },
-      connections: foremostConnections(
-        connections.filter(({ hold, publish_rate, channel }) => hold || publish_rate > 0 || channel?.pending_commands),
+      node: this.#describeNode(scope, held),
+      totals: { connections: connections.length, held: held.length, ...totals },
+      connections: await foremostConnections(
+        notable,
         crowds.map(({ first }) => first.name),
       ),
       crowds,
@@ -89,18 +86,17 @@ export class Observer {
     };
   }
 
-  inspect(ids: readonly number[]): QueuePart[] {
+  async inspect(ids: readonly number[]): Promise<QueuePart[]> {
     const { broker, listener } = this.#node;
     const { clients, replicas } = broker.groups.queues;
     const tallies = new Map(ids.map((id) => [id, { count: 0, at_prefetch: 0, not_reading: 0 }]));
-    for (const { deliveries } of [...listener.connections].flatMap(({ channels }) => channels)) {
-      for (const consumer of deliveries.consumers.values()) {
-        const tally = tallies.get(consumer.queue.record.id);
-        if (!tally) continue;
-        tally.count++;
-        if (consumer.stall) tally[consumer.stall === "socket" ? "not_reading" : "at_prefetch"]++;
-      }
-    }
+    const consumers = flatMapLazily(channelsOf(listener), ({ deliveries }) => deliveries.consumers.values());
+    await forEachInSlices(consumers, ({ queue, stall }) => {
+      const tally = tallies.get(queue.record.id);
+      if (!tally) return;
+      tally.count++;
+      if (stall) tally[stall === "socket" ? "not_reading" : "at_prefetch"]++;
+    });
     return [...tallies].map(([id, consumers]) => {
       const client = clients.get(id);
       const tab = client && broker.budget.find(client);
@@ -121,16 +117,19 @@ export class Observer {
     });
   }
 
-  #leaders(scope: Scope | null): QueueLeader[] {
+  #forEachLeader(queues: readonly QueueClient[], visit: (leader: QueueLeader) => void): Promise<void> {
     const { replicas } = this.#node.broker.groups.queues;
-    return visibleQueues(this.#node, scope).flatMap(({ record }) => replicas.get(record.id)?.leader ?? []);
+    return forEachInSlices(queues, ({ record }) => {
+      const leader = replicas.get(record.id)?.leader;
+      if (leader) visit(leader);
+    });
   }
 
   /** Those that hold someone come first, then the leaderless, then those that fall behind, then the busiest. */
   async #nominate(queues: readonly QueueClient[], crowds: readonly Crowd[]): Promise<Observation["nominees"]> {
     const { budget, groups } = this.#node.broker;
     const heldBy = new Map(crowds.map(({ count, first }) => [first.hold.queue, count]));
-    const ranked = await mapInSlices(queues, (queue) => {
+    const ranked = mapLazily(queues, (queue) => {
       const { id } = queue.record;
       const leader = groups.queues.replicas.get(id)?.leader;
       const trend = leader && this.#trends.get(leader);
@@ -147,7 +146,7 @@ export class Observer {
       ];
       return { id, rank };
     });
-    return foremost(ranked, ({ rank }) => rank);
+    return foremostInSlices(ranked, ({ rank }) => rank);
   }
 
   #describe(
@@ -179,7 +178,7 @@ export class Observer {
     };
   }
 
-  #describeNode(scope: Scope | null, connections: readonly FlowConnection[]): Observation["node"] {
+  #describeNode(scope: Scope | null, held: readonly FlowConnection[]): Observation["node"] {
     const { broker, context, log, memory, disk } = this.#node;
     const { budget, groups } = broker;
     const level = ({ bytes, limitBytes }: Gauge): Level | null => (scope ? null : { bytes, limit_bytes: limitBytes });
@@ -194,7 +193,7 @@ export class Observer {
           limit_bytes: budget.limitBytes,
           stuck_bytes: budget.pooledBytes,
           reserved_bytes: sum(context.reservations.pools, (pool) => pool.usedBytes),
-          in_line: sum(connections, ({ hold }) => Number(hold?.account === HELD_BY_BUDGET.account)),
+          in_line: sum(held, ({ hold }) => Number(hold?.account === HELD_BY_BUDGET.account)),
         },
         log: { sync_ms: log.stats.syncTime.recentMs ?? null, backlog_bytes: log.backlogBytes },
         memory: level(memory),

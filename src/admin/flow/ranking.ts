@@ -1,3 +1,4 @@
+import { slicesOf } from "../slices.ts";
 import { type FlowConnection, MAX_LISTED } from "./body.ts";
 
 /** Compared from the left, and the greater comes first. */
@@ -21,9 +22,18 @@ export function foremost<T>(items: Iterable<T>, rankOf: (item: T) => Rank, count
   return best.map(({ item }) => item);
 }
 
+export async function foremostInSlices<T>(items: Iterable<T>, rankOf: (item: T) => Rank): Promise<T[]> {
+  let best: T[] = [];
+  for await (const slice of slicesOf(items)) best = foremost([...best, ...slice], rankOf);
+  return best;
+}
+
 /** The connections that findings name come first, then the others that are held, then the busiest. */
-export function foremostConnections(all: readonly FlowConnection[], named: readonly string[]): FlowConnection[] {
-  return foremost(all, ({ name, hold, publish_rate }) => [
+export function foremostConnections(
+  all: readonly FlowConnection[],
+  named: readonly string[],
+): Promise<FlowConnection[]> {
+  return foremostInSlices(all, ({ name, hold, publish_rate }) => [
     Number(named.includes(name)),
     Number(hold !== null),
     hold ? 0 : publish_rate,

@@ -43,6 +43,10 @@ export class BindingTable {
     return this.#bySource.get(source);
   }
 
+  to(destination: Destination): Binding[] {
+    return this.#byDestination.get(destination)?.toArray() ?? [];
+  }
+
   find(like: Binding): HeldBinding | undefined {
     const identity = identityOf(like);
     return this.from(like.source)?.find(identity) ?? this.#base?.from(like.source)?.find(identity);
@@ -87,10 +91,10 @@ export class BindingTable {
   }
 
   removeAllFrom(source: ExchangeRecord): void {
-    this.from(source)?.forEach((binding) => {
+    for (const binding of this.from(source) ?? []) {
       this.#release(binding);
       this.#leaveDestination(binding);
-    });
+    }
     this.#dropIndex(source);
   }
 

@@ -51,8 +51,8 @@ export class SourceIndex {
     return binding?.page && binding;
   }
 
-  forEach(visit: (binding: HeldBinding) => void): void {
-    for (const binding of this.#byIdentity.values()) if (isPresent(binding)) visit(binding);
+  *[Symbol.iterator](): Generator<HeldBinding> {
+    for (const binding of this.#byIdentity.values()) if (isPresent(binding)) yield binding;
   }
 
   add(binding: HeldBinding): void {

@@ -3,9 +3,10 @@
 import type { Channel } from "../../../connection/channel.ts";
 import type { Connection } from "../../../connection/connection.ts";
 import type { Session } from "../../../connection/session.ts";
-import { channelName } from "../../channel-name.ts";
+import { channelName, channelsOf } from "../../channels.ts";
 import type { NodeView } from "../../node-view.ts";
 import type { ChannelRow, ConnectionRow, ConsumerRow, Whence, Whose } from "./client-shapes.ts";
+import { ERLANG_PROCESS } from "./erlang-fields.ts";
 import { heldBy } from "./held-by.ts";
 import { Rates } from "./rates.ts";
 
@@ -27,10 +28,9 @@ export class ClientRows {
     }));
   }
 
-  sample(): void {
-    const connections = [...this.#node.listener.connections];
-    this.#bytes.sample(connections);
-    this.#messages.sample(connections.flatMap(({ channels }) => channels));
+  async sample(): Promise<void> {
+    await this.#bytes.sample(this.#node.listener.connections);
+    await this.#messages.sample(channelsOf(this.#node.listener));
   }
 
   connections(connection: Connection, session: Session): ConnectionRow[] {
@@ -55,7 +55,9 @@ export class ClientRows {
       client_properties: session.clientProperties,
       user_provided_name: typeof ownName === "string" ? ownName : undefined,
       send_pend: session.outbox.pendingBytes,
+      user_who_performed_action: session.caller.user.name,
       ...this.#bytes.of(connection),
+      ...ERLANG_PROCESS,
     };
     return [row];
   }
@@ -76,7 +78,10 @@ export class ClientRows {
         prefetch_count: deliveries.consumerPrefetchCount,
         global_prefetch_count: deliveries.sharedPrefetch.limit,
         messages_unacknowledged: deliveries.unacked.count,
+        pending_raft_commands: publisher.lanes.pendingCommands,
+        user_who_performed_action: session.caller.user.name,
         message_stats: this.#messages.of(channel),
+        ...ERLANG_PROCESS,
       };
     });
   }
@@ -86,7 +91,7 @@ export class ClientRows {
     return connection.channels.flatMap((channel) =>
       [...channel.deliveries.consumers.values()]
         .filter(({ queue }) => queueName === undefined || queue.record.name === queueName)
-        .map(({ tag, queue, terms, noAck, prefetch }) => ({
+        .map(({ tag, queue, terms, noAck, prefetch, timeoutMs }) => ({
           consumer_tag: tag,
           queue: { name: queue.record.name, vhost: queue.record.vhost },
           channel_details: {
@@ -101,6 +106,7 @@ export class ClientRows {
           exclusive: terms.isExclusive,
           prefetch_count: prefetch.limit,
           messages_unacknowledged: prefetch.held,
+          consumer_timeout: timeoutMs ?? queue.rules.consumerTimeoutMs ?? this.#node.context.settings.consumer_timeout,
           arguments: terms.priority === 0 ? {} : { "x-priority": terms.priority },
           subscribed_at: terms.sinceMs,
           active: !queue.rules.isSingleActive,

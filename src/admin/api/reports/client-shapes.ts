@@ -33,6 +33,7 @@ export interface ConnectionRow extends Whose, Whence, Stats<"recv_oct" | "send_o
   readonly client_properties: JsonTable;
   readonly user_provided_name: string | undefined;
   readonly send_pend: number;
+  readonly user_who_performed_action: string;
 }
 
 export interface ChannelRow extends Whose {
@@ -47,6 +48,8 @@ export interface ChannelRow extends Whose {
   readonly prefetch_count: number;
   readonly global_prefetch_count: number;
   readonly messages_unacknowledged: number;
+  readonly pending_raft_commands: number;
+  readonly user_who_performed_action: string;
   readonly message_stats: Stats<"publish" | "deliver_get">;
 }
 
@@ -59,6 +62,8 @@ export interface ConsumerRow {
   readonly exclusive: boolean;
   readonly prefetch_count: number;
   readonly messages_unacknowledged: number;
+  /** In milliseconds, and 0 for none. */
+  readonly consumer_timeout: number;
   readonly arguments: { readonly "x-priority"?: number };
   readonly subscribed_at: number;
   /** This and the next are corrected once the leader has named its single active consumer. */

@@ -1,11 +1,9 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { AmqpError } from "../../../amqp/errors.ts";
 import { parseExactly, stringifyExactly } from "../../../amqp/exact-json.ts";
 import type { Connection } from "../../../connection/connection.ts";
-import type { Session } from "../../../connection/session.ts";
 import { sum } from "../../../platform/sum.ts";
 import type { NodeView } from "../../node-view.ts";
-import { SLICE_ROWS, slicesOf } from "../../slices.ts";
+import { filterInSlices, forEachInSlices, pause, SLICE_ROWS, slicesOf } from "../../slices.ts";
 import { Survey } from "../../survey.ts";
 import { ClientRows } from "./client-rows.ts";
 import type { ChannelRow, ConnectionRow, ConsumerRow } from "./client-shapes.ts";
@@ -60,15 +58,16 @@ export class ClientReports {
 
   async list<Kind extends keyof Rows>(kind: Kind, selection: Selection): Promise<Rows[Kind][]> {
     const listOn = async (member: string): Promise<object[]> => {
-      const parts: object[][] = [];
-      for (let after: number | undefined = 0; after !== undefined; await nextTurn()) {
+      const rows: object[] = [];
+      for (let after: number | undefined = 0; after !== undefined; await pause()) {
         const instalment: Instalment | undefined = await this.#listing.ask(member, { ...selection, kind, after });
-        parts.push(instalment ? (parseExactly(instalment.rows) as object[]) : []);
+        for (const row of instalment ? (parseExactly(instalment.rows) as object[]) : []) rows.push(row);
         after = instalment?.after;
       }
-      return parts.flat();
+      return rows;
     };
-    return (await Promise.all(this.#node.broker.groups.members.map(listOn))).flat() as Rows[Kind][];
+    const parts = await Promise.all(this.#node.broker.groups.members.map(listOn));
+    return ([] as object[]).concat(...parts) as Rows[Kind][];
   }
 
   async close(selection: Selection, reason: string): Promise<Closure> {
@@ -80,29 +79,33 @@ export class ClientReports {
     };
   }
 
-  #instalment(inquiry: Inquiry): Instalment {
+  async #instalment(inquiry: Inquiry): Promise<Instalment> {
     const rows: object[] = [];
-    for (const [connection, session] of this.#selected(inquiry, inquiry.after)) {
-      for (const row of this.rows[inquiry.kind](connection, session, inquiry.queue)) rows.push(row);
-      if (rows.length >= SLICE_ROWS) return { rows: stringifyExactly(rows), after: connection.serial };
+    const isSelected = selector(inquiry);
+    for await (const slice of slicesOf(this.#node.listener.connections)) {
+      for (const connection of slice) {
+        const { serial, session } = connection;
+        if (serial <= inquiry.after || !session || !isSelected(connection)) continue;
+        for (const row of this.rows[inquiry.kind](connection, session, inquiry.queue)) rows.push(row);
+        if (rows.length >= SLICE_ROWS) return { rows: stringifyExactly(rows), after: serial };
+      }
     }
     return { rows: stringifyExactly(rows) };
   }
 
   async #closeOwn(selection: Selection, reason: string): Promise<number> {
-    const doomed = [...this.#selected(selection, 0)];
+    const doomed = await filterInSlices(this.#node.listener.connections, selector(selection));
     const error = new AmqpError("CONNECTION_FORCED", reason);
-    for await (const slice of slicesOf(doomed)) for (const [connection] of slice) connection.close(error);
+    await forEachInSlices(doomed, (connection) => connection.close(error));
     return doomed.length;
   }
+}
 
-  *#selected({ name, user, vhosts }: Selection, after: number): Generator<[Connection, Session]> {
-    const allowed = vhosts && new Set(vhosts);
-    for (const connection of this.#node.listener.connections) {
-      const session = connection.serial > after ? connection.session : undefined;
-      if (!session || (name !== undefined && connection.name !== name)) continue;
-      if (user !== undefined && session.caller.user.name !== user) continue;
-      if (!allowed || allowed.has(session.caller.vhostName)) yield [connection, session];
-    }
-  }
+export function selector({ name, user, vhosts }: Selection): (connection: Connection) => boolean {
+  const allowed = vhosts && new Set(vhosts);
+  return (connection) => {
+    const caller = connection.session?.caller;
+    if (!caller || (name !== undefined && connection.name !== name)) return false;
+    return (user === undefined || caller.user.name === user) && (!allowed || allowed.has(caller.vhostName));
+  };
 }

@@ -1,4 +1,5 @@
 // What is said of a node, and of the cluster as a whole.
+import type { Lengths } from "./queue-totals.ts";
 import type { Stats } from "./rates.ts";
 
 export type MessageTotal =
@@ -15,16 +16,20 @@ export type MessageTotal =
   | "redeliver"
   | "ack";
 
-export type ChurnTotal = `${"connection" | "channel"}_${"created" | "closed"}` | "queue_declared";
+export type ChurnTotal =
+  `${"connection" | "channel"}_${"created" | "closed"}` | `queue_${"declared" | "created" | "deleted"}`;
+export type WriteTotal = "io_write_bytes" | "io_write_count" | "io_sync_count";
+export type Level = "mem_used" | "disk_free" | "fd_used" | "sockets_used" | "io_sync_avg_time";
 
 export interface ListenerRow {
   readonly node: string;
   readonly protocol: string;
   readonly ip_address: string;
   readonly port: number;
+  readonly tls: boolean;
 }
 
-export interface Vitals extends Stats<ChurnTotal> {
+export interface Vitals extends Stats<ChurnTotal | WriteTotal | Level> {
   readonly name: string;
   readonly type: string;
   readonly running: boolean;
@@ -33,15 +38,12 @@ export interface Vitals extends Stats<ChurnTotal> {
   readonly uptime: number;
   readonly processors: number;
   readonly partitions: readonly string[];
-  readonly mem_used: number;
   readonly mem_limit: number;
   readonly mem_alarm: boolean;
-  readonly disk_free: number;
   readonly disk_free_limit: number;
   readonly disk_free_alarm: boolean;
-  readonly fd_used: number;
   readonly fd_total: number;
-  readonly sockets_used: number;
+  readonly sockets_total: number;
 }
 
 /** A node that does not answer has no figures. */
@@ -49,7 +51,7 @@ export type NodeRow = Pick<Vitals, "name" | "running" | "type"> & Partial<Vitals
 
 /** One node's part of the overview. */
 export interface Share {
-  readonly counts: Record<"ready" | "unacknowledged" | "consumers" | "connections" | "channels", number>;
+  readonly counts: Record<"connections" | "channels", number>;
   readonly messages: Stats<MessageTotal>;
   readonly churn: Stats<ChurnTotal>;
   readonly listeners: ListenerRow[];
@@ -64,8 +66,9 @@ export interface Overview {
   readonly cluster_name: string;
   readonly node: string;
   readonly default_queue_type: string;
-  readonly rates_mode: string;
-  readonly queue_totals: Record<"messages" | "messages_ready" | "messages_unacknowledged", number>;
+  /** A node or a queue did not answer, and counts with its last known figures. */
+  readonly stale: boolean;
+  readonly queue_totals: Lengths;
   readonly object_totals: Record<"connections" | "channels" | "consumers" | "queues" | "exchanges", number>;
   readonly message_stats?: Stats<MessageTotal>;
   readonly churn_rates?: Stats<ChurnTotal>;

@@ -5,31 +5,52 @@ import { DIALECT } from "../../../connection/handshake.ts";
 import type { Address } from "../../../platform/network.ts";
 import { sum } from "../../../platform/sum.ts";
 import type { NodeView } from "../../node-view.ts";
+import { forEachInSlices } from "../../slices.ts";
 import { Survey } from "../../survey.ts";
-import type { ChurnTotal, ListenerRow, MessageTotal, NodeRow, Overview, Share, Vitals } from "./node-shapes.ts";
-import { addStats, Rates, type Totals } from "./rates.ts";
+import { selector } from "./clients.ts";
+import type {
+  ChurnTotal,
+  Level,
+  ListenerRow,
+  MessageTotal,
+  NodeRow,
+  Overview,
+  Share,
+  Vitals,
+  WriteTotal,
+} from "./node-shapes.ts";
+import { nodeTraits, overviewTraits } from "./node-traits.ts";
+import type { QueueReports } from "./queues.ts";
+import { addStats, atRest, Rates, type Totals } from "./rates.ts";
 
 /** Describes the nodes, and adds up their shares of the cluster's totals. */
 export class NodeReports {
   readonly #node: NodeView;
-  readonly #httpAddress: () => Address;
+  readonly #queues: QueueReports;
   readonly #messages: Rates<Counters, MessageTotal>;
   readonly #churn: Rates<NodeView, ChurnTotal>;
+  readonly #writes: Rates<NodeView, WriteTotal>;
+  readonly #levels: Rates<NodeView, Level>;
   readonly #vitals: Survey<null, Vitals>;
   readonly #shares: Survey<readonly string[] | null, Share>;
+  /** By member. */
+  readonly #lastShares = new Map<string, Share>();
 
-  constructor(node: NodeView, httpAddress: () => Address) {
+  constructor(node: NodeView, queues: QueueReports) {
+    const { clock } = node.context;
     this.#node = node;
-    this.#httpAddress = httpAddress;
-    this.#messages = new Rates(node.context.clock, messageTotals);
-    this.#churn = new Rates(node.context.clock, churnTotals);
+    this.#queues = queues;
+    this.#messages = new Rates(clock, messageTotals);
+    this.#churn = new Rates(clock, churnTotals);
+    this.#writes = new Rates(clock, writeTotals);
+    this.#levels = new Rates(clock, levelsOf, "gauges");
     this.#vitals = new Survey(node, "node-vitals", () => this.vitals());
-    this.#shares = new Survey(node, "node-share", (vhosts) => this.share(vhosts));
+    this.#shares = new Survey(node, "node-share", (vhosts) => this.#ownShare(vhosts));
   }
 
-  sample(): void {
-    this.#messages.sample([this.#node.broker.counters]);
-    this.#churn.sample([this.#node]);
+  async sample(): Promise<void> {
+    await this.#messages.sample([this.#node.broker.counters]);
+    for (const rates of [this.#churn, this.#writes, this.#levels]) await rates.sample([this.#node]);
   }
 
   list(): Promise<NodeRow[]> {
@@ -45,10 +66,17 @@ export class NodeReports {
   async overview(vhostNames: readonly string[] | null): Promise<Overview> {
     const { broker, context } = this.#node;
     const { settings, version } = context;
-    const shares = await this.#shares.askAll(vhostNames);
     const vhosts = vhostNames?.flatMap((name) => broker.catalog.vhost(name) ?? []) ?? [...broker.catalog.vhosts()];
+    const [asked, { all: queues }] = await Promise.all([
+      Promise.all(broker.groups.members.map((member) => this.#shareOf(member, vhostNames))),
+      this.#queues.totals(vhosts),
+    ]);
+    const shares = asked.flatMap(({ share }) => share ?? []);
     const total = (name: keyof Share["counts"]): number => sum(shares, ({ counts }) => counts[name]);
+    // Every node counts each queue that is created or deleted.
+    const { queue_created, queue_created_details, queue_deleted, queue_deleted_details } = this.#churn.of(this.#node);
     return {
+      ...overviewTraits(this.#node),
       product_name: DIALECT.product,
       product_version: DIALECT.version,
       rabbitmq_version: DIALECT.version,
@@ -57,35 +85,45 @@ export class NodeReports {
       cluster_name: settings.cluster_name,
       node: settings.node_name,
       default_queue_type: settings.default_queue_type,
-      rates_mode: "basic",
-      queue_totals: {
-        messages: total("ready") + total("unacknowledged"),
-        messages_ready: total("ready"),
-        messages_unacknowledged: total("unacknowledged"),
-      },
+      stale: queues.isStale || asked.some(({ isStale }) => isStale),
+      queue_totals: queues.lengths,
       object_totals: {
         connections: total("connections"),
         channels: total("channels"),
-        consumers: total("consumers"),
+        consumers: queues.consumers,
         queues: sum(vhosts, ({ queues }) => queues.size),
         exchanges: sum(vhosts, ({ exchanges }) => exchanges.size),
       },
       ...(!vhostNames && {
         message_stats: addStats(shares.map(({ messages }) => messages)),
-        churn_rates: addStats(shares.map(({ churn }) => churn)),
+        churn_rates: {
+          ...addStats(shares.map(({ churn }) => churn)),
+          queue_created,
+          queue_created_details,
+          queue_deleted,
+          queue_deleted_details,
+        },
         listeners: shares.flatMap(({ listeners }) => listeners),
       }),
     };
   }
 
   listeners(): ListenerRow[] {
-    const node = this.#node.context.settings.node_name;
-    const ports: [string, Address][] = [...this.#node.listener.ports, ["http", this.#httpAddress()]];
-    return ports.map(([protocol, { host, port }]) => ({ node, protocol, ip_address: host, port }));
+    const { context, listener, httpPorts, broker } = this.#node;
+    const { address } = broker.groups.admission.own;
+    const ports: [string, Address][] = [...listener.ports, ...httpPorts];
+    if (address) ports.push(["clustering", address]);
+    return ports.map(([protocol, { host, port }]) => ({
+      node: context.settings.node_name,
+      protocol,
+      ip_address: host,
+      port,
+      tls: protocol === "amqp/ssl" || protocol === "clustering",
+    }));
   }
 
   vitals(): Vitals {
-    const { context, memory, disk, listener, maxOpenFiles, countOpenFiles } = this.#node;
+    const { context, memory, disk, listener, maxOpenFiles } = this.#node;
     return {
       name: context.settings.node_name,
       type: "disc",
@@ -95,36 +133,60 @@ export class NodeReports {
       uptime: Math.round(process.uptime() * 1000),
       processors: availableParallelism(),
       partitions: [],
-      mem_used: memory.bytes,
       mem_limit: memory.limitBytes,
       mem_alarm: context.alarms.isRaised("memory"),
-      disk_free: disk.bytes,
       disk_free_limit: disk.limitBytes,
       disk_free_alarm: context.alarms.isRaised("disk"),
-      fd_used: countOpenFiles(),
       fd_total: maxOpenFiles,
-      sockets_used: listener.connections.size,
+      sockets_total: listener.maxConnections,
+      ...this.#levels.of(this.#node),
       ...this.#churn.of(this.#node),
+      ...this.#writes.of(this.#node),
+      ...nodeTraits(this.#node),
     };
   }
 
-  share(vhostNames: readonly string[] | null): Share {
+  /** What a silent node had counted stays in the totals, which would otherwise fall. Its clients do not. */
+  async #shareOf(member: string, vhostNames: readonly string[] | null): Promise<{ share?: Share; isStale: boolean }> {
+    const share = await this.#shares.ask(member, vhostNames);
+    if (share) {
+      this.#lastShares.set(member, share);
+      return { share, isStale: false };
+    }
+    const last = this.#lastShares.get(member);
+    const gone = { counts: { connections: 0, channels: 0 }, listeners: [] };
+    return { share: last && { ...gone, messages: atRest(last.messages), churn: atRest(last.churn) }, isStale: true };
+  }
+
+  async #ownShare(vhostNames: readonly string[] | null): Promise<Share> {
     const { broker, listener } = this.#node;
-    const allowed = vhostNames && new Set(vhostNames);
-    const counts = { ready: 0, unacknowledged: 0, consumers: 0, connections: 0, channels: 0 };
-    for (const { record, leader } of broker.groups.queues.replicas.values()) {
-      if (!leader || allowed?.has(record.vhost) === false) continue;
-      const own = leader.counts;
-      for (const name of ["ready", "unacknowledged", "consumers"] as const) counts[name] += own[name];
-    }
-    for (const { session, channels } of listener.connections) {
-      if (!session || allowed?.has(session.caller.vhostName) === false) continue;
+    const isSelected = selector({ vhosts: vhostNames ?? undefined });
+    const counts = { connections: 0, channels: 0 };
+    await forEachInSlices(listener.connections, (connection) => {
+      if (!isSelected(connection)) return;
       counts.connections++;
-      counts.channels += channels.length;
-    }
+      counts.channels += connection.channels.length;
+    });
     const [messages, churn] = [this.#messages.of(broker.counters), this.#churn.of(this.#node)];
     return { counts, messages, churn, listeners: this.listeners() };
   }
+}
+
+/** The log syncs each write. */
+function writeTotals({ log }: NodeView): Totals<WriteTotal> {
+  const { flushBytes } = log.stats;
+  const count = sum(flushBytes.counts, (inBucket) => inBucket);
+  return { io_write_bytes: flushBytes.sum, io_write_count: count, io_sync_count: count };
+}
+
+function levelsOf({ memory, disk, listener, log, countOpenFiles }: NodeView): Totals<Level> {
+  return {
+    mem_used: memory.bytes,
+    disk_free: disk.bytes,
+    fd_used: countOpenFiles(),
+    sockets_used: listener.connections.size,
+    io_sync_avg_time: log.stats.syncTime.recentMs ?? 0,
+  };
 }
 
 function messageTotals(counters: Counters): Totals<MessageTotal> {
@@ -145,12 +207,14 @@ function messageTotals(counters: Counters): Totals<MessageTotal> {
   };
 }
 
-function churnTotals({ broker: { counters } }: NodeView): Totals<ChurnTotal> {
+function churnTotals({ broker: { counters, groups } }: NodeView): Totals<ChurnTotal> {
   return {
     connection_created: counters.connectionsOpened,
     connection_closed: counters.connectionsClosed,
     channel_created: counters.channelsOpened,
     channel_closed: counters.channelsClosed,
     queue_declared: counters.queuesDeclared,
+    queue_created: groups.queues.churn.created,
+    queue_deleted: groups.queues.churn.deleted,
   };
 }

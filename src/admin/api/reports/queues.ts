@@ -2,32 +2,26 @@ import type { JsonTable } from "../../../amqp/field-json.ts";
 import { destinationJson } from "../../../broker/definitions/export.ts";
 import type { Catalog } from "../../../catalog/catalog.ts";
 import type { Definition, Destination, QueueRecord, QueueType } from "../../../catalog/records.ts";
+import type { Vhost } from "../../../catalog/topology.ts";
 import type { Groups } from "../../../groups/groups.ts";
-import type { QueueLeader } from "../../../queue/leader.ts";
-import { SingleActive } from "../../../queue/single-active.ts";
 import type { NodeView } from "../../node-view.ts";
-import { mapInSlices, slicesOf } from "../../slices.ts";
-import { Survey } from "../../survey.ts";
-import { type HeldBy, heldBy } from "./held-by.ts";
-import { Rates, type Stats } from "./rates.ts";
+import { consumerCapacityOf } from "../../queue-counts.ts";
+import { flatMapLazily } from "../../slices.ts";
+import { ERLANG_QUEUE } from "./erlang-fields.ts";
+import { type Activity, type Figures, QueueFigures } from "./queue-figures.ts";
+import { type Lengths, lengthsOf, QueueTotals } from "./queue-totals.ts";
 
-/** A queue that is new, or in an election, has no leader for a moment. */
-const LEADER_PATIENCE_MS = 500;
-
-type Flow = "publish" | "deliver_get" | "redeliver" | "ack";
-
-/** What only a queue's leader knows. */
-interface Figures {
-  readonly messages: number;
-  readonly messages_ready: number;
-  readonly messages_unacknowledged: number;
+interface CountFields extends Lengths {
   readonly messages_dlx: number;
+  readonly message_bytes: number;
   readonly message_bytes_ready: number;
+  readonly message_bytes_unacknowledged: number;
+  readonly messages_persistent?: number;
+  readonly message_bytes_persistent?: number;
   readonly consumers: number;
-  /** When the single active consumer subscribed. */
-  readonly active_consumer_since?: number;
-  readonly message_stats: Stats<Flow>;
-  readonly held_by: HeldBy | null;
+  readonly consumer_capacity: number;
+  readonly consumer_utilisation: number;
+  readonly head_message_timestamp: null;
 }
 
 interface PolicyFields {
@@ -36,16 +30,22 @@ interface PolicyFields {
   readonly effective_policy_definition: Definition;
 }
 
-export interface QueueRow extends Partial<Figures>, PolicyFields {
+export interface QueueRow extends Partial<CountFields>, Partial<Activity>, PolicyFields {
   readonly name: string;
   readonly vhost: string;
   readonly type: QueueType;
   readonly durable: boolean;
   readonly auto_delete: boolean;
   readonly exclusive: boolean;
+  readonly internal: false;
+  readonly internal_owner: false;
   readonly unapplied_policies: readonly { name: string; kind: "policy" | "operator_policy"; reason: string }[];
   readonly arguments: JsonTable;
+  /** Only a quorum queue has one. */
+  readonly delivery_limit: number | "unlimited" | undefined;
   readonly state: "running" | "flow" | "electing" | "minority" | "down";
+  /** No leader answered, so the counts are the last that are known. */
+  readonly stale: boolean;
   readonly node: string;
   readonly leader: string | null;
   readonly members: readonly string[];
@@ -54,85 +54,84 @@ export interface QueueRow extends Partial<Figures>, PolicyFields {
 
 /** Describes queues, with the counts that their leaders have now. */
 export class QueueReports {
+  readonly figures: QueueFigures;
   readonly #groups: Groups;
-  readonly #rates: Rates<QueueLeader, Flow>;
-  readonly #survey: Survey<readonly number[], [id: number, Figures][]>;
 
   constructor(node: NodeView) {
+    this.figures = new QueueFigures(node);
     this.#groups = node.broker.groups;
-    this.#rates = new Rates(node.context.clock, ({ traffic }: QueueLeader) => ({
-      publish: traffic.published,
-      deliver_get: traffic.delivered,
-      redeliver: traffic.redelivered,
-      ack: traffic.acknowledged,
-    }));
-    this.#survey = new Survey(node, "queue-figures", (ids) => ids.flatMap((id) => this.#ownFigures(id)));
   }
 
-  sample(): void {
-    this.#rates.sample([...this.#groups.queues.replicas.values()].flatMap(({ leader }) => leader ?? []));
+  /** Returns what makes the row of each of these. */
+  async describe(records: Iterable<QueueRecord>): Promise<(record: QueueRecord) => QueueRow> {
+    const known = new Map<number, Figures | undefined>();
+    await this.figures.visit(records, true, ({ id }, figures) => known.set(id, figures));
+    return (record) => this.#row(record, known.get(record.id));
   }
 
-  async describe(records: readonly QueueRecord[]): Promise<QueueRow[]> {
-    const { queues, peers } = this.#groups;
-    const clients = records.flatMap(({ id }) => queues.clients.get(id) ?? []);
-    await peers.within(LEADER_PATIENCE_MS, () => clients.every(({ leader, isGone }) => leader || isGone));
-    const known = new Map<number, { leader: string; figures: Figures }>();
-    const askLeader = async (leader: string): Promise<void> => {
-      const ids = clients.filter(({ leaderMember }) => leaderMember === leader).map(({ record }) => record.id);
-      for await (const slice of slicesOf(ids)) {
-        const answers = await this.#survey.ask(leader, slice);
-        if (!answers) return;
-        for (const [id, figures] of answers) known.set(id, { leader, figures });
-      }
-    };
-    await Promise.all(this.#groups.members.map(askLeader));
-    return mapInSlices(records, (record) => this.#row(record, known.get(record.id)));
+  async totals(vhosts: readonly Vhost[]): Promise<{ all: QueueTotals; byVhost: Map<string, QueueTotals> }> {
+    const [all, byVhost] = [new QueueTotals(), new Map<string, QueueTotals>()];
+    const records = flatMapLazily(vhosts, ({ queues }) => queues.values());
+    await this.figures.visit(records, false, ({ vhost }, figures) => {
+      const own = byVhost.get(vhost) ?? new QueueTotals();
+      byVhost.set(vhost, own);
+      for (const totals of [all, own]) totals.add(figures);
+    });
+    return { all, byVhost };
   }
 
-  #row(record: QueueRecord, led: { leader: string; figures: Figures } | undefined): QueueRow {
+  #row(record: QueueRecord, figures: Figures | undefined): QueueRow {
     const { catalog, peers, queues } = this.#groups;
     const { type, members } = record;
+    const { leader, activity } = figures ?? {};
+    const client = queues.clients.get(record.id);
+    const deliveryLimit = client?.rules.deliveryLimit;
     const nameOf = (member: string): string => catalog.nodes.get(member)?.name ?? member;
     const online = members.filter((member) => peers.isLinked(member));
-    const isSilent = queues.clients.get(record.id)?.leader !== undefined || online.length === 0;
+    const isSilent = client?.leader !== undefined || online.length === 0;
     const trouble = isSilent ? "down" : 2 * online.length > members.length ? "electing" : "minority";
     return {
       ...destinationJson(record),
       type,
       exclusive: record.owner !== undefined,
+      internal: false,
+      internal_owner: false,
       ...policyFields(catalog, record),
       unapplied_policies: catalog.unappliedPoliciesOf(record).map(({ policy: { name, isOperator }, reason }) => ({
         name,
         kind: isOperator ? "operator_policy" : "policy",
         reason,
       })),
-      state: led ? (led.figures.held_by ? "flow" : "running") : trouble,
-      node: nameOf(led?.leader ?? (members[0] as string)),
-      leader: led ? nameOf(led.leader) : null,
+      delivery_limit: deliveryLimit === Number.POSITIVE_INFINITY ? "unlimited" : deliveryLimit,
+      state: leader ? (activity?.held_by ? "flow" : "running") : trouble,
+      stale: !leader,
+      node: nameOf(leader ?? (members[0] as string)),
+      leader: leader ? nameOf(leader) : null,
       members: members.map(nameOf),
       online: online.map(nameOf),
-      ...led?.figures,
+      ...(figures && countFields(type, figures)),
+      ...activity,
+      ...ERLANG_QUEUE,
     };
   }
+}
 
-  #ownFigures(id: number): [number, Figures][] {
-    const { leader, holds } = this.#groups.queues.replicas.get(id) ?? {};
-    if (!leader || !holds) return [];
-    const { counts, audience } = leader;
-    const figures: Figures = {
-      messages: counts.ready + counts.unacknowledged,
-      messages_ready: counts.ready,
-      messages_unacknowledged: counts.unacknowledged,
-      messages_dlx: counts.deadLetters,
-      message_bytes_ready: counts.readyBytes,
-      consumers: counts.consumers,
-      active_consumer_since: audience instanceof SingleActive ? audience.active?.terms.sinceMs : undefined,
-      message_stats: this.#rates.of(leader),
-      held_by: heldBy(holds),
-    };
-    return [[id, figures]];
-  }
+function countFields(type: QueueType, { counts, growth }: Figures): CountFields {
+  const lengths = lengthsOf(counts, growth);
+  const bytes = counts.readyBytes + counts.unacknowledgedBytes;
+  return {
+    ...lengths,
+    messages_dlx: counts.deadLetters,
+    message_bytes: bytes,
+    message_bytes_ready: counts.readyBytes,
+    message_bytes_unacknowledged: counts.unacknowledgedBytes,
+    // A classic queue does not count its persistent messages apart.
+    ...(type === "quorum" && { messages_persistent: lengths.messages, message_bytes_persistent: bytes }),
+    consumers: counts.consumers,
+    consumer_capacity: consumerCapacityOf(counts),
+    consumer_utilisation: consumerCapacityOf(counts),
+    head_message_timestamp: null,
+  };
 }
 
 export function policyFields(catalog: Catalog, resource: Destination): PolicyFields {

@@ -1,4 +1,5 @@
 import type { Clock } from "../../../platform/clock.ts";
+import { forEachInSlices } from "../../slices.ts";
 
 /** A rate is measured from the sample before the last until now, which is one to two periods. */
 export const SAMPLE_PERIOD_MS = 2500;
@@ -8,41 +9,58 @@ export type Totals<Name extends string> = Readonly<Record<Name, number>>;
 /** RabbitMQ's form: `publish` is a total, and `publish_details.rate` is how much it grows in a second. */
 export type Stats<Name extends string> = Totals<Name> & Readonly<Record<`${Name}_details`, { rate: number }>>;
 
-interface Sample<Name extends string> {
+interface Reading<Name extends string> {
   readonly atMs: number;
-  readonly totals: WeakMap<object, Totals<Name>>;
+  readonly totals: Totals<Name>;
 }
 
-/** Turns counters into rates. A source that a sample lacks is newer than it, and so stood at zero. */
+interface Sample<Name extends string> {
+  readonly beganMs: number;
+  readonly readings: WeakMap<object, Reading<Name>>;
+}
+
+/** Turns figures into rates. A source that a sample lacks is newer than it: its counters stood at zero then. */
 export class Rates<Source extends object, Name extends string> {
   readonly #clock: Clock;
   readonly #totalsOf: (source: Source) => Totals<Name>;
+  readonly #kind: "counters" | "gauges";
   #older: Sample<Name>;
   #newer: Sample<Name>;
 
-  constructor(clock: Clock, totalsOf: (source: Source) => Totals<Name>) {
+  constructor(clock: Clock, totalsOf: (source: Source) => Totals<Name>, kind: "counters" | "gauges" = "counters") {
     this.#clock = clock;
     this.#totalsOf = totalsOf;
-    this.#newer = { atMs: clock.nowMs(), totals: new WeakMap() };
+    this.#kind = kind;
+    this.#newer = { beganMs: clock.nowMs(), readings: new WeakMap() };
     this.#older = this.#newer;
   }
 
-  sample(sources: Iterable<Source>): void {
+  async sample(sources: Iterable<Source>): Promise<void> {
+    const sample: Sample<Name> = { beganMs: this.#clock.nowMs(), readings: new WeakMap() };
+    await forEachInSlices(sources, (source) =>
+      sample.readings.set(source, { atMs: this.#clock.nowMs(), totals: this.#totalsOf(source) }),
+    );
     this.#older = this.#newer;
-    this.#newer = { atMs: this.#clock.nowMs(), totals: new WeakMap() };
-    for (const source of sources) this.#newer.totals.set(source, this.#totalsOf(source));
+    this.#newer = sample;
   }
 
   of(source: Source): Stats<Name> {
-    const before = this.#older.totals.get(source);
-    const seconds = Math.max(SAMPLE_PERIOD_MS, this.#clock.nowMs() - this.#older.atMs) / 1000;
+    const before = this.#older.readings.get(source);
+    const seconds = Math.max(SAMPLE_PERIOD_MS, this.#clock.nowMs() - (before?.atMs ?? this.#older.beganMs)) / 1000;
     const stats: Record<string, unknown> = {};
     for (const [name, total] of Object.entries<number>(this.#totalsOf(source))) {
+      const earlier = before?.totals[name as Name] ?? (this.#kind === "counters" ? 0 : total);
       stats[name] = total;
-      stats[`${name}_details`] = { rate: rounded((total - (before?.[name as Name] ?? 0)) / seconds) };
+      stats[`${name}_details`] = { rate: rounded((total - earlier) / seconds) };
     }
     return stats as Stats<Name>;
   }
+}
+
+/** The same totals, as of a source that has stopped. */
+export function atRest<Name extends string>(stats: Stats<Name>): Stats<Name> {
+  const entries = Object.entries(stats).map(([name, value]) => [name, typeof value === "number" ? value : { rate: 0 }]);
+  return Object.fromEntries(entries);
 }
 
 export function addStats<Name extends string>(all: readonly Stats<Name>[]): Stats<Name> {
@@ -57,6 +75,6 @@ export function addStats<Name extends string>(all: readonly Stats<Name>[]): Stat
   return sums as Stats<Name>;
 }
 
-function rounded(rate: number): number {
+export function rounded(rate: number): number {
   return Math.round(rate * 10) / 10;
 }

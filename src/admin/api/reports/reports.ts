@@ -1,9 +1,11 @@
-import type { AddressInfo } from "node:net";
 import type { FastifyInstance } from "fastify";
+import type { QueueRecord } from "../../../catalog/records.ts";
 import type { NodeView } from "../../node-view.ts";
+import { filterInSlices, forEachInSlices } from "../../slices.ts";
 import type { ConsumerRow } from "./client-shapes.ts";
 import { ClientReports, type Selection } from "./clients.ts";
 import { NodeReports } from "./nodes.ts";
+import { QueueTotals } from "./queue-totals.ts";
 import { QueueReports } from "./queues.ts";
 import { SAMPLE_PERIOD_MS } from "./rates.ts";
 
@@ -13,33 +15,52 @@ export class Reports {
   readonly queues: QueueReports;
   readonly clients: ClientReports;
   readonly #node: NodeView;
+  #isSampling = false;
 
   constructor(app: FastifyInstance, node: NodeView) {
     this.#node = node;
-    this.nodes = new NodeReports(node, () => ({
-      host: node.context.settings["management.tcp.ip"] ?? node.context.settings.host,
-      port: (app.server.address() as AddressInfo | null)?.port ?? 0,
-    }));
     this.queues = new QueueReports(node);
+    this.nodes = new NodeReports(node, this.queues);
     this.clients = new ClientReports(node);
-    const timer = node.context.clock.every(SAMPLE_PERIOD_MS, () => {
-      for (const part of [this.nodes, this.queues, this.clients.rows]) part.sample();
-    });
+    const timer = node.context.clock.every(SAMPLE_PERIOD_MS, () => void this.#sample().catch(node.failed));
     app.addHook("onClose", async () => timer.cancel());
   }
 
   /** A consumer's node does not know whether it is a queue's single active one. The queue's leader does. */
   async consumers(selection: Selection): Promise<ConsumerRow[]> {
-    const { catalog } = this.#node.broker;
     const rows = await this.clients.list("consumers", selection);
-    const waiting = rows.filter(({ active }) => !active);
-    const records = new Set(waiting.flatMap(({ queue }) => catalog.vhost(queue.vhost)?.queues.get(queue.name) ?? []));
-    const queues = await this.queues.describe([...records]);
-    const unclaimed = new Set(queues.map((of) => JSON.stringify([of.vhost, of.name, of.active_consumer_since])));
-    for (const row of waiting) {
-      row.active = unclaimed.delete(JSON.stringify([row.queue.vhost, row.queue.name, row.subscribed_at]));
+    const waiting = await filterInSlices(rows, ({ active }) => !active);
+    const recordOf = ({ queue }: ConsumerRow): QueueRecord | undefined =>
+      this.#node.broker.catalog.vhost(queue.vhost)?.queues.get(queue.name);
+    const records = new Set<QueueRecord | undefined>();
+    await forEachInSlices(waiting, (row) => records.add(recordOf(row)));
+    records.delete(undefined);
+    const unclaimed = new Set<string>();
+    await this.queues.figures.visit(records as Set<QueueRecord>, true, ({ id }, figures) =>
+      unclaimed.add(`${id} ${figures?.activity?.active_consumer_since}`),
+    );
+    await forEachInSlices(waiting, (row) => {
+      row.active = unclaimed.delete(`${recordOf(row)?.id} ${row.subscribed_at}`);
       if (row.active) row.activity_status = "single_active";
-    }
+    });
     return rows;
+  }
+
+  /** Returns what adds its figures to the row of each of these vhosts. */
+  async describeVhosts(rows: readonly { name: string }[]): Promise<(row: { name: string }) => object> {
+    const { admission, peers, catalog } = this.#node.broker.groups;
+    const { byVhost } = await this.queues.totals(rows.flatMap(({ name }) => catalog.vhost(name) ?? []));
+    const states = admission.nodes.map(({ name, member }) => [name, peers.isLinked(member) ? "running" : "nodedown"]);
+    return (row) => {
+      const { lengths, isStale } = byVhost.get(row.name) ?? new QueueTotals();
+      return { ...row, tracing: false, cluster_state: Object.fromEntries(states), ...lengths, stale: isStale };
+    };
+  }
+
+  async #sample(): Promise<void> {
+    if (this.#isSampling) return;
+    this.#isSampling = true;
+    for (const part of [this.nodes, this.queues.figures, this.clients.rows]) await part.sample();
+    this.#isSampling = false;
   }
 }

@@ -1,5 +1,5 @@
 import { Counter, Gauge, type Metric, Registry } from "prom-client";
-import type { Histogram } from "../flow/histogram.ts";
+import type { Histogram } from "../../flow/histogram.ts";
 
 export type Labels = Record<string, string>;
 /** One value, or one for each set of labels. */
@@ -8,8 +8,16 @@ export type Samples = number | Iterable<readonly [Labels, number]>;
 /** Metrics that read the broker's plain fields when they are scraped, so that nothing calls them in between. */
 export class MetricSet {
   readonly registry = new Registry();
+  readonly #rename: (name: string) => string | undefined;
 
-  gauge(name: string, help: string, labelNames: string[], read: () => Samples): void {
+  /** `rename` returns the name under which a metric is served, or nothing to leave it out. */
+  constructor(rename: (name: string) => string | undefined = (name) => name) {
+    this.#rename = rename;
+  }
+
+  gauge(given: string, help: string, labelNames: string[], read: () => Samples): void {
+    const name = this.#rename(given);
+    if (!name) return;
     const gauge: Gauge = new Gauge({
       name,
       help,
@@ -22,7 +30,9 @@ export class MetricSet {
     });
   }
 
-  counter(name: string, help: string, labelNames: string[], read: () => Samples): void {
+  counter(given: string, help: string, labelNames: string[], read: () => Samples): void {
+    const name = this.#rename(given);
+    if (!name) return;
     const counter: Counter = new Counter({
       name,
       help,

@@ -1,20 +1,35 @@
 // The metrics that RabbitMQ's dashboards and alerts ask for, under its names.
 
-import type { Counters, DeliveryCounters } from "../broker/counters.ts";
-import type { Channel } from "../connection/channel.ts";
-import { DIALECT } from "../connection/handshake.ts";
-import { sum } from "../platform/sum.ts";
-import type { Counts } from "../queue/questions.ts";
-import { DEATHS } from "../queue/rules.ts";
+import type { Counters, DeliveryCounters } from "../../broker/counters.ts";
+import { DIALECT } from "../../connection/handshake.ts";
+import { sum } from "../../platform/sum.ts";
+import { DEATHS } from "../../queue/rules.ts";
+import type { NodeView } from "../node-view.ts";
 import type { Labels, MetricSet } from "./metric-set.ts";
-import type { NodeView } from "./node-view.ts";
+import type { Tally } from "./tally.ts";
 
 const PROTOCOL: Labels = { protocol: "amqp091" };
 
-export function addRabbitmqMetrics(metrics: MetricSet, node: NodeView): void {
-  addResources(metrics, node);
-  addObjects(metrics, node);
+/** The node's own metrics that `/metrics/detailed` has, by family. */
+export const NODE_FAMILIES: ReadonlyMap<string, RegExp> = new Map(
+  Object.entries({
+    auth_attempt_metrics: /^rabbitmq_auth_attempts/,
+    connection_churn_metrics: /^rabbitmq_(connections|channels|queues)_\w+_total$/,
+    node_coarse_metrics: /^rabbitmq_(process_open_fds|process_resident_memory_bytes|disk_space_available_bytes)$/,
+    node_metrics: /^rabbitmq_(process_max_fds|\w+_limit_bytes|erlang_uptime_seconds)$/,
+    node_persister_metrics: /^rabbitmq_io_/,
+  }),
+);
+
+export function addRabbitmqMetrics(metrics: MetricSet, node: NodeView, tally: Tally): void {
+  addNodeMetrics(metrics, node);
+  addObjects(metrics, node.broker.counters, tally);
   addMessages(metrics, node.broker.counters);
+}
+
+export function addNodeMetrics(metrics: MetricSet, node: NodeView): void {
+  addResources(metrics, node);
+  addTotals(metrics, node);
 }
 
 /** Every endpoint has these, for queries to join on. */
@@ -46,6 +61,9 @@ function addResources(
   const gauge = (name: string, help: string, read: () => number | boolean): void =>
     metrics.gauge(`rabbitmq_${name}`, help, [], () => Number(read()));
   gauge("erlang_uptime_seconds", "Time since the node started", () => process.uptime());
+  metrics.gauge("process_start_time_seconds", "When the node started", [], () =>
+    Math.floor(performance.timeOrigin / 1000),
+  );
   gauge("process_resident_memory_bytes", "Resident memory", () => process.memoryUsage.rss());
   gauge("resident_memory_limit_bytes", "The memory watermark", () => memory.limitBytes);
   gauge("disk_space_available_bytes", "Free space for the data directory", () => disk.bytes);
@@ -57,34 +75,59 @@ function addResources(
   gauge("alarms_file_descriptor_limit", "1 while new connections are refused", () => listener.isFull);
 }
 
-function addObjects(metrics: MetricSet, { listener, broker: { groups, counters } }: NodeView): void {
-  const gauge = (name: string, help: string, read: () => number): void =>
-    metrics.gauge(`rabbitmq_${name}`, help, [], read);
+function addObjects(metrics: MetricSet, counters: Counters, tally: Tally): void {
+  const gauge = (name: string, help: string, value: number): void =>
+    metrics.gauge(`rabbitmq_${name}`, help, [], () => value);
+  const ofProtocol = (name: string, help: string, value: number): void =>
+    metrics.gauge(`rabbitmq_${name}`, help, ["protocol"], () => [[PROTOCOL, value]]);
+
+  gauge("connections", "Open connections", counters.connectionsOpened - counters.connectionsClosed);
+  gauge("channels", "Open channels", counters.channelsOpened - counters.channelsClosed);
+  gauge("queues", "Queues that this node leads", tally.ledQueues);
+  gauge("consumers", "Consumers of those queues", tally.consumersOfLedQueues);
+  ofProtocol("global_publishers", "Channels that have published", tally.publishers);
+  ofProtocol("global_consumers", "Consumers on this node", tally.consumers);
+}
+
+/** RabbitMQ adds these up over its channels, queues and exchanges. The node's own counters do not fall when one goes. */
+export function addSummedCounters(metrics: MetricSet, counters: Counters): void {
+  const total = (names: string[], help: string, value: number): void => {
+    for (const name of names) metrics.counter(`rabbitmq_${name}_total`, help, [], () => value);
+  };
+  const outgoing = (name: string, help: string, pick: (of: DeliveryCounters) => number): void =>
+    total([`channel_${name}`, `queue_${name}`], help, sum(Object.values(counters.deliveries), pick));
+
+  total(["channel_messages_published", "exchange_messages_published"], "Messages published", counters.received);
+  total(["channel_messages_confirmed", "exchange_messages_confirmed"], "Messages confirmed", counters.confirmed);
+  total(["queue_messages_published", "queue_exchange_messages_published"], "Messages routed", counters.routed);
+  total(["exchange_messages_unroutable_dropped"], "Unroutable messages dropped", counters.unroutableDropped);
+  total(["exchange_messages_unroutable_returned"], "Unroutable messages returned", counters.unroutableReturned);
+  outgoing("messages_delivered_ack", "Deliveries to consumers that ack", (of) => of.consumeManualAck);
+  outgoing("messages_delivered", "Deliveries to consumers that do not ack", (of) => of.consumeAutoAck);
+  outgoing("messages_redelivered", "Deliveries flagged as redelivered", (of) => of.redelivered);
+  outgoing("messages_acked", "Deliveries acknowledged", (of) => of.acknowledged);
+  outgoing("get_ack", "Gets with an ack", (of) => of.getManualAck);
+  outgoing("get", "Gets without an ack", (of) => of.getAutoAck);
+  outgoing("get_empty", "Gets that found nothing", (of) => of.getEmpty);
+}
+
+function addTotals(metrics: MetricSet, { broker: { groups, counters }, log }: NodeView): void {
   const total = (name: string, help: string, read: () => number): void =>
     metrics.counter(`rabbitmq_${name}_total`, help, [], read);
-  const overQueues = (pick: (counts: Counts) => number) => (): number =>
-    sum(groups.queues.replicas.values(), ({ leader }) => (leader ? pick(leader.counts) : 0));
-  const overChannels = (name: string, help: string, pick: (channel: Channel) => number): void =>
-    metrics.gauge(`rabbitmq_${name}`, help, ["protocol"], () => [
-      [PROTOCOL, sum(listener.connections, ({ channels }) => sum(channels, pick))],
-    ]);
+  const logins = (name: string, help: string, pick: (of: { succeeded: number; failed: number }) => number): void =>
+    metrics.counter(`rabbitmq_${name}_total`, help, ["protocol"], () =>
+      Object.entries(counters.logins).map(([protocol, of]) => [{ protocol }, pick(of)]),
+    );
+  const { flushBytes, syncSeconds } = log.stats;
 
-  gauge("connections", "Open connections", () => counters.connectionsOpened - counters.connectionsClosed);
-  gauge("channels", "Open channels", () => counters.channelsOpened - counters.channelsClosed);
-  gauge(
-    "queues",
-    "Queues that this node leads",
-    overQueues(() => 1),
-  );
-  gauge(
-    "consumers",
-    "Consumers of those queues",
-    overQueues(({ consumers }) => consumers),
-  );
-  overChannels("global_publishers", "Channels that have published", ({ publisher }) =>
-    Number(publisher.publishedCount > 0),
-  );
-  overChannels("global_consumers", "Consumers on this node", ({ deliveries }) => deliveries.consumers.size);
+  logins("auth_attempts", "Logins", ({ succeeded, failed }) => succeeded + failed);
+  logins("auth_attempts_succeeded", "Logins that succeeded", ({ succeeded }) => succeeded);
+  logins("auth_attempts_failed", "Logins that were refused", ({ failed }) => failed);
+  for (const name of ["io_write_ops", "io_sync_ops"]) {
+    total(name, "Flushes of the log, each a write and a sync", () => sum(flushBytes.counts, (count) => count));
+  }
+  total("io_write_bytes", "Bytes written to the log", () => flushBytes.sum);
+  total("io_sync_time_seconds", "Time to write and sync the log", () => syncSeconds.sum);
   total("connections_opened", "Connections opened", () => counters.connectionsOpened);
   total("connections_closed", "Connections closed", () => counters.connectionsClosed);
   total("channels_opened", "Channels opened", () => counters.channelsOpened);
@@ -125,10 +168,15 @@ function addMessages(metrics: MetricSet, counters: Counters): void {
   outgoing("get_empty", "Gets that found nothing", (of) => of.getEmpty);
   outgoing("redelivered", "Deliveries flagged as redelivered", (of) => of.redelivered);
   outgoing("acknowledged", "Deliveries acknowledged", (of) => of.acknowledged);
-  outgoing(
-    "dead_lettered_confirmed",
+  metrics.counter(
+    "rabbitmq_global_messages_dead_lettered_confirmed_total",
     "Dead letters that their next queues have taken",
-    (of) => of.deadLettersConfirmed,
+    ["protocol", "queue_type", "dead_letter_strategy"],
+    () =>
+      Object.entries(counters.deliveries).map(([type, of]) => [
+        { ...PROTOCOL, queue_type: `rabbit_${type}_queue`, dead_letter_strategy: "at_least_once" },
+        of.deadLettersConfirmed,
+      ]),
   );
   for (const death of DEATHS) {
     const labelNames = ["queue_type", "dead_letter_strategy"];

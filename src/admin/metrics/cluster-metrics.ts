@@ -1,28 +1,30 @@
 // Raft and the links between nodes. Where RabbitMQ has a name for a figure, it is that name.
 
-import type { Group } from "../groups/group.ts";
-import { sum } from "../platform/sum.ts";
+import { sum } from "../../platform/sum.ts";
+import type { NodeView } from "../node-view.ts";
 import type { Labels, MetricSet } from "./metric-set.ts";
-import type { NodeView } from "./node-view.ts";
+import type { Tally } from "./tally.ts";
 
 /** How Erlang numbers the states of a link, which RabbitMQ's alerts rely on. */
 const LINK_PENDING = 1;
 const LINK_UP = 3;
 
-export function addClusterMetrics(metrics: MetricSet, { broker: { groups } }: NodeView): void {
-  const { peers, admission, queues, identity } = groups;
-  const quorumGroups = (): Group[] =>
-    [...queues.replicas.values()].flatMap(({ record, group }) => (record.type === "quorum" && group) || []);
+export function addClusterMetrics(metrics: MetricSet, { broker: { groups } }: NodeView, tally: Tally): void {
+  const { peers, admission, identity } = groups;
   const overPeers = (pick: (member: string) => number) => (): [Labels, number][] =>
     admission.nodes
       .filter(({ member }) => member !== identity.member)
       .map(({ name, member }) => [{ peer: name }, pick(member)]);
 
-  metrics.gauge("weir_raft_groups_awake", "Quorum queues here that keep a timer", [], () =>
-    sum(quorumGroups(), (group) => Number(!group.raft.asleep)),
+  metrics.gauge("weir_raft_groups_awake", "Quorum queues here that keep a timer", [], () => tally.awakeGroups);
+  metrics.gauge(
+    "weir_queues_without_leader",
+    "Queues whose leader this node cannot reach",
+    [],
+    () => tally.queuesWithoutLeader,
   );
-  metrics.gauge("weir_queues_without_leader", "Queues whose leader this node cannot reach", [], () =>
-    sum(queues.clients.values(), (queue) => Number(!queue.leader)),
+  metrics.gauge("rabbitmq_unreachable_cluster_peers_count", "Peers to which this node has no link", [], () =>
+    sum(admission.nodes, ({ member }) => Number(!peers.isLinked(member))),
   );
   metrics.gauge("weir_lease", "1 while a majority of the cluster answers this node", [], () => Number(peers.hasLease));
   metrics.gauge(

@@ -1,13 +1,18 @@
 // The figures of single queues, channels and connections, under RabbitMQ's names and in its families.
 
-import type { Channel } from "../connection/channel.ts";
-import type { Connection } from "../connection/connection.ts";
-import type { Group } from "../groups/group.ts";
-import type { QueueReplica } from "../groups/queue-replica.ts";
-import type { QueueLeader } from "../queue/leader.ts";
-import { channelName } from "./channel-name.ts";
+import type { ExchangeRecord } from "../../catalog/records.ts";
+import type { Vhost } from "../../catalog/topology.ts";
+import type { Channel } from "../../connection/channel.ts";
+import type { Connection } from "../../connection/connection.ts";
+import type { Group } from "../../groups/group.ts";
+import type { QueueReplica } from "../../groups/queue-replica.ts";
+import type { QueueLeader } from "../../queue/leader.ts";
+import type { QueueState } from "../../queue/state.ts";
+import { channelName, channelsOf } from "../channels.ts";
+import type { NodeView } from "../node-view.ts";
+import { consumerCapacityOf, countsOf } from "../queue-counts.ts";
+import { flatMapLazily, mapLazily } from "../slices.ts";
 import type { Labels } from "./metric-set.ts";
-import type { NodeView } from "./node-view.ts";
 
 export interface ObjectMetric<T> {
   /** Without its prefix. */
@@ -23,7 +28,9 @@ export interface ObjectMetric<T> {
 
 export interface Kind<T> {
   readonly metrics: readonly ObjectMetric<T>[];
-  objects(node: NodeView): T[];
+  /** Its metrics are only in `/metrics/detailed`, under this prefix: every node would give the same. */
+  readonly clusterPrefix?: string;
+  objects(node: NodeView): Iterable<T>;
   labelsOf(object: T): Labels;
 }
 
@@ -37,10 +44,10 @@ function ofLeader(
   name: string,
   help: string,
   families: readonly string[],
-  read: (leader: QueueLeader) => number,
+  read: (leader: QueueLeader, state: QueueState) => number,
 ): ObjectMetric<QueueReplica> {
   const kind = name.endsWith("_total") ? ({ type: "counter" } as const) : ({ type: "gauge", join: add } as const);
-  return { name: `queue_${name}`, help, families, ...kind, read: ({ leader }) => leader && read(leader) };
+  return { name: `queue_${name}`, help, families, ...kind, read: ({ leader, state }) => leader && read(leader, state) };
 }
 
 function ofRaft(name: string, help: string, read: (group: Group) => number | undefined): ObjectMetric<QueueReplica> {
@@ -55,17 +62,36 @@ function ofRaft(name: string, help: string, read: (group: Group) => number | und
 }
 
 function ofChannel(name: string, help: string, read: (channel: Channel) => number): ObjectMetric<Channel> {
-  return { name: `channel_${name}`, help, families: ["channel_metrics"], type: "gauge", read };
+  return { name: `channel_${name}`, help, families: ["channel_metrics"], type: "gauge", join: add, read };
+}
+
+function always1(name: string, help: string, families: readonly string[]): ObjectMetric<object> {
+  return { name, help, families, type: "gauge", read: () => 1 };
 }
 
 const QUEUES: Kind<QueueReplica> = {
-  objects: ({ broker }) => [...broker.groups.queues.replicas.values()],
+  objects: ({ broker }) => broker.groups.queues.replicas.values(),
   labelsOf: ({ record }) => ({ vhost: record.vhost, queue: record.name }),
   metrics: [
     ofLeader("messages_ready", "Messages that wait for a consumer", COARSE, ({ counts }) => counts.ready),
     ofLeader("messages_unacked", "Delivered and not acknowledged", COARSE, ({ counts }) => counts.unacknowledged),
     ofLeader("messages", "Ready and unacknowledged", COARSE, ({ counts }) => counts.ready + counts.unacknowledged),
     ofLeader("messages_ready_bytes", "The bodies of the ready messages", FINE, ({ counts }) => counts.readyBytes),
+    ofLeader(
+      "messages_unacked_bytes",
+      "The bodies of the unacknowledged messages",
+      FINE,
+      (...of) => countsOf(...of).unacknowledgedBytes,
+    ),
+    ofLeader("messages_bytes", "The bodies of the ready and the unacknowledged", FINE, (...of) => {
+      const { readyBytes, unacknowledgedBytes } = countsOf(...of);
+      return readyBytes + unacknowledgedBytes;
+    }),
+    ...["consumer_capacity", "consumer_utilisation"].map((name) =>
+      ofLeader(name, "1 while it has consumers and no message waits for them", FINE, ({ counts }) =>
+        consumerCapacityOf(counts),
+      ),
+    ),
     ofLeader("consumers", "Consumers", [...FINE, "queue_consumer_count"], ({ counts }) => counts.consumers),
     ofLeader(
       "messages_published_total",
@@ -82,6 +108,7 @@ const QUEUES: Kind<QueueReplica> = {
     ),
     ofLeader("messages_acked_total", "Deliveries acknowledged", DELIVERY, ({ traffic }) => traffic.acknowledged),
     ofRaft("term", "The term", ({ raft }) => raft.term),
+    ofRaft("last_index", "The last entry", ({ raft }) => raft.lastIndex),
     ofRaft("commit_index", "The last entry that is committed", ({ raft }) => raft.commitIndex),
     ofRaft("last_applied", "The last entry that is applied", (group) => group.appliedIndex),
     ofRaft("last_written_index", "The last entry that is synced", (group) => group.storedIndex),
@@ -99,7 +126,7 @@ const QUEUES: Kind<QueueReplica> = {
 };
 
 const CHANNELS: Kind<Channel> = {
-  objects: ({ listener }) => [...listener.connections].flatMap(({ channels }) => channels),
+  objects: ({ listener }) => channelsOf(listener),
   labelsOf: (channel) => ({ channel: channelName(channel) }),
   metrics: [
     ofChannel("consumers", "Consumers", ({ deliveries }) => deliveries.consumers.size),
@@ -109,12 +136,18 @@ const CHANNELS: Kind<Channel> = {
       ...ofChannel("messages_published_total", "Messages published", ({ publisher }) => publisher.publishedCount),
       families: ["channel_exchange_metrics"],
       type: "counter",
+      join: undefined,
+    },
+    {
+      ...ofChannel("prefetch", "The prefetch of each new consumer", (of) => of.deliveries.consumerPrefetchCount),
+      name: "consumer_prefetch",
     },
   ],
 };
 
 const CONNECTIONS: Kind<Connection> = {
-  objects: ({ listener }) => [...listener.connections].filter(({ isOpen }) => isOpen),
+  objects: ({ listener }) =>
+    flatMapLazily(listener.connections, (connection) => (connection.isOpen ? [connection] : [])),
   // RabbitMQ calls this label so for connections too.
   labelsOf: ({ name }) => ({ channel: name }),
   metrics: [
@@ -123,9 +156,61 @@ const CONNECTIONS: Kind<Connection> = {
       help: "Open channels",
       families: ["connection_metrics"],
       type: "gauge",
+      join: add,
       read: ({ channels }) => channels.length,
+    },
+    {
+      name: "connection_incoming_bytes_total",
+      help: "Bytes received",
+      families: ["connection_coarse_metrics"],
+      type: "counter",
+      read: ({ receivedBytes }) => receivedBytes,
+    },
+    {
+      name: "connection_outgoing_bytes_total",
+      help: "Bytes sent",
+      families: ["connection_coarse_metrics"],
+      type: "counter",
+      read: ({ session }) => session?.outbox.sentBytes,
     },
   ],
 };
 
-export const KINDS: readonly Kind<object>[] = [QUEUES, CHANNELS, CONNECTIONS];
+/** For queries to join on. */
+const QUEUE_MEMBERS: Kind<QueueReplica> = {
+  objects: QUEUES.objects,
+  labelsOf: (replica) => ({
+    ...QUEUES.labelsOf(replica),
+    queue_type: `rabbit_${replica.record.type}_queue`,
+    membership: replica.leader ? "leader" : "follower",
+  }),
+  metrics: [
+    always1("queue_info", "A queue's type, and this node's part in it", [...COARSE, ...FINE, "queue_consumer_count"]),
+  ],
+};
+
+const EXCHANGES: Kind<[Vhost, ExchangeRecord]> = {
+  clusterPrefix: "rabbitmq_cluster_",
+  objects: ({ broker }) =>
+    flatMapLazily(broker.catalog.vhosts(), (vhost) => mapLazily(vhost.exchanges.values(), (of) => [vhost, of])),
+  labelsOf: ([, { vhost, name, type }]) => ({ vhost, exchange: name, type }),
+  metrics: [
+    always1("exchange_name", "An exchange", ["exchange_names"]),
+    {
+      name: "exchange_bindings",
+      help: "Bindings of which it is the source",
+      families: ["exchange_bindings"],
+      type: "gauge",
+      read: ([vhost, exchange]) => vhost.bindings.from(exchange)?.size ?? 0,
+    },
+  ],
+};
+
+const VHOSTS: Kind<Vhost> = {
+  clusterPrefix: "rabbitmq_cluster_",
+  objects: ({ broker }) => broker.catalog.vhosts(),
+  labelsOf: ({ name }) => ({ vhost: name }),
+  metrics: [always1("vhost_status", "1, since a node runs every vhost", ["vhost_status"])],
+};
+
+export const KINDS: readonly Kind<object>[] = [QUEUES, QUEUE_MEMBERS, CHANNELS, CONNECTIONS, EXCHANGES, VHOSTS];

@@ -1,0 +1,148 @@
+import type { QueueRecord } from "../../../catalog/records.ts";
+import type { Groups } from "../../../groups/groups.ts";
+import type { QueueClient } from "../../../groups/queue-client.ts";
+import type { QueueLeader } from "../../../queue/leader.ts";
+import { SingleActive } from "../../../queue/single-active.ts";
+import type { NodeView } from "../../node-view.ts";
+import { countsOf, type QueueCounts } from "../../queue-counts.ts";
+import { flatMapLazily, forEachInSlices, slicesOf } from "../../slices.ts";
+import { Survey } from "../../survey.ts";
+import { type HeldBy, heldBy } from "./held-by.ts";
+import { LastCounts } from "./last-counts.ts";
+import { Rates, type Stats } from "./rates.ts";
+
+/** A queue that is new, or in an election, has no leader for a moment. */
+const LEADER_PATIENCE_MS = 500;
+
+export type Flow = "publish" | "deliver_get" | "redeliver" | "ack";
+
+export interface Figures {
+  readonly counts: QueueCounts;
+  /** In a second. */
+  readonly growth?: Readonly<Record<"ready" | "unacknowledged", number>>;
+  /** The member that gave them. Without one, they are the last that are known. */
+  readonly leader?: string;
+  readonly activity?: Activity;
+}
+
+export interface Activity {
+  /** When the single active consumer subscribed. */
+  readonly active_consumer_since?: number;
+  readonly message_stats: Stats<Flow>;
+  readonly held_by: HeldBy | null;
+}
+
+interface Inquiry {
+  readonly ids: readonly number[];
+  readonly withActivity: boolean;
+}
+
+/** Gets what only the leaders of queues know. */
+export class QueueFigures {
+  readonly #groups: Groups;
+  readonly #traffic: Rates<QueueLeader, Flow>;
+  readonly #lengths: Rates<QueueLeader, "ready" | "unacknowledged">;
+  readonly #lastCounts: LastCounts;
+  readonly #survey: Survey<Inquiry, (Figures | null)[]>;
+
+  constructor(node: NodeView) {
+    const { clock } = node.context;
+    this.#groups = node.broker.groups;
+    this.#traffic = new Rates(clock, ({ traffic }: QueueLeader) => ({
+      publish: traffic.published,
+      deliver_get: traffic.delivered,
+      redeliver: traffic.redelivered,
+      ack: traffic.acknowledged,
+    }));
+    this.#lengths = new Rates(
+      clock,
+      ({ counts: { ready, unacknowledged } }: QueueLeader) => ({ ready, unacknowledged }),
+      "gauges",
+    );
+    this.#lastCounts = new LastCounts(node);
+    this.#survey = new Survey(node, "queue-figures", ({ ids, withActivity }) =>
+      ids.map((id) => this.#own(id, withActivity)),
+    );
+  }
+
+  async sample(): Promise<void> {
+    const { replicas } = this.#groups.queues;
+    for (const rates of [this.#traffic, this.#lengths]) {
+      await rates.sample(flatMapLazily(replicas.values(), ({ leader }) => (leader ? [leader] : [])));
+    }
+    await this.#lastCounts.share();
+  }
+
+  /** Visits each queue that still exists once, without figures if none are known. */
+  async visit(
+    records: Iterable<QueueRecord>,
+    withActivity: boolean,
+    visit: (record: QueueRecord, figures: Figures | undefined) => void,
+  ): Promise<void> {
+    const byLeader = await this.#groupByLeader(records);
+    const askLeader = async ([leader, queues]: [string | undefined, QueueClient[]]): Promise<void> => {
+      let asked = leader;
+      for await (const slice of slicesOf(queues)) {
+        const ids = slice.map(({ record }) => record.id);
+        const answers = asked === undefined ? undefined : await this.#survey.ask(asked, { ids, withActivity });
+        // A silent node is waited for only once.
+        if (!answers) asked = undefined;
+        for (const [i, queue] of slice.entries()) {
+          if (!queue.isGone) visit(queue.record, this.#latest(queue, answers?.[i]));
+        }
+      }
+    };
+    await Promise.all([...byLeader].map(askLeader));
+  }
+
+  async #groupByLeader(records: Iterable<QueueRecord>): Promise<Map<string | undefined, QueueClient[]>> {
+    const { queues, peers } = this.#groups;
+    const byLeader = new Map<string | undefined, QueueClient[]>();
+    const add = (queue: QueueClient): void => {
+      const led = byLeader.get(queue.leaderMember) ?? [];
+      byLeader.set(queue.leaderMember, led);
+      led.push(queue);
+    };
+    const electing: QueueClient[] = [];
+    await forEachInSlices(records, ({ id, members }) => {
+      const queue = queues.clients.get(id);
+      if (!queue) return;
+      const mayElect = !queue.leader && 2 * members.filter((member) => peers.isLinked(member)).length > members.length;
+      if (mayElect) electing.push(queue);
+      else add(queue);
+    });
+    let settledCount = 0;
+    await peers.within(LEADER_PATIENCE_MS, () => {
+      while (electing[settledCount]?.leader || electing[settledCount]?.isGone) settledCount++;
+      return settledCount === electing.length;
+    });
+    await forEachInSlices(electing, add);
+    return byLeader;
+  }
+
+  #latest(queue: QueueClient, given: Figures | null | undefined): Figures | undefined {
+    if (given) this.#lastCounts.note(queue, given.counts);
+    const counts = this.#lastCounts.of(queue);
+    return given ?? (counts && { counts });
+  }
+
+  #own(id: number, withActivity: boolean): Figures | null {
+    const replica = this.#groups.queues.replicas.get(id);
+    if (!replica?.leader) return null;
+    const { leader, state, holds } = replica;
+    const { audience } = leader;
+    const { ready_details, unacknowledged_details } = this.#lengths.of(leader);
+    return {
+      counts: countsOf(leader, state),
+      growth: { ready: ready_details.rate, unacknowledged: unacknowledged_details.rate },
+      leader: this.#groups.identity.member,
+      activity: withActivity
+        ? {
+            active_consumer_since: audience instanceof SingleActive ? audience.active?.terms.sinceMs : undefined,
+            message_stats: this.#traffic.of(leader),
+            held_by: heldBy(holds),
+          }
+        : undefined,
+    };
+  }
+}
