@@ -90,6 +90,8 @@ export interface VhostRecord {
   readonly tags?: readonly string[];
   /** Without it, the setting of the node that takes the declare decides. */
   readonly defaultQueueType?: QueueType;
+  /** From deletion. */
+  readonly isProtected?: boolean;
   readonly limits?: Limits<(typeof VHOST_LIMITS)[number]>;
 }
 

@@ -4,15 +4,15 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { AmqpError } from "../amqp/errors.ts";
 import type { Broker } from "../broker/broker.ts";
+import { applyImport, checkImport, ImportInterrupted } from "../broker/definitions/import.ts";
+import { readJson } from "../broker/definitions/json.ts";
 import {
   DEFINITIONS_MAX_BYTES,
   type Definitions,
-  declarationsOf,
   IMPORTED_HASH,
   mergeDefinitions,
   readDefinitions,
-} from "../broker/definitions/import.ts";
-import { readJson } from "../broker/definitions/json.ts";
+} from "../broker/definitions/sections.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { readBounded } from "../settings/file.ts";
 
@@ -47,11 +47,12 @@ export async function importAtBoot(broker: Broker, { path, content, hash }: Boot
     return;
   }
   try {
-    const commands = declarationsOf(broker, content);
+    const commands = await checkImport(broker, content);
+    // Last, so that an import which is cut short is repeated at the next start.
     commands.push({ kind: "put-parameter", name: IMPORTED_HASH, value: hash });
-    await broker.groups.change({ kind: "batch", commands });
+    await applyImport(commands, (batch) => broker.groups.change(batch));
   } catch (cause) {
-    throw cause instanceof AmqpError ? cannotImport(path, cause) : cause;
+    throw cause instanceof AmqpError || cause instanceof ImportInterrupted ? cannotImport(path, cause) : cause;
   }
   logger.info({ path }, "definitions imported");
 }

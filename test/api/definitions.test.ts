@@ -81,7 +81,7 @@ test("an import that is refused says why and changes nothing", async () => {
   for (const [extra, reason] of [
     [{ queues: [{ vhost: "/", name: "old", durable: false }] }, "inequivalent arg 'durable' for queue 'old'"],
     [{ queues: [] }, "no queue 'planks'"],
-    [{ queues: [{ vhost: "/", name: 7 }] }, "queues[0].name: "],
+    [{ queues: [{ vhost: "/", name: 7 }] }, "queues[0]: name: "],
     [{ queues: [{ name: "homeless" }] }, "names no vhost"],
     [{ queus: [] }, "'queus' is unknown"],
   ]) {

@@ -1,20 +1,20 @@
 // Vhosts, users, their permissions and their limits.
 import { z } from "zod";
 import type { Broker } from "../../broker/broker.ts";
-import { declareUser, declareVhost } from "../../broker/definitions/declarations.ts";
+import { declareUser, declareVhost, grantEverything } from "../../broker/definitions/declarations.ts";
 import { userJson, vhostJson } from "../../broker/definitions/export.ts";
 import * as shapes from "../../broker/definitions/shapes.ts";
 import type { Command } from "../../catalog/commands.ts";
 import type { Limits, UserRecord } from "../../catalog/records.ts";
 import type { Vhost } from "../../catalog/topology.ts";
-import { flatMapLazily, mapLazily } from "../slices.ts";
-import { found, parse } from "./errors.ts";
+import { flatMapLazily, mapLazily } from "../../platform/slices.ts";
+import { found, HttpError, parse } from "./errors.ts";
 import type { RowMaker } from "./listing.ts";
+import { refuseIfProtected } from "./protection-routes.ts";
 import type { Reports } from "./reports/reports.ts";
 import type { Resource } from "./resource.ts";
 import type { Visitor } from "./visitor.ts";
 
-const EVERYTHING = { configure: ".*", write: ".*", read: ".*" } as const;
 const userWithPermissions = shapes.userShape.extend({
   permissions: shapes.objectOf(z.record(z.string(), shapes.permissionShape)),
 });
@@ -53,9 +53,14 @@ export function accessResources(broker: Broker, reports: Reports): Resource[] {
         const fields = { default_queue_type: given.defaultqueuetype, ...given };
         const commands = declareVhost(name, parse(shapes.vhostShape.omit({ limits: true }), fields));
         if (broker.catalog.vhost(name)) return commands;
-        return [...commands, { kind: "put-permission", vhost: name, user: visitor.user.name, ...EVERYTHING }];
+        return [...commands, grantEverything(name, visitor.user.name)];
       },
-      remove: (visitor) => ({ kind: "delete-vhost", name: visitor.param("vhost") }),
+      remove(visitor) {
+        const command = { kind: "delete-vhost", name: visitor.param("vhost") } as const;
+        const refusal = broker.catalog.preview(command)?.refusal;
+        if (refusal) throw new HttpError(412, refusal.explanation);
+        return command;
+      },
     },
     {
       url: "/users/:user",
@@ -64,6 +69,7 @@ export function accessResources(broker: Broker, reports: Reports): Resource[] {
       find: (visitor) => broker.catalog.user(visitor.param("user")) && userJson(userIn(visitor)),
       put(visitor, body) {
         const user = visitor.param("user");
+        refuseIfProtected(broker.catalog.user(user));
         const { permissions, ...fields } = parse(userWithPermissions, body);
         const granted = Object.entries(permissions).map(([vhost, patterns]): Command => {
           found(broker.catalog.vhost(vhost), `vhost '${vhost}'`);
@@ -71,7 +77,10 @@ export function accessResources(broker: Broker, reports: Reports): Resource[] {
         });
         return [declareUser(broker, user, fields), ...granted];
       },
-      remove: (visitor) => ({ kind: "delete-user", name: visitor.param("user") }),
+      remove(visitor) {
+        refuseIfProtected(userIn(visitor));
+        return { kind: "delete-user", name: visitor.param("user") };
+      },
     },
     {
       url: "/permissions/:vhost/:user",

@@ -20,6 +20,7 @@ import { addMemberRoutes } from "./member-routes.ts";
 import { addMessageRoutes } from "./message-routes.ts";
 import { addNodeRoutes } from "./node-routes.ts";
 import { policyResources } from "./policy-resources.ts";
+import { addProtectionRoutes } from "./protection-routes.ts";
 import { addQueueRoutes } from "./queue-routes.ts";
 import { Reports } from "./reports/reports.ts";
 import { addResource } from "./resource.ts";
@@ -83,6 +84,7 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
       addLimitRoutes(api, node);
       addFeatureRoutes(api);
       addUserRoutes(api, node);
+      addProtectionRoutes(api, node);
       for (const resource of [...accessResources(node.broker, reports), ...policyResources(node.broker)]) {
         addResource(api, node, resource);
       }

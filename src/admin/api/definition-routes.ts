@@ -1,15 +1,28 @@
-import type { FastifyInstance } from "fastify";
+import { Readable } from "node:stream";
+import multipart from "@fastify/multipart";
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { AmqpError } from "../../amqp/errors.ts";
 import { stringifyExactly } from "../../amqp/exact-json.ts";
-import { exportCluster, exportVhost } from "../../broker/definitions/export.ts";
-import { DEFINITIONS_MAX_BYTES, declarationsOf, readDefinitions } from "../../broker/definitions/import.ts";
+import { type Export, exportCluster, exportVhost } from "../../broker/definitions/export.ts";
+import { applyImport, checkImport, ImportInterrupted, ImportRefusal } from "../../broker/definitions/import.ts";
+import { readLargeJson } from "../../broker/definitions/large-json.ts";
+import { DEFINITIONS_MAX_BYTES, readDefinitions } from "../../broker/definitions/sections.ts";
 import { DIALECT } from "../../connection/handshake.ts";
+import { slicesOf } from "../../platform/slices.ts";
 import type { NodeView } from "../node-view.ts";
-import { HttpError } from "./errors.ts";
+import { type ErrorBody, HttpError } from "./errors.ts";
 import type { LargeBodies } from "./large-bodies.ts";
 import { patiently } from "./patience.ts";
 
-export function addDefinitionRoutes(api: FastifyInstance, node: NodeView, largeBodies: LargeBodies): void {
+/** RabbitMQ's console sends the file and two fields. */
+const FORM_MAX_PARTS = 8;
+
+export interface RefusedImportBody extends ErrorBody {
+  readonly refusals: readonly string[];
+  readonly refusal_count: number;
+}
+
+export function addDefinitionRoutes(parent: FastifyInstance, node: NodeView, largeBodies: LargeBodies): void {
   const { broker, context } = node;
   const versions = {
     rabbit_version: DIALECT.version,
@@ -17,21 +30,84 @@ export function addDefinitionRoutes(api: FastifyInstance, node: NodeView, largeB
     weir_version: context.version,
   };
 
-  for (const url of ["/definitions", "/definitions/:vhost"]) {
-    api.get(url, ({ visitor }, reply) => {
-      const definitions = visitor.has("vhost") ? exportVhost(visitor.vhost()) : exportCluster(broker);
-      return reply.type("application/json").send(stringifyExactly({ ...versions, ...definitions }));
-    });
-    const importing = largeBodies.route(DEFINITIONS_MAX_BYTES, async ({ visitor, body }, reply) => {
-      const into = visitor.has("vhost") ? visitor.vhost().name : undefined;
-      const commands = declarationsOf(broker, readDefinitions(body), into);
-      await patiently(node, () => broker.groups.change({ kind: "batch", commands })).catch((error: unknown) => {
-        // What is not found is named by the body, and not by the path.
-        throw error instanceof AmqpError ? new HttpError(400, error.explanation) : error;
-      });
-      context.logger.info({ user: visitor.user.name, vhost: into }, "definitions imported");
-      return reply.code(204).send();
-    });
-    api.post(url, importing);
+  async function importDefinitions(request: FastifyRequest, isDryRun: boolean): Promise<void> {
+    const { visitor } = request;
+    const options = { user: visitor.user.name, into: visitor.has("vhost") ? visitor.vhost().name : undefined };
+    const definitions = readDefinitions(await readLargeJson(await bytesOf(request), "the body"));
+    const commands = await checkImport(broker, definitions, options);
+    if (isDryRun) return;
+    await applyImport(commands, (batch) => patiently(node, () => broker.groups.change(batch)));
+    context.logger.info({ user: options.user, vhost: options.into }, "definitions imported");
   }
+
+  const importing = (isDryRun: boolean): ReturnType<LargeBodies["route"]> =>
+    largeBodies.route(DEFINITIONS_MAX_BYTES, (request, reply) =>
+      importDefinitions(request, isDryRun).then(
+        () => reply.code(204).send(),
+        (error: unknown) => sendFailure(reply, error),
+      ),
+    );
+
+  parent.register(async (api) => {
+    api.removeAllContentTypeParsers();
+    api.addContentTypeParser("*", { parseAs: "buffer" }, async (_: unknown, body: Buffer) => body);
+    const limits = { fileSize: DEFINITIONS_MAX_BYTES, parts: FORM_MAX_PARTS };
+    await api.register(multipart, { limits, isPartAFile: () => true });
+    for (const url of ["/definitions", "/definitions/:vhost"]) {
+      api.get(url, ({ visitor }, reply) => {
+        const sections = visitor.has("vhost") ? exportVhost(visitor.vhost()) : exportCluster(broker);
+        return reply.type("application/json").send(Readable.from(jsonOf(versions, sections)));
+      });
+      api.post(url, importing(false));
+      // Not a parameter of the query, which a broker that does not know it would pass over, and import.
+      api.post(`/dry-run${url}`, importing(true));
+    }
+  });
+}
+
+/** The body, or the part named `file` of a form. */
+async function bytesOf(request: FastifyRequest): Promise<Buffer> {
+  if (!request.isMultipart()) return (request.body as Buffer | undefined) ?? Buffer.alloc(0);
+  // Fastify checks this only of a body that it reads itself.
+  if (Number(request.headers["content-length"]) > DEFINITIONS_MAX_BYTES) {
+    throw new HttpError(413, "Request body is too large");
+  }
+  try {
+    for await (const part of request.files()) {
+      if (part.fieldname === "file") return await part.toBuffer();
+      part.file.resume();
+    }
+  } catch (error) {
+    const { statusCode, message } = error as Error & { statusCode?: number };
+    throw new HttpError(statusCode === 413 ? 413 : 400, `the form cannot be read: ${message}`);
+  }
+  throw new HttpError(400, "the form has no part named 'file'");
+}
+
+function sendFailure(reply: FastifyReply, error: unknown): FastifyReply {
+  if (error instanceof ImportRefusal) {
+    const { explanation: reason, listed: refusals, count } = error;
+    return reply
+      .code(400)
+      .send({ error: "bad_request", reason, refusals, refusal_count: count } satisfies RefusedImportBody);
+  }
+  if (error instanceof ImportInterrupted) {
+    throw new HttpError(error.cause instanceof HttpError ? error.cause.status : 400, error.message);
+  }
+  // What is not found is named by the body, and not by the path.
+  throw error instanceof AmqpError ? new HttpError(400, error.explanation) : error;
+}
+
+async function* jsonOf(head: object, sections: Export): AsyncGenerator<string> {
+  yield JSON.stringify(head).slice(0, -1);
+  for (const [name, rows] of Object.entries(sections)) {
+    yield `,"${name}":[`;
+    let comma = "";
+    for await (const slice of slicesOf(rows)) {
+      yield comma + stringifyExactly(slice).slice(1, -1);
+      comma = ",";
+    }
+    yield "]";
+  }
+  yield "}";
 }

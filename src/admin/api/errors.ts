@@ -9,6 +9,7 @@ const ERROR_NAMES = {
   401: "not_authorized",
   403: "forbidden",
   404: "Object Not Found",
+  412: "precondition_failed",
   413: "payload_too_large",
   500: "internal_server_error",
   503: "service_unavailable",

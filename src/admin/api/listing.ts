@@ -3,8 +3,15 @@ import type { FastifyReply } from "fastify";
 import { z } from "zod";
 import { stringifyExactly } from "../../amqp/exact-json.ts";
 import { Pattern } from "../../catalog/patterns/pattern.ts";
+import {
+  filterInSlices,
+  flatMapLazily,
+  mapInSlices,
+  mapLazily,
+  slicesOf,
+  sortInSlices,
+} from "../../platform/slices.ts";
 import { sendPieces } from "../http/replies.ts";
-import { filterInSlices, flatMapLazily, mapInSlices, mapLazily, slicesOf, sortInSlices } from "../slices.ts";
 import { HttpError, parse } from "./errors.ts";
 
 const MAX_PAGE_SIZE = 500;

@@ -7,8 +7,8 @@ import { Pattern } from "../../catalog/patterns/pattern.ts";
 import type { QueueRecord } from "../../catalog/records.ts";
 import type { Vhost } from "../../catalog/topology.ts";
 import type { QueueClient } from "../../groups/queue-client.ts";
+import { filterInSlices } from "../../platform/slices.ts";
 import type { NodeView } from "../node-view.ts";
-import { filterInSlices } from "../slices.ts";
 import { HttpError, parse } from "./errors.ts";
 import { sendProgress } from "./progress.ts";
 

@@ -3,11 +3,12 @@ import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import { userJson } from "../../broker/definitions/export.ts";
 import { hashPassword, SALT_BYTES } from "../../catalog/passwords.ts";
+import { filterInSlices, flatMapLazily, forEachInSlices } from "../../platform/slices.ts";
 import type { NodeView } from "../node-view.ts";
-import { filterInSlices, flatMapLazily, forEachInSlices } from "../slices.ts";
 import { parse } from "./errors.ts";
 import { sendList } from "./listing.ts";
 import { patiently } from "./patience.ts";
+import { refuseIfProtected } from "./protection-routes.ts";
 
 const namesShape = z.object({ users: z.array(z.string()) });
 
@@ -26,6 +27,7 @@ export function addUserRoutes(api: FastifyInstance, node: NodeView): void {
   });
   api.post("/users/bulk-delete", async ({ body }, reply) => {
     const names = parse(namesShape, body).users.filter((name) => broker.catalog.user(name));
+    for (const name of names) refuseIfProtected(broker.catalog.user(name));
     await patiently(node, async () => {
       for (const name of names) await broker.groups.change({ kind: "delete-user", name });
     });

@@ -1,7 +1,7 @@
 import type { QueueRecord } from "../../catalog/records.ts";
+import { filterInSlices } from "../../platform/slices.ts";
 import { sum } from "../../platform/sum.ts";
 import type { NodeView } from "../node-view.ts";
-import { filterInSlices } from "../slices.ts";
 import { Survey } from "../survey.ts";
 import { type ConsumerTally, type FlowBody, type FlowNode, type FlowQueue, MAX_LISTED, type Picture } from "./body.ts";
 import { diagnose } from "./findings.ts";

@@ -1,7 +1,7 @@
 // What nodes tell each other for a diagnosis.
 import type { QueueClient } from "../../groups/queue-client.ts";
+import { filterInSlices, forEachInSlices } from "../../platform/slices.ts";
 import type { NodeView } from "../node-view.ts";
-import { filterInSlices, forEachInSlices } from "../slices.ts";
 import type { ConsumerTally, FlowConnection, FlowNode, Hold, Totals, Trend } from "./body.ts";
 import { foremostInSlices, type Rank } from "./ranking.ts";
 

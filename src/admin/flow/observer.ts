@@ -5,11 +5,11 @@ import type { Session } from "../../connection/session.ts";
 import { HELD_BY_BUDGET } from "../../flow/budget.ts";
 import type { QueueClient } from "../../groups/queue-client.ts";
 import { formatAddress } from "../../platform/network.ts";
+import { filterInSlices, flatMapLazily, forEachInSlices, mapLazily } from "../../platform/slices.ts";
 import { sum } from "../../platform/sum.ts";
 import type { QueueLeader, Traffic } from "../../queue/leader.ts";
 import { channelsOf } from "../channels.ts";
 import type { Gauge, NodeView } from "../node-view.ts";
-import { filterInSlices, flatMapLazily, forEachInSlices, mapLazily } from "../slices.ts";
 import type { FlowChannel, FlowConnection, Level, Trend } from "./body.ts";
 import {
   type Crowd,

@@ -1,4 +1,4 @@
-import { slicesOf } from "../slices.ts";
+import { slicesOf } from "../../platform/slices.ts";
 import { type FlowConnection, MAX_LISTED } from "./body.ts";
 
 /** Compared from the left, and the greater comes first. */

@@ -6,12 +6,12 @@ import type { Channel } from "../../connection/channel.ts";
 import type { Connection } from "../../connection/connection.ts";
 import type { Group } from "../../groups/group.ts";
 import type { QueueReplica } from "../../groups/queue-replica.ts";
+import { flatMapLazily, mapLazily } from "../../platform/slices.ts";
 import type { QueueLeader } from "../../queue/leader.ts";
 import type { QueueState } from "../../queue/state.ts";
 import { channelName, channelsOf } from "../channels.ts";
 import type { NodeView } from "../node-view.ts";
 import { consumerCapacityOf, countsOf } from "../queue-counts.ts";
-import { flatMapLazily, mapLazily } from "../slices.ts";
 import type { Labels } from "./metric-set.ts";
 
 export interface ObjectMetric<T> {

@@ -1,8 +1,8 @@
 import type { FastifyInstance, FastifyReply } from "fastify";
 import { prometheusContentType } from "prom-client";
+import { forEachInSlices, slicesOf } from "../../platform/slices.ts";
 import { sendPieces } from "../http/replies.ts";
 import type { NodeView } from "../node-view.ts";
-import { forEachInSlices, slicesOf } from "../slices.ts";
 import { addClusterMetrics } from "./cluster-metrics.ts";
 import { type Labels, MetricSet } from "./metric-set.ts";
 import { KINDS, type Kind, type ObjectMetric } from "./object-metrics.ts";

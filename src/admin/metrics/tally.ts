@@ -1,8 +1,8 @@
 import { CONNECTION_STATES, type ConnectionState } from "../../connection/connection.ts";
 import type { Holds } from "../../flow/holds.ts";
+import { flatMapLazily, forEachInSlices } from "../../platform/slices.ts";
 import { channelName, channelsOf } from "../channels.ts";
 import type { NodeView } from "../node-view.ts";
-import { flatMapLazily, forEachInSlices } from "../slices.ts";
 import type { Labels } from "./metric-set.ts";
 
 /** Each series names a client or a queue, so a storm must not bring thousands of them. */

@@ -2,8 +2,8 @@
 import { createHash } from "node:crypto";
 import type { z } from "zod";
 import { refusal } from "../../amqp/errors.ts";
-import type { Declaration, PutPolicy, UpdateUser } from "../../catalog/commands.ts";
-import { hashPassword, passwordMatches, SALT_BYTES } from "../../catalog/passwords.ts";
+import type { AddVhost, Declaration, PutPolicy, UpdateUser, UpdateVhost } from "../../catalog/commands.ts";
+import { HASH_ALGORITHMS, hashPassword, passwordMatches, SALT_BYTES } from "../../catalog/passwords.ts";
 import type { Policy } from "../../catalog/records.ts";
 import type { Broker } from "../broker.ts";
 import { conform } from "./json.ts";
@@ -21,7 +21,7 @@ export function declareUser(broker: Broker, name: string, fields: UserFields): U
   return { kind: "update-user", name, tags, limits, secret: secretOf(broker, name, fields), mayCreate };
 }
 
-export function declareVhost(name: string, { metadata, ...own }: z.output<typeof vhostShape>): Declaration[] {
+export function declareVhost(name: string, { metadata, ...own }: z.output<typeof vhostShape>): [AddVhost, UpdateVhost] {
   return [
     { kind: "add-vhost", name },
     {
@@ -30,9 +30,14 @@ export function declareVhost(name: string, { metadata, ...own }: z.output<typeof
       description: own.description ?? metadata.description ?? undefined,
       tags: own.tags ?? metadata.tags,
       defaultQueueType: own.default_queue_type ?? metadata.default_queue_type,
+      isProtected: metadata.protected_from_deletion ?? own.protected_from_deletion ?? undefined,
       limits: own.limits,
     },
   ];
+}
+
+export function grantEverything(vhost: string, user: string): Declaration {
+  return { kind: "put-permission", vhost, user, configure: ".*", write: ".*", read: ".*" };
 }
 
 export function declarePolicy(
@@ -55,7 +60,7 @@ export function declareParameter(vhost: string, component: string, name: string,
 }
 
 function secretOf({ catalog, options }: Broker, name: string, fields: UserFields): UpdateUser["secret"] {
-  const { password, password_hash: hash, hashing_algorithm: hashAlgorithm } = fields;
+  const { password, password_hash: hash, hashing_algorithm: named } = fields;
   if (password && hash) throw refusal(`user '${name}' has both a password and a password_hash`);
   if (password) {
     const current = catalog.user(name);
@@ -64,8 +69,14 @@ function secretOf({ catalog, options }: Broker, name: string, fields: UserFields
     return isSame ? kept : { passwordHash: hashPassword(password, options.random.bytes(SALT_BYTES)) };
   }
   if (!hash) return password === "" || hash === "" ? { passwordHash: "" } : undefined;
-  if (Buffer.from(hash, "base64").length !== SALT_BYTES + createHash(hashAlgorithm).digest().length) {
-    throw refusal(`the password_hash of user '${name}' is not base64 of a salt and a hash by ${hashAlgorithm}`);
+  // The exports of RabbitMQ before 3.6 name no algorithm, and used MD5. The length tells.
+  const candidates = named ? [named] : HASH_ALGORITHMS;
+  const digestBytes = Buffer.from(hash, "base64").length - SALT_BYTES;
+  const hashAlgorithm = candidates.find((algorithm) => createHash(algorithm).digest().length === digestBytes);
+  if (!hashAlgorithm) {
+    throw refusal(
+      `the password_hash of user '${name}' is not base64 of a salt and a hash by ${candidates.join(" or ")}`,
+    );
   }
   return { passwordHash: hash, hashAlgorithm };
 }

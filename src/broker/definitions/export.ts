@@ -13,9 +13,10 @@ import {
   type VhostRecord,
 } from "../../catalog/records.ts";
 import type { Vhost } from "../../catalog/topology.ts";
+import { flatMapLazily, mapLazily } from "../../platform/slices.ts";
 import type { Broker } from "../broker.ts";
 import { OPERATOR_POLICY, VHOST_LIMITS_COMPONENT } from "./declarations.ts";
-import { IMPORTED_HASH, isPortable } from "./import.ts";
+import { IMPORTED_HASH, isPortable } from "./sections.ts";
 import { HASH_PREFIX } from "./shapes.ts";
 
 interface UserJson {
@@ -34,7 +35,8 @@ interface VhostMetadata {
 
 interface VhostJson extends VhostMetadata {
   readonly name: string;
-  readonly metadata: VhostMetadata;
+  readonly protected_from_deletion: boolean;
+  readonly metadata: VhostMetadata & { readonly protected_from_deletion?: boolean };
 }
 
 interface PolicyJson extends Omit<Policy, "isOperator" | "applyTo"> {
@@ -65,10 +67,16 @@ interface BindingJson {
   readonly arguments: JsonTable;
 }
 
-export function exportCluster({ catalog, options: { settings } }: Broker): Record<string, object[]> {
+/**
+ * The rows of each list, which are made as they are asked for. They are of the objects that existed at the call, and
+ * of the bindings between those, so that they can be imported whatever changes meanwhile.
+ */
+export type Export = Record<string, Iterable<object>>;
+
+export function exportCluster({ catalog, options: { settings } }: Broker): Export {
   const vhosts = [...catalog.vhosts()];
   return {
-    users: [...catalog.users()].map(userJson),
+    users: mapLazily([...catalog.users()], userJson),
     vhosts: vhosts.map(({ record }) => vhostJson(record, settings.default_queue_type)),
     permissions: vhosts.flatMap(({ permissions }) => [...permissions.values()]),
     topic_permissions: vhosts.flatMap(({ topicPermissions }) => [...topicPermissions.values()]),
@@ -78,9 +86,9 @@ export function exportCluster({ catalog, options: { settings } }: Broker): Recor
 }
 
 /** Without the vhost's name, so that it can be imported into any. */
-export function exportVhost(vhost: Vhost): Record<string, object[]> {
+export function exportVhost(vhost: Vhost): Export {
   const sections = Object.entries(contentsOf([vhost]));
-  return Object.fromEntries(sections.map(([name, rows]) => [name, rows.map(({ vhost: _, ...rest }) => rest)]));
+  return Object.fromEntries(sections.map(([name, rows]) => [name, mapLazily(rows, ({ vhost: _, ...rest }) => rest)]));
 }
 
 export function userJson({ name, passwordHash, hashAlgorithm = "sha256", tags, limits = {} }: UserRecord): UserJson {
@@ -88,11 +96,12 @@ export function userJson({ name, passwordHash, hashAlgorithm = "sha256", tags, l
 }
 
 export function vhostJson(
-  { name, description = "", tags = [], defaultQueueType }: VhostRecord,
+  { name, description = "", tags = [], defaultQueueType, isProtected }: VhostRecord,
   nodeType: QueueType,
 ): VhostJson {
   const metadata = { description, tags, default_queue_type: defaultQueueType ?? nodeType };
-  return { name, ...metadata, metadata };
+  const protection = { protected_from_deletion: isProtected ?? false };
+  return { name, ...metadata, ...protection, metadata: { ...metadata, ...(isProtected && protection) } };
 }
 
 export function policyJson({ vhost, name, pattern, applyTo, priority, definition }: Policy): PolicyJson {
@@ -135,17 +144,20 @@ export function destinationJson({ vhost, name, durable, autoDelete, arguments: t
   return { vhost, name, durable, auto_delete: autoDelete, arguments: tableToJson(table) };
 }
 
-function contentsOf(vhosts: readonly Vhost[]): Record<string, { vhost: string }[]> {
-  const isKept = (end: Destination): boolean => !isQueue(end) || (end.owner === undefined && isPortable(end.name));
+function contentsOf(vhosts: readonly Vhost[]): Record<string, Iterable<{ vhost: string }>> {
+  const queues = vhosts.flatMap((vhost) => [...vhost.queues.values()]);
+  const exchanges = vhosts.flatMap((vhost) => [...vhost.exchanges.values()]);
+  const ends = new Set<Destination>([...queues, ...exchanges]);
+  const isKept = (end: Destination): boolean =>
+    ends.has(end) && (!isQueue(end) || (end.owner === undefined && isPortable(end.name)));
   return {
     parameters: vhosts.flatMap(parametersOf),
     policies: vhosts.flatMap(({ policies }) => [...policies.values()].map(policyJson)),
-    queues: vhosts.flatMap(({ queues }) => [...queues.values()].filter(isKept).map(destinationJson)),
-    exchanges: vhosts.flatMap(({ exchanges }) =>
-      [...exchanges.values()].filter(({ name }) => isPortable(name)).map(exchangeJson),
-    ),
-    bindings: vhosts.flatMap(({ bindings }) =>
-      [...bindings].filter(({ destination }) => isKept(destination)).map(bindingJson),
+    queues: flatMapLazily(queues, (queue) => (isKept(queue) ? [destinationJson(queue)] : [])),
+    exchanges: flatMapLazily(exchanges, (exchange) => (isPortable(exchange.name) ? [exchangeJson(exchange)] : [])),
+    bindings: flatMapLazily(
+      flatMapLazily(vhosts, ({ bindings }) => bindings),
+      (binding) => (isKept(binding.source) && isKept(binding.destination) ? [bindingJson(binding)] : []),
     ),
   };
 }

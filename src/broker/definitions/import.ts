@@ -1,146 +1,122 @@
-import { z } from "zod";
-import { refusal } from "../../amqp/errors.ts";
-import type { Declaration, DeclareQueue } from "../../catalog/commands.ts";
+// An import is checked as a whole and then applied in batches, so that clients are served all the while.
+import { AmqpError } from "../../amqp/errors.ts";
+import type { Batch, Declaration } from "../../catalog/commands.ts";
+import { requireFeaturesOf } from "../../catalog/features/levels.ts";
 import { limitOf } from "../../catalog/limits.ts";
-import { DEFAULT_EXCHANGE, isReserved } from "../../catalog/names.ts";
-import { placementOf } from "../../catalog/queue-arguments.ts";
+import { filterInSlices, forEachInSlices, mapInSlices, pause } from "../../platform/slices.ts";
 import type { Broker } from "../broker.ts";
-import { declareParameter, declarePolicy, declareUser, declareVhost } from "./declarations.ts";
-import { conform } from "./json.ts";
-import { withOriginalArguments } from "./original-arguments.ts";
-import * as shapes from "./shapes.ts";
+import { restoreArguments } from "./original-arguments.ts";
+import { CLUSTER_WIDE, type Definitions, describeRow, SECTIONS, type Section } from "./sections.ts";
+import { type ImportOptions, Translator } from "./translator.ts";
 
-export const DEFINITIONS_MAX_BYTES = 64 * 1024 * 1024;
-/** The hash of what was last imported at a start. */
-export const IMPORTED_HASH = "imported_definition_hash_value";
-/** These say something of the cluster that they came from. */
-const UNPORTABLE_PARAMETERS = ["internal_cluster_id", IMPORTED_HASH];
+const REFUSALS_LISTED = 1000;
+/** A batch takes a node a few milliseconds. A binding counts as 1, and anything else takes longer. */
+const BATCH_WEIGHT = 500;
+const OTHER_WEIGHT = 5;
 
-const named = { name: z.string() };
-const inVhost = { vhost: z.string().optional() };
-const granted = { ...inVhost, user: z.string() };
+/** Nothing was imported. */
+export class ImportRefusal extends AmqpError {
+  /** Each names a row and says why. There are `count` in all, of which these are the first. */
+  readonly listed: readonly string[];
+  readonly count: number;
 
-const SECTIONS = {
-  users: shapes.userShape.extend(named),
-  vhosts: shapes.vhostShape.extend(named),
-  permissions: shapes.permissionShape.extend(granted),
-  topic_permissions: shapes.topicPermissionShape.extend(granted),
-  global_parameters: shapes.parameterShape.extend(named),
-  parameters: shapes.parameterShape.extend({ ...inVhost, ...named, component: z.string() }),
-  policies: shapes.policyShape.extend({ ...inVhost, ...named }),
-  exchanges: shapes.exchangeShape.extend({ ...inVhost, ...named }),
-  queues: shapes.queueShape.extend({ ...inVhost, ...named }),
-  bindings: shapes.bindingShape.extend({
-    ...inVhost,
-    source: z.string(),
-    destination: z.string(),
-    destination_type: z.enum(["queue", "exchange"]),
-  }),
-};
-
-type Section = keyof typeof SECTIONS;
-export type Definitions = { readonly [Name in Section]: z.output<(typeof SECTIONS)[Name]>[] };
-
-const SECTION_NAMES = Object.keys(SECTIONS) as Section[];
-const CLUSTER_WIDE = { users: [], vhosts: [], permissions: [], topic_permissions: [], global_parameters: [] };
-const definitionsShape = z.object(
-  Object.fromEntries(SECTION_NAMES.map((name) => [name, z.array(SECTIONS[name]).default([])])),
-) as unknown as z.ZodType<Definitions>;
-
-/** A list under a misspelt name is refused, or an import would leave it out without a word. */
-export function readDefinitions(json: unknown = {}): Definitions {
-  const definitions = conform(definitionsShape, json, "the definitions");
-  const lists = Object.entries(json as object).flatMap(([name, value]) => (Array.isArray(value) ? name : []));
-  const unknown = lists.find((name) => !Object.hasOwn(SECTIONS, name) && name !== "limits");
-  if (unknown === undefined && lists.length > 0) return definitions;
-  const problem = unknown === undefined ? "there is nothing to import" : `'${unknown.slice(0, 60)}' is unknown`;
-  throw refusal(`${problem}: definitions have the lists ${SECTION_NAMES.join(", ")}`);
+  constructor(listed: readonly string[], count: number) {
+    super(
+      "PRECONDITION_FAILED",
+      [...listed, ...(count > listed.length ? [`and ${count - listed.length} more`] : [])].join("; "),
+    );
+    this.listed = listed;
+    this.count = count;
+  }
 }
 
-export function mergeDefinitions(all: readonly Definitions[]): Definitions {
-  const merged = SECTION_NAMES.map((name) => [name, all.flatMap((one): unknown[] => one[name])]);
-  return Object.fromEntries(merged);
+/** Where a row stands in the definitions. */
+interface Place {
+  readonly section: Section;
+  readonly index: number;
 }
 
-/** The commands of one batch. With `into`, all that belongs in a vhost goes to that one, and the rest is left out. */
-export function declarationsOf(broker: Broker, given: Definitions, into?: string): Declaration[] {
-  const all = into === undefined ? given : { ...given, ...CLUSTER_WIDE };
-  const homeOf = ({ vhost }: { vhost?: string }): string => {
-    const home = into ?? vhost;
-    if (home === undefined) throw refusal("something here names no vhost: import one vhost's definitions into a vhost");
-    return home;
+interface Step extends Place {
+  command: Declaration;
+}
+
+/** Returns the commands that would import the definitions, or throws an `ImportRefusal`. It changes nothing. */
+export async function checkImport(
+  broker: Broker,
+  definitions: Definitions,
+  options: ImportOptions = {},
+): Promise<Declaration[]> {
+  const listed: string[] = [];
+  let count = 0;
+  const attempt = ({ section, index }: Place, work: () => void): void => {
+    try {
+      work();
+    } catch (error) {
+      if (!(error instanceof AmqpError)) throw error;
+      if (++count > REFUSALS_LISTED) return;
+      listed.push(`${describeRow(section, index, definitions[section][index])}: ${error.explanation}`);
+    }
   };
-  const vhosts = all.vhosts.flatMap((fields) => declareVhost(fields.name, fields));
-  const declareQueue = queueDeclarer(broker, vhosts);
-  const commands = [
-    ...all.users.map((fields) => declareUser(broker, fields.name, fields)),
-    ...vhosts,
-    ...all.permissions.map((of): Declaration => ({ kind: "put-permission", ...of, vhost: homeOf(of) })),
-    ...all.topic_permissions.map((of): Declaration => ({ kind: "put-topic-permission", ...of, vhost: homeOf(of) })),
-    ...all.global_parameters
-      .filter(({ name }) => !UNPORTABLE_PARAMETERS.includes(name))
-      .map(({ name, value }): Declaration => ({ kind: "put-parameter", name, value })),
-    ...all.parameters.map((of) => declareParameter(homeOf(of), of.component, of.name, of.value)),
-    ...all.policies.map((of) => declarePolicy({ vhost: homeOf(of), name: of.name, isOperator: false }, of)),
-    ...all.exchanges
-      .filter(({ name }) => isPortable(name))
-      .map(
-        (of): Declaration => ({
-          kind: "declare-exchange",
-          vhost: homeOf(of),
-          name: of.name,
-          ...shapes.exchangeTraits(of),
-        }),
-      ),
-    ...all.queues.filter(({ name }) => !isReserved(name)).map((of) => declareQueue(homeOf(of), of)),
-    ...all.bindings
-      .filter(
-        (of) => of.source !== DEFAULT_EXCHANGE && !(of.destination_type === "queue" && isReserved(of.destination)),
-      )
-      .map(
-        (of): Declaration => ({
-          kind: "bind",
-          vhost: homeOf(of),
-          source: of.source,
-          destinationKind: of.destination_type,
-          destination: of.destination,
-          routingKey: of.routing_key,
-          arguments: of.arguments,
-        }),
-      ),
-  ];
-  return withOriginalArguments(broker.catalog, withExceededLimitsLast(commands));
+
+  const translator = new Translator(broker, options);
+  const given: Step[] = [];
+  for (const section of SECTIONS.filter((name) => options.into === undefined || !CLUSTER_WIDE.includes(name))) {
+    await forEachInSlices(definitions[section].entries(), ([index, row]) =>
+      attempt({ section, index }, () => {
+        for (const command of translator.translate(section, row)) given.push({ section, index, command });
+      }),
+    );
+  }
+  await restoreArguments(broker.catalog, given);
+  const steps = await withExceededLimitsLast(given);
+
+  const draft = broker.catalog.draft();
+  for (const step of steps) {
+    attempt(step, () => {
+      requireFeaturesOf(broker.catalog.nodes, step.command);
+      const { refusal } = draft.apply(step.command);
+      if (refusal) throw refusal;
+    });
+    // After each, since one pattern can take milliseconds to compile.
+    await pause();
+  }
+  if (count > 0) throw new ImportRefusal(listed, count);
+  return mapInSlices(steps, ({ command }) => command);
+}
+
+/** What was checked can still fail, if the cluster has been changed since or is lost. The error says how far it got. */
+export async function applyImport(
+  commands: readonly Declaration[],
+  change: (batch: Batch) => Promise<unknown>,
+): Promise<void> {
+  for (let start = 0, end = 0; start < commands.length; start = end) {
+    for (let weight = 0; weight < BATCH_WEIGHT && end < commands.length; end++) {
+      weight += commands[end]?.kind === "bind" ? 1 : OTHER_WEIGHT;
+    }
+    try {
+      await change({ kind: "batch", commands: commands.slice(start, end) });
+    } catch (cause) {
+      throw start > 0 ? new ImportInterrupted(cause as Error, start / commands.length) : cause;
+    }
+    await pause();
+  }
+}
+
+/** A part was imported. */
+export class ImportInterrupted extends Error {
+  constructor(cause: Error, doneFraction: number) {
+    const why = cause instanceof AmqpError ? cause.explanation : cause.message;
+    super(`the import stopped at ${Math.floor(100 * doneFraction)}%, and can be repeated: ${why}`, { cause });
+  }
 }
 
 /** A vhost keeps its queues when `max-queues` is lowered, so its export may have more than that allows. */
-function withExceededLimitsLast(commands: readonly Declaration[]): Declaration[] {
+async function withExceededLimitsLast(steps: readonly Step[]): Promise<Step[]> {
   const queueCounts = new Map<string, number>();
-  for (const of of commands) {
-    if (of.kind === "declare-queue") queueCounts.set(of.vhost, (queueCounts.get(of.vhost) ?? 0) + 1);
-  }
-  const isExceeded = (of: Declaration): boolean =>
-    of.kind === "update-vhost" && limitOf(of, "max-queues") < (queueCounts.get(of.name) ?? 0);
-  return [...commands.filter((of) => !isExceeded(of)), ...commands.filter(isExceeded)];
-}
-
-/** Every vhost has the standard exchanges, and a queue that the broker named belongs to a client of its day. */
-export function isPortable(name: string): boolean {
-  return name !== DEFAULT_EXCHANGE && !isReserved(name);
-}
-
-function queueDeclarer(
-  { catalog, placer, groups, options: { settings } }: Broker,
-  vhosts: readonly Declaration[],
-): (vhost: string, fields: Definitions["queues"][number]) => DeclareQueue {
-  const newTypes = new Map(
-    vhosts.flatMap((of) => (of.kind === "update-vhost" ? [[of.name, of.defaultQueueType]] : [])),
-  );
-  return (vhost, fields) => {
-    const defaultType =
-      newTypes.get(vhost) ?? catalog.vhost(vhost)?.record.defaultQueueType ?? settings.default_queue_type;
-    const traits = { ...shapes.queueTraits(fields), defaultType };
-    const members = placer.place(placementOf(traits, settings));
-    const { boot } = groups.identity;
-    return { kind: "declare-queue", vhost, name: fields.name, serverNamed: false, ...traits, members, boot };
-  };
+  await forEachInSlices(steps, ({ command }) => {
+    if (command.kind === "declare-queue") queueCounts.set(command.vhost, (queueCounts.get(command.vhost) ?? 0) + 1);
+  });
+  const isExceeded = ({ command }: Step): boolean =>
+    command.kind === "update-vhost" && limitOf(command, "max-queues") < (queueCounts.get(command.name) ?? 0);
+  return (await filterInSlices(steps, (step) => !isExceeded(step))).concat(await filterInSlices(steps, isExceeded));
 }

@@ -2,36 +2,56 @@ import { stringifyExactly } from "../../amqp/exact-json.ts";
 import { tableToJson } from "../../amqp/field-json.ts";
 import type { FieldTable } from "../../amqp/field-table.ts";
 import type { Catalog } from "../../catalog/catalog.ts";
-import type { Declaration } from "../../catalog/commands.ts";
+import type { ChangeBinding, Declaration } from "../../catalog/commands.ts";
 import { isQueue } from "../../catalog/records.ts";
+import { forEachInSlices } from "../../platform/slices.ts";
 
 /**
  * JSON loses the types of arguments. So where a command says of an object just what an export would, it gets that
  * object's own arguments, or it would conflict with a queue and double a binding.
  */
-export function withOriginalArguments(catalog: Catalog, commands: readonly Declaration[]): Declaration[] {
-  const bindings = new Map<string, FieldTable>();
-  for (const vhost of catalog.vhosts()) {
-    for (const { source, destination, routingKey, arguments: table } of vhost.bindings) {
-      const ends = [vhost.name, source.name, isQueue(destination) ? "queue" : "exchange", destination.name];
-      if (table.size > 0) bindings.set(textOf(table, ...ends, routingKey), table);
+export async function restoreArguments(catalog: Catalog, steps: readonly { command: Declaration }[]): Promise<void> {
+  const binds = new Map<string, { command: Declaration }[]>();
+  const vhosts = new Set<string>();
+  await forEachInSlices(steps, (step) => {
+    const { command } = step;
+    if (!("arguments" in command) || command.arguments.size === 0) return;
+    if (command.kind === "bind") {
+      const text = textOfBinding(command);
+      binds
+        .set(text, binds.get(text) ?? [])
+        .get(text)
+        ?.push(step);
+      vhosts.add(command.vhost);
+      return;
     }
-  }
-  return commands.map((command) => {
-    if (!("arguments" in command) || command.arguments.size === 0) return command;
-    const { vhost, arguments: given } = command;
-    if ("source" in command) {
-      const { source, destinationKind, destination, routingKey } = command;
-      const original = bindings.get(textOf(given, vhost, source, destinationKind, destination, routingKey));
-      return original ? { ...command, arguments: original } : command;
-    }
-    const original = catalog
-      .vhost(vhost)
-      ?.[command.kind === "declare-queue" ? "queues" : "exchanges"].get(command.name);
-    return original && textOf(original.arguments) === textOf(given)
-      ? { ...command, arguments: original.arguments }
-      : command;
+    const kind = command.kind === "declare-queue" ? "queues" : "exchanges";
+    const original = catalog.vhost(command.vhost)?.[kind].get(command.name)?.arguments;
+    if (original && textOf(original) === textOf(command.arguments)) step.command = { ...command, arguments: original };
   });
+  for (const vhost of vhosts) {
+    await forEachInSlices(
+      catalog.vhost(vhost)?.bindings ?? [],
+      ({ source, destination, routingKey, arguments: table }) => {
+        if (table.size === 0) return;
+        const destinationKind = isQueue(destination) ? "queue" : "exchange";
+        const ends = { vhost, source: source.name, destinationKind, destination: destination.name } as const;
+        const command = { kind: "bind", ...ends, routingKey, arguments: table } as const;
+        for (const step of binds.get(textOfBinding(command)) ?? []) step.command = command;
+      },
+    );
+  }
+}
+
+function textOfBinding({
+  vhost,
+  source,
+  destinationKind,
+  destination,
+  routingKey,
+  arguments: table,
+}: ChangeBinding): string {
+  return textOf(table, vhost, source, destinationKind, destination, routingKey);
 }
 
 function textOf(table: FieldTable, ...names: string[]): string {

@@ -56,14 +56,19 @@ export const userShape = z.object({
   password: z.string().nullish(),
   password_hash: z.string().nullish(),
   hashing_algorithm: z.preprocess(
-    (given) => (given ? String(given).replace(HASH_PREFIX, "") : "sha256"),
-    z.enum(HASH_ALGORITHMS),
+    (given) => (given ? String(given).replace(HASH_PREFIX, "") : undefined),
+    z.enum(HASH_ALGORITHMS).optional(),
   ),
   tags: tags.optional(),
   limits: limits.optional(),
 });
 
-const metadata = z.object({ description: z.string().nullish(), tags: tags.optional(), default_queue_type: queueType });
+const metadata = z.object({
+  description: z.string().nullish(),
+  tags: tags.optional(),
+  default_queue_type: queueType,
+  protected_from_deletion: flag.nullish(),
+});
 
 export const vhostShape = metadata.extend({ metadata: objectOf(metadata), limits: limits.optional() });
 

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { refusal } from "../../amqp/errors.ts";
 import type { AddVhost, DeleteVhost, SetLimit, UpdateVhost } from "../commands.ts";
 import { checkLimits, limitsAfter } from "../limits.ts";
 import { checkName, checkOneOf, DEFAULT_EXCHANGE } from "../names.ts";
@@ -52,6 +53,8 @@ export function planSetVhostLimit(state: CatalogState, command: SetLimit): Plan 
 export function planDeleteVhost(state: CatalogState, { name }: DeleteVhost): Plan {
   const vhost = state.vhosts.get(name);
   if (!vhost) return DONE;
+  if (vhost.record.isProtected)
+    throw refusal(`vhost '${name}' is protected from deletion, until: weir vhost unprotect`);
   return () => {
     const deletedQueues = [...vhost.queues.values()];
     state.removeVhost(vhost);

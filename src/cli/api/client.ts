@@ -20,6 +20,16 @@ export function path(parts: TemplateStringsArray, ...values: (string | boolean)[
   return String.raw({ raw: parts }, ...values.map(encodeURIComponent));
 }
 
+/** The node refused, and said why. */
+export class ApiRefusal extends OperatorError {
+  readonly body: ErrorBody;
+
+  constructor(body: ErrorBody) {
+    super(body.reason);
+    this.body = body;
+  }
+}
+
 /** A node's management API. Whatever goes wrong becomes one line for the operator. */
 export class ApiClient {
   readonly #endpoint: Endpoint;
@@ -29,10 +39,15 @@ export class ApiClient {
   }
 
   /** A Buffer is sent as it is. */
-  async call<Answer = void>(method: Method, route: string, body?: object): Promise<Answer> {
+  async call<Answer = void>(
+    method: Method,
+    route: string,
+    body?: object,
+    timeoutSeconds: number = TIMEOUT_SECONDS,
+  ): Promise<Answer> {
     const { url, user } = this.#endpoint;
     const bytes = Buffer.isBuffer(body) ? body : Buffer.from(JSON.stringify(body) ?? "");
-    const { status, content } = await this.#exchange(method, route, bytes);
+    const { status, content } = await this.#exchange(method, route, bytes, timeoutSeconds);
     if (status === 201 || status === 204) return undefined as Answer;
     if (status === 202) {
       throw new OperatorError("the change is decided but not yet complete; the cluster goes on with it");
@@ -44,13 +59,14 @@ export class ApiClient {
       const isKnown = reason !== undefined && reason !== "Login failed";
       throw new OperatorError(`${url.host} refused ${isKnown ? `'${user}': ${reason}` : `the login of '${user}'`}`);
     }
-    throw new OperatorError(reason ?? `${url.host} answered with status ${status}, and not as a management API does`);
+    if (reason !== undefined) throw new ApiRefusal(answer as ErrorBody);
+    throw new OperatorError(`${url.host} answered with status ${status}, and not as a management API does`);
   }
 
   /** Not by `fetch`, which would take a queue named ".." for a step up the path. */
-  async #exchange(method: Method, route: string, body: Buffer): Promise<Exchange> {
+  async #exchange(method: Method, route: string, body: Buffer, timeoutSeconds: number): Promise<Exchange> {
     const { url, user, password } = this.#endpoint;
-    const signal = AbortSignal.timeout(TIMEOUT_SECONDS * 1000);
+    const signal = AbortSignal.timeout(timeoutSeconds * 1000);
     try {
       const request = (url.protocol === "https:" ? https : http).request(url, {
         method,
@@ -64,7 +80,7 @@ export class ApiClient {
       request.on("error", () => {});
       return { status: response.statusCode ?? 0, content: await text(response) };
     } catch (cause) {
-      const why = signal.aborted ? `no answer in ${TIMEOUT_SECONDS} s` : explain(cause).trim();
+      const why = signal.aborted ? `no answer in ${timeoutSeconds} s` : explain(cause).trim();
       throw new OperatorError(`cannot reach the management API at ${url.host}: ${why}`, { cause });
     }
   }

@@ -55,6 +55,16 @@ const remove = apiCommand({
   },
 });
 
+const unprotect = apiCommand({
+  command: "unprotect <name>",
+  describe: "Take away the tag 'protected', which keeps a user from being changed or deleted",
+  flags: (parser) => parser.positional("name", nameArgument("user")),
+  async run(api, { name }): Promise<Report> {
+    await api.call("DELETE", path`/users/${name}/protection`);
+    return done(`${name} can be changed and deleted.`);
+  },
+});
+
 export const userCommands: CommandModule = commandGroup("user", "List, add, change and delete users", [
   listCommand({
     describe: "List users",
@@ -66,6 +76,7 @@ export const userCommands: CommandModule = commandGroup("user", "List, add, chan
   password,
   setTags,
   remove,
+  unprotect,
 ]);
 
 /** The first line of stdin, which keeps it out of the process list. With no output, a terminal shows none of it. */

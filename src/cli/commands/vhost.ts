@@ -29,6 +29,19 @@ const remove = apiCommand({
   },
 });
 
+function protection(verb: "protect" | "unprotect"): CommandModule {
+  const isOn = verb === "protect";
+  return apiCommand({
+    command: `${verb} <name>`,
+    describe: isOn ? "Keep a virtual host from being deleted" : "Let a virtual host be deleted again",
+    flags: (parser) => parser.positional("name", nameArgument("virtual host")),
+    async run(api, { name }): Promise<Report> {
+      await api.call(isOn ? "POST" : "DELETE", path`/vhosts/${name}/deletion/protection`);
+      return done(`${name} ${isOn ? "cannot" : "can"} be deleted.`);
+    },
+  });
+}
+
 export const vhostCommands: CommandModule = commandGroup("vhost", "List, add and delete virtual hosts", [
   listCommand({
     describe: "List virtual hosts",
@@ -37,4 +50,6 @@ export const vhostCommands: CommandModule = commandGroup("vhost", "List, add and
   }),
   add,
   remove,
+  protection("protect"),
+  protection("unprotect"),
 ]);

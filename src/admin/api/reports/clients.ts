@@ -1,9 +1,9 @@
 import { AmqpError } from "../../../amqp/errors.ts";
 import { parseExactly, stringifyExactly } from "../../../amqp/exact-json.ts";
 import type { Connection } from "../../../connection/connection.ts";
+import { filterInSlices, forEachInSlices, pause, SLICE_ROWS, slicesOf } from "../../../platform/slices.ts";
 import { sum } from "../../../platform/sum.ts";
 import type { NodeView } from "../../node-view.ts";
-import { filterInSlices, forEachInSlices, pause, SLICE_ROWS, slicesOf } from "../../slices.ts";
 import { Survey } from "../../survey.ts";
 import { ClientRows } from "./client-rows.ts";
 import type { ChannelRow, ConnectionRow, ConsumerRow } from "./client-shapes.ts";

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import type { QueueClient } from "../../../groups/queue-client.ts";
 import type { Link } from "../../../peers/link.ts";
+import { filterInSlices, forEachInSlices, slicesOf } from "../../../platform/slices.ts";
 import type { NodeView } from "../../node-view.ts";
 import { countsOf, type QueueCounts } from "../../queue-counts.ts";
-import { filterInSlices, forEachInSlices, slicesOf } from "../../slices.ts";
 import { Survey } from "../../survey.ts";
 
 /** `isLeader` says whether the sender leads the queue, or only remembers what its leader once said. */

@@ -3,9 +3,9 @@ import type { Counters } from "../../../broker/counters.ts";
 import { levelOf } from "../../../catalog/features/levels.ts";
 import { DIALECT } from "../../../connection/handshake.ts";
 import type { Address } from "../../../platform/network.ts";
+import { forEachInSlices } from "../../../platform/slices.ts";
 import { sum } from "../../../platform/sum.ts";
 import type { NodeView } from "../../node-view.ts";
-import { forEachInSlices } from "../../slices.ts";
 import { Survey } from "../../survey.ts";
 import { selector } from "./clients.ts";
 import type {

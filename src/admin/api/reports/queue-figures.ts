@@ -1,11 +1,11 @@
 import type { QueueRecord } from "../../../catalog/records.ts";
 import type { Groups } from "../../../groups/groups.ts";
 import type { QueueClient } from "../../../groups/queue-client.ts";
+import { flatMapLazily, forEachInSlices, slicesOf } from "../../../platform/slices.ts";
 import type { QueueLeader } from "../../../queue/leader.ts";
 import { SingleActive } from "../../../queue/single-active.ts";
 import type { NodeView } from "../../node-view.ts";
 import { countsOf, type QueueCounts } from "../../queue-counts.ts";
-import { flatMapLazily, forEachInSlices, slicesOf } from "../../slices.ts";
 import { Survey } from "../../survey.ts";
 import { type HeldBy, heldBy } from "./held-by.ts";
 import { LastCounts } from "./last-counts.ts";

@@ -1,7 +1,7 @@
 import type { FastifyInstance } from "fastify";
 import type { QueueRecord } from "../../../catalog/records.ts";
+import { filterInSlices, forEachInSlices } from "../../../platform/slices.ts";
 import type { NodeView } from "../../node-view.ts";
-import { filterInSlices, forEachInSlices } from "../../slices.ts";
 import type { ConsumerRow } from "./client-shapes.ts";
 import { ClientReports, type Selection } from "./clients.ts";
 import { NodeReports } from "./nodes.ts";
