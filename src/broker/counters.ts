@@ -6,7 +6,8 @@ function byDeath(): Record<Death, number> {
   return { rejected: 0, expired: 0, maxlen: 0, delivery_limit: 0 };
 }
 
-export class DeliveryCounters {
+/** Of one channel, or of one type of queue. */
+export class DeliveryCounts {
   consumeAutoAck = 0;
   consumeManualAck = 0;
   getAutoAck = 0;
@@ -14,6 +15,9 @@ export class DeliveryCounters {
   getEmpty = 0;
   redelivered = 0;
   acknowledged = 0;
+}
+
+export class DeliveryCounters extends DeliveryCounts {
   readonly deadLettered = byDeath();
   /** For want of a dead-letter exchange. */
   readonly discarded = byDeath();

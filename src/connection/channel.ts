@@ -38,13 +38,14 @@ export class Channel implements ChannelState, AssemblerSink {
   readonly holds: Holds;
   lastQueueName: string | undefined;
   transaction: Transaction | undefined;
+  confirms: Confirms | undefined;
+  readonly unroutable = { returned: 0, dropped: 0 };
   /** `failed` lasts from our `channel.close` to the client's answer. */
   state: "open" | "failed" | "closed" = "open";
   readonly #writer: ChannelWriter;
   readonly #closed: () => void;
   readonly #mailbox = new Fifo<{ readonly item: Item; readonly sizeBytes: number }>();
   readonly #idle = new Signal();
-  #confirms: Confirms | undefined;
   #isBusy = false;
   #released: Promise<void> | undefined;
 
@@ -96,8 +97,9 @@ export class Channel implements ChannelState, AssemblerSink {
 
   route(message: Publication): void {
     const isRouted = this.publisher.publish(message);
+    if (!isRouted) this.unroutable[message.mandatory ? "returned" : "dropped"]++;
     if (!isRouted && message.mandatory && !this.#released) this.#writer.returned(message.toView());
-    this.#confirms?.confirmUnrouted();
+    this.confirms?.confirmUnrouted();
   }
 
   age(elapsedMs: number): void {
@@ -123,8 +125,8 @@ export class Channel implements ChannelState, AssemblerSink {
 
   selectConfirms(): void {
     if (this.transaction) throw new AmqpError("PRECONDITION_FAILED", "cannot switch from tx to confirm mode");
-    this.#confirms ??= new Confirms(this.#writer, this.session.context.broker.counters);
-    this.publisher.lanes.receipts = this.#confirms;
+    this.confirms ??= new Confirms(this.#writer, this.session.context.broker.counters);
+    this.publisher.lanes.receipts = this.confirms;
   }
 
   /** Resolves when the mailbox is empty. */
@@ -146,7 +148,7 @@ export class Channel implements ChannelState, AssemblerSink {
       this.assembler.reset();
       this.transaction?.rollBack();
       this.publisher.lanes.flush();
-      this.#confirms?.close();
+      this.confirms?.close();
       this.#released = this.deliveries.close();
       this.#blockChanged();
     }

@@ -10,6 +10,7 @@ export interface ConfirmWriter {
 
 /** The publisher confirms of one channel. Only a message for several queues costs anything of its own. */
 export class Confirms implements Receipts {
+  confirmedCount = 0;
   readonly #counters: Counters;
   /** The first tag of each unanswered parcel, in the order they were opened, which is that of those tags. */
   readonly #unanswered = new Map<Parcel, number>();
@@ -20,12 +21,17 @@ export class Confirms implements Receipts {
   #writer: ConfirmWriter | undefined;
   #acked = new IdRanges();
   #nextTag = 1;
+  #nackedCount = 0;
   /** The last message's, if no queue took it. Otherwise 0. */
   #unroutedTag = 0;
 
   constructor(writer: ConfirmWriter, counters: Counters) {
     this.#writer = writer;
     this.#counters = counters;
+  }
+
+  get unconfirmedCount(): number {
+    return this.#nextTag - 1 - this.confirmedCount - this.#nackedCount;
   }
 
   expect(queueCount: number): number {
@@ -42,6 +48,7 @@ export class Confirms implements Receipts {
     if (!this.#acked.isEmpty) this.flush();
     this.#writer?.confirm(this.#unroutedTag, false, true);
     this.#counters.confirmed++;
+    this.confirmedCount++;
     this.#unroutedTag = 0;
   }
 
@@ -75,6 +82,7 @@ export class Confirms implements Receipts {
         for (let tag = from; tag < to; tag++) this.#writer?.confirm(tag, false, true);
       }
       this.#counters.confirmed += to - from;
+      this.confirmedCount += to - from;
     });
     if (coveredCount > 0) this.#writer?.confirm(highest, coveredCount > 1, true);
     this.#acked = new IdRanges();
@@ -95,7 +103,11 @@ export class Confirms implements Receipts {
     }
     this.#awaited.delete(tag);
     // A nack goes out at once, ahead of any `multiple` that would cover it.
-    if (this.#refusedSomewhere.delete(tag) || isRejected) this.#writer?.confirm(tag, false, false);
-    else this.#acked.add(tag);
+    if (this.#refusedSomewhere.delete(tag) || isRejected) {
+      this.#nackedCount++;
+      this.#writer?.confirm(tag, false, false);
+    } else {
+      this.#acked.add(tag);
+    }
   }
 }

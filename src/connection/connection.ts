@@ -83,6 +83,10 @@ export class Connection implements FrameSink {
     return this.#open?.session;
   }
 
+  get tls(): Pick<Socket, "certificate" | "encryption"> {
+    return this.#socket;
+  }
+
   get receivedBytes(): number {
     return this.#reader.receivedBytes;
   }

@@ -1,4 +1,4 @@
-import type { DeliveryCounters } from "../broker/counters.ts";
+import type { DeliveryCounters, DeliveryCounts } from "../broker/counters.ts";
 import type { QueueClient, Subscriber } from "../groups/queue-client.ts";
 import { broken } from "../platform/assert.ts";
 import type { Verdict } from "../queue/attachment.ts";
@@ -29,6 +29,7 @@ export interface ConsumerHost {
   readonly writer: ChannelWriter;
   readonly unacked: Unacked;
   readonly sharedPrefetch: Prefetch;
+  readonly counts: DeliveryCounts;
   nextTag(): number;
   /** The shared prefetch was used up and has room again. */
   sharedRoomFreed(): void;
@@ -47,6 +48,7 @@ export interface ConsumerOptions {
 
 /** Tells a queue what has become of `count` of its messages, whose ids rise from `firstId`. */
 export function report(
+  { counts }: ConsumerHost,
   queue: QueueClient,
   counters: DeliveryCounters,
   firstId: number,
@@ -54,7 +56,9 @@ export function report(
   verdict: Verdict,
 ): void {
   if (firstId !== REVOKED) queue.resolve(firstId, firstId + count, verdict);
-  if (verdict === "ack") counters.acknowledged += count;
+  if (verdict !== "ack") return;
+  counters.acknowledged += count;
+  counts.acknowledged += count;
 }
 
 /** One subscription. It has room while its own prefetch, the channel's and the outbox all have. */
@@ -104,12 +108,18 @@ export class Consumer implements Subscriber, Holder {
   deliver(id: number, message: MessageView, redelivered: boolean): void {
     const tag = this.#host.nextTag();
     this.#host.writer.deliver(this.#lead, tag, redelivered, message, this.queue);
-    if (redelivered) this.#counters.redelivered++;
+    const { counts } = this.#host;
+    if (redelivered) {
+      this.#counters.redelivered++;
+      counts.redelivered++;
+    }
     if (this.noAck) {
       this.#counters.consumeAutoAck++;
+      counts.consumeAutoAck++;
       this.queue.resolve(id, id + 1, "ack");
     } else {
       this.#counters.consumeManualAck++;
+      counts.consumeManualAck++;
       this.prefetch.held++;
       this.#host.sharedPrefetch.held++;
       this.#host.unacked.add(tag, id, this);
@@ -119,7 +129,7 @@ export class Consumer implements Subscriber, Holder {
   resolve(firstId: number, count: number, verdict: Verdict): void {
     const { sharedPrefetch } = this.#host;
     const wasSharedSpent = sharedPrefetch.room <= 0;
-    report(this.queue, this.#counters, firstId, count, verdict);
+    report(this.#host, this.queue, this.#counters, firstId, count, verdict);
     this.prefetch.release(count);
     sharedPrefetch.release(count);
     if (wasSharedSpent && sharedPrefetch.room > 0) this.#host.sharedRoomFreed();

@@ -1,5 +1,5 @@
 import { AmqpError } from "../amqp/errors.ts";
-import type { DeliveryCounters } from "../broker/counters.ts";
+import { type DeliveryCounters, DeliveryCounts } from "../broker/counters.ts";
 import { forSize } from "../flow/pools.ts";
 import { type Borrower, GONE, type OrGone, type QueueClient } from "../groups/queue-client.ts";
 import type { Getter } from "../queue/dispatcher.ts";
@@ -21,6 +21,7 @@ export interface Subscription extends Pick<ConsumerOptions, "tag" | "noAck" | "t
 export class Deliveries implements ConsumerHost, Borrower {
   readonly writer: ChannelWriter;
   readonly unacked: Unacked;
+  readonly counts = new DeliveryCounts();
   readonly sharedPrefetch = new Prefetch();
   /** For the consumers that start from now on. */
   consumerPrefetchCount = 0;
@@ -143,8 +144,10 @@ export class Deliveries implements ConsumerHost, Borrower {
       if (this.#isClosed) return queue.resolve(id, id + 1, "release");
       const tag = this.nextTag();
       this.writer.getOk(tag, redelivered, leftCount, message, queue);
-      if (redelivered) counters.redelivered++;
-      counters[noAck ? "getAutoAck" : "getManualAck"]++;
+      for (const counts of [counters, this.counts]) {
+        if (redelivered) counts.redelivered++;
+        counts[noAck ? "getAutoAck" : "getManualAck"]++;
+      }
       if (noAck) queue.resolve(id, id + 1, "ack");
       else this.unacked.add(tag, id, this.#getterOf(queue, counters));
     };
@@ -172,6 +175,7 @@ export class Deliveries implements ConsumerHost, Borrower {
     if (found === GONE) return GONE;
     if (found || this.#isClosed) return;
     counters.getEmpty++;
+    this.counts.getEmpty++;
     this.writer.method({ name: "basic.get-empty" });
   }
 
@@ -208,7 +212,7 @@ export class Deliveries implements ConsumerHost, Borrower {
   /** The same for one `basic.get` after another, so that their deliveries form a run. */
   #getterOf(queue: QueueClient, counters: DeliveryCounters): Holder {
     if (this.#lastGetter?.queue !== queue) {
-      this.#lastGetter = { queue, resolve: (id, count, verdict) => report(queue, counters, id, count, verdict) };
+      this.#lastGetter = { queue, resolve: (id, count, verdict) => report(this, queue, counters, id, count, verdict) };
     }
     return this.#lastGetter;
   }

@@ -77,12 +77,6 @@ export class Listener {
     return this.ports.filter(([spoken]) => spoken === protocol).map(([, address]) => address);
   }
 
-  /** Whether a connection to this address of the node has TLS. One port may serve both ways, on different hosts. */
-  hasTlsAt(local: Address): boolean {
-    const atPort = this.ports.filter(([, { port }]) => port === local.port);
-    return (atPort.find(([, { host }]) => host === local.host) ?? atPort[0])?.[0] === "amqp/ssl";
-  }
-
   /** Stops accepting, tells every client why it must go, and resolves when all have. */
   async close(): Promise<void> {
     for (const server of this.#servers) server.close();

@@ -35,6 +35,10 @@ export class Transaction implements Receipts {
     this.#unacked = unacked;
   }
 
+  get messageCount(): number {
+    return this.#messages.length;
+  }
+
   /** `message` is the transaction's own from now on. */
   stage(message: Publication): void {
     this.#charge(message.sizeBytes + MESSAGE_OVERHEAD_BYTES);

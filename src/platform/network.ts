@@ -14,6 +14,8 @@ export interface Socket {
   readonly remote: Address;
   /** The peer's, once TLS has verified it. */
   readonly certificate?: Certificate;
+  /** What TLS has agreed on, such as `TLSv1.3` and `TLS_AES_256_GCM_SHA384`. */
+  readonly encryption?: { readonly protocol: string; readonly cipher: string };
   /** Whether `read` has something to give. */
   readonly isReadable: boolean;
   /** Whether `read` will never give anything again. */

@@ -204,6 +204,7 @@ class TlsSocket implements Socket {
   readonly local: Address;
   readonly remote: Address;
   certificate: Certificate | undefined;
+  encryption: Socket["encryption"];
   readonly #tcp: net.Socket;
   #secure: NodeSocket | undefined;
   #listener: () => void = () => {};
@@ -229,6 +230,7 @@ class TlsSocket implements Socket {
     // Node leaves a socket open after an error of TLS.
     socket.on("error", () => socket.destroy());
     this.certificate = certificate;
+    this.encryption = { protocol: socket.getProtocol() ?? "", cipher: socket.getCipher().standardName };
     this.#secure = new NodeSocket(socket);
     this.#secure.onReadable(() => this.#listener());
   }

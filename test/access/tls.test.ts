@@ -72,6 +72,14 @@ test.each([
   await broker.change(user(name, { passwordHash: "" }), grant(name));
   await dial(broker, identity("client")).open(login);
   expect(await broker.logged({ msg: "connection opened" })).toMatchObject({ user: name });
+  expect((await broker.api("GET", "/connections")).body).toMatchObject([
+    {
+      ssl: true,
+      ssl_protocol: "tlsv1.3",
+      ssl_cipher: expect.stringMatching(/^TLS_/),
+      peer_cert_subject: "CN=ann,O=Shop\\, Inc",
+    },
+  ]);
 });
 
 test("without a verified certificate, EXTERNAL is not offered", async () => {

@@ -53,6 +53,38 @@ test("a queue and its vhost give their bytes, their growth and their consumers",
   });
 });
 
+test("a channel counts each way in and out, and what is still open", async () => {
+  const broker = await startBroker();
+  const api = clientOf(broker);
+  const channel = await broker.channel();
+  await declare(channel, "q");
+  for (const mandatory of [true, false, false]) channel.publish("", "nowhere", Buffer.alloc(0), { mandatory });
+  await channel.get("q");
+  await publish(channel, "q", range(1, 4));
+  await channel.get("q", { noAck: true });
+  channel.nack(await channel.get("q"));
+  const inbox = await consume(channel, "q");
+  await inbox.atLeast(3);
+  channel.ackAll();
+  await channel.checkQueue("q");
+  const [{ message_stats, messages_unconfirmed }] = await api.get("/channels");
+  expect(messages_unconfirmed).toBe(0);
+  expect(message_stats).toMatchObject({ publish: 7, confirm: 7, return_unroutable: 1, drop_unroutable: 2 });
+  expect(message_stats).toMatchObject({ get_empty: 1, get_no_ack: 1, get: 1, deliver: 3, redeliver: 1, ack: 3 });
+
+  await declare(channel, "slow");
+  const raw = await broker.raw();
+  await raw.call("tx.select", {});
+  raw.publish("slow", "staged");
+  await raw.roundTrip();
+  broker.disk.hold();
+  channel.sendToQueue("slow", Buffer.alloc(0), { persistent: true });
+  await broker.untilMetric("rabbitmq_channel_messages_unconfirmed", 1);
+  expect(await broker.metric("rabbitmq_channel_messages_uncommitted")).toBe(1);
+  broker.disk.release();
+  await channel.waitForConfirms();
+});
+
 test("a node has the fields that typed clients require, and a breakdown of its memory", async () => {
   const broker = await startBroker();
   const api = clientOf(broker);

@@ -10,6 +10,7 @@ import { flatMapLazily, mapLazily } from "../../platform/slices.ts";
 import type { QueueLeader } from "../../queue/leader.ts";
 import type { QueueState } from "../../queue/state.ts";
 import { channelName, channelsOf } from "../channels.ts";
+import { channelTotals, type MessageTotal } from "../message-totals.ts";
 import type { NodeView } from "../node-view.ts";
 import { consumerCapacityOf, countsOf } from "../queue-counts.ts";
 import type { Labels } from "./metric-set.ts";
@@ -68,6 +69,23 @@ function ofChannel(name: string, help: string, read: (channel: Channel) => numbe
 function always1(name: string, help: string, families: readonly string[]): ObjectMetric<object> {
   return { name, help, families, type: "gauge", read: () => 1 };
 }
+
+/** `/metrics` has these too, from the node's own counters. */
+export const CHANNEL_COUNTERS: readonly { name: string; help: string; total: MessageTotal; party: string }[] = (
+  [
+    ["messages_published", "Messages published", "publish", "exchange"],
+    ["messages_confirmed", "Messages confirmed", "confirm", "exchange"],
+    ["messages_unroutable_returned", "Unroutable messages returned", "return_unroutable", "exchange"],
+    ["messages_unroutable_dropped", "Unroutable messages dropped", "drop_unroutable", "exchange"],
+    ["messages_delivered_ack", "Deliveries to consumers that ack", "deliver", "queue"],
+    ["messages_delivered", "Deliveries to consumers that do not ack", "deliver_no_ack", "queue"],
+    ["messages_redelivered", "Deliveries flagged as redelivered", "redeliver", "queue"],
+    ["messages_acked", "Deliveries acknowledged", "ack", "queue"],
+    ["get_ack", "Gets with an ack", "get", "queue"],
+    ["get", "Gets without an ack", "get_no_ack", "queue"],
+    ["get_empty", "Gets that found nothing", "get_empty", "queue"],
+  ] as const
+).map(([name, help, total, party]) => ({ name, help, total, party }));
 
 const QUEUES: Kind<QueueReplica> = {
   objects: ({ broker }) => broker.groups.queues.replicas.values(),
@@ -132,12 +150,25 @@ const CHANNELS: Kind<Channel> = {
     ofChannel("consumers", "Consumers", ({ deliveries }) => deliveries.consumers.size),
     ofChannel("messages_unacked", "Delivered and not acknowledged", ({ deliveries }) => deliveries.unacked.count),
     ofChannel("prefetch", "The prefetch that its consumers share", ({ deliveries }) => deliveries.sharedPrefetch.limit),
-    {
-      ...ofChannel("messages_published_total", "Messages published", ({ publisher }) => publisher.publishedCount),
-      families: ["channel_exchange_metrics"],
-      type: "counter",
-      join: undefined,
-    },
+    ofChannel(
+      "messages_unconfirmed",
+      "Published and not yet confirmed",
+      ({ confirms }) => confirms?.unconfirmedCount ?? 0,
+    ),
+    ofChannel(
+      "messages_uncommitted",
+      "Published in the open transaction",
+      ({ transaction }) => transaction?.messageCount ?? 0,
+    ),
+    ...CHANNEL_COUNTERS.map(
+      ({ name, help, total, party }): ObjectMetric<Channel> => ({
+        name: `channel_${name}_total`,
+        help,
+        families: [`channel_${party}_metrics`],
+        type: "counter",
+        read: (channel) => channelTotals(channel)[total],
+      }),
+    ),
     {
       ...ofChannel("prefetch", "The prefetch of each new consumer", (of) => of.deliveries.consumerPrefetchCount),
       name: "consumer_prefetch",

@@ -4,8 +4,10 @@ import type { Counters, DeliveryCounters } from "../../broker/counters.ts";
 import { DIALECT } from "../../connection/handshake.ts";
 import { sum } from "../../platform/sum.ts";
 import { DEATHS } from "../../queue/rules.ts";
+import { nodeTotals } from "../message-totals.ts";
 import type { NodeView } from "../node-view.ts";
 import type { Labels, MetricSet } from "./metric-set.ts";
+import { CHANNEL_COUNTERS } from "./object-metrics.ts";
 import type { Tally } from "./tally.ts";
 
 const PROTOCOL: Labels = { protocol: "amqp091" };
@@ -91,24 +93,14 @@ function addObjects(metrics: MetricSet, counters: Counters, tally: Tally): void 
 
 /** RabbitMQ adds these up over its channels, queues and exchanges. The node's own counters do not fall when one goes. */
 export function addSummedCounters(metrics: MetricSet, counters: Counters): void {
-  const total = (names: string[], help: string, value: number): void => {
-    for (const name of names) metrics.counter(`rabbitmq_${name}_total`, help, [], () => value);
-  };
-  const outgoing = (name: string, help: string, pick: (of: DeliveryCounters) => number): void =>
-    total([`channel_${name}`, `queue_${name}`], help, sum(Object.values(counters.deliveries), pick));
-
-  total(["channel_messages_published", "exchange_messages_published"], "Messages published", counters.received);
-  total(["channel_messages_confirmed", "exchange_messages_confirmed"], "Messages confirmed", counters.confirmed);
-  total(["queue_messages_published", "queue_exchange_messages_published"], "Messages routed", counters.routed);
-  total(["exchange_messages_unroutable_dropped"], "Unroutable messages dropped", counters.unroutableDropped);
-  total(["exchange_messages_unroutable_returned"], "Unroutable messages returned", counters.unroutableReturned);
-  outgoing("messages_delivered_ack", "Deliveries to consumers that ack", (of) => of.consumeManualAck);
-  outgoing("messages_delivered", "Deliveries to consumers that do not ack", (of) => of.consumeAutoAck);
-  outgoing("messages_redelivered", "Deliveries flagged as redelivered", (of) => of.redelivered);
-  outgoing("messages_acked", "Deliveries acknowledged", (of) => of.acknowledged);
-  outgoing("get_ack", "Gets with an ack", (of) => of.getManualAck);
-  outgoing("get", "Gets without an ack", (of) => of.getAutoAck);
-  outgoing("get_empty", "Gets that found nothing", (of) => of.getEmpty);
+  const totals = nodeTotals(counters);
+  const add = (name: string, help: string, value: number): void =>
+    metrics.counter(`rabbitmq_${name}_total`, help, [], () => value);
+  for (const { name, help, total, party } of CHANNEL_COUNTERS) {
+    for (const owner of ["channel", party]) add(`${owner}_${name}`, help, totals[total]);
+  }
+  for (const owner of ["queue", "queue_exchange"])
+    add(`${owner}_messages_published`, "Messages routed", counters.routed);
 }
 
 function addTotals(metrics: MetricSet, { broker: { groups, counters }, log }: NodeView): void {
@@ -135,8 +127,6 @@ function addTotals(metrics: MetricSet, { broker: { groups, counters }, log }: No
   total("queues_declared", "Declares of queues, new or not", () => counters.queuesDeclared);
   total("queues_created", "Queues created", () => groups.queues.churn.created);
   total("queues_deleted", "Queues deleted", () => groups.queues.churn.deleted);
-  total("channel_messages_unroutable_dropped", "Unroutable messages dropped", () => counters.unroutableDropped);
-  total("channel_messages_unroutable_returned", "Unroutable messages returned", () => counters.unroutableReturned);
 }
 
 function addMessages(metrics: MetricSet, counters: Counters): void {

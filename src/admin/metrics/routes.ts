@@ -21,7 +21,6 @@ const DETAILED = "rabbitmq_detailed_";
 const EMPTY_FAMILIES = [
   "auth_attempt_detailed",
   "channel_process",
-  "channel_queue",
   "exchange",
   "queue_exchange",
   "stream_consumer",

@@ -12,13 +12,19 @@ const MOVES = {
   shrink: { method: "DELETE", verb: "delete", describe: "Take a node out of quorum queues", result: "is out of" },
 } as const;
 
-/** What a row has only if the queue's leader answers. */
+/** What a row has only if the queue's figures are known. */
 const FIGURES = [
   "messages",
   "messages_ready",
   "messages_unacknowledged",
   "messages_dlx",
+  "message_bytes",
   "message_bytes_ready",
+  "message_bytes_unacknowledged",
+  "messages_persistent",
+  "message_bytes_persistent",
+  "consumer_capacity",
+  "consumer_utilisation",
   "consumers",
   "active_consumer_since",
   ...["publish", "deliver_get", "redeliver", "ack"].flatMap((of) => [
@@ -31,7 +37,7 @@ const FIGURES = [
 const list = listCommand({
   describe: "List queues, with the counts that they have now",
   columns: ["vhost", "name", "type", "state", "node", "messages_ready", "messages_unacknowledged", "consumers"],
-  optional: [...FIGURES, "arguments.*", "effective_policy_definition.*"],
+  optional: [...FIGURES, "delivery_limit", "arguments.*", "effective_policy_definition.*"],
   route: "/queues",
   routeIn: (vhost) => path`/queues/${vhost}`,
 });

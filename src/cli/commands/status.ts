@@ -34,6 +34,7 @@ export const statusCommand: CommandModule = apiCommand({
         `Objects:     ${totals.join(", ")}`,
         `Messages:    ready ${messages.messages_ready}, unacknowledged ${messages.messages_unacknowledged}`,
         `Each second: published ${stats?.publish_details.rate}, delivered ${stats?.deliver_get_details.rate}`,
+        ...(overview.stale ? ["What does not answer counts with its last known figures."] : []),
       ],
     };
   },

@@ -4,6 +4,7 @@ import type { Channel } from "../../../connection/channel.ts";
 import type { Connection } from "../../../connection/connection.ts";
 import type { Session } from "../../../connection/session.ts";
 import { channelName, channelsOf } from "../../channels.ts";
+import { channelTotals, type MessageTotal } from "../../message-totals.ts";
 import type { NodeView } from "../../node-view.ts";
 import type { ChannelRow, ConnectionRow, ConsumerRow, Whence, Whose } from "./client-shapes.ts";
 import { ERLANG_PROCESS } from "./erlang-fields.ts";
@@ -13,7 +14,7 @@ import { Rates } from "./rates.ts";
 export class ClientRows {
   readonly #node: NodeView;
   readonly #bytes: Rates<Connection, "recv_oct" | "send_oct">;
-  readonly #messages: Rates<Channel, "publish" | "deliver_get">;
+  readonly #messages: Rates<Channel, MessageTotal>;
 
   constructor(node: NodeView) {
     const { clock } = node.context;
@@ -22,10 +23,7 @@ export class ClientRows {
       recv_oct: of.receivedBytes,
       send_oct: of.session?.outbox.sentBytes ?? 0,
     }));
-    this.#messages = new Rates(clock, ({ publisher, deliveries }: Channel) => ({
-      publish: publisher.publishedCount,
-      deliver_get: deliveries.deliveredCount,
-    }));
+    this.#messages = new Rates(clock, channelTotals);
   }
 
   async sample(): Promise<void> {
@@ -34,7 +32,7 @@ export class ClientRows {
   }
 
   connections(connection: Connection, session: Session): ConnectionRow[] {
-    const { local } = connection;
+    const { local, tls } = connection;
     const { connection_name: ownName } = session.clientProperties;
     const row = {
       ...this.#whose(session),
@@ -45,7 +43,10 @@ export class ClientRows {
       held_by: heldBy(connection.holds),
       host: local.host,
       port: local.port,
-      ssl: this.#node.listener.hasTlsAt(local),
+      ssl: tls.encryption !== undefined,
+      ssl_protocol: tls.encryption?.protocol.toLowerCase() ?? "",
+      ssl_cipher: tls.encryption?.cipher ?? "",
+      peer_cert_subject: tls.certificate?.distinguishedName ?? "",
       auth_mechanism: session.mechanism,
       channels: connection.channels.length,
       channel_max: session.channelMax,
@@ -78,6 +79,8 @@ export class ClientRows {
         prefetch_count: deliveries.consumerPrefetchCount,
         global_prefetch_count: deliveries.sharedPrefetch.limit,
         messages_unacknowledged: deliveries.unacked.count,
+        messages_unconfirmed: channel.confirms?.unconfirmedCount ?? 0,
+        messages_uncommitted: channel.transaction?.messageCount ?? 0,
         pending_raft_commands: publisher.lanes.pendingCommands,
         user_who_performed_action: session.caller.user.name,
         message_stats: this.#messages.of(channel),

@@ -1,6 +1,7 @@
 // The rows of the lists of connections, channels and consumers.
 import type { JsonTable } from "../../../amqp/field-json.ts";
 import type { ConnectionState } from "../../../connection/connection.ts";
+import type { MessageTotal } from "../../message-totals.ts";
 import type { HeldBy } from "./held-by.ts";
 import type { Stats } from "./rates.ts";
 
@@ -24,6 +25,9 @@ export interface ConnectionRow extends Whose, Whence, Stats<"recv_oct" | "send_o
   readonly host: string;
   readonly port: number;
   readonly ssl: boolean;
+  readonly ssl_protocol: string;
+  readonly ssl_cipher: string;
+  readonly peer_cert_subject: string;
   readonly auth_mechanism: string;
   readonly channels: number;
   readonly channel_max: number;
@@ -48,9 +52,11 @@ export interface ChannelRow extends Whose {
   readonly prefetch_count: number;
   readonly global_prefetch_count: number;
   readonly messages_unacknowledged: number;
+  readonly messages_unconfirmed: number;
+  readonly messages_uncommitted: number;
   readonly pending_raft_commands: number;
   readonly user_who_performed_action: string;
-  readonly message_stats: Stats<"publish" | "deliver_get">;
+  readonly message_stats: Stats<MessageTotal>;
 }
 
 export interface ConsumerRow {

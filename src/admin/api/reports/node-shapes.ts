@@ -1,20 +1,7 @@
 // What is said of a node, and of the cluster as a whole.
+import type { MessageTotal } from "../../message-totals.ts";
 import type { Lengths } from "./queue-totals.ts";
 import type { Stats } from "./rates.ts";
-
-export type MessageTotal =
-  | "publish"
-  | "confirm"
-  | "return_unroutable"
-  | "drop_unroutable"
-  | "deliver"
-  | "deliver_no_ack"
-  | "get"
-  | "get_no_ack"
-  | "get_empty"
-  | "deliver_get"
-  | "redeliver"
-  | "ack";
 
 export type ChurnTotal =
   `${"connection" | "channel"}_${"created" | "closed"}` | `queue_${"declared" | "created" | "deleted"}`;

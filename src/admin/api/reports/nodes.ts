@@ -5,20 +5,11 @@ import { DIALECT } from "../../../connection/handshake.ts";
 import type { Address } from "../../../platform/network.ts";
 import { forEachInSlices } from "../../../platform/slices.ts";
 import { sum } from "../../../platform/sum.ts";
+import { type MessageTotal, nodeTotals } from "../../message-totals.ts";
 import type { NodeView } from "../../node-view.ts";
 import { Survey } from "../../survey.ts";
 import { selector } from "./clients.ts";
-import type {
-  ChurnTotal,
-  Level,
-  ListenerRow,
-  MessageTotal,
-  NodeRow,
-  Overview,
-  Share,
-  Vitals,
-  WriteTotal,
-} from "./node-shapes.ts";
+import type { ChurnTotal, Level, ListenerRow, NodeRow, Overview, Share, Vitals, WriteTotal } from "./node-shapes.ts";
 import { nodeTraits, overviewTraits } from "./node-traits.ts";
 import type { QueueReports } from "./queues.ts";
 import { addStats, atRest, Rates, type Totals } from "./rates.ts";
@@ -40,7 +31,7 @@ export class NodeReports {
     const { clock } = node.context;
     this.#node = node;
     this.#queues = queues;
-    this.#messages = new Rates(clock, messageTotals);
+    this.#messages = new Rates(clock, nodeTotals);
     this.#churn = new Rates(clock, churnTotals);
     this.#writes = new Rates(clock, writeTotals);
     this.#levels = new Rates(clock, levelsOf, "gauges");
@@ -186,24 +177,6 @@ function levelsOf({ memory, disk, listener, log, countOpenFiles }: NodeView): To
     fd_used: countOpenFiles(),
     sockets_used: listener.connections.size,
     io_sync_avg_time: log.stats.syncTime.recentMs ?? 0,
-  };
-}
-
-function messageTotals(counters: Counters): Totals<MessageTotal> {
-  const outgoing = Object.values(counters.deliveries);
-  return {
-    publish: counters.received,
-    confirm: counters.confirmed,
-    return_unroutable: counters.unroutableReturned,
-    drop_unroutable: counters.unroutableDropped,
-    deliver: sum(outgoing, (of) => of.consumeManualAck),
-    deliver_no_ack: sum(outgoing, (of) => of.consumeAutoAck),
-    get: sum(outgoing, (of) => of.getManualAck),
-    get_no_ack: sum(outgoing, (of) => of.getAutoAck),
-    get_empty: sum(outgoing, (of) => of.getEmpty),
-    deliver_get: sum(outgoing, (of) => of.consumeManualAck + of.consumeAutoAck + of.getManualAck + of.getAutoAck),
-    redeliver: sum(outgoing, (of) => of.redelivered),
-    ack: sum(outgoing, (of) => of.acknowledged),
   };
 }
 

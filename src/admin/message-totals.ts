@@ -1,0 +1,43 @@
+// The counts of messages under the names of RabbitMQ's `message_stats`.
+import type { Counters, DeliveryCounts } from "../broker/counters.ts";
+import type { Channel } from "../connection/channel.ts";
+import { sum } from "../platform/sum.ts";
+
+type DeliveryTotal =
+  "deliver" | "deliver_no_ack" | "get" | "get_no_ack" | "get_empty" | "deliver_get" | "redeliver" | "ack";
+export type MessageTotal = "publish" | "confirm" | "return_unroutable" | "drop_unroutable" | DeliveryTotal;
+
+export function nodeTotals(counters: Counters): Record<MessageTotal, number> {
+  return {
+    publish: counters.received,
+    confirm: counters.confirmed,
+    return_unroutable: counters.unroutableReturned,
+    drop_unroutable: counters.unroutableDropped,
+    ...deliveryTotals(Object.values(counters.deliveries)),
+  };
+}
+
+export function channelTotals({ publisher, confirms, unroutable, deliveries }: Channel): Record<MessageTotal, number> {
+  return {
+    publish: publisher.publishedCount,
+    confirm: confirms?.confirmedCount ?? 0,
+    return_unroutable: unroutable.returned,
+    drop_unroutable: unroutable.dropped,
+    ...deliveryTotals([deliveries.counts]),
+    // Direct replies are deliveries too, though of no queue.
+    deliver_get: deliveries.deliveredCount,
+  };
+}
+
+function deliveryTotals(all: readonly DeliveryCounts[]): Record<DeliveryTotal, number> {
+  return {
+    deliver: sum(all, (of) => of.consumeManualAck),
+    deliver_no_ack: sum(all, (of) => of.consumeAutoAck),
+    get: sum(all, (of) => of.getManualAck),
+    get_no_ack: sum(all, (of) => of.getAutoAck),
+    get_empty: sum(all, (of) => of.getEmpty),
+    deliver_get: sum(all, (of) => of.consumeManualAck + of.consumeAutoAck + of.getManualAck + of.getAutoAck),
+    redeliver: sum(all, (of) => of.redelivered),
+    ack: sum(all, (of) => of.acknowledged),
+  };
+}
