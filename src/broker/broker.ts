@@ -5,7 +5,7 @@ import { passwordMatches } from "../catalog/passwords.ts";
 import type { UserRecord } from "../catalog/records.ts";
 import { Budget } from "../flow/budget.ts";
 import { ChunkPool } from "../flow/chunk-pool.ts";
-import type { Pools } from "../flow/pools.ts";
+import type { Pools } from "../flow/pools/pools.ts";
 import type { Groups } from "../groups/groups.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";

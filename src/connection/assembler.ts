@@ -4,7 +4,7 @@ import { CONTENT_HEADER_PREFIX_BYTES } from "../amqp/frames.ts";
 import { methodIds } from "../amqp/methods.ts";
 import { Publication } from "../broker/publication.ts";
 import type { Cause } from "../flow/holds.ts";
-import { LARGE_BYTES } from "../flow/pools.ts";
+import { LARGE_BYTES } from "../flow/pools/pools.ts";
 import type { Frame } from "./frame-stream.ts";
 import type { UnfinishedBodies } from "./unfinished-bodies.ts";
 

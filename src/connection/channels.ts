@@ -6,7 +6,7 @@ import { methodKey } from "../amqp/methods.ts";
 import type { Publication } from "../broker/publication.ts";
 import { HELD_BY_BUDGET } from "../flow/budget.ts";
 import type { Cause } from "../flow/holds.ts";
-import { LARGE_BYTES } from "../flow/pools.ts";
+import { LARGE_BYTES } from "../flow/pools/pools.ts";
 import type { Peers } from "../peers/peers.ts";
 import { Channel } from "./channel.ts";
 import { rotate } from "./deliveries.ts";
@@ -115,7 +115,6 @@ export class Channels {
   /** What the client sent before it went, its acks above all, still counts. */
   clientGone(): void {
     const { context, caller } = this.#session;
-    for (const channel of this.all) channel.deliveries.mute();
     const end = (): void => {
       patience.cancel();
       this.release();

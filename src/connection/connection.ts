@@ -104,7 +104,10 @@ export class Connection implements FrameSink {
     await this.#reader.run();
     this.#socket.destroy();
     if (!this.#open) return;
-    const { logger, broker } = this.#context;
+    const { logger, broker, pacer } = this.#context;
+    // At once, or what the first of many lost clients held would be delivered to the others.
+    for (const { deliveries } of this.channels) deliveries.mute();
+    await pacer.turn();
     broker.counters.connectionsClosed++;
     logger.info({ connection: this.name }, this.#isClosing ? "connection closed" : "connection lost");
     this.#open.channels.clientGone();
@@ -173,6 +176,7 @@ export class Connection implements FrameSink {
     if (!this.#isClosing && this.#open) this.#tickOpen(this.#open, isPaused);
     if (this.#timeLeftMs < 0) this.drop(this.#isClosing ? undefined : "the handshake took too long");
     else if (this.#open?.pulse.isClientSilent) this.drop("missed heartbeats from client");
+    else if (this.#open?.pulse.isHostGone) this.drop("its host stopped answering while it was held");
     else if (isPaused && this.#socket.hasEnded) this.drop("the client went away while it was held");
   }
 
@@ -273,7 +277,7 @@ export class Connection implements FrameSink {
     };
     terms.caller.onDispossessed = session.fail;
     this.#send({ name: "connection.open-ok" });
-    const pulse = new Pulse(terms.heartbeatSeconds, this.#reader, this.#outbox);
+    const pulse = new Pulse(terms.heartbeatSeconds, this.#reader, this.#outbox, this.#socket);
     this.#open = { session, channels: new Channels(session), pulse };
     this.#reader.frames.maxPayloadBytes = terms.frameMax;
     this.#timeLeftMs = Number.POSITIVE_INFINITY;

@@ -1,8 +1,9 @@
 import type { Broker } from "../broker/broker.ts";
 import type { Alarms } from "../flow/alarms.ts";
 import type { HoldTotals } from "../flow/holds.ts";
-import type { Pools } from "../flow/pools.ts";
-import type { Reservations } from "../flow/reservations.ts";
+import type { Pacer } from "../flow/pacer.ts";
+import type { Pools } from "../flow/pools/pools.ts";
+import type { Reservations } from "../flow/pools/reservations.ts";
 import type { ReadScheduler } from "../flow/scheduler.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
@@ -16,6 +17,8 @@ export interface ConnectionContext {
   readonly logger: Logger;
   readonly broker: Broker;
   readonly scheduler: ReadScheduler;
+  /** For the work of ending clients, of which thousands may go at once. */
+  readonly pacer: Pacer;
   readonly pools: Pools;
   readonly reservations: Reservations;
   readonly alarms: Alarms;

@@ -1,6 +1,8 @@
 import { AmqpError } from "../amqp/errors.ts";
+
 import { type DeliveryCounters, DeliveryCounts } from "../broker/counters.ts";
-import { forSize } from "../flow/pools.ts";
+import { forSize } from "../flow/pools/pools.ts";
+
 import { type Borrower, GONE, type OrGone, type QueueClient } from "../groups/queue-client.ts";
 import type { Getter } from "../queue/dispatcher.ts";
 import type { IdSet } from "../queue/id-set.ts";
@@ -11,6 +13,7 @@ import type { Session } from "./session.ts";
 import { type Holder, Unacked } from "./unacked.ts";
 
 const MAX_CONSUMERS_PER_CHANNEL = 65_535;
+const CANCELS_PER_TURN = 64;
 
 export interface Subscription extends Pick<ConsumerOptions, "tag" | "noAck" | "terms" | "timeoutMs"> {
   /** Called when the queue has accepted it, before its first delivery. */
@@ -116,7 +119,7 @@ export class Deliveries implements ConsumerHost, Borrower {
   }
 
   revoked(queue: QueueClient, ids: IdSet, isExpired: boolean): void {
-    if (!this.unacked.revoke(queue, ids) || !isExpired) return;
+    if (!this.unacked.revoke(queue, ids) || !isExpired || this.#isClosed) return;
     const reason = `this node was out of touch with ${queue.label}, which has requeued its deliveries`;
     this.#session.fail(new AmqpError("CONNECTION_FORCED", reason));
   }
@@ -197,11 +200,18 @@ export class Deliveries implements ConsumerHost, Borrower {
   /** Ends the consumers and requeues what they hold. Resolves when the channel's acks are durable. */
   async close(): Promise<void> {
     this.mute();
+    if (this.#sources.size === 0) return;
+    const { pacer } = this.#session.context;
+    await pacer.turn();
     // First, so that these are back in their places when the next consumer's turn comes.
     this.unacked.resolve(0, true, "requeue");
-    const cancelled = [...this.consumers.keys()].map((tag) => this.cancel(tag));
     for (const queue of this.#sources) queue.borrowers.delete(this);
-    await Promise.all([...cancelled, this.synced()]);
+    const ended = [this.synced()];
+    for (const tag of [...this.consumers.keys()]) {
+      if (ended.length % CANCELS_PER_TURN === 0) await pacer.turn();
+      ended.push(this.cancel(tag));
+    }
+    await Promise.all(ended);
   }
 
   /** Resolves when the channel's acks are durable. */

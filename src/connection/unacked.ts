@@ -1,5 +1,5 @@
 import { AmqpError } from "../amqp/errors.ts";
-import type { Pool } from "../flow/pool.ts";
+import type { Pool } from "../flow/pools/pool.ts";
 import type { QueueClient } from "../groups/queue-client.ts";
 import { assert } from "../platform/assert.ts";
 import type { Verdict } from "../queue/attachment.ts";

@@ -1,7 +1,7 @@
 import { AmqpError, type ReplySymbol } from "../amqp/errors.ts";
 import type { Cause } from "../flow/holds.ts";
-import { HELD_BY_LARGE_MESSAGES, type ReservationPool, type Reservations } from "../flow/reservations.ts";
-import { HELD_BY_STAGING, type StagingPool } from "../flow/staging-pool.ts";
+import { HELD_BY_LARGE_MESSAGES, type ReservationPool, type Reservations } from "../flow/pools/reservations.ts";
+import { HELD_BY_STAGING, type StagingPool } from "../flow/pools/staging-pool.ts";
 
 /** While others wait for its room, a connection must send this much in this time. */
 const PROGRESS_BYTES = 64 * 1024;

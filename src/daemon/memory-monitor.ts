@@ -1,5 +1,5 @@
 import type { Alarms } from "../flow/alarms.ts";
-import type { Pools } from "../flow/pools.ts";
+import type { Pools } from "../flow/pools/pools.ts";
 import { Watermark } from "../flow/watermark.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { MemoryProbe } from "../platform/memory.ts";

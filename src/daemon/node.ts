@@ -7,9 +7,10 @@ import { Listener } from "../connection/listener.ts";
 import { Alarms, type Resource } from "../flow/alarms.ts";
 import { REVIEW_PERIOD_MS } from "../flow/budget.ts";
 import { HoldTotals } from "../flow/holds.ts";
+import { Pacer } from "../flow/pacer.ts";
 import { poolSizes } from "../flow/pool-sizes.ts";
-import { Pools } from "../flow/pools.ts";
-import { Reservations } from "../flow/reservations.ts";
+import { Pools } from "../flow/pools/pools.ts";
+import { Reservations } from "../flow/pools/reservations.ts";
 import { ReadScheduler } from "../flow/scheduler.ts";
 import { Groups } from "../groups/groups.ts";
 import { StoredGroups } from "../groups/stored-groups.ts";
@@ -106,6 +107,7 @@ export class Node implements NodeView {
       broker: this.broker,
       alarms,
       scheduler: new ReadScheduler(clock, this.broker.budget),
+      pacer: new Pacer(clock),
       pools,
       reservations: new Reservations(this.broker.budget, pools.arriving),
       connectionHolds: new HoldTotals(clock),

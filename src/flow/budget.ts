@@ -1,6 +1,6 @@
 import { broken } from "../platform/assert.ts";
 import type { Cause } from "./holds.ts";
-import type { Pool } from "./pool.ts";
+import type { Pool } from "./pools/pool.ts";
 import { Signal } from "./signal.ts";
 
 /** Bytes that were under way at one review and still are at the next are stuck. */

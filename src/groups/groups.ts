@@ -5,7 +5,7 @@ import type { Outcome } from "../catalog/outcome.ts";
 import type { QueueRecord } from "../catalog/records.ts";
 import type { Alarms } from "../flow/alarms.ts";
 import type { HoldTotals } from "../flow/holds.ts";
-import type { Pools } from "../flow/pools.ts";
+import type { Pools } from "../flow/pools/pools.ts";
 import type { Tenant } from "../log/compactor.ts";
 import type { Log } from "../log/log.ts";
 import type { Calls } from "../peers/calls.ts";

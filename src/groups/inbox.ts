@@ -1,6 +1,6 @@
-import type { FairPool } from "../flow/fair-pool.ts";
 import { Fifo } from "../flow/fifo.ts";
-import { forSize } from "../flow/pools.ts";
+import type { FairPool } from "../flow/pools/fair-pool.ts";
+import { forSize } from "../flow/pools/pools.ts";
 import type { Consumer } from "../queue/consumers.ts";
 import { IdRanges } from "../queue/id-ranges.ts";
 import type { IdSet } from "../queue/id-set.ts";

@@ -1,5 +1,5 @@
 import type { Alarms } from "../flow/alarms.ts";
-import type { Pools } from "../flow/pools.ts";
+import type { Pools } from "../flow/pools/pools.ts";
 import type { Log } from "../log/log.ts";
 import { Calls } from "../peers/calls.ts";
 import type { Link } from "../peers/link.ts";

@@ -1,6 +1,6 @@
-import type { FairPool } from "../flow/fair-pool.ts";
-import type { Pool } from "../flow/pool.ts";
-import { type BySize, MEDIUM_BYTES, type Pools } from "../flow/pools.ts";
+import type { FairPool } from "../flow/pools/fair-pool.ts";
+import type { Pool } from "../flow/pools/pool.ts";
+import { type BySize, MEDIUM_BYTES, type Pools } from "../flow/pools/pools.ts";
 import type { Clock, Timer } from "../platform/clock.ts";
 
 /** What every consumer has, whatever the others do. */

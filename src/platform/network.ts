@@ -25,6 +25,8 @@ export interface Socket {
   read(): Buffer | undefined;
   /** Calls `sent` once the kernel has the bytes, or the socket has failed. */
   write(chunks: readonly Buffer[], sent: () => void): void;
+  /** Whether the peer's host no longer acknowledges what is sent to it. */
+  isUnanswered?(): Promise<boolean>;
   /** Sends what was written, then the end of the stream. */
   end(): void;
   destroy(): void;

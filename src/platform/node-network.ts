@@ -14,6 +14,7 @@ import {
   WrongSecret,
 } from "./network.ts";
 import { Resolver } from "./resolver.ts";
+import { isUnanswered } from "./tcp-table.ts";
 import { certificateOf, type TlsTerms } from "./tls.ts";
 
 const KEEPALIVE_IDLE_MS = 30_000;
@@ -190,6 +191,10 @@ class NodeSocket implements Socket {
     if (last > 0) this.#socket.uncork();
   }
 
+  isUnanswered(): Promise<boolean> {
+    return isUnanswered(this.local, this.remote);
+  }
+
   end(): void {
     this.#socket.end();
   }
@@ -246,6 +251,10 @@ class TlsSocket implements Socket {
   write(chunks: readonly Buffer[], sent: () => void): void {
     assert(this.#secure, "the client speaks first");
     this.#secure.write(chunks, sent);
+  }
+
+  isUnanswered(): Promise<boolean> {
+    return isUnanswered(this.local, this.remote);
   }
 
   end(): void {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { Pool } from "../../src/flow/pool.ts";
-import { ReservationPool, Reservations } from "../../src/flow/reservations.ts";
+import { Pool } from "../../src/flow/pools/pool.ts";
+import { ReservationPool, Reservations } from "../../src/flow/pools/reservations.ts";
 import { budgetOf } from "./support.ts";
 
 const BUDGET_BYTES = 100;

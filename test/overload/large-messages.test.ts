@@ -1,22 +1,12 @@
 import { expect, test } from "vitest";
 import { spawnBroker, startBroker } from "../support/broker.ts";
 import { declare, drain, drainNumbers, numbered, numberOf, publish, range, readyCount } from "../support/clients.ts";
-import { bodyFrame, headerFrame, methodFrame } from "../support/frames.ts";
 import { Arrivals, eventually } from "../support/waiting.ts";
+import { framesOf, MiB } from "./support.ts";
 
-const MiB = 1024 * 1024;
-const FRAME_BYTES = 64 * 1024;
 const RESERVED = "weir_reserved_bytes";
 /** Each pool for large messages then has 1 MiB. */
 const SMALL_BUDGET = { "flow.budget": 64 * 1024 };
-
-/** The frames of a transient message to `q`. */
-function framesOf(body, channel = 1) {
-  const parts = range(0, body.length / FRAME_BYTES - 1).map((i) =>
-    bodyFrame(channel, body.subarray(i * FRAME_BYTES, (i + 1) * FRAME_BYTES)),
-  );
-  return [methodFrame(channel, "basic.publish", { routingKey: "q" }), headerFrame(channel, body.length), ...parts];
-}
 
 test("a client that stops in mid-message stalls nobody, and is closed only when others need its room", async () => {
   const broker = await startBroker(SMALL_BUDGET, { clockRate: 5 });

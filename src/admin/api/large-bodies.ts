@@ -1,8 +1,8 @@
 import type { FastifyReply, FastifyRequest, RouteShorthandOptionsWithHandler } from "fastify";
 import type { Budget } from "../../flow/budget.ts";
-import type { Pool } from "../../flow/pool.ts";
-import { LARGE_BYTES } from "../../flow/pools.ts";
-import { ReservationPool } from "../../flow/reservations.ts";
+import type { Pool } from "../../flow/pools/pool.ts";
+import { LARGE_BYTES } from "../../flow/pools/pools.ts";
+import { ReservationPool } from "../../flow/pools/reservations.ts";
 import { whenOver } from "../http/replies.ts";
 
 type Handler = (request: FastifyRequest, reply: FastifyReply) => Promise<unknown>;

@@ -1,8 +1,8 @@
 // Follows each hold down the chain to whatever is at its end, and says so in a sentence. No I/O.
 
 import { HELD_BY_BUDGET, REVIEW_PERIOD_MS } from "../../flow/budget.ts";
-import { HELD_BY_LARGE_MESSAGES } from "../../flow/reservations.ts";
-import { HELD_BY_STAGING } from "../../flow/staging-pool.ts";
+import { HELD_BY_LARGE_MESSAGES } from "../../flow/pools/reservations.ts";
+import { HELD_BY_STAGING } from "../../flow/pools/staging-pool.ts";
 import { sum } from "../../platform/sum.ts";
 import { ADVICE } from "./advice.ts";
 import type { Finding, FindingCause, FlowNode, FlowQueue, Picture, Place } from "./body.ts";

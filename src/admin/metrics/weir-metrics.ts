@@ -1,7 +1,7 @@
 // What RabbitMQ does not tell: who is held, by what and for how long, and how the log is doing.
 
 import { GATES, type HoldTotals } from "../../flow/holds.ts";
-import type { Pool } from "../../flow/pool.ts";
+import type { Pool } from "../../flow/pools/pool.ts";
 import { sum } from "../../platform/sum.ts";
 import type { NodeView } from "../node-view.ts";
 import type { Labels, MetricSet } from "./metric-set.ts";

@@ -1,5 +1,5 @@
-import type { Budget } from "./budget.ts";
-import type { Cause } from "./holds.ts";
+import type { Budget } from "../budget.ts";
+import type { Cause } from "../holds.ts";
 import type { Pool } from "./pool.ts";
 import { type BySize, forSize } from "./pools.ts";
 

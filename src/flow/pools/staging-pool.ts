@@ -1,4 +1,4 @@
-import type { Cause } from "./holds.ts";
+import type { Cause } from "../holds.ts";
 import { OwnedPool } from "./pool.ts";
 
 /** What an owner may have whatever the others do, so that small transactions never wait for large ones. */

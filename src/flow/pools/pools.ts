@@ -1,6 +1,6 @@
+import type { PoolName, PoolSizes } from "../pool-sizes.ts";
 import { FairPool } from "./fair-pool.ts";
 import { Pool } from "./pool.ts";
-import type { PoolName, PoolSizes } from "./pool-sizes.ts";
 import { StagingPool } from "./staging-pool.ts";
 
 /** A body above this size needs room of its own, on its way in and on its way out. */
