@@ -88,8 +88,7 @@ export class Assembler {
     this.#expects = "body";
     if (this.#bodyBytes === 0) this.#finish();
     else if (this.#isTooLarge) this.#refuse();
-    else if (!this.#bodies.first) this.#bodies.first = this;
-    else this.#stage(end - start + (this.#bodyBytes > LARGE_BYTES ? 0 : this.#bodyBytes));
+    else this.#begin(end - start + (this.#bodyBytes > LARGE_BYTES ? 0 : this.#bodyBytes));
   }
 
   bodyFrame({ bytes, start, end }: Frame): void {
@@ -126,6 +125,12 @@ export class Assembler {
 
   get #isTooLarge(): boolean {
     return this.#bodyBytes > this.#bodies.maxMessageBytes;
+  }
+
+  #begin(bytes: number): void {
+    this.#bodies.first ??= this;
+    if (this.#bodies.first === this) this.#bodies.firstBytes = bytes;
+    else this.#stage(bytes);
   }
 
   #allocate(): Buffer {

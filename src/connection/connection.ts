@@ -27,6 +27,8 @@ const CLOSE_OK: number = methodKey("connection.close-ok");
 const FAREWELL_MS = 3000;
 /** A hold this long makes us probe whether the client is still there. */
 const PAUSED_AFTER_MS = 1000;
+/** A connection that has no more than this in its read buffers is never closed for them. */
+const OWN_READ_BYTES = 32 * 1024;
 const HELD_BY_CENSUS: Cause = { gate: "lease", account: "the other nodes, which are counting their connections" };
 
 interface Open {
@@ -51,8 +53,10 @@ export class Connection implements FrameSink {
   #open: Open | undefined;
   #isBeingCounted = false;
   #isClosing = false;
+  #hasEnded = false;
   #isToldBlocked = false;
   #timeLeftMs: number;
+  #countedReadBytes = 0;
 
   constructor(context: ConnectionContext, socket: Socket, serial: number) {
     this.serial = serial;
@@ -103,6 +107,8 @@ export class Connection implements FrameSink {
   async run(): Promise<void> {
     await this.#reader.run();
     this.#socket.destroy();
+    this.#hasEnded = true;
+    this.#countReadBuffers();
     if (!this.#open) return;
     const { logger, broker, pacer } = this.#context;
     // At once, or what the first of many lost clients held would be delivered to the others.
@@ -171,6 +177,8 @@ export class Connection implements FrameSink {
   }
 
   tick(): void {
+    if (this.#hasEnded) return;
+    this.#countReadBuffers();
     const isPaused = this.holds.currentMs >= PAUSED_AFTER_MS;
     this.#timeLeftMs -= TICK_MS;
     if (!this.#isClosing && this.#open) this.#tickOpen(this.#open, isPaused);
@@ -208,10 +216,22 @@ export class Connection implements FrameSink {
     if (!this.holds.current) channels.age(TICK_MS);
     const tooSlow = this.#reader.isListening ? session.bodies.waited(TICK_MS, this.receivedBytes) : undefined;
     if (tooSlow) this.close(tooSlow);
+    if (this.#countedReadBytes > OWN_READ_BYTES && this.#context.pools.mustShedReaders) {
+      this.close(new AmqpError("RESOURCE_ERROR", "this node has no memory left for what so many publishers have sent"));
+      this.#countReadBuffers();
+    }
     const timeoutMs = this.#context.settings.consumer_timeout;
     if (this.#outbox.obstructedMs(TICK_MS) > timeoutMs && timeoutMs > 0) {
       this.drop("it left a large message unread for longer than consumer_timeout, while others waited for its room");
     }
+  }
+
+  /** At each tick, which costs a message nothing. A connection that is closing is about to free its buffers. */
+  #countReadBuffers(): void {
+    const isReading = !this.#hasEnded && !this.#isClosing;
+    const bytes = isReading ? this.#reader.bufferedBytes + (this.session?.bodies.firstBytes ?? 0) : 0;
+    this.#context.pools.readBuffers.add(bytes - this.#countedReadBytes);
+    this.#countedReadBytes = bytes;
   }
 
   #takeForChannel(frame: Frame): void {

@@ -31,6 +31,12 @@ export class FrameStream implements Frame {
     this.maxPayloadBytes = maxPayloadBytes;
   }
 
+  /** The memory that it keeps alive. */
+  get heldBytes(): number {
+    const joined = this.#partial?.bytes ?? (this.bytes === this.#chunk ? NOTHING : this.bytes);
+    return this.#chunk.length + joined.length;
+  }
+
   /** Only once `advance` has answered false. */
   feed(chunk: Buffer): void {
     this.#chunk = chunk;

@@ -55,6 +55,11 @@ export class Reader implements Contender {
     return !this.#isAtFrame && !this.#socket.isReadable;
   }
 
+  /** What has been read from the kernel and not yet handled. */
+  get bufferedBytes(): number {
+    return this.frames.heldBytes + (this.#socket.bufferedBytes ?? 0);
+  }
+
   /** A gate may have opened. */
   readonly wake = (): void => {
     if (!this.#isInLine) this.#change.notify();

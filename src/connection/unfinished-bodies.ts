@@ -15,6 +15,8 @@ export class UnfinishedBodies {
   readonly maxMessageBytes: number;
   /** The channel whose message is the connection's own. */
   first: object | undefined;
+  /** What that message takes beyond its reservation. It counts with the connection's read buffers. */
+  firstBytes = 0;
   /** While a transaction commits, it is not the client that keeps its room. */
   commitCount = 0;
   readonly #reservations: Reservations;
@@ -54,6 +56,7 @@ export class UnfinishedBodies {
   endFirst(): void {
     const reservation = this.#reservation;
     this.first = undefined;
+    this.firstBytes = 0;
     this.#reservation = undefined;
     reservation?.pool.release(reservation.bytes);
   }

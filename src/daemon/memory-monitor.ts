@@ -7,6 +7,8 @@ import type { Settings } from "../settings/schema.ts";
 
 /** V8 ends the process at its heap limit, whatever the watermark is, and a restart takes more heap than running. */
 const MAX_HEAP_SHARE = 0.6;
+/** Of all the memory that there is. */
+const CRITICAL_SHARE = 0.75;
 /** Collections take at most about a tenth of the time. */
 const REST_PER_COLLECTION = 10;
 const REST_IN_ALARM_MS = 1000;
@@ -26,6 +28,7 @@ export interface MemoryMonitorOptions {
   readonly alarms: Alarms;
   readonly pools: Pools;
   readonly limitBytes: number;
+  readonly totalBytes: number;
   readonly dropCache: () => void;
 }
 
@@ -51,16 +54,25 @@ export class MemoryMonitor {
   }
 
   check(): void {
-    const { clock, probe, alarms, dropCache } = this.#options;
+    const { clock, probe, alarms, pools, dropCache } = this.#options;
     const beganMs = clock.nowMs();
-    if ((this.#pressure() <= 1 && !this.#watermark.isRaised) || beganMs < this.#restUntilMs) return;
+    const isCalm = this.#pressure() <= 1 && !this.#watermark.isRaised && !this.#isCritical;
+    if (isCalm) pools.isMemoryCritical = false;
+    if (isCalm || beganMs < this.#restUntilMs) return;
     dropCache();
     probe.collectGarbage();
     const nowMs = clock.nowMs();
     this.#watermark.observe(this.#pressure(), nowMs);
+    pools.isMemoryCritical = this.#isCritical;
     const { isRaised } = this.#watermark;
     this.#restUntilMs = nowMs + Math.max(REST_PER_COLLECTION * (nowMs - beganMs), isRaised ? REST_IN_ALARM_MS : 0);
     alarms.set("memory", isRaised);
+  }
+
+  get #isCritical(): boolean {
+    const { pools, totalBytes } = this.#options;
+    const criticalBytes = Math.max(this.limitBytes, CRITICAL_SHARE * totalBytes);
+    return this.bytes + pools.awaitingPublishersBytes > criticalBytes;
   }
 
   #pressure(): number {

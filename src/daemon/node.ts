@@ -116,8 +116,10 @@ export class Node implements NodeView {
     const maxConnections = Math.min(settings.connection_max, Math.max(1, maxOpenFiles - RESERVED_FILES));
     this.listener = new Listener(this.context, maxConnections);
     this.#compactor = new Compactor(log, (group) => groups.tenantOf(group));
-    this.memory = new MemoryMonitor({ probe, clock, alarms, pools, limitBytes, dropCache: () => log.cache.clear() });
-    const relativeDiskBytes = Math.floor(totalMemoryBytes(settings, probe) * settings["disk_free_limit.relative"]);
+    const totalBytes = totalMemoryBytes(settings, probe);
+    const dropCache = (): void => log.cache.clear();
+    this.memory = new MemoryMonitor({ probe, clock, alarms, pools, limitBytes, totalBytes, dropCache });
+    const relativeDiskBytes = Math.floor(totalBytes * settings["disk_free_limit.relative"]);
     const diskLimitBytes = Math.max(settings["disk_free_limit.absolute"], relativeDiskBytes);
     this.disk = new DiskMonitor(log, this.#compactor, alarms, diskLimitBytes, () => groups.queues.snapshotBytes);
     alarms.onChange((node, resource, isRaised) => this.#logAlarm(node, resource, isRaised));

@@ -4,18 +4,20 @@ const MIN_WATERMARK_BYTES = 64 * MIB;
 
 /**
  * Each pool's share of the memory watermark, and the size beyond which more would be of no use. The shares add up to
- * three quarters, which leaves the rest to the process, its definitions and its connections.
+ * less than 1.
  */
 const POOLS = {
   /** Message bodies. `storage.cache_size` bounds it too. */
   cache: [0.12, Number.POSITIVE_INFINITY],
   /** Bodies that are being read from the log. */
   diskReads: [0.1, 128 * MIB],
-  /** Publishes on their way to queues that do not answer. `flow.budget` bounds this and the next three as well. */
+  /** Publishes on their way to queues that do not answer. `flow.budget` bounds this, `arriving…` and `uploads` too. */
   stuck: [0.04, Number.POSITIVE_INFINITY],
   /** Large messages that have begun to arrive. */
   arrivingMedium: [0.02, Number.POSITIVE_INFINITY],
   arrivingHuge: [0.04, Number.POSITIVE_INFINITY],
+  /** What has been read from sockets and not yet handled. */
+  readBuffers: [0.2, Number.POSITIVE_INFINITY],
   /** Large bodies of HTTP requests. */
   uploads: [0.01, Number.POSITIVE_INFINITY],
   /** Open transactions, and unfinished messages beyond the first of each connection. */

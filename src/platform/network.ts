@@ -18,6 +18,8 @@ export interface Socket {
   readonly encryption?: { readonly protocol: string; readonly cipher: string };
   /** Whether `read` has something to give. */
   readonly isReadable: boolean;
+  /** How much `read` has to give, if that is kept in this process. */
+  readonly bufferedBytes?: number;
   /** Whether `read` will never give anything again. */
   readonly hasEnded: boolean;
   /** Calls `listener` whenever `isReadable` or `hasEnded` may have become true. */

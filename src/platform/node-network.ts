@@ -167,6 +167,10 @@ class NodeSocket implements Socket {
     return this.#socket.readableLength > 0 && !this.#socket.destroyed;
   }
 
+  get bufferedBytes(): number {
+    return this.#socket.readableLength;
+  }
+
   get hasEnded(): boolean {
     return this.#socket.readableEnded || this.#socket.destroyed;
   }
@@ -223,6 +227,10 @@ class TlsSocket implements Socket {
 
   get isReadable(): boolean {
     return this.#secure?.isReadable ?? false;
+  }
+
+  get bufferedBytes(): number {
+    return this.#secure?.bufferedBytes ?? 0;
   }
 
   get hasEnded(): boolean {

@@ -4,8 +4,8 @@ import { sum } from "../../src/platform/sum.ts";
 
 const MiB = 1024 * 1024;
 
-test.each([64, 153, 307, 5000, 100_000])("under a watermark of %i MiB the pools leave a quarter of it", (mib) => {
-  expect(sum(Object.values(poolSizes(mib * MiB)), (bytes) => bytes)).toBeLessThanOrEqual(0.75 * mib * MiB);
+test.each([64, 153, 307, 5000, 100_000])("under a watermark of %i MiB the pools together stay below it", (mib) => {
+  expect(sum(Object.values(poolSizes(mib * MiB)), (bytes) => bytes)).toBeLessThan(mib * MiB);
 });
 
 test("a watermark of 0, which blocks publishers, leaves consumers their pools", () => {

@@ -36,6 +36,7 @@ test.each(["basic.consume", "basic.get"])(
     await eventually(async () => expect(await readyCount(channel, "q")).toBeLessThan(4));
     expect(await standstill(() => readyCount(channel, "q"), await bystander(broker))).toBe(3);
     expect(await usedBytes(broker, "leaving_huge")).toBeLessThan(9 * MiB);
+    await broker.untilMetric("weir_pool_waiting_queues", 1, { pool: "leaving_huge" });
 
     for (const { socket } of clients) socket.resume();
     const got = () => clients.flatMap(({ inbox }) => inbox.items.filter(({ body }) => body).map(numberOf));

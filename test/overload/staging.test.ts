@@ -120,3 +120,23 @@ test("what waits behind the slow methods of many connections shares one pool", a
   await eventually(async () => expect(await readyCount(channel, "q")).toBe(2000));
   await untilEmpty(broker, "mailboxes");
 });
+
+test("read buffers keep no alarm up, and cost their connections only when memory is about to run out", async () => {
+  const { broker, channel } = await smallBroker();
+  const limitBytes = await broker.metric("weir_pool_limit_bytes", { pool: "read_buffers" });
+  const clients = await Promise.all(range(1, 120).map(() => broker.raw()));
+  const unfinished = Buffer.concat(framesOf(Buffer.alloc(128 * KiB)).slice(0, -1));
+  for (const client of clients) client.write(unfinished);
+  await untilUsed(broker, "read_buffers", clients.length * 128 * KiB);
+  broker.memory.usedBytes = 70 * MiB;
+  await eventually(async () => expect(await broker.metric("weir_memory_used_bytes")).toBeGreaterThan(0));
+  await publish(channel, "q", [1]);
+  const closes = () => clients.flatMap((client) => client.received("connection.close"));
+  expect([await broker.metric("rabbitmq_alarms_memory_used_watermark"), closes()]).toEqual([0, []]);
+
+  broker.memory.usedBytes = 800_000_000;
+  await eventually(async () => expect(await usedBytes(broker, "read_buffers")).toBeLessThan(limitBytes));
+  await eventually(() => expect(closes()[0]).toMatchObject({ replyCode: 506 }));
+  expect(closes().length).toBeLessThan(clients.length / 4);
+  expect(await readyCount(channel, "q")).toBe(1);
+});

@@ -59,8 +59,9 @@ function addFlow(metrics: MetricSet, { context, broker, queueHolds, memory }: No
   metrics.gauge("weir_reserved_bytes", "Large messages that have begun to arrive", [], () =>
     sum(context.reservations.pools, (pool) => pool.usedBytes),
   );
+  const labelsOf = ({ name }: Pool): Labels => ({ pool: name.replace(/[A-Z]/, "_$&").toLowerCase() });
   const ofPools = (read: (pool: Pool) => number) => (): [Labels, number][] =>
-    context.pools.all.map((pool) => [{ pool: pool.name.replace(/[A-Z]/, "_$&").toLowerCase() }, read(pool)]);
+    context.pools.all.map((pool) => [labelsOf(pool), read(pool)]);
   metrics.gauge(
     "weir_pool_used_bytes",
     "Memory that waits, by its pool",
@@ -72,6 +73,9 @@ function addFlow(metrics: MetricSet, { context, broker, queueHolds, memory }: No
     "The size of each pool",
     ["pool"],
     ofPools((pool) => pool.limitBytes),
+  );
+  metrics.gauge("weir_pool_waiting_queues", "Queues whose next large message waits for room", ["pool"], () =>
+    context.pools.leaving.map((pool) => [labelsOf(pool), pool.waitingCount]),
   );
   metrics.counter("weir_messages_dropped_total", "Messages that a rule has removed for good", ["reason"], () =>
     byLabel("reason", counters.dropped),

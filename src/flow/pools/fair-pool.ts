@@ -19,6 +19,10 @@ export class FairPool extends OwnedPool {
   /** In the order in which they first asked. */
   readonly #line = new Map<object, Waiting>();
 
+  get waitingCount(): number {
+    return this.#line.size;
+  }
+
   get isContended(): boolean {
     return this.#line.size > 0;
   }

@@ -1,3 +1,4 @@
+import { sum } from "../../platform/sum.ts";
 import type { PoolName, PoolSizes } from "../pool-sizes.ts";
 import { FairPool } from "./fair-pool.ts";
 import { Pool } from "./pool.ts";
@@ -21,6 +22,7 @@ export class Pools {
   readonly all: Pool[] = [];
   readonly stuck: Pool;
   readonly arriving: BySize<Pool>;
+  readonly readBuffers: Pool;
   readonly uploads: Pool;
   readonly staged: StagingPool;
   readonly mailboxes: Pool;
@@ -30,6 +32,8 @@ export class Pools {
   readonly unacked: Pool;
   readonly windows: Pool;
   readonly inboxes: BySize<FairPool>;
+  /** Whether the process is close to being killed for its memory. */
+  isMemoryCritical = false;
 
   constructor(sizes: PoolSizes, budgetBytes: number) {
     const make = <P extends Pool>(
@@ -44,6 +48,7 @@ export class Pools {
     const inbound = (name: PoolName): Pool => make(Pool, name, MAX_BUDGETS * budgetBytes);
     this.stuck = inbound("stuck");
     this.arriving = [inbound("arrivingMedium"), inbound("arrivingHuge")];
+    this.readBuffers = make(Pool, "readBuffers");
     this.uploads = inbound("uploads");
     this.staged = make(StagingPool, "staged");
     this.mailboxes = make(Pool, "mailboxes");
@@ -57,7 +62,15 @@ export class Pools {
 
   /** What only further frames from publishers can release. An alarm stops those, so it must not count this. */
   get awaitingPublishersBytes(): number {
-    return this.staged.usedBytes + this.arriving[0].usedBytes + this.arriving[1].usedBytes;
+    return sum([this.readBuffers, this.staged, ...this.arriving], (pool) => pool.usedBytes);
+  }
+
+  /**
+   * Node reads up to 64 KiB from a socket before anyone asks, so holding a connection cannot free its buffers. Closing
+   * it can, which is the last resort.
+   */
+  get mustShedReaders(): boolean {
+    return this.isMemoryCritical && this.readBuffers.isFull;
   }
 
   review(): void {
