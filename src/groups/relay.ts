@@ -21,6 +21,7 @@ import { withEntries } from "./raft-post.ts";
 import { RemoteLeader } from "./remote-leader.ts";
 import { SNAPSHOT_STEP } from "./snapshot-receiver.ts";
 import type { Steward } from "./steward.ts";
+import { Sweeps } from "./sweeps.ts";
 import { WindowPool } from "./window.ts";
 
 /** Past this, early Raft messages are dropped. The rest are one for each queue and office. */
@@ -42,12 +43,14 @@ export class Relay implements PeerListener, Post {
   readonly #parts: Parts;
   readonly #sessions = new Map<MemberId, PeerSession>();
   readonly #windows: WindowPool;
+  readonly #sweeps: Sweeps;
   #lastQueueId = 0;
 
   constructor(self: MemberId, log: Log, parts: Parts, pools: Pools) {
     this.#log = log;
     this.#parts = parts;
     this.#windows = new WindowPool(log.options.clock, pools);
+    this.#sweeps = new Sweeps(log.options.clock);
     this.calls = new Calls(self, (member) => this.#sessions.get(member)?.link);
     this.calls.serve(
       SNAPSHOT_STEP,
@@ -87,7 +90,7 @@ export class Relay implements PeerListener, Post {
       const { early } = session;
       if (!early.some(({ packet }) => packet.group <= this.#parts.queues.lastId)) continue;
       session.early = [];
-      for (const { packet, blobs } of early) this.#route(session, packet, blobs);
+      session.link.putBack(early.map(({ packet, blobs }) => this.#route.bind(this, session, packet, blobs)));
     }
   }
 
@@ -98,8 +101,8 @@ export class Relay implements PeerListener, Post {
       office && session.send({ kind: "leading", group, office });
     this.#sessions.set(peer.member, session);
     announce(CATALOG_GROUP, catalogReplica.group.office);
-    for (const [id, { office }] of queues.replicas) announce(id, office);
-    for (const group of this.#groups()) group.linkChanged(peer.member, true);
+    this.#sweeps.add(queues.replicas.values(), ({ record, office }) => announce(record.id, office));
+    this.#tellGroups((group) => group.linkChanged(peer.member, true));
   }
 
   unlinked({ member }: Peer): void {
@@ -107,12 +110,12 @@ export class Relay implements PeerListener, Post {
     this.#sessions.delete(member);
     this.calls.unlinked(member);
     this.#parts.queues.unlinked(member);
-    for (const group of this.#groups()) group.linkChanged(member, false);
+    this.#tellGroups((group) => group.linkChanged(member, false));
   }
 
   down({ member }: Peer): void {
     this.#parts.queues.down(member);
-    for (const group of this.#groups()) group.memberDown(member);
+    this.#tellGroups((group) => group.memberDown(member));
     this.#parts.steward.tend();
   }
 
@@ -197,11 +200,12 @@ export class Relay implements PeerListener, Post {
     return id === CATALOG_GROUP ? catalogReplica.group : queues.replicas.get(id)?.group;
   }
 
-  /** Those that have to do with other nodes. */
-  *#groups(): Generator<Group> {
-    yield this.#parts.catalogReplica.group;
-    for (const { record, group } of this.#parts.queues.replicas.values()) {
-      if (group && record.type === "quorum") yield group;
-    }
+  /** Those that have to do with other nodes. Raft is safe however late it hears of a link, and each hears in order. */
+  #tellGroups(tell: (group: Group) => void): void {
+    const { catalogReplica, queues } = this.#parts;
+    tell(catalogReplica.group);
+    this.#sweeps.add(queues.replicas.values(), ({ record, group }) => {
+      if (group && record.type === "quorum") tell(group);
+    });
   }
 }

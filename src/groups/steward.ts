@@ -13,6 +13,8 @@ import { changesTowards } from "./reshape.ts";
 const MAX_CLAIMS_MS = 10_000;
 /** A node that is cut off for this long has closed its connections, and so its transient queues are over. */
 const TRANSIENT_QUEUES_END_MS = 7000;
+/** In one turn of the event loop. */
+const MAX_HANDOVERS = 500;
 
 export interface StewardOptions {
   readonly self: MemberId;
@@ -65,15 +67,17 @@ export class Steward {
     if (catalogReplica.group.office && nodes.length > 0) this.#reshape(catalogReplica.group, nodes, 0);
   }
 
-  /** Answers whether this node still leads a group that another could take over. */
+  /** Hands over the next groups. Returns whether this node still leads one that another could take over. */
   handOverAll(): boolean {
     const { queues, catalogReplica } = this.#options;
     let isBusy = false;
+    let handovers = 0;
     for (const group of [catalogReplica.group, ...[...queues.replicas.values()].map(({ group }) => group)]) {
       const successor = group?.raft.role === "leader" ? this.#successorIn(group) : undefined;
       if (successor === undefined) continue;
-      group?.handOver(successor);
       isBusy = true;
+      if (group?.office && ++handovers > MAX_HANDOVERS) break;
+      group?.handOver(successor);
     }
     return isBusy;
   }

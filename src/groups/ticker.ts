@@ -1,4 +1,5 @@
 import type { Clock, Timer } from "../platform/clock.ts";
+import { Sweeps } from "./sweeps.ts";
 
 export const RAFT_TICK_MS = 50;
 
@@ -10,10 +11,12 @@ export interface Ticked {
 export class Ticker {
   readonly #clock: Clock;
   readonly #awake = new Set<Ticked>();
+  readonly #sweeps: Sweeps;
   #timer: Timer | undefined;
 
   constructor(clock: Clock) {
     this.#clock = clock;
+    this.#sweeps = new Sweeps(clock);
   }
 
   get awakeCount(): number {
@@ -31,6 +34,6 @@ export class Ticker {
   }
 
   #tick(): void {
-    for (const group of this.#awake) group.tick();
+    if (this.#sweeps.isIdle) this.#sweeps.add(this.#awake.values(), (group) => group.tick());
   }
 }

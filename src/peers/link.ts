@@ -12,6 +12,8 @@ const BULK = 1;
 const MAX_BULK_PIECE_BYTES = 256 * 1024;
 /** With this much waiting, those who can produce their packets later do. */
 const FULL_BYTES = 1024 * 1024;
+/** After this many packets the event loop gets a turn. A failover brings several for each queue, all at once. */
+const PACKETS_PER_TURN = 250;
 
 export interface LinkListener {
   readonly urgent: PacketListener;
@@ -25,15 +27,18 @@ export interface LinkListener {
 /** One connection between two nodes. Bulk packets arrive in order, and urgent ones overtake them. */
 export class Link {
   listener: LinkListener;
-  /** Set by every read, for the failure detector to look at and clear. */
+  /** Set by every read and every packet, for the failure detector to look at and clear. */
   hasHeard = false;
   readonly #socket: Socket;
   readonly #flushSoon: Gather;
   readonly #urgent: Buffer[] = [];
   readonly #bulk = new Fifo<Buffer>();
-  readonly #arrived: (() => void)[] = [];
+  readonly #resumeSoon: Gather;
   readonly #lanes: readonly PacketStream[];
   readonly #header: Buffer = Buffer.alloc(PIECE_HEADER_BYTES);
+  /** Each hands a packet to the listener. The socket is not read while any wait. */
+  #arrived = new Fifo<() => void>();
+  #packetsUntilPause = PACKETS_PER_TURN;
   #headerBytes = 0;
   #pieceLeftBytes = 0;
   #bulkBytes = 0;
@@ -47,6 +52,10 @@ export class Link {
     this.#socket = socket;
     this.listener = listener;
     this.#flushSoon = Gather.untilLoopTurns(clock, () => this.#flush());
+    this.#resumeSoon = Gather.untilLoopTurns(clock, () => {
+      this.#packetsUntilPause = PACKETS_PER_TURN;
+      this.#read();
+    });
     this.#lanes = (["urgent", "bulk"] as const).map(
       (lane) => new PacketStream((head, blobs) => this.#arrived.push(() => this.listener[lane](head, blobs))),
     );
@@ -74,6 +83,14 @@ export class Link {
     this.#flushSoon.request();
   }
 
+  /** Takes back the handling of packets that came too early. They run soon, in order, and before any later packet. */
+  putBack(deliveries: readonly (() => void)[]): void {
+    const later = this.#arrived;
+    this.#arrived = new Fifo();
+    for (const deliver of [...deliveries, ...later]) this.#arrived.push(deliver);
+    this.#resumeSoon.request();
+  }
+
   /** Closes once what is waiting has been written, and hears nothing more. */
   end(): void {
     this.#isEnding = true;
@@ -88,17 +105,33 @@ export class Link {
   }
 
   #read(): void {
-    while (!this.#isClosed && this.#socket.isReadable) {
+    while (this.#deliverArrived()) {
+      if (!this.#socket.isReadable) {
+        if (this.#socket.hasEnded) this.close();
+        return;
+      }
       this.hasHeard = true;
       try {
         this.#cut(this.#socket.read() as Buffer);
       } catch (fault) {
         this.close(fault as Error);
       }
-      // Outside the `try`, since a fault of our own must not pass for the peer's.
-      for (const deliver of this.#arrived.splice(0)) if (!this.#isClosed && !this.#isEnding) deliver();
     }
-    if (this.#socket.hasEnded) this.close();
+  }
+
+  /** Returns whether to read on. It runs outside the `try`, since a fault of our own must not pass for the peer's. */
+  #deliverArrived(): boolean {
+    while (!this.#isClosed && this.#arrived.length > 0) {
+      if (this.#packetsUntilPause === 0) {
+        this.#resumeSoon.request();
+        return false;
+      }
+      this.#packetsUntilPause--;
+      this.hasHeard = true;
+      const deliver = this.#arrived.shift();
+      if (!this.#isEnding) deliver?.();
+    }
+    return !this.#isClosed;
   }
 
   #cut(chunk: Buffer): void {

@@ -57,3 +57,29 @@ test("bytes that are no packet close the link with their fault", async () => {
   near.write([Buffer.from("GET / HTTP/1.1\r\n")], () => {});
   expect((await closes.atLeast(1)).map(String)).toEqual(["RangeError: a piece of no known lane"]);
 });
+
+test("a flood of packets gives the event loop back, and all arrive before the link's end", async () => {
+  const [near, far] = (await socketPair()).map(linkOn);
+  const countAtNextTurn = new Promise((resolve) => {
+    far.link.listener.bulk = ({ n }) => {
+      far.packets.add(n);
+      if (n === 1) setImmediate(() => resolve(far.packets.items.length));
+    };
+  });
+  for (const n of range(1, 2000)) near.link.send({ n });
+  near.link.end();
+  await far.closes.atLeast(1);
+  expect(await countAtNextTurn).toBeLessThanOrEqual(250);
+  expect(far.packets.items).toEqual(range(1, 2000));
+});
+
+test("what is put back comes before the packets that wait", async () => {
+  const [near, far] = (await socketPair()).map(linkOn);
+  const early = range(2, 600).map((n) => () => far.packets.add(n));
+  far.link.listener.bulk = ({ n }) => {
+    far.packets.add(n);
+    if (n === 1) far.link.putBack(early);
+  };
+  for (const n of [1, 601]) near.link.send({ n });
+  expect(await far.packets.atLeast(601)).toEqual(range(1, 601));
+});

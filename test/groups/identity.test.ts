@@ -1,0 +1,21 @@
+import { expect, test } from "vitest";
+import { IDENTITY_GROUP, Identity } from "../../src/groups/identity.ts";
+import { DATA, Machine } from "../log/machine.ts";
+
+test("no two starts share a count, even if damage takes the flushes that counted them", async () => {
+  const machine = new Machine();
+  const { disk } = machine;
+  const boots = [];
+  for (const isDamaged of [false, true, true, false]) {
+    const { log, replay } = await machine.open();
+    const snapshot = replay.groups.get(IDENTITY_GROUP)?.snapshot;
+    const [stored] = snapshot ? await machine.finish(log.read([snapshot])) : [];
+    boots.push(new Identity(log, stored).boot);
+    await machine.settle();
+    machine.kill();
+    const newest = disk.files(DATA).findLast((path) => path.endsWith(".log"));
+    if (isDamaged) disk.flipBit(newest, disk.contents(newest).length - 1);
+  }
+  expect(boots).toEqual([1, 2, 3, 4]);
+  expect(disk.files(DATA).filter((path) => path.endsWith(".pending"))).toHaveLength(2);
+});
