@@ -1,14 +1,14 @@
-import { Readable } from "node:stream";
 import multipart from "@fastify/multipart";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { AmqpError } from "../../amqp/errors.ts";
 import { stringifyExactly } from "../../amqp/exact-json.ts";
-import { type Export, exportCluster, exportVhost } from "../../broker/definitions/export.ts";
+import { type Export, exportCluster, exportVhost, vhostJson } from "../../broker/definitions/export.ts";
 import { applyImport, checkImport, ImportInterrupted, ImportRefusal } from "../../broker/definitions/import.ts";
 import { readLargeJson } from "../../broker/definitions/large-json.ts";
 import { DEFINITIONS_MAX_BYTES, readDefinitions } from "../../broker/definitions/sections.ts";
 import { DIALECT } from "../../connection/handshake.ts";
 import { slicesOf } from "../../platform/slices.ts";
+import { sendPieces } from "../http/replies.ts";
 import type { NodeView } from "../node-view.ts";
 import { type ErrorBody, HttpError } from "./errors.ts";
 import type { LargeBodies } from "./large-bodies.ts";
@@ -27,6 +27,8 @@ export function addDefinitionRoutes(parent: FastifyInstance, node: NodeView, lar
   const versions = {
     rabbit_version: DIALECT.version,
     rabbitmq_version: DIALECT.version,
+    product_name: DIALECT.product,
+    product_version: DIALECT.version,
     weir_version: context.version,
   };
 
@@ -53,10 +55,15 @@ export function addDefinitionRoutes(parent: FastifyInstance, node: NodeView, lar
     api.addContentTypeParser("*", { parseAs: "buffer" }, async (_: unknown, body: Buffer) => body);
     const limits = { fileSize: DEFINITIONS_MAX_BYTES, parts: FORM_MAX_PARTS };
     await api.register(multipart, { limits, isPartAFile: () => true });
-    for (const url of ["/definitions", "/definitions/:vhost"]) {
+    for (const url of ["/definitions", "/definitions/:vhost", "/all-configuration"]) {
       api.get(url, ({ visitor }, reply) => {
-        const sections = visitor.has("vhost") ? exportVhost(visitor.vhost()) : exportCluster(broker);
-        return reply.type("application/json").send(Readable.from(jsonOf(versions, sections)));
+        const vhost = visitor.has("vhost") ? visitor.vhost() : undefined;
+        const head = {
+          ...versions,
+          definition_format: vhost ? "single_virtual_host" : "cluster",
+          metadata: vhost && vhostJson(vhost.record, context.settings.default_queue_type).metadata,
+        };
+        return sendPieces(reply, "application/json", jsonOf(head, vhost ? exportVhost(vhost) : exportCluster(broker)));
       });
       api.post(url, importing(false));
       // Not a parameter of the query, which a broker that does not know it would pass over, and import.

@@ -1,5 +1,5 @@
 import type { Argv, CommandModule } from "yargs";
-import type { ClusterBody } from "../../admin/api/cluster-routes.ts";
+import type { ClusterBody } from "../../admin/api/cluster/cluster-routes.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup } from "../api/command.ts";
 import { done, type Report, table } from "../api/report.ts";

@@ -1,5 +1,5 @@
 import type { CommandModule } from "yargs";
-import type { LimitsBody } from "../../admin/api/limit-routes.ts";
+import type { LimitsBody } from "../../admin/api/cluster/limit-routes.ts";
 import type { Limits } from "../../admin/node-view.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup } from "../api/command.ts";

@@ -1,5 +1,5 @@
 import type { CommandModule } from "yargs";
-import type { ChangedBody, MemberBody } from "../../admin/api/member-routes.ts";
+import type { ChangedBody, MemberBody } from "../../admin/api/cluster/member-routes.ts";
 import type { QueueRow } from "../../admin/api/reports/queues.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup, DEFAULT_VHOST, VHOST_FLAG } from "../api/command.ts";

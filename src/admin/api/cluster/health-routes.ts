@@ -2,14 +2,14 @@
 import { X509Certificate } from "node:crypto";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
-import { Pattern } from "../../catalog/patterns/pattern.ts";
-import type { QueueRecord } from "../../catalog/records.ts";
-import type { Groups } from "../../groups/groups.ts";
-import { filterInSlices, flatMapLazily } from "../../platform/slices.ts";
-import type { NodeView } from "../node-view.ts";
-import { found, parse } from "./errors.ts";
-import type { Reports } from "./reports/reports.ts";
-import type { Visitor } from "./visitor.ts";
+import { Pattern } from "../../../catalog/patterns/pattern.ts";
+import type { QueueRecord } from "../../../catalog/records.ts";
+import type { Groups } from "../../../groups/groups.ts";
+import { filterInSlices, flatMapLazily } from "../../../platform/slices.ts";
+import type { NodeView } from "../../node-view.ts";
+import { found, parse } from "../errors.ts";
+import type { Reports } from "../reports/reports.ts";
+import type { Visitor } from "../visitor.ts";
 
 /** The check has passed unless it says `failed`. */
 type Outcome = { readonly status?: "failed"; readonly reason?: string } & Record<string, unknown>;

@@ -1,13 +1,13 @@
 // Policies and parameters. Only an administrator reaches those of a vhost in which it has no permission.
-import type { Broker } from "../../broker/broker.ts";
-import { declareParameter, declarePolicy, OPERATOR_POLICY } from "../../broker/definitions/declarations.ts";
-import { globalParametersOf, parametersOf, policyJson } from "../../broker/definitions/export.ts";
-import { parameterShape, policyShape } from "../../broker/definitions/shapes.ts";
-import type { Policy } from "../../catalog/records.ts";
-import { flatMapLazily, mapLazily } from "../../platform/slices.ts";
-import { parse } from "./errors.ts";
+import type { Broker } from "../../../broker/broker.ts";
+import { declareParameter, declarePolicy, OPERATOR_POLICY } from "../../../broker/definitions/declarations.ts";
+import { globalParametersOf, parametersOf, policyJson } from "../../../broker/definitions/export.ts";
+import { parameterShape, policyShape } from "../../../broker/definitions/shapes.ts";
+import type { Policy } from "../../../catalog/records.ts";
+import { flatMapLazily, mapLazily } from "../../../platform/slices.ts";
+import { parse } from "../errors.ts";
+import type { Visitor } from "../visitor.ts";
 import type { Resource } from "./resource.ts";
-import type { Visitor } from "./visitor.ts";
 
 export function policyResources(broker: Broker): Resource[] {
   const parameters = (visitor: Visitor): ReturnType<typeof parametersOf> =>

@@ -1,13 +1,13 @@
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
-import type { NodeRecord } from "../../catalog/records.ts";
-import type { NodeView } from "../node-view.ts";
-import { Survey } from "../survey.ts";
-import { found, HttpError, parse } from "./errors.ts";
-import { sendList, sendRow } from "./listing.ts";
-import { inPercent, memoryBreakdown } from "./reports/node-traits.ts";
-import type { Reports } from "./reports/reports.ts";
-import { openTo, type Visitor } from "./visitor.ts";
+import type { NodeRecord } from "../../../catalog/records.ts";
+import type { NodeView } from "../../node-view.ts";
+import { Survey } from "../../survey.ts";
+import { found, HttpError, parse } from "../errors.ts";
+import { sendList, sendRow } from "../listing.ts";
+import { inPercent, memoryBreakdown } from "../reports/node-traits.ts";
+import type { Reports } from "../reports/reports.ts";
+import { openTo, type Visitor } from "../visitor.ts";
 
 /** What RabbitMQ says of the memory of a node that is down. */
 const NOT_AVAILABLE = "not_available";

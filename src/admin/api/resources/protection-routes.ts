@@ -1,11 +1,11 @@
 // Guards against a script or a slip that would delete a vhost, or change a user.
 import type { FastifyInstance } from "fastify";
-import type { Command } from "../../catalog/commands.ts";
-import type { UserRecord } from "../../catalog/records.ts";
-import type { NodeView } from "../node-view.ts";
-import { found, HttpError } from "./errors.ts";
-import { patiently } from "./patience.ts";
-import type { Visitor } from "./visitor.ts";
+import type { Command } from "../../../catalog/commands.ts";
+import type { UserRecord } from "../../../catalog/records.ts";
+import type { NodeView } from "../../node-view.ts";
+import { found, HttpError } from "../errors.ts";
+import { patiently } from "../patience.ts";
+import type { Visitor } from "../visitor.ts";
 
 const PROTECTED_TAG = "protected";
 

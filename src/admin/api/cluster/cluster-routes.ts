@@ -1,8 +1,8 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
-import type { NodeStatus } from "../../broker/node-operations.ts";
-import type { NodeView } from "../node-view.ts";
-import { parse } from "./errors.ts";
+import type { NodeStatus } from "../../../broker/node-operations.ts";
+import type { NodeView } from "../../node-view.ts";
+import { parse } from "../errors.ts";
 import { sendProgress } from "./progress.ts";
 
 export interface NodeBody extends Pick<NodeStatus, "name" | "id" | "state" | "alarms"> {

@@ -1,8 +1,8 @@
 // What tools ask in order to learn what a RabbitMQ can do. Weir has no flags: all that it has is always on.
 import type { FastifyInstance } from "fastify";
-import { found } from "./errors.ts";
-import { sendList } from "./listing.ts";
-import { openTo } from "./visitor.ts";
+import { found } from "../errors.ts";
+import { sendList } from "../listing.ts";
+import { openTo } from "../visitor.ts";
 
 const FLAGS = Object.entries({
   detailed_queues_endpoint: "The route /api/queues/detailed",

@@ -1,13 +1,13 @@
 // What is done with users besides listing, putting and deleting one.
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
-import { userJson } from "../../broker/definitions/export.ts";
-import { hashPassword, SALT_BYTES } from "../../catalog/passwords.ts";
-import { filterInSlices, flatMapLazily, forEachInSlices } from "../../platform/slices.ts";
-import type { NodeView } from "../node-view.ts";
-import { parse } from "./errors.ts";
-import { sendList } from "./listing.ts";
-import { patiently } from "./patience.ts";
+import { userJson } from "../../../broker/definitions/export.ts";
+import { hashPassword, SALT_BYTES } from "../../../catalog/passwords.ts";
+import { filterInSlices, flatMapLazily, forEachInSlices } from "../../../platform/slices.ts";
+import type { NodeView } from "../../node-view.ts";
+import { parse } from "../errors.ts";
+import { sendList } from "../listing.ts";
+import { patiently } from "../patience.ts";
 import { refuseIfProtected } from "./protection-routes.ts";
 
 const namesShape = z.object({ users: z.array(z.string()) });

@@ -1,10 +1,10 @@
 // The memory watermark and the disk limit of running nodes. A restart brings back those of the settings.
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
-import { settingsSchema } from "../../settings/schema.ts";
-import type { Limits, NodeView } from "../node-view.ts";
-import { Survey } from "../survey.ts";
-import { HttpError, parse } from "./errors.ts";
+import { settingsSchema } from "../../../settings/schema.ts";
+import type { Limits, NodeView } from "../../node-view.ts";
+import { Survey } from "../../survey.ts";
+import { HttpError, parse } from "../errors.ts";
 
 export interface LimitsBody {
   readonly name: string;

@@ -1,10 +1,10 @@
 import type { FastifyInstance } from "fastify";
-import type { Command } from "../../catalog/commands.ts";
-import type { NodeView } from "../node-view.ts";
-import { found } from "./errors.ts";
-import { type Describer, sendList, sendRow } from "./listing.ts";
-import { patiently } from "./patience.ts";
-import { openTo, type Tag, type Visitor } from "./visitor.ts";
+import type { Command } from "../../../catalog/commands.ts";
+import type { NodeView } from "../../node-view.ts";
+import { found } from "../errors.ts";
+import { type Describer, sendList, sendRow } from "../listing.ts";
+import { patiently } from "../patience.ts";
+import { openTo, type Tag, type Visitor } from "../visitor.ts";
 
 /** A kind of object in the catalog, which is listed, read, put and deleted. */
 export interface Resource {

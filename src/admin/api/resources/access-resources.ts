@@ -1,19 +1,19 @@
 // Vhosts, users, their permissions and their limits.
 import { z } from "zod";
-import type { Broker } from "../../broker/broker.ts";
-import { declareUser, declareVhost, grantEverything } from "../../broker/definitions/declarations.ts";
-import { userJson, vhostJson } from "../../broker/definitions/export.ts";
-import * as shapes from "../../broker/definitions/shapes.ts";
-import type { Command } from "../../catalog/commands.ts";
-import type { Limits, UserRecord } from "../../catalog/records.ts";
-import type { Vhost } from "../../catalog/topology.ts";
-import { flatMapLazily, mapLazily } from "../../platform/slices.ts";
-import { found, HttpError, parse } from "./errors.ts";
-import type { RowMaker } from "./listing.ts";
+import type { Broker } from "../../../broker/broker.ts";
+import { declareUser, declareVhost, grantEverything } from "../../../broker/definitions/declarations.ts";
+import { userJson, vhostJson } from "../../../broker/definitions/export.ts";
+import * as shapes from "../../../broker/definitions/shapes.ts";
+import type { Command } from "../../../catalog/commands.ts";
+import type { Limits, UserRecord } from "../../../catalog/records.ts";
+import type { Vhost } from "../../../catalog/topology.ts";
+import { flatMapLazily, mapLazily } from "../../../platform/slices.ts";
+import { found, HttpError, parse } from "../errors.ts";
+import type { RowMaker } from "../listing.ts";
+import type { Reports } from "../reports/reports.ts";
+import type { Visitor } from "../visitor.ts";
 import { refuseIfProtected } from "./protection-routes.ts";
-import type { Reports } from "./reports/reports.ts";
 import type { Resource } from "./resource.ts";
-import type { Visitor } from "./visitor.ts";
 
 const userWithPermissions = shapes.userShape.extend({
   permissions: shapes.objectOf(z.record(z.string(), shapes.permissionShape)),

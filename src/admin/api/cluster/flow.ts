@@ -1,8 +1,8 @@
 import type { FastifyInstance } from "fastify";
-import type { FlowBody } from "../flow/body.ts";
-import { Diagnostician } from "../flow/diagnostician.ts";
-import { Semaphore } from "../http/semaphore.ts";
-import type { NodeView } from "../node-view.ts";
+import type { FlowBody } from "../../flow/body.ts";
+import { Diagnostician } from "../../flow/diagnostician.ts";
+import { Semaphore } from "../../http/semaphore.ts";
+import type { NodeView } from "../../node-view.ts";
 
 /** Each keeps something of every connection and queue for half a second. */
 const MAX_EXAMINATIONS = 8;
