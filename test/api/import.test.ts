@@ -2,6 +2,8 @@ import { createHash } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { refusal } from "../../src/amqp/errors.ts";
+import { applyImport } from "../../src/broker/definitions/import.ts";
 import { readJson } from "../../src/broker/definitions/json.ts";
 import { readLargeJson } from "../../src/broker/definitions/large-json.ts";
 import { run } from "../cli/processes.ts";
@@ -119,6 +121,17 @@ test("an import of many batches changes nothing if any part is refused, and othe
   expect(await api.get("/queues")).toEqual([]);
   await api.post("/definitions", { queues, bindings: many });
   expect((await api.get("/definitions")).bindings).toEqual(many);
+});
+
+test("an import that a later change cuts short says how far it got", async () => {
+  const commands = range(1, 400).map((number) => ({ kind: "add-vhost", name: `v${number}` }));
+  const applied = [];
+  const change = async (batch) => {
+    if (applied.length > 0) throw refusal("no room");
+    applied.push(...batch.commands);
+  };
+  await expect(applyImport(commands, change)).rejects.toThrow("stopped at 25%, and can be repeated: no room");
+  expect(applied).toEqual(commands.slice(0, 100));
 });
 
 test("definitions come as a form too", async () => {
