@@ -92,7 +92,7 @@ function implicitBinding(vhost: Vhost, queue: QueueRecord): Binding {
 }
 
 function rowOf(binding: Binding): object {
-  return { ...bindingJson(binding), properties_key: keyOf(binding) };
+  return { properties_key: keyOf(binding), ...bindingJson(binding) };
 }
 
 /** Tells apart the bindings between two ends. */

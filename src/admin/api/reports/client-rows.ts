@@ -35,9 +35,9 @@ export class ClientRows {
     const { local, tls } = connection;
     const { connection_name: ownName } = session.clientProperties;
     const row = {
+      type: "network",
       ...this.#whose(session),
       ...whence(connection),
-      type: "network",
       protocol: "AMQP 0-9-1",
       state: connection.state,
       held_by: heldBy(connection.holds),
@@ -98,9 +98,9 @@ export class ClientRows {
           consumer_tag: tag,
           queue: { name: queue.record.name, vhost: queue.record.vhost },
           channel_details: {
+            number: channel.id,
             ...whence(connection),
             name: channelName(channel),
-            number: channel.id,
             connection_name: connection.name,
             node,
             user,

@@ -90,9 +90,10 @@ export class QueueReports {
     const online = members.filter((member) => peers.isLinked(member));
     const isSilent = client?.leader !== undefined || online.length === 0;
     const trouble = isSilent ? "down" : 2 * online.length > members.length ? "electing" : "minority";
+    // No row begins with a spread: V8 would make new shapes for each, which takes dozens of times as long.
     return {
-      ...destinationJson(record),
       type,
+      ...destinationJson(record),
       exclusive: record.owner !== undefined,
       internal: false,
       internal_owner: false,
@@ -120,8 +121,8 @@ function countFields(type: QueueType, { counts, growth }: Figures): CountFields 
   const lengths = lengthsOf(counts, growth);
   const bytes = counts.readyBytes + counts.unacknowledgedBytes;
   return {
-    ...lengths,
     messages_dlx: counts.deadLetters,
+    ...lengths,
     message_bytes: bytes,
     message_bytes_ready: counts.readyBytes,
     message_bytes_unacknowledged: counts.unacknowledgedBytes,

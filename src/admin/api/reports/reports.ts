@@ -53,7 +53,7 @@ export class Reports {
     const states = admission.nodes.map(({ name, member }) => [name, peers.isLinked(member) ? "running" : "nodedown"]);
     return (row) => {
       const { lengths, isStale } = byVhost.get(row.name) ?? new QueueTotals();
-      return { ...row, tracing: false, cluster_state: Object.fromEntries(states), ...lengths, stale: isStale };
+      return { tracing: false, ...row, cluster_state: Object.fromEntries(states), ...lengths, stale: isStale };
     };
   }
 
