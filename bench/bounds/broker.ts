@@ -8,7 +8,7 @@ import type { Readable } from "node:stream";
 import { type ConfirmChannel, connect } from "amqplib";
 import { type Client, Clients } from "../../src/cli/perf/client.ts";
 import { Endpoint } from "../../src/cli/perf/endpoint.ts";
-import type { Reading } from "./probe.ts";
+import type { Reading, Request } from "./probe.ts";
 
 const PROBED = ["--expose-gc", "--import", new URL("./probe.js", import.meta.url).href];
 const FIRST_PEER_PORT = 26_672;
@@ -20,6 +20,7 @@ export class Broker {
   #clients = newClients();
   #child: ChildProcess | undefined;
   #url = "";
+  #managementUrl = "";
 
   constructor(flags: readonly string[]) {
     this.#flags = flags;
@@ -43,7 +44,10 @@ export class Broker {
     this.#url = await new Promise((resolve, reject) => {
       child.on("exit", () => reject(new Error("the broker did not start")));
       createInterface(child.stdout as Readable).on("line", (line) => {
-        if (line.includes('"msg":"listening"')) resolve(`amqp://127.0.0.1:${new URL(JSON.parse(line).amqp).port}`);
+        if (!line.includes('"msg":"listening"')) return;
+        const { amqp, management } = JSON.parse(line);
+        this.#managementUrl = management;
+        resolve(`amqp://127.0.0.1:${new URL(amqp).port}`);
       });
     });
   }
@@ -64,10 +68,30 @@ export class Broker {
     this.#clients = newClients();
   }
 
-  async read(): Promise<Reading> {
-    const child = this.#child as ChildProcess;
-    child.send("read");
-    return (await once(child, "message"))[0];
+  read(): Promise<Reading> {
+    return this.#ask("read");
+  }
+
+  async unbatch(): Promise<void> {
+    await this.#ask("unbatch");
+  }
+
+  /** Calls the HTTP API as guest. */
+  async api<T>(method: string, path: string, json?: object): Promise<T> {
+    const headers = { authorization: `Basic ${btoa("guest:guest")}` };
+    const response = await fetch(`${this.#managementUrl}/api${path}`, {
+      method,
+      headers,
+      body: json ? JSON.stringify(json) : null,
+    });
+    const text = await response.text();
+    if (!response.ok) throw new Error(`${method} ${path} failed with ${response.status}: ${text}`);
+    return JSON.parse(text || "null");
+  }
+
+  /** For a node that has been killed. */
+  wipe(): void {
+    rmSync(this.#directory, { recursive: true });
   }
 
   async kill(): Promise<void> {
@@ -79,6 +103,12 @@ export class Broker {
     await this.kill();
     process.off("exit", this.#remove);
     this.#remove();
+  }
+
+  async #ask(request: Request): Promise<Reading> {
+    const child = this.#child as ChildProcess;
+    child.send(request);
+    return (await once(child, "message"))[0];
   }
 
   readonly #remove = (): void => {

@@ -1,23 +1,26 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { figure } from "../../src/cli/perf/report.ts";
-import { withBrokers } from "./broker.ts";
+import { type Broker, withBrokers } from "./broker.ts";
 import { MIB, mebibytes, type Outcome } from "./outcome.ts";
-import { declare, drain, fill, type Load, secondsOf } from "./traffic.ts";
+import { declare, drain, fill, secondsOf } from "./traffic.ts";
 
 const MEMORY_LIMIT_BYTES = 400 * MIB;
 const LEAST_RATE_SHARE = 0.8;
-/** A batch has one expiration, so neighbours that differ share none. Both are of more than a day. */
-const UNBATCHABLE = ["100000000", "100000001"];
+const SINGLES_MEMORY_LIMIT_BYTES = 300 * MIB;
+const MAX_RESTART_SECONDS = 3;
+const MAX_STALL_MS = 100;
+const POLL_MS = 200;
 
 const LABELS = {
   fillRate: "Fill, messages/s",
-  residentMiB: "Resident memory when full, MiB",
+  fillMiB: "Peak memory of the fill, MiB",
   heapBytes: "Heap, bytes a message",
   diskBytes: "Disk, bytes a message",
   restartSeconds: "Restart after SIGKILL, s",
   restartMiB: "Peak memory of the restart, MiB",
   drainRate: "Drain, messages/s",
   drainMiB: "Peak memory of restart and drain, MiB",
-  stallMs: "Longest stall in the drain, ms",
+  stallMs: "Longest stall in the fill or the drain, ms",
 } as const;
 
 type Backlog = Readonly<Record<keyof typeof LABELS | "count", number>>;
@@ -26,14 +29,64 @@ export async function deep(scale: number): Promise<Outcome> {
   const [small, large] = [await measure(2e6 * scale), await measure(20e6 * scale)];
   const slower = (["fillRate", "drainRate"] as const).filter((rate) => large[rate] < LEAST_RATE_SHARE * small[rate]);
   const misses = slower.map((rate) => `${LABELS[rate]}: falls by more than a fifth`);
-  if (Math.max(large.residentMiB, large.drainMiB) * MIB >= MEMORY_LIMIT_BYTES) {
+  if (Math.max(large.fillMiB, large.drainMiB) * MIB >= MEMORY_LIMIT_BYTES) {
     misses.push(`a deep queue takes more than ${mebibytes(MEMORY_LIMIT_BYTES)} MiB`);
   }
   return { ...sideBySide([small, large]), misses };
 }
 
 export async function unbatched(scale: number): Promise<Outcome> {
-  return { ...sideBySide([await measure(1e6 * scale, { expirations: UNBATCHABLE })]), misses: [] };
+  const backlog = await measure(20e6 * scale, true);
+  const misses: string[] = [];
+  if (Math.max(backlog.fillMiB, backlog.drainMiB) * MIB >= SINGLES_MEMORY_LIMIT_BYTES) {
+    misses.push(`it takes more than ${mebibytes(SINGLES_MEMORY_LIMIT_BYTES)} MiB`);
+  }
+  if (backlog.restartSeconds > MAX_RESTART_SECONDS) misses.push(`a restart takes over ${MAX_RESTART_SECONDS} s`);
+  if (backlog.stallMs >= MAX_STALL_MS) misses.push(`the node stalls for ${MAX_STALL_MS} ms`);
+  return { ...sideBySide([backlog]), misses };
+}
+
+interface Member {
+  readonly role: string;
+  readonly term?: number;
+  readonly commitIndex?: number;
+}
+
+/** The same queue on three nodes, one of which is then replaced by a blank one. */
+export function replicated(scale: number): Promise<Outcome> {
+  const load = { queue: "q", count: Math.ceil(20e6 * scale), bodyBytes: 100 };
+  return withBrokers(3, async (leader, ...followers) => {
+    const replaced = followers.at(-1) as Broker;
+    const members = (): Promise<Member[]> => leader.api("GET", "/queues/quorum/%2F/q/status");
+    await declare(await leader.channel(), "q");
+    await leader.unbatch();
+    const fillSeconds = await secondsOf(async () => fill(await leader.client(), load));
+    const filled = await Promise.all([leader, ...followers].map((node) => node.read()));
+    await replaced.kill();
+    replaced.wipe();
+    const catchUpSeconds = await secondsOf(async () => {
+      const started = replaced.start();
+      await sleep(5 * POLL_MS);
+      await Promise.all([started, leader.api("POST", "/cluster/nodes/n2/replace", {})]);
+      while ((await members()).filter(({ role }) => role === "follower").length < 2) await sleep(POLL_MS);
+    });
+    const readings = [...filled, ...(await Promise.all([leader, ...followers].map((node) => node.read())))];
+    const elections = Math.max(...(await members()).map(({ term = 0 }) => term)) - 1;
+    const peakBytes = Math.max(...readings.map(({ peakResidentBytes }) => peakResidentBytes));
+    const rows = Object.entries({
+      "Fill, messages/s": load.count / fillSeconds,
+      "A blank member catches up, s": catchUpSeconds,
+      "Its directory over the leader's": replaced.directoryBytes / leader.directoryBytes,
+      "Peak memory of any node, MiB": peakBytes / MIB,
+      "Longest stall of any node, ms": Math.max(...readings.map(({ longestStallMs }) => longestStallMs)),
+      "Elections after the first": elections,
+    });
+    return {
+      head: ["Messages", figure(load.count)],
+      rows: rows.map(([label, value]) => [label, figure(value)]),
+      misses: elections > 0 ? ["the queue has had an election"] : [],
+    };
+  });
 }
 
 function sideBySide(backlogs: readonly Backlog[]): Omit<Outcome, "misses"> {
@@ -44,11 +97,12 @@ function sideBySide(backlogs: readonly Backlog[]): Omit<Outcome, "misses"> {
   };
 }
 
-function measure(size: number, changes: Partial<Load> = {}): Promise<Backlog> {
+function measure(size: number, isUnbatched: boolean = false): Promise<Backlog> {
   const count = Math.ceil(size);
-  const load = { queue: "q", count, bodyBytes: 100, ...changes };
+  const load = { queue: "q", count, bodyBytes: 100 };
   return withBrokers(1, async (broker) => {
     await declare(await broker.channel(), "q");
+    if (isUnbatched) await broker.unbatch();
     const empty = await broker.read();
     const fillSeconds = await secondsOf(async () => fill(await broker.client(), load));
     const full = await broker.read();
@@ -65,14 +119,14 @@ function measure(size: number, changes: Partial<Load> = {}): Promise<Backlog> {
     return {
       count,
       fillRate: count / fillSeconds,
-      residentMiB: full.residentBytes / MIB,
+      fillMiB: full.peakResidentBytes / MIB,
       heapBytes: (full.heapBytes - empty.heapBytes) / count,
       diskBytes: directoryBytes / count,
       restartSeconds,
       restartMiB: restarted.peakResidentBytes / MIB,
       drainRate: count / drainSeconds,
       drainMiB: drained.peakResidentBytes / MIB,
-      stallMs: drained.longestStallMs,
+      stallMs: Math.max(full.longestStallMs, drained.longestStallMs),
     };
   });
 }

@@ -67,7 +67,10 @@ const CASES: readonly Case[] = [
   {
     name: "Messages that expire after 100 ms",
     rounds: 100,
-    prepare: async (broker) => async () => fill(await broker.client(), { ...ROUND, expirations: ["100"] }),
+    async prepare(broker) {
+      await declare(await broker.channel(), "brief", { "x-message-ttl": 100 });
+      return async () => fill(await broker.client(), { ...ROUND, queue: "brief" });
+    },
   },
   {
     name: "The leader, with one of two followers away",

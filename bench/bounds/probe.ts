@@ -1,6 +1,7 @@
 // Loaded into each broker, to answer what cannot be seen from outside.
 
 import { monitorEventLoopDelay } from "node:perf_hooks";
+import { pathToFileURL } from "node:url";
 
 export interface Reading {
   readonly residentBytes: number;
@@ -11,11 +12,33 @@ export interface Reading {
   readonly longestStallMs: number;
 }
 
+export type Request = "read" | "unbatch";
+
+/** Gives each message a command of its own from now on, as a slow publisher does, but at full speed. */
+async function unbatch(): Promise<void> {
+  const { Parcel }: typeof import("../../src/broker/parcel.ts") = await import(
+    pathToFileURL("dist/broker/parcel.js").href
+  );
+  const { Coalescer }: typeof import("../../src/groups/coalescer.ts") = await import(
+    pathToFileURL("dist/groups/coalescer.js").href
+  );
+  const { add } = Coalescer.prototype;
+  Parcel.prototype.takes = (): boolean => false;
+  Coalescer.prototype.add = function (part): void {
+    add.call(this, part);
+    this.flush();
+  };
+}
+
 const delays = monitorEventLoopDelay();
 delays.enable();
 
 process.on("disconnect", () => process.exit(1));
-process.on("message", () => {
+process.on("message", (request: Request) => {
+  if (request === "unbatch") {
+    void unbatch().then(() => process.send?.({}));
+    return;
+  }
   const [residentBytes, longestStallMs] = [process.memoryUsage.rss(), delays.max / 1e6];
   globalThis.gc?.();
   const peakResidentBytes = process.resourceUsage().maxRSS * 1024;

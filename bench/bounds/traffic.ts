@@ -7,24 +7,22 @@ export interface Load {
   readonly queue: string;
   readonly count: number;
   readonly bodyBytes: number;
-  /** The messages take these in turn. */
-  readonly expirations?: readonly string[];
 }
 
 const WRITE_BYTES = 64 * 1024;
 const UNCONFIRMED_WRITES = 16;
 const PREFETCH = 2000;
-const [BASIC_CLASS, HAS_DELIVERY_MODE, HAS_EXPIRATION, PERSISTENT] = [60, 0x1000, 0x0100, 2];
+const [BASIC_CLASS, HAS_DELIVERY_MODE, PERSISTENT] = [60, 0x1000, 2];
 
 export async function declare(channel: Channel, queue: string, extraArguments: object = {}): Promise<void> {
   await channel.assertQueue(queue, { arguments: { "x-queue-type": "quorum", ...extraArguments } });
 }
 
 /** Publishes persistent messages, and closes the client once all are confirmed. */
-export async function fill(client: Client, { queue, count, bodyBytes, expirations = [""] }: Load): Promise<void> {
-  const turn = Buffer.concat(expirations.map((expiration) => message(queue, bodyBytes, expiration)));
-  const messageBytes = turn.length / expirations.length;
-  const chunk = Buffer.alloc(Math.ceil(WRITE_BYTES / turn.length) * turn.length, turn);
+export async function fill(client: Client, { queue, count, bodyBytes }: Load): Promise<void> {
+  const one = message(queue, bodyBytes);
+  const messageBytes = one.length;
+  const chunk = Buffer.alloc(Math.ceil(WRITE_BYTES / messageBytes) * messageBytes, one);
   const perWrite = chunk.length / messageBytes;
   await client.call({ name: "confirm.select", noWait: false }, "confirm.select-ok");
   let [sent, confirmed] = [0, 0];
@@ -90,17 +88,16 @@ export async function repeat(count: number, width: number, step: (index: number)
   await Promise.all(Array.from({ length: width }, work));
 }
 
-function message(routingKey: string, bodyBytes: number, expiration: string): Buffer {
+function message(routingKey: string, bodyBytes: number): Buffer {
   const address = { reserved: 0, exchange: "", routingKey, mandatory: false, immediate: false };
   const header = Buffer.alloc(15);
   header.writeUInt16BE(BASIC_CLASS, 0);
   header.writeUInt32BE(bodyBytes, 8);
-  header.writeUInt16BE(HAS_DELIVERY_MODE | (expiration ? HAS_EXPIRATION : 0), 12);
+  header.writeUInt16BE(HAS_DELIVERY_MODE, 12);
   header.writeUInt8(PERSISTENT, 14);
-  const expiry = expiration ? [Buffer.of(expiration.length), Buffer.from(expiration)] : [];
   return Buffer.concat([
     encodeMethodFrame(CHANNEL, { name: "basic.publish", ...address }),
-    frame(FRAME_CONTENT_HEADER, Buffer.concat([header, ...expiry])),
+    frame(FRAME_CONTENT_HEADER, header),
     frame(FRAME_BODY, Buffer.alloc(bodyBytes)),
   ]);
 }

@@ -1,5 +1,5 @@
 import type { QueueLeader } from "../queue/leader.ts";
-import type { QueueState } from "../queue/state.ts";
+import type { QueueState } from "../queue/state/state.ts";
 
 /** What a queue holds, as the API and the metrics report it. */
 export interface QueueCounts {

@@ -43,7 +43,7 @@ export class PropertyScan {
   headersAt = -1;
   /** Whether there is a `CC` or `BCC` header, of whatever type. */
   hasRoutingHeaders = false;
-  priority = 0;
+  priority: number | undefined;
   replyToAt = -1;
   expirationAt = -1;
   userIdAt = -1;
@@ -60,7 +60,7 @@ export class PropertyScan {
     if (flags & HEADERS) at = this.#scanHeaders(bytes, at, end);
     this.persistent = (flags & DELIVERY_MODE) !== 0 && bytes[at] === DELIVERY_MODE_PERSISTENT;
     if (flags & DELIVERY_MODE) at = skipBytes(at, 1, end);
-    this.priority = flags & PRIORITY ? (bytes[at] ?? 0) : 0;
+    this.priority = flags & PRIORITY ? (bytes[at] ?? 0) : undefined;
     if (flags & PRIORITY) at = skipBytes(at, 1, end);
     if (flags & CORRELATION_ID) at = skipShortString(bytes, at, end);
     this.replyToAt = flags & REPLY_TO ? at : -1;

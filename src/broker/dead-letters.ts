@@ -1,177 +1,200 @@
-import type { FieldTable, FieldValue } from "../amqp/field-table.ts";
+import type { FieldTable } from "../amqp/field-table.ts";
 import { routingKeysOf } from "../amqp/headers.ts";
+import { PropertyScan } from "../amqp/properties.ts";
 import { PropertyList, shortString } from "../amqp/property-list.ts";
 import { losslessText } from "../amqp/wire-reader.ts";
 import type { QueueRecord } from "../catalog/records.ts";
 import { route } from "../catalog/routing/route.ts";
-import type { ChunkPool } from "../flow/chunk-pool.ts";
-import type { Groups } from "../groups/groups.ts";
-import type { QueueClient } from "../groups/queue-client.ts";
-import type { Clock } from "../platform/clock.ts";
+import type { LeaderSeat, QueueClient } from "../groups/queue-client.ts";
+import { type Deaths, decodeAnnotations, encodeAnnotations, isCycle, withDeath } from "../queue/annotations.ts";
+import { addDeaths } from "../queue/delivery-headers.ts";
 import type { Courier, DeadLetter } from "../queue/disposal.ts";
+import type { IdRanges } from "../queue/id-ranges.ts";
+import { IdSet } from "../queue/id-set.ts";
+import type { MessageView } from "../queue/message-layout.ts";
 import type { DeadLetterRoute, Death } from "../queue/rules.ts";
-import type { Counters } from "./counters.ts";
-import { queuesInCycle, recordDeath } from "./death-notice.ts";
-import { Parcel, priorityIn, type Traits } from "./parcel.ts";
+import { NO_TTL } from "../queue/state/batch.ts";
+import type { Broker } from "./broker.ts";
+import { Lanes, type Receipts } from "./lanes.ts";
+import type { Parcel, Traits } from "./parcel.ts";
 import { Publication } from "./publication.ts";
 
-const RETRY_MS = 1000;
-const PERSISTENT = 2;
+const scan = new PropertyScan();
 
 /** A dead letter as it goes on. */
 interface Forwarded extends Traits {
-  readonly letter: DeadLetter;
   readonly message: Publication;
+  readonly deaths: Deaths;
   readonly keys: readonly string[];
-  readonly headers: FieldTable;
+  headers(): FieldTable;
 }
 
-interface Surroundings {
-  readonly groups: Groups;
-  readonly counters: Counters;
-  readonly chunks: ChunkPool;
-  readonly options: { readonly clock: Clock };
+/** One letter on its way to one queue. */
+interface Copy {
+  readonly letter: DeadLetter;
+  readonly seat: LeaderSeat | undefined;
 }
 
-/** Republishes one queue's dead letters. It acts for no user: the permissions were checked when the rule was set. */
-export class DeadLetterCourier implements Courier {
+/**
+ * Republishes one queue's dead letters, within the budget as any publisher. No alarm holds them, since moving them may
+ * be what ends it. It acts for no user: the permissions were checked when the rule was set.
+ */
+export class DeadLetterCourier implements Courier, Receipts {
   readonly #source: QueueRecord;
-  readonly #groups: Groups;
-  readonly #counters: Counters;
-  readonly #chunks: ChunkPool;
-  readonly #clock: Clock;
+  readonly #broker: Broker;
+  /** Made at the first letter, which most queues never have. */
+  #lanes: Lanes | undefined;
+  /** Those of this round. A copy's tag is its index plus 1. */
+  #copies: Copy[] = [];
 
-  constructor(source: QueueRecord, { groups, counters, chunks, options: { clock } }: Surroundings) {
+  constructor(source: QueueRecord, broker: Broker) {
     this.#source = source;
-    this.#groups = groups;
-    this.#counters = counters;
-    this.#chunks = chunks;
-    this.#clock = clock;
+    this.#broker = broker;
   }
 
   get routesVersion(): number {
-    return this.#groups.catalog.version;
+    return this.#broker.catalog.version;
   }
 
   tally(death: Death, count: number, way: DeadLetterRoute | undefined): void {
-    const counters = this.#counters;
+    const { counters } = this.#broker;
     counters.deliveries[this.#source.type][way ? "deadLettered" : "discarded"][death] += count;
     if (!way) counters.dropped[death] += count;
   }
 
-  queueExpired(messageCount: number): void {
-    this.#counters.dropped.queue_expired += messageCount;
+  settled(forwardedCount: number, droppedCount: number): void {
+    const { counters } = this.#broker;
+    counters.deliveries[this.#source.type].deadLettersConfirmed += forwardedCount;
+    counters.dropped.dead_letter_unroutable += droppedCount;
   }
 
-  async carry(way: DeadLetterRoute, letters: readonly DeadLetter[], isWanted: () => boolean): Promise<DeadLetter[]> {
-    const groups = this.#groups;
+  queueExpired(messageCount: number): void {
+    this.#broker.counters.dropped.queue_expired += messageCount;
+  }
+
+  obstacle(isWanted: () => boolean): Promise<unknown> | undefined {
+    const { groups, budget } = this.#broker;
+    const { peers } = groups;
     // Without a lease the routes may be out of date, and a letter would be dropped for want of one that is there.
-    await groups.peers.within(Number.POSITIVE_INFINITY, () => groups.peers.hasLease || !isWanted());
-    const vhost = groups.catalog.vhost(this.#source.vhost);
+    if (!peers.hasLease) return peers.within(Number.POSITIVE_INFINITY, () => peers.hasLease || !isWanted());
+    return budget.isSpent ? budget.room() : undefined;
+  }
+
+  offer(way: DeadLetterRoute, letter: DeadLetter, original: MessageView): boolean {
+    const { groups, catalog, budget, counters } = this.#broker;
+    const wallSeconds = letter.fanout?.wallSeconds ?? Math.floor(this.#broker.options.clock.wallMs() / 1000);
+    const forwarded = this.#readdress(original, letter.death, wallSeconds, way);
+    const vhost = catalog.vhost(this.#source.vhost);
     const exchange = vhost?.exchanges.get(way.exchange);
-    const loads = new Map<QueueClient, Forwarded[]>();
-    const unrouted = new Set<DeadLetter>();
-    for (const letter of letters) {
-      const forwarded = this.#readdress(letter, way);
-      const { keys, headers } = forwarded;
-      const routed = vhost && exchange ? route(vhost, exchange, keys, () => headers).queues : [];
-      const cycle = queuesInCycle(headers);
-      if (routed.length === 0) unrouted.add(letter);
-      for (const record of routed) {
-        const queue = groups.clientOf(record);
-        if (cycle.has(record.name)) this.#counters.dropped.dead_letter_cycle++;
-        else (loads.get(queue) ?? loads.set(queue, []).get(queue))?.push(forwarded);
+    const targets = vhost && exchange ? route(vhost, exchange, forwarded.keys, forwarded.headers).queues : [];
+    if (targets.length === 0 && !letter.fanout?.reached.size) letter.outcome = "unrouted";
+    if (targets.length > 1) letter.fanout ??= { wallSeconds, reached: new Set() };
+    for (const record of targets) {
+      if (letter.fanout?.reached.has(record.id)) continue;
+      const queue = groups.clientOf(record);
+      if (isCycle(forwarded.deaths, record.name)) {
+        counters.dropped.dead_letter_cycle++;
+        letter.fanout?.reached.add(record.id);
+      } else if (!queue.leader) {
+        // It waits on its own queue's disk, and not in this node's memory.
+        letter.outcome = "refused";
+      } else if (budget.isSpent) {
+        if (letter.outcome === "forwarded") letter.outcome = "unfinished";
+        break;
+      } else {
+        this.#copies.push({ letter, seat: queue.seat });
+        this.#openLanes().send([queue], forwarded.message, forwarded);
       }
     }
-    const stranded = await Promise.all([...loads].map(([queue, load]) => this.#insist(queue, load, isWanted)));
-    if (!isWanted()) return [];
-    for (const { letter } of stranded.flat()) unrouted.add(letter);
-    this.#counters.deliveries[this.#source.type].deadLettersConfirmed += letters.length - unrouted.size;
-    if (way.waitsForRoute) return [...unrouted];
-    this.#counters.dropped.dead_letter_unroutable += unrouted.size;
-    return [];
+    return !budget.isSpent;
   }
 
-  #readdress(letter: DeadLetter, way: DeadLetterRoute): Forwarded {
-    const { death, message: original } = letter;
+  async finishRound(): Promise<void> {
+    await this.#lanes?.allArrived();
+    this.#copies = [];
+  }
+
+  expect(): number {
+    return this.#copies.length;
+  }
+
+  opened(): void {}
+
+  answered({ queue, tags }: Parcel, rejectedOffsets: IdRanges): void {
+    const rejected = IdSet.of(rejectedOffsets);
+    let offset = 0;
+    tags.forEachId((tag) => {
+      const { letter, seat } = this.#copies[tag - 1] as Copy;
+      const isRefused = rejected.has(offset++) && !passesRefusedOn(queue, seat);
+      if (isRefused) letter.outcome = "refused";
+      else if (!queue.isGone) letter.fanout?.reached.add(queue.record.id);
+      // The next round routes it afresh.
+      else if (letter.outcome === "forwarded") letter.outcome = "unfinished";
+    });
+  }
+
+  #openLanes(): Lanes {
+    this.#lanes ??= Object.assign(new Lanes(this.#broker, new Set(), () => {}), { receipts: this });
+    return this.#lanes;
+  }
+
+  #readdress(original: MessageView, death: Death, wallSeconds: number, way: DeadLetterRoute): Forwarded {
     const { address } = original;
     const keyAt = 1 + (address[0] as number);
     const ownKey = address.subarray(keyAt + 1);
-    const properties = PropertyList.decode(original.properties);
-    const { headers, values } = properties;
-    const copies = headers.get("CC");
-    const ownKeyField: FieldValue = { type: "longstr", value: ownKey };
-    recordDeath(headers, {
+    scan.scan(original.bytes, original.propertiesAt, original.bodyAt);
+    const { persistent, priority } = scan;
+    const { properties, copiedKeys, expiration } =
+      scan.hasRoutingHeaders || scan.expirationAt !== -1
+        ? stripped(original.properties, way)
+        : { properties: original.properties, copiedKeys: [], expiration: undefined };
+    const deaths = withDeath(decodeAnnotations(original.annotations).deaths, {
       queue: this.#source.name,
       death,
-      wallMs: this.#clock.wallMs(),
+      count: 1,
+      wallSeconds,
       exchange: address.subarray(1, keyAt),
-      routingKeys: [
-        ownKeyField,
-        ...(copies?.type === "array" ? copies.value.filter(({ type }) => type === "longstr") : []),
-      ],
-      expiration: properties.text("expiration"),
+      routingKeys: [ownKey, ...copiedKeys],
+      expiration,
     });
-    if (way.routingKey !== undefined) headers.delete("CC");
-    values.delete("expiration");
-    properties.headers = headers;
     const key = way.routingKey === undefined ? ownKey : Buffer.from(way.routingKey);
     const newAddress = Buffer.concat([shortString(Buffer.from(way.exchange)), shortString(key)]);
+    const message = Publication.of(newAddress, properties, original.body);
+    const headers = (): FieldTable => addDeaths(PropertyList.decode(properties).headers, deaths);
+    message.annotations = encodeAnnotations({ deaths });
     return {
-      letter,
-      message: Publication.of(newAddress, properties.encode(), original.body),
-      keys: [losslessText(key), ...routingKeysOf(headers)],
+      message,
+      deaths,
+      keys: [losslessText(key), ...(copiedKeys.length > 0 ? routingKeysOf(headers()) : [])],
       headers,
       // What a quorum queue has confirmed is safe, whatever its delivery mode, and stays so.
-      persistent: this.#source.type === "quorum" || values.get("deliveryMode")?.[0] === PERSISTENT,
-      priority: values.get("priority")?.[0] ?? 0,
-      ttlMs: undefined,
+      persistent: persistent || this.#source.type === "quorum",
+      priority,
+      ttlMs: NO_TTL,
+      isDeadLetter: true,
     };
-  }
-
-  /** Offers them again for as long as the queue is full or away. Answers those that its deletion stranded. */
-  async #insist(
-    queue: QueueClient,
-    load: readonly Forwarded[],
-    isWanted: () => boolean,
-  ): Promise<readonly Forwarded[]> {
-    for (let left = load; isWanted(); ) {
-      const { seat } = queue;
-      const rejected = await offer(queue, left, this.#chunks);
-      if (queue.isGone) return left;
-      left = rejected;
-      const { limit, deadLetter } = queue.rules;
-      // If its node was away meanwhile, the rejection may not be the queue's own.
-      const hasPassedThemOn =
-        queue.leader && queue.seat === seat && deadLetter && limit.overflow === "reject-publish-dlx";
-      if (left.length === 0 || hasPassedThemOn) break;
-      await new Promise<void>((resolve) => this.#clock.after(RETRY_MS, resolve));
-    }
-    return [];
   }
 }
 
-/** Answers those that the queue has rejected. */
-async function offer(queue: QueueClient, load: readonly Forwarded[], chunks: ChunkPool): Promise<Forwarded[]> {
-  const parcels: { parcel: Parcel; contents: Forwarded[] }[] = [];
-  for (const item of load) {
-    const { sizeBytes } = item.message;
-    let last = parcels.at(-1);
-    if (last?.parcel.priority !== priorityIn(queue, item) || !last.parcel.takes(sizeBytes, item)) {
-      last = { parcel: new Parcel(queue, item, chunks, sizeBytes), contents: [] };
-      parcels.push(last);
-    }
-    last.parcel.add(item.message);
-    last.contents.push(item);
-  }
-  const rejected: Forwarded[] = [];
-  const send = ({ parcel, contents }: (typeof parcels)[number]): Promise<void> =>
-    new Promise((resolve) =>
-      parcel.send(
-        () => {},
-        (offsets) => resolve(offsets.forEachId((offset) => void rejected.push(contents[offset] as Forwarded))),
-      ),
-    );
-  await Promise.all(parcels.map(send));
-  return rejected;
+/** If its node was away meanwhile, a rejection may not be the queue's own. */
+function passesRefusedOn(queue: QueueClient, seatAtOffer: LeaderSeat | undefined): boolean {
+  const { limit, deadLetter } = queue.rules;
+  const isSameLeader = queue.leader !== undefined && queue.seat === seatAtOffer;
+  return isSameLeader && deadLetter !== undefined && limit.overflow === "reject-publish-dlx";
+}
+
+/** A dead letter does not expire again, and a routing key of the rule's own replaces those in `CC` too. */
+function stripped(
+  bytes: Buffer,
+  way: DeadLetterRoute,
+): { properties: Buffer; copiedKeys: Buffer[]; expiration: Buffer | undefined } {
+  const list = PropertyList.decode(bytes);
+  const expiration = list.text("expiration");
+  const headers: FieldTable = scan.hasRoutingHeaders ? list.headers : new Map();
+  const copies = headers.get("CC");
+  list.values.delete("expiration");
+  if (way.routingKey !== undefined && headers.delete("CC")) list.headers = headers;
+  const copiedKeys =
+    copies?.type === "array" ? copies.value.flatMap((key) => (key.type === "longstr" ? [key.value] : [])) : [];
+  return { properties: list.encode(), copiedKeys, expiration };
 }

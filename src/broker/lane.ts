@@ -2,7 +2,7 @@ import type { Tab } from "../flow/budget.ts";
 import { Credit, type CreditTerms } from "../flow/credit.ts";
 import type { Cause } from "../flow/holds.ts";
 import type { QueueClient } from "../groups/queue-client.ts";
-import { type Parcel, priorityIn, type Traits } from "./parcel.ts";
+import { levelIn, type Parcel, type Traits } from "./parcel.ts";
 
 export interface LaneTerms {
   readonly credit: CreditTerms;
@@ -13,7 +13,7 @@ export interface LaneTerms {
 export class Lane {
   readonly queue: QueueClient;
   readonly tab: Tab;
-  /** Those that are still being filled, by priority. */
+  /** Those that are still being filled, by level. */
   readonly parcels: (Parcel | undefined)[] = [];
   /** Sent and not yet answered. */
   pendingCommands = 0;
@@ -41,8 +41,8 @@ export class Lane {
 
   /** The open parcel that can take one more message, if there is one. */
   parcelFor(sizeBytes: number, traits: Traits): Parcel | undefined {
-    const parcel = this.parcels[priorityIn(this.queue, traits)];
-    if (!parcel?.takes(sizeBytes, traits)) return undefined;
+    const parcel = this.parcels[levelIn(this.queue, traits)];
+    if (!parcel?.takes(sizeBytes)) return undefined;
     // A larger parcel would use up the credit of a queue that is not behind at all.
     return !this.credit || parcel.sizes.length < this.#terms.credit.moreAfter ? parcel : undefined;
   }

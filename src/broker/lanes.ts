@@ -6,7 +6,7 @@ import type { QueueClient } from "../groups/queue-client.ts";
 import type { IdRanges } from "../queue/id-ranges.ts";
 import type { Broker } from "./broker.ts";
 import { Lane } from "./lane.ts";
-import { Parcel, priorityIn, type Traits } from "./parcel.ts";
+import { levelIn, Parcel, type Traits } from "./parcel.ts";
 import type { Publication } from "./publication.ts";
 
 /** Follows each message until all its queues have answered. */
@@ -118,7 +118,7 @@ export class Lanes {
       lane = this.#freeLane(queue, traits);
       parcel = this.#open(lane, traits, sizeBytes, tag);
     }
-    parcel.add(message);
+    parcel.add(message, traits);
     if (tag > 0) parcel.tags.add(tag);
     this.charge(lane.tab, sizeBytes);
   }
@@ -126,7 +126,7 @@ export class Lanes {
   /** The queue's lane, with no open parcel of the message's priority. */
   #freeLane(queue: QueueClient, traits: Traits): Lane {
     const known = this.#byQueue.get(queue);
-    const full = known?.parcels[priorityIn(queue, traits)];
+    const full = known?.parcels[levelIn(queue, traits)];
     if (known && full) this.#dispatch(full, known);
     // That may have been answered at once, which ends an idle lane.
     const lane = this.#byQueue.get(queue) ?? new Lane(queue, this.#budget.open(queue), this.#broker.laneTerms);
@@ -138,7 +138,7 @@ export class Lanes {
     // A channel with one queue tends to fill each parcel like the last.
     const expectedBytes = Math.max(sizeBytes, this.#filling.size === 0 ? this.#lastParcelBytes : 0);
     const parcel = new Parcel(lane.queue, traits, this.#broker.chunks, expectedBytes);
-    lane.parcels[parcel.priority] = parcel;
+    lane.parcels[parcel.level] = parcel;
     this.#filling.set(parcel, lane);
     this.#flushSoon.request();
     this.receipts?.opened(parcel, tag);
@@ -149,7 +149,7 @@ export class Lanes {
     const { receipts } = this;
     const { counters } = this.#broker;
     const count = parcel.sizes.length;
-    lane.parcels[parcel.priority] = undefined;
+    lane.parcels[parcel.level] = undefined;
     lane.pendingCommands++;
     lane.credit?.spend(count);
     this.#filling.delete(parcel);

@@ -1,54 +1,54 @@
 import { type ChunkPool, LARGE_CHUNK_BYTES } from "../flow/chunk-pool.ts";
 import type { QueueClient } from "../groups/queue-client.ts";
-import { shapeOf } from "../queue/batch.ts";
 import { IdRanges } from "../queue/id-ranges.ts";
+import { columnOf, NO_TTL } from "../queue/state/batch.ts";
+import { levelFor } from "../queue/state/priorities.ts";
 import type { Publication } from "./publication.ts";
 
 /** What a queue must know of a message besides its size. */
 export interface Traits {
   readonly persistent: boolean;
-  readonly priority: number;
-  readonly ttlMs: number | undefined;
+  readonly priority: number | undefined;
+  /** Or `NO_TTL`. */
+  readonly ttlMs: number;
+  readonly isDeadLetter: boolean;
 }
 
-export function priorityIn({ rules }: QueueClient, { priority }: Traits): number {
-  return priority === 0 ? 0 : Math.min(priority, rules.maxPriority);
+export function levelIn({ rules, record }: QueueClient, { priority }: Traits): number {
+  return levelFor(priority, rules.maxPriority, record.type === "classic");
 }
 
-function isLoggedIn({ record }: QueueClient, { persistent }: Traits): boolean {
-  return record.durable && (persistent || record.type === "quorum");
-}
-
-/** Messages that go to one queue together, and that it treats alike. They become one command. */
+/** Messages of one channel and one priority that go to one queue together. */
 export class Parcel {
   readonly queue: QueueClient;
-  readonly priority: number;
+  readonly level: number;
   readonly sizes: number[] = [];
   /** The confirm tag of each message, if its sender wants confirms. */
   readonly tags = new IdRanges();
   sizeBytes = 0;
-  readonly #isLogged: boolean;
-  readonly #ttlMs: number | undefined;
+  readonly #isDeadLetter: boolean;
+  readonly #transient = new IdRanges();
   readonly #chunks: ChunkPool;
+  /** Only once a message has one. */
+  #ttlsMs: number[] | undefined;
   #chunk: Buffer;
 
   /** `expectedBytes` covers the first message at least. */
   constructor(queue: QueueClient, traits: Traits, chunks: ChunkPool, expectedBytes: number) {
     this.queue = queue;
-    this.priority = priorityIn(queue, traits);
-    this.#isLogged = isLoggedIn(queue, traits);
-    this.#ttlMs = traits.ttlMs;
+    this.level = levelIn(queue, traits);
+    this.#isDeadLetter = traits.isDeadLetter;
     this.#chunks = chunks;
     this.#chunk = chunks.take(expectedBytes);
   }
 
   /** Whether a message of its priority can join it. */
-  takes(sizeBytes: number, traits: Traits): boolean {
-    const isAlike = this.#isLogged === isLoggedIn(this.queue, traits) && this.#ttlMs === traits.ttlMs;
-    return isAlike && this.sizeBytes + sizeBytes <= LARGE_CHUNK_BYTES;
+  takes(sizeBytes: number): boolean {
+    return this.sizeBytes + sizeBytes <= LARGE_CHUNK_BYTES;
   }
 
-  add(message: Publication): void {
+  add(message: Publication, { persistent, ttlMs }: Traits): void {
+    const { durable, type } = this.queue.record;
     const at = this.sizeBytes;
     this.sizeBytes += message.sizeBytes;
     if (this.sizeBytes > this.#chunk.length) {
@@ -58,15 +58,23 @@ export class Parcel {
       this.#chunk = larger;
     }
     message.writeTo(this.#chunk, at);
+    if (!durable || (!persistent && type === "classic")) this.#transient.add(this.sizes.length);
+    if (ttlMs !== NO_TTL) this.#ttlsMs ??= this.sizes.map(() => NO_TTL);
+    this.#ttlsMs?.push(ttlMs);
     this.sizes.push(message.body.length);
   }
 
   send(handled: () => void, answered: (rejected: IdRanges) => void): void {
     this.queue.enqueue({
       bytes: this.#chunk.subarray(0, this.sizeBytes),
-      shape: shapeOf(this.sizes, this.#ttlMs),
-      priority: this.priority,
-      isLogged: this.#isLogged,
+      shape: {
+        count: this.sizes.length,
+        sizes: columnOf(this.sizes),
+        ttlsMs: this.#ttlsMs ? columnOf(this.#ttlsMs) : NO_TTL,
+      },
+      level: this.level,
+      transient: this.#transient,
+      isDeadLetter: this.#isDeadLetter,
       handled,
       answered: (rejected) => {
         this.#chunks.giveBack(this.#chunk);

@@ -1,5 +1,5 @@
 import { copyBytes } from "../amqp/fast-bytes.ts";
-import { MESSAGE_HEADER_BYTES, MessageView, writeMessageHeader } from "../queue/message-layout.ts";
+import { MessageView, messageHeadBytes, writeMessageHead } from "../queue/message-layout.ts";
 
 const NOTHING: Buffer = Buffer.alloc(0);
 
@@ -36,6 +36,8 @@ export class Publication {
   readonly address = new Slice();
   readonly properties = new Slice();
   readonly body = new Slice();
+  /** Only the broker gives a message these. */
+  annotations: Buffer | undefined;
   mandatory = false;
 
   static of(address: Buffer, properties: Buffer, body: Buffer): Publication {
@@ -48,12 +50,12 @@ export class Publication {
 
   /** Its size in a batch. */
   get sizeBytes(): number {
-    return MESSAGE_HEADER_BYTES + this.address.length + this.properties.length + this.body.length;
+    return messageHeadBytes(this.annotations) + this.address.length + this.properties.length + this.body.length;
   }
 
   writeTo(bytes: Buffer, at: number): void {
-    writeMessageHeader(bytes, at, this.properties.length, this.body.length);
-    this.body.copyTo(bytes, this.properties.copyTo(bytes, this.address.copyTo(bytes, at + MESSAGE_HEADER_BYTES)));
+    const addressAt = writeMessageHead(bytes, at, this.properties.length, this.body.length, this.annotations);
+    this.body.copyTo(bytes, this.properties.copyTo(bytes, this.address.copyTo(bytes, addressAt)));
   }
 
   /** The message in a buffer of its own. */
@@ -67,6 +69,7 @@ export class Publication {
   clone(): Publication {
     const { address, properties, body } = this.toView();
     const copy = Publication.of(address, properties, body);
+    copy.annotations = this.annotations;
     copy.mandatory = this.mandatory;
     return copy;
   }

@@ -5,6 +5,7 @@ import { PropertyList } from "../amqp/property-list.ts";
 import type { Cause } from "../flow/holds.ts";
 import type { Share } from "../flow/share.ts";
 import type { QueueClient } from "../groups/queue-client.ts";
+import { NO_TTL } from "../queue/state/batch.ts";
 import type { Caller } from "./caller.ts";
 import { Lanes } from "./lanes.ts";
 import type { Publication, Slice } from "./publication.ts";
@@ -12,7 +13,7 @@ import { REPLY_PREFIX, REPLY_TO } from "./replies.ts";
 import { Router } from "./router.ts";
 
 const scan = new PropertyScan();
-const traits = { persistent: false, priority: 0, ttlMs: undefined as number | undefined };
+const traits = { persistent: false, priority: undefined as number | undefined, ttlMs: NO_TTL, isDeadLetter: false };
 const REPLY_TO_BYTES: Buffer = Buffer.from(REPLY_TO);
 const REPLIES = { label: "direct replies to other nodes" };
 
@@ -60,7 +61,7 @@ export class Publisher {
     if (scan.userIdAt !== -1) this.#checkUserId(properties.bytes, scan.userIdAt);
     traits.persistent = scan.persistent;
     traits.priority = scan.priority;
-    traits.ttlMs = scan.expirationAt === -1 ? undefined : readExpiration(properties.bytes, scan.expirationAt);
+    traits.ttlMs = scan.expirationAt === -1 ? NO_TTL : readExpiration(properties.bytes, scan.expirationAt);
     return this.#router.route(message, scan);
   }
 

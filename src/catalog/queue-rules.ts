@@ -1,12 +1,12 @@
 import { asBoolean, asInteger, asText, type FieldTable } from "../amqp/field-table.ts";
 import type { QueueRules } from "../queue/rules.ts";
+import { QUORUM_MAX_PRIORITY } from "../queue/state/priorities.ts";
 import { OVERFLOWS } from "./queue-arguments.ts";
 import type { QueueType } from "./records.ts";
 
 const UNLIMITED = Number.POSITIVE_INFINITY;
 /** RabbitMQ's default. Here it holds only where a message that reaches it has somewhere to go. */
 const DEFAULT_DELIVERY_LIMIT = 20;
-const QUORUM_MAX_PRIORITY = 31;
 
 /** `given` are a queue's arguments, with its policies merged in. */
 export function rulesOf(type: QueueType, given: FieldTable): QueueRules {

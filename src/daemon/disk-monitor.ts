@@ -15,14 +15,14 @@ export class DiskMonitor {
   readonly #compactor: Compactor;
   readonly #alarms: Alarms;
   readonly #watermark = new Watermark();
-  readonly #snapshotBytes: () => number;
+  readonly #checkpointBytes: () => number;
   #wantedLimitBytes = 0;
   #checkedAtMs = Number.NEGATIVE_INFINITY;
   #writtenThenBytes = 0;
   #isChecking = false;
 
-  constructor(log: Log, compactor: Compactor, alarms: Alarms, limitBytes: number, snapshotBytes: () => number) {
-    this.#snapshotBytes = snapshotBytes;
+  constructor(log: Log, compactor: Compactor, alarms: Alarms, limitBytes: number, checkpointBytes: () => number) {
+    this.#checkpointBytes = checkpointBytes;
     this.#log = log;
     this.#compactor = compactor;
     this.#alarms = alarms;
@@ -53,7 +53,7 @@ export class DiskMonitor {
   }
 
   #reviewLimit(): void {
-    const reserveBytes = RESERVED_SEGMENTS * this.#log.options.segmentBytes + this.#snapshotBytes();
+    const reserveBytes = RESERVED_SEGMENTS * this.#log.options.segmentBytes + this.#checkpointBytes();
     this.limitBytes = Math.max(this.#wantedLimitBytes, reserveBytes);
   }
 }

@@ -17,6 +17,7 @@ import { StoredGroups } from "../groups/stored-groups.ts";
 import { Compactor } from "../log/compactor.ts";
 import { Log } from "../log/log.ts";
 import { recover } from "../log/recovery.ts";
+import { migrate } from "../migration/migrate.ts";
 import type { Timer } from "../platform/clock.ts";
 import type { Directory } from "../platform/disk.ts";
 import type { Logger } from "../platform/logger.ts";
@@ -58,8 +59,10 @@ export async function openNode(options: NodeOptions): Promise<Node> {
   const sizes = poolSizes(memoryLimitBytes(settings, memory));
   const cacheBytes = Math.min(settings["storage.cache_size"], sizes.cache);
   const segmentBytes = settings["storage.segment_size"];
+  const logOptions = { directory, clock, random, segmentBytes, cacheBytes, readBytes: sizes.diskReads };
+  await migrate(logOptions, logger);
   const recovery = await recover(directory, logger);
-  const log = new Log({ directory, clock, random, segmentBytes, cacheBytes, failed }, recovery);
+  const log = new Log({ ...logOptions, failed }, recovery);
   return new Node(options, log, await StoredGroups.read(log, recovery.replay));
 }
 
@@ -115,13 +118,13 @@ export class Node implements NodeView {
     };
     const maxConnections = Math.min(settings.connection_max, Math.max(1, maxOpenFiles - RESERVED_FILES));
     this.listener = new Listener(this.context, maxConnections);
-    this.#compactor = new Compactor(log, (group) => groups.tenantOf(group));
+    this.#compactor = new Compactor(log, groups);
     const totalBytes = totalMemoryBytes(settings, probe);
     const dropCache = (): void => log.cache.clear();
     this.memory = new MemoryMonitor({ probe, clock, alarms, pools, limitBytes, totalBytes, dropCache });
     const relativeDiskBytes = Math.floor(totalBytes * settings["disk_free_limit.relative"]);
     const diskLimitBytes = Math.max(settings["disk_free_limit.absolute"], relativeDiskBytes);
-    this.disk = new DiskMonitor(log, this.#compactor, alarms, diskLimitBytes, () => groups.queues.snapshotBytes);
+    this.disk = new DiskMonitor(log, this.#compactor, alarms, diskLimitBytes, () => groups.queues.checkpointBytes);
     alarms.onChange((node, resource, isRaised) => this.#logAlarm(node, resource, isRaised));
     this.#timers = [
       clock.every(MONITOR_PERIOD_MS, () => this.#checkResources()),

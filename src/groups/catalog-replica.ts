@@ -4,7 +4,6 @@ import { DONE, type Outcome } from "../catalog/outcome.ts";
 import { assert } from "../platform/assert.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import type { Sender } from "../queue/senders.ts";
-import type { Image, Reach } from "../queue/state.ts";
 import type { MemberId } from "../raft/membership.ts";
 import {
   decodeCatalogImage,
@@ -48,8 +47,7 @@ interface Pending {
 export class CatalogReplica implements Machine {
   catalog = new Catalog();
   /** The size of the last snapshot. */
-  snapshotBytes = 0;
-  readonly reach: Reach = [];
+  checkpointBytes = 0;
   group: Group;
   readonly #context: CatalogContext;
   readonly #sender: Sender;
@@ -103,18 +101,26 @@ export class CatalogReplica implements Machine {
     this.#pending.delete(sequence);
   }
 
-  snapshot(): Image {
-    assert(!this.#isTooOld, "a node that has left out commands takes no snapshot");
-    const state = encodeCatalogImage({ progress: this.#progress, catalog: this.catalog.snapshot() });
-    this.snapshotBytes = state.length;
-    return { state, bodies: [] };
+  checkpoint(): Buffer {
+    return this.snapshot();
   }
 
-  restore({ state }: Image): void {
+  recover(checkpoint: Buffer): void {
+    this.restore(checkpoint);
+  }
+
+  snapshot(): Buffer {
+    assert(!this.#isTooOld, "a node that has left out commands takes no snapshot");
+    const state = encodeCatalogImage({ progress: this.#progress, catalog: this.catalog.snapshot() });
+    this.checkpointBytes = state.length;
+    return state;
+  }
+
+  restore(state: Buffer): void {
     const { progress, catalog } = decodeCatalogImage(state);
     this.#progress = progress;
     this.catalog = Catalog.restore(catalog);
-    this.snapshotBytes = state.length;
+    this.checkpointBytes = state.length;
     if (!this.#checkLevel()) return;
     this.#events.replaced();
     // The snapshot hides the outcomes of the commands in it. A removal must not hit what has been made again since. Any

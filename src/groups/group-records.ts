@@ -1,8 +1,6 @@
 // What a Raft group stores in the log: entries and votes, and now and then a checkpoint that replaces them.
-import { absentBody, type Body } from "../log/body.ts";
+import { type Body, createBody, type Place, placeOf, readPlace, writePlace } from "../log/body.ts";
 import { Decoder, Encoder } from "../log/encoding.ts";
-import type { Replay } from "../log/replay.ts";
-import type { Image } from "../queue/state.ts";
 import type { Entry, SnapshotPoint } from "../raft/entry.ts";
 import type { Membership } from "../raft/membership.ts";
 import type { HardState } from "../raft/ready.ts";
@@ -22,7 +20,8 @@ export type GroupEntry = Entry<Payload>;
 export interface Checkpoint {
   readonly hardState: HardState;
   readonly point: SnapshotPoint;
-  readonly image: Image;
+  /** The machine's own checkpoint. */
+  readonly state: Buffer;
   /** The entries after `point`. They are part of it so that no entry keeps an old segment alive. */
   readonly entries: readonly GroupEntry[];
 }
@@ -73,34 +72,32 @@ export function decodeEntry(encoded: Buffer, bytes: Buffer | undefined, body: Bo
   if (tag === TAGS.membership) return { kind: "membership", index, term, membership: readMembership(input) };
   if (tag !== TAGS.command) throw new RangeError(`unknown kind of entry ${tag}`);
   const [head, bodyBytes] = [detached(input.bytes()), input.integer()];
-  const command = { head, bytes, body: body ?? (bytes || bodyBytes === 0 ? undefined : absentBody(bodyBytes)) };
+  const command = { head, bytes, body: body ?? (bytes || bodyBytes === 0 ? undefined : createBody(bodyBytes)) };
   return { kind: "command", index, term, command, sizeBytes: commandBytes(command) };
 }
 
-export function encodeCheckpoint({ hardState, point, image, entries }: Checkpoint): Buffer {
-  const out = writeHardState(new Encoder(), hardState);
-  const writeBody = (body: Body): Encoder => out.integer(body.id).integer(body.sizeBytes);
-  writePoint(out, point).bytes(image.state).list(image.bodies, writeBody);
+export function encodeCheckpoint({ hardState, point, state, entries }: Checkpoint): Buffer {
+  const out = writePoint(writeHardState(new Encoder(), hardState), point).bytes(state);
   out.list(entries, (entry) => {
     const body = bodyOf(entry);
     out.flag(body !== undefined);
-    if (body) writeBody(body);
+    if (body) writePlace(out, placeOf(body));
     out.bytes(encodeEntry(entry));
   });
   return out.finish();
 }
 
-export function decodeCheckpoint(bytes: Buffer, replay: Replay): Checkpoint {
+/** `open` makes the body of each entry that has one. */
+export function decodeCheckpoint(bytes: Buffer, open: (place: Place) => Body): Checkpoint {
   const input = new Decoder(bytes);
-  const readBody = (): Body => replay.body(input.integer(), input.integer());
   const hardState = readHardState(input);
   const point = readPoint(input);
-  const image = { state: input.bytes(), bodies: input.list(readBody) };
+  const state = input.bytes();
   const entries = input.list(() => {
-    const body = input.flag() ? readBody() : undefined;
+    const body = input.flag() ? open(readPlace(input)) : undefined;
     return decodeEntry(input.bytes(), undefined, body);
   });
-  return { hardState, point, image, entries };
+  return { hardState, point, state, entries };
 }
 
 export function bodyOf(entry: GroupEntry | undefined): Body | undefined {
@@ -111,7 +108,7 @@ function writeHardState(out: Encoder, { term, votedFor }: HardState): Encoder {
   return out.integer(term).text(votedFor ?? "");
 }
 
-function readHardState(input: Decoder): HardState {
+export function readHardState(input: Decoder): HardState {
   return { term: input.integer(), votedFor: input.text() || undefined };
 }
 
@@ -119,7 +116,7 @@ function writePoint(out: Encoder, { index, term, membership }: SnapshotPoint): E
   return writeMembership(out.integer(index).integer(term), membership);
 }
 
-function readPoint(input: Decoder): SnapshotPoint {
+export function readPoint(input: Decoder): SnapshotPoint {
   return { index: input.integer(), term: input.integer(), membership: readMembership(input) };
 }
 

@@ -1,13 +1,13 @@
 import type { Fifo } from "../flow/fifo.ts";
-import { type Body, isAbsent } from "../log/body.ts";
+import { type Body, createBody, isAbsent } from "../log/body.ts";
 import type { Log } from "../log/log.ts";
 import type { StoredEntry } from "../log/replay.ts";
-import type { Image, Reach } from "../queue/state.ts";
 import type { Raft } from "../raft/raft.ts";
 import type { Ready } from "../raft/ready.ts";
 import {
   bodyOf,
   type Checkpoint,
+  decodeCheckpoint,
   decodeEntry,
   decodeVote,
   encodeCheckpoint,
@@ -20,14 +20,13 @@ import {
 
 /** A group as a restart finds it. */
 export interface Stored {
-  readonly checkpoint: Checkpoint;
+  readonly checkpoint: Buffer;
   readonly later: Fifo<StoredEntry>;
-  readonly segmentNumber: number;
 }
 
 /** What a restart rebuilds. */
 export interface Replayed {
-  restore(image: Image, reach?: Reach): void;
+  recover(checkpoint: Buffer): void;
   /** It owns `body` from now on. */
   apply(head: Buffer, body: Body | undefined): void;
 }
@@ -37,7 +36,6 @@ const COMMIT_NOTE_PERIOD = 256;
 
 /** One group's part of the log. It owns the body of an entry until that is applied, or replaced by a new leader. */
 export class GroupStore {
-  snapshotSegment = 0;
   readonly #group: number;
   readonly #log: Log;
   readonly #bodiesByIndex = new Map<number, Body>();
@@ -53,16 +51,17 @@ export class GroupStore {
    * Applies what is known to be committed as it goes, so that a deep queue takes hardly more memory to start than to
    * run. Answers what is left for Raft.
    */
-  replay({ checkpoint, later, segmentNumber }: Stored, machine: Replayed): Omit<Checkpoint, "image"> {
+  replay({ checkpoint: stored, later }: Stored, machine: Replayed): Omit<Checkpoint, "state"> {
+    const log = this.#log;
+    const checkpoint = decodeCheckpoint(stored, (place) => log.open(place));
     let { hardState, point } = checkpoint;
     const entries = [...checkpoint.entries];
-    this.snapshotSegment = segmentNumber;
-    for (const body of checkpoint.image.bodies) this.#log.retain(body);
-    machine.restore(checkpoint.image);
+    machine.recover(checkpoint.state);
     for (let record = later.shift(); record; record = later.shift()) {
       if (!isVote(record.head)) {
-        const entry = decodeEntry(record.head, undefined, record.body);
-        entries.length = entry.index - point.index - 1;
+        const entry = decodeEntry(record.head, undefined, record.place && log.open(record.place));
+        for (const replaced of entries.splice(entry.index - point.index - 1).map(bodyOf))
+          if (replaced) log.release(replaced);
         entries.push(entry);
         continue;
       }
@@ -71,9 +70,7 @@ export class GroupStore {
       for (const entry of entries.splice(0, vote.commitIndex - COMMIT_NOTE_PERIOD - point.index)) {
         const { index, term, kind } = entry;
         point = { index, term, membership: kind === "membership" ? entry.membership : point.membership };
-        if (kind !== "command") continue;
-        if (entry.command.body) this.#log.retain(entry.command.body);
-        machine.apply(entry.command.head, entry.command.body);
+        if (kind === "command") machine.apply(entry.command.head, entry.command.body);
       }
     }
     for (const entry of entries) this.#keep(entry);
@@ -81,7 +78,7 @@ export class GroupStore {
   }
 
   write(checkpoint: Checkpoint): Checkpoint {
-    this.snapshotSegment = this.#log.appendSnapshot(this.#group, encodeCheckpoint(checkpoint)).number;
+    this.#log.appendCheckpoint(this.#group, encodeCheckpoint(checkpoint));
     return checkpoint;
   }
 
@@ -90,7 +87,7 @@ export class GroupStore {
     for (const entry of entries) {
       if (entry.index <= this.#lastIndex) this.releaseFrom(entry.index);
       if (entry.kind === "command" && entry.command.bytes) {
-        entry.command.body = this.#log.hold(entry.command.bytes);
+        entry.command.body = this.#log.hold(this.#group, entry.command.bytes);
         entry.command.bytes = undefined;
       }
       const body = this.#keep(entry);
@@ -106,6 +103,15 @@ export class GroupStore {
     this.#bodiesByIndex.delete(index);
   }
 
+  /** Lets go of the body of an entry that has yet to be applied. It is absent from now on. */
+  dropBody(index: number, payload: Payload): void {
+    const body = this.#bodiesByIndex.get(index);
+    if (!body) return;
+    this.#log.release(body);
+    payload.body = createBody(body.sizeBytes);
+    this.#bodiesByIndex.set(index, payload.body);
+  }
+
   releaseFrom(firstIndex: number): void {
     for (const [index, body] of this.#bodiesByIndex) {
       if (index < firstIndex) continue;
@@ -118,7 +124,6 @@ export class GroupStore {
     const body = bodyOf(entry);
     this.#lastIndex = entry.index;
     if (!body) return undefined;
-    this.#log.retain(body);
     this.#bodiesByIndex.set(entry.index, body);
     return body;
   }

@@ -1,8 +1,10 @@
 import { Gather } from "../flow/gather.ts";
-import type { Tenant } from "../log/compactor.ts";
+import type { Checkpointable } from "../log/compactor.ts";
 import type { Log } from "../log/log.ts";
 import { assert } from "../platform/assert.ts";
-import type { Image, Reach } from "../queue/state.ts";
+import type { IdSet } from "../queue/id-set.ts";
+import { idsOfEnqueue } from "../queue/state/commands.ts";
+import type { QueueState } from "../queue/state/state.ts";
 import type { SnapshotPoint } from "../raft/entry.ts";
 import type { MemberId, MembershipChange } from "../raft/membership.ts";
 import type { Message } from "../raft/message.ts";
@@ -11,7 +13,6 @@ import { Raft } from "../raft/raft.ts";
 import type { Ready } from "../raft/ready.ts";
 import { type Checkpoint, commandBytes, detached, type GroupEntry, type Payload } from "./group-records.ts";
 import { GroupStore, type Stored } from "./group-store.ts";
-import type { Inventory } from "./inventory.ts";
 import type { Machine, Office } from "./machine.ts";
 import { Proposals } from "./proposals.ts";
 import { trimEntries } from "./retention.ts";
@@ -43,13 +44,7 @@ export interface GroupOptions {
 
 export interface Snapshot {
   readonly point: SnapshotPoint;
-  readonly image: Image;
-}
-
-/** What a state holds after the committed entry at `index`. */
-export interface Stock {
-  readonly index: number;
-  readonly inventory: Inventory;
+  readonly state: Buffer;
 }
 
 /** The election timeout is only the last resort: the failure detector starts an election much sooner. */
@@ -62,7 +57,7 @@ const RAFT_LIMITS: Limits = {
 const EMPTY_CHECKPOINT_BYTES = 128;
 
 /** This node's member of one Raft group: does on the log and the links what the core asks, and feeds the machine. */
-export class Group implements Tenant {
+export class Group implements Checkpointable {
   readonly id: number;
   /** To look at. Its inputs come through this class. */
   readonly raft: Raft<Payload>;
@@ -112,16 +107,13 @@ export class Group implements Tenant {
     return this.#proposals.latencyMs;
   }
 
-  get snapshotSegment(): number {
-    return this.#store.snapshotSegment;
+  get checkpointBytes(): number {
+    return EMPTY_CHECKPOINT_BYTES + this.#machine.checkpointBytes;
   }
 
-  get snapshotBytes(): number {
-    return EMPTY_CHECKPOINT_BYTES + this.#machine.snapshotBytes;
-  }
-
-  get reach(): Reach {
-    return this.#machine.reach;
+  /** Only a queue's group has messages. */
+  get messages(): QueueState | undefined {
+    return this.#machine.state;
   }
 
   /** While this holds, a body that the group has let go of is one that a committed entry removes. */
@@ -191,23 +183,26 @@ export class Group implements Tenant {
     this.#touch();
   }
 
-  /** Without the bodies that a member with this `reach` has. */
-  snapshot(reach?: Reach): Snapshot {
+  /** Does now what would otherwise wait for the end of the turn. */
+  applyCommitted(): void {
     this.#drain();
-    return { point: this.#appliedPoint(), image: this.#machine.snapshot(reach) };
   }
 
-  stock(): Stock | undefined {
-    const inventory = this.#machine.inventory?.();
-    return inventory && { index: this.appliedIndex, inventory };
+  snapshot(): Snapshot {
+    this.#drain();
+    return { point: this.#appliedPoint(), state: this.#machine.snapshot() };
   }
 
-  /** Lets go of the bodies that committed entries remove. This member cannot lead before it has applied those. */
-  shed({ index, inventory }: Stock): void {
+  /** Removes now what the committed entries up to `index` will, which leave only `liveIds`, to free their space. */
+  removeAhead(index: number, liveIds: IdSet): void {
     this.#drain();
     if (this.#isClosed || index <= this.appliedIndex) return;
-    const commands = this.#unappliedUpTo(index).flatMap((entry) => (entry.kind === "command" ? [entry.command] : []));
-    this.#machine.shed?.(inventory, commands);
+    this.messages?.keepOnly(liveIds);
+    for (const entry of this.#unappliedUpTo(index)) {
+      if (entry.kind !== "command" || !entry.command.body || liveIds.countIn(...idsOfEnqueue(entry.command.head)) > 0)
+        continue;
+      this.#store.dropBody(entry.index, entry.command);
+    }
   }
 
   snapshotFailed(member: MemberId): void {
@@ -215,8 +210,8 @@ export class Group implements Tenant {
     this.#touch();
   }
 
-  /** Takes a leader's snapshot, unless it is no news. Answers whether the group owns its bodies now. */
-  restore(from: MemberId, term: number, { point, image }: Snapshot, reach: Reach): boolean {
+  /** Takes a leader's snapshot, unless it is no news. `missing` has the batches that came with it. */
+  restore(from: MemberId, term: number, { point, state }: Snapshot, missing: QueueState | undefined): boolean {
     this.#drain();
     const isTaken = !this.#isClosed && this.raft.restore(from, term, point);
     this.#touch();
@@ -224,15 +219,17 @@ export class Group implements Tenant {
     this.#store.releaseFrom(0);
     this.appliedIndex = point.index;
     this.storedIndex = point.index;
-    this.#machine.restore(image, reach);
-    this.#store.write({ hardState: this.raft.hardState, point, image: this.#machine.snapshot(), entries: [] });
+    this.#machine.restore(state, missing);
+    this.#store.write({ hardState: this.raft.hardState, point, state: this.#machine.checkpoint(), entries: [] });
     return true;
   }
 
   checkpoint(): void {
-    const snapshot = this.snapshot();
-    const entries = this.#unappliedUpTo(this.raft.lastIndex);
-    this.#store.write({ ...snapshot, hardState: this.raft.hardState, entries });
+    this.#drain();
+    if (this.#isClosed) return;
+    const { hardState, lastIndex } = this.raft;
+    const entries = this.#unappliedUpTo(lastIndex);
+    this.#store.write({ hardState, point: this.#appliedPoint(), state: this.#machine.checkpoint(), entries });
   }
 
   /** Hands the log what is not yet there, and does nothing more. */
@@ -251,7 +248,7 @@ export class Group implements Tenant {
     return this.#store.write({
       hardState: { term: 0, votedFor: undefined },
       point: { index: 0, term: 0, membership: { voters, learners: [] } },
-      image: this.#machine.snapshot(),
+      state: this.#machine.checkpoint(),
       entries: [],
     });
   }
@@ -289,7 +286,7 @@ export class Group implements Tenant {
     if (this.#isClosed) return;
     this.#answer();
     ticker.set(this, !raft.asleep);
-    if (!raft.hasReady) trimEntries(raft, this.#machine.snapshotBytes, ticker.awakeCount);
+    if (!raft.hasReady) trimEntries(raft, this.#machine.checkpointBytes, ticker.awakeCount);
     if (this.office || !raft.acceptsProposals || this.appliedIndex < raft.lastIndex) return;
     this.office = { term: raft.term, number: ++this.#officeCount };
     this.#machine.lead(this.office);

@@ -6,7 +6,7 @@ import type { QueueRecord } from "../catalog/records.ts";
 import type { Alarms } from "../flow/alarms.ts";
 import type { HoldTotals } from "../flow/holds.ts";
 import type { Pools } from "../flow/pools/pools.ts";
-import type { Tenant } from "../log/compactor.ts";
+import type { BodyHolder, Checkpointable, LogUsers } from "../log/compactor.ts";
 import type { Log } from "../log/log.ts";
 import type { Calls } from "../peers/calls.ts";
 import type { Charter } from "../peers/hello.ts";
@@ -15,6 +15,7 @@ import { assert } from "../platform/assert.ts";
 import type { Logger } from "../platform/logger.ts";
 import type { Network } from "../platform/network.ts";
 import { OperatorError } from "../platform/operator-error.ts";
+import { PageCache } from "../queue/state/page-cache.ts";
 import type { Settings } from "../settings/schema.ts";
 import { Admission } from "./admission.ts";
 import { CATALOG_GROUP, CatalogReplica } from "./catalog-replica.ts";
@@ -43,7 +44,7 @@ export interface GroupsOptions {
 }
 
 /** All that this node runs on Raft and the log, and its place in the cluster. A node alone is a cluster of one. */
-export class Groups implements Parts, Roster {
+export class Groups implements Parts, Roster, LogUsers {
   readonly identity: Identity;
   readonly peers: Peers;
   readonly alarms: Alarms;
@@ -61,7 +62,7 @@ export class Groups implements Parts, Roster {
   constructor(options: GroupsOptions, stored: StoredGroups) {
     const { settings, log, logger, alarms } = options;
     const { clock } = log.options;
-    const identity = new Identity(log, stored.snapshotOf(IDENTITY_GROUP));
+    const identity = new Identity(log, stored.checkpointOf(IDENTITY_GROUP));
     const self = identity.member;
     const relay = new Relay(self, log, this, options.pools);
     const peers = new Peers({ self, clock, logger, alarms, roster: this }, relay);
@@ -80,6 +81,7 @@ export class Groups implements Parts, Roster {
       identity,
       peers,
       catalog,
+      pages: new PageCache(log),
       queueHolds: options.queueHolds,
       logCredit: { initial: settings["credit_flow.log.initial"], moreAfter: settings["credit_flow.log.more_after"] },
       sealed: ({ id }) => void this.catalogReplica.propose({ kind: "delete-queue", id }),
@@ -173,7 +175,11 @@ export class Groups implements Parts, Roster {
     return client;
   }
 
-  tenantOf(group: number): Tenant | undefined {
+  bodyHolders(): Iterable<BodyHolder> {
+    return this.queues.replicas.values();
+  }
+
+  groupOf(group: number): Checkpointable | undefined {
     if (group === IDENTITY_GROUP) return this.identity;
     return group === CATALOG_GROUP ? this.catalogReplica.group : this.queues.replicas.get(group)?.group;
   }

@@ -1,4 +1,4 @@
-import type { Tenant } from "../log/compactor.ts";
+import type { Checkpointable } from "../log/compactor.ts";
 import type { Log } from "../log/log.ts";
 import type { Charter } from "../peers/hello.ts";
 import type { Sender } from "../queue/senders.ts";
@@ -9,13 +9,12 @@ export const IDENTITY_GROUP: number = 2 ** 48 - 1;
 const MEMBER_ID_BYTES = 8;
 
 /** Who this data directory is, of which cluster, and which of its runs this is. The log keeps it like a group. */
-export class Identity implements Sender, Tenant {
+export class Identity implements Sender, Checkpointable {
   readonly member: string;
   readonly boot: number;
   /** A blank node has none. */
   charter: Charter | undefined;
-  readonly snapshotBytes = 256;
-  snapshotSegment = 0;
+  readonly checkpointBytes = 256;
   readonly #log: Log;
 
   /** Counts a new boot, which is durable with the log's next sync. */
@@ -31,6 +30,6 @@ export class Identity implements Sender, Tenant {
 
   checkpoint(): void {
     const bytes = Buffer.from(JSON.stringify({ member: this.member, boot: this.boot, charter: this.charter }));
-    this.snapshotSegment = this.#log.appendSnapshot(IDENTITY_GROUP, bytes).number;
+    this.#log.appendCheckpoint(IDENTITY_GROUP, bytes);
   }
 }

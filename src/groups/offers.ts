@@ -24,15 +24,16 @@ export class Offers {
     return [...this.#unanswered.values()];
   }
 
-  add({ bytes, shape, priority, isLogged, handled, answered }: Unstamped): Offer {
+  add({ bytes, shape, level, transient, isDeadLetter, handled, answered }: Unstamped): Offer {
     const { member, boot } = this.#sender;
     const sequence = this.#nextSequence++;
     const offer: Offer = {
       stamp: { member, boot, sequence, answeredBelow: this.#answeredBelow },
       bytes,
       shape,
-      priority,
-      isLogged,
+      level,
+      transient,
+      isDeadLetter,
       handled,
       answered: (rejected) => {
         if (!this.#unanswered.delete(sequence)) return;

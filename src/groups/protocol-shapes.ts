@@ -15,12 +15,17 @@ import {
 } from "../peers/shapes.ts";
 import { VERDICTS } from "../queue/attachment.ts";
 import type { Question } from "../queue/questions.ts";
+import { NO_TTL } from "../queue/state/batch.ts";
 import type { Message } from "../raft/message.ts";
 import { decodeProposal } from "./catalog-records.ts";
 import type { FromLeader, Packet, ToLeader } from "./protocol.ts";
 
 const counts = listOf(isCount);
 const ids: Check = (value) => counts(value) && (value as number[]).length % 2 === 0;
+const columnOf =
+  (check: Check): Check =>
+  (value) =>
+    check(value) || listOf(check)(value);
 const office = fields({ term: isCount, number: isCount });
 
 const envelope = { from: isText, to: isText, term: isCount, recoveryId: optional(isCount) };
@@ -57,11 +62,14 @@ const toLeader = byKind<ToLeader["kind"]>({
   enqueue: {
     sequence: isCount,
     answeredBelow: isCount,
-    count: isCount,
-    sizes: (value) => isCount(value) || counts(value),
-    ttlMs: optional(isCount),
-    priority: isCount,
-    isLogged: isFlag,
+    shape: fields({
+      count: isCount,
+      sizes: columnOf(isCount),
+      ttlsMs: columnOf((value) => value === NO_TTL || isCount(value)),
+    }),
+    level: isCount,
+    transient: ids,
+    isDeadLetter: isFlag,
   },
   resume: {},
   consume: {

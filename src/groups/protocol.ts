@@ -3,6 +3,7 @@
 import type { Verdict } from "../queue/attachment.ts";
 import type { ConsumerTerms } from "../queue/consumers.ts";
 import type { Question } from "../queue/questions.ts";
+import type { BatchShape } from "../queue/state/batch.ts";
 import type { Message } from "../raft/message.ts";
 import type { Office } from "./machine.ts";
 
@@ -49,11 +50,10 @@ export type ToLeader =
       readonly kind: "enqueue";
       readonly sequence: number;
       readonly answeredBelow: number;
-      readonly count: number;
-      readonly sizes: number | number[];
-      readonly ttlMs: number | undefined;
-      readonly priority: number;
-      readonly isLogged: boolean;
+      readonly shape: BatchShape;
+      readonly level: number;
+      readonly transient: Ids;
+      readonly isDeadLetter: boolean;
     }
   | { readonly kind: "resume" }
   | { readonly kind: "consume"; readonly request: number; readonly terms: ConsumerTerms }

@@ -11,6 +11,7 @@ import { IdSet } from "../queue/id-set.ts";
 import type { AnswerTo, Question } from "../queue/questions.ts";
 import type { QueueRules } from "../queue/rules.ts";
 import type { Sender } from "../queue/senders.ts";
+import { Coalescer } from "./coalescer.ts";
 import type { Office } from "./machine.ts";
 import { Offers, turnAway, type Unstamped } from "./offers.ts";
 import { Verdicts } from "./verdicts.ts";
@@ -38,6 +39,15 @@ export interface LeaderSeat extends Sender {
 /** Attaches with what this node holds. `lost` is called, at once or later, with what it may not keep. */
 export type Attacher = (claimed: IdRanges, lost: (ids: IdRanges) => void) => Leader;
 
+/** What a queue's client needs of its node. */
+export interface ClientHost {
+  readonly sender: Sender;
+  /** Something has to wait for the queue's leader. */
+  missLeader(queue: QueueRecord): void;
+  /** Calls back at the last moment at which a batch for this queue loses no time by having waited. */
+  whenBatchIsDue(queue: QueueRecord, send: () => void): void;
+}
+
 interface Request {
   send(leader: Leader): void;
   end(failure: AmqpError | undefined): void;
@@ -53,25 +63,26 @@ export class QueueClient {
   /** The latest that this node has heard of. */
   seat: LeaderSeat | undefined;
   readonly #offers: Offers;
-  readonly #missLeader: () => void;
+  readonly #host: ClientHost;
   readonly #verdicts = new Verdicts();
   readonly #requests = new Set<Request>();
   readonly #subscribers = new Set<Subscriber>();
   readonly #reportSoon: Gather = Gather.untilTurnEnds(() => this.#report());
   readonly #closed = new Signal();
+  /** Made when the queue is first busy. */
+  #coalescer: Coalescer | undefined;
   #leader: Leader | undefined;
   /** What this node holds, while it has no leader to know it. */
   #held: IdSet | undefined;
   #failure: AmqpError | undefined;
   #isGone = false;
 
-  /** `missLeader` is called when something has to wait for a leader. */
-  constructor(record: QueueRecord, rules: QueueRules, sender: Sender, missLeader: () => void) {
-    this.#missLeader = missLeader;
+  constructor(record: QueueRecord, rules: QueueRules, host: ClientHost) {
+    this.#host = host;
     this.rules = rules;
     this.record = record;
     this.label = describe("queue", record);
-    this.#offers = new Offers(sender);
+    this.#offers = new Offers(host.sender);
   }
 
   get isGone(): boolean {
@@ -92,7 +103,8 @@ export class QueueClient {
 
   /** Whether anything is unanswered. */
   get isBusy(): boolean {
-    return this.#offers.count + this.#requests.size + this.#verdicts.unansweredCount > 0;
+    const isCoalescing = this.#coalescer?.isEmpty === false;
+    return isCoalescing || this.#offers.count + this.#requests.size + this.#verdicts.unansweredCount > 0;
   }
 
   /** Goes over to a leader, unless it knows of a later one. */
@@ -145,16 +157,17 @@ export class QueueClient {
     return this.#closed.until(() => this.#isGone);
   }
 
+  /** A batch for an idle queue goes at once. Those that come while it is busy are merged. */
   enqueue(batch: Unstamped): void {
-    if (this.#isGone || this.#failure) {
-      turnAway(batch, !this.#isGone);
+    const wasEmpty = this.#coalescer?.isEmpty ?? true;
+    if (wasEmpty && this.#offers.count === 0) {
+      this.#offer(batch);
       return;
     }
-    const offer = this.#offers.add(batch);
-    // An ack that came before this publish makes room for it under a length limit.
-    this.#report();
-    if (this.#leader) this.#leader.enqueue(offer);
-    else this.#missLeader();
+    const coalescer = this.#coalescer ?? new Coalescer((merged) => this.#offer(merged));
+    this.#coalescer = coalescer;
+    coalescer.add(batch);
+    if (wasEmpty && !coalescer.isEmpty) this.#host.whenBatchIsDue(this.record, () => coalescer.flush());
   }
 
   /** Settles the messages from `from` up to, and without, `to`. */
@@ -215,6 +228,18 @@ export class QueueClient {
     return this.#request((leader, answer) => leader.ask(question, answer));
   }
 
+  #offer(batch: Unstamped): void {
+    if (this.#isGone || this.#failure) {
+      turnAway(batch, !this.#isGone);
+      return;
+    }
+    const offer = this.#offers.add(batch);
+    // An ack that came before this publish makes room for it under a length limit.
+    this.#report();
+    if (this.#leader) this.#leader.enqueue(offer);
+    else this.#host.missLeader(this.record);
+  }
+
   #request<T>(send: (leader: Leader, answer: (value: T) => void) => void): Promise<OrGone<T>> {
     return new Promise((resolve, reject) => {
       const request: Request = {
@@ -225,11 +250,12 @@ export class QueueClient {
           }),
         end: (failure) => (failure ? reject(failure) : resolve(GONE)),
       };
+      this.#coalescer?.flush();
       if (this.#isGone || this.#failure) return request.end(this.#failure);
       this.#requests.add(request);
       this.#report();
       if (this.#leader) request.send(this.#leader);
-      else this.#missLeader();
+      else this.#host.missLeader(this.record);
     });
   }
 
@@ -250,6 +276,7 @@ export class QueueClient {
     this.#held = undefined;
     this.#verdicts.clear();
     for (const offer of this.#offers.all) turnAway(offer, !this.#isGone);
+    this.#coalescer?.flush();
     for (const request of this.#requests) request.end(this.#failure);
     this.#requests.clear();
     for (const subscriber of this.#subscribers) this.#dismiss(subscriber);

@@ -2,21 +2,23 @@ import type { QueueRecord } from "../catalog/records.ts";
 import type { CreditTerms } from "../flow/credit.ts";
 import { Holds, type HoldTotals } from "../flow/holds.ts";
 import type { Body } from "../log/body.ts";
+import type { BodyHolder } from "../log/compactor.ts";
+import type { Segment } from "../log/segment.ts";
 import type { Peers } from "../peers/peers.ts";
-import { decodeQueueCommand, encodeQueueCommand, type QueueCommand } from "../queue/commands.ts";
 import type { Lease } from "../queue/dispatcher.ts";
 import type { Courier } from "../queue/disposal.ts";
 import type { Journal } from "../queue/journal.ts";
 import { QueueLeader } from "../queue/leader.ts";
 import type { QueueRules } from "../queue/rules.ts";
-import { type Image, QueueState, type Reach } from "../queue/state.ts";
+import { decodeQueueCommand, encodeQueueCommand, type QueueCommand } from "../queue/state/commands.ts";
+import type { PageCache } from "../queue/state/page-cache.ts";
+import { QueueState } from "../queue/state/state.ts";
 import { Group, type GroupContext, type GroupOptions } from "./group.ts";
-import type { Payload } from "./group-records.ts";
-import { bodiesGoneBy, type Inventory, inventoryOf } from "./inventory.ts";
 import type { Machine, Office } from "./machine.ts";
 
 export interface ReplicaContext extends GroupContext {
   readonly peers: Peers;
+  readonly pages: PageCache;
   readonly logCredit: CreditTerms;
   readonly queueHolds: HoldTotals;
   courierFor(queue: QueueRecord): Courier;
@@ -30,7 +32,7 @@ export interface ReplicaContext extends GroupContext {
 const ONLY_OFFICE: Office = { term: 0, number: 0 };
 
 /** Runs one queue's state machine on its Raft group, or on the cache alone if the queue is not durable. */
-export class QueueReplica implements Machine, Journal, Lease {
+export class QueueReplica implements Machine, Journal, Lease, BodyHolder {
   record: QueueRecord;
   rules: QueueRules;
   readonly state: QueueState;
@@ -47,7 +49,7 @@ export class QueueReplica implements Machine, Journal, Lease {
     this.record = record;
     this.rules = rules;
     this.#context = context;
-    this.state = new QueueState((body) => context.log.release(body));
+    this.state = new QueueState(context.pages, record.id);
     this.holds = new Holds(context.queueHolds);
     const appliesAtOnce = record.type === "classic";
     if (record.durable) this.group = new Group(context, { id: record.id, machine: this, origin, appliesAtOnce });
@@ -65,12 +67,8 @@ export class QueueReplica implements Machine, Journal, Lease {
     return peers.isBackedBy(voters) ? peers.epoch : undefined;
   }
 
-  get snapshotBytes(): number {
-    return this.state.snapshotBytes;
-  }
-
-  get reach(): Reach {
-    return this.state.reach;
+  get checkpointBytes(): number {
+    return this.state.checkpointBytes;
   }
 
   get isSpilling(): boolean {
@@ -81,25 +79,31 @@ export class QueueReplica implements Machine, Journal, Lease {
     this.#apply(decodeQueueCommand(head), body, true);
   }
 
-  snapshot(reach?: Reach): Image {
-    return this.state.snapshot(reach);
+  checkpoint(): Buffer {
+    return this.state.checkpoint();
   }
 
-  restore(image: Image, reach?: Reach): void {
-    this.state.restore(image, reach);
+  recover(checkpoint: Buffer): void {
+    this.state.recover(checkpoint);
   }
 
-  inventory(): Inventory {
-    return inventoryOf(this.state);
+  snapshot(): Buffer {
+    return this.state.snapshot();
   }
 
-  shed(later: Inventory, unapplied: readonly Payload[]): void {
-    for (const body of bodiesGoneBy(later, this.state, unapplied)) this.#context.log.release(body);
+  restore(snapshot: Buffer, missing: QueueState | undefined): void {
+    this.state.restore(snapshot, missing ?? this.state.blank());
+  }
+
+  async relocate(segments: ReadonlySet<Segment>): Promise<void> {
+    if (await this.state.relocate(segments)) this.group?.checkpoint();
   }
 
   lead(office: Office): void {
     const { record, state, holds } = this;
     const { log, logCredit, courierFor, resumed, elected, sealed } = this.#context;
+    // Only a classic queue has any, and it has one leader for each start of its node.
+    state.remove(state.transient.toRanges());
     this.leader = new QueueLeader({
       state,
       holds,
@@ -137,17 +141,13 @@ export class QueueReplica implements Machine, Journal, Lease {
   }
 
   applyUnlogged(command: QueueCommand, bytes: Buffer | undefined): void {
-    this.#apply(command, bytes && this.#context.log.hold(bytes), false);
+    this.#apply(command, bytes && this.#context.log.hold(this.record.id, bytes), false);
   }
 
   afterWrites(done: () => void): void {
     if (this.isSpilling && this.record.type === "classic") this.#context.log.whenSynced(done);
     else if (this.group) this.group.afterProposals(done);
     else void Promise.resolve().then(done);
-  }
-
-  load(bodies: readonly Body[], loaded: () => void): void {
-    this.#context.log.load(bodies, loaded);
   }
 
   close(): void {
@@ -163,6 +163,6 @@ export class QueueReplica implements Machine, Journal, Lease {
 
   #apply(command: QueueCommand, body: Body | undefined, isLogged: boolean): void {
     const batch = this.state.apply(command, body, isLogged);
-    if (batch) this.leader?.added(batch);
+    this.leader?.applied(command, batch);
   }
 }

@@ -12,7 +12,7 @@ import type { Sender } from "../queue/senders.ts";
 import type { Stored } from "./group-store.ts";
 import type { Office } from "./machine.ts";
 import { Nursery } from "./nursery.ts";
-import { type Attacher, type LeaderSeat, QueueClient } from "./queue-client.ts";
+import { type Attacher, type ClientHost, type LeaderSeat, QueueClient } from "./queue-client.ts";
 import { QueueReplica, type ReplicaContext } from "./queue-replica.ts";
 
 const REVIEW_SLICE_MS = 10;
@@ -39,6 +39,7 @@ export class Queues {
   courierFor!: (queue: QueueRecord) => Courier;
   readonly #context: QueuesContext;
   readonly #replicaContext: ReplicaContext;
+  readonly #clientHost: ClientHost;
   /** The latest, which ends any before it. */
   #review: Iterator<QueueClient, undefined> | undefined;
   #isOpen = false;
@@ -49,6 +50,16 @@ export class Queues {
     context.peers.onLeaseRenewed(() => {
       for (const { leader } of this.replicas.values()) leader?.leaseRenewed();
     });
+    this.#clientHost = {
+      sender: context.identity,
+      missLeader: ({ id }) => this.nursery.start(id),
+      whenBatchIsDue: ({ type, members }, send) => {
+        // Any other queue delivers or replicates without waiting for this node's disk.
+        const waitsForThisDisk = type === "quorum" && members.length === 1 && members[0] === context.self;
+        if (waitsForThisDisk) context.log.beforeNextFlush(send);
+        else context.log.options.clock.soon(send);
+      },
+    };
     this.#replicaContext = {
       ...context,
       courierFor: (queue) => this.courierFor(queue),
@@ -61,9 +72,9 @@ export class Queues {
     };
   }
 
-  get snapshotBytes(): number {
+  get checkpointBytes(): number {
     let bytes = 0;
-    for (const replica of this.replicas.values()) bytes += replica.snapshotBytes;
+    for (const replica of this.replicas.values()) bytes += replica.checkpointBytes;
     return bytes;
   }
 
@@ -117,8 +128,8 @@ export class Queues {
   }
 
   #add(record: QueueRecord, stored: Stored | undefined): void {
-    const { self, identity, post } = this.#context;
-    const client = new QueueClient(record, this.#rulesOf(record), identity, () => this.nursery.start(record.id));
+    const { self, post } = this.#context;
+    const client = new QueueClient(record, this.#rulesOf(record), this.#clientHost);
     const home = homeOf(record);
     this.clients.set(record.id, client);
     if (home !== undefined && home !== self && post.isDown(home)) this.#failHome(client);

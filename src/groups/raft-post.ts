@@ -2,9 +2,9 @@ import { Fifo } from "../flow/fifo.ts";
 import type { Log } from "../log/log.ts";
 import type { Link } from "../peers/link.ts";
 import type { Append, Message } from "../raft/message.ts";
-import { cachedBlobs, readBlobs } from "./bodies.ts";
+import { cachedBlobs, readBlobs } from "./entry-bodies.ts";
 import type { Group } from "./group.ts";
-import { bodyOf, decodeEntry, encodeEntry, type GroupEntry, type Payload } from "./group-records.ts";
+import { decodeEntry, encodeEntry, type GroupEntry, type Payload } from "./group-records.ts";
 
 interface Letter {
   readonly group: Group;
@@ -40,17 +40,17 @@ export class RaftPost {
       const letter = this.#appends.shift();
       if (!letter) return;
       if (!letter.group.leadsIn(letter.append.term)) continue;
-      const bodies = letter.append.entries.map(bodyOf);
-      const cached = cachedBlobs(bodies);
+      const { group, append } = letter;
+      const cached = cachedBlobs(group, append.entries);
       if (cached) {
         this.#write(letter, cached);
         continue;
       }
       this.#isReading = true;
-      readBlobs(this.#log, bodies)
+      readBlobs(this.#log, group, append.entries)
         .then((found) => {
           this.#isReading = false;
-          this.#write(letter, found);
+          if (group.leadsIn(append.term)) this.#write(letter, found);
           this.pump();
         })
         .catch(this.#log.options.failed);

@@ -84,13 +84,14 @@ export class RemoteAttachment {
   }
 
   #enqueue(said: ToLeader & { kind: "enqueue" }, bytes: Buffer): void {
-    const { sequence, answeredBelow, count, sizes, ttlMs, priority, isLogged } = said;
+    const { sequence, answeredBelow, shape, level, transient, isDeadLetter } = said;
     this.#attachment.enqueue({
       stamp: { ...this.#sender, sequence, answeredBelow },
       bytes,
-      shape: { count, sizes: typeof sizes === "number" ? sizes : Uint32Array.from(sizes), ttlMs },
-      priority,
-      isLogged,
+      shape,
+      level,
+      transient: new IdRanges(transient),
+      isDeadLetter,
       handled: () => this.#say({ kind: "handled", sequence }),
       answered: (rejected) => this.#say({ kind: "enqueued", sequence, rejected: rejected.toJSON() }),
     });

@@ -55,11 +55,13 @@ export class RemoteLeader implements Leader, InboxOwner {
   }
 
   enqueue(offer: Offer): void {
-    const { stamp, shape, priority, isLogged, bytes } = offer;
+    const { stamp, shape, level, transient, isDeadLetter, bytes } = offer;
     const { sequence, answeredBelow } = stamp;
-    const sizes = typeof shape.sizes === "number" ? shape.sizes : [...shape.sizes];
     this.#offers.set(sequence, offer);
-    this.#send({ kind: "enqueue", sequence, answeredBelow, ...shape, sizes, priority, isLogged }, [bytes]);
+    this.#send(
+      { kind: "enqueue", sequence, answeredBelow, shape, level, transient: transient.toJSON(), isDeadLetter },
+      [bytes],
+    );
   }
 
   consume(consumer: Consumer, answer: (accepted: boolean) => void): void {

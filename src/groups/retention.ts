@@ -5,16 +5,16 @@ const MIN_ENTRIES = 64;
 const FOLLOWER_ENTRIES = 1024;
 /** For all the groups of a node that are awake, together. */
 const SHARED_ENTRIES = 131_072;
-/** Entries beat a snapshot while they are at most about twice the batches in it. */
+/** A large state is worth more entries, since its snapshot costs more. */
 const SNAPSHOT_BYTES_PER_ENTRY = 16;
 
 /**
  * Forgets the committed entries that no follower is worth keeping them for. What stays is bounded by the size of the
  * group's own state or by its share of the node's allowance, and holds no body that the queue does not hold anyway.
  */
-export function trimEntries(raft: Raft<unknown>, snapshotBytes: number, awakeGroups: number): void {
+export function trimEntries(raft: Raft<unknown>, checkpointBytes: number, awakeGroups: number): void {
   const share = raft.asleep ? 0 : SHARED_ENTRIES / Math.max(1, awakeGroups);
-  const worthKeeping = Math.floor(Math.max(MIN_ENTRIES, share, snapshotBytes / SNAPSHOT_BYTES_PER_ENTRY));
+  const worthKeeping = Math.floor(Math.max(MIN_ENTRIES, share, checkpointBytes / SNAPSHOT_BYTES_PER_ENTRY));
   const wanted = raft.role === "leader" ? raft.commitIndex - raft.lowestMatchIndex : raft.asleep ? 0 : FOLLOWER_ENTRIES;
   const index = raft.commitIndex - Math.max(0, Math.min(wanted, worthKeeping));
   // Forgetting copies what is left, so it waits until it gains a fair part.

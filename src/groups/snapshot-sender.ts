@@ -1,15 +1,15 @@
-import { chunksOf } from "../log/body.ts";
+import { Encoder } from "../log/encoding.ts";
 import type { Log } from "../log/log.ts";
 import { type Calls, ifFailed } from "../peers/calls.ts";
-import type { Reach } from "../queue/state.ts";
-import { cachedBlobs, readBlobs } from "./bodies.ts";
+import { encodeBatchRecord } from "../queue/state/batch.ts";
+import { readBatches } from "../queue/state/read-batches.ts";
+import type { NextIds } from "../queue/state/state.ts";
 import type { Group } from "./group.ts";
 import { SNAPSHOT_STEP, type SnapshotStep } from "./snapshot-receiver.ts";
 
 const MAX_TRANSFERS = 4;
 /** Taking a snapshot is work, and a member that has refused one is short of disk or not ready. */
 const RETRY_MS = 1000;
-const CHUNK_BYTES = 1024 * 1024;
 
 /** Sends snapshots over one link. Each waits for the sync of one chunk before it reads the next. */
 export class SnapshotSender {
@@ -58,19 +58,23 @@ export class SnapshotSender {
   }
 
   async #transfer(group: Group, term: number): Promise<boolean> {
-    const reach = await this.#step({ kind: "begin", group: group.id, stock: group.stock() });
-    if (!reach || !group.leadsIn(term)) return false;
-    const { point, image } = group.snapshot(reach);
-    for (const bodies of chunksOf(image.bodies, CHUNK_BYTES)) {
+    const { id, messages } = group;
+    const liveIds = messages?.ids.toJSON() ?? [];
+    const theirNextIds = await this.#step({ kind: "begin", group: id, index: group.appliedIndex, liveIds });
+    if (!theirNextIds || !group.leadsIn(term)) return false;
+    const { point, state } = group.snapshot();
+    for await (const chunk of messages ? readBatches(messages, theirNextIds, messages.nextIds) : []) {
       if (!group.leadsIn(term)) return false;
-      const blobs = cachedBlobs(bodies) ?? (await readBlobs(this.#log, bodies));
-      const sizes = bodies.map((body) => body.sizeBytes);
-      if (!(await this.#step({ kind: "bodies", group: group.id, sizes }, blobs))) return false;
+      const records = new Encoder();
+      for (const { batch } of chunk) encodeBatchRecord(records, batch);
+      const blobs = [records.finish(), ...chunk.map(({ bytes }) => bytes)];
+      if (!(await this.#step({ kind: "batches", group: id, count: chunk.length }, blobs))) return false;
     }
-    return (await this.#step({ kind: "end", group: group.id, term, point }, [image.state])) !== false;
+    // Only a leader knows that what it has left out was removed by committed entries.
+    return group.leadsIn(term) && (await this.#step({ kind: "end", group: id, term, point }, [state])) !== false;
   }
 
-  async #step(step: SnapshotStep, blobs?: readonly Buffer[]): Promise<Reach | false> {
+  async #step(step: SnapshotStep, blobs?: readonly Buffer[]): Promise<NextIds | false> {
     return !this.#isClosed && this.#calls.call(this.#member, SNAPSHOT_STEP, step, blobs).catch(ifFailed(false));
   }
 }

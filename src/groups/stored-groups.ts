@@ -1,33 +1,34 @@
 import type { Log } from "../log/log.ts";
 import type { Replay } from "../log/replay.ts";
-import { decodeCheckpoint } from "./group-records.ts";
 import type { Stored } from "./group-store.ts";
 
-/** What a restart has found of each group. It is large, and is let go of once the groups have taken theirs. */
+/** What a restart has found of each group. It is let go of once the groups have taken theirs. */
 export class StoredGroups {
   readonly #replay: Replay;
-  readonly #snapshots: Map<number, Buffer>;
+  readonly #checkpoints: Map<number, Buffer>;
 
   static async read(log: Log, replay: Replay): Promise<StoredGroups> {
     // In the order of the log, so that neighbours share a read.
-    const groups = [...replay.groups].sort(([, a], [, b]) => a.snapshot.id - b.snapshot.id);
-    const found = await log.read(groups.map(([, { snapshot }]) => snapshot));
+    const groups = [...replay.checkpoints.groups].sort(
+      ([, { checkpoint: a }], [, { checkpoint: b }]) => a.segment - b.segment || a.offset - b.offset,
+    );
+    const bodies = groups.map(([, { checkpoint }]) => log.open(checkpoint));
+    const found = await log.read(bodies);
+    for (const body of bodies) log.release(body);
     return new StoredGroups(replay, new Map(groups.map(([id], i) => [id, found[i] as Buffer])));
   }
 
-  private constructor(replay: Replay, snapshots: Map<number, Buffer>) {
+  private constructor(replay: Replay, checkpoints: Map<number, Buffer>) {
     this.#replay = replay;
-    this.#snapshots = snapshots;
+    this.#checkpoints = checkpoints;
   }
 
-  snapshotOf(id: number): Buffer | undefined {
-    return this.#snapshots.get(id);
+  checkpointOf(id: number): Buffer | undefined {
+    return this.#checkpoints.get(id);
   }
 
   groupOf(id: number): Stored | undefined {
-    const [bytes, group] = [this.#snapshots.get(id), this.#replay.groups.get(id)];
-    if (!bytes || !group?.snapshot.segment) return undefined;
-    const checkpoint = decodeCheckpoint(bytes, this.#replay);
-    return { checkpoint, later: group.entries, segmentNumber: group.snapshot.segment.number };
+    const checkpoint = this.#checkpoints.get(id);
+    return checkpoint && { checkpoint, later: this.#replay.entriesOf(id) };
   }
 }

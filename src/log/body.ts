@@ -1,39 +1,56 @@
 import type { Slab } from "./cache.ts";
+import type { Decoder, Encoder } from "./encoding.ts";
 import type { Segment } from "./segment.ts";
 
 /**
- * Bulk bytes that the log keeps for a group, such as a batch of messages: in the cache, on disk or both.
- * Its holder keeps this handle, reads `bytes`, and changes nothing in it.
+ * Bulk bytes that the log keeps, such as a batch of messages: in the cache, on disk or both. Its holders read `bytes`,
+ * and change nothing in it.
  */
 export interface Body {
-  /** Stays the same when the body moves, so a snapshot can name it. */
-  readonly id: number;
   readonly sizeBytes: number;
   /** Set while it is cached. The memory is reused, so copy from it and do not keep it. */
   bytes: Buffer | undefined;
   slab: Slab | undefined;
+  /** Set once, when it is appended. It can be read there for as long as the segment lasts, even without a holder. */
   segment: Segment | undefined;
   offset: number;
-  isLive: boolean;
+  /** Several queues may hold one body. Each releases it once. */
+  holderCount: number;
 }
 
-/** Stands for a body that its group let go of before this node got it. A later entry lets go of this one too. */
-export function absentBody(sizeBytes: number): Body {
-  return createBody(0, sizeBytes);
+/** Where a body lies, as stored records name it. Segment 0 is nowhere. */
+export interface Place {
+  readonly segment: number;
+  readonly offset: number;
+  readonly sizeBytes: number;
 }
 
-export function isAbsent({ isLive, bytes, segment }: Body): boolean {
-  return !isLive || (!bytes && !segment);
+/** Has one holder, and no bytes yet. */
+export function createBody(sizeBytes: number): Body {
+  return { sizeBytes, bytes: undefined, slab: undefined, segment: undefined, offset: 0, holderCount: 1 };
 }
 
-export function createBody(id: number, sizeBytes: number): Body {
-  return { id, sizeBytes, bytes: undefined, slab: undefined, segment: undefined, offset: 0, isLive: false };
+/** Whether its messages were removed before this node got it, or restarted. An entry that follows says so. */
+export function isAbsent({ bytes, segment }: Body): boolean {
+  return !bytes && !segment;
 }
 
-/** Cuts bodies into runs, each of which ends with the body that brings it to `chunkBytes`. */
-export function* chunksOf(bodies: readonly Body[], chunkBytes: number): Generator<Body[]> {
-  for (let from = 0, to = 0; from < bodies.length; from = to) {
-    for (let bytes = 0; bytes < chunkBytes && to < bodies.length; to++) bytes += (bodies[to] as Body).sizeBytes;
-    yield bodies.slice(from, to);
+export function placeOf({ segment, offset, sizeBytes }: Body): Place {
+  return { segment: segment?.number ?? 0, offset, sizeBytes };
+}
+
+export function writePlace(out: Encoder, { segment, offset, sizeBytes }: Place): Encoder {
+  return out.integer(segment).integer(offset).integer(sizeBytes);
+}
+
+export function readPlace(input: Decoder): Place {
+  return { segment: input.integer(), offset: input.integer(), sizeBytes: input.integer() };
+}
+
+/** Cuts a list into runs, each of which ends with the item whose body brings it to `chunkBytes`. */
+export function* chunksOf<T extends { readonly body: Body }>(items: readonly T[], chunkBytes: number): Generator<T[]> {
+  for (let from = 0, to = 0; from < items.length; from = to) {
+    for (let bytes = 0; bytes < chunkBytes && to < items.length; to++) bytes += (items[to] as T).body.sizeBytes;
+    yield items.slice(from, to);
   }
 }

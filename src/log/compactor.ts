@@ -1,52 +1,62 @@
 import { Gather } from "../flow/gather.ts";
 import { sum } from "../platform/sum.ts";
-import { chunksOf } from "./body.ts";
 import type { Log } from "./log.ts";
 import type { Segment } from "./segment.ts";
 
 /** A group, as compaction sees it. */
-export interface Tenant {
-  /** The number of the segment that holds its latest snapshot. */
-  readonly snapshotSegment: number;
-  /** Roughly the size of the next one. */
-  readonly snapshotBytes: number;
-  /** Appends a snapshot, after which the group needs no earlier record but its bodies. */
+export interface Checkpointable {
+  /** Roughly the size of its next checkpoint. */
+  readonly checkpointBytes: number;
+  /** Appends a checkpoint, after which the group needs no earlier record but its bodies. */
   checkpoint(): void;
+}
+
+/** A queue, durable or not. */
+export interface BodyHolder {
+  /** Copies its bodies out of these segments, and then appends a checkpoint if a stored one names any of them. */
+  relocate(segments: ReadonlySet<Segment>): Promise<void>;
+}
+
+export interface LogUsers {
+  /** Undefined for a group that is gone. */
+  groupOf(id: number): Checkpointable | undefined;
+  bodyHolders(): Iterable<BodyHolder>;
 }
 
 /** Up to this much garbage, partly live segments are left alone, since most die soon by themselves. */
 const TOLERATED_GARBAGE_SEGMENTS = 4;
-/** What even the smallest snapshot costs in time, as bytes of writing. */
-const SNAPSHOT_EFFORT_BYTES = 4096;
-/** Copies are held in memory until they are synced. */
-const COPY_STEP_BYTES = 4 * 1024 * 1024;
+/** What even the smallest checkpoint costs in time, as bytes of writing. */
+const CHECKPOINT_EFFORT_BYTES = 4096;
+/** After checkpoints of this size, the event loop gets a turn. */
+const CHECKPOINT_STEP_BYTES = 512 * 1024;
+/** A group is checkpointed when a restart would pass over this many records for its sake. */
+const MAX_REPLAYED_RECORDS = 32_768;
+/** More with many groups or a large state, so that checkpoints stay a small part of what is written. */
+const REPLAYED_RECORDS_PER_GROUP = 8;
+const CHECKPOINT_BYTES_PER_REPLAYED_RECORD = 16;
 
-/** The segments to remove next, oldest first. */
-type Plan = Segment[];
-
-/** Gives disk space back: deletes dead segments, and empties mostly dead ones so that no old message pins the log. */
+/** Keeps the log short, for the disk and for a restart: checkpoints groups, and empties and deletes segments. */
 export class Compactor {
   readonly #log: Log;
-  readonly #tenantOf: (group: number) => Tenant | undefined;
-  readonly #planSoon: Gather;
+  readonly #users: LogUsers;
+  readonly #runSoon: Gather;
   #running: Promise<void> | undefined;
   #isUrgent = false;
   #isStopped = true;
 
-  constructor(log: Log, tenantOf: (group: number) => Tenant | undefined) {
+  constructor(log: Log, users: LogUsers) {
     this.#log = log;
-    this.#tenantOf = tenantOf;
-    this.#planSoon = Gather.untilLoopTurns(log.options.clock, () => {
-      const plan = !this.#running && this.#plan();
-      if (plan) this.#running = this.#run(plan).catch(log.options.failed);
+    this.#users = users;
+    this.#runSoon = Gather.untilLoopTurns(log.options.clock, () => {
+      if (!this.#isStopped) this.#running ??= this.#run().catch(log.options.failed);
     });
-    log.onGarbage = (): void => this.#planSoon.request();
+    log.onGarbage = (): void => this.#runSoon.request();
   }
 
   /** Only once every group has claimed its bodies. Until then their segments look dead. */
   start(): void {
     this.#isStopped = false;
-    this.#planSoon.request();
+    this.#runSoon.request();
   }
 
   /** Looks for work. While `isUrgent`, as in a disk alarm, whatever frees more than it writes is worth doing. */
@@ -54,7 +64,7 @@ export class Compactor {
     this.#isUrgent = isUrgent;
     const open = this.#log.segments.at(-1);
     if (isUrgent && open && !this.#isStopped && this.#isWorthEnding(open)) this.#log.roll();
-    this.#planSoon.request();
+    this.#runSoon.request();
   }
 
   async stop(): Promise<void> {
@@ -62,24 +72,62 @@ export class Compactor {
     await this.#running;
   }
 
-  async #run(first: Plan): Promise<void> {
-    for (let plan: Plan | undefined = first; plan; plan = this.#plan()) {
-      for (const segment of plan) await this.#evacuate(segment);
-      for (const tenant of this.#tenantsIn(plan)) tenant.checkpoint();
-      await this.#log.remove(plan);
-    }
+  async #run(): Promise<void> {
+    do await this.#checkpoint(this.#overdueGroups());
+    while (await this.#removeAll(this.#plan()));
     this.#running = undefined;
   }
 
-  #plan(): Plan | undefined {
-    if (this.#isStopped) return undefined;
+  /** Also forgets the groups that are gone. */
+  #overdueGroups(): number[] {
+    const { checkpoints } = this.#log;
+    const allowedWork = MAX_REPLAYED_RECORDS + REPLAYED_RECORDS_PER_GROUP * checkpoints.groups.size;
+    const overdue: number[] = [];
+    for (const [id, records] of checkpoints.groups) {
+      const group = this.#users.groupOf(id);
+      const work = checkpoints.workFor(records);
+      if (!group) checkpoints.groups.delete(id);
+      else if (work > allowedWork && work * CHECKPOINT_BYTES_PER_REPLAYED_RECORD > group.checkpointBytes) {
+        overdue.push(id);
+      }
+    }
+    return overdue;
+  }
+
+  async #checkpoint(ids: readonly number[]): Promise<void> {
+    let stepBytes = 0;
+    for (const id of ids) {
+      if (stepBytes >= CHECKPOINT_STEP_BYTES) {
+        stepBytes = 0;
+        await this.#log.synced();
+      }
+      const group = this.#users.groupOf(id);
+      if (group) group.checkpoint();
+      else this.#log.checkpoints.groups.delete(id);
+      stepBytes += (group?.checkpointBytes ?? 0) + CHECKPOINT_EFFORT_BYTES;
+    }
+  }
+
+  /** Returns whether any went. One stays if it has a body that cannot move, such as that of an unapplied entry. */
+  async #removeAll(plan: readonly Segment[]): Promise<boolean> {
+    const live = new Set(plan.filter(({ liveBytes }) => liveBytes > 0));
+    if (live.size > 0) for (const holder of this.#users.bodyHolders()) await holder.relocate(live);
+    const dead = plan.filter(isDead);
+    await this.#checkpoint([...this.#log.checkpoints.groupsNeeding(dead)]);
+    if (dead.length > 0) await this.#log.remove(dead);
+    return dead.length > 0;
+  }
+
+  /** The segments to remove next, oldest first. */
+  #plan(): Segment[] {
+    if (this.#isStopped) return [];
     const sealed = this.#log.segments.filter((segment) => segment.isSealed);
-    const dead = this.#ifWorthwhile(sealed.filter((segment) => segment.liveBytes === 0));
-    if (dead) return dead;
+    const dead = sealed.filter(isDead);
+    if (this.#isWorthRemoving(dead)) return dead;
     const sparse = sealed.filter(isMostlyDead);
     const toleratedBytes = this.#isUrgent ? 0 : TOLERATED_GARBAGE_SEGMENTS * this.#log.options.segmentBytes;
-    // Weighed together, since the snapshots that the first plan writes serve for all of them.
-    if (sum(sparse, garbageBytes) <= toleratedBytes || !this.#ifWorthwhile(sparse)) return undefined;
+    // Weighed together, since the checkpoints that the first plan writes serve for all of them.
+    if (sum(sparse, garbageBytes) <= toleratedBytes || !this.#isWorthRemoving(sparse)) return [];
     // Copying takes space before it gives any, so a plan copies at most about a segment's worth.
     let budgetBytes = this.#log.options.segmentBytes;
     const sparsestFirst = sparse.toSorted((a, b) => a.liveBytes - b.liveBytes);
@@ -90,46 +138,26 @@ export class Compactor {
     return chosen.toSorted((a, b) => a.number - b.number);
   }
 
-  /** Weighing the snapshots too keeps a deep queue's large one from being rewritten for every segment. */
-  #ifWorthwhile(segments: Segment[]): Plan | undefined {
-    const costBytes = sum(segments, (segment) => segment.liveBytes) + this.#snapshotCost(this.#tenantsIn(segments));
-    return sum(segments, (segment) => segment.sizeBytes) > 2 * costBytes ? segments : undefined;
+  /** Weighing the checkpoints too keeps a large one from being rewritten for every segment. */
+  #isWorthRemoving(segments: readonly Segment[]): boolean {
+    const effortBytes = this.#isUrgent ? 0 : CHECKPOINT_EFFORT_BYTES;
+    const costOf = (id: number): number => (this.#users.groupOf(id)?.checkpointBytes ?? -effortBytes) + effortBytes;
+    const checkpointBytes = sum(this.#log.checkpoints.groupsNeeding(segments), costOf);
+    const costBytes = sum(segments, (segment) => segment.liveBytes) + checkpointBytes;
+    return sum(segments, (segment) => segment.sizeBytes) > 2 * costBytes;
   }
 
   #isWorthEnding(open: Segment): boolean {
-    return open.sizeBytes > this.#log.options.segmentBytes / 32 && this.#ifWorthwhile([open]) !== undefined;
-  }
-
-  #snapshotCost(tenants: Set<Tenant>): number {
-    const effortBytes = this.#isUrgent ? 0 : SNAPSHOT_EFFORT_BYTES;
-    return sum([...tenants], (tenant) => tenant.snapshotBytes + effortBytes);
-  }
-
-  /** The groups that a restart would miss something of without these segments. */
-  #tenantsIn(segments: Segment[]): Set<Tenant> {
-    const tenants = new Set<Tenant>();
-    for (const segment of segments) {
-      for (const group of segment.groups) {
-        const tenant = this.#tenantOf(group);
-        if (tenant && tenant.snapshotSegment <= segment.number) tenants.add(tenant);
-      }
-    }
-    return tenants;
-  }
-
-  async #evacuate(segment: Segment): Promise<void> {
-    const left = segment.bodies.filter((body) => body.isLive && body.segment === segment);
-    left.sort((a, b) => a.offset - b.offset);
-    for (const step of chunksOf(left, COPY_STEP_BYTES)) {
-      const found = await this.#log.read(step);
-      for (const [i, body] of step.entries()) if (body.isLive) this.#log.appendCopy(body, found[i] as Buffer);
-      await this.#log.synced();
-    }
+    return open.sizeBytes > this.#log.options.segmentBytes / 32 && this.#isWorthRemoving([open]);
   }
 }
 
 function garbageBytes({ sizeBytes, liveBytes }: Segment): number {
   return sizeBytes - liveBytes;
+}
+
+function isDead({ liveBytes }: Segment): boolean {
+  return liveBytes === 0;
 }
 
 function isMostlyDead(segment: Segment): boolean {

@@ -5,7 +5,16 @@ import { type Directory, readWhole } from "../platform/disk.ts";
 import { FLUSH_HEADER_BYTES, RecordKind, readRecordHead, recordSize } from "./format.ts";
 
 const FILE = /^damaged-flush-(\d+)(\.pending)?$/;
+const KINDS_OF_GROUPS: readonly RecordKind[] = [RecordKind.entry, RecordKind.reference, RecordKind.checkpoint];
 const PENDING = ".pending";
+
+export function isDamagedFlush(file: string): boolean {
+  return FILE.test(file);
+}
+
+export function isPendingFlush(file: string): boolean {
+  return isDamagedFlush(file) && file.endsWith(PENDING);
+}
 
 /** Whose records the pending flushes held. */
 export interface DamagedGroups {
@@ -22,7 +31,7 @@ export class DamagedFlushes {
   /** `files` lists the directory. */
   constructor(directory: Directory, files: readonly string[]) {
     this.#directory = directory;
-    this.#pending = files.filter((file) => FILE.test(file) && file.endsWith(PENDING));
+    this.#pending = files.filter(isPendingFlush);
     this.#lastNumber = files.reduce((last, file) => Math.max(last, Number(FILE.exec(file)?.[1] ?? 0)), 0);
   }
 
@@ -48,7 +57,7 @@ export class DamagedFlushes {
       const flush = await readWhole(this.#directory, name);
       let at = FLUSH_HEADER_BYTES;
       for (let record = readRecordHead(flush, at); record; record = readRecordHead(flush, at)) {
-        if (record.kind === RecordKind.entry || record.kind === RecordKind.snapshot) found.groups.add(record.group);
+        if (KINDS_OF_GROUPS.includes(record.kind)) found.groups.add(record.group);
         at += recordSize(record);
       }
       if (at !== flush.length) found.isComplete = false;

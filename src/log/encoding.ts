@@ -1,17 +1,23 @@
-import { assert } from "../platform/assert.ts";
+import { broken } from "../platform/assert.ts";
 import { GrowingBuffer } from "./growing-buffer.ts";
 
 const TYPICAL_BYTES = 96;
+const MAX_INTEGER_BYTES = 8;
+const MAX_INT32 = 2 ** 31 - 1;
 
 /** Writes the small structures that Weir stores. Integers take seven bits a byte, low bits first. */
 export class Encoder {
   readonly #out = new GrowingBuffer(Buffer.allocUnsafe(TYPICAL_BYTES));
 
   integer(value: number): this {
-    assert(Number.isSafeInteger(value) && value >= 0, "a stored integer is whole and not negative");
+    if (!Number.isSafeInteger(value) || value < 0) broken("a stored integer is whole and not negative", { value });
+    const out = this.#out;
+    let at = out.extend(MAX_INTEGER_BYTES);
     let rest = value;
-    for (; rest >= 0x80; rest = Math.floor(rest / 0x80)) this.#byte(0x80 | (rest % 0x80));
-    this.#byte(rest);
+    for (; rest > MAX_INT32; rest = Math.floor(rest / 0x80)) out.bytes[at++] = 0x80 | (rest % 0x80);
+    for (; rest >= 0x80; rest >>= 7) out.bytes[at++] = 0x80 | rest;
+    out.bytes[at++] = rest;
+    out.length = at;
     return this;
   }
 
@@ -41,11 +47,6 @@ export class Encoder {
   finish(): Buffer {
     return this.#out.filled;
   }
-
-  #byte(value: number): void {
-    const at = this.#out.extend(1);
-    this.#out.bytes[at] = value;
-  }
 }
 
 /** Reads what an Encoder wrote. */
@@ -57,10 +58,15 @@ export class Decoder {
     this.#bytes = bytes;
   }
 
+  get isAtEnd(): boolean {
+    return this.#at === this.#bytes.length;
+  }
+
   integer(): number {
     let value = 0;
     for (let scale = 1; scale <= Number.MAX_SAFE_INTEGER; scale *= 0x80) {
-      const byte = this.#bytes.readUInt8(this.#at++);
+      const byte = this.#bytes[this.#at++];
+      if (byte === undefined) throw new RangeError("an integer runs past the end of its record");
       value += (byte & 0x7f) * scale;
       if (byte < 0x80) return value;
     }

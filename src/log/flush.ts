@@ -17,6 +17,7 @@ export class OpenSegment {
   readonly salt: number;
   readonly index = new SegmentIndex();
   flushCount = 0;
+  recordCount = 0;
 
   constructor(segment: Segment, salt: number) {
     this.segment = segment;
@@ -54,6 +55,7 @@ export class Flush {
     const bodyAt = at + headSize(record);
     writeRecordHead(this.#out.bytes, at, record);
     if (body) writeBody(this.#out.bytes, bodyAt, body);
+    this.target.recordCount++;
     this.target.index.add(this.offset + at, this.#out.bytes.subarray(at, bodyAt));
     return this.offset + bodyAt;
   }

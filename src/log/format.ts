@@ -1,8 +1,9 @@
-// The bytes of segment and index files. docs/storage.md draws them.
+// The bytes of segment and index files. docs/format.md draws them.
 import { crc32 } from "node:zlib";
+import { type Place, readPlace, writePlace } from "./body.ts";
 import { Decoder, Encoder } from "./encoding.ts";
 
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 
 const SEGMENT_MAGIC: Buffer = Buffer.from("WEIR-LOG");
 export const SEGMENT_HEADER_BYTES = 24;
@@ -10,16 +11,22 @@ export const FLUSH_MAGIC: Buffer = Buffer.from("\xf1FLS", "latin1");
 export const FLUSH_HEADER_BYTES = 18;
 const RECORD_HEADER_BYTES = 25;
 export const CHECKSUM_BYTES = 4;
+/** The group of a manifest, and of a copy that any queue may hold. */
+export const NO_GROUP = 0;
 
 export const RecordKind = {
-  /** Something that a group stored after its snapshot. */
+  /** Something that a group stored after its checkpoint. */
   entry: 1,
-  /** Its body replaces all that its group stored before, except the bodies that the group still holds. */
-  snapshot: 2,
-  /** A body in a new place: moved by compaction, or pushed out of the cache. */
+  /** Its body replaces all that its group stored before, except the bodies that it names. */
+  checkpoint: 2,
+  /** A body without an entry: moved by compaction, pushed out of the cache, or sent with a snapshot. */
   copy: 3,
-  /** The segments that make up the log. */
+  /** The segments that make up the log, and where a restart begins. */
   manifest: 4,
+  /** An entry whose body is that of another record. */
+  reference: 5,
+  /** Its body lists a run of a queue's batches. */
+  page: 6,
 } as const;
 export type RecordKind = (typeof RecordKind)[keyof typeof RecordKind];
 
@@ -75,8 +82,7 @@ export interface RecordHead {
   readonly kind: RecordKind;
   readonly group: number;
   readonly head: Buffer;
-  /** 0 for a record without a body. */
-  readonly bodyId: number;
+  readonly hasBody: boolean;
   readonly bodyBytes: number;
 }
 
@@ -85,7 +91,7 @@ export function headSize({ head }: RecordHead): number {
 }
 
 export function recordSize(record: RecordHead): number {
-  return headSize(record) + (record.bodyId === 0 ? 0 : CHECKSUM_BYTES + record.bodyBytes);
+  return headSize(record) + (record.hasBody ? CHECKSUM_BYTES + record.bodyBytes : 0);
 }
 
 /** What a body takes in a record of its own. */
@@ -97,7 +103,7 @@ export function writeRecordHead(bytes: Buffer, at: number, record: RecordHead): 
   bytes[at + 4] = record.kind;
   bytes.writeUIntLE(record.group, at + 5, 6);
   bytes.writeUInt32LE(record.head.length, at + 11);
-  bytes.writeUIntLE(record.bodyId, at + 15, 6);
+  bytes.writeUIntLE(record.hasBody ? 1 : 0, at + 15, 6);
   bytes.writeUInt32LE(record.bodyBytes, at + 21);
   bytes.set(record.head, at + RECORD_HEADER_BYTES);
   bytes.writeUInt32LE(crc32(bytes.subarray(at + CHECKSUM_BYTES, at + headSize(record))), at);
@@ -113,7 +119,7 @@ export function readRecordHead(bytes: Buffer, at: number): RecordHead | undefine
     kind: bytes[at + 4] as RecordKind,
     group: bytes.readUIntLE(at + 5, 6),
     head: bytes.subarray(at + RECORD_HEADER_BYTES, end),
-    bodyId: bytes.readUIntLE(at + 15, 6),
+    hasBody: bytes.readUIntLE(at + 15, 6) !== 0,
     bodyBytes: bytes.readUInt32LE(at + 21),
   };
 }
@@ -138,21 +144,36 @@ export function readBody(bytes: Buffer, at: number, bodyBytes: number): Buffer |
   return bytes.readUInt32LE(at) === crc32(body) ? body : undefined;
 }
 
-export interface Manifest {
-  readonly nextBodyId: number;
-  /** Every segment before the one that holds the manifest. */
-  readonly earlier: readonly { readonly number: number; readonly sizeBytes: number }[];
+/** The head of a `reference`. */
+export function encodeReference(head: Buffer, place: Place): Buffer {
+  return writePlace(new Encoder(), place).bytes(head).finish();
 }
 
-export function encodeManifest({ nextBodyId, earlier }: Manifest): Buffer {
-  const out = new Encoder().integer(nextBodyId);
-  return out.list(earlier, ({ number, sizeBytes }) => out.integer(number).integer(sizeBytes)).finish();
+export function decodeReference(bytes: Buffer): { place: Place; head: Buffer } {
+  const input = new Decoder(bytes);
+  return { place: readPlace(input), head: input.bytes() };
+}
+
+export interface Manifest {
+  /** Every segment before the one that holds the manifest. */
+  readonly earlier: readonly { readonly number: number; readonly sizeBytes: number }[];
+  /** No earlier segment has an entry that follows its group's checkpoint. */
+  readonly firstReplayedSegment: number;
+  /** The latest of each group. */
+  readonly checkpoints: readonly { readonly group: number; readonly place: Place }[];
+}
+
+export function encodeManifest({ earlier, firstReplayedSegment, checkpoints }: Manifest): Buffer {
+  const out = new Encoder();
+  out.list(earlier, ({ number, sizeBytes }) => out.integer(number).integer(sizeBytes)).integer(firstReplayedSegment);
+  return out.list(checkpoints, ({ group, place }) => writePlace(out.integer(group), place)).finish();
 }
 
 export function decodeManifest(bytes: Buffer): Manifest {
   const input = new Decoder(bytes);
   return {
-    nextBodyId: input.integer(),
     earlier: input.list(() => ({ number: input.integer(), sizeBytes: input.integer() })),
+    firstReplayedSegment: input.integer(),
+    checkpoints: input.list(() => ({ group: input.integer(), place: readPlace(input) })),
   };
 }

@@ -1,19 +1,24 @@
-import { assert } from "../platform/assert.ts";
+import { assert, broken } from "../platform/assert.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Directory } from "../platform/disk.ts";
 import type { Random } from "../platform/random.ts";
-import { type Body, createBody } from "./body.ts";
+import { type Body, createBody, type Place, placeOf } from "./body.ts";
 import { Cache } from "./cache.ts";
+import type { Checkpoints } from "./checkpoints.ts";
 import type { DamagedFlushes } from "./damaged-flushes.ts";
 import { OpenSegment } from "./flush.ts";
-import { copySize, encodeManifest, RecordKind } from "./format.ts";
-import { readBodies } from "./reader.ts";
+import { copySize, encodeManifest, encodeReference, NO_GROUP, RecordKind } from "./format.ts";
+import { BodyReader } from "./reader.ts";
 import type { Recovery } from "./recovery.ts";
 import { indexFile, Segment, segmentFile } from "./segment.ts";
+import { SharedBodies } from "./shared-bodies.ts";
 import { Writer, type WriterStats } from "./writer.ts";
 
 const MAX_BACKLOG_BYTES = 32 * 1024 * 1024;
-const NO_GROUP = 0;
+/** Work in the background appends no more while this much is unsynced. */
+const BACKGROUND_BACKLOG_BYTES = 2 * 1024 * 1024;
+/** A start checks the last segment record by record, and the open one's index is in memory. */
+const MAX_SEGMENT_RECORDS = 32_768;
 const NO_HEAD: Buffer = Buffer.alloc(0);
 
 export interface LogOptions {
@@ -22,6 +27,8 @@ export interface LogOptions {
   readonly random: Random;
   readonly segmentBytes: number;
   readonly cacheBytes: number;
+  /** Bounds the large reads that are under way. */
+  readonly readBytes: number;
   /** A write, a sync or a read has failed, and the node must stop. */
   readonly failed: (error: Error) => void;
 }
@@ -29,30 +36,35 @@ export interface LogOptions {
 /** The node's one log. Every group appends to it, and it is the message store too. */
 export class Log {
   readonly cache: Cache;
+  readonly checkpoints: Checkpoints;
   readonly options: LogOptions;
   readonly damagedFlushes: DamagedFlushes;
   /** Called when a segment may have become worth compacting. */
   onGarbage: () => void = () => {};
   readonly #writer: Writer;
-  readonly #segments: Set<Segment>;
+  readonly #reader: BodyReader;
+  readonly #segments: Map<number, Segment>;
+  readonly #shared = new SharedBodies();
   readonly #reads = new Set<Promise<unknown>>();
   #open: OpenSegment;
-  #nextBodyId: number;
+  /** The size at which the open segment is full. Its manifest does not count, or many groups would leave no room. */
+  #fullBytes = 0;
   #unsyncedSpills = 0;
 
   /** Always starts a new segment, so no file is appended to by two processes. */
   constructor(options: LogOptions, { segments, unsealed, replay, damagedFlushes }: Recovery) {
     this.options = options;
     this.damagedFlushes = damagedFlushes;
-    this.cache = new Cache(options.cacheBytes, (body, bytes) => this.#spill(body, bytes));
+    this.cache = new Cache(options.cacheBytes, (body) => this.spill(body));
+    this.checkpoints = replay.checkpoints;
     this.#writer = new Writer(options.directory, options.clock, unsealed, {
       sealed: () => this.onGarbage(),
       failed: options.failed,
     });
-    this.#segments = new Set(segments);
-    this.#nextBodyId = replay.nextBodyId;
+    this.#reader = new BodyReader(options.directory, options.readBytes);
+    this.#segments = new Map(segments.map((segment) => [segment.number, segment]));
     this.#open = this.#openSegment((segments.at(-1)?.number ?? 0) + 1);
-    this.#appendManifest();
+    this.#beginSegment();
   }
 
   get stats(): WriterStats {
@@ -71,7 +83,7 @@ export class Log {
 
   /** Oldest first. The last one is being appended to. */
   get segments(): Segment[] {
-    return [...this.#segments];
+    return [...this.#segments.values()];
   }
 
   /** Whether the cache is pushing bodies to the disk, so that whoever fills the cache must wait for the disk too. */
@@ -80,50 +92,71 @@ export class Log {
   }
 
   /** Copies `bytes` into the cache. They reach the disk with an entry, or else when the cache needs room. */
-  hold(bytes: Buffer): Body {
-    const body = createBody(this.#nextBodyId++, bytes.length);
-    body.isLive = true;
-    this.cache.put(body, bytes);
+  hold(group: number, bytes: Buffer): Body {
+    const body = this.#shared.find(group, bytes, this.#cached);
+    body.holderCount++;
+    if (body.segment) body.segment.liveBytes += copySize(body.sizeBytes);
     return body;
   }
 
-  /** Claims a body that recovery found. */
-  retain(body: Body): void {
-    if (body.isLive) return;
-    body.isLive = true;
-    this.#countIn(body);
+  /** Holds a body that a stored record names. It is absent if its segment is gone. */
+  open({ segment, offset, sizeBytes }: Place): Body {
+    const body = createBody(sizeBytes);
+    body.segment = this.#segments.get(segment);
+    body.offset = offset;
+    if (body.segment) body.segment.liveBytes += copySize(sizeBytes);
+    return body;
   }
 
-  /** Says that nobody needs the body any more. It can be read until its segment goes. */
   release(body: Body): void {
-    if (!body.isLive) return;
-    body.isLive = false;
-    this.cache.remove(body);
-    this.#countOut(body);
+    if (body.holderCount <= 0) broken("a body is released once by each holder", placeOf(body));
+    if (--body.holderCount === 0) this.cache.remove(body);
+    if (body.segment) this.countLive(body.segment.number, -copySize(body.sizeBytes));
   }
 
-  /** A `body` must come straight from `hold`, before anything else has entered the cache. */
+  /** Holds, or with a negative `bytes` releases, bodies in a segment without a `Body` for each. */
+  countLive(number: number, bytes: number): void {
+    const segment = this.#segments.get(number);
+    if (!segment) return;
+    segment.liveBytes += bytes;
+    if (segment.liveBytes < 0) broken("no more of a segment is released than was held", { segment, bytes });
+    if (segment.liveBytes === 0 && segment.isSealed) this.onGarbage();
+  }
+
+  /** Whether a body is on disk, which it may be although nobody holds it. */
+  canRead({ segment }: Body): boolean {
+    return segment !== undefined && this.#segments.has(segment.number);
+  }
+
+  /** A `body` must be on disk, or else still in the cache. */
   appendEntry(group: number, head: Buffer, body?: Body): void {
-    assert(!body?.id || body.bytes, "an entry's body is in the cache");
-    this.#append(RecordKind.entry, group, head, body, body?.bytes).groups.add(group);
+    assert(!body || body.segment || body.bytes, "an entry's body is in the cache or on disk");
+    if (body?.segment) this.#append(RecordKind.reference, group, encodeReference(head, placeOf(body)));
+    else this.#append(RecordKind.entry, group, head, body, body?.bytes);
+    this.checkpoints.entryAdded(group, this.#open.segment.number);
   }
 
-  /** Answers the segment that it went to. */
-  appendSnapshot(group: number, bytes: Buffer): Segment {
-    const segment = this.#append(
-      RecordKind.snapshot,
-      group,
-      NO_HEAD,
-      createBody(this.#nextBodyId++, bytes.length),
-      bytes,
-    );
-    segment.groups.add(group);
-    return segment;
+  /** After this, a restart needs none of the group's earlier records but the bodies that it names. */
+  appendCheckpoint(group: number, bytes: Buffer): void {
+    const body = createBody(bytes.length);
+    body.holderCount = 0;
+    this.#append(RecordKind.checkpoint, group, NO_HEAD, body, bytes);
+    this.checkpoints.checkpointAdded(group, placeOf(body));
   }
 
-  /** Gives a body a new place, at the end of the log. */
-  appendCopy(body: Body, bytes: Buffer): void {
-    this.#append(RecordKind.copy, NO_GROUP, NO_HEAD, body, bytes);
+  /** Stores bytes past the cache, and holds them. */
+  appendBody(kind: typeof RecordKind.copy | typeof RecordKind.page, group: number, bytes: Buffer): Body {
+    const body = createBody(bytes.length);
+    this.#append(kind, group, NO_HEAD, body, bytes);
+    return body;
+  }
+
+  /** Gives a body that is only in the cache a place on disk. */
+  spill(body: Body): void {
+    if (body.segment || !body.bytes) return;
+    this.#append(RecordKind.copy, NO_GROUP, NO_HEAD, body, body.bytes);
+    this.#unsyncedSpills++;
+    this.whenSynced(() => this.#unsyncedSpills--);
   }
 
   whenSynced(callback: () => void): void {
@@ -134,6 +167,16 @@ export class Log {
     return new Promise((resolve) => this.whenSynced(resolve));
   }
 
+  /** Paces work in the background, whose appends are held in memory until they are synced. */
+  async room(): Promise<void> {
+    if (this.#writer.unsyncedBytes > BACKGROUND_BACKLOG_BYTES) await this.synced();
+  }
+
+  /** Calls back at the last moment at which an append still joins the next flush. */
+  beforeNextFlush(callback: () => void): void {
+    this.#writer.whenFree(callback);
+  }
+
   /** Reads bodies from the disk, past the cache. */
   read(bodies: readonly Body[]): Promise<Buffer[]> {
     const read = this.#read(bodies).finally(() => this.#reads.delete(read));
@@ -141,14 +184,14 @@ export class Log {
     return read;
   }
 
-  /** Brings bodies into the cache. The first, if it is still live, is there when `loaded` is called. */
+  /** Brings bodies into the cache. The first, if it is still held, is there when `loaded` is called. */
   load(bodies: readonly Body[], loaded: () => void): void {
     this.read(bodies)
       .then((found) => {
         // Backwards, so that making room for the read-ahead cannot push out the body that is waited for.
         for (const body of bodies.toReversed()) {
           const bytes = found.pop();
-          if (bytes && body.isLive && !body.bytes) this.cache.put(body, bytes);
+          if (bytes && body.holderCount > 0 && !body.bytes) this.cache.adopt(body, bytes);
         }
         loaded();
       })
@@ -158,12 +201,15 @@ export class Log {
   /** Ends the segment that is being appended to, so that it can be compacted. */
   roll(): void {
     this.#open = this.#openSegment(this.#open.segment.number + 1);
-    this.#appendManifest();
+    this.#beginSegment();
   }
 
   /** Deletes segments, once all that was appended to replace them is durable and nobody reads them. */
   async remove(segments: readonly Segment[]): Promise<void> {
-    for (const segment of segments) this.#segments.delete(segment);
+    for (const segment of segments) {
+      assert(segment.liveBytes === 0, "a segment is removed only when nothing in it is held", segment);
+      this.#segments.delete(segment.number);
+    }
     this.#appendManifest();
     // Damage can cost the last flush, so the log must do without these segments one flush earlier.
     await this.synced();
@@ -182,51 +228,51 @@ export class Log {
     await this.#writer.close();
   }
 
+  readonly #cached = (bytes: Buffer): Body => {
+    const body = createBody(bytes.length);
+    body.holderCount = 0;
+    this.cache.put(body, bytes);
+    return body;
+  };
+
   async #read(bodies: readonly Body[]): Promise<Buffer[]> {
     while (bodies.some(({ segment, offset }) => segment && offset >= segment.syncedBytes)) await this.synced();
-    return readBodies(this.options.directory, bodies);
+    return this.#reader.read(bodies);
   }
 
-  #append(kind: RecordKind, group: number, head: Buffer, body?: Body, bytes?: Buffer): Segment {
-    if (this.#open.segment.sizeBytes >= this.options.segmentBytes && kind !== RecordKind.manifest) this.roll();
+  #append(kind: RecordKind, group: number, head: Buffer, body?: Body, bytes?: Buffer): void {
+    const isFull = this.#open.segment.sizeBytes >= this.#fullBytes || this.#open.recordCount >= MAX_SEGMENT_RECORDS;
+    if (isFull && kind !== RecordKind.manifest) this.roll();
     const { segment } = this.#open;
-    const record = { kind, group, head, bodyId: body?.id ?? 0, bodyBytes: body?.sizeBytes ?? 0 };
+    const record = { kind, group, head, hasBody: body !== undefined, bodyBytes: body?.sizeBytes ?? 0 };
     const offset = this.#writer.flushFor(this.#open).add(record, bytes);
-    if (body?.isLive) {
-      this.#countOut(body);
-      body.segment = segment;
-      body.offset = offset;
-      this.#countIn(body);
-    }
-    return segment;
+    this.checkpoints.replayWork++;
+    if (!body) return;
+    body.segment = segment;
+    body.offset = offset;
+    segment.liveBytes += body.holderCount * copySize(body.sizeBytes);
   }
 
-  #appendManifest(): void {
-    const earlier = this.segments.slice(0, -1);
-    this.#append(RecordKind.manifest, NO_GROUP, encodeManifest({ nextBodyId: this.#nextBodyId, earlier }));
+  #beginSegment(): void {
+    this.#fullBytes = this.options.segmentBytes + this.#appendManifest();
+    this.checkpoints.segmentAdded();
+  }
+
+  /** Returns its size. */
+  #appendManifest(): number {
+    const { groups, firstReplayedSegment } = this.checkpoints;
+    const manifest = encodeManifest({
+      earlier: this.segments.slice(0, -1),
+      firstReplayedSegment: Math.min(firstReplayedSegment, this.#open.segment.number),
+      checkpoints: Array.from(groups, ([group, { checkpoint }]) => ({ group, place: checkpoint })),
+    });
+    this.#append(RecordKind.manifest, NO_GROUP, manifest);
+    return manifest.length;
   }
 
   #openSegment(number: number): OpenSegment {
     const segment = new Segment(number);
-    this.#segments.add(segment);
+    this.#segments.set(number, segment);
     return new OpenSegment(segment, this.options.random.below(2 ** 32));
-  }
-
-  #spill(body: Body, bytes: Buffer): void {
-    this.appendCopy(body, bytes);
-    this.#unsyncedSpills++;
-    this.whenSynced(() => this.#unsyncedSpills--);
-  }
-
-  #countIn(body: Body): void {
-    if (!body.segment) return;
-    body.segment.liveBytes += copySize(body.sizeBytes);
-    body.segment.bodies.push(body);
-  }
-
-  #countOut({ segment, sizeBytes }: Body): void {
-    if (!segment) return;
-    segment.liveBytes -= copySize(sizeBytes);
-    if (segment.liveBytes === 0 && segment.isSealed) this.onGarbage();
   }
 }

@@ -1,6 +1,8 @@
 import { join } from "node:path";
+import { Fifo } from "../flow/fifo.ts";
 import { assert } from "../platform/assert.ts";
 import type { Directory } from "../platform/disk.ts";
+import { sum } from "../platform/sum.ts";
 import type { Body } from "./body.ts";
 import { CHECKSUM_BYTES, readBody } from "./format.ts";
 import { damaged } from "./scan.ts";
@@ -9,12 +11,49 @@ import { type Segment, segmentFile } from "./segment.ts";
 /** Bodies this close together share one read. */
 const MAX_GAP_BYTES = 32 * 1024;
 const FULL_READ_BYTES = 4 * 1024 * 1024;
+/** Reads up to this size never wait behind larger ones. The directory bounds how many are under way. */
+const SMALL_READ_BYTES = 1024 * 1024;
 
 interface Span {
   readonly segment: Segment;
   readonly start: number;
   end: number;
   readonly parts: { readonly offset: number; readonly sizeBytes: number }[];
+}
+
+/** Bounds the memory of the large reads that are under way. First come, first served, and one always fits. */
+export class BodyReader {
+  readonly #directory: Directory;
+  readonly #limitBytes: number;
+  readonly #waiting = new Fifo<{ readonly bytes: number; readonly start: () => void }>();
+  #usedBytes = 0;
+
+  constructor(directory: Directory, limitBytes: number) {
+    this.#directory = directory;
+    this.#limitBytes = limitBytes;
+  }
+
+  async read(bodies: readonly Body[]): Promise<Buffer[]> {
+    const bytes = sum(bodies, (body) => body.sizeBytes);
+    if (bytes <= SMALL_READ_BYTES) return readBodies(this.#directory, bodies);
+    await new Promise<void>((start) => {
+      this.#waiting.push({ bytes, start });
+      this.#startWaiting();
+    });
+    return readBodies(this.#directory, bodies).finally(() => {
+      this.#usedBytes -= bytes;
+      this.#startWaiting();
+    });
+  }
+
+  #startWaiting(): void {
+    for (let next = this.#waiting.first; next; next = this.#waiting.first) {
+      if (this.#usedBytes > 0 && this.#usedBytes + next.bytes > this.#limitBytes) return;
+      this.#usedBytes += next.bytes;
+      this.#waiting.shift();
+      next.start();
+    }
+  }
 }
 
 /** Reads bodies from where they are now, which must be on disk, and checks them. */

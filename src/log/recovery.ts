@@ -17,40 +17,53 @@ export interface Recovery {
   readonly damagedFlushes: DamagedFlushes;
 }
 
-interface Tail {
+export interface Tail {
   readonly number: number;
   readonly sizeBytes: number;
   readonly index: SegmentIndex;
 }
 
-/** Reads the last segment and the indexes of the others, and leaves the directory durable and without leftovers. */
+/** Reads the last segment and the indexes of the few before it, and leaves the directory durable and without leftovers. */
 export async function recover(directory: Directory, logger: Logger): Promise<Recovery> {
   const listed = await directory.list();
   const damagedFlushes = new DamagedFlushes(directory, listed);
-  const recovery: Recovery = { segments: [], unsealed: [], replay: new Replay(), damagedFlushes };
   const files = new Set(listed.filter((file) => segmentNumberOf(file) !== undefined));
-  const tail = await recoverTail(directory, files, damagedFlushes, logger);
-  if (tail) {
-    const manifest = latestManifest(tail.index.finish(tail.number));
-    recovery.replay.nextBodyId = manifest.nextBodyId;
+  const { tail, mends } = await findTail(directory, files, damagedFlushes, logger);
+  for (const mend of mends) await mend();
+  const manifest = tail && latestManifest(tail.index.finish(tail.number));
+  const recovery: Recovery = { segments: [], unsealed: [], replay: new Replay(manifest?.checkpoints), damagedFlushes };
+  if (tail && manifest) {
     for (const { number, sizeBytes } of manifest.earlier) {
-      await recoverSealed(directory, files, addSegment(recovery, number, sizeBytes), recovery);
+      const isReplayed = number >= manifest.firstReplayedSegment;
+      const segment = addSegment(recovery, number, sizeBytes);
+      const index = await recoverSealed(directory, files, segment, isReplayed, recovery.unsealed);
+      if (index && isReplayed) recovery.replay.add(number, indexedRecords(index));
     }
-    replayUnsealed({ segment: addSegment(recovery, tail.number, tail.sizeBytes), index: tail.index }, recovery);
+    recovery.unsealed.push({ segment: addSegment(recovery, tail.number, tail.sizeBytes), index: tail.index });
+    recovery.replay.add(tail.number, indexedRecords(tail.index.finish(tail.number)));
   }
-  const kept = new Set(recovery.segments.map(({ number }) => number));
-  for (const file of files) if (!kept.has(segmentNumberOf(file) ?? 0)) await directory.remove(file);
-  await directory.sync();
+  await removeLeftovers(directory, files, recovery.segments);
   return recovery;
 }
 
-/** Finds the last segment that has a whole flush, cuts a torn or damaged flush off it, and syncs it. */
-async function recoverTail(
+/** Removes those of `files` that belong to none of the segments, and syncs the directory. */
+export async function removeLeftovers(directory: Directory, files: Set<string>, segments: Segment[]): Promise<void> {
+  const kept = new Set(segments.map(({ number }) => number));
+  for (const file of files) if (!kept.has(segmentNumberOf(file) ?? 0)) await directory.remove(file);
+  await directory.sync();
+}
+
+/**
+ * Finds the last segment that has a whole flush, and writes nothing. Its `mends`, run in order, cut a torn or damaged
+ * flush off it and sync it.
+ */
+export async function findTail(
   directory: Directory,
   files: Set<string>,
   damagedFlushes: DamagedFlushes,
   logger: Logger,
-): Promise<Tail | undefined> {
+): Promise<{ tail: Tail | undefined; mends: (() => Promise<void>)[] }> {
+  const mends: (() => Promise<void>)[] = [];
   const newest = [...files].reduce((highest, file) => Math.max(highest, segmentNumberOf(file) ?? 0), 0);
   // A crash can leave the newest segment without a flush. The one before it is then the tail.
   for (let number = newest; number > 0; number--) {
@@ -70,34 +83,39 @@ async function recoverTail(
     }
     // A segment's first flush is acknowledged only once the segment before it has an index.
     if (endsInDamage && (!isFirstFlush || files.has(indexFile(number - 1)))) {
-      const copy = await damagedFlushes.add(bytes.subarray(intactBytes));
-      logger.error({ ...cut, copy }, "cut a damaged flush off the log, which may have been confirmed");
-      if (isFirstFlush) {
-        files.delete(indexFile(number - 1));
+      if (isFirstFlush) files.delete(indexFile(number - 1));
+      mends.push(async () => {
+        const copy = await damagedFlushes.add(bytes.subarray(intactBytes));
+        logger.error({ ...cut, copy }, "cut a damaged flush off the log, which may have been confirmed");
+        if (!isFirstFlush) return;
         await directory.remove(indexFile(number - 1));
         await directory.sync();
-      }
+      });
     } else if (cut.bytes > 0) {
-      logger.warn(cut, "cut a torn write off the log");
+      mends.push(async () => logger.warn(cut, "cut a torn write off the log"));
     }
     if (isFirstFlush) continue;
-    const file = await directory.open(segmentFile(number));
-    // After a failed sync, Linux still shows the flush but no longer means to store it. Writing it again mends that.
-    await file.write(bytes.subarray(lastFlushAt, intactBytes), lastFlushAt);
-    await file.truncate(intactBytes);
-    await file.sync();
-    await file.close();
-    return { number, sizeBytes: intactBytes, index };
+    mends.push(async () => {
+      const file = await directory.open(segmentFile(number));
+      // After a failed sync, Linux still shows the flush but no longer means to store it. Writing it again mends that.
+      await file.write(bytes.subarray(lastFlushAt, intactBytes), lastFlushAt);
+      await file.truncate(intactBytes);
+      await file.sync();
+      await file.close();
+    });
+    return { tail: { number, sizeBytes: intactBytes, index }, mends };
   }
-  return undefined;
+  return { tail: undefined, mends };
 }
 
-async function recoverSealed(
+/** Checks a segment, and returns its index unless there was no need to read that. */
+export async function recoverSealed(
   directory: Directory,
   files: Set<string>,
   segment: Segment,
-  recovery: Recovery,
-): Promise<void> {
+  isReplayed: boolean,
+  unsealed: Unsealed[],
+): Promise<Buffer | undefined> {
   const { number, sizeBytes } = segment;
   const name = segmentFile(number);
   const path = join(directory.path, name);
@@ -106,23 +124,17 @@ async function recoverSealed(
   if (foundBytes !== sizeBytes) throw damaged(path, `has ${foundBytes} bytes instead of ${sizeBytes}`);
   checkSegmentHeader(path, number, await directory.read(name, 0, SEGMENT_HEADER_BYTES));
 
-  const stored = files.has(indexFile(number)) && (await readWhole(directory, indexFile(number)));
-  if (stored && isIntactIndex(stored, number)) {
-    segment.isSealed = true;
-    recovery.replay.add(segment, indexedRecords(stored));
-    return;
-  }
+  const hasIndex = files.has(indexFile(number));
+  const stored = hasIndex && isReplayed ? await readWhole(directory, indexFile(number)) : undefined;
+  segment.isSealed = stored ? isIntactIndex(stored, number) : hasIndex;
+  if (segment.isSealed) return stored;
   const { index, intactBytes } = scanSegment(path, number, await readWhole(directory, name));
   if (intactBytes < sizeBytes) throw damaged(path, `is damaged at offset ${intactBytes}`);
-  replayUnsealed({ segment, index }, recovery);
+  unsealed.push({ segment, index });
+  return index.finish(number);
 }
 
-function replayUnsealed(unsealed: Unsealed, recovery: Recovery): void {
-  recovery.unsealed.push(unsealed);
-  recovery.replay.add(unsealed.segment, indexedRecords(unsealed.index.finish(unsealed.segment.number)));
-}
-
-function addSegment(recovery: Recovery, number: number, sizeBytes: number): Segment {
+export function addSegment(recovery: Recovery, number: number, sizeBytes: number): Segment {
   const segment = new Segment(number);
   segment.sizeBytes = sizeBytes;
   segment.syncedBytes = sizeBytes;

@@ -1,57 +1,57 @@
 import { Fifo } from "../flow/fifo.ts";
-import { absentBody, type Body, createBody } from "./body.ts";
-import { headSize, RecordKind } from "./format.ts";
-import type { Segment } from "./segment.ts";
+import type { Place } from "./body.ts";
+import { Checkpoints } from "./checkpoints.ts";
+import { decodeReference, headSize, type Manifest, RecordKind } from "./format.ts";
 import type { IndexedRecord } from "./segment-index.ts";
 
 export interface StoredEntry {
   readonly head: Buffer;
-  readonly body: Body | undefined;
+  readonly place: Place | undefined;
 }
 
-export interface StoredGroup {
-  readonly snapshot: Body;
-  /** Those after the snapshot. */
-  readonly entries: Fifo<StoredEntry>;
-}
-
-/** One Map holds at most 2^24 items, and a log may have more bodies. */
-const BODIES_PER_PAGE = 2 ** 20;
-
-/** Sorts the records of a log, oldest first, into what each group last stored. No body in it is live yet. */
+/** Sorts the last records of a log, oldest first, into the entries that follow each group's latest checkpoint. */
 export class Replay {
-  readonly groups = new Map<number, StoredGroup>();
-  nextBodyId = 1;
-  readonly #pages = new Map<number, Map<number, Body>>();
+  readonly checkpoints = new Checkpoints();
+  readonly #entries = new Map<number, Fifo<StoredEntry>>();
 
-  add(segment: Segment, records: Iterable<IndexedRecord>): void {
+  constructor(known: Manifest["checkpoints"] = []) {
+    for (const { group, place } of known) this.checkpoints.checkpointAdded(group, place);
+  }
+
+  entriesOf(group: number): Fifo<StoredEntry> {
+    return this.#entries.get(group) ?? new Fifo();
+  }
+
+  add(segment: number, records: Iterable<IndexedRecord>): void {
+    const { checkpoints } = this;
+    checkpoints.segmentAdded();
     for (const record of records) {
-      const { kind, group, head } = record;
-      const body = record.bodyId === 0 ? undefined : this.#locate(segment, record);
-      if (kind === RecordKind.snapshot && body) this.groups.set(group, { snapshot: body, entries: new Fifo() });
-      // An entry without a snapshot before it is older than its group's snapshot, or its group is gone.
-      if (kind === RecordKind.entry) this.groups.get(group)?.entries.push({ head, body });
-      if (kind === RecordKind.snapshot || kind === RecordKind.entry) segment.groups.add(group);
+      const { kind, group, offset } = record;
+      const latest = checkpoints.groups.get(group)?.checkpoint;
+      checkpoints.replayWork++;
+      if (latest && (segment - latest.segment || offset - latest.offset) < 0) continue;
+      if (kind === RecordKind.checkpoint) {
+        checkpoints.checkpointAdded(group, bodyPlaceOf(segment, record));
+        this.#entries.delete(group);
+      }
+      // An entry without a checkpoint before it belongs to a group that is gone.
+      const entry = latest && entryIn(segment, record);
+      if (!entry) continue;
+      const entries = this.entriesOf(group);
+      entries.push(entry);
+      this.#entries.set(group, entries);
+      checkpoints.entryAdded(group, segment);
     }
   }
+}
 
-  /**
-   * The body that a snapshot names. If its segment is gone it has no place, and an entry after the snapshot lets it go.
-   */
-  body(id: number, sizeBytes: number): Body {
-    if (id === 0) return absentBody(sizeBytes);
-    const pageNumber = Math.floor(id / BODIES_PER_PAGE);
-    const page = this.#pages.get(pageNumber) ?? new Map<number, Body>();
-    const body = page.get(id) ?? createBody(id, sizeBytes);
-    this.#pages.set(pageNumber, page.set(id, body));
-    return body;
-  }
+/** The entry that a record holds, if it holds one. */
+export function entryIn(segment: number, record: IndexedRecord): StoredEntry | undefined {
+  const { kind, head, hasBody } = record;
+  if (kind === RecordKind.reference) return decodeReference(head);
+  return kind === RecordKind.entry ? { head, place: hasBody ? bodyPlaceOf(segment, record) : undefined } : undefined;
+}
 
-  #locate(segment: Segment, record: IndexedRecord): Body {
-    const body = this.body(record.bodyId, record.bodyBytes);
-    body.segment = segment;
-    body.offset = record.offset + headSize(record);
-    this.nextBodyId = Math.max(this.nextBodyId, record.bodyId + 1);
-    return body;
-  }
+export function bodyPlaceOf(segment: number, record: IndexedRecord): Place {
+  return { segment, offset: record.offset + headSize(record), sizeBytes: record.bodyBytes };
 }

@@ -92,7 +92,7 @@ function headsOf(bytes: Buffer, flushAt: number): [number, Buffer][] | undefined
     const record = readRecordHead(bytes, at);
     if (!record) return undefined;
     const bodyAt = at + headSize(record);
-    if (record.bodyId !== 0 && !readBody(bytes, bodyAt, record.bodyBytes)) return undefined;
+    if (record.hasBody && !readBody(bytes, bodyAt, record.bodyBytes)) return undefined;
     heads.push([at, bytes.subarray(at, bodyAt)]);
     at += recordSize(record);
   }

@@ -37,7 +37,8 @@ export function* indexedRecords(bytes: Buffer): Generator<IndexedRecord> {
   for (let at = 0; at < bytes.length - CHECKSUM_BYTES; ) {
     const record = readRecordHead(bytes, at + OFFSET_BYTES);
     if (!record) throw new RangeError(`an index has no record at offset ${at}`);
-    yield { ...record, offset: bytes.readUInt32LE(at) };
+    const { kind, group, head, hasBody, bodyBytes } = record;
+    yield { kind, group, head, hasBody, bodyBytes, offset: bytes.readUInt32LE(at) };
     at += OFFSET_BYTES + headSize(record);
   }
 }

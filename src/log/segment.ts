@@ -1,4 +1,3 @@
-import type { Body } from "./body.ts";
 import { SEGMENT_HEADER_BYTES } from "./format.ts";
 
 const SEGMENT_FILE = /^(\d{10})\.(log|index)$/;
@@ -23,14 +22,10 @@ export class Segment {
   /** With what has been appended and is not yet written. */
   sizeBytes: number = SEGMENT_HEADER_BYTES;
   syncedBytes = 0;
-  /** What it would take to copy the bodies in it that a group still holds. */
+  /** What it would take to copy the bodies in it that are still held, once for each holder. */
   liveBytes = 0;
   /** Whether it is complete on disk, with its index, and so may be compacted. */
   isSealed = false;
-  /** Every body that was ever live here. */
-  readonly bodies: Body[] = [];
-  /** The groups that have an entry or a snapshot here. */
-  readonly groups = new Set<number>();
 
   constructor(number: number) {
     this.number = number;

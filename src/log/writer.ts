@@ -44,6 +44,7 @@ export class Writer {
   readonly #unsealed: Unsealed[];
   #gathering: Flush | undefined;
   #newest: Flush | undefined;
+  #writing: Flush | undefined;
   #file: WritableFile | undefined;
   #running: Promise<void> | undefined;
   #isClosing = false;
@@ -60,8 +61,12 @@ export class Writer {
     this.#events = events;
     this.#start = Gather.untilLoopTurns(clock, () => {
       // A failure leaves this set for good. After a failed sync nobody knows what the disk holds, so none is retried.
-      if (this.#waiting.length > 0) this.#running ??= this.#run().catch(events.failed);
+      if (this.#waiting.length > 0) this.#running ??= this.#writeNext().catch(events.failed);
     });
+  }
+
+  get unsyncedBytes(): number {
+    return this.backlogBytes + (this.#gathering?.sizeBytes ?? 0);
   }
 
   /** The flush that the next record for `target` joins. */
@@ -82,6 +87,12 @@ export class Writer {
     else void Promise.resolve().then(callback);
   }
 
+  /** Calls back when the flush that is being written is done, and before the next begins. */
+  whenFree(callback: () => void): void {
+    if (this.#writing) this.#writing.waiters.push(callback);
+    else this.#clock.soon(callback);
+  }
+
   /** Writes no more indexes, so the next start checks every byte of the segment that was open. */
   async close(): Promise<void> {
     this.#isClosing = true;
@@ -95,17 +106,20 @@ export class Writer {
     this.#gathering = undefined;
   }
 
-  async #run(): Promise<void> {
-    for (let flush = this.#waiting.shift(); flush; flush = this.#waiting.shift()) {
-      if (flush === this.#gathering) this.#stopGathering();
-      this.stats.syncTime.begin();
-      await this.#write(flush);
-      this.stats.syncTime.end();
-      this.backlogBytes -= flush.sizeBytes;
-      if (flush === this.#newest) this.#newest = undefined;
-      for (const waiter of flush.waiters) waiter();
-    }
+  async #writeNext(): Promise<void> {
+    const flush = this.#waiting.shift() as Flush;
+    if (flush === this.#gathering) this.#stopGathering();
+    this.#writing = flush;
+    this.stats.syncTime.begin();
+    await this.#write(flush);
+    this.stats.syncTime.end();
+    this.#writing = undefined;
+    this.backlogBytes -= flush.sizeBytes;
+    if (flush === this.#newest) this.#newest = undefined;
+    for (const waiter of flush.waiters) waiter();
     this.#running = undefined;
+    // Not at once, so that what the waiters set off still joins the next flush.
+    if (this.#waiting.length > 0) this.#start.request();
   }
 
   async #write(flush: Flush): Promise<void> {

@@ -1,7 +1,7 @@
 import type { Timer } from "../platform/clock.ts";
-import type { Batch } from "./batch.ts";
-import type { Amend } from "./commands.ts";
 import { IdRanges } from "./id-ranges.ts";
+import { RangeMap } from "./range-map.ts";
+import type { Amend } from "./state/commands.ts";
 import type { Tenure } from "./tenure.ts";
 
 /** In the order in which they can befall one message. */
@@ -15,7 +15,7 @@ export class Amendments {
   readonly #tenure: Tenure;
   readonly #gathered = new Map<Amend["kind"], IdRanges>();
   /** By message, the returns that the state has not applied yet. */
-  readonly #lateReturns = new Map<number, number>();
+  readonly #lateReturns = new RangeMap();
   #answers: (() => void)[] = [];
   #timer: Timer | undefined;
   #isStopped = false;
@@ -39,8 +39,21 @@ export class Amendments {
     this.#flushLater();
   }
 
-  returnsOf(batch: Batch, id: number): number {
-    return batch.returnsOf(id) + (this.#lateReturns.get(id) ?? 0);
+  /** The state has applied one of these. That may be long before it is reported as done. */
+  applied({ kind, ids }: Amend): void {
+    if (kind === "return") this.#countLate(ids, -1);
+  }
+
+  returnsOf(id: number): number {
+    return this.#tenure.state.returns.get(id) + this.#lateReturns.get(id);
+  }
+
+  returnsIn(from: number, to: number): RangeMap {
+    const returns = new RangeMap();
+    for (const part of [this.#tenure.state.returns, this.#lateReturns]) {
+      part.forEachRun(from, to, (runFrom, runTo, count) => returns.increase(runFrom, runTo, count));
+    }
+    return returns;
   }
 
   flush(): void {
@@ -52,7 +65,7 @@ export class Amendments {
       const ids = this.#gathered.get(kind);
       if (!ids) continue;
       if (isClassic && !state.hasLogged) journal.applyUnlogged({ kind, ids }, undefined);
-      else journal.write({ kind, ids }, undefined, () => kind === "return" && this.#countLate(ids, -1));
+      else journal.write({ kind, ids }, undefined, () => {});
     }
     this.#gathered.clear();
     const answers = this.#answers;
@@ -74,10 +87,6 @@ export class Amendments {
   }
 
   #countLate(ids: IdRanges, change: number): void {
-    ids.forEachId((id) => {
-      const count = (this.#lateReturns.get(id) ?? 0) + change;
-      if (count > 0) this.#lateReturns.set(id, count);
-      else this.#lateReturns.delete(id);
-    });
+    ids.forEachRange((from, to) => this.#lateReturns.increase(from, to, change));
   }
 }

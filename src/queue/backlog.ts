@@ -1,57 +1,90 @@
-import type { Clock } from "../platform/clock.ts";
+import { sum } from "../platform/sum.ts";
 import { Horizon } from "./horizon.ts";
 import { IdRanges } from "./id-ranges.ts";
-import type { Journal } from "./journal.ts";
 import type { Length } from "./length-limit.ts";
-import { priorityOf } from "./level.ts";
 import { ReadyList } from "./ready-list.ts";
-import type { QueueState } from "./state.ts";
+import type { Batch } from "./state/batch.ts";
+import { levelOf, rankOf } from "./state/priorities.ts";
+import type { Tenure } from "./tenure.ts";
 
 /** All of a queue's ready messages: a list for each priority that it has seen, which for most queues is one. */
 export class Backlog implements Length {
   /** Highest priority first. */
   readonly lists: ReadyList[] = [];
-  readonly #state: QueueState;
-  readonly #journal: Journal;
-  readonly #clock: Clock;
+  readonly #tenure: Tenure;
+  readonly #changed: () => void;
+  /** While some are postponed: how many others have yet to leave before those are in line again. */
+  #aheadOfPostponed: number | undefined;
 
-  constructor(state: QueueState, journal: Journal, clock: Clock) {
-    this.#state = state;
-    this.#journal = journal;
-    this.#clock = clock;
+  /** `changed` is called when something that had to be read from the disk is there. */
+  constructor(tenure: Tenure, changed: () => void) {
+    this.#tenure = tenure;
+    this.#changed = changed;
   }
 
   get count(): number {
-    return this.lists.reduce((total, list) => total + list.count, 0);
+    return sum(this.lists, countOf);
   }
 
   get bodyBytes(): number {
-    return this.lists.reduce((total, list) => total + list.bodyBytes, 0);
+    return sum(this.lists, bodyBytesOf);
   }
 
   /** The list that the next delivery comes from. */
   get first(): ReadyList | undefined {
-    for (const list of this.lists) if (list.count > 0) return list;
+    for (const list of this.lists) if (list.hasHead) return list;
     return undefined;
   }
 
   get last(): ReadyList | undefined {
-    return this.lists.findLast((list) => list.count > 0);
+    return this.lists.findLast((list) => list.hasHead);
   }
 
   listOf(id: number): ReadyList {
-    const priority = priorityOf(id);
-    for (const list of this.lists) if (list.level.priority === priority) return list;
-    const level = this.#state.levelOf(id);
-    const list = new ReadyList(level, new Horizon(this.#journal, this.#clock, level.horizon));
+    const number = levelOf(id);
+    for (const list of this.lists) if (list.level.number === number) return list;
+    const { state, journal, clock, isClassic } = this.#tenure;
+    const level = state.levelOf(id);
+    const list = new ReadyList(level, new Horizon(journal, clock, level.horizon), this.#changed);
     this.lists.push(list);
-    this.lists.sort((a, b) => b.level.priority - a.level.priority);
+    this.lists.sort((a, b) => rankOf(b.level.number, isClassic) - rankOf(a.level.number, isClassic));
     return list;
+  }
+
+  /** Makes messages ready behind all that are, of any priority, or beside those that were postponed before. */
+  postpone(from: number, to: number): void {
+    this.#aheadOfPostponed ??= this.count;
+    this.listOf(from).postpone(from, to);
+    this.#reviewPostponed();
+  }
+
+  /** Takes out the head of a list, which is in `batch`. */
+  shift(list: ReadyList, batch: Batch): void {
+    list.shift(batch);
+    if (this.#aheadOfPostponed === undefined) return;
+    this.#aheadOfPostponed--;
+    this.#reviewPostponed();
   }
 
   takeAll(): IdRanges {
     const ids = new IdRanges();
-    for (const list of this.lists) list.takeAll(ids);
+    for (const list of this.lists) ids.addAll(list.takeAll());
+    this.#aheadOfPostponed = undefined;
     return ids;
   }
+
+  #reviewPostponed(): void {
+    if (this.#aheadOfPostponed !== 0) return;
+    this.#aheadOfPostponed = undefined;
+    for (const list of this.lists) list.resumePostponed();
+    this.#changed();
+  }
+}
+
+function countOf({ count }: Length): number {
+  return count;
+}
+
+function bodyBytesOf({ bodyBytes }: Length): number {
+  return bodyBytes;
 }

@@ -1,5 +1,5 @@
-import type { Batch } from "./batch.ts";
 import { MessageView } from "./message-layout.ts";
+import type { Batch } from "./state/batch.ts";
 
 /** Finds messages in cached batches. They have no table of offsets, so it walks on from the last one that it found. */
 export class Cursor {

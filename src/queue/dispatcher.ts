@@ -2,13 +2,14 @@ import { Fifo } from "../flow/fifo.ts";
 import { Gather } from "../flow/gather.ts";
 import type { Amendments } from "./amendments.ts";
 import type { Backlog } from "./backlog.ts";
-import type { Batch } from "./batch.ts";
 import type { Audience, Consumer } from "./consumers.ts";
 import { Cursor } from "./cursor.ts";
+import { forDelivery } from "./delivery-headers.ts";
 import type { Disposal } from "./disposal.ts";
-import { type MessageView, withDeliveryCount } from "./message-layout.ts";
+import type { MessageView } from "./message-layout.ts";
 import type { ReadyList } from "./ready-list.ts";
 import { Reaper } from "./reaper.ts";
+import type { Batch } from "./state/batch.ts";
 import type { Tenure } from "./tenure.ts";
 
 /** One `basic.get`. Exactly one of its methods is called. */
@@ -39,7 +40,6 @@ export interface DispatcherParts {
 export class Dispatcher {
   deliveredCount = 0;
   redeliveredCount = 0;
-  readonly #tenure: Tenure;
   readonly #parts: DispatcherParts;
   readonly #reaper: Reaper;
   readonly #getters = new Fifo<Getter>();
@@ -51,7 +51,6 @@ export class Dispatcher {
   #isProving = false;
 
   constructor(tenure: Tenure, parts: DispatcherParts) {
-    this.#tenure = tenure;
     this.#parts = parts;
     this.#reaper = new Reaper(tenure, parts.backlog, parts.disposal, this.request);
     this.#provenEpoch = parts.lease.epoch;
@@ -92,7 +91,7 @@ export class Dispatcher {
     if (this.#phase !== "running" || (first && !this.#isSurelyLeader(first))) return;
     const isStalled = !backlog.lists.every((list) => this.#drain(list));
     if (!backlog.first) this.#cursor.rest();
-    if (!isStalled) for (let getter = this.#getters.shift(); getter; getter = this.#getters.shift()) getter.empty();
+    if (!backlog.first) for (let getter = this.#getters.shift(); getter; getter = this.#getters.shift()) getter.empty();
     // A message that only waits for the disk, with a consumer ready for it, is neither surplus nor late.
     if (isStalled || audience.next()) this.#reaper.wanted();
     else this.#reaper.sweep();
@@ -100,29 +99,28 @@ export class Dispatcher {
 
   /** Delivers until the list is empty or nobody has room. Answers false if it has to wait for something else. */
   #drain(list: ReadyList): boolean {
-    let timely: Batch | undefined;
     let usesHorizon = false;
     let canGoOn = true;
-    while (list.count > 0 && canGoOn) {
-      const batch = list.headBatch;
+    while (list.hasHead && canGoOn) {
+      const head = list.head();
       // Room is asked for before the body is read, so that nothing is read for a taker that must wait.
-      const bodyBytes = batch.sizeOf(list.headId);
+      const bodyBytes = head?.sizeOf(list.headId) ?? 0;
       const getter = this.#getters.first;
       const consumer = getter ? undefined : this.#parts.audience.next(bodyBytes || 1);
       if (!consumer && !getter) break;
-      if (batch !== timely && this.#reaper.isOverdue(batch)) {
+      if (!head || this.#reaper.isOverdue(list, head)) {
         canGoOn = this.#reaper.expire(list);
         continue;
       }
-      timely = batch;
       if (getter && bodyBytes > getter.maxBytes) {
         this.#getters.shift()?.tooLarge(bodyBytes);
         continue;
       }
-      const needsHorizon = batch.isLogged && !list.isHeadReturned;
+      const batch = this.#cachedHead(list);
+      const needsHorizon = head.isLogged && !list.isHeadReturned;
       usesHorizon ||= needsHorizon;
-      canGoOn = this.#isCached(list, batch) && (!needsHorizon || list.horizon.allows(list.headId));
-      if (canGoOn) this.#deliverHead(list, batch, consumer);
+      canGoOn = batch !== undefined && (!needsHorizon || list.horizon.allows(list.headId));
+      if (batch && canGoOn) this.#deliverHead(list, batch, consumer);
     }
     if (usesHorizon) list.horizon.keepAheadOf(list.freshId, this.request);
     return canGoOn;
@@ -145,10 +143,9 @@ export class Dispatcher {
   #deliverHead(list: ReadyList, batch: Batch, consumer: Consumer | undefined): void {
     const { audience, amendments, backlog } = this.#parts;
     const { headId, isHeadRedelivered } = list;
-    const returns = isHeadRedelivered ? amendments.returnsOf(batch, headId) : 0;
-    const stored = this.#cursor.seek(batch, headId);
-    const message = returns > 0 ? withDeliveryCount(stored, returns) : stored;
-    list.shift(batch);
+    const returns = isHeadRedelivered ? amendments.returnsOf(headId) : 0;
+    const message = forDelivery(this.#cursor.seek(batch, headId), returns);
+    backlog.shift(list, batch);
     this.deliveredCount++;
     if (isHeadRedelivered) this.redeliveredCount++;
     if (consumer) {
@@ -159,14 +156,16 @@ export class Dispatcher {
     }
   }
 
-  #isCached({ level, headId }: ReadyList, batch: Batch): boolean {
-    if (batch.body.bytes) return true;
-    if (this.#isLoading) return false;
+  /** The head's batch, if its body is in the cache. Otherwise it begins to read that. */
+  #cachedHead({ level, headId }: ReadyList): Batch | undefined {
+    const batch = level.find(headId);
+    if (batch?.body.bytes) return batch;
+    if (this.#isLoading) return undefined;
     this.#isLoading = true;
-    this.#tenure.journal.load(level.bodiesToLoad(headId), () => {
+    level.loadBodies(headId, () => {
       this.#isLoading = false;
       this.dispatch();
     });
-    return false;
+    return undefined;
   }
 }

@@ -1,6 +1,7 @@
 import { Deadline } from "../flow/deadline.ts";
 import { Fifo } from "../flow/fifo.ts";
 import { Gather } from "../flow/gather.ts";
+import { sum } from "../platform/sum.ts";
 import type { Amendments } from "./amendments.ts";
 import { Cursor } from "./cursor.ts";
 import { IdRanges } from "./id-ranges.ts";
@@ -9,23 +10,46 @@ import type { DeadLetterRoute, Death } from "./rules.ts";
 import type { Tenure } from "./tenure.ts";
 
 /** What one queue has on its way to other queues at a time. */
-const PACK_BYTES = 256 * 1024;
+const ROUND_BYTES = 256 * 1024;
+const FIRST_RETRY_MS = 50;
+const LAST_RETRY_MS = 1000;
 const ROUTE_CHECK_MS = 1000;
+/** A round that is unanswered for this long is as good as refused, for an operator who purges. */
+const STUCK_MS = 500;
+/** With more dead letters than this that cannot leave, or not as fast as they come, the queue's publishers wait. */
+const MAX_WAITING_COUNT = 100_000;
+const MAX_WAITING_BYTES = 32 * 1024 * 1024;
 
+/** How far a dead letter with several targets has come. */
+export interface Fanout {
+  /** Every target is told the same time of death, so that they can share one body. */
+  readonly wallSeconds: number;
+  /** The ids of the queues that need not get it again. */
+  readonly reached: Set<number>;
+}
+
+/** A dead letter during one round. */
 export interface DeadLetter {
   readonly id: number;
   readonly death: Death;
-  readonly message: MessageView;
+  fanout: Fanout | undefined;
+  /** `unfinished` has targets that the budget had no room for, and `refused` one that is full or away. */
+  outcome: "forwarded" | "unfinished" | "refused" | "unrouted";
 }
 
 /** Takes a queue's dead letters to where its rules send them. */
 export interface Courier {
   /** Changes whenever a message might find another route. */
   readonly routesVersion: number;
-  /** Resolves when the other queues have them, to those that wait for a route. It gives up once `isWanted` is false. */
-  carry(route: DeadLetterRoute, letters: readonly DeadLetter[], isWanted: () => boolean): Promise<DeadLetter[]>;
-  /** For the metrics, as is the next. */
+  /** What to wait for before a round may begin, if anything. The wait may end early once `isWanted` is false. */
+  obstacle(isWanted: () => boolean): Promise<unknown> | undefined;
+  /** Copies what it needs of `message`. Returns whether the round has room for another letter. */
+  offer(route: DeadLetterRoute, letter: DeadLetter, message: MessageView): boolean;
+  /** Ends the round, and resolves when each letter's `outcome` is final. */
+  finishRound(): Promise<void>;
+  /** For the metrics, as are the next two. */
   tally(death: Death, count: number, route: DeadLetterRoute | undefined): void;
+  settled(forwardedCount: number, droppedCount: number): void;
   queueExpired(messageCount: number): void;
 }
 
@@ -33,6 +57,8 @@ interface Run {
   readonly death: Death;
   from: number;
   to: number;
+  /** Only a run of one has this. */
+  readonly fanout?: Fanout | undefined;
 }
 
 /** Sees out the messages that a rule removes. A dead letter leaves its queue only once the next queue has it. */
@@ -42,101 +68,197 @@ export class Disposal {
   readonly #tenure: Tenure;
   readonly #amendments: Amendments;
   readonly #courier: Courier;
-  readonly #runs = new Fifo<Run>();
+  readonly #relieved: () => void;
   readonly #cursor = new Cursor();
-  readonly #packSoon: Gather = Gather.untilTurnEnds(() => this.#pack());
+  readonly #stepSoon: Gather = Gather.untilTurnEnds(() => this.#step());
+  readonly #retry: Deadline;
   readonly #routeCheck: Deadline;
+  readonly #runs = new Fifo<Run>();
+  /** What the last round left, which goes before `#runs`. Its first is at the end. */
+  #again: Run[] = [];
   #unrouted: Run[] = [];
+  #unroutedCount = 0;
+  /** Those that a length limit has pushed out. */
+  #surplusCount = 0;
+  #round: { readonly sinceMs: number; letters: readonly DeadLetter[] } | undefined;
+  /** Above 0 since a target has refused some. */
+  #retryMs = 0;
   #triedVersion = 0;
   #isBusy = false;
   #isStopped = false;
 
-  constructor(tenure: Tenure, amendments: Amendments, courier: Courier) {
+  /** `relieved` is called when `isBackedUp` may have ended. */
+  constructor(tenure: Tenure, amendments: Amendments, courier: Courier, relieved: () => void) {
     this.#tenure = tenure;
     this.#amendments = amendments;
     this.#courier = courier;
+    this.#relieved = relieved;
+    this.#retry = new Deadline(tenure.clock, this.#goOn);
     this.#routeCheck = new Deadline(tenure.clock, () => this.#checkRoutes());
+  }
+
+  /** A backlog that expires at once does not count while it moves, or two queues could each wait for the other. */
+  get isBackedUp(): boolean {
+    const waitingCount = this.#retryMs > 0 ? this.count : this.#unroutedCount + this.#surplusCount;
+    if (waitingCount === 0) return false;
+    const { count, bodyBytes } = this.#tenure.state;
+    return waitingCount > MAX_WAITING_COUNT || waitingCount * bodyBytes > MAX_WAITING_BYTES * count;
   }
 
   /** For messages that are neither ready nor held. */
   take(death: Death, ids: IdRanges): void {
     if (ids.isEmpty) return;
     const route = this.#tenure.rules().deadLetter;
-    const { count } = ids;
-    this.#courier.tally(death, count, route);
+    this.#courier.tally(death, ids.count, route);
     if (route) this.resume(death, ids);
     else this.#amendments.add("remove", ids);
   }
 
   /** For those that an earlier leader had taken. */
   resume(death: Death, ids: IdRanges): void {
-    this.count += ids.count;
-    ids.forEachRange((from, to) => this.#runs.push({ death, from, to }));
-    this.#packSoon.request();
+    this.#countIn(death, ids.count);
+    ids.forEachRange((from, to) => {
+      const last = this.#runs.last;
+      if (last?.to === from && last.death === death && !last.fanout) last.to = to;
+      else this.#runs.push({ death, from, to });
+    });
+    this.#stepSoon.request();
+  }
+
+  /** Removes the dead letters that cannot leave, and returns their count. Those that are merely on their way go on. */
+  purge(): number {
+    const round = this.#round;
+    const runs = this.#unrouted;
+    this.#unrouted = [];
+    this.#unroutedCount = 0;
+    if (this.#retryMs > 0 || (round && this.#tenure.clock.nowMs() - round.sinceMs > STUCK_MS)) {
+      for (const letter of round?.letters ?? []) append(runs, letter);
+      if (round) round.letters = [];
+      for (let run = this.#shiftRun(); run; run = this.#shiftRun()) runs.push(run);
+      this.#retryMs = 0;
+    }
+    return this.#remove(runs);
   }
 
   stop(): void {
     this.#isStopped = true;
+    this.#retry.clear();
     this.#routeCheck.clear();
   }
 
-  #pack(): void {
-    if (this.#isBusy || this.#isStopped || this.#runs.length === 0) return;
-    const { state, journal, rules } = this.#tenure;
-    const letters: DeadLetter[] = [];
-    let packedBytes = 0;
-    for (let run = this.#runs.first; run && packedBytes < PACK_BYTES; run = this.#runs.first) {
-      const { death, from: id } = run;
-      const batch = state.find(id);
-      if (batch && !batch.body.bytes) break;
-      if (++run.from === run.to) this.#runs.shift();
-      const message = batch && this.#cursor.seek(batch, id).copy();
-      if (message) letters.push({ id, death, message });
-      else this.count--;
-      packedBytes += message?.end ?? 0;
-    }
-    this.#cursor.rest();
-    const route = rules().deadLetter;
-    const next = this.#runs.first?.from;
-    this.#isBusy = true;
-    if (letters.length === 0 && next !== undefined) {
-      journal.load(state.levelOf(next).bodiesToLoad(next), () => this.#done([], []));
-    } else if (route) {
-      if (this.#unrouted.length === 0) this.#triedVersion = this.#courier.routesVersion;
-      void this.#courier.carry(route, letters, () => !this.#isStopped).then((left) => this.#done(letters, left));
-    } else {
-      for (const { death } of letters) this.#courier.tally(death, 1, undefined);
-      this.#done(letters, []);
-    }
+  get #firstRun(): Run | undefined {
+    return this.#again.at(-1) ?? this.#runs.first;
   }
 
-  #done(letters: readonly DeadLetter[], unrouted: readonly DeadLetter[]): void {
-    if (this.#isStopped) return;
-    const left = new Set(unrouted);
-    const ids = new IdRanges();
-    // Only the first to wait sets it, or a stream of them would put the check off for ever.
-    if (left.size > 0 && this.#unrouted.length === 0) this.#routeCheck.setIn(ROUTE_CHECK_MS);
-    for (const letter of letters) {
-      const { id, death } = letter;
-      const last = this.#unrouted.at(-1);
-      if (!left.has(letter)) ids.add(id);
-      else if (last?.to === id && last.death === death) last.to++;
-      else this.#unrouted.push({ death, from: id, to: id + 1 });
-    }
-    this.count -= ids.count;
-    this.#amendments.add("remove", ids);
+  #shiftRun(): Run | undefined {
+    return this.#again.pop() ?? this.#runs.shift();
+  }
+
+  readonly #goOn = (): void => {
     this.#isBusy = false;
-    // Not at once: with a transient queue at both ends, nothing else would ever get the event loop.
-    this.#tenure.clock.soon(() => this.#pack());
+    this.#step();
+  };
+
+  #step(): void {
+    if (this.#isBusy || this.#isStopped) return;
+    const route = this.#tenure.rules().deadLetter;
+    if (!route) this.#dropAll();
+    const id = this.#firstRun?.from;
+    if (id === undefined || !route) return;
+    const level = this.#tenure.state.levelOf(id);
+    const obstacle = this.#courier.obstacle(() => !this.#isStopped);
+    this.#isBusy = true;
+    if (obstacle) void obstacle.then(this.#goOn);
+    else if (level.find(id)?.body.bytes) this.#beginRound(route);
+    else level.loadBodies(id, this.#goOn);
+  }
+
+  #beginRound(route: DeadLetterRoute): void {
+    const { state, clock } = this.#tenure;
+    const letters: DeadLetter[] = [];
+    const round = { sinceMs: clock.nowMs(), letters };
+    if (this.#unrouted.length === 0) this.#triedVersion = this.#courier.routesVersion;
+    for (let run = this.#firstRun, bytes = 0; run && bytes < ROUND_BYTES; run = this.#firstRun) {
+      const { death, from: id, fanout } = run;
+      const batch = state.levelOf(id).find(id);
+      if (!batch?.body.bytes) break;
+      if (++run.from === run.to) this.#shiftRun();
+      const letter: DeadLetter = { id, death, fanout, outcome: "forwarded" };
+      const message = this.#cursor.seek(batch, id);
+      letters.push(letter);
+      bytes += message.end - message.start;
+      if (!this.#courier.offer(route, letter, message)) break;
+    }
+    this.#cursor.rest();
+    this.#round = round;
+    void this.#courier.finishRound().then(() => this.#isStopped || this.#endRound(route, round.letters));
+  }
+
+  #endRound({ waitsForRoute }: DeadLetterRoute, letters: readonly DeadLetter[]): void {
+    const [done, again]: [Run[], Run[]] = [[], []];
+    const counts = { forwarded: 0, unfinished: 0, refused: 0, unrouted: 0 };
+    const hadUnrouted = this.#unrouted.length > 0;
+    for (const letter of letters) {
+      const { outcome } = letter;
+      counts[outcome]++;
+      if (outcome === "unrouted") append(waitsForRoute ? this.#unrouted : done, letter);
+      else append(outcome === "forwarded" ? done : again, letter);
+    }
+    if (waitsForRoute) this.#unroutedCount += counts.unrouted;
+    // Only the first to wait sets it, or a stream of them would put the check off for ever.
+    if (!hadUnrouted && this.#unrouted.length > 0) this.#routeCheck.setIn(ROUTE_CHECK_MS);
+    this.#round = undefined;
+    this.#again = this.#again.concat(again.reverse());
+    this.#retryMs = counts.refused === 0 ? 0 : Math.min(Math.max(FIRST_RETRY_MS, 2 * this.#retryMs), LAST_RETRY_MS);
+    this.#courier.settled(counts.forwarded, waitsForRoute ? 0 : counts.unrouted);
+    this.#remove(done);
+    // Never at once: with a transient queue at both ends, nothing else would ever get the event loop.
+    if (this.#retryMs > 0) this.#retry.setIn(this.#retryMs);
+    else this.#tenure.clock.soon(this.#goOn);
+  }
+
+  /** The rule that named their exchange is gone. */
+  #dropAll(): void {
+    const runs: Run[] = [];
+    for (let run = this.#shiftRun(); run; run = this.#shiftRun()) {
+      this.#courier.tally(run.death, run.to - run.from, undefined);
+      runs.push(run);
+    }
+    this.#retryMs = 0;
+    this.#remove(runs);
+  }
+
+  #remove(runs: readonly Run[]): number {
+    const ids = new IdRanges();
+    for (const { death, from, to } of runs) {
+      ids.addRange(from, to);
+      this.#countIn(death, from - to);
+    }
+    this.#amendments.add("remove", ids);
+    this.#relieved();
+    return sum(runs, ({ from, to }) => to - from);
+  }
+
+  #countIn(death: Death, count: number): void {
+    this.count += count;
+    if (death === "maxlen") this.#surplusCount += count;
   }
 
   #checkRoutes(): void {
+    if (this.#unrouted.length === 0) return;
     if (this.#courier.routesVersion === this.#triedVersion) {
       this.#routeCheck.setIn(ROUTE_CHECK_MS);
       return;
     }
     for (const run of this.#unrouted) this.#runs.push(run);
     this.#unrouted = [];
-    this.#pack();
+    this.#unroutedCount = 0;
+    this.#step();
   }
+}
+
+function append(runs: Run[], { id, death, fanout }: DeadLetter): void {
+  const last = runs.at(-1);
+  if (last?.to === id && last.death === death && !last.fanout && !fanout) last.to++;
+  else runs.push({ death, from: id, to: id + 1, fanout });
 }

@@ -1,5 +1,5 @@
 import type { Attachment } from "./attachment.ts";
-import { IdRanges } from "./id-ranges.ts";
+import type { IdRanges } from "./id-ranges.ts";
 import { IdSet } from "./id-set.ts";
 import type { Circumstances } from "./single-active.ts";
 
@@ -27,12 +27,9 @@ export class Holdings implements Circumstances {
 
   /** Gives an attachment what it claims, from the node's earlier one or the unclaimed, and answers the rest. */
   claim(attachment: Attachment, earlier: Attachment | undefined, claimed: IdRanges): IdRanges {
-    const lost = new IdRanges();
-    claimed.forEachId((id) => {
-      if (earlier?.held.delete(id) || this.unclaimed.delete(id)) attachment.held.add(id);
-      else if (!attachment.held.has(id)) lost.add(id);
-    });
-    return lost;
+    if (earlier) attachment.held.addAll(earlier.held.take(claimed));
+    attachment.held.addAll(this.unclaimed.take(claimed));
+    return IdSet.of(claimed).without(attachment.held);
   }
 
   /** Until every node has said what it holds, nobody knows what is ready. */

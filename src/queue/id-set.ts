@@ -1,56 +1,57 @@
 import { IdRanges } from "./id-ranges.ts";
+import { RangeMap } from "./range-map.ts";
 
-/** A word of this many bits is a small integer to V8. */
-const WORD_BITS = 30;
-const FULL_WORD = 2 ** WORD_BITS - 1;
-
-/** Message ids, as bits, since those that are held at one time lie close together. */
-export class IdSet {
-  size = 0;
-  readonly #words = new Map<number, number>();
-
+/** Message ids, in order and as ranges. */
+export class IdSet extends RangeMap {
   static of(ids: IdRanges): IdSet {
     const set = new IdSet();
-    ids.forEachId((id) => set.add(id));
+    set.addAll(ids);
     return set;
   }
 
-  add(id: number): void {
-    const index = Math.floor(id / WORD_BITS);
-    const word = this.#words.get(index) ?? 0;
-    const bit = 1 << (id % WORD_BITS);
-    if (word & bit) return;
-    this.#words.set(index, word | bit);
-    this.size++;
-  }
-
   has(id: number): boolean {
-    return ((this.#words.get(Math.floor(id / WORD_BITS)) ?? 0) & (1 << (id % WORD_BITS))) !== 0;
+    return this.get(id) !== 0;
   }
 
+  add(id: number): void {
+    this.set(id, id + 1, 1);
+  }
+
+  addRange(from: number, to: number): void {
+    this.set(from, to, 1);
+  }
+
+  addAll(ids: IdRanges): void {
+    ids.forEachRange((from, to) => this.set(from, to, 1));
+  }
+
+  /** Returns whether it was here. */
   delete(id: number): boolean {
-    const index = Math.floor(id / WORD_BITS);
-    const word = this.#words.get(index) ?? 0;
-    const rest = word & ~(1 << (id % WORD_BITS));
-    if (rest === word) return false;
-    if (rest === 0) this.#words.delete(index);
-    else this.#words.set(index, rest);
-    this.size--;
-    return true;
+    return this.deleteRange(id, id + 1) > 0;
   }
 
-  /** Deletes `ids`, and answers those of them that were here. */
+  /** Returns how many of them were here. */
+  deleteRange(from: number, to: number): number {
+    const { size } = this;
+    if (size > 0) this.set(from, to, 0);
+    return size - this.size;
+  }
+
+  countIn(from: number, to: number): number {
+    let count = 0;
+    this.forEachRun(from, to, (runFrom, runTo) => {
+      count += runTo - runFrom;
+    });
+    return count;
+  }
+
+  /** Deletes `ids`, and returns those of them that were here, in the order given. */
   take(ids: IdRanges): IdRanges {
     const taken = new IdRanges();
+    const addToTaken = (from: number, to: number): void => taken.addRange(from, to);
     ids.forEachRange((from, to) => {
-      for (let id = from; id < to; id++) {
-        if (id % WORD_BITS === 0 && id + WORD_BITS <= to && this.#takeFullWord(id / WORD_BITS)) {
-          taken.addRange(id, id + WORD_BITS);
-          id += WORD_BITS - 1;
-        } else if (this.delete(id)) {
-          taken.add(id);
-        }
-      }
+      this.forEachRun(from, to, addToTaken);
+      this.set(from, to, 0);
     });
     return taken;
   }
@@ -63,21 +64,26 @@ export class IdSet {
   }
 
   takeAll(): IdRanges {
-    return this.take(this.toRanges());
+    return this.take(new IdRanges([0, Number.POSITIVE_INFINITY]));
   }
 
-  toRanges(): IdRanges {
+  toRanges(from: number = 0, to: number = Number.POSITIVE_INFINITY): IdRanges {
     const ids = new IdRanges();
-    for (const [index, word] of this.#words) {
-      for (let bit = 0; bit < WORD_BITS; bit++) if (word & (1 << bit)) ids.add(index * WORD_BITS + bit);
-    }
+    this.forEachRun(from, to, (runFrom, runTo) => ids.addRange(runFrom, runTo));
     return ids;
   }
 
-  #takeFullWord(index: number): boolean {
-    if (this.#words.get(index) !== FULL_WORD) return false;
-    this.#words.delete(index);
-    this.size -= WORD_BITS;
-    return true;
+  /** Those of its ids that `other` lacks. */
+  without(other: RangeMap): IdRanges {
+    const ids = new IdRanges();
+    this.forEachRun(0, Number.POSITIVE_INFINITY, (from, to) => {
+      let next = from;
+      other.forEachRun(from, to, (otherFrom, otherTo) => {
+        if (next < otherFrom) ids.addRange(next, otherFrom);
+        next = otherTo;
+      });
+      if (next < to) ids.addRange(next, to);
+    });
+    return ids;
   }
 }

@@ -1,5 +1,4 @@
-import type { Body } from "../log/body.ts";
-import type { QueueCommand } from "./commands.ts";
+import type { QueueCommand } from "./state/commands.ts";
 
 /** How a leader changes its queue. No callback is called at once, and none after the leader's term has ended. */
 export interface Journal {
@@ -14,6 +13,4 @@ export interface Journal {
   afterWrites(done: () => void): void;
   /** Whether unlogged messages are being pushed to the disk. `afterWrites` then waits for that too. */
   readonly isSpilling: boolean;
-  /** Brings bodies into the cache. */
-  load(bodies: readonly Body[], loaded: () => void): void;
 }

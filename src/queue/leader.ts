@@ -2,7 +2,6 @@ import { Deadline } from "../flow/deadline.ts";
 import { Amendments } from "./amendments.ts";
 import { Attachment, type Verdict } from "./attachment.ts";
 import { Backlog } from "./backlog.ts";
-import type { Batch } from "./batch.ts";
 import { type Audience, type Consumer, RoundRobin } from "./consumers.ts";
 import { Dispatcher, type Getter, type Lease } from "./dispatcher.ts";
 import { type Courier, Disposal } from "./disposal.ts";
@@ -13,6 +12,8 @@ import type { AnswerTo, Counts, DeleteConditions, Question, SealAnswer } from ".
 import type { Sender } from "./senders.ts";
 import { SingleActive } from "./single-active.ts";
 import { Sorter } from "./sorter.ts";
+import type { Batch } from "./state/batch.ts";
+import type { QueueCommand } from "./state/commands.ts";
 
 export interface LeaderOptions extends IntakeOptions {
   readonly lease: Lease;
@@ -52,27 +53,25 @@ export class QueueLeader {
   #isLeaving = false;
 
   constructor(options: LeaderOptions) {
-    const { state, journal, clock, lease, courier } = options;
+    const { state, clock, lease, courier } = options;
     const { isSingleActive } = options.rules();
-    const backlog = new Backlog(state, journal, clock);
+    const backlog = new Backlog(options, () => this.#dispatcher.request());
     const audience = isSingleActive ? new SingleActive(this.holdings, clock) : new RoundRobin();
     const amendments = new Amendments(options);
-    const disposal = new Disposal(options, amendments, courier);
+    const disposal = new Disposal(options, amendments, courier, () => this.#intake.relieved());
     this.#options = options;
     this.audience = audience;
     this.#backlog = backlog;
     this.#amendments = amendments;
     this.#disposal = disposal;
     this.#dispatcher = new Dispatcher(options, { lease, backlog, audience, amendments, disposal });
-    this.#intake = new Intake(options, backlog, audience);
+    this.#intake = new Intake(options, backlog, audience, disposal);
     this.#sorter = new Sorter(state, backlog, this.holdings, amendments, disposal);
     this.#expiry = new Deadline(clock, () => {
       const { count } = state;
       this.#seal(() => courier.queueExpired(count));
     });
-    for (const level of state.levels.values()) {
-      for (const batch of level.batchesFrom(0)) this.#sorter.sort(batch, level.horizon);
-    }
+    for (const level of state.levels.values()) this.#sorter.sortLevel(level);
     if (this.holdings.unclaimed.size === 0 && !isSingleActive) this.closeClaims();
     this.#used();
     if (state.isSealed) {
@@ -89,6 +88,11 @@ export class QueueLeader {
       deadLetters: this.#disposal.count,
       consumers: this.audience.count,
     };
+  }
+
+  /** How many dead letters wait, if they are so many that the queue's publishers are held. Otherwise 0. */
+  get backedUpDeadLetters(): number {
+    return this.#disposal.isBackedUp ? this.#disposal.count : 0;
   }
 
   get traffic(): Traffic {
@@ -131,10 +135,14 @@ export class QueueLeader {
     this.holdings.closeClaims();
   }
 
-  /** The state has applied an enqueue. */
-  added(batch: Batch): void {
+  /** The state has applied a command of this leader's, and `batch` is what that has added. */
+  applied(command: QueueCommand, batch: Batch | undefined): void {
+    if ("ids" in command) this.#amendments.applied(command);
+    if (command.kind !== "enqueue") return;
+    this.#intake.applied(command);
+    if (!batch) return;
     this.#publishedCount += batch.liveCount;
-    this.#sorter.sort(batch, 0);
+    this.#sorter.sortNew(batch, command.rejected);
     this.#dispatcher.request();
   }
 
@@ -208,7 +216,7 @@ export class QueueLeader {
 
   /** For messages that were sent to a node unflagged, and reached no client there. */
   takeBack(ids: IdRanges): void {
-    ids.forEachId((id) => this.#backlog.listOf(id).markUnseen(id));
+    ids.forEachRange((from, to) => this.#backlog.listOf(from).markUnseen(from, to));
     this.resolve("release", ids);
   }
 
@@ -245,8 +253,9 @@ export class QueueLeader {
   }
 
   #purge(answer: (count: number) => void): void {
-    const { count } = this.#backlog;
-    this.#amendments.add("remove", this.#backlog.takeAll());
+    const ready = this.#backlog.takeAll();
+    const count = ready.count + this.#disposal.purge();
+    this.#amendments.add("remove", ready);
     this.#amendments.afterAll(() => answer(count));
     this.#dispatcher.request();
   }

@@ -1,5 +1,5 @@
-import { type BatchShape, sizeAt } from "./batch.ts";
 import { IdRanges, NO_IDS } from "./id-ranges.ts";
+import { type BatchShape, valueAt } from "./state/batch.ts";
 
 /** Bounds the ready messages of a queue. Those that consumers hold do not count. */
 export interface LengthLimit {
@@ -24,7 +24,7 @@ export function overflowOf(batch: BatchShape, ahead: Length, consumerRoom: numbe
   const length = { count: Math.max(0, -passing), bodyBytes: 0 };
   if (length.count > 0) length.bodyBytes = (ahead.bodyBytes * length.count) / ahead.count;
   for (let offset = 0; offset < batch.count; offset++) {
-    const sizeBytes = sizeAt(batch.sizes, offset);
+    const sizeBytes = valueAt(batch.sizes, offset);
     if (exceeds({ count: length.count + 1, bodyBytes: length.bodyBytes + sizeBytes }, limit)) {
       rejected.add(offset);
     } else if (passing-- <= 0) {

@@ -1,120 +1,142 @@
-import { Fifo } from "../flow/fifo.ts";
 import { assert } from "../platform/assert.ts";
-import { type Batch, Fate } from "./batch.ts";
 import type { Horizon } from "./horizon.ts";
-import { IdHeap } from "./id-heap.ts";
-import type { IdRanges } from "./id-ranges.ts";
+import { IdRanges } from "./id-ranges.ts";
 import { IdSet } from "./id-set.ts";
-import type { Level } from "./level.ts";
+import type { Batch } from "./state/batch.ts";
+import type { Level } from "./state/level.ts";
 
-/** The messages of one priority that wait for a consumer, in their order: those that came back, then the fresh ones. */
+/** The messages of one priority that wait for a consumer, lowest id first. So those that came back are at its head. */
 export class ReadyList {
   readonly level: Level;
   readonly horizon: Horizon;
-  count = 0;
+  /** Too low while `#unmeasured` has any, so that no length limit acts on a guess. */
   bodyBytes = 0;
-  readonly #returned = new IdHeap();
-  readonly #fresh = new Fifo<Batch>();
-  #freshId: number;
-  /** Those of the returned that no client has had. */
-  #unseen: IdSet | undefined;
+  readonly #ids = new IdSet();
+  /** They count as ready, and are not in line until `resumePostponed`. */
+  readonly #postponed = new IdSet();
+  /** Those whose sizes are in a page that is still being read. */
+  readonly #unmeasured = new IdSet();
+  /** Those that came back without any client having had them. */
+  readonly #unseen = new IdSet();
+  readonly #changed: () => void;
+  /** No message from this id on has left the list. */
+  #firstFreshId: number;
+  #head: Batch | undefined;
+  #isLoadingHead = false;
+  #isMeasuring = false;
 
-  /** Whatever lies under the horizon may have been delivered, so it counts as held until it is put back. */
-  constructor(level: Level, horizon: Horizon) {
+  /** Whatever lies under the horizon may have been delivered. `changed` is called when a page has been read. */
+  constructor(level: Level, horizon: Horizon, changed: () => void) {
     this.level = level;
     this.horizon = horizon;
-    this.#freshId = level.horizon;
+    this.#changed = changed;
+    this.#firstFreshId = level.horizon;
   }
 
-  /** No message from this id on has left the list. */
-  get freshId(): number {
-    return this.#freshId;
+  get count(): number {
+    return this.#ids.size + this.#postponed.size;
   }
 
-  get isHeadReturned(): boolean {
-    return this.#returned.size > 0;
-  }
-
-  get isHeadRedelivered(): boolean {
-    return this.isHeadReturned && !this.#unseen?.has(this.headId);
+  get hasHead(): boolean {
+    return this.#ids.size > 0;
   }
 
   get headId(): number {
-    return this.#returned.lowest ?? this.#freshId;
+    return this.#ids.lowest as number;
   }
 
-  get headBatch(): Batch {
-    const batch = this.isHeadReturned ? this.level.find(this.headId) : this.#fresh.first;
-    assert(batch, "a list with a count has a head");
-    return batch;
+  /** The id of the next first delivery. */
+  get freshId(): number {
+    return this.#ids.lowestFrom(this.#firstFreshId) ?? this.#firstFreshId;
   }
 
-  add(batch: Batch): void {
-    if (batch.isPristine && batch.firstId >= this.#freshId) {
-      this.count += batch.count;
-      this.bodyBytes += batch.liveBytes();
-    } else {
-      for (let id = Math.max(batch.firstId, this.#freshId); id < batch.endId; id++) {
-        if (batch.fateOf(id) === Fate.open) this.#countIn(batch, id);
-      }
-    }
-    this.#fresh.push(batch);
-    this.#skipClosed();
+  get isHeadReturned(): boolean {
+    return this.headId < this.#firstFreshId;
   }
 
-  putBack(batch: Batch, id: number): void {
-    this.#returned.push(id);
-    this.#countIn(batch, id);
+  get isHeadRedelivered(): boolean {
+    return this.isHeadReturned && !this.#unseen.has(this.headId);
   }
 
-  markUnseen(id: number): void {
-    this.#unseen ??= new IdSet();
-    this.#unseen.add(id);
+  /**
+   * The head's batch, for its sizes and times and not for its body: it is kept when its page leaves memory. Undefined
+   * while that page is being read.
+   */
+  head(): Batch | undefined {
+    const { headId } = this;
+    if (!this.#head?.covers(headId)) this.#head = this.level.find(headId) ?? this.#loadHead(headId);
+    return this.#head;
+  }
+
+  /** For a batch that has just come, and of which every message is ready. */
+  addWhole(batch: Batch): void {
+    this.#ids.addRange(batch.firstId, batch.endId);
+    this.bodyBytes += batch.bytesIn(batch.firstId, batch.endId);
+  }
+
+  /** All these messages are in the queue, and none is ready. */
+  add(from: number, to: number): void {
+    this.#ids.addRange(from, to);
+    this.#measure(from, to);
+  }
+
+  postpone(from: number, to: number): void {
+    this.#postponed.addRange(from, to);
+    this.#measure(from, to);
+  }
+
+  resumePostponed(): void {
+    this.#ids.addAll(this.#postponed.takeAll());
+  }
+
+  markUnseen(from: number, to: number): void {
+    this.#unseen.addRange(from, to);
   }
 
   /** Takes out the head, which is in `batch`. */
   shift(batch: Batch): void {
-    this.count--;
-    this.bodyBytes -= batch.sizeOf(this.headId);
-    if (this.isHeadReturned) {
-      this.#unseen?.delete(this.headId);
-      this.#returned.pop();
-    } else {
-      this.#freshId++;
-      this.#skipClosed();
-    }
+    const id = this.headId;
+    this.#ids.delete(id);
+    if (!this.#unmeasured.delete(id)) this.bodyBytes -= batch.sizeOf(id);
+    if (id < this.#firstFreshId) this.#unseen.delete(id);
+    else this.#firstFreshId = id + 1;
   }
 
-  takeAll(ids: IdRanges): void {
-    for (; this.isHeadReturned; this.#returned.pop()) ids.add(this.headId);
-    this.#unseen = undefined;
-    let from = this.#freshId;
-    for (let batch = this.#fresh.shift(); batch; batch = this.#fresh.shift()) {
-      this.#freshId = batch.endId;
-      if (batch.isPristine) continue;
-      // The ranges may cover what is gone, but no dead letter that waits among the ready messages.
-      for (let id = Math.max(from, batch.firstId); id < batch.endId; id++) {
-        if (batch.fateOf(id) !== Fate.overflowed) continue;
-        if (from < id) ids.addRange(from, id);
-        from = id + 1;
-      }
-    }
-    if (from < this.#freshId) ids.addRange(from, this.#freshId);
-    this.count = 0;
+  takeAll(): IdRanges {
+    this.resumePostponed();
+    this.#unmeasured.takeAll();
+    this.#unseen.takeAll();
+    this.#firstFreshId = Math.max(this.#firstFreshId, this.level.nextId);
     this.bodyBytes = 0;
+    return this.#ids.takeAll();
   }
 
-  #countIn(batch: Batch, id: number): void {
-    this.count++;
-    this.bodyBytes += batch.sizeOf(id);
+  #loadHead(id: number): undefined {
+    if (this.#isLoadingHead) return;
+    this.#isLoadingHead = true;
+    this.level.loadPage(id, () => {
+      this.#isLoadingHead = false;
+      this.#head = this.level.find(id);
+      assert(this.#head || !this.level.ids.has(id), "a leader has the batch of every message", { id });
+      this.#changed();
+    });
   }
 
-  #skipClosed(): void {
-    for (let batch = this.#fresh.first; batch; batch = this.#fresh.first) {
-      if (this.#freshId < batch.firstId) this.#freshId = batch.firstId;
-      while (this.#freshId < batch.endId && batch.fateOf(this.#freshId) !== Fate.open) this.#freshId++;
-      if (this.#freshId < batch.endId) return;
-      this.#fresh.shift();
-    }
+  #measure(from: number, to: number): void {
+    this.bodyBytes += this.level.measure(from, to, (restFrom, restTo) => this.#unmeasured.addRange(restFrom, restTo));
+    this.#measureRest();
+  }
+
+  /** One page at a time. */
+  #measureRest(): void {
+    const id = this.#unmeasured.lowest;
+    if (id === undefined || this.#isMeasuring) return;
+    this.#isMeasuring = true;
+    this.level.loadPage(id, (endId) => {
+      this.#unmeasured.take(new IdRanges([id, endId])).forEachRange((from, to) => this.#measure(from, to));
+      this.#isMeasuring = false;
+      this.#measureRest();
+      this.#changed();
+    });
   }
 }

@@ -1,6 +1,6 @@
 import type { LengthLimit } from "./length-limit.ts";
 
-/** Why a message leaves its queue by a rule, in the words of `x-death`. */
+/** Why a message leaves its queue by a rule, in the words of `x-death`. Annotations store its index. */
 export const DEATHS = ["rejected", "expired", "maxlen", "delivery_limit"] as const;
 export type Death = (typeof DEATHS)[number];
 

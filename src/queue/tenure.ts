@@ -1,7 +1,7 @@
 import type { Clock } from "../platform/clock.ts";
 import type { Journal } from "./journal.ts";
 import type { QueueRules } from "./rules.ts";
-import type { QueueState } from "./state.ts";
+import type { QueueState } from "./state/state.ts";
 
 /** What all parts of a queue's leader work with. */
 export interface Tenure {

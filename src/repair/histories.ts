@@ -1,21 +1,15 @@
 // Sorts the records that are left by group, as a restart does, but with room for what is missing.
 import { decodeCheckpoint, decodeEntry, type GroupEntry, isVote } from "../groups/group-records.ts";
-import { IDENTITY_GROUP } from "../groups/identity.ts";
 import type { Body } from "../log/body.ts";
-import { headSize, RecordKind } from "../log/format.ts";
-import { readBodies } from "../log/reader.ts";
-import { Replay, type StoredEntry } from "../log/replay.ts";
-import { Segment } from "../log/segment.ts";
-import { indexedRecords } from "../log/segment-index.ts";
-import type { Directory } from "../platform/disk.ts";
-import type { Image } from "../queue/state.ts";
+import { RecordKind } from "../log/format.ts";
+import { bodyPlaceOf, entryIn } from "../log/replay.ts";
 import type { Membership } from "../raft/membership.ts";
-import type { SurveyedSegment } from "./survey.ts";
+import type { OldLog } from "./old-log.ts";
 
-/** What is left of one group. A body without a `segment` has no intact copy. */
+/** What is left of one group. The bodies of its entries may be damaged or gone. */
 export interface History {
-  /** Of the latest checkpoint that can be read. */
-  readonly image: Image | undefined;
+  /** The machine's part of the latest checkpoint that can be read. */
+  readonly state: Buffer | undefined;
   readonly membership: Membership | undefined;
   /** Committed or not, each with the number of entries that are missing just before it. */
   readonly steps: readonly { readonly entry: GroupEntry; readonly missingBefore: number }[];
@@ -23,66 +17,73 @@ export interface History {
   readonly endsInDoubt: boolean;
 }
 
-export interface Remains {
-  readonly identity: Buffer | undefined;
-  readonly histories: ReadonlyMap<number, History>;
-  /** The bodies that were moved. Such a record does not say whose they are. */
-  readonly copies: ReadonlySet<Body>;
-}
-
-interface Records {
-  snapshot: Body | undefined;
-  entries: StoredEntry[];
+/** Where a group's history is to be found. */
+export interface Outline {
+  /** The latest that is intact. */
+  checkpoint: Body | undefined;
+  /** Those with entries after it. */
+  readonly segments: Set<number>;
   endsInDoubt: boolean;
 }
 
-export async function remainsOf(directory: Directory, segments: readonly SurveyedSegment[]): Promise<Remains> {
-  const bodies = new Replay();
-  const groups = new Map<number, Records>();
-  const copies = new Set<Body>();
-  for (const { number, index, bodiless } of segments) {
-    const segment = new Segment(number);
-    for (const record of indexedRecords(index)) {
-      const { kind, group, head, offset } = record;
-      const body = record.bodyId === 0 ? undefined : bodies.body(record.bodyId, record.bodyBytes);
-      const intact = bodiless.has(offset) ? undefined : body;
-      if (intact) Object.assign(intact, { segment, offset: offset + headSize(record) });
-      if (kind === RecordKind.copy && intact) copies.add(intact);
-      if (kind !== RecordKind.snapshot && (kind !== RecordKind.entry || isVote(head))) continue;
-      const records = groups.get(group) ?? { snapshot: undefined, entries: [], endsInDoubt: false };
-      groups.set(group, records);
-      records.endsInDoubt = kind === RecordKind.snapshot && !intact;
-      if (kind === RecordKind.entry) records.entries.push({ head, body });
-      else if (intact) Object.assign(records, { snapshot: intact, entries: [] });
+export async function outlinesOf(log: OldLog): Promise<Map<number, Outline>> {
+  const outlines = new Map<number, Outline>();
+  for (const segment of log.format2Segments) {
+    for (const record of await log.recordsOf(segment)) {
+      const isCheckpoint = record.kind === RecordKind.checkpoint;
+      const entry = entryIn(segment, record);
+      if (!isCheckpoint && (!entry || isVote(entry.head))) continue;
+      const outline = outlines.get(record.group) ?? { checkpoint: undefined, segments: new Set(), endsInDoubt: false };
+      outlines.set(record.group, outline);
+      const checkpoint = isCheckpoint ? log.open(bodyPlaceOf(segment, record)) : undefined;
+      outline.endsInDoubt = checkpoint !== undefined && !log.isIntact(checkpoint);
+      if (entry) outline.segments.add(segment);
+      else if (!outline.endsInDoubt) Object.assign(outline, { checkpoint, segments: new Set() });
     }
   }
-  let identity: Buffer | undefined;
-  const histories = new Map<number, History>();
-  for (const [id, records] of groups) {
-    const [snapshot] = await readBodies(directory, records.snapshot ? [records.snapshot] : []);
-    if (id === IDENTITY_GROUP) identity = snapshot;
-    else histories.set(id, historyOf(snapshot, records, bodies));
-  }
-  return { identity, histories, copies };
+  return outlines;
 }
 
-function historyOf(snapshot: Buffer | undefined, { entries: later, endsInDoubt }: Records, bodies: Replay): History {
-  const checkpoint = snapshot && decodeCheckpoint(snapshot, bodies);
+/** Only the entries after each group's checkpoint come into memory, and a node keeps those few. */
+export async function historiesOf(
+  log: OldLog,
+  outlines: ReadonlyMap<number, Outline>,
+  isWanted: (group: number) => boolean,
+): Promise<Map<number, History>> {
+  const wanted = new Map([...outlines].filter(([group]) => isWanted(group)));
+  const later = new Map([...wanted.keys()].map((group): [number, GroupEntry[]] => [group, []]));
+  const segments = new Set([...wanted.values()].flatMap((outline) => [...outline.segments]));
+  for (const segment of log.format2Segments.filter((number) => segments.has(number))) {
+    for (const record of await log.recordsOf(segment)) {
+      const outline = wanted.get(record.group);
+      const entry = outline?.segments.has(segment) && entryIn(segment, record);
+      if (!entry || isVote(entry.head)) continue;
+      if (outline?.checkpoint?.segment?.number === segment && record.offset < outline.checkpoint.offset) continue;
+      later.get(record.group)?.push(decodeEntry(entry.head, undefined, entry.place && log.open(entry.place)));
+    }
+  }
+  const histories = new Map<number, History>();
+  for (const [group, outline] of wanted) histories.set(group, await historyOf(log, outline, later.get(group) ?? []));
+  return histories;
+}
+
+async function historyOf(log: OldLog, outline: Outline, later: readonly GroupEntry[]): Promise<History> {
+  const stored = outline.checkpoint && (await log.readOne(outline.checkpoint));
+  const checkpoint = stored && decodeCheckpoint(stored, (place) => log.open(place));
   const baseIndex = checkpoint?.point.index ?? 0;
   const entries = [...(checkpoint?.entries ?? [])];
-  for (const { head, body } of later) {
-    const entry = decodeEntry(head, undefined, body);
+  for (const entry of later) {
     while ((entries.at(-1)?.index ?? 0) >= entry.index) entries.pop();
     if (entry.index > baseIndex) entries.push(entry);
   }
   return {
-    image: checkpoint?.image,
+    state: checkpoint?.state,
     membership: entries.findLast((entry) => entry.kind === "membership")?.membership ?? checkpoint?.point.membership,
     steps: entries.map((entry, i) => ({
       entry,
       missingBefore: entry.index - (entries[i - 1]?.index ?? baseIndex) - 1,
     })),
-    endsInDoubt,
+    endsInDoubt: outline.endsInDoubt,
   };
 }
 

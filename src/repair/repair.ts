@@ -4,6 +4,7 @@ import type { Directory } from "../platform/disk.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import type { Platform } from "../platform/platform.ts";
 import type { Settings } from "../settings/schema.ts";
+import { giveToOwner } from "./ownership.ts";
 import { reportOf } from "./report.ts";
 import { rewrite } from "./rewrite.ts";
 import { salvage } from "./salvage.ts";
@@ -13,6 +14,8 @@ import { beginSwap, finishSwap, isSwapping, refuseHalfSwapped } from "./swap.ts"
 const REJOIN =
   "this node is one of several, which rely on what it has stored: move its data directory away, start it blank and " +
   "run weir cluster replace on another node; or make it a cluster of one with --alone";
+
+const CUT_BY_START = "a start cuts it off, and gets from the other nodes what they have of it";
 
 export interface RepairOptions {
   readonly settings: Settings;
@@ -30,6 +33,7 @@ export async function repair(options: RepairOptions): Promise<void> {
   if (!existsSync(settings.data_dir)) throw new OperatorError(`there is no data directory ${settings.data_dir}`);
   const directory = await platform.disk.lock(settings.data_dir);
   try {
+    await giveToOwner(directory, ["lock"]);
     if (options.isDryRun) await refuseHalfSwapped(directory);
     if ((await isSwapping(directory)) || (await prepare(directory, options))) {
       options.say(`repaired; the original files and the report are in ${await finishSwap(directory)}`);
@@ -39,29 +43,31 @@ export async function repair(options: RepairOptions): Promise<void> {
   }
 }
 
-/** Answers whether a new log is ready to take over. */
+/** Returns whether a new log is ready to take over. */
 async function prepare(source: Directory, options: RepairOptions): Promise<boolean> {
   const { settings, platform, isDryRun, goesAlone, say } = options;
   const { clock, random, disk } = platform;
   const furniture = { vhost: settings.default_vhost, user: defaultUserOf(settings, random) };
   const salvaged = await salvage(source, furniture, clock.wallMs());
   const { findings, hasPeers } = salvaged;
-  const isDamaged = !findings.every(isHarmless);
+  const staysMember = hasPeers && !goesAlone;
+  const harmful = findings.filter((finding) => !isHarmless(finding));
+  const isDamaged = harmful.some(({ isInLastFlush }) => !(isInLastFlush && staysMember));
   if (!isDamaged && !(goesAlone && hasPeers)) {
     for (const { file, problem } of findings) say(`${file} ${problem}`);
-    say("every record and body is intact: there is nothing to repair");
+    say(`${harmful.length > 0 ? CUT_BY_START : "every record and body is intact"}: there is nothing to repair`);
     return false;
   }
   const report = reportOf(salvaged);
   if (hasPeers && goesAlone) report.push("what only the other nodes had is not counted; start it without --peers");
   for (const line of report) say(line);
-  if (hasPeers && !goesAlone) throw new OperatorError(REJOIN);
+  if (staysMember) throw new OperatorError(REJOIN);
   if (isDryRun && isDamaged) throw new OperatorError(`${source.path} is damaged: repair it without --dry-run`);
   if (isDryRun) return false;
   await beginSwap(source, `${report.join("\n")}\n`, async (path) => {
     const directory = await disk.lock(path);
-    const [segmentBytes, nodeName] = [settings["storage.segment_size"], settings.node_name];
-    await rewrite(salvaged, { source, directory, clock, random, segmentBytes, nodeName }).finally(() =>
+    const sizes = { segmentBytes: settings["storage.segment_size"], cacheBytes: settings["storage.cache_size"] };
+    await rewrite(salvaged, { directory, clock, random, ...sizes, nodeName: settings.node_name }).finally(() =>
       directory.close(),
     );
   });

@@ -1,12 +1,12 @@
 import { describe } from "../catalog/names.ts";
+import { sum } from "../platform/sum.ts";
 import { type QueueSalvage, SALVAGE_VHOST, type Salvage } from "./salvage.ts";
 
-const REMARKS: Readonly<Record<QueueSalvage["history"], string>> = {
+const REMARKS = {
   whole: "",
   partial: "; records are missing, so more may be lost, and acknowledged messages may come again",
-  absent: "; this directory has no record that is surely its own",
   nameless: "; their own queue is not known",
-};
+} as const;
 const WHAT_TO_CHECK = "check users, permissions, policies, exchanges, queues and bindings";
 
 /** What is damaged, and what a repair makes of it. Queues that lose nothing appear only in the totals. */
@@ -24,14 +24,29 @@ export function reportOf({ findings, definitions, queues }: Salvage): string[] {
     lines.push(`the latest changes to the definitions may be lost: ${WHAT_TO_CHECK}`);
   }
   if (definitions.isRefounded) lines.push("the default user and vhost are made anew, from the settings");
-  for (const { record, history, keptCount, lostCount, unaccountedCount } of queues) {
-    if (history === "whole" && lostCount === 0) continue;
-    const unaccounted = unaccountedCount > 0 ? `, up to ${unaccountedCount} unaccounted for` : "";
-    lines.push(`${describe("queue", record)}: ${keptCount} kept, ${lostCount} lost${unaccounted}${REMARKS[history]}`);
+  for (const queue of queues) {
+    const { record, history, lostCount, unaccountedCount } = queue;
+    if (history === "whole" && lostCount + unaccountedCount === 0) continue;
+    lines.push(`${describe("queue", record)}: ${outcomeOf(queue)}`);
   }
-  const total = (key: "keptCount" | "lostCount"): number => queues.reduce((sum, queue) => sum + queue[key], 0);
+  const total = (key: "keptCount" | "lostCount"): number => sum(queues, (queue) => queue[key]);
+  const elsewhereCount = queues.filter(({ history }) => history === "elsewhere").length;
+  const uncounted = elsewhereCount > 0 ? `, of which ${elsewhereCount} on other nodes and not counted` : "";
   return [
     ...lines,
-    `durable queues: ${queues.length}; messages: ${total("keptCount")} kept, ${total("lostCount")} lost`,
+    `durable queues: ${queues.length}${uncounted}; messages: ${total("keptCount")} kept, ${total("lostCount")} lost`,
   ];
+}
+
+function outcomeOf({ history, keptCount, lostCount, unaccountedCount }: QueueSalvage): string {
+  if (history === "absent")
+    return "this directory has no record that is surely its own, so its messages are not counted";
+  if (history === "elsewhere") {
+    const earlier = keptCount > 0 ? `, but for ${keptCount} kept from when it was one` : "";
+    return `this node was no member of it, so its messages are not here and are not counted${earlier}`;
+  }
+  const counts = `${keptCount} kept, ${lostCount} lost`;
+  if (unaccountedCount === 0) return `${counts}${REMARKS[history]}`;
+  const remark = history === "whole" ? "; look for those among the unclaimed" : REMARKS[history];
+  return `${counts}, up to ${unaccountedCount} unaccounted for${remark}`;
 }

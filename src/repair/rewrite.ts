@@ -2,25 +2,24 @@ import { encodeCatalogImage } from "../groups/catalog-records.ts";
 import { CATALOG_GROUP } from "../groups/catalog-replica.ts";
 import { encodeCheckpoint } from "../groups/group-records.ts";
 import { Identity } from "../groups/identity.ts";
-import type { Body } from "../log/body.ts";
+import { chunksOf, placeOf } from "../log/body.ts";
+import { NO_GROUP, RecordKind } from "../log/format.ts";
 import { Log, type LogOptions } from "../log/log.ts";
-import { readBodies } from "../log/reader.ts";
 import { recover } from "../log/recovery.ts";
 import { charterOf } from "../peers/founding.ts";
-import type { Directory } from "../platform/disk.ts";
 import type { Logger } from "../platform/logger.ts";
-import type { Image } from "../queue/state.ts";
-import type { Salvage } from "./salvage.ts";
+import { IdRanges } from "../queue/id-ranges.ts";
+import { IdSet } from "../queue/id-set.ts";
+import { PageCache } from "../queue/state/page-cache.ts";
+import { QueueState } from "../queue/state/state.ts";
+import { type OldLog, READ_STEP_BYTES } from "./old-log.ts";
+import type { QueueSalvage, Salvage } from "./salvage.ts";
 import { snapshotForOne } from "./salvage-catalog.ts";
 
-/** Copies are held in memory until they are synced. */
-const COPY_STEP_BYTES = 4 * 1024 * 1024;
 const ignore = (): void => {};
 const SILENT: Logger = { debug: ignore, info: ignore, warn: ignore, error: ignore };
 
-export interface RewriteOptions extends Omit<LogOptions, "failed" | "cacheBytes"> {
-  /** Where the bodies are now. */
-  readonly source: Directory;
+export interface RewriteOptions extends Omit<LogOptions, "failed" | "readBytes"> {
   readonly nodeName: string;
 }
 
@@ -31,39 +30,55 @@ export interface RewriteOptions extends Omit<LogOptions, "failed" | "cacheBytes"
 export async function rewrite(salvage: Salvage, options: RewriteOptions): Promise<void> {
   const recovery = await recover(options.directory, SILENT);
   await new Promise<void>((resolve, failed) => {
-    const log = new Log({ ...options, cacheBytes: COPY_STEP_BYTES, failed }, recovery);
+    const log = new Log({ ...options, readBytes: READ_STEP_BYTES, failed }, recovery);
     fill(log, salvage, options).then(resolve, failed);
   });
 }
 
-async function fill(log: Log, { definitions, queues }: Salvage, { source, nodeName }: RewriteOptions): Promise<void> {
+async function fill(log: Log, { oldLog, definitions, queues }: Salvage, { nodeName }: RewriteOptions): Promise<void> {
   const identity = new Identity(log, undefined);
   const node = { member: identity.member, name: nodeName };
-  const store = (group: number, image: Image): void => {
+  const store = (group: number, state: Buffer): void => {
     const point = { index: 1, term: 1, membership: { voters: [node.member], learners: [] } };
     const hardState = { term: point.term, votedFor: undefined };
-    log.appendSnapshot(group, encodeCheckpoint({ hardState, point, image, entries: [] }));
+    log.appendCheckpoint(group, encodeCheckpoint({ hardState, point, state, entries: [] }));
   };
   identity.charter = charterOf([node]);
   identity.checkpoint();
   const catalog = snapshotForOne(definitions.catalog, node);
-  store(CATALOG_GROUP, { state: encodeCatalogImage({ progress: new Map(), catalog }), bodies: [] });
-  for (const { record, image } of queues) {
-    store(record.id, { state: image.state, bodies: await copy(image.bodies, source, log) });
+  store(CATALOG_GROUP, encodeCatalogImage({ progress: new Map(), catalog }));
+  const pages = new PageCache(log);
+  for (const queue of queues) {
+    const state = new QueueState(pages, queue.record.id);
+    await copy(queue, oldLog, log, state);
+    store(queue.record.id, state.checkpoint());
+    // Only frees its pages' memory, since nothing compacts this log.
+    state.clear();
   }
   await log.close();
 }
 
-async function copy(bodies: readonly Body[], source: Directory, log: Log): Promise<Body[]> {
-  const copies: Body[] = [];
-  for (let to = 0; to < bodies.length; ) {
-    for (let bytes = 0; bytes < COPY_STEP_BYTES && to < bodies.length; to++) bytes += bodies[to]?.sizeBytes ?? 0;
-    for (const bytes of await readBodies(source, bodies.slice(copies.length, to))) {
-      const body = log.hold(bytes);
-      log.appendCopy(body, bytes);
-      copies.push(body);
+/** Everything counts as delivered before, since the record of a delivery may be among what is lost. */
+async function copy(queue: QueueSalvage, oldLog: OldLog, log: Log, state: QueueState): Promise<void> {
+  const { ids, returns, doomed, record } = queue;
+  for await (const batches of queue.batches()) {
+    for (const chunk of chunksOf(batches, READ_STEP_BYTES)) {
+      const uncopied = chunk.map(({ body }) => body).filter((body) => !oldLog.newPlaceOf(body));
+      const found = await oldLog.read(uncopied);
+      const bytesOf = new Map(uncopied.map((body, i) => [body, found[i] as Buffer]));
+      for (const { record: batch, body } of chunk) {
+        const [place, isShared] = [oldLog.newPlaceOf(body), oldLog.holderCountOf(body) > 1];
+        const copied = place
+          ? log.open(place)
+          : log.appendBody(RecordKind.copy, isShared ? NO_GROUP : record.id, bytesOf.get(body) as Buffer);
+        if (isShared) oldLog.setNewPlace(body, placeOf(copied));
+        const { firstId, endId, count } = state.add(batch, copied, true);
+        // At once, while the batch's page is still in memory.
+        if (ids.countIn(firstId, endId) < count) state.remove(IdSet.of(new IdRanges([firstId, endId])).without(ids));
+      }
+      await log.room();
     }
-    await log.synced();
   }
-  return copies;
+  Object.assign(state, { returns, doomed });
+  for (const level of state.levels.values()) level.horizon = level.nextId;
 }

@@ -20,7 +20,7 @@ export interface SalvagedCatalog {
 }
 
 export function salvageCatalog(history: History | undefined, furniture: Furniture): SalvagedCatalog {
-  const image = history?.image && decodeCatalogImage(history.image.state);
+  const image = history?.state && decodeCatalogImage(history.state);
   const progress = image?.progress ?? new Map<string, Progress>();
   const catalog = image ? Catalog.restore(image.catalog) : new Catalog();
   let lastSureQueueId: number | undefined;

@@ -1,96 +1,175 @@
+// Finds an intact body for each message that a queue should have, a page at a time.
+import { decodeEntry } from "../groups/group-records.ts";
 import type { Body } from "../log/body.ts";
-import { readBodies } from "../log/reader.ts";
-import type { Directory } from "../platform/disk.ts";
-import { shapeOf } from "../queue/batch.ts";
-import { decodeQueueCommand, type QueueCommand } from "../queue/commands.ts";
-import { IdRanges, NO_IDS } from "../queue/id-ranges.ts";
-import { firstIdOf, priorityOf } from "../queue/level.ts";
-import { MessageView } from "../queue/message-layout.ts";
-import { Senders } from "../queue/senders.ts";
-import { type Image, QueueState } from "../queue/state.ts";
+import { copySize, RecordKind } from "../log/format.ts";
+import { bodyPlaceOf, entryIn } from "../log/replay.ts";
+import type { IndexedRecord } from "../log/segment-index.ts";
+import { IdSet } from "../queue/id-set.ts";
+import type { RangeMap } from "../queue/range-map.ts";
+import type { StoredBatch } from "../queue/state/batch.ts";
+import { decodeQueueCommand } from "../queue/state/commands.ts";
+import { type CheckpointedPage, decodePage } from "../queue/state/page.ts";
 import type { History } from "./histories.ts";
+import type { OldLog } from "./old-log.ts";
+import { type FoundBatch, QueueContents } from "./queue-contents.ts";
 
 export interface SalvagedQueue {
-  /** Names only bodies that are intact. */
-  readonly image: Image;
+  /** The messages that are kept. The next two have no others. */
+  readonly ids: IdSet;
+  readonly returns: RangeMap;
+  readonly doomed: RangeMap;
+  /** Their batches, a few at a time and in the order of their ids. All bodies are intact. */
+  batches(): AsyncIterable<readonly FoundBatch[]>;
   readonly keptCount: number;
   /** Those whose bodies are damaged or gone. */
   readonly lostCount: number;
-  /** Ids that were given out where records are missing. Their messages may have been acknowledged, or transient. */
+  /** Those of which no record tells where they are. They may be among the unclaimed, or acknowledged, or transient. */
   readonly unaccountedCount: number;
 }
 
-interface Step {
-  readonly command: QueueCommand;
-  readonly body: Body | undefined;
-  readonly followsGap: boolean;
-}
+/** To be used in this order: `check`, `offer` while it `lacksBatches`, and `finish`. */
+export class QueueRemains {
+  readonly group: number;
+  /** By segment, the bytes that its damaged pages held there and that no other record has named. */
+  readonly missingBytes = new Map<number, number>();
+  /** Whether it lacks something that was in a segment which compaction has removed, so that a copy may exist. */
+  missesMoved = false;
+  readonly #log: OldLog;
+  readonly #contents: QueueContents;
+  /** The ids of all batches whose place is known, with those of their messages that have left the queue. */
+  readonly #placed = new IdSet();
+  /** The batches that are kept although no page lists them. */
+  readonly #unlisted: FoundBatch[] = [];
+  #keptCount = 0;
+  #lostCount = 0;
 
-/** Applies what is left. A lost ack brings its message back, and everything is flagged as redelivered. */
-export function salvageQueue(history: History | undefined): SalvagedQueue {
-  const state = new QueueState(() => {});
-  let unaccountedCount = 0;
-  if (history?.image) state.restore(history.image);
-  for (const { command, body, followsGap } of history ? stepsOf(history) : []) {
-    if (command.kind === "enqueue" && body && followsGap) {
-      unaccountedCount += Math.max(0, command.firstId - state.levelOf(command.firstId).nextId);
+  constructor(log: OldLog, group: number, history: History | undefined) {
+    this.group = group;
+    this.#log = log;
+    this.#contents = new QueueContents(history);
+  }
+
+  get lacksBatches(): boolean {
+    return this.#keptCount < this.#contents.ids.size;
+  }
+
+  /** Goes through the batches that its checkpoint and the entries after it name. */
+  async check(): Promise<void> {
+    for (const page of this.#contents.pages) {
+      const batches = await this.#read(page);
+      for (const batch of batches ?? []) this.#take(batch);
+      if (!batches && "place" in page && !this.#log.open(page.place).segment) this.missesMoved = true;
+      const usage = !batches && "usage" in page ? page.usage : [];
+      for (let i = 0; i < usage.length; i += 2) this.#addMissing(usage[i] as number, usage[i + 1] as number);
     }
-    if (!state.isSealed) state.apply(command, body, true);
+    for (const batch of this.#contents.batches) if (this.#take(batch)) this.#unlisted.push(batch);
   }
-  return { ...finish(state), unaccountedCount };
-}
 
-/** Makes a queue of bodies that nobody claims, with every message that each ever had. */
-export async function queueOfBodies(
-  directory: Directory,
-  bodies: Iterable<Body>,
-  timeMs: number,
-): Promise<SalvagedQueue> {
-  const state = new QueueState(() => {});
-  const stamp = { member: "", boot: 0, sequence: 0, answeredBelow: 0 };
-  const message = new MessageView();
-  let firstId = firstIdOf(0);
-  for (const body of bodies) {
-    const [bytes] = (await readBodies(directory, [body])) as [Buffer];
-    const sizes: number[] = [];
-    for (let at = 0; at < bytes.length; at = message.end) sizes.push(message.moveTo(bytes, at).body.length);
-    const shape = shapeOf(sizes, undefined);
-    state.apply({ kind: "enqueue", stamp, firstId, shape, timeMs, rejected: NO_IDS, keepsRejected: false }, body, true);
-    firstId += sizes.length;
+  /** Takes a batch that some other record names, if it is one that the queue lacks. */
+  offer(batch: FoundBatch): void {
+    const { record, body } = batch;
+    const [from, to] = [record.firstId, record.firstId + record.shape.count];
+    if (this.#placed.countIn(from, to) > 0 || this.#contents.ids.countIn(from, to) === 0) return;
+    const segment = body.segment?.number ?? 0;
+    // Compaction may have made an intact copy, unless the body is where the damaged page had it.
+    if (this.missingBytes.has(segment)) this.#addMissing(segment, -copySize(body.sizeBytes));
+    else if (!this.#log.isIntact(body)) return;
+    if (this.#take(batch)) this.#unlisted.push(batch);
   }
-  return { ...finish(state), unaccountedCount: 0 };
-}
 
-function stepsOf(history: History): Step[] {
-  const steps: Step[] = [];
-  let followsGap = false;
-  for (const { entry, missingBefore } of history.steps) {
-    followsGap ||= missingBefore > 0;
-    if (entry.kind !== "command") continue;
-    steps.push({ command: decodeQueueCommand(entry.command.head), body: entry.command.body, followsGap });
+  finish(): SalvagedQueue {
+    const contents = this.#contents;
+    const { ids, returns, doomed, skippedCount } = contents;
+    const unplaced = ids.without(this.#placed);
+    unplaced.forEachRange((from, to) => contents.remove(from, to));
+    if (unplaced.isEmpty) this.missingBytes.clear();
+    this.missesMoved &&= !unplaced.isEmpty;
+    this.#unlisted.sort(byId);
+    const counts = { keptCount: ids.size, lostCount: this.#lostCount, unaccountedCount: skippedCount + unplaced.count };
+    return { ids, returns, doomed, batches: () => this.batches(), ...counts };
   }
-  // An enqueue whose ids were given out again was never committed, and the entry that replaced it is lost.
-  const nextIds = new Map<number, number>();
-  const isStanding = ({ command, body }: Step): boolean => {
-    if (command.kind !== "enqueue" || !body) return true;
-    const { firstId, shape } = command;
-    if (firstId + shape.count > (nextIds.get(priorityOf(firstId)) ?? Number.POSITIVE_INFINITY)) return false;
-    nextIds.set(priorityOf(firstId), firstId);
+
+  /** Once it is finished. */
+  async *batches(): AsyncGenerator<readonly FoundBatch[]> {
+    const unlisted = this.#unlisted.toReversed();
+    for (const page of this.#contents.pages) {
+      const batches = ((await this.#read(page)) ?? []).filter(({ body }) => this.#log.isIntact(body));
+      while ((unlisted.at(-1)?.record.firstId ?? page.endId) < page.endId) batches.push(unlisted.pop() as FoundBatch);
+      yield batches.sort(byId);
+    }
+    yield unlisted.reverse();
+  }
+
+  /** Returns its batches that still have a message, or undefined if it is damaged or gone. */
+  async #read(page: CheckpointedPage): Promise<FoundBatch[] | undefined> {
+    const { ids } = this.#contents;
+    if (ids.countIn(page.firstId, page.endId) === 0) return [];
+    const stored = "place" in page ? this.#log.open(page.place) : undefined;
+    if (stored && !this.#log.isIntact(stored)) return undefined;
+    const listed = "batches" in page ? page.batches : decodePage(await this.#log.readOne(stored as Body));
+    return opened(this.#log, listed).filter(
+      ({ record: { firstId, shape } }) => ids.countIn(firstId, firstId + shape.count) > 0,
+    );
+  }
+
+  /** Returns whether any of its messages is kept. */
+  #take({ record: { firstId, shape }, body }: FoundBatch): boolean {
+    const endId = firstId + shape.count;
+    const liveCount = this.#contents.ids.countIn(firstId, endId);
+    if (liveCount === 0) return false;
+    if (!body.segment) {
+      this.missesMoved = true;
+      return false;
+    }
+    this.#placed.addRange(firstId, endId);
+    if (!this.#log.isIntact(body)) {
+      this.#lostCount += this.#contents.remove(firstId, endId);
+      return false;
+    }
+    this.#log.hold(body);
+    this.#keptCount += liveCount;
     return true;
-  };
-  return steps.reverse().filter(isStanding).reverse();
+  }
+
+  #addMissing(segment: number, bytes: number): void {
+    this.missingBytes.set(segment, (this.missingBytes.get(segment) ?? 0) + bytes);
+  }
 }
 
-function finish(state: QueueState): Omit<SalvagedQueue, "unaccountedCount"> {
-  const heldCount = state.count;
-  const ids = new IdRanges();
-  for (const level of state.levels.values()) {
-    for (const { body, firstId, endId } of level.batchesFrom(0)) if (!body.segment) ids.addRange(firstId, endId);
-    level.horizon = level.nextId;
+/** Offers the queues that lack batches all their entries and pages. The newest come first, since an id can be given out again. */
+export async function searchForBatches(log: OldLog, queues: ReadonlyMap<number, QueueRemains>): Promise<void> {
+  const lacking = new Map([...queues].filter(([, queue]) => queue.lacksBatches));
+  for (const segment of log.format2Segments.toReversed()) {
+    if (lacking.size === 0) return;
+    for (const record of [...(await log.recordsOf(segment))].reverse()) {
+      const queue = lacking.get(record.group);
+      if (!queue) continue;
+      const batches =
+        record.kind === RecordKind.page ? await listedIn(log, segment, record) : enqueuedBy(log, segment, record);
+      for (const batch of batches) queue.offer(batch);
+      if (!queue.lacksBatches) lacking.delete(record.group);
+    }
   }
-  state.apply({ kind: "remove", ids }, undefined, true);
-  state.senders = new Senders();
-  // If the catalog still has the queue, its name may since have been declared again.
-  state.isSealed = false;
-  return { image: state.snapshot(), keptCount: state.count, lostCount: heldCount - state.count };
+}
+
+async function listedIn(log: OldLog, segment: number, page: IndexedRecord): Promise<FoundBatch[]> {
+  const stored = log.open(bodyPlaceOf(segment, page));
+  return log.isIntact(stored) ? opened(log, decodePage(await log.readOne(stored))) : [];
+}
+
+function enqueuedBy(log: OldLog, segment: number, record: IndexedRecord): FoundBatch[] {
+  const stored = entryIn(segment, record);
+  if (!stored?.place) return [];
+  const body = log.open(stored.place);
+  const entry = decodeEntry(stored.head, undefined, body);
+  const command = entry.kind === "command" ? decodeQueueCommand(entry.command.head) : undefined;
+  return command?.kind === "enqueue" ? [{ record: command, body }] : [];
+}
+
+function opened(log: OldLog, listed: readonly StoredBatch[]): FoundBatch[] {
+  return listed.filter(({ isLogged }) => isLogged).map(({ record, place }) => ({ record, body: log.open(place) }));
+}
+
+function byId(a: FoundBatch, b: FoundBatch): number {
+  return a.record.firstId - b.record.firstId;
 }

@@ -2,17 +2,24 @@
 import { textField } from "../amqp/field-table.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Command } from "../catalog/commands.ts";
+import { holdersOf } from "../catalog/plans/nodes.ts";
 import type { QueueRecord } from "../catalog/records.ts";
 import { CATALOG_GROUP } from "../groups/catalog-replica.ts";
-import { bodyOf } from "../groups/group-records.ts";
-import type { Body } from "../log/body.ts";
+import { IDENTITY_GROUP } from "../groups/identity.ts";
+import { isPendingFlush } from "../log/damaged-flushes.ts";
+import { UNFINISHED_MIGRATION } from "../migration/migrate.ts";
 import type { Charter } from "../peers/hello.ts";
 import type { Directory } from "../platform/disk.ts";
 import { OperatorError } from "../platform/operator-error.ts";
-import { isWhole, type Remains, remainsOf } from "./histories.ts";
+import { notMigrated } from "./format-1.ts";
+import { type History, historiesOf, isWhole, outlinesOf } from "./histories.ts";
+import { OldLog } from "./old-log.ts";
 import { type Furniture, type SalvagedCatalog, salvageCatalog } from "./salvage-catalog.ts";
-import { queueOfBodies, type SalvagedQueue, salvageQueue } from "./salvage-queue.ts";
+import { QueueRemains, type SalvagedQueue, searchForBatches } from "./salvage-queue.ts";
 import { type Finding, survey } from "./survey.ts";
+import { unclaimedQueue } from "./unclaimed.ts";
+
+const PENDING_FLUSH = "was cut off the log by a start, and what it holds is not counted";
 
 /** Messages without a known queue get a vhost of their own, since nobody knows who may read them. */
 export const SALVAGE_VHOST = "salvaged";
@@ -22,12 +29,19 @@ export interface QueueSalvage extends SalvagedQueue {
   /**
    * - `partial`: records of it are missing.
    * - `absent`: this directory has none that is surely its own.
+   * - `elsewhere`: this node was no member of it.
    * - `nameless`: it was made for messages whose queue is not known.
    */
-  readonly history: "whole" | "partial" | "absent" | "nameless";
+  readonly history: "whole" | "partial" | "absent" | "elsewhere" | "nameless";
+}
+
+interface StoredIdentity {
+  readonly member?: string;
+  readonly charter?: Charter;
 }
 
 export interface Salvage {
+  readonly oldLog: OldLog;
   readonly findings: readonly Finding[];
   readonly definitions: SalvagedCatalog;
   /** The durable ones. */
@@ -37,45 +51,64 @@ export interface Salvage {
 }
 
 export async function salvage(directory: Directory, furniture: Furniture, timeMs: number): Promise<Salvage> {
-  const segments = await survey(directory);
+  const files = await directory.list();
+  if (files.includes(UNFINISHED_MIGRATION)) throw notMigrated(directory.path);
+  const { segments, manifest } = await survey(directory);
+  const oldLog = new OldLog(directory, segments);
+  const outlines = await outlinesOf(oldLog);
+  const hasIdentity =
+    outlines.has(IDENTITY_GROUP) || manifest?.checkpoints.some(({ group }) => group === IDENTITY_GROUP);
+  if (!hasIdentity && segments.some(({ isFormat1 }) => isFormat1)) throw notMigrated(directory.path);
   const findings = segments.flatMap((segment) => segment.findings);
-  const remains = await remainsOf(directory, segments);
-  const { histories } = remains;
-  const definitions = salvageCatalog(histories.get(CATALOG_GROUP), furniture);
-  const { catalog, lastSureQueueId } = definitions;
-  const queues = [...catalog.queues()]
-    .filter(({ durable }) => durable)
-    .map((record): QueueSalvage => {
-      const history = record.id <= lastSureQueueId ? histories.get(record.id) : undefined;
-      return {
-        ...salvageQueue(history),
-        record,
-        history: !history ? "absent" : isWhole(history) ? "whole" : "partial",
-      };
-    });
+  for (const file of files.filter(isPendingFlush)) {
+    findings.push({ file, problem: PENDING_FLUSH, harm: "harmless" });
+  }
+  const storedIdentity = outlines.get(IDENTITY_GROUP)?.checkpoint;
+  const identity: StoredIdentity = storedIdentity ? JSON.parse(String(await oldLog.readOne(storedIdentity))) : {};
 
+  const catalogHistory = (await historiesOf(oldLog, outlines, (id) => id === CATALOG_GROUP)).get(CATALOG_GROUP);
+  const definitions = salvageCatalog(catalogHistory, furniture);
+  const { catalog, lastSureQueueId } = definitions;
+  const records = [...catalog.queues()].filter(({ durable }) => durable);
+  const durableIds = new Set(records.map(({ id }) => id));
+  const isQueue = (id: number): boolean => id !== IDENTITY_GROUP && (id > lastSureQueueId || durableIds.has(id));
+  const histories = await historiesOf(oldLog, outlines, isQueue);
+  const remains = new Map([...histories].map(([id, history]) => [id, new QueueRemains(oldLog, id, history)]));
+  for (const queue of remains.values()) await queue.check();
+  await searchForBatches(oldLog, remains);
+
+  const queues = records.map((record): QueueSalvage => {
+    const history = record.id <= lastSureQueueId ? histories.get(record.id) : undefined;
+    const queue = ((history && remains.get(record.id)) ?? new QueueRemains(oldLog, record.id, undefined)).finish();
+    const isMember = identity.member === undefined || holdersOf(record).includes(identity.member);
+    // The change that made this node a member may be among the lost ones.
+    if (!isMember && (definitions.isWhole || !history)) {
+      return { ...queue, lostCount: 0, unaccountedCount: 0, record, history: "elsewhere" };
+    }
+    return { ...queue, record, history: !history ? "absent" : isWhole(history) ? "whole" : "partial" };
+  });
+  const nameless = [...remains]
+    .filter(([id]) => id > lastSureQueueId)
+    .map(([id, queue]): [string, SalvagedQueue] => [`queue-${id}`, queue.finish()]);
   const mayLackOwners =
     findings.some(({ harm }) => harm === "hole") ||
-    queues.some(({ history }) => history === "partial") ||
-    [...histories].some(([id, history]) => id > lastSureQueueId && !isWhole(history));
-  const nameless: [string, SalvagedQueue][] = [...histories]
-    .filter(([id]) => id > lastSureQueueId)
-    .map(([id, history]) => [`queue-${id}`, salvageQueue(history)]);
-  if (mayLackOwners) nameless.push(["unclaimed", await queueOfBodies(directory, unclaimedOf(remains), timeMs)]);
+    [...remains.values()].some(({ missesMoved }) => missesMoved) ||
+    [...histories.values()].some((history) => !isWhole(history));
+  const ownIds = queues.filter(({ history }) => history !== "elsewhere").map(({ record }) => record.id);
+  const withoutCheckpoint = new Set([...ownIds, ...histories.keys()].filter((id) => !histories.get(id)?.state));
+  const doubts = { mayLackOwners, withoutCheckpoint, lastSureQueueId, remains };
+  nameless.push(["unclaimed", await unclaimedQueue(oldLog, doubts, timeMs)]);
   for (const [name, queue] of nameless) {
     if (queue.keptCount + queue.lostCount + queue.unaccountedCount === 0) continue;
     queues.push({ ...queue, record: declareForSalvage(catalog, name), history: "nameless" });
   }
-  return { findings, definitions, queues, hasPeers: hasPeers(remains, definitions) };
-}
-
-function unclaimedOf({ copies, histories }: Remains): Set<Body> {
-  const unclaimed = new Set(copies);
-  for (const { image, steps } of histories.values()) {
-    for (const body of image?.bodies ?? []) unclaimed.delete(body);
-    for (const { entry } of steps) unclaimed.delete(bodyOf(entry) as Body);
-  }
-  return unclaimed;
+  return {
+    oldLog,
+    findings,
+    definitions,
+    queues,
+    hasPeers: hasPeers(identity, catalogHistory, histories, definitions),
+  };
 }
 
 function declareForSalvage(catalog: Catalog, wanted: string): QueueRecord {
@@ -107,10 +140,14 @@ function declareForSalvage(catalog: Catalog, wanted: string): QueueRecord {
 }
 
 /** A catalog that is whole knows. Without one, any sign of another node counts. */
-function hasPeers({ identity, histories }: Remains, { catalog, isWhole, isRefounded }: SalvagedCatalog): boolean {
+function hasPeers(
+  { member, charter }: StoredIdentity,
+  catalogHistory: History | undefined,
+  queueHistories: ReadonlyMap<number, History>,
+  { catalog, isWhole, isRefounded }: SalvagedCatalog,
+): boolean {
   const isSure = isWhole && !isRefounded;
-  const { member, charter }: { member?: string; charter?: Charter } = JSON.parse(identity?.toString() ?? "{}");
-  const witnesses = isSure ? [histories.get(CATALOG_GROUP)] : [...histories.values()];
+  const witnesses = [catalogHistory, ...(isSure ? [] : queueHistories.values())];
   const members = [
     ...catalog.nodes.keys(),
     ...witnesses.flatMap((history) => [history?.membership?.voters ?? [], history?.membership?.learners ?? []].flat()),

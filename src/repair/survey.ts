@@ -6,6 +6,7 @@ import {
   decodeSegmentHeader,
   FLUSH_HEADER_BYTES,
   headSize,
+  type Manifest,
   RecordKind,
   readBody,
   readFlushHeader,
@@ -14,11 +15,12 @@ import {
   SEGMENT_HEADER_BYTES,
   saltOf,
 } from "../log/format.ts";
-import { checkSegmentHeader, nextFlushAt, scanSegment } from "../log/scan.ts";
+import { checkSegmentHeader, nextFlushAt, type Scan, scanSegment } from "../log/scan.ts";
 import { indexFile, segmentFile, segmentNumberOf } from "../log/segment.ts";
 import { indexedRecords, isIntactIndex, SegmentIndex } from "../log/segment-index.ts";
 import { type Directory, readWhole } from "../platform/disk.ts";
 import { OperatorError } from "../platform/operator-error.ts";
+import { looksLikeFormat1 } from "./format-1.ts";
 
 const NOTHING: Buffer = Buffer.alloc(0);
 
@@ -27,15 +29,27 @@ export interface Finding {
   readonly problem: string;
   /** A start mends what is `harmless`. A `hole` has taken records of which not even the group is known. */
   readonly harm: "harmless" | "damage" | "hole";
+  /** It is in the last flush, which a start cuts off. A member of a cluster then gets its records from the others. */
+  readonly isInLastFlush?: boolean;
 }
 
 export interface SurveyedSegment {
   readonly number: number;
-  /** The records whose heads could be read, as an index has them. */
-  readonly index: Buffer;
-  /** The offsets of those whose bodies could not. */
-  readonly bodiless: ReadonlySet<number>;
+  /** Of such a segment only the bodies count. */
+  readonly isFormat1: boolean;
+  readonly hasIndex: boolean;
+  /** How much of the file belongs to the log. */
+  readonly usableBytes: number;
+  /** The offsets of its intact bodies, which rise. */
+  readonly bodyOffsets: Uint32Array;
   readonly findings: Finding[];
+}
+
+interface Inspection {
+  readonly segment: SurveyedSegment;
+  /** Its latest, unless that is of format 1. */
+  readonly manifest: Manifest | undefined;
+  readonly isEmpty: boolean;
 }
 
 interface Walk {
@@ -45,60 +59,81 @@ interface Walk {
   readonly holes: number[];
 }
 
-/** The segments of the log, oldest first, with those that are missing. Refuses a newer format. */
-export async function survey(directory: Directory): Promise<SurveyedSegment[]> {
+export interface Survey {
+  /** Oldest first, with those that are missing. */
+  readonly segments: readonly SurveyedSegment[];
+  /** The latest that can be read. */
+  readonly manifest: Manifest | undefined;
+}
+
+/** Refuses a newer format. */
+export async function survey(directory: Directory): Promise<Survey> {
   const files = new Set(await directory.list());
   const newest = [...files].reduce((highest, file) => Math.max(highest, segmentNumberOf(file) ?? 0), 0);
   if (newest === 0) throw new OperatorError(`${directory.path} holds no log`);
   const segments: SurveyedSegment[] = [];
+  let manifest: Manifest | undefined;
   // An index is written once the next segment has a flush.
   const last = files.has(indexFile(newest)) ? newest + 1 : newest;
-  for (let number = last; number > 0; number--) {
+  for (let number = last; number > 0 && !manifest; number--) {
     const mayBeTorn = number === newest && !files.has(indexFile(number));
-    const segment = await surveySegment(directory, files, number, { mayBeTorn });
-    segments.push(segment);
-    const earlier = latestManifestOf(segment)?.earlier;
-    if (!earlier) continue;
-    for (const { number, sizeBytes } of earlier.toReversed()) {
-      segments.push(await surveySegment(directory, files, number, { sizeBytes }));
+    const found = await inspect(directory, files, number, { mayBeTorn });
+    const { findings } = found.segment;
+    if (number === last && found.isEmpty && files.has(indexFile(number - 1)) && findings.every(isHarmless)) {
+      findings.push({ file: segmentFile(number), problem: "has lost its first flush", harm: "hole" });
     }
-    break;
+    segments.push(found.segment);
+    manifest = found.manifest;
   }
-  const [tail, before] = segments;
-  if (tail && before && files.has(indexFile(before.number)) && tail.findings.every(isHarmless) && isEmpty(tail)) {
-    tail.findings.push({ file: segmentFile(tail.number), problem: "has lost its first flush", harm: "hole" });
+  for (const { number, sizeBytes } of manifest?.earlier.toReversed() ?? []) {
+    segments.push((await inspect(directory, files, number, { sizeBytes })).segment);
   }
-  return segments.reverse();
+  return { segments: segments.reverse(), manifest };
+}
+
+/** The records whose heads can be read, as an index has them. It is read anew each time, since all would not fit in memory. */
+export async function indexOf(directory: Directory, segment: SurveyedSegment): Promise<Buffer> {
+  const { number, hasIndex, usableBytes } = segment;
+  if (hasIndex) return readWhole(directory, indexFile(number));
+  const bytes = usableBytes === 0 ? NOTHING : await directory.read(segmentFile(number), 0, usableBytes);
+  return walk(bytes).index.finish(number);
 }
 
 export function isHarmless({ harm }: Finding): boolean {
   return harm === "harmless";
 }
 
-async function surveySegment(
+async function inspect(
   directory: Directory,
   files: ReadonlySet<string>,
   number: number,
   expected: { readonly sizeBytes?: number; readonly mayBeTorn?: boolean },
-): Promise<SurveyedSegment> {
+): Promise<Inspection> {
   const file = segmentFile(number);
   const path = join(directory.path, file);
   const read = async (name: string): Promise<Buffer> => (files.has(name) ? readWhole(directory, name) : NOTHING);
   const [found, stored] = [await read(file), await read(indexFile(number))];
   const header = decodeSegmentHeader(found);
   if (header?.number === number) checkSegmentHeader(path, number, found);
-  const tornAt = expected.mayBeTorn ? tearOf(path, number, found) : undefined;
+  const scan = expected.mayBeTorn ? scanOf(path, number, found) : undefined;
+  // A segment's first flush is acknowledged only once the segment before it has an index.
+  const mayBeConfirmed =
+    scan?.endsInDamage && (scan.intactBytes > SEGMENT_HEADER_BYTES || files.has(indexFile(number - 1)));
+  const tornAt = mayBeConfirmed ? undefined : scan?.intactBytes;
   // The bodies of another segment would pass their checksums.
   const isForeign = header !== undefined && header.number !== number;
   const bytes = isForeign ? NOTHING : found.subarray(0, tornAt);
   const walked = walk(bytes);
   const hasIndex = isIntactIndex(stored, number);
   const index = hasIndex ? stored : walked.index.finish(number);
-  const bodiless = new Map<number, number>();
+  const [intact, damaged]: [number[], number[]] = [[], []];
+  let manifest: Buffer | undefined;
   for (const record of indexedRecords(index)) {
     const bodyAt = record.offset + headSize(record);
-    if (record.bodyId !== 0 && !readBody(bytes, bodyAt, record.bodyBytes)) bodiless.set(record.offset, bodyAt);
+    if (record.hasBody) (readBody(bytes, bodyAt, record.bodyBytes) ? intact : damaged).push(bodyAt);
+    if (record.kind === RecordKind.manifest) manifest = record.head;
   }
+  const isFormat1 = header && !isForeign ? header.version === 1 : looksLikeFormat1(manifest, index, bytes);
 
   const findings: Finding[] = [];
   const note = (problem: string, harm: Finding["harm"]): number => findings.push({ file, problem, harm });
@@ -110,7 +145,10 @@ async function surveySegment(
   if (files.has(indexFile(number)) && !hasIndex) note("has a damaged index, which a start rebuilds", "harmless");
   if (!files.has(file)) note("is missing", loss);
   else if (isForeign) note(`is a copy of segment ${header.number}`, loss);
-  else if (tornAt !== undefined) {
+  else if (mayBeConfirmed) {
+    const problem = `ends in a damaged flush at offset ${scan.intactBytes}`;
+    findings.push({ file, problem, harm: walked.holes.length > 0 ? "hole" : "damage", isInLastFlush: true });
+  } else if (tornAt !== undefined) {
     if (tornAt < found.length) note(`ends in a torn write at offset ${tornAt}, which a start cuts off`, "harmless");
   } else {
     const { sizeBytes = Math.max(found.length, SEGMENT_HEADER_BYTES) } = expected;
@@ -118,18 +156,25 @@ async function surveySegment(
     if (!header) noteAt("header", [0], "damage");
     else noteAt("flush header", walked.badFlushHeaders, "damage");
     noteAt("record", walked.holes, loss);
-    noteAt("body", [...bodiless.values()], "damage");
+    noteAt("body", damaged, "damage");
     // Only the manifest of a later segment tells this one's size, and it may be lost too.
-    if (findings.every(isHarmless) && (tearOf(path, number, found) ?? 0) < found.length) note("is cut short", loss);
+    if (findings.every(isHarmless) && (scanOf(path, number, found)?.intactBytes ?? 0) < found.length) {
+      note("is cut short", loss);
+    }
   }
-  return { number, index, bodiless: new Set(bodiless.keys()), findings };
+  const bodyOffsets = Uint32Array.from(intact);
+  return {
+    segment: { number, isFormat1, hasIndex, usableBytes: bytes.length, bodyOffsets, findings },
+    manifest: manifest && !isFormat1 ? decodeManifest(manifest) : undefined,
+    isEmpty: indexedRecords(index).next().done === true,
+  };
 }
 
 /** Up to where a start would keep the newest segment, unless it would refuse it. */
-function tearOf(path: string, number: number, bytes: Buffer): number | undefined {
-  if (bytes.length <= SEGMENT_HEADER_BYTES) return bytes.length;
+function scanOf(path: string, number: number, bytes: Buffer): Pick<Scan, "intactBytes" | "endsInDamage"> | undefined {
+  if (bytes.length <= SEGMENT_HEADER_BYTES) return { intactBytes: bytes.length, endsInDamage: false };
   try {
-    return scanSegment(path, number, bytes).intactBytes;
+    return scanSegment(path, number, bytes);
   } catch (error) {
     if (error instanceof OperatorError) return undefined;
     throw error;
@@ -158,14 +203,4 @@ function walk(bytes: Buffer): Walk {
     }
   }
   return walked;
-}
-
-function latestManifestOf({ index }: SurveyedSegment): ReturnType<typeof decodeManifest> | undefined {
-  let latest: Buffer | undefined;
-  for (const { kind, head } of indexedRecords(index)) if (kind === RecordKind.manifest) latest = head;
-  return latest && decodeManifest(latest);
-}
-
-function isEmpty({ index }: SurveyedSegment): boolean {
-  return indexedRecords(index).next().done === true;
 }

@@ -3,9 +3,11 @@
 //   repair.writing  →  repair.moving-out  →  repair.moving-in  →  before-repair-N
 import { mkdir, open, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { isDamagedFlush } from "../log/damaged-flushes.ts";
 import { segmentNumberOf } from "../log/segment.ts";
 import type { Directory } from "../platform/disk.ts";
 import { OperatorError } from "../platform/operator-error.ts";
+import { giveToOwner } from "./ownership.ts";
 
 const [WRITING, MOVING_OUT, MOVING_IN] = ["repair.writing", "repair.moving-out", "repair.moving-in"];
 const NEW_LOG = "new";
@@ -31,9 +33,16 @@ export async function beginSwap(
   const discard = (): Promise<void> => rm(folder, { recursive: true, force: true });
   await discard();
   try {
-    await mkdir(folder, { mode: 0o700 });
+    await mkdir(join(folder, NEW_LOG), { recursive: true, mode: 0o700 });
+    // Also beforehand, so that the owner can remove what an interrupted repair leaves.
+    await giveToOwner(directory, [WRITING, join(WRITING, NEW_LOG)]);
     await writeFile(join(folder, "report.txt"), report, { mode: 0o600, flush: true });
     await write(join(folder, NEW_LOG));
+    const written = await readdir(folder, { recursive: true });
+    await giveToOwner(
+      directory,
+      written.map((name) => join(WRITING, name)),
+    );
   } catch (cause) {
     await discard();
     throw new OperatorError(`cannot write the new log, so nothing has changed: ${(cause as Error).message}`, { cause });
@@ -60,7 +69,7 @@ export async function finishSwap(directory: Directory): Promise<string> {
 
 async function moveLog(from: string, to: string): Promise<void> {
   for (const file of await readdir(from)) {
-    if (segmentNumberOf(file) !== undefined) await rename(join(from, file), join(to, file));
+    if (segmentNumberOf(file) !== undefined || isDamagedFlush(file)) await rename(join(from, file), join(to, file));
   }
   for (const path of [to, from]) {
     const folder = await open(path);

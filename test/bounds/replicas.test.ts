@@ -2,7 +2,17 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { SnapshotReceiver } from "../../src/groups/snapshot-receiver.ts";
-import { declare, drain, drainNumbers, numbered, numberOf, publish, publishOne, range } from "../support/clients.ts";
+import {
+  declare,
+  drain,
+  drainNumbers,
+  numbered,
+  numberOf,
+  publish,
+  publishOne,
+  range,
+  readyCount,
+} from "../support/clients.ts";
 import { leaderOf, startCluster } from "../support/cluster.ts";
 import { eventually, standstill } from "../support/waiting.ts";
 import { publishUnbatched } from "./support.ts";
@@ -52,7 +62,7 @@ test("a snapshot brings only the bodies that a follower lacks, and it serves the
   const setup = await withFollowerBehind();
   setup.behind.network.plugIn();
   await eventually(() => expect(setup.steps("end")).not.toEqual([]));
-  expect(setup.steps("bodies").flatMap(({ sizes }) => sizes).length).toBeOneOf([MISSED, MISSED + 1]);
+  expect(setup.steps("batches").reduce((sum, { count }) => sum + count, 0)).toBeOneOf([MISSED, MISSED + 1]);
   await expectAllFrom(setup);
 });
 
@@ -62,7 +72,7 @@ test("a member in a disk alarm refuses a snapshot's bodies, and catches up after
   behind.disk.freeBytes = 1000;
   await behind.logged({ level: "warn", resource: "disk" });
   behind.network.plugIn();
-  await eventually(() => expect(steps("bodies")[0]?.answer).toBe(false));
+  await eventually(() => expect(steps("batches")[0]?.answer).toBe(false));
   expect(steps("end")).toEqual([]);
   behind.disk.freeBytes = 2 ** 40;
   await expectAllFrom(setup);
@@ -120,6 +130,32 @@ test("a leader whose disk is far behind stops confirming, although its followers
   leader.disk.release();
   await publishing;
   expect(await drainNumbers(channel, "q")).toEqual(range(1, 48));
+});
+
+test("a leader whose disk is far behind counts no message and no return twice", async () => {
+  const [leader, follower] = (await startCluster(3, { "flow.budget": "1GiB" })).nodes;
+  const [channel, flood] = [await follower.channel(), await leader.channel()];
+  await declare(flood, "q", "quorum", { "x-max-length": 4, "x-overflow": "reject-publish" });
+  await declare(flood, "bulk", "quorum");
+  await publish(channel, "q", [1]);
+  const held = await channel.get("q");
+  leader.disk.hold();
+  for (const number of range(1, 40)) flood.sendToQueue("bulk", numbered(number, MIB));
+  await eventually(async () => expect(await readyCount(channel, "bulk")).toBe(40));
+
+  const [worker, publisher] = [channel, await follower.channel()];
+  const answers = [];
+  for (const number of range(2, 5)) {
+    answers.push(publishOne(publisher, "q", numbered(number)));
+    await eventually(async () => expect(await readyCount(worker, "q")).toBe(number - 1));
+  }
+  const applied = () => leader.metric("rabbitmq_raft_last_applied");
+  const appliedBefore = await applied();
+  worker.nack(held);
+  await eventually(async () => expect(await applied()).toBeGreaterThan(appliedBefore));
+  expect((await worker.get("q")).properties.headers["x-delivery-count"]).toBe(1);
+  leader.disk.release();
+  expect(await Promise.all(answers)).toEqual([true, true, true, true]);
 });
 
 test("a cluster that is restarted whole after many batches has just those that were not acknowledged", async () => {

@@ -8,22 +8,33 @@ import {
 } from "../../src/groups/catalog-records.ts";
 import { decodeCheckpoint, decodeEntry, encodeCheckpoint, encodeEntry } from "../../src/groups/group-records.ts";
 import { createBody } from "../../src/log/body.ts";
+import { Decoder, Encoder } from "../../src/log/encoding.ts";
 import { Flush, OpenSegment } from "../../src/log/flush.ts";
-import { decodeManifest, encodeManifest, encodeSegmentHeader, RecordKind } from "../../src/log/format.ts";
-import { Replay } from "../../src/log/replay.ts";
+import {
+  decodeManifest,
+  decodeReference,
+  encodeManifest,
+  encodeReference,
+  encodeSegmentHeader,
+  RecordKind,
+} from "../../src/log/format.ts";
 import { scanSegment } from "../../src/log/scan.ts";
 import { Segment } from "../../src/log/segment.ts";
 import { indexedRecords, isIntactIndex } from "../../src/log/segment-index.ts";
 import { OperatorError } from "../../src/platform/operator-error.ts";
-import { shapeOf } from "../../src/queue/batch.ts";
-import { decodeQueueCommand, encodeQueueCommand } from "../../src/queue/commands.ts";
+import { decodeAnnotations, encodeAnnotations, withDeath } from "../../src/queue/annotations.ts";
 import { IdRanges } from "../../src/queue/id-ranges.ts";
+import { RangeMap } from "../../src/queue/range-map.ts";
+import { decodeQueueCommand, encodeQueueCommand } from "../../src/queue/state/commands.ts";
 import { fuzz, mutate, unlessRefused } from "./support.ts";
 
 const open = new OpenSegment(new Segment(1), 77);
-const FLUSHES = [1, 2, 3].map((bodyId) => {
+const FLUSHES = [1, 2, 3].map(() => {
   const flush = new Flush(open, undefined);
-  flush.add({ kind: RecordKind.entry, group: 1, head: Buffer.from("head"), bodyId, bodyBytes: 4 }, Buffer.from("body"));
+  flush.add(
+    { kind: RecordKind.entry, group: 1, head: Buffer.from("head"), hasBody: true, bodyBytes: 4 },
+    Buffer.from("body"),
+  );
   return flush.finish();
 });
 const SEGMENT = Buffer.concat([encodeSegmentHeader(1, 77), ...FLUSHES]);
@@ -43,10 +54,19 @@ fuzz("a changed index is never taken for intact", 2000, (random) => {
 
 const ids = new IdRanges([1, 3, 7, 8]);
 const stamp = { member: "m", boot: 1, sequence: 2, answeredBelow: 1 };
-const shape = shapeOf([5, 6, 700], 1000);
-const enqueue = { kind: "enqueue", stamp, firstId: 1, shape, timeMs: 2 ** 40, rejected: ids, keepsRejected: true };
+const shape = { count: 3, sizes: [5, 6, 700], ttlsMs: [-1, 0, 1000] };
+const enqueue = {
+  kind: "enqueue",
+  stamp,
+  firstId: 1,
+  shape,
+  enqueuedAtMs: 2 ** 40,
+  transient: ids,
+  rejected: ids,
+  keepsRejected: true,
+};
 const membership = { voters: ["a", "b"], learners: ["c"] };
-const body = createBody(9, 100);
+const body = createBody(100);
 const entries = [
   { kind: "command", index: 5, term: 2, command: { head: Buffer.from("head"), body } },
   { kind: "membership", index: 6, term: 2, membership },
@@ -54,14 +74,42 @@ const entries = [
 const checkpoint = {
   hardState: { term: 2, votedFor: "a" },
   point: { index: 4, term: 2, membership },
-  image: { state: Buffer.from("state"), bodies: [body] },
+  state: Buffer.from("state"),
   entries,
 };
 
+const place = { segment: 1, offset: 300, sizeBytes: 20 };
+const death = {
+  queue: "q",
+  death: "expired",
+  exchange: INDEX,
+  count: 1,
+  wallSeconds: 9,
+  routingKeys: [INDEX],
+  expiration: INDEX,
+};
+const ranges = new RangeMap();
+const encodedRanges = new Encoder();
+ranges.set(5, 500, 2);
+ranges.encode(encodedRanges);
+
 const DECODERS = {
-  "a manifest": [decodeManifest, encodeManifest({ nextBodyId: 300, earlier: [{ number: 1, sizeBytes: 70_000 }] })],
+  "a reference": [decodeReference, encodeReference(INDEX, place)],
+  "a message's annotations": [decodeAnnotations, encodeAnnotations({ deaths: withDeath(undefined, death) })],
+  "a map of ranges": [(bytes) => new RangeMap().decode(new Decoder(bytes)), encodedRanges.finish()],
+  "a manifest": [
+    decodeManifest,
+    encodeManifest({
+      earlier: [{ number: 1, sizeBytes: 70_000 }],
+      firstReplayedSegment: 1,
+      checkpoints: [{ group: 1, place }],
+    }),
+  ],
   "an entry": [(bytes) => decodeEntry(bytes, undefined, undefined), ...entries.map(encodeEntry)],
-  "a checkpoint": [(bytes) => decodeCheckpoint(bytes, new Replay()), encodeCheckpoint(checkpoint)],
+  "a checkpoint": [
+    (bytes) => decodeCheckpoint(bytes, ({ sizeBytes }) => createBody(sizeBytes)),
+    encodeCheckpoint(checkpoint),
+  ],
   "a queue command": [decodeQueueCommand, ...[enqueue, { kind: "remove", ids }].map(encodeQueueCommand)],
   "a proposal": [decodeProposal, encodeProposal({ ...stamp, command: Buffer.from("{}") })],
   "a catalog's image": [decodeCatalogImage, encodeCatalogImage({ progress: new Map([["m", stamp]]), catalog: INDEX })],

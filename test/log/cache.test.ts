@@ -30,7 +30,7 @@ test("the cache stays within its bound and gives every live body back intact", a
       const [dice, some] = [random.below(100), random.pick([...held.keys()])];
       if (dice < 50 || some === undefined) {
         const sizeBytes = random.pick([0, MiB, random.below(KiB), random.below(256 * KiB), random.below(512 * KiB)]);
-        held.set(key, log.hold(bytesFor(key, sizeBytes)));
+        held.set(key, log.hold(1, bytesFor(key, sizeBytes)));
       } else if (dice < 80) {
         log.release(held.get(some));
         held.delete(some);
@@ -49,7 +49,7 @@ test("transient bodies that are released in time never reach the disk", async ()
   const { machine, log } = await idleStore();
   const bodies = [];
   for (let key = 0; key < 200; key++) {
-    bodies.push(log.hold(bytesFor(key, 100 * KiB)));
+    bodies.push(log.hold(1, bytesFor(key, 100 * KiB)));
     if (bodies.length > 5) log.release(bodies.shift());
   }
   await machine.settle();
@@ -59,9 +59,9 @@ test("transient bodies that are released in time never reach the disk", async ()
 
 test("a full cache spills its oldest transient bodies, and says so until they are synced", async () => {
   const { machine, log, load } = await idleStore();
-  const bodies = [0, 1, 2].map((key) => log.hold(bytesFor(key, MiB)));
+  const bodies = [0, 1, 2].map((key) => log.hold(1, bytesFor(key, MiB)));
   expect(log.isSpilling).toBe(false);
-  bodies.push(log.hold(bytesFor(3, MiB)));
+  bodies.push(log.hold(1, bytesFor(3, MiB)));
 
   expect(bodies.map((body) => body.bytes !== undefined)).toEqual([false, true, true, true]);
   await machine.settle(({ kind }) => kind === "sync");
@@ -76,7 +76,7 @@ test("clearing the cache spills transient bodies and writes no logged one twice"
   store.put(1, 100 * KiB);
   const logged = store.bodies.get(0);
   const { offset } = logged;
-  const transient = log.hold(bytesFor("transient", KiB));
+  const transient = log.hold(1, bytesFor("transient", KiB));
   log.cache.clear();
   await machine.settle();
 
@@ -87,8 +87,8 @@ test("clearing the cache spills transient bodies and writes no logged one twice"
 
 test("a body larger than the cache is held alone", async () => {
   const { log } = await idleStore();
-  const small = log.hold(bytesFor(0, KiB));
-  const large = log.hold(bytesFor(1, 4 * MiB));
+  const small = log.hold(1, bytesFor(0, KiB));
+  const large = log.hold(1, bytesFor(1, 4 * MiB));
 
   expect(large.bytes.equals(bytesFor(1, 4 * MiB))).toBe(true);
   expect(small.bytes).toBeUndefined();
@@ -98,7 +98,7 @@ test("a body larger than the cache is held alone", async () => {
 test("a held body is a copy", async () => {
   const { log } = await idleStore();
   const bytes = Buffer.from("first");
-  const body = log.hold(bytes);
+  const body = log.hold(1, bytes);
   bytes.fill(0);
 
   expect(body.bytes.toString()).toBe("first");
@@ -123,14 +123,31 @@ test("a body that is released while it loads stays out of the cache", async () =
   expect(log.cache.sizeBytes).toBe(0);
 });
 
-test("an entry whose body has left the cache is refused, and spoils no flush", async () => {
+test("an entry whose body is nowhere is refused, and spoils no flush", async () => {
   const { machine, store, log } = await idleStore();
-  const body = log.hold(bytesFor("evicted", KiB));
-  log.cache.clear();
+  const body = log.hold(1, bytesFor("released", KiB));
+  log.release(body);
   expect(() => log.appendEntry(1, Buffer.from("{}"), body)).toThrow("broken invariant");
   store.put(1, KiB);
   await machine.settle();
   machine.crash();
 
   expect((await Store.open(machine)).serials).toEqual([0]);
+});
+
+test("large reads wait for room, and small ones pass them", async () => {
+  const { machine, store, log } = await idleStore();
+  for (const sizeBytes of [KiB, ...Array(5).fill(3 * MiB)]) store.put(1, sizeBytes);
+  const [small, ...large] = store.bodies.values();
+  await machine.settle();
+  const { directory } = log.options;
+  const [read, lengths] = [directory.read, []];
+  directory.read = (name, position, length) => lengths.push(length) && read(name, position, length);
+  const reads = Promise.all([...large, small].map((body) => log.read([body])));
+  await machine.settle(({ kind }) => kind === "read");
+
+  expect(lengths.map((length) => Math.floor(length / MiB)).sort()).toEqual([0, 3, 3]);
+  expect((await machine.finish(reads)).map(([bytes]) => bytes.length)).toEqual(
+    [...large, small].map(({ sizeBytes }) => sizeBytes),
+  );
 });

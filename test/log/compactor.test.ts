@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { Compactor } from "../../src/log/compactor.ts";
 import { bytesFor, DATA, forSeeds, Machine, segmentPath } from "./machine.ts";
 import { GROUPS, Store } from "./store.ts";
 
@@ -61,7 +62,7 @@ test("mostly dead segments are emptied and removed", async () => {
 
 test("sparse segments go beside a deep queue, whose snapshot no single round would pay for", async () => {
   const setup = await filled(40, firstOfSegment);
-  setup.store.groups.get(1).snapshotBytes = 6 * SEGMENT_BYTES;
+  setup.store.groups.get(1).checkpointBytes = 6 * SEGMENT_BYTES;
   await compact(setup);
 
   expect(setup.disk.usedBytes).toBeLessThan(setup.kept.length * BODY_BYTES + 6 * SEGMENT_BYTES);
@@ -80,9 +81,7 @@ test("bodies that are smaller than their records' headers are not copied again a
   const machine = new Machine(1, { segmentBytes: SEGMENT_BYTES });
   const store = await Store.open(machine);
   for (let i = 0; i < 4000; i++) store.put(GROUPS[0], 10);
-  store.groups.get(GROUPS[0]).checkpoint = function () {
-    this.snapshotSegment = store.log.appendSnapshot(GROUPS[0], Buffer.from("small")).number;
-  };
+  store.groups.get(GROUPS[0]).checkpoint = () => store.log.appendCheckpoint(GROUPS[0], Buffer.from("small"));
   await machine.settle();
   const compactor = store.startCompactor();
   const pokeInAlarm = async () => {
@@ -163,16 +162,49 @@ test("a crash after any step of a compaction loses no live body", async () => {
   });
 });
 
-test("no body's id is used again after its segment has gone", async () => {
+test("a group is checkpointed by the count of records, so a restart passes over few however long the log is", async () => {
   const machine = new Machine();
   const { log } = await machine.open();
-  const body = log.hold(bytesFor(0, BODY_BYTES));
-  log.appendEntry(1, Buffer.from("put"), body);
-  log.release(body);
-  log.roll();
+  const groups = new Map(
+    [1, 2].map((id) => [id, { checkpointBytes: 1, checkpoint: () => log.appendCheckpoint(id, Buffer.of(id)) }]),
+  );
+  for (const group of groups.values()) group.checkpoint();
+  new Compactor(log, { groupOf: (id) => groups.get(id), bodyHolders: () => [] }).start();
+  log.appendEntry(2, Buffer.from("the idle group's last"));
+  for (let round = 0; round < 20; round++) {
+    // Every body stays, so no segment is worth removing.
+    for (let i = 0; i < 10_000; i++) log.appendEntry(1, Buffer.of(1), log.hold(1, bytesFor(i, 100)));
+    await machine.settle();
+  }
+  machine.kill();
+
+  const { replay } = await machine.open();
+  expect(replay.checkpoints.replayWork).toBeLessThan(80_000);
+  expect(replay.entriesOf(1).length).toBeLessThan(70_000);
+  expect([...replay.checkpoints.groups.keys()]).toEqual([1, 2]);
+});
+
+test("a body that two groups store is written once, and stays until both have let go", async () => {
+  const machine = new Machine(1, { segmentBytes: SEGMENT_BYTES });
+  const store = await Store.open(machine);
+  const bytes = bytesFor("shared", 2 * SEGMENT_BYTES);
+  const put = (group, serial) => {
+    const body = store.log.hold(group, bytes);
+    store.log.appendEntry(group, Buffer.from(JSON.stringify({ serial })), body);
+    store.groups.get(group).apply({ serial }, body);
+  };
+  put(1, 0);
+  put(2, 1);
+  store.drop(1, 0);
+  store.startCompactor();
   await machine.settle();
-  await machine.finish(log.remove([body.segment]));
+  expect(machine.disk.usedBytes).toBeLessThan(1.1 * bytes.length);
   machine.crash();
 
-  expect((await machine.open()).log.hold(Buffer.from("next")).id).toBeGreaterThan(body.id);
+  const restarted = await Store.open(machine);
+  expect((await machine.finish(restarted.log.read([restarted.bodies.get(1)])))[0].equals(bytes)).toBe(true);
+  restarted.drop(2, 1);
+  restarted.startCompactor();
+  await machine.settle();
+  expect(machine.disk.usedBytes).toBeLessThan(SEGMENT_BYTES);
 });

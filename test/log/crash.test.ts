@@ -61,10 +61,10 @@ class Storm {
   async #live(store) {
     const { machine, random } = this;
     const compactor = store.startCompactor();
-    const appendCopy = store.log.appendCopy.bind(store.log);
-    store.log.appendCopy = (...copy) => {
+    const appendBody = store.log.appendBody.bind(store.log);
+    store.log.appendBody = (...copy) => {
       this.copies++;
-      appendCopy(...copy);
+      return appendBody(...copy);
     };
     for (let left = random.below(400); left > 0; left--) {
       if (random.percent(25)) this.#act(store, compactor);
@@ -105,7 +105,7 @@ class Storm {
   #read(store, key) {
     const body = store.bodies.get(key);
     store.log.load([body], () => {
-      if (body.isLive) expect(body.bytes.equals(bytesFor(key, body.sizeBytes))).toBe(true);
+      if (body.holderCount > 0) expect(body.bytes.equals(bytesFor(key, body.sizeBytes))).toBe(true);
     });
   }
 }

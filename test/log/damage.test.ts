@@ -129,7 +129,7 @@ describe("a damaged last flush", () => {
 
   test("is not taken for torn because a message in it is all zeros", async () => {
     const { machine, disk, store, sizeOf } = await written();
-    store.log.appendEntry(2, Buffer.from("{}"), store.log.hold(Buffer.alloc(4096)));
+    store.log.appendEntry(2, Buffer.from("{}"), store.log.hold(1, Buffer.alloc(4096)));
     await machine.settle();
     disk.flipBit(segmentPath(3), sizeOf(segmentPath(3)) - 2000);
 
@@ -153,7 +153,7 @@ describe("a damaged last flush", () => {
     const other = (await written(2)).disk.contents(segmentPath(3));
     const { machine, disk, store, sizeOf } = await written();
     const offset = sizeOf(segmentPath(3));
-    store.log.appendEntry(1, Buffer.from("{}"), store.log.hold(other));
+    store.log.appendEntry(1, Buffer.from("{}"), store.log.hold(1, other));
     await machine.settle();
     disk.flipBit(segmentPath(3), offset);
 
@@ -212,10 +212,10 @@ describe("a restart refuses", () => {
   test.each([1, 3])("a newer format version in segment %i", async (number) => {
     const { machine, disk } = await written();
     const header = disk.contents(segmentPath(number)).subarray(0, HEADER_BYTES);
-    header.writeUInt32LE(2, 8);
+    header.writeUInt32LE(3, 8);
     header.writeUInt32LE(crc32(header.subarray(0, 20)), 20);
     disk.overwrite(segmentPath(number), 0, header);
-    await expectRefusal(machine, `${segmentPath(number)} has format version 2, and this Weir reads up to 1`);
+    await expectRefusal(machine, `${segmentPath(number)} has format version 3, and this Weir reads up to 2`);
   });
 
   test("damage that runs from an earlier flush to the end of the file", async () => {

@@ -1,4 +1,4 @@
-// Builds the files from the tables in docs/storage.md, so that the format cannot change unnoticed.
+// Builds the files from the tables in docs/format.md, so that the format cannot change unnoticed.
 import { crc32 } from "node:zlib";
 import { expect, test } from "vitest";
 import { indexPath, Machine, segmentPath } from "./machine.ts";
@@ -14,30 +14,36 @@ function uint(width, value) {
   return bytes;
 }
 
-function record(kind, group, head, bodyId = 0, bodyBytes = 0) {
-  return afterChecksum(join([kind], uint(6, group), uint(4, head.length), uint(6, bodyId), uint(4, bodyBytes), head));
+function record(kind, group, head, bodyBytes = 0) {
+  return afterChecksum(
+    join([kind], uint(6, group), uint(4, head.length), uint(6, bodyBytes > 0 ? 1 : 0), uint(4, bodyBytes), head),
+  );
 }
 
 function segment(number, records) {
-  const header = checked(join("WEIR-LOG", uint(4, 1), uint(4, number), uint(4, SALT)));
+  const header = checked(join("WEIR-LOG", uint(4, 2), uint(4, number), uint(4, SALT)));
   return join(header, checked(join("\xf1FLS", uint(6, 0), uint(4, 18 + records.length)), SALT), records);
 }
 
-test("segments and indexes have the bytes of format version 1", async () => {
+test("segments and indexes have the bytes of format version 2", async () => {
   const machine = new Machine();
   machine.random.below = () => SALT;
   const { log } = await machine.open();
-  log.appendSnapshot(7, Buffer.from("s"));
-  log.appendEntry(7, Buffer.from("head"), log.hold(Buffer.from("body")));
+  log.appendCheckpoint(7, Buffer.from("s"));
+  const body = log.hold(7, Buffer.from("body"));
+  log.appendEntry(7, Buffer.from("head"), body);
   log.roll();
-  log.hold(Buffer.from("spilt"));
+  log.appendEntry(8, Buffer.from("same"), body);
+  log.hold(1, Buffer.from("spilt"));
   log.cache.clear();
   await machine.settle();
 
-  const [manifest, snapshot, entry] = [record(4, 0, [1, 0]), record(2, 7, "", 1, 1), record(1, 7, "head", 2, 4)];
-  const first = segment(1, join(manifest, snapshot, afterChecksum("s"), entry, afterChecksum("body")));
-  const second = segment(2, join(record(4, 0, [3, 1, 1, 0x88, 0x01]), record(3, 0, "", 3, 5), afterChecksum("spilt")));
-  const index = checked(join(uint(4, 42), manifest, uint(4, 69), snapshot, uint(4, 99), entry), 1);
+  const [manifest, checkpoint, entry] = [record(4, 0, [0, 1, 0]), record(2, 7, "", 1), record(1, 7, "head", 4)];
+  const first = segment(1, join(manifest, checkpoint, afterChecksum("s"), entry, afterChecksum("body")));
+  const nextManifest = record(4, 0, [1, 1, 0x89, 0x01, 1, 1, 7, 1, 95, 1]);
+  const reference = record(5, 8, join([1, 0x81, 0x01, 4, 4], "same"));
+  const second = segment(2, join(nextManifest, reference, record(3, 0, "", 5), afterChecksum("spilt")));
+  const index = checked(join(uint(4, 42), manifest, uint(4, 70), checkpoint, uint(4, 100), entry), 1);
   expect([segmentPath(1), segmentPath(2), indexPath(1)].map((path) => machine.disk.contents(path))).toEqual([
     first,
     second,

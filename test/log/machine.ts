@@ -34,7 +34,7 @@ export class Machine {
 
   constructor(seed = 1, limits = {}) {
     this.random = seededRandom(seed);
-    this.limits = { segmentBytes: 64 * MiB, cacheBytes: 2 * MiB, ...limits };
+    this.limits = { segmentBytes: 64 * MiB, cacheBytes: 2 * MiB, readBytes: 8 * MiB, ...limits };
     this.clock = { nowMs: () => 0, soon: (run) => this.#tasks.push({ run, kind: "soon" }) };
     this.disk = new MemoryDisk({
       random: this.random,

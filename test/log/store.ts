@@ -1,5 +1,7 @@
 // The log's user in these tests: groups that put and drop bodies, stored the way queues store theirs.
+import { placeOf } from "../../src/log/body.ts";
 import { Compactor } from "../../src/log/compactor.ts";
+import { RecordKind } from "../../src/log/format.ts";
 import { bytesFor } from "./machine.ts";
 
 export const GROUPS = [1, 2, 3];
@@ -10,8 +12,7 @@ class Group {
   bodies = new Map();
   /** The serial numbers of the changes, all of them, so that a lost or misplaced one shows. */
   serials = [];
-  snapshotSegment = 0;
-  snapshotBytes = 64;
+  checkpointBytes = 64;
   #id;
   #log;
 
@@ -21,22 +22,33 @@ class Group {
   }
 
   checkpoint() {
-    const bodies = [...this.bodies].map(([key, { id, sizeBytes }]) => [key, id, sizeBytes]);
+    const bodies = [...this.bodies].map(([key, body]) => [key, placeOf(body)]);
     const bytes = encode({ serials: this.serials, bodies });
-    this.snapshotBytes = bytes.length;
-    this.snapshotSegment = this.#log.appendSnapshot(this.#id, bytes).number;
+    this.checkpointBytes = bytes.length;
+    this.#log.appendCheckpoint(this.#id, bytes);
   }
 
   async recover(replay) {
-    const stored = replay.groups.get(this.#id);
-    if (!stored) return this.checkpoint();
-    const [bytes] = await this.#log.read([stored.snapshot]);
-    const { serials, bodies } = JSON.parse(bytes);
+    const log = this.#log;
+    const place = replay.checkpoints.groups.get(this.#id)?.checkpoint;
+    if (!place) return this.checkpoint();
+    const checkpoint = log.open(place);
+    const { serials, bodies } = JSON.parse(await log.read([checkpoint]));
+    log.release(checkpoint);
     this.serials = serials;
-    this.snapshotSegment = stored.snapshot.segment.number;
-    for (const [key, id, sizeBytes] of bodies) this.bodies.set(key, replay.body(id, sizeBytes));
-    for (const { head, body } of stored.entries) this.apply(JSON.parse(head), body);
-    for (const body of this.bodies.values()) this.#log.retain(body);
+    for (const [key, place] of bodies) this.bodies.set(key, log.open(place));
+    for (const { head, place } of replay.entriesOf(this.#id)) this.apply(JSON.parse(head), place && log.open(place));
+  }
+
+  async relocate(segments) {
+    const moving = [...this.bodies].filter(([, { segment }]) => segments.has(segment));
+    const found = await this.#log.read(moving.map(([, body]) => body));
+    for (const [i, [key, body]] of moving.entries()) {
+      if (!this.bodies.has(key)) continue;
+      this.bodies.set(key, this.#log.appendBody(RecordKind.copy, this.#id, found[i]));
+      this.#log.release(body);
+    }
+    if (moving.length > 0) this.checkpoint();
   }
 
   apply({ serial, drops }, body) {
@@ -75,14 +87,17 @@ export class Store {
   }
 
   startCompactor() {
-    const compactor = new Compactor(this.log, (id) => this.groups.get(id));
+    const compactor = new Compactor(this.log, {
+      groupOf: (id) => this.groups.get(id),
+      bodyHolders: () => this.groups.values(),
+    });
     compactor.start();
     return compactor;
   }
 
   put(group, sizeBytes) {
     const serial = this.#nextSerial();
-    this.#change(group, { serial }, this.log.hold(bytesFor(serial, sizeBytes)));
+    this.#change(group, { serial }, this.log.hold(group, bytesFor(serial, sizeBytes)));
     return serial;
   }
 

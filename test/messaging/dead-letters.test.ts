@@ -1,11 +1,23 @@
 import { describe, expect, test } from "vitest";
 import { spawnBroker } from "../support/broker.ts";
-import { consume, declare, drain, drainNumbers, numberOf, publish, QUEUE_TYPES, range } from "../support/clients.ts";
+import {
+  consume,
+  declare,
+  drain,
+  drainNumbers,
+  numbered,
+  numberOf,
+  publish,
+  publishOne,
+  QUEUE_TYPES,
+  range,
+} from "../support/clients.ts";
 import { startCluster } from "../support/cluster.ts";
-import { eventually } from "../support/waiting.ts";
+import { eventually, standstill } from "../support/waiting.ts";
 import { DROPPED, deadLettersTo, deathsOf, send, setUp, untilReady } from "./support.ts";
 
 /** Letters that were turned away are offered again after a second of the node's time. */
+const MIB = 2 ** 20;
 const FAST = { clockRate: 10 };
 const EXPIRED = "rabbitmq_global_messages_dead_lettered_expired_total";
 const CONFIRMED = "rabbitmq_global_messages_dead_lettered_confirmed_total";
@@ -93,20 +105,57 @@ describe.each(QUEUE_TYPES)("dead letters of a %s queue", (type) => {
     expect(await drainNumbers(channel, "q")).toEqual([1]);
   });
 
-  test("are not purged with the ready messages", async () => {
-    const rules = { "x-max-length": 1, "x-overflow": "reject-publish-dlx", ...deadLettersTo("narrow") };
-    const { channel } = await setUp(type, rules, FAST);
+  test("that cannot leave hold the publishers, until the target takes them or a purge removes them", async () => {
+    const { broker, channel } = await setUp(type, { "x-max-length": 2, ...deadLettersTo("narrow") }, FAST);
+    const publisher = await broker.channel();
     await declare(channel, "narrow", type, { "x-max-length": 1, "x-overflow": "reject-publish" });
-    await publish(channel, "narrow", [0]);
-    // 1 is ready, 2 keeps the courier waiting, and 4 shares a batch with the ready message 3.
-    for (const number of [1, 2]) await send(channel, "q", number);
-    await channel.get("q", { noAck: true });
-    await Promise.all([3, 4].map((number) => send(channel, "q", number)));
-    expect(await channel.purgeQueue("q")).toEqual({ messageCount: 1 });
-    for (const number of [5, 6]) await send(channel, "q", number);
+    let confirmed = 0;
+    const publishing = (async () => {
+      while (confirmed < 80 && (await publishOne(publisher, "q", numbered(confirmed + 1, MIB)))) confirmed++;
+    })();
+    const untilHeld = async () => {
+      await eventually(async () =>
+        expect((await broker.api("GET", "/flow")).body.findings).toMatchObject([{ cause: "dead_letters" }]),
+      );
+      const waiting = await standstill(
+        async () => (await broker.api("GET", "/queues/%2F/q")).body.messages_dlx,
+        () => publish(channel, "dead", [0]),
+      );
+      // 32 MiB, and the message or two that have found it so.
+      expect(waiting).toBeOneOf([32, 33, 34]);
+      return waiting;
+    };
+    const purgedCount = (await untilHeld()) + 2;
+    expect(await channel.purgeQueue("q")).toEqual({ messageCount: purgedCount });
+    await untilHeld();
+    expect(confirmed).toBeLessThan(75);
+
+    const expected = [1, ...range(purgedCount + 2, 78)];
     const letters = await consume(channel, "narrow", { noAck: true });
-    await letters.until((items) => items.map(numberOf).includes(6));
-    expect(letters.items.map(numberOf)).toEqual([0, 2, 4, 6]);
+    await Promise.all([publishing, letters.atLeast(expected.length)]);
+    expect(letters.items.map(numberOf)).toEqual(expected);
+  });
+
+  test("reach each of their targets once, although one of those refuses them for a time", async () => {
+    const { channel } = await setUp(type, { "x-message-ttl": 0, "x-dead-letter-exchange": "amq.fanout" }, FAST);
+    await declare(channel, "narrow", type, { "x-max-length": 1, "x-overflow": "reject-publish" });
+    for (const queue of ["narrow", "dead"]) await channel.bindQueue(queue, "amq.fanout", "");
+    await publish(channel, "q", range(1, 5));
+    await untilReady(channel, "dead", 5);
+    expect((await (await consume(channel, "narrow", { noAck: true })).atLeast(5)).map(numberOf)).toEqual(range(1, 5));
+    expect(await drainNumbers(channel, "dead")).toEqual(range(1, 5));
+  });
+
+  test("are no cycle by the deaths that a worker has published them with", async () => {
+    const { channel } = await setUp(type, { "x-message-ttl": 0, ...deadLettersTo("later") });
+    await declare(channel, "later", type, { "x-message-ttl": 0, ...deadLettersTo("dead") });
+    const jobs = await consume(channel, "dead", { noAck: true });
+    await send(channel, "q", 1);
+    await send(channel, "q", 1, { headers: (await jobs.atLeast(1))[0].properties.headers });
+    expect(deathsOf((await jobs.atLeast(2))[1])).toEqual([
+      ["later", "expired", 2],
+      ["q", "expired", 2],
+    ]);
   });
 
   test("cannot be given a routing key that no message could carry", async () => {

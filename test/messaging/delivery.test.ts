@@ -9,13 +9,15 @@ const countOf = ({ properties }) => properties.headers["x-delivery-count"];
 describe.each(QUEUE_TYPES)("a %s queue", (type) => {
   const priorities = type === "classic" ? { "x-max-priority": 31 } : {};
 
-  test("keeps strict priorities across a restart, with none as 0 and 31 as the highest", async () => {
+  test("keeps strict priorities across a restart, with 31 as the highest and none as 0, or as 4 in a quorum queue", async () => {
     const { broker, channel } = await setUp(type, priorities);
     const given = [undefined, 0, 4, 31, 200, 5, 4];
     await Promise.all(given.map((priority, number) => send(channel, "q", number, { priority })));
     expect(numberOf(await channel.get("q"))).toBe(3);
     await broker.restart();
-    expect(await drainNumbers(await broker.channel(), "q")).toEqual([3, 4, 5, 2, 6, 0, 1]);
+    expect(await drainNumbers(await broker.channel(), "q")).toEqual(
+      type === "classic" ? [3, 4, 5, 2, 6, 0, 1] : [3, 4, 5, 0, 2, 6, 1],
+    );
   });
 
   test("drops the oldest of its lowest priority when it is full, and counts each drop by reason", async () => {
@@ -114,4 +116,19 @@ test("a direct reply finds its requester on another node, and is counted if that
   await requester.close();
   await publish(server, properties.replyTo, [21]);
   await second.untilMetric(DROPPED, 1, { reason: "reply_not_taken" });
+});
+
+test("a message that always fails goes behind all others after 20 failures, and is never discarded", async () => {
+  const { channel } = await setUp("quorum", {});
+  await send(channel, "q", 0, { priority: 9 });
+  await publish(channel, "q", [1, 2, 3]);
+  const got = [];
+  while (got.length < 25) {
+    const message = await channel.get("q");
+    got.push(numberOf(message));
+    if (numberOf(message) === 0) channel.nack(message);
+    else channel.ack(message);
+  }
+  expect(got).toEqual([...Array(20).fill(0), 1, 2, 3, 0, 0]);
+  expect((await channel.get("q")).properties.headers["x-delivery-count"]).toBe(22);
 });

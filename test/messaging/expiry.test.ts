@@ -41,6 +41,26 @@ describe.each(QUEUE_TYPES)("in a %s queue", (type) => {
     }
   });
 
+  test("a message whose TTL has run out while it was held gets no grace when it is requeued", async () => {
+    const { broker, channel } = await setUp(type, { "x-message-ttl": 60_000 });
+    const deliveries = await consume(channel, "q");
+    const now = vi.spyOn(Date, "now").mockReturnValue(Date.now());
+    onTestFinished(() => now.mockRestore());
+    await send(channel, "q", 1);
+    now.mockReturnValue(Date.now() + 60_100);
+    channel.nack((await deliveries.atLeast(1))[0]);
+    await broker.untilMetric(DROPPED, 1, { reason: "expired" });
+    expect(deliveries.items).toHaveLength(1);
+  });
+
+  test("a message that was stamped a day ahead keeps no other from expiring", async () => {
+    const { broker, channel } = await setUp(type, { "x-message-ttl": 200 });
+    const now = vi.spyOn(Date, "now").mockReturnValue(Date.now() + 86_400_000);
+    await send(channel, "q", 1).finally(() => now.mockRestore());
+    await send(channel, "q", 2);
+    await broker.untilMetric(DROPPED, 2, { reason: "expired" });
+  });
+
   test("x-expires deletes it only once it is unused, and counts what it held", async () => {
     const { broker, channel } = await setUp(type, {});
     const expiring = { "x-expires": 1500 };

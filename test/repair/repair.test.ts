@@ -1,6 +1,8 @@
 import {
+  chownSync,
   existsSync,
   mkdirSync,
+  readdirSync,
   readFileSync,
   renameSync,
   rmSync,
@@ -11,7 +13,7 @@ import {
 import { basename, join } from "node:path";
 import { crc32 } from "node:zlib";
 import { expect, test } from "vitest";
-import { RecordKind, SEGMENT_HEADER_BYTES } from "../../src/log/format.ts";
+import { FLUSH_MAGIC, RecordKind, SEGMENT_HEADER_BYTES } from "../../src/log/format.ts";
 import { seeds } from "../fuzz/support.ts";
 import { seededRandom } from "../raft/seeded-random.ts";
 import { localBroker, startBroker } from "../support/broker.ts";
@@ -23,10 +25,13 @@ import {
   contentsOf,
   copyOf,
   digestsOf,
+  FORMAT_1,
   flip,
   logFiles,
   publishEach,
   recordsOf,
+  recordWith,
+  repaired,
   runRepair,
   SMALL_SEGMENTS,
 } from "./support.ts";
@@ -50,19 +55,7 @@ async function filledDirectory() {
   return broker.dataDir;
 }
 
-const recordWith = (dataDir, text) => recordsOf(dataDir).find((record) => record.text.includes(text));
 const without = (numbers, lost) => numbers.filter((number) => number !== lost);
-
-async function repaired(dataDir) {
-  const before = digestsOf(dataDir);
-  const { report, refusal } = await runRepair(dataDir);
-  expect(refusal).toBeUndefined();
-  expect(digestsOf(join(dataDir, "before-repair-1"))).toEqual(before);
-  expect(await runRepair(dataDir, { isDryRun: true })).toEqual({
-    report: expect.stringContaining("nothing to repair"),
-  });
-  return { report, contents: await contentsOf(dataDir, report) };
-}
 
 test("what a start mends by itself is left to it", async () => {
   const dataDir = await filledDirectory();
@@ -165,7 +158,7 @@ test.each([
   await eventually(() => expect(logFiles(broker.dataDir)).not.toContain("0000000001.log"));
   await broker.stop();
   for (const record of recordsOf(broker.dataDir)) {
-    if (record.kind === RecordKind.snapshot && record.group === group) flip(record.path, record.bodyAt + 6);
+    if (record.kind === RecordKind.checkpoint && record.group === group) flip(record.path, record.bodyAt + 6);
   }
   expect((await repaired(broker.dataDir)).contents[refuge]).toEqual([1, 2, 3]);
 });
@@ -223,13 +216,24 @@ test("a newer format, a running node and a directory without a log are refused",
   await broker.stop();
   const { path } = recordsOf(dataDir)[0];
   const bytes = readFileSync(path);
-  bytes.writeUInt32LE(2, 8);
+  bytes.writeUInt32LE(3, 8);
   bytes.writeUInt32LE(crc32(bytes.subarray(0, 20)), 20);
   writeFileSync(path, bytes);
-  expect((await runRepair(dataDir)).refusal).toContain("has format version 2");
+  expect((await runRepair(dataDir)).refusal).toContain("has format version 3");
   expect((await runRepair(temporaryDirectory())).refusal).toContain("holds no log");
   expect((await runRepair(join(dataDir, "typo"))).refusal).toContain("there is no data directory");
   expect(existsSync(join(dataDir, "typo"))).toBe(false);
+});
+
+test("a directory that is not migrated, or not to the end, is refused", async () => {
+  const [old, unfinished] = [copyOf(FORMAT_1), await filledDirectory()];
+  writeFileSync(join(unfinished, "migration-unfinished"), "");
+  for (const dataDir of [old, unfinished]) {
+    flip(recordsOf(dataDir)[0].path, 0);
+    const before = digestsOf(dataDir);
+    expect((await runRepair(dataDir)).refusal).toMatch(/start the node once to migrate it.*version 0\.1\.0/);
+    expect(digestsOf(dataDir)).toEqual(before);
+  }
 });
 
 test.each(["repair.moving-out", "repair.moving-in"])(
@@ -254,6 +258,43 @@ test.each(["repair.moving-out", "repair.moving-in"])(
   },
 );
 
+test.runIf(process.geteuid?.() === 0)("what root makes belongs to the owner of the data directory", async () => {
+  const dataDir = await filledDirectory();
+  flip(recordsOf(dataDir)[0].path, 0);
+  rmSync(join(dataDir, "lock"));
+  const paths = () => ["", ...readdirSync(dataDir, { recursive: true })].map((name) => join(dataDir, name));
+  const owners = () => new Set(paths().map((path) => `${statSync(path).uid}:${statSync(path).gid}`));
+  for (const path of paths()) chownSync(path, 1234, 5678);
+  await runRepair(dataDir, { isDryRun: true });
+  expect(owners()).toEqual(new Set(["1234:5678"]));
+  expect((await runRepair(dataDir)).report).toContain("repaired");
+  expect(owners()).toEqual(new Set(["1234:5678"]));
+});
+
+/** As a crash leaves it, with one bit flipped in the flush of this message. */
+function endInDamagedFlush(dataDir, text) {
+  const { path, index, bodyAt, bodyBytes } = recordWith(dataDir, text);
+  for (const file of logFiles(dataDir)) if (file > basename(path)) rmSync(join(dataDir, file));
+  rmSync(index, { force: true });
+  const nextFlushAt = readFileSync(path).indexOf(FLUSH_MAGIC, bodyAt + bodyBytes);
+  if (nextFlushAt > 0) truncateSync(path, nextFlushAt);
+  flip(path, bodyAt + 500);
+}
+
+test("a damaged last flush is counted, and one that a start has cut off goes with the originals", async () => {
+  const dataDir = await filledDirectory();
+  endInDamagedFlush(dataDir, "210 late ");
+  const flushes = ["damaged-flush-1", "damaged-flush-2.pending"];
+  for (const file of flushes) writeFileSync(join(dataDir, file), "");
+  const { report, contents } = await repaired(dataDir);
+  expect(report).toMatch(
+    /ends in a damaged flush.*\ndamaged-flush-2.pending .* not counted\nqueue 'late'.* 9 kept, 1 lost/,
+  );
+  expect(contents).toEqual({ ...ALL, late: without(ALL.late, 210) });
+  const flushesIn = (path) => readdirSync(path).filter((file) => file.startsWith("damaged-flush"));
+  expect([flushesIn(dataDir), flushesIn(join(dataDir, "before-repair-1"))]).toEqual([[], flushes]);
+});
+
 test("a member of a cluster is told to rejoin blank, unless it is to go on alone", async () => {
   const cluster = await startCluster();
   const [n1, n2] = cluster.nodes;
@@ -268,9 +309,15 @@ test("a member of a cluster is told to rejoin blank, unless it is to go on alone
   const before = digestsOf(damaged);
   expect((await runRepair(damaged)).refusal).toMatch(/weir cluster replace.*--alone/);
   expect(digestsOf(damaged)).toEqual(before);
+  const recoverable = copyOf(n1.dataDir);
+  endInDamagedFlush(recoverable, "9 quorum ");
+  expect(await runRepair(recoverable)).toEqual({ report: expect.stringMatching(/other nodes.*nothing to repair/) });
 
   const { report } = await runRepair(n1.dataDir, { goesAlone: true });
-  expect(report).toContain("queue 'classic' in vhost '/': 0 kept, 0 lost; this directory has no record");
+  expect(report).toContain(
+    "queue 'classic' in vhost '/': this node was no member of it, so its messages are not here and are not counted\n" +
+      "durable queues: 2, of which 1 on other nodes and not counted; messages: 9 kept, 0 lost",
+  );
   const alone = await startBroker({}, { dataDir: n1.dataDir });
   const again = await alone.channel();
   await publishEach(again, "quorum", [10]);

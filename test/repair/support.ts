@@ -15,6 +15,7 @@ import { drain, numberOf, openChannel, openConnection } from "../support/clients
 import { temporaryDirectory } from "../support/processes.ts";
 
 export const SMALL_SEGMENTS = { "storage.segment_size": "64KiB" };
+export const FORMAT_1 = join(import.meta.dirname, "../fixtures/format-1/data");
 const platform = nodePlatform();
 
 /** A body that shows any change to it. */
@@ -30,9 +31,14 @@ export async function publishEach(channel, queue, numbers) {
   }
 }
 
-/** Answers what it said, and its refusal if it had one. */
-export async function runRepair(dataDir, { isDryRun = false, goesAlone = false } = {}) {
-  const settings = loadSettings({ overrides: [{ key: "data_dir", value: dataDir, origin: "the test" }] });
+/** Returns what it said, and its refusal if it had one. */
+export async function runRepair(dataDir, { isDryRun = false, goesAlone = false, settings: given = {} } = {}) {
+  const overrides = Object.entries({ ...given, data_dir: dataDir }).map(([key, value]) => ({
+    key,
+    value,
+    origin: "the test",
+  }));
+  const settings = loadSettings({ overrides });
   const lines = [];
   try {
     await repair({ settings, platform, isDryRun, goesAlone, say: (line) => lines.push(line) });
@@ -75,10 +81,25 @@ export function recordsOf(dataDir) {
     });
 }
 
+export function recordWith(dataDir, text) {
+  return recordsOf(dataDir).find((record) => record.text.includes(text));
+}
+
 export function flip(path, offset, bit = 0) {
   const bytes = readFileSync(path);
   bytes[offset] ^= 1 << bit;
   writeFileSync(path, bytes);
+}
+
+export async function repaired(dataDir) {
+  const before = digestsOf(dataDir);
+  const { report, refusal } = await runRepair(dataDir);
+  expect(refusal).toBeUndefined();
+  expect(digestsOf(join(dataDir, "before-repair-1"))).toEqual(before);
+  expect(await runRepair(dataDir, { isDryRun: true })).toEqual({
+    report: expect.stringContaining("nothing to repair"),
+  });
+  return { report, contents: await contentsOf(dataDir, report) };
 }
 
 /** Starts a node, and drains it. Every message must be intact, and in its own queue unless it is among the salvaged. */
@@ -92,7 +113,7 @@ export async function contentsOf(dataDir, report) {
     const messages = await drain(channel, queue).catch((error) => void expect(error.code).toBe(404));
     if (!messages) continue;
     for (const message of messages) {
-      const home = key === queue ? queue : message.fields.routingKey;
+      const home = key === queue && message.fields.exchange === "" ? queue : message.fields.routingKey;
       expect(message.content.equals(bodyOf(home, numberOf(message)))).toBe(true);
     }
     contents[key] = messages.map(numberOf);

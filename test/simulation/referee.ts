@@ -2,24 +2,22 @@ import { isDeepStrictEqual } from "node:util";
 import { Group } from "../../src/groups/group.ts";
 import { Ticker } from "../../src/groups/ticker.ts";
 import { Log } from "../../src/log/log.ts";
+import { Page } from "../../src/queue/state/page.ts";
+import { QueueState } from "../../src/queue/state/state.ts";
 import { Raft } from "../../src/raft/raft.ts";
-import { tap } from "./tap.ts";
+import { tap, tapBefore } from "./tap.ts";
 
 /** The referee of the run that is under way. */
 let referee = null;
 
 tap(Ticker.prototype, "set", (_ticker, _result, group) => referee.met(group));
 tap(Raft.prototype, "takeReady", (raft, ready) => referee.watch(raft, ready));
-tap(Group.prototype, "restore", (group, isTaken, _from, _term, { image }) => referee.restored(group, isTaken, image));
+tap(Group.prototype, "restore", (group, isTaken) => referee.restored(group, isTaken));
+tapBefore(QueueState.prototype, "restore", (_state, _snapshot, missing) => referee.restoring(missing));
 tap(Group.prototype, "discard", (group) => referee.discarded(group));
 tap(Log.prototype, "remove", (log, removal) => referee.removing(log.options.clock, removal));
-
-const { appendCopy } = Log.prototype;
-Log.prototype.appendCopy = function (body, bytes) {
-  // Only compaction copies a body that has a place already.
-  if (body.segment) referee.moving(this.options.clock);
-  appendCopy.call(this, body, bytes);
-};
+tapBefore(Page.prototype, "relocate", ({ owner }) => referee.moving(owner.cache.log.options.clock));
+tap(Page.prototype, "evict", (_page, hasLeft) => hasLeft && referee.evicted());
 
 function isSame(a, b) {
   if (a?.term !== b.term || a.kind !== b.kind) return false;
@@ -70,10 +68,18 @@ export class Referee {
     }
   }
 
-  restored({ id }, isTaken, image) {
+  restoring(missing) {
+    this.#world.count(missing.count > 0 ? "snapshotsWithBodies" : "bareSnapshots");
+  }
+
+  evicted() {
+    this.#world.count("evictedPages");
+  }
+
+  restored({ id }, isTaken) {
     const { current } = this.#world.scheduler;
     this.#transfers = this.#transfers.filter((transfer) => transfer.id !== id || transfer.receiver !== current);
-    if (isTaken) this.#world.count(image.bodies.length > 0 ? "snapshotsWithBodies" : "bareSnapshots", current.host);
+    if (isTaken) this.#world.note(`${current.host} takes a snapshot of group ${id}`);
   }
 
   moving(run) {
@@ -108,7 +114,7 @@ export class Referee {
       const leader = members.find((other) => other.group.id === group.id && other.group.raft.role === "leader");
       if (!leader) return `group ${group.id} has no leader`;
       const [ours, theirs] = [group.snapshot(), leader.group.snapshot()];
-      const agrees = isDeepStrictEqual(ours.point, theirs.point) && ours.image.state.equals(theirs.image.state);
+      const agrees = isDeepStrictEqual(ours.point, theirs.point) && ours.state.equals(theirs.state);
       if (!agrees) return `group ${group.id} differs between ${run.host} and ${leader.run.host}`;
     }
     return undefined;

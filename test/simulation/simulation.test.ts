@@ -7,7 +7,7 @@ const SEED_COUNT = 120;
 const TIMEOUT_MS = 300_000;
 const MUST_HAPPEN = `
   confirms deliveries redeliveries deletedQueues elections membershipChanges bareSnapshots snapshotsWithBodies
-  compactions movedBodies tornTails crashesInCompaction crashesSendingSnapshot crashesReceivingSnapshot expulsions
+  compactions movedBodies evictedPages tornTails crashesInCompaction crashesSendingSnapshot crashesReceivingSnapshot expulsions
   takenFromLapsedHolders kills powerCuts gracefulStops freezes partitions linkDrops blackHoles slowLinks slowDisks
   droppedCaches figureEights grows shrinks rebalances addedNodes forgottenNodes replacedNodes
   droppedRejected droppedExpired droppedOverLength droppedOverDeliveries refused refusedAndForwarded

@@ -1,9 +1,9 @@
 import { Consumer } from "../../src/connection/consumer.ts";
 import { QueueReplica } from "../../src/groups/queue-replica.ts";
-import { sizeAt } from "../../src/queue/batch.ts";
-import { decodeQueueCommand } from "../../src/queue/commands.ts";
 import { Intake } from "../../src/queue/intake.ts";
 import { QueueLeader } from "../../src/queue/leader.ts";
+import { valueAt } from "../../src/queue/state/batch.ts";
+import { decodeQueueCommand } from "../../src/queue/state/commands.ts";
 import { idsIn } from "./ledger.ts";
 import { tapBefore } from "./tap.ts";
 
@@ -37,6 +37,7 @@ export class Witness {
   #lastOffer;
   /** The messages of each enqueue that a leader has written. */
   #written = new Map();
+  #judged = new Set();
   /** By queue, and then by the id that the queue gave it. */
   #stored = new Map();
 
@@ -64,7 +65,7 @@ export class Witness {
     if (queue && command.kind === "enqueue") this.#entering(replica, queue, command);
     if (!queue || command.kind !== "remove") return;
     command.ids.forEachId((id) => {
-      if (replica.state.find(id)) this.#world.ledger.left(this.#stored.get(queue).get(id));
+      if (replica.state.has(id)) this.#world.ledger.left(this.#stored.get(queue).get(id));
     });
   }
 
@@ -80,23 +81,30 @@ export class Witness {
     if (message) message.isAcked = true;
   }
 
-  #entering(replica, queue, { stamp, firstId, shape, rejected, timeMs }) {
+  #entering(replica, queue, { stamp, firstId, shape, rejected, enqueuedAtMs }) {
     const { ledger, scheduler } = this.#world;
     const ids = this.#written.get(keyOf(replica, stamp));
     const refused = new Set();
     rejected.forEachId((offset) => refused.add(offset));
     // With those that are held or dead, so never less than what the limit applies to.
     const { count, bodyBytes } = replica.state;
-    const addedBytes = ids.reduce((sum, _id, offset) => sum + sizeAt(shape.sizes, offset), 0);
+    const addedBytes = ids.reduce((sum, _id, offset) => sum + valueAt(shape.sizes, offset), 0);
     const isOver = queue.isExceededBy(count + ids.length, bodyBytes + addedBytes);
     if (isOver) queue.overLimitAtMs = scheduler.nowMs;
     // A classic queue that replays its log no longer has the transient messages that filled it.
     const mayRefuse = queue.isRefusing && (isOver || (queue.type === "classic" && !replica.leader));
-    this.#world.demand(refused.size === 0 || mayRefuse, "only a full queue refuses", `${queue.name}: [${ids}]`);
+    // A member that catches up is not sent what has been removed since, so only the first to apply it can judge.
+    const isJudged = this.#judged.has(keyOf(replica, stamp));
+    this.#judged.add(keyOf(replica, stamp));
+    this.#world.demand(
+      refused.size === 0 || mayRefuse || isJudged,
+      "only a full queue refuses",
+      `${queue.name}: [${ids}]`,
+    );
     for (const [offset, id] of ids.entries()) {
       const message = ledger.messageIn(queue, id);
       if (!refused.has(offset) || queue.forwardsRefused) this.#stored.get(queue).set(firstId + offset, message);
-      ledger.entered(message, refused.has(offset), timeMs);
+      ledger.entered(message, refused.has(offset), enqueuedAtMs);
     }
   }
 

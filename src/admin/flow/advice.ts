@@ -9,6 +9,7 @@ export const ADVICE: Readonly<Record<FindingCause, string>> = {
   no_leader: "An election takes a moment. A classic queue is back when its node is.",
   slow_disk: "See what else uses that disk, or move the data directory to a faster one.",
   slow_link: "Look at the network and the load of those nodes, or connect publishers to the queue's leader.",
+  dead_letters: "Make room in the queues behind its dead-letter exchange, or purge it, which removes them.",
   busy_queue: "Nothing is broken: its publishers are slowed to the pace of the queue.",
   storm: "Light publishers and consumers go first. To take more, spread the heavy ones over more nodes.",
   large_messages: "They take turns. Look for a client that sends one slowly, or raise flow.budget.",

@@ -27,6 +27,7 @@ export type FindingCause =
   | "no_leader"
   | "slow_disk"
   | "slow_link"
+  | "dead_letters"
   | "busy_queue"
   | "storm"
   | "large_messages"
@@ -124,6 +125,8 @@ export interface FlowQueue {
   readonly consumers: ConsumerTally;
   /** Whether any of what it takes goes to the log. */
   readonly uses_log: boolean;
+  /** How many of its dead letters wait, if they are so many that its publishers are held. Otherwise 0. */
+  readonly backed_up_dead_letters: number;
   /** `lag` is how many of the leader's entries the member has not synced. */
   readonly members: readonly { readonly node: string; readonly lag: number | null }[];
 }

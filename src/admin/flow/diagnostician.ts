@@ -90,6 +90,7 @@ export class Diagnostician {
         at_prefetch: consumers("at_prefetch"),
         not_reading: consumers("not_reading"),
       },
+      backed_up_dead_letters: leader?.backedUpDeadLetters ?? 0,
       uses_log: leader?.usesLog ?? record.durable,
       members: record.members.map(nameOf).map((node) => {
         const storedIndex = parts.get(node)?.storedIndex ?? null;

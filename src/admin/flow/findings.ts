@@ -125,11 +125,14 @@ function decisive<T>(members: readonly T[], msOf: (member: T) => number): T | un
   return members.toSorted((a, b) => msOf(a) - msOf(b))[Math.floor(members.length / 2)];
 }
 
-function outageOf(picture: Picture, { id, type, leader, members }: FlowQueue): Obstacle | undefined {
+function outageOf(picture: Picture, queue: FlowQueue): Obstacle | undefined {
+  const { id, type, leader, members, backed_up_dead_letters: backedUp } = queue;
   const bottleneck: Place = { stage: "queue", id };
   const down = members.map(({ node }) => node).filter((name) => (nodeNamed(picture, name)?.state ?? "down") === "down");
   const areDown = `${down.join(" and ")} ${down.length === 1 ? "is" : "are"} down`;
   if (2 * down.length < members.length) {
+    const why = `${counted(backedUp, "dead letter")} that cannot leave`;
+    if (backedUp > 0) return { cause: "dead_letters", why, bottleneck };
     return leader ? undefined : { cause: "no_leader", why: "no leader yet", bottleneck };
   }
   if (type === "classic") return { cause: "no_leader", why: `no leader, since its node ${areDown}`, bottleneck };

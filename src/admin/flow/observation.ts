@@ -34,7 +34,12 @@ export interface QueuePart {
   readonly tab: { readonly bytes: number; readonly is_stuck: boolean } | null;
   readonly consumers: ConsumerTally;
   readonly storedIndex: number | null;
-  readonly leader: { readonly lastIndex: number; readonly usesLog: boolean; readonly trend: Trend | null } | null;
+  readonly leader: {
+    readonly lastIndex: number;
+    readonly usesLog: boolean;
+    readonly backedUpDeadLetters: number;
+    readonly trend: Trend | null;
+  } | null;
 }
 
 /** Any queue has a few messages ready now and then. */

@@ -110,6 +110,7 @@ export class Observer {
           ? {
               lastIndex: replica.group?.raft.lastIndex ?? 0,
               usesLog: replica.group !== undefined || replica.isSpilling || replica.holds.recent !== undefined,
+              backedUpDeadLetters: replica.leader.backedUpDeadLetters,
               trend: this.#trends.get(replica.leader) ?? null,
             }
           : null,
@@ -139,6 +140,7 @@ export class Observer {
         heldBy.get(id) ?? 0,
         tab?.isStuck ? tab.bytes : 0,
         Number(!queue.leader),
+        leader?.backedUpDeadLetters ?? 0,
         isBehind ? trend.messages_ready : 0,
         trend ? trend.publish_rate + trend.deliver_rate : 0,
         tab?.bytes ?? 0,

@@ -8,7 +8,7 @@ import type { Group } from "../../groups/group.ts";
 import type { QueueReplica } from "../../groups/queue-replica.ts";
 import { flatMapLazily, mapLazily } from "../../platform/slices.ts";
 import type { QueueLeader } from "../../queue/leader.ts";
-import type { QueueState } from "../../queue/state.ts";
+import type { QueueState } from "../../queue/state/state.ts";
 import { channelName, channelsOf } from "../channels.ts";
 import { channelTotals, type MessageTotal } from "../message-totals.ts";
 import type { NodeView } from "../node-view.ts";

@@ -1,16 +1,15 @@
 // What a queue logs. Its leader has made every choice beforehand, so a command names ids and leaves nothing to decide.
-import { Decoder, Encoder } from "../log/encoding.ts";
-import { type BatchShape, decodeShape, encodeShape } from "./batch.ts";
-import { IdRanges } from "./id-ranges.ts";
-import type { Stamp } from "./senders.ts";
+import { Decoder, Encoder } from "../../log/encoding.ts";
+import { IdRanges } from "../id-ranges.ts";
+import type { Stamp } from "../senders.ts";
+import { type BatchRecord, decodeBatchRecord, encodeBatchRecord } from "./batch.ts";
 
 /** Comes with the messages as its body, unless none of them stays. */
-export interface Enqueue {
+export interface Enqueue extends BatchRecord {
   readonly kind: "enqueue";
   readonly stamp: Stamp;
-  readonly firstId: number;
-  readonly shape: BatchShape;
-  readonly timeMs: number;
+  /** Offsets in the batch of the messages that a restart forgets. */
+  readonly transient: IdRanges;
   /** Offsets in the batch of the messages that a length limit kept out. */
   readonly rejected: IdRanges;
   /** Whether those stay to be dead-lettered. */
@@ -47,8 +46,8 @@ export function encodeQueueCommand(command: QueueCommand): Buffer {
   if (command.kind === "enqueue") {
     const { member, boot, sequence, answeredBelow } = command.stamp;
     out.text(member).integer(boot).integer(sequence).integer(answeredBelow);
-    encodeShape(out.integer(command.firstId), command.shape);
-    command.rejected.encode(out.integer(command.timeMs).flag(command.keepsRejected));
+    command.transient.encode(encodeBatchRecord(out, command));
+    command.rejected.encode(out.flag(command.keepsRejected));
   }
   if ("ids" in command) command.ids.encode(out);
   if (command.kind === "horizon") out.integer(command.id);
@@ -60,20 +59,7 @@ export function decodeQueueCommand(bytes: Buffer): QueueCommand {
   const tag = input.integer();
   switch (tag) {
     case TAGS.enqueue:
-      return {
-        kind: "enqueue",
-        stamp: {
-          member: input.text(),
-          boot: input.integer(),
-          sequence: input.integer(),
-          answeredBelow: input.integer(),
-        },
-        firstId: input.integer(),
-        shape: decodeShape(input),
-        timeMs: input.integer(),
-        keepsRejected: input.flag(),
-        rejected: IdRanges.decode(input),
-      };
+      return decodeEnqueue(input);
     case TAGS.remove:
       return { kind: "remove", ids: IdRanges.decode(input) };
     case TAGS.return:
@@ -87,4 +73,32 @@ export function decodeQueueCommand(bytes: Buffer): QueueCommand {
     default:
       throw new RangeError(`unknown queue command ${tag}`);
   }
+}
+
+function decodeEnqueue(input: Decoder): Enqueue {
+  const stamp = {
+    member: input.text(),
+    boot: input.integer(),
+    sequence: input.integer(),
+    answeredBelow: input.integer(),
+  };
+  const { firstId, shape, enqueuedAtMs } = decodeBatchRecord(input);
+  const transient = IdRanges.decode(input);
+  const keepsRejected = input.flag();
+  return {
+    kind: "enqueue",
+    stamp,
+    firstId,
+    shape,
+    enqueuedAtMs,
+    transient,
+    keepsRejected,
+    rejected: IdRanges.decode(input),
+  };
+}
+
+/** The ids that an encoded command with a body gives its messages. */
+export function idsOfEnqueue(bytes: Buffer): [from: number, to: number] {
+  const { firstId, shape } = decodeQueueCommand(bytes) as Enqueue;
+  return [firstId, firstId + shape.count];
 }

@@ -1,0 +1,134 @@
+import { Catalog } from "../catalog/catalog.ts";
+import { decodeCommand } from "../catalog/commands.ts";
+import { decodeCatalogImage, decodeProposal, skippedBetween } from "../groups/catalog-records.ts";
+import { CATALOG_GROUP } from "../groups/catalog-replica.ts";
+import { type Checkpoint, encodeCheckpoint } from "../groups/group-records.ts";
+import { IDENTITY_GROUP } from "../groups/identity.ts";
+import type { Place } from "../log/body.ts";
+import { RecordKind } from "../log/format.ts";
+import type { Log } from "../log/log.ts";
+import { PageCache } from "../queue/state/page-cache.ts";
+import { QueueState } from "../queue/state/state.ts";
+import type { Format1Log, Format1Record } from "./format-1-log.ts";
+import { decodeFormat1Checkpoint } from "./format-1-records.ts";
+import { type ConversionContext, GroupConversion } from "./group-conversion.ts";
+import type { Survey } from "./survey.ts";
+
+/** After this many records or batches, the event loop gets a turn, in which pages leave memory. */
+const STEPS_PER_TURN = 1024;
+
+/** Replays a log of format 1, and appends a checkpoint for each group when it has passed the group's last record. */
+export class Conversion {
+  readonly #source: Format1Log;
+  readonly #survey: Survey;
+  readonly #log: Log;
+  readonly #pages: PageCache;
+  readonly #context: ConversionContext;
+  readonly #underWay = new Map<number, GroupConversion>();
+  /** Compaction took segments from a deleted queue without a new checkpoint, so what is left of it may make no sense. */
+  readonly #errorsByQueue = new Map<number, unknown>();
+  #catalog: Checkpoint | undefined;
+  #stepCount = 0;
+
+  constructor(source: Format1Log, survey: Survey, log: Log) {
+    const self = survey.identity && JSON.parse(survey.identity.toString()).member;
+    this.#source = source;
+    this.#survey = survey;
+    this.#log = log;
+    this.#pages = new PageCache(log);
+    this.#context = { self, places: survey.places, open: (place) => log.open(place) };
+  }
+
+  /** However it ends, it leaves nothing that could append to the log later. */
+  async run(): Promise<void> {
+    const { groups, identity } = this.#survey;
+    try {
+      const first = [...groups.values()].reduce((min, { checkpoint }) => Math.min(min, checkpoint.segment), Infinity);
+      for await (const records of this.#source.segments(first)) await this.#convert(records);
+    } finally {
+      for (const group of this.#underWay.keys()) this.#end(group);
+    }
+    this.#refuseBrokenQueues();
+    await this.#log.synced();
+    if (identity) this.#log.appendCheckpoint(IDENTITY_GROUP, identity);
+  }
+
+  async #convert(records: Iterable<Format1Record>): Promise<void> {
+    for (const record of records) {
+      const { kind, group, place } = record;
+      const surveyed = this.#survey.groups.get(group);
+      if (!surveyed) continue;
+      if (isSamePlace(place, surveyed.checkpoint)) await this.#begin(group, place);
+      else if (kind === RecordKind.entry) this.#add(record);
+      if (isSamePlace(place, surveyed.last)) this.#finish(group);
+      if (this.#isTurnOver()) await this.#nextTurn();
+    }
+  }
+
+  async #begin(group: number, place: Place): Promise<void> {
+    const checkpoint = decodeFormat1Checkpoint(await this.#source.read(place));
+    const queue = group === CATALOG_GROUP ? undefined : new QueueState(this.#pages, group);
+    const conversion = new GroupConversion(this.#context, checkpoint, queue);
+    this.#underWay.set(group, conversion);
+    for (const _ of conversion.restore(checkpoint)) if (this.#isTurnOver()) await this.#nextTurn();
+  }
+
+  #add({ group, head, bodyId, place }: Format1Record): void {
+    try {
+      this.#underWay.get(group)?.add(head, bodyId === 0 ? undefined : place);
+    } catch (error) {
+      if (group === CATALOG_GROUP) throw error;
+      this.#errorsByQueue.set(group, error);
+      this.#end(group);
+    }
+  }
+
+  #finish(group: number): void {
+    const checkpoint = this.#underWay.get(group)?.finish();
+    if (!checkpoint) return;
+    this.#log.appendCheckpoint(group, encodeCheckpoint(checkpoint));
+    if (group === CATALOG_GROUP) this.#catalog = checkpoint;
+    this.#end(group);
+  }
+
+  /** This log is never compacted, so letting go of the bodies frees only memory. */
+  #end(group: number): void {
+    this.#underWay.get(group)?.queue?.clear();
+    this.#underWay.delete(group);
+  }
+
+  #refuseBrokenQueues(): void {
+    if (this.#errorsByQueue.size === 0) return;
+    const catalog = this.#catalog && latestCatalog(this.#catalog);
+    for (const [id, cause] of this.#errorsByQueue) {
+      const queue = catalog?.queueById(id);
+      if (queue) throw new Error(`cannot migrate queue '${queue.name}' in vhost '${queue.vhost}'`, { cause });
+    }
+  }
+
+  #isTurnOver(): boolean {
+    return ++this.#stepCount % STEPS_PER_TURN === 0;
+  }
+
+  async #nextTurn(): Promise<void> {
+    await new Promise<void>((resolve) => this.#log.options.clock.soon(resolve));
+    await this.#log.room();
+  }
+}
+
+function isSamePlace(a: Place, b: Place): boolean {
+  return a.segment === b.segment && a.offset === b.offset;
+}
+
+/** With all its entries applied, committed or not. */
+function latestCatalog({ state, entries }: Checkpoint): Catalog {
+  const { progress, catalog: snapshot } = decodeCatalogImage(state);
+  const catalog = Catalog.restore(snapshot);
+  for (const entry of entries) {
+    const proposal = entry.kind === "command" && decodeProposal(entry.command.head);
+    if (!proposal || skippedBetween(progress.get(proposal.member), proposal) !== 0) continue;
+    progress.set(proposal.member, proposal);
+    catalog.apply(decodeCommand(proposal.command));
+  }
+  return catalog;
+}

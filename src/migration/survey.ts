@@ -1,0 +1,79 @@
+import { IDENTITY_GROUP } from "../groups/identity.ts";
+import type { Place } from "../log/body.ts";
+import { RecordKind } from "../log/format.ts";
+import { sum } from "../platform/sum.ts";
+import { BodyIds, BodyPlaces } from "./body-places.ts";
+import type { Format1Log } from "./format-1-log.ts";
+import { decodeFormat1Checkpoint } from "./format-1-records.ts";
+
+/** Places take more room than ids, and runs of marks may take more than the marks. */
+const CHECKPOINT_GROWTH = 2;
+/** Its record, and its lines in an index and in the manifests. */
+const BYTES_PER_GROUP = 256;
+const SPARE_BYTES = 1024 * 1024;
+
+export interface SurveyedGroup {
+  /** The latest. */
+  readonly checkpoint: Place;
+  /** Of that checkpoint, or of the last entry after it. */
+  last: Place;
+  /** The heads of those entries. None leaves more than its own size in a page or a checkpoint. */
+  entryBytes: number;
+}
+
+/** What a migration must know before it writes. */
+export interface Survey {
+  /** The catalog and the queues. */
+  readonly groups: ReadonlyMap<number, SurveyedGroup>;
+  /** Undefined if the node crashed in its very first start. */
+  readonly identity: Buffer | undefined;
+  readonly places: BodyPlaces;
+  /** A generous estimate of what the migration writes. */
+  readonly neededBytes: number;
+}
+
+/** Reads, and so checks, all that the migration will read. */
+export async function survey(log: Format1Log): Promise<Survey> {
+  const groups = await findGroups(log);
+  const identityPlace = groups.get(IDENTITY_GROUP)?.checkpoint;
+  groups.delete(IDENTITY_GROUP);
+  const bytesFor = ({ checkpoint, entryBytes }: SurveyedGroup): number =>
+    BYTES_PER_GROUP + CHECKPOINT_GROWTH * checkpoint.sizeBytes + entryBytes;
+  return {
+    groups,
+    identity: identityPlace && (await log.read(identityPlace)),
+    places: await findBodies(log, groups.values()),
+    neededBytes: SPARE_BYTES + sum(groups.values(), bytesFor),
+  };
+}
+
+async function findGroups(log: Format1Log): Promise<Map<number, SurveyedGroup>> {
+  const groups = new Map<number, SurveyedGroup>();
+  for await (const records of log.segments()) {
+    for (const { kind, group, head, place } of records) {
+      if (kind === RecordKind.checkpoint) groups.set(group, { checkpoint: place, last: place, entryBytes: 0 });
+      // An entry without a checkpoint before it is older than its group's checkpoint, or its group is gone.
+      const found = kind === RecordKind.entry && groups.get(group);
+      if (!found) continue;
+      found.last = place;
+      found.entryBytes += head.length;
+    }
+  }
+  return groups;
+}
+
+/** An entry after a checkpoint needs no such search: its body lies in its own record. */
+async function findBodies(log: Format1Log, groups: Iterable<SurveyedGroup>): Promise<BodyPlaces> {
+  const ids = new BodyIds();
+  for (const { checkpoint } of groups) {
+    const { bodies, readEntries } = decodeFormat1Checkpoint(await log.read(checkpoint));
+    for (const { id } of bodies) ids.add(id);
+    for (const { body } of readEntries()) if (body) ids.add(body.id);
+  }
+  const places = new BodyPlaces(ids);
+  if (places.isEmpty) return places;
+  for await (const records of log.segments()) {
+    for (const { bodyId, place } of records) if (bodyId !== 0) places.set(bodyId, place);
+  }
+  return places;
+}

@@ -1,0 +1,233 @@
+import { type Body, isAbsent } from "../../log/body.ts";
+import { Decoder, Encoder } from "../../log/encoding.ts";
+import type { Segment } from "../../log/segment.ts";
+import { assert } from "../../platform/assert.ts";
+import { sum } from "../../platform/sum.ts";
+import { IdRanges } from "../id-ranges.ts";
+import { IdSet } from "../id-set.ts";
+import { RangeMap } from "../range-map.ts";
+import { Senders } from "../senders.ts";
+import { Batch, type BatchRecord } from "./batch.ts";
+import type { Enqueue, QueueCommand } from "./commands.ts";
+import { Level } from "./level.ts";
+import type { PageCache } from "./page-cache.ts";
+import { levelOf } from "./priorities.ts";
+
+/** Why a message stays only until it is dead-lettered. Other deaths are not logged: a new leader finds them again. */
+export const Doom = { rejected: 1, overflowed: 2 } as const;
+
+/** The next id of each level. A state has had every message below these, so it needs no second copy of one. */
+export type NextIds = readonly number[];
+
+const CHECKPOINT_BYTES_PER_RUN = 4;
+
+/**
+ * The state machine of one queue, classic or quorum. Who holds which delivery is no part of it.
+ *
+ * A member that is behind may lack messages that its log has not removed yet, if a leader has shown that committed
+ * entries will. It cannot lead before it has applied those, and then its state is the same as everybody's.
+ */
+export class QueueState {
+  senders = new Senders();
+  isSealed = false;
+  /** Only those that have had a message. */
+  readonly levels = new Map<number, Level>();
+  /** How often each message's delivery has failed. This and the next two have only messages that are in the queue. */
+  returns = new RangeMap();
+  doomed = new RangeMap();
+  /** Those that a restart forgets. Only a classic queue has any. */
+  transient = new IdSet();
+  readonly #cache: PageCache;
+  readonly #group: number;
+
+  constructor(cache: PageCache, group: number) {
+    this.#cache = cache;
+    this.#group = group;
+  }
+
+  get count(): number {
+    return sum(this.levels.values(), (level) => level.ids.size);
+  }
+
+  get bodyBytes(): number {
+    return sum(this.levels.values(), (level) => level.bodyBytes);
+  }
+
+  /** Whether a restart would bring any message back. */
+  get hasLogged(): boolean {
+    return this.count > this.transient.size;
+  }
+
+  /** Roughly. */
+  get checkpointBytes(): number {
+    const levels = [...this.levels.values()];
+    const sets = [this.returns, this.doomed, this.transient, ...levels.map(({ ids }) => ids)];
+    return sum(levels, (level) => level.checkpointBytes) + CHECKPOINT_BYTES_PER_RUN * sum(sets, (set) => set.runCount);
+  }
+
+  get nextIds(): NextIds {
+    return [...this.levels.values()].map(({ nextId }) => nextId);
+  }
+
+  get ids(): IdRanges {
+    const ids = new IdRanges();
+    for (const level of this.levels.values()) ids.addAll(level.ids.toRanges());
+    return ids;
+  }
+
+  /** A state without messages, in the same log. */
+  blank(): QueueState {
+    return new QueueState(this.#cache, this.#group);
+  }
+
+  levelOf(id: number): Level {
+    const number = levelOf(id);
+    let level = this.levels.get(number);
+    if (!level) {
+      level = new Level(number, this.#cache, this.#group);
+      this.levels.set(number, level);
+    }
+    return level;
+  }
+
+  has(id: number): boolean {
+    return this.levels.get(levelOf(id))?.ids.has(id) ?? false;
+  }
+
+  /** Holds `body` from now on. Returns the batch that the command added, if it added one. */
+  apply(command: QueueCommand, body: Body | undefined, isLogged: boolean): Batch | undefined {
+    switch (command.kind) {
+      case "enqueue":
+        return this.#enqueue(command, body, isLogged);
+      case "remove":
+        this.remove(command.ids);
+        break;
+      case "return":
+        this.#forEachLive(command.ids, (from, to) => this.returns.increase(from, to, 1));
+        break;
+      case "reject":
+        this.#forEachLive(command.ids, (from, to) => this.doomed.set(from, to, Doom.rejected));
+        break;
+      case "horizon":
+        this.levelOf(command.id).horizon = command.id;
+        break;
+      case "seal":
+        this.isSealed = true;
+        this.clear();
+        break;
+    }
+    return undefined;
+  }
+
+  /** Holds `body` from now on. */
+  add(record: BatchRecord, body: Body, isLogged: boolean): Batch {
+    const batch = new Batch(record, body, isLogged);
+    const level = this.levelOf(batch.firstId);
+    level.add(batch);
+    level.nextId = batch.endId;
+    if (!isLogged) this.transient.addRange(batch.firstId, batch.endId);
+    return batch;
+  }
+
+  /** No range may span two levels. Ids that are not there are passed over. */
+  remove(ids: IdRanges): void {
+    ids.forEachRange((from, to) => {
+      this.levels.get(levelOf(from))?.remove(from, to);
+      if (this.returns.size > 0) this.returns.set(from, to, 0);
+      if (this.doomed.size > 0) this.doomed.set(from, to, 0);
+      this.transient.deleteRange(from, to);
+    });
+  }
+
+  /** Removes all messages but these. */
+  keepOnly(ids: IdSet): void {
+    for (const level of this.levels.values()) this.remove(level.ids.without(ids));
+  }
+
+  clear(): void {
+    this.keepOnly(new IdSet());
+  }
+
+  /** Copies its bodies out of these segments, and returns whether it had any there. */
+  async relocate(segments: ReadonlySet<Segment>): Promise<boolean> {
+    let hasMoved = false;
+    for (const level of [...this.levels.values()]) if (await level.relocate(segments)) hasMoved = true;
+    return hasMoved;
+  }
+
+  /** What is the same on every member: all but where the batches are. */
+  snapshot(): Buffer {
+    return this.#encode().finish();
+  }
+
+  /** Becomes a leader's snapshot. `missing` has the batches from this state's `nextIds` on, and is left empty. */
+  restore(snapshot: Buffer, missing: QueueState): void {
+    for (const level of missing.levels.values()) this.levelOf(level.nextId).append(level);
+    const named = new IdSet();
+    this.#decode(new Decoder(snapshot), () => named);
+    this.keepOnly(named);
+    this.remove(named.without(IdSet.of(this.ids)));
+  }
+
+  /** The snapshot, and where in this node's log the batches are. It appends the pages that it names. */
+  checkpoint(): Buffer {
+    const out = this.#encode();
+    for (const level of this.#sortedLevels()) level.encodePages(out);
+    return out.finish();
+  }
+
+  /** Reads a checkpoint into a blank state. */
+  recover(checkpoint: Buffer): void {
+    const input = new Decoder(checkpoint);
+    this.#decode(input, (level) => level.ids);
+    for (const level of this.#sortedLevels()) level.decodePages(input);
+  }
+
+  #sortedLevels(): Level[] {
+    return [...this.levels.values()].sort((a, b) => a.number - b.number);
+  }
+
+  #encode(): Encoder {
+    const out = new Encoder().flag(this.isSealed);
+    this.senders.encode(out);
+    out.list(this.#sortedLevels(), ({ nextId, horizon, ids }) => ids.encode(out.integer(nextId).integer(horizon)));
+    for (const set of [this.returns, this.doomed, this.transient]) set.encode(out);
+    return out;
+  }
+
+  #decode(input: Decoder, setFor: (level: Level) => IdSet): void {
+    const idsFor = (nextId: number, horizon: number): IdSet =>
+      setFor(Object.assign(this.levelOf(nextId), { nextId, horizon }));
+    Object.assign(this, decodeState(input, idsFor));
+  }
+
+  #enqueue(command: Enqueue, body: Body | undefined, isLogged: boolean): Batch | undefined {
+    const { stamp, firstId, shape, transient, rejected, keepsRejected } = command;
+    assert(!this.isSealed, "nothing follows a seal");
+    this.senders.record(stamp, rejected);
+    if (!body) return undefined;
+    const batch = this.add(command, body, isLogged);
+    transient.forEachRange((from, to) => this.transient.addRange(firstId + from, firstId + to));
+    rejected.forEachRange((from, to) => {
+      if (keepsRejected) this.doomed.set(firstId + from, firstId + to, Doom.overflowed);
+      else this.remove(new IdRanges([firstId + from, firstId + to]));
+    });
+    if (isAbsent(body)) this.remove(new IdRanges([firstId, firstId + shape.count]));
+    return batch;
+  }
+
+  #forEachLive(ids: IdRanges, visit: (from: number, to: number) => void): void {
+    ids.forEachRange((from, to) => this.levels.get(levelOf(from))?.ids.forEachRun(from, to, visit));
+  }
+}
+
+/** Reads a snapshot, which is also how a checkpoint begins. `idsFor` returns the set that takes a level's ids. */
+export function decodeState(
+  input: Decoder,
+  idsFor: (nextId: number, horizon: number) => IdSet,
+): Pick<QueueState, "isSealed" | "senders" | "returns" | "doomed" | "transient"> {
+  const [isSealed, senders] = [input.flag(), Senders.decode(input)];
+  for (let left = input.integer(); left > 0; left--) idsFor(input.integer(), input.integer()).decode(input);
+  const [returns, doomed] = [new RangeMap().decode(input), new RangeMap().decode(input)];
+  return { isSealed, senders, returns, doomed, transient: new IdSet().decode(input) };
+}

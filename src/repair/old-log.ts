@@ -1,0 +1,100 @@
+import { type Body, createBody, type Place } from "../log/body.ts";
+import { readBodies } from "../log/reader.ts";
+import { Segment } from "../log/segment.ts";
+import { type IndexedRecord, indexedRecords } from "../log/segment-index.ts";
+import type { Directory } from "../platform/disk.ts";
+import { indexOf, type SurveyedSegment } from "./survey.ts";
+
+/** About so many bytes of bodies are in memory at a time. */
+export const READ_STEP_BYTES: number = 4 * 1024 * 1024;
+
+/** Its arrays follow `bodyOffsets`, so that a body costs a few bytes and no object. */
+interface OldSegment extends SurveyedSegment {
+  readonly segment: Segment;
+  readonly holderCounts: Uint8ClampedArray;
+  /** A segment and an offset for each body, once a shared one has been copied. */
+  newPlaces?: Uint32Array;
+}
+
+/** The log that is being repaired: its records, which of its bodies are intact, and how many queues keep each. */
+export class OldLog {
+  /** Oldest first, like the next. */
+  readonly segments: readonly number[];
+  /** Those whose entries, pages and checkpoints count. */
+  readonly format2Segments: readonly number[];
+  readonly #directory: Directory;
+  readonly #byNumber = new Map<number, OldSegment>();
+
+  constructor(directory: Directory, surveyed: readonly SurveyedSegment[]) {
+    this.#directory = directory;
+    this.segments = surveyed.map(({ number }) => number);
+    this.format2Segments = this.segments.slice(surveyed.findLastIndex(({ isFormat1 }) => isFormat1) + 1);
+    for (const one of surveyed) {
+      const holderCounts = new Uint8ClampedArray(one.bodyOffsets.length);
+      this.#byNumber.set(one.number, { ...one, segment: new Segment(one.number), holderCounts });
+    }
+  }
+
+  async recordsOf(segment: number): Promise<Iterable<IndexedRecord>> {
+    return indexedRecords(await indexOf(this.#directory, this.#byNumber.get(segment) as OldSegment));
+  }
+
+  /** The result has no `segment` if compaction has removed that. */
+  open({ segment, offset, sizeBytes }: Place): Body {
+    const body = createBody(sizeBytes);
+    body.segment = this.#byNumber.get(segment)?.segment;
+    body.offset = offset;
+    return body;
+  }
+
+  isIntact(body: Body): boolean {
+    return body.segment !== undefined && this.#segmentOf(body).bodyOffsets[this.#positionOf(body)] === body.offset;
+  }
+
+  /** This and all that follow take only intact bodies. */
+  read(bodies: readonly Body[]): Promise<Buffer[]> {
+    return readBodies(this.#directory, bodies);
+  }
+
+  async readOne(body: Body): Promise<Buffer> {
+    return (await this.read([body]))[0] as Buffer;
+  }
+
+  hold(body: Body): void {
+    this.#segmentOf(body).holderCounts[this.#positionOf(body)] = this.holderCountOf(body) + 1;
+  }
+
+  /** At most 255. */
+  holderCountOf(body: Body): number {
+    return this.#segmentOf(body).holderCounts[this.#positionOf(body)] as number;
+  }
+
+  setNewPlace(body: Body, { segment, offset }: Place): void {
+    const old = this.#segmentOf(body);
+    old.newPlaces ??= new Uint32Array(2 * old.bodyOffsets.length);
+    old.newPlaces.set([segment, offset], 2 * this.#positionOf(body));
+  }
+
+  newPlaceOf(body: Body): Place | undefined {
+    const { newPlaces } = this.#segmentOf(body);
+    if (!newPlaces) return undefined;
+    const at = 2 * this.#positionOf(body);
+    const [segment, offset] = [newPlaces[at] as number, newPlaces[at + 1] as number];
+    return segment === 0 ? undefined : { segment, offset, sizeBytes: body.sizeBytes };
+  }
+
+  #segmentOf({ segment }: Body): OldSegment {
+    return this.#byNumber.get(segment?.number ?? 0) as OldSegment;
+  }
+
+  #positionOf(body: Body): number {
+    const { bodyOffsets } = this.#segmentOf(body);
+    let [low, high] = [0, bodyOffsets.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if ((bodyOffsets[middle] as number) < body.offset) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+}

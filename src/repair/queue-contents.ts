@@ -1,0 +1,104 @@
+// Works out from a queue's history which messages it has. It reads no page and no body.
+import type { Body } from "../log/body.ts";
+import { Decoder } from "../log/encoding.ts";
+import { IdSet } from "../queue/id-set.ts";
+import { RangeMap } from "../queue/range-map.ts";
+import type { BatchRecord } from "../queue/state/batch.ts";
+import { decodeQueueCommand, type Enqueue, type QueueCommand } from "../queue/state/commands.ts";
+import { type CheckpointedPage, decodeCheckpointedPage } from "../queue/state/page.ts";
+import { firstIdOf, levelOf } from "../queue/state/priorities.ts";
+import { Doom, decodeState } from "../queue/state/state.ts";
+import type { History } from "./histories.ts";
+
+export interface FoundBatch {
+  readonly record: BatchRecord;
+  readonly body: Body;
+}
+
+interface Step {
+  readonly command: QueueCommand;
+  readonly body: Body | undefined;
+  readonly followsGap: boolean;
+}
+
+/** A lost ack brings its message back. Transient messages are left out, as by a restart. */
+export class QueueContents {
+  readonly ids = new IdSet();
+  readonly returns: RangeMap = new RangeMap();
+  readonly doomed: RangeMap = new RangeMap();
+  /** Of the checkpoint, in the order of their ids. */
+  readonly pages: CheckpointedPage[] = [];
+  /** Of the entries after it. */
+  readonly batches: FoundBatch[] = [];
+  /** Ids that were given out where records are missing. Their messages may have been acknowledged, or transient. */
+  skippedCount = 0;
+  readonly #nextIds = new Map<number, number>();
+
+  constructor(history: History | undefined) {
+    if (history?.state) {
+      const input = new Decoder(history.state);
+      const { returns, doomed, transient } = decodeState(input, (nextId) => {
+        this.#nextIds.set(levelOf(nextId), nextId);
+        return this.ids;
+      });
+      this.returns = returns;
+      this.doomed = doomed;
+      this.pages = [...this.#nextIds].flatMap(() => input.list(() => decodeCheckpointedPage(input)));
+      transient.toRanges().forEachRange((from, to) => this.remove(from, to));
+    }
+    for (const step of history ? stepsOf(history) : []) this.#apply(step);
+  }
+
+  /** Returns how many of them were there. */
+  remove(from: number, to: number): number {
+    this.returns.set(from, to, 0);
+    this.doomed.set(from, to, 0);
+    return this.ids.deleteRange(from, to);
+  }
+
+  #apply({ command, body, followsGap }: Step): void {
+    const { ids, returns, doomed } = this;
+    if (command.kind === "enqueue" && body) this.#enqueue(command, body, followsGap);
+    if (command.kind === "seal") this.remove(0, Number.POSITIVE_INFINITY);
+    if (!("ids" in command)) return;
+    command.ids.forEachRange((from, to) => {
+      if (command.kind === "remove") this.remove(from, to);
+      if (command.kind === "return") ids.forEachRun(from, to, (first, end) => returns.increase(first, end, 1));
+      if (command.kind === "reject") ids.forEachRun(from, to, (first, end) => doomed.set(first, end, Doom.rejected));
+    });
+  }
+
+  #enqueue(record: Enqueue, body: Body, followsGap: boolean): void {
+    const { firstId, shape, transient, rejected, keepsRejected } = record;
+    const level = levelOf(firstId);
+    if (followsGap) this.skippedCount += Math.max(0, firstId - (this.#nextIds.get(level) ?? firstIdOf(level)));
+    this.#nextIds.set(level, firstId + shape.count);
+    this.batches.push({ record, body });
+    this.ids.addRange(firstId, firstId + shape.count);
+    rejected.forEachRange((from, to) => {
+      if (keepsRejected) this.doomed.set(firstId + from, firstId + to, Doom.overflowed);
+      else this.remove(firstId + from, firstId + to);
+    });
+    transient.forEachRange((from, to) => this.remove(firstId + from, firstId + to));
+  }
+}
+
+function stepsOf(history: History): Step[] {
+  const steps: Step[] = [];
+  let followsGap = false;
+  for (const { entry, missingBefore } of history.steps) {
+    followsGap ||= missingBefore > 0;
+    if (entry.kind !== "command") continue;
+    steps.push({ command: decodeQueueCommand(entry.command.head), body: entry.command.body, followsGap });
+  }
+  // An enqueue whose ids were given out again was never committed, and the entry that replaced it is lost.
+  const nextIds = new Map<number, number>();
+  const isStanding = ({ command, body }: Step): boolean => {
+    if (command.kind !== "enqueue" || !body) return true;
+    const { firstId, shape } = command;
+    if (firstId + shape.count > (nextIds.get(levelOf(firstId)) ?? Number.POSITIVE_INFINITY)) return false;
+    nextIds.set(levelOf(firstId), firstId);
+    return true;
+  };
+  return steps.reverse().filter(isStanding).reverse();
+}
