@@ -60,7 +60,7 @@ export function addDefinitionRoutes(parent: FastifyInstance, node: NodeView, lar
         const vhost = visitor.has("vhost") ? visitor.vhost() : undefined;
         const head = {
           ...versions,
-          definition_format: vhost ? "single_virtual_host" : "cluster",
+          rabbitmq_definition_format: vhost ? "single_virtual_host" : "cluster",
           metadata: vhost && vhostJson(vhost.record, context.settings.default_queue_type).metadata,
         };
         return sendPieces(reply, "application/json", jsonOf(head, vhost ? exportVhost(vhost) : exportCluster(broker)));
