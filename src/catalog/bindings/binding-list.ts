@@ -15,9 +15,11 @@ export class BindingList {
     this.#size++;
   }
 
-  /** One of its bindings is no longer present. */
-  noteRemoval(): void {
-    if (4 * --this.#size < this.#bindings.length) this.#bindings = this.toArray();
+  /** That many of its bindings are no longer present. */
+  noteRemovals(count: number): void {
+    this.#size -= count;
+    if (this.#size === 0) this.#bindings = [];
+    else if (4 * this.#size < this.#bindings.length) this.#bindings = this.toArray();
   }
 
   toArray(): HeldBinding[] {

@@ -74,28 +74,26 @@ export class BindingTable {
   }
 
   remove(binding: HeldBinding): void {
-    this.#release(binding);
-    this.#leaveDestination(binding);
+    this.#release([binding]);
+    this.#leaveDestination(binding.destination, 1);
     this.#leaveSource(binding);
   }
 
   /** Returns the exchanges that have lost their last binding. */
   removeAllTo(destination: Destination): ExchangeRecord[] {
-    const unused: ExchangeRecord[] = [];
-    for (const binding of this.#byDestination.get(destination)?.toArray() ?? []) {
-      this.#release(binding);
-      if (this.#leaveSource(binding)) unused.push(binding.source);
-    }
+    const bindings = this.#byDestination.get(destination)?.toArray() ?? [];
     this.#byDestination.delete(destination);
-    return unused;
+    this.#release(bindings);
+    return bindings.filter((binding) => this.#leaveSource(binding)).map(({ source }) => source);
   }
 
   removeAllFrom(source: ExchangeRecord): void {
-    for (const binding of this.from(source) ?? []) {
-      this.#release(binding);
-      this.#leaveDestination(binding);
-    }
+    const bindings = [...(this.from(source) ?? [])];
     this.#dropIndex(source);
+    this.#release(bindings);
+    const counts = new Map<Destination, number>();
+    for (const { destination } of bindings) counts.set(destination, (counts.get(destination) ?? 0) + 1);
+    for (const [destination, count] of counts) this.#leaveDestination(destination, count);
   }
 
   /** For a vhost that ends, and gives back its part of the quota as a whole. */
@@ -106,11 +104,11 @@ export class BindingTable {
     this.#size = 0;
   }
 
-  #leaveDestination(binding: HeldBinding): void {
-    const incoming = this.#byDestination.get(binding.destination);
+  #leaveDestination(destination: Destination, count: number): void {
+    const incoming = this.#byDestination.get(destination);
     assert(incoming, "a binding is indexed by its destination");
-    incoming.noteRemoval();
-    if (incoming.size === 0) this.#byDestination.delete(binding.destination);
+    incoming.noteRemovals(count);
+    if (incoming.size === 0) this.#byDestination.delete(destination);
   }
 
   /** Returns whether it was the last of its source. */
@@ -129,12 +127,16 @@ export class BindingTable {
     this.#bySource.delete(source);
   }
 
-  #release(binding: HeldBinding): void {
-    const { page, textBytes } = binding;
-    assert(page, "a binding is removed once");
-    page.remove(binding);
-    if (page.bindings.size === 0) this.#pages.splice(this.#pages.indexOf(page), 1);
-    this.#size--;
-    this.#quota.refund({ kind: "binding", textBytes });
+  #release(bindings: readonly HeldBinding[]): void {
+    let textBytes = 0;
+    for (const binding of bindings) {
+      const { page } = binding;
+      assert(page, "a binding is removed once");
+      page.remove(binding);
+      if (page.bindings.size === 0) this.#pages.splice(this.#pages.indexOf(page), 1);
+      textBytes += binding.textBytes;
+    }
+    this.#size -= bindings.length;
+    this.#quota.refund({ kind: "binding", textBytes }, bindings.length);
   }
 }

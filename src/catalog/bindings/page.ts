@@ -24,7 +24,7 @@ export class Page {
 
   remove(binding: HeldBinding): void {
     binding.page = undefined;
-    this.bindings.noteRemoval();
+    this.bindings.noteRemovals(1);
     this.#textBytes -= binding.textBytes;
     this.#line = undefined;
   }

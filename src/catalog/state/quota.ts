@@ -62,8 +62,9 @@ export class Quota {
     this.#add(kind, 1, textBytes);
   }
 
-  refund({ kind, textBytes }: Cost): void {
-    this.#add(kind, -1, -textBytes);
+  /** `cost` is that of all `count` objects together. */
+  refund({ kind, textBytes }: Cost, count: number = 1): void {
+    this.#add(kind, -count, -textBytes);
   }
 
   refundAll(): void {
