@@ -1,4 +1,4 @@
-import type { QueueType } from "../catalog/records.ts";
+import type { ExchangeRecord, QueueType } from "../catalog/records.ts";
 import { Histogram } from "../flow/histogram.ts";
 import type { Death } from "../queue/rules.ts";
 
@@ -22,6 +22,13 @@ export class DeliveryCounters extends DeliveryCounts {
   /** For want of a dead-letter exchange. */
   readonly discarded = byDeath();
   deadLettersConfirmed = 0;
+}
+
+/** What this node's clients have published to one exchange. */
+export class ExchangeCounts {
+  received = 0;
+  /** Once for each queue that a message went to. */
+  routed = 0;
 }
 
 /** What has happened on this node since it started. Plain fields, which the metrics read when they are scraped. */
@@ -54,4 +61,12 @@ export class Counters {
   };
   readonly messageBytes = new Histogram([1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 5e7, 1e8]);
   readonly batchMessages = new Histogram([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000]);
+  /** Has only those that have been published to. */
+  readonly exchanges = new WeakMap<ExchangeRecord, ExchangeCounts>();
+
+  ofExchange(exchange: ExchangeRecord): ExchangeCounts {
+    const counts = this.exchanges.get(exchange) ?? new ExchangeCounts();
+    this.exchanges.set(exchange, counts);
+    return counts;
+  }
 }

@@ -32,13 +32,16 @@ export class Publisher {
     this.lanes = new Lanes(caller.broker, share.stuckTabs, blockChanged);
     this.#caller = caller;
     this.#share = share;
-    this.#router = new Router(caller.broker.groups, caller);
+    this.#router = new Router(caller.broker.groups, caller.broker.counters, caller);
   }
 
   /** Answers whether the message has somewhere to go. */
   publish(message: Publication): boolean {
     const { counters } = this.#caller.broker;
     const queues = this.check(message);
+    const { exchangeCounts } = this.#router;
+    exchangeCounts.received++;
+    exchangeCounts.routed += queues.length;
     this.lanes.send(queues, message, traits);
     if (queues.length > 1) this.#share.add((queues.length - 1) * message.sizeBytes);
     this.#share.destination = queues[0];

@@ -7,6 +7,7 @@ import { route } from "../catalog/routing/route.ts";
 import type { Vhost } from "../catalog/topology.ts";
 import type { Groups } from "../groups/groups.ts";
 import type { QueueClient } from "../groups/queue-client.ts";
+import { type Counters, ExchangeCounts } from "./counters.ts";
 import type { Publication, Slice } from "./publication.ts";
 
 const NO_VERSION = -1;
@@ -20,14 +21,18 @@ export interface Origin {
 
 /** Finds the queues for one publisher's messages. Most go where the one before went, so that route is kept. */
 export class Router {
+  /** Of the exchange that the latest message was routed by. */
+  exchangeCounts = new ExchangeCounts();
   readonly #groups: Groups;
+  readonly #counters: Counters;
   readonly #origin: Origin;
   #lastAddress: Buffer = Buffer.alloc(0);
   #lastVersion = NO_VERSION;
   #lastQueues: readonly QueueClient[] = [];
 
-  constructor(groups: Groups, origin: Origin) {
+  constructor(groups: Groups, counters: Counters, origin: Origin) {
     this.#groups = groups;
+    this.#counters = counters;
     this.#origin = origin;
   }
 
@@ -52,6 +57,9 @@ export class Router {
     }
     const { queues, usedHeaders } = route(this.#origin.vhost, exchange, keys, headers);
     const clients = queues.map((queue) => this.#groups.clientOf(queue));
+    this.exchangeCounts = this.#counters.ofExchange(exchange);
+    // A route that was kept goes with the counts that have just been replaced.
+    this.#lastVersion = NO_VERSION;
     if (!usedHeaders && !hasRoutingHeaders) {
       this.#lastAddress = Buffer.from(address.bytes.subarray(address.start, address.end));
       this.#lastVersion = this.#groups.catalog.version;
