@@ -217,6 +217,7 @@ export class Connection implements FrameSink {
     const tooSlow = this.#reader.isListening ? session.bodies.waited(TICK_MS, this.receivedBytes) : undefined;
     if (tooSlow) this.close(tooSlow);
     if (this.#countedReadBytes > OWN_READ_BYTES && this.#context.pools.mustShedReaders) {
+      this.#context.pools.excessBytes -= this.#countedReadBytes;
       this.close(new AmqpError("RESOURCE_ERROR", "this node has no memory left for what so many publishers have sent"));
       this.#countReadBuffers();
     }

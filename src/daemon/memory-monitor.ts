@@ -56,23 +56,23 @@ export class MemoryMonitor {
   check(): void {
     const { clock, probe, alarms, pools, dropCache } = this.#options;
     const beganMs = clock.nowMs();
-    const isCalm = this.#pressure() <= 1 && !this.#watermark.isRaised && !this.#isCritical;
-    if (isCalm) pools.isMemoryCritical = false;
+    const isCalm = this.#pressure() <= 1 && !this.#watermark.isRaised && this.#excessBytes <= 0;
+    if (isCalm) pools.excessBytes = 0;
     if (isCalm || beganMs < this.#restUntilMs) return;
     dropCache();
     probe.collectGarbage();
     const nowMs = clock.nowMs();
     this.#watermark.observe(this.#pressure(), nowMs);
-    pools.isMemoryCritical = this.#isCritical;
+    pools.excessBytes = this.#excessBytes;
     const { isRaised } = this.#watermark;
     this.#restUntilMs = nowMs + Math.max(REST_PER_COLLECTION * (nowMs - beganMs), isRaised ? REST_IN_ALARM_MS : 0);
     alarms.set("memory", isRaised);
   }
 
-  get #isCritical(): boolean {
+  get #excessBytes(): number {
     const { pools, totalBytes } = this.#options;
     const criticalBytes = Math.max(this.limitBytes, CRITICAL_SHARE * totalBytes);
-    return this.bytes + pools.awaitingPublishersBytes > criticalBytes;
+    return this.bytes + pools.awaitingPublishersBytes - criticalBytes;
   }
 
   #pressure(): number {

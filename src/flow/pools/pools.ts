@@ -32,8 +32,8 @@ export class Pools {
   readonly unacked: Pool;
   readonly windows: Pool;
   readonly inboxes: BySize<FairPool>;
-  /** Whether the process is close to being killed for its memory. */
-  isMemoryCritical = false;
+  /** Above 0, how much the process must free so as not to be killed for its memory. */
+  excessBytes = 0;
 
   constructor(sizes: PoolSizes, budgetBytes: number) {
     const make = <P extends Pool>(
@@ -70,7 +70,7 @@ export class Pools {
    * it can, which is the last resort.
    */
   get mustShedReaders(): boolean {
-    return this.isMemoryCritical && this.readBuffers.isFull;
+    return this.excessBytes > 0 && this.readBuffers.isFull;
   }
 
   review(): void {
