@@ -12,6 +12,10 @@ const CRITICAL_SHARE = 0.75;
 /** Collections take at most about a tenth of the time. */
 const REST_PER_COLLECTION = 10;
 const REST_IN_ALARM_MS = 1000;
+/** Large messages make garbage faster than a rest allows for, so growing by this share of the limit ends one. */
+const MAX_GROWTH_IN_REST = 1 / 4;
+/** The cache stays if a collection alone brings the pressure below this, since its bodies would be read again. */
+const KEEP_CACHE_BELOW = 0.85;
 
 export function totalMemoryBytes(settings: Settings, probe: MemoryProbe): number {
   return settings.total_memory_available_override_value ?? probe.totalBytes;
@@ -42,6 +46,7 @@ export class MemoryMonitor {
   readonly #options: MemoryMonitorOptions;
   readonly #watermark = new Watermark();
   #restUntilMs = 0;
+  #restUntilBytes = 0;
 
   constructor(options: MemoryMonitorOptions) {
     this.#options = options;
@@ -58,14 +63,18 @@ export class MemoryMonitor {
     const beganMs = clock.nowMs();
     const isCalm = this.#pressure() <= 1 && !this.#watermark.isRaised && this.#excessBytes <= 0;
     if (isCalm) pools.excessBytes = 0;
-    if (isCalm || beganMs < this.#restUntilMs) return;
-    dropCache();
-    probe.collectGarbage();
+    if (isCalm || (beganMs < this.#restUntilMs && this.bytes < this.#restUntilBytes)) return;
+    if (!this.#watermark.isRaised) probe.collectGarbage();
+    if (this.#watermark.isRaised || this.#pressure() >= KEEP_CACHE_BELOW || this.#excessBytes > 0) {
+      dropCache();
+      probe.collectGarbage();
+    }
     const nowMs = clock.nowMs();
     this.#watermark.observe(this.#pressure(), nowMs);
     pools.excessBytes = this.#excessBytes;
     const { isRaised } = this.#watermark;
     this.#restUntilMs = nowMs + Math.max(REST_PER_COLLECTION * (nowMs - beganMs), isRaised ? REST_IN_ALARM_MS : 0);
+    this.#restUntilBytes = this.bytes + MAX_GROWTH_IN_REST * Math.max(this.limitBytes, this.bytes);
     alarms.set("memory", isRaised);
   }
 

@@ -90,7 +90,7 @@ export class Dispatcher {
     const { first } = backlog;
     if (this.#phase !== "running" || (first && !this.#isSurelyLeader(first))) return;
     const isStalled = !backlog.lists.every((list) => this.#drain(list));
-    if (!backlog.first) this.#cursor.rest();
+    this.#cursor.rest();
     if (!backlog.first) for (let getter = this.#getters.shift(); getter; getter = this.#getters.shift()) getter.empty();
     // A message that only waits for the disk, with a consumer ready for it, is neither surplus nor late.
     if (isStalled || audience.next()) this.#reaper.wanted();

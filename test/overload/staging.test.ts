@@ -127,7 +127,8 @@ test("read buffers keep no alarm up, and cost their connections only when memory
   const clients = await Promise.all(range(1, 120).map(() => broker.raw()));
   const unfinished = Buffer.concat(framesOf(Buffer.alloc(128 * KiB)).slice(0, -1));
   for (const client of clients) client.write(unfinished);
-  await untilUsed(broker, "read_buffers", clients.length * 128 * KiB);
+  const kibEach = async () => Math.floor((await usedBytes(broker, "read_buffers")) / clients.length / KiB);
+  await eventually(async () => expect(await kibEach()).toBe(128));
   broker.memory.usedBytes = 70 * MiB;
   await eventually(async () => expect(await broker.metric("weir_memory_used_bytes")).toBeGreaterThan(0));
   await publish(channel, "q", [1]);

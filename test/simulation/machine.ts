@@ -17,7 +17,7 @@ class Run extends Process {
   isServing = false;
   isStopping = false;
   isCompacting = false;
-  /** Until it collects its garbage. */
+  /** Until it drops its cache. */
   isShortOfMemory = false;
   #scheduler;
   #lapsedAtMs = 0;
@@ -155,7 +155,9 @@ export class Machine {
       totalBytes: MEMORY_BYTES,
       usedBytes: () => (run.isShortOfMemory || this.isOutOfMemory ? MEMORY_BYTES : 0),
       heapShare: () => 0,
-      collectGarbage: () => Object.assign(run, { isShortOfMemory: false }),
+      collectGarbage: () => {
+        if (run.node.log.cache.sizeBytes === 0) run.isShortOfMemory = false;
+      },
     };
     const platform = { clock: run, random, disk: this.#disk, network: network.of(run), memory, maxOpenFiles: 4096 };
     const directory = this.#watched(await this.#disk.lock(`/${this.name}`));
