@@ -206,7 +206,10 @@ export class Channels {
 
   #remove(id: number): void {
     this.#latest = undefined;
-    if (!this.#byId.delete(id)) return;
+    const channel = this.#byId.get(id);
+    if (!channel) return;
+    this.#byId.delete(id);
+    for (const listener of this.#session.context.channelClosed) listener(channel);
     this.#session.caller.seat.addChannels(-1);
     this.#session.context.broker.counters.channelsClosed++;
   }

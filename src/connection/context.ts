@@ -8,6 +8,7 @@ import type { ReadScheduler } from "../flow/scheduler.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
 import type { Settings } from "../settings/schema.ts";
+import type { Channel } from "./channel.ts";
 
 /** What the connections of a node share. */
 export interface ConnectionContext {
@@ -24,4 +25,6 @@ export interface ConnectionContext {
   readonly alarms: Alarms;
   readonly connectionHolds: HoldTotals;
   readonly channelHolds: HoldTotals;
+  /** Each is called with every channel that closes. */
+  readonly channelClosed: Set<(channel: Channel) => void>;
 }

@@ -76,7 +76,7 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
       addNodeRoutes(api, node, reports);
       addClientRoutes(api, node, reports);
       addQueueRoutes(api, node, reports);
-      addExchangeRoutes(api, node);
+      addExchangeRoutes(api, node, reports);
       addBindingRoutes(api, node);
       addMessageRoutes(api, node, largeBodies);
       addDefinitionRoutes(api, node, largeBodies);

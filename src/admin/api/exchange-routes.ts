@@ -7,9 +7,10 @@ import type { ExchangeRecord } from "../../catalog/records.ts";
 import { flatMapLazily } from "../../platform/slices.ts";
 import type { NodeView } from "../node-view.ts";
 import { parse } from "./errors.ts";
-import { sendList, sendRow } from "./listing.ts";
+import { type RowMaker, sendList, sendRow } from "./listing.ts";
 import { patiently } from "./patience.ts";
 import { policyFields } from "./reports/queues.ts";
+import type { Reports } from "./reports/reports.ts";
 import { openTo } from "./visitor.ts";
 
 const EXCHANGE = "/exchanges/:vhost/:exchange";
@@ -17,19 +18,23 @@ const EXCHANGE = "/exchanges/:vhost/:exchange";
 const declarationShape = exchangeShape.extend({ type: z.string().default("direct") });
 const deletionQuery = z.object({ "if-unused": z.stringbool().default(false) });
 
-export function addExchangeRoutes(api: FastifyInstance, node: NodeView): void {
+export function addExchangeRoutes(api: FastifyInstance, node: NodeView, reports: Reports): void {
   const open = openTo("management");
-  const rowOf = (of: ExchangeRecord): object => ({ ...exchangeJson(of), ...policyFields(node.broker.catalog, of) });
+  const describe = async (exchanges: readonly ExchangeRecord[]): Promise<RowMaker<ExchangeRecord>> => {
+    const statsOf = await reports.traffic.ofExchanges(exchanges);
+    return (of) => ({ message_stats: statsOf(of), ...exchangeJson(of), ...policyFields(node.broker.catalog, of) });
+  };
 
   for (const url of ["/exchanges", "/exchanges/:vhost"]) {
     api.get(url, open, ({ visitor }, reply) => {
       const records = flatMapLazily(visitor.vhosts(), ({ exchanges }) => exchanges.values());
-      return sendList(reply, records, () => rowOf);
+      return sendList(reply, records, describe);
     });
   }
-  api.get(EXCHANGE, open, ({ visitor }, reply) =>
-    sendRow(reply, rowOf(requireExchange(visitor.vhost(), visitor.exchangeName()))),
-  );
+  api.get(EXCHANGE, open, async ({ visitor }, reply) => {
+    const exchange = requireExchange(visitor.vhost(), visitor.exchangeName());
+    return sendRow(reply, (await describe([exchange]))(exchange));
+  });
   api.put(EXCHANGE, open, async ({ visitor, body }, reply) => {
     const request = { name: visitor.exchangeName(), ...exchangeTraits(parse(declarationShape, body)) };
     const isNew = !visitor.vhost().exchanges.has(request.name);

@@ -106,10 +106,10 @@ export class Level implements PageOwner {
   }
 
   /** Calls back, never at once, with the message and some that follow it in the cache, unless it has gone. */
-  loadBodies(id: number, loaded: () => void): void {
+  loadBodies(id: number, loaded: () => void, aheadBytes: number = READ_AHEAD_BYTES): void {
     const { log } = this.cache;
     const load = (batches: readonly Batch[]): Promise<void> =>
-      new Promise((resolve) => log.load(uncachedFrom(batches, id), () => resolve(loaded())));
+      new Promise((resolve) => log.load(uncachedFrom(batches, id, aheadBytes), () => resolve(loaded())));
     (this.pageFrom(id)?.use(load) ?? load([])).catch(log.options.failed);
   }
 
@@ -171,13 +171,13 @@ export class Level implements PageOwner {
   }
 }
 
-function uncachedFrom(batches: readonly Batch[], id: number): Body[] {
+function uncachedFrom(batches: readonly Batch[], id: number, aheadBytes: number): Body[] {
   const bodies: Body[] = [];
   let spanBytes = 0;
   for (let i = indexAfter(batches, id); i < batches.length; i++) {
     const { body, liveCount } = batches[i] as Batch;
     if (liveCount === 0) continue;
-    if (spanBytes > 0 && spanBytes + body.sizeBytes > READ_AHEAD_BYTES) break;
+    if (spanBytes > 0 && spanBytes + body.sizeBytes > aheadBytes) break;
     spanBytes += body.sizeBytes;
     if (!body.bytes) bodies.push(body);
   }

@@ -7,6 +7,7 @@ import { SingleActive } from "../../../queue/single-active.ts";
 import type { NodeView } from "../../node-view.ts";
 import { countsOf, type QueueCounts } from "../../queue-counts.ts";
 import { Survey } from "../../survey.ts";
+import { HeadTimestamps } from "./head-timestamps.ts";
 import { type HeldBy, heldBy } from "./held-by.ts";
 import { LastCounts } from "./last-counts.ts";
 import { Rates, type Stats } from "./rates.ts";
@@ -23,6 +24,8 @@ export interface Figures {
   /** The member that gave them. Without one, they are the last that are known. */
   readonly leader?: string;
   readonly activity?: Activity;
+  /** Given with the activity. As text, since a link would round it. */
+  readonly headTimestamp?: string;
 }
 
 export interface Activity {
@@ -43,6 +46,7 @@ export class QueueFigures {
   readonly #traffic: Rates<QueueLeader, Flow>;
   readonly #lengths: Rates<QueueLeader, "ready" | "unacknowledged">;
   readonly #lastCounts: LastCounts;
+  readonly #heads: HeadTimestamps;
   readonly #survey: Survey<Inquiry, (Figures | null)[]>;
 
   constructor(node: NodeView) {
@@ -60,9 +64,11 @@ export class QueueFigures {
       "gauges",
     );
     this.#lastCounts = new LastCounts(node);
-    this.#survey = new Survey(node, "queue-figures", ({ ids, withActivity }) =>
-      ids.map((id) => this.#own(id, withActivity)),
-    );
+    this.#heads = new HeadTimestamps(node);
+    this.#survey = new Survey(node, "queue-figures", async ({ ids, withActivity }) => {
+      if (withActivity) await this.#heads.load(ids.flatMap((id) => this.#groups.queues.replicas.get(id) ?? []));
+      return ids.map((id) => this.#own(id, withActivity));
+    });
   }
 
   async sample(): Promise<void> {
@@ -136,6 +142,7 @@ export class QueueFigures {
       counts: countsOf(leader, state),
       growth: { ready: ready_details.rate, unacknowledged: unacknowledged_details.rate },
       leader: this.#groups.identity.member,
+      headTimestamp: withActivity ? this.#heads.of(replica)?.toString() : undefined,
       activity: withActivity
         ? {
             active_consumer_since: audience instanceof SingleActive ? audience.active?.terms.sinceMs : undefined,

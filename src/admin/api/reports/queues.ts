@@ -1,3 +1,4 @@
+import { ExactInteger } from "../../../amqp/exact-json.ts";
 import type { JsonTable } from "../../../amqp/field-json.ts";
 import { destinationJson } from "../../../broker/definitions/export.ts";
 import type { Catalog } from "../../../catalog/catalog.ts";
@@ -21,7 +22,7 @@ interface CountFields extends Lengths {
   readonly consumers: number;
   readonly consumer_capacity: number;
   readonly consumer_utilisation: number;
-  readonly head_message_timestamp: null;
+  readonly head_message_timestamp: ExactInteger | number | null;
 }
 
 interface PolicyFields {
@@ -117,7 +118,7 @@ export class QueueReports {
   }
 }
 
-function countFields(type: QueueType, { counts, growth }: Figures): CountFields {
+function countFields(type: QueueType, { counts, growth, headTimestamp }: Figures): CountFields {
   const lengths = lengthsOf(counts, growth);
   const bytes = counts.readyBytes + counts.unacknowledgedBytes;
   return {
@@ -131,7 +132,7 @@ function countFields(type: QueueType, { counts, growth }: Figures): CountFields 
     consumers: counts.consumers,
     consumer_capacity: consumerCapacityOf(counts),
     consumer_utilisation: consumerCapacityOf(counts),
-    head_message_timestamp: null,
+    head_message_timestamp: headTimestamp === undefined ? null : ExactInteger.of(BigInt(headTimestamp)),
   };
 }
 

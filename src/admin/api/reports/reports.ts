@@ -8,12 +8,14 @@ import { NodeReports } from "./nodes.ts";
 import { QueueTotals } from "./queue-totals.ts";
 import { QueueReports } from "./queues.ts";
 import { SAMPLE_PERIOD_MS } from "./rates.ts";
+import { TrafficReports } from "./traffic.ts";
 
 /** What this node can tell of the whole cluster. It answers its peers' questions, too. */
 export class Reports {
   readonly nodes: NodeReports;
   readonly queues: QueueReports;
   readonly clients: ClientReports;
+  readonly traffic: TrafficReports;
   readonly #node: NodeView;
   #isSampling = false;
 
@@ -22,6 +24,7 @@ export class Reports {
     this.queues = new QueueReports(node);
     this.nodes = new NodeReports(node, this.queues);
     this.clients = new ClientReports(node);
+    this.traffic = new TrafficReports(node);
     const timer = node.context.clock.every(SAMPLE_PERIOD_MS, () => void this.#sample().catch(node.failed));
     app.addHook("onClose", async () => timer.cancel());
   }
@@ -49,18 +52,27 @@ export class Reports {
   /** Returns what adds its figures to the row of each of these vhosts. */
   async describeVhosts(rows: readonly { name: string }[]): Promise<(row: { name: string }) => object> {
     const { admission, peers, catalog } = this.#node.broker.groups;
-    const { byVhost } = await this.queues.totals(rows.flatMap(({ name }) => catalog.vhost(name) ?? []));
+    const vhosts = rows.flatMap(({ name }) => catalog.vhost(name) ?? []);
+    const [{ byVhost }, statsOf] = await Promise.all([this.queues.totals(vhosts), this.traffic.ofVhosts(vhosts)]);
     const states = admission.nodes.map(({ name, member }) => [name, peers.isLinked(member) ? "running" : "nodedown"]);
     return (row) => {
       const { lengths, isStale } = byVhost.get(row.name) ?? new QueueTotals();
-      return { tracing: false, ...row, cluster_state: Object.fromEntries(states), ...lengths, stale: isStale };
+      const vhost = catalog.vhost(row.name);
+      return {
+        tracing: false,
+        ...row,
+        cluster_state: Object.fromEntries(states),
+        ...lengths,
+        message_stats: vhost && statsOf(vhost),
+        stale: isStale,
+      };
     };
   }
 
   async #sample(): Promise<void> {
     if (this.#isSampling) return;
     this.#isSampling = true;
-    for (const part of [this.nodes, this.queues.figures, this.clients.rows]) await part.sample();
+    for (const part of [this.nodes, this.queues.figures, this.clients.rows, this.traffic]) await part.sample();
     this.#isSampling = false;
   }
 }
