@@ -8,7 +8,7 @@ export const routingCommands: CommandModule[] = [
     listCommand({
       describe: "List exchanges",
       columns: ["vhost", "name", "type", "durable", "policy"],
-      optional: ["arguments.*", "effective_policy_definition.*"],
+      optional: ["message_stats.*", "arguments.*", "effective_policy_definition.*"],
       route: "/exchanges",
       routeIn: (vhost) => path`/exchanges/${vhost}`,
     }),
