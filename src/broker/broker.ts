@@ -72,11 +72,11 @@ export class Broker {
     return this.groups.catalog;
   }
 
-  /** Resolves when the node can serve. A new cluster has the default vhost, and without other users the default one. */
-  async join({ bringsUsers }: { bringsUsers: boolean }): Promise<void> {
+  /** Resolves when the node can serve. A new cluster has the default vhost, and may have the default user. */
+  async join({ withDefaultUser }: { withDefaultUser: boolean }): Promise<void> {
     await this.groups.join({
       vhost: this.options.settings.default_vhost,
-      user: bringsUsers ? undefined : this.#defaultUser,
+      user: withDefaultUser ? this.#defaultUser : undefined,
     });
   }
 

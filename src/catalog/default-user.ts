@@ -3,6 +3,7 @@ import type { Settings } from "../settings/schema.ts";
 import { hashPassword, SALT_BYTES } from "./passwords.ts";
 import type { UserRecord } from "./records.ts";
 
+const WELL_KNOWN_PASSWORD = "guest";
 const TAG_KEY = "default_user_tags.";
 
 /** The user that a new cluster is founded with. */
@@ -12,4 +13,12 @@ export function defaultUserOf(settings: Settings, random: Random): UserRecord {
     key.startsWith(TAG_KEY) && isSet ? [key.slice(TAG_KEY.length)] : [],
   );
   return { name: settings.default_user, tags, passwordHash };
+}
+
+/**
+ * RabbitMQ creates no default user beside definitions, so nobody who comes from there expects its password to open the
+ * broker. A password that was chosen still counts where the definitions would let nobody in.
+ */
+export function needsDefaultUser(settings: Settings, importedUsers: readonly unknown[] | undefined): boolean {
+  return !importedUsers || (importedUsers.length === 0 && settings.default_pass !== WELL_KNOWN_PASSWORD);
 }

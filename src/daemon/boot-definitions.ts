@@ -55,6 +55,9 @@ export async function importAtBoot(broker: Broker, { path, content, hash }: Boot
     throw cause instanceof AmqpError || cause instanceof ImportInterrupted ? cannotImport(path, cause) : cause;
   }
   logger.info({ path }, "definitions imported");
+  if ([...broker.catalog.users()].length === 0) {
+    logger.warn({ path }, "nobody can log in: add a user to the definitions, and start again");
+  }
 }
 
 function cannotImport(path: string, cause: Error): OperatorError {

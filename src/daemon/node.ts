@@ -1,6 +1,7 @@
 import { createRequire } from "node:module";
 import type { Limits, NodeView } from "../admin/node-view.ts";
 import { Broker } from "../broker/broker.ts";
+import { needsDefaultUser } from "../catalog/default-user.ts";
 import { FEATURE_LEVEL, type Release } from "../catalog/features/levels.ts";
 import type { ConnectionContext } from "../connection/context.ts";
 import { Listener } from "../connection/listener.ts";
@@ -141,7 +142,7 @@ export class Node implements NodeView {
   async serve(definitions?: BootDefinitions): Promise<AmqpAddresses> {
     const { settings, platform, tls } = this.#options;
     await this.#checkResources();
-    await this.broker.join({ bringsUsers: Boolean(definitions?.content.users.length) });
+    await this.broker.join({ withDefaultUser: needsDefaultUser(settings, definitions?.content.users) });
     if (definitions) await importAtBoot(this.broker, definitions);
     this.#compactor.start();
     this.#warnOfNonMembers();

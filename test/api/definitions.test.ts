@@ -110,6 +110,16 @@ test("a node imports at its start, makes no guest then, and can skip what is unc
 });
 
 test.each([
+  [{}, "guest:guest", 401],
+  [{ default_user: "shop" }, "shop:guest", 401],
+  [{ default_user: "shop", default_pass: "chosen" }, "shop:chosen", 200],
+])("definitions without users let in only a default user with a chosen password: %j", async (given, login, status) => {
+  const file = fileWith(JSON.stringify({ queues: [{ vhost: "/", name: "q" }] }));
+  const broker = await startBroker({ load_definitions: file, ...given });
+  expect(await clientOf(broker, login).status("GET", "/queues/%2F/q")).toBe(status);
+});
+
+test.each([
   ['{\r\n"users": [\r\n{"password": "hunter2" "name": "a"}]}', "it is not JSON: line 3: Expected ','"],
   ['{\n"users": [\n{"name": "a",\n"password": hunter2}, {"name": "b"}, {"name": "c"}]}', "line 4: Unexpected token"],
   ['{"users": [', "it ends before a whole value"],
