@@ -4,7 +4,7 @@ import { defaultUserOf } from "../catalog/default-user.ts";
 import { passwordMatches } from "../catalog/passwords.ts";
 import type { UserRecord } from "../catalog/records.ts";
 import { Budget } from "../flow/budget.ts";
-import { ChunkPool } from "../flow/chunk-pool.ts";
+import type { ChunkPool } from "../flow/chunk-pool.ts";
 import type { Pools } from "../flow/pools/pools.ts";
 import type { Groups } from "../groups/groups.ts";
 import type { Clock } from "../platform/clock.ts";
@@ -24,6 +24,7 @@ export interface BrokerOptions {
   readonly settings: Settings;
   readonly groups: Groups;
   readonly pools: Pools;
+  readonly chunks: ChunkPool;
   readonly clock: Clock;
   readonly random: Random;
   readonly logger: Logger;
@@ -46,13 +47,14 @@ export class Broker {
   readonly placer: Placer;
   readonly nodes: NodeOperations;
   readonly members: MemberOperations;
-  readonly chunks = new ChunkPool();
+  readonly chunks: ChunkPool;
   readonly counters = new Counters();
   readonly #defaultUser: UserRecord;
 
   constructor(options: BrokerOptions) {
     const { settings, groups, clock, random } = options;
     this.options = options;
+    this.chunks = options.chunks;
     this.groups = groups;
     this.laneTerms = {
       credit: { initial: settings["credit_flow.initial"], moreAfter: settings["credit_flow.more_after"] },

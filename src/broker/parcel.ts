@@ -52,10 +52,7 @@ export class Parcel {
     const at = this.sizeBytes;
     this.sizeBytes += message.sizeBytes;
     if (this.sizeBytes > this.#chunk.length) {
-      const larger = this.#chunks.take(Math.min(2 * this.sizeBytes, LARGE_CHUNK_BYTES));
-      this.#chunk.copy(larger, 0, 0, at);
-      this.#chunks.giveBack(this.#chunk);
-      this.#chunk = larger;
+      this.#chunk = this.#chunks.enlarge(this.#chunk, at, Math.min(2 * this.sizeBytes, LARGE_CHUNK_BYTES));
     }
     message.writeTo(this.#chunk, at);
     if (!durable || (!persistent && type === "classic")) this.#transient.add(this.sizes.length);

@@ -3,6 +3,7 @@ import { copyBytes, readUint16, readUint64 } from "../amqp/fast-bytes.ts";
 import { CONTENT_HEADER_PREFIX_BYTES } from "../amqp/frames.ts";
 import { methodIds } from "../amqp/methods.ts";
 import { Publication } from "../broker/publication.ts";
+import type { ChunkPool } from "../flow/chunk-pool.ts";
 import type { Cause } from "../flow/holds.ts";
 import { LARGE_BYTES } from "../flow/pools/pools.ts";
 import type { Frame } from "./frame-stream.ts";
@@ -23,6 +24,7 @@ export interface AssemblerSink {
 /** Joins one channel's publish, header and body frames into messages. A body in one frame is not copied. */
 export class Assembler {
   readonly #bodies: UnfinishedBodies;
+  readonly #chunks: ChunkPool;
   readonly #sink: AssemblerSink;
   readonly #message = new Publication();
   #expects: "method" | "header" | "body" = "method";
@@ -31,7 +33,8 @@ export class Assembler {
   #parts: Buffer | undefined;
   #stagedBytes = 0;
 
-  constructor(bodies: UnfinishedBodies, sink: AssemblerSink) {
+  constructor(bodies: UnfinishedBodies, chunks: ChunkPool, sink: AssemblerSink) {
+    this.#chunks = chunks;
     this.#bodies = bodies;
     this.#sink = sink;
   }
@@ -118,6 +121,7 @@ export class Assembler {
   reset(): void {
     this.#unstage();
     if (this.#bodies.first === this) this.#bodies.endFirst();
+    if (this.#parts) this.#chunks.giveBack(this.#parts);
     this.#parts = undefined;
     this.#message.clear();
     this.#expects = "method";
@@ -135,7 +139,7 @@ export class Assembler {
 
   #allocate(): Buffer {
     if (this.#bodyBytes > LARGE_BYTES && !this.hasReserved) this.#stage(this.#bodyBytes);
-    return Buffer.allocUnsafe(this.#bodyBytes);
+    return this.#chunks.take(this.#bodyBytes);
   }
 
   #stage(bytes: number): void {

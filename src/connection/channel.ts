@@ -56,7 +56,7 @@ export class Channel implements ChannelState, AssemblerSink {
     this.session = session;
     this.#closed = closed;
     this.#writer = new ChannelWriter(session.outbox, id, session.frameMax);
-    this.assembler = new Assembler(session.bodies, this);
+    this.assembler = new Assembler(session.bodies, broker.chunks, this);
     this.publisher = new Publisher(session.caller, session.share, () => this.#blockChanged());
     this.deliveries = new Deliveries(this.#writer, session);
     this.credit = new Credit(broker.laneTerms.credit);

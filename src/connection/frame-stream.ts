@@ -1,9 +1,12 @@
 import { AmqpError } from "../amqp/errors.ts";
 import { readUint16, readUint32 } from "../amqp/fast-bytes.ts";
-import { FRAME_END, FRAME_HEADER_BYTES, FRAME_OVERHEAD_BYTES } from "../amqp/frames.ts";
+import { FRAME_BODY, FRAME_END, FRAME_HEADER_BYTES, FRAME_OVERHEAD_BYTES } from "../amqp/frames.ts";
 import { GrowingBuffer } from "../log/growing-buffer.ts";
 
 const NOTHING: Buffer = Buffer.alloc(0);
+
+/** A body frame above this size is passed on in pieces as it arrives, each as a frame, and so is never joined. */
+const MAX_JOINED_BODY_BYTES = 16 * 1024;
 
 /** One frame. Its payload is `bytes` from `start` up to `end`. */
 export interface Frame {
@@ -26,6 +29,8 @@ export class FrameStream implements Frame {
   #chunk: Buffer = NOTHING;
   #at = 0;
   #partial: GrowingBuffer | undefined;
+  /** What is still to come of the payload of a frame that is passed on in pieces. */
+  #restBytes = 0;
 
   constructor(maxPayloadBytes: number) {
     this.maxPayloadBytes = maxPayloadBytes;
@@ -47,18 +52,47 @@ export class FrameStream implements Frame {
   advance(): boolean {
     const chunk = this.#chunk;
     const at = this.#at;
-    if (!this.#partial && at + FRAME_HEADER_BYTES <= chunk.length) {
+    if (this.#restBytes === 0 && !this.#partial && at + FRAME_HEADER_BYTES <= chunk.length) {
       const frameEnd = at + this.#frameBytes(chunk, at);
       if (frameEnd <= chunk.length) {
         this.#at = frameEnd;
         this.#become(chunk, at, frameEnd);
         return true;
       }
+      if (chunk[at] === FRAME_BODY && frameEnd - at > MAX_JOINED_BODY_BYTES) {
+        this.type = FRAME_BODY;
+        this.channel = readUint16(chunk, at + 1);
+        this.#at += FRAME_HEADER_BYTES;
+        this.#restBytes = frameEnd - at - FRAME_OVERHEAD_BYTES;
+      }
     }
-    if (at < chunk.length && this.#complete()) return true;
+    if (this.#at < chunk.length && (this.#restBytes > 0 ? this.#nextPiece() : this.#complete())) return true;
     this.feed(NOTHING);
     this.bytes = NOTHING;
     return false;
+  }
+
+  /** The payload's last byte always waits for the frame's end, so that no message is whole before that is checked. */
+  #nextPiece(): boolean {
+    const [chunk, at] = [this.#chunk, this.#at];
+    const count = Math.min(this.#restBytes - 1, chunk.length - at);
+    if (this.#restBytes < chunk.length - at) {
+      this.#at += this.#restBytes + 1;
+      this.#restBytes = 0;
+      this.#setPayload(chunk, at, this.#at - 1);
+      this.#checkEnd();
+      return true;
+    }
+    if (count > 0) {
+      this.#at += count;
+      this.#restBytes -= count;
+      this.#setPayload(chunk, at, this.#at);
+      return true;
+    }
+    this.#restBytes = 0;
+    this.#partial = new GrowingBuffer(Buffer.of(FRAME_BODY, this.channel >> 8, this.channel & 0xff, 0, 0, 0, 1));
+    this.#partial.length = FRAME_HEADER_BYTES;
+    return this.#complete();
   }
 
   #complete(): boolean {
@@ -91,9 +125,18 @@ export class FrameStream implements Frame {
   #become(bytes: Buffer, at: number, frameEnd: number): void {
     this.type = bytes[at] as number;
     this.channel = readUint16(bytes, at + 1);
+    this.#setPayload(bytes, at + FRAME_HEADER_BYTES, frameEnd - 1);
+    this.#checkEnd();
+  }
+
+  #setPayload(bytes: Buffer, start: number, end: number): void {
     this.bytes = bytes;
-    this.start = at + FRAME_HEADER_BYTES;
-    this.end = frameEnd - 1;
+    this.start = start;
+    this.end = end;
+  }
+
+  #checkEnd(): void {
+    const { bytes } = this;
     if (bytes[this.end] !== FRAME_END) {
       throw new AmqpError("FRAME_ERROR", `type ${this.type}: {invalid_frame_end_marker,${bytes[this.end]}}`);
     }

@@ -34,6 +34,7 @@ import { MemoryMonitor, memoryLimitBytes, totalMemoryBytes } from "./memory-moni
 const { version }: { version: string } = createRequire(import.meta.url)("../../package.json");
 
 const MONITOR_PERIOD_MS = 100;
+const TRIM_PERIOD_MS = 2000;
 /** For the log and for HTTP, so that clients cannot take the descriptors that storage needs. */
 const RESERVED_FILES = 384;
 
@@ -102,7 +103,7 @@ export class Node implements NodeView {
       { settings, release, logger, network, log, alarms, pools, queueHolds: this.queueHolds },
       stored,
     );
-    this.broker = new Broker({ settings, groups, pools, logger, clock, random });
+    this.broker = new Broker({ settings, groups, pools, chunks: log.chunks, logger, clock, random });
     this.context = {
       settings,
       version,
@@ -132,6 +133,7 @@ export class Node implements NodeView {
       clock.every(MONITOR_PERIOD_MS, () => this.#checkResources()),
       clock.every(REVIEW_PERIOD_MS, () => this.broker.budget.review()),
       clock.every(REVIEW_PERIOD_MS, () => pools.review()),
+      clock.every(TRIM_PERIOD_MS, () => log.chunks.trim()),
     ];
   }
 

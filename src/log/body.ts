@@ -8,7 +8,7 @@ import type { Segment } from "./segment.ts";
  */
 export interface Body {
   readonly sizeBytes: number;
-  /** Set while it is cached. The memory is reused, so copy from it and do not keep it. */
+  /** Set while it is cached. The memory is reused after this turn, so copy from it and do not keep it. */
   bytes: Buffer | undefined;
   slab: Slab | undefined;
   /** Set once, when it is appended. It can be read there for as long as the segment lasts, even without a holder. */

@@ -1,9 +1,10 @@
+import type { ChunkPool } from "../flow/chunk-pool.ts";
+import { Gather } from "../flow/gather.ts";
 import type { Body } from "./body.ts";
 
 const SLAB_BYTES = 1024 * 1024;
-const MAX_SPARE_SLABS = 4;
 /** A larger body has a slab of its own. */
-const MAX_SHARING_BYTES = SLAB_BYTES / 4;
+export const MAX_SHARING_BYTES = SLAB_BYTES / 4;
 
 /** Bodies are copied into slabs, since a slice of a socket's buffer would keep all of that buffer alive. */
 export interface Slab {
@@ -18,13 +19,19 @@ export class Cache {
   readonly #limitBytes: number;
   readonly #spill: (body: Body) => void;
   readonly #slabs = new Set<Slab>();
-  readonly #spare: Buffer[] = [];
+  readonly #chunks: ChunkPool;
+  /** Reused only after the turn, since whoever is copying from a body may cause its eviction. */
+  readonly #emptied: Buffer[] = [];
+  readonly #giveBackSoon: Gather = Gather.untilTurnEnds(() => {
+    for (let chunk = this.#emptied.pop(); chunk; chunk = this.#emptied.pop()) this.#chunks.giveBack(chunk);
+  });
   #open: Slab | undefined;
   #sizeBytes = 0;
 
   /** `spill` is called for a body that must leave the cache and is nowhere else. */
-  constructor(limitBytes: number, spill: (body: Body) => void) {
+  constructor(limitBytes: number, chunks: ChunkPool, spill: (body: Body) => void) {
     this.#limitBytes = limitBytes;
+    this.#chunks = chunks;
     this.#spill = spill;
   }
 
@@ -36,14 +43,12 @@ export class Cache {
   put(body: Body, bytes: Buffer): void {
     const slab = this.#slabFor(bytes.length);
     slab.bytes.set(bytes, slab.usedBytes);
-    this.#fill(slab, body);
+    this.#fill(slab, body, slab.bytes.subarray(slab.usedBytes, slab.usedBytes + bytes.length));
   }
 
-  /** Like `put`, for bytes that nobody else uses. If they are most of their buffer, that becomes their slab. */
-  adopt(body: Body, bytes: Buffer): void {
-    const fillsItsBuffer = bytes.length > SLAB_BYTES && bytes.buffer.byteLength - bytes.length < MAX_SHARING_BYTES;
-    if (fillsItsBuffer) this.#fill(this.#addSlab(bytes.length, bytes), body);
-    else this.put(body, bytes);
+  /** Like `put`, without the copy: `bytes` lie in a chunk of the pool, which becomes their slab. */
+  adopt(body: Body, bytes: Buffer, chunk: Buffer): void {
+    this.#fill(this.#addSlab(chunk), body, bytes);
   }
 
   remove(body: Body): void {
@@ -55,37 +60,39 @@ export class Cache {
     if (slab === this.#open) this.#open = undefined;
     this.#slabs.delete(slab);
     this.#sizeBytes -= slab.bytes.length;
-    if (slab.bytes.length === SLAB_BYTES && this.#spare.length < MAX_SPARE_SLABS) this.#spare.push(slab.bytes);
+    this.#emptied.push(slab.bytes);
+    this.#giveBackSoon.request();
   }
 
   clear(): void {
     for (const slab of this.#slabs) this.#evict(slab);
-    this.#spare.length = 0;
+    this.#emptied.length = 0;
+    this.#chunks.clear();
   }
 
-  #fill(slab: Slab, body: Body): void {
-    body.bytes = slab.bytes.subarray(slab.usedBytes, slab.usedBytes + body.sizeBytes);
+  #fill(slab: Slab, body: Body, bytes: Buffer): void {
+    body.bytes = bytes;
     body.slab = slab;
-    slab.usedBytes += body.sizeBytes;
+    slab.usedBytes += bytes.length;
     slab.bodies.push(body);
     slab.cachedCount++;
   }
 
   #slabFor(length: number): Slab {
-    if (length > MAX_SHARING_BYTES) return this.#addSlab(length);
-    if (!this.#open || this.#open.usedBytes + length > SLAB_BYTES) this.#open = this.#addSlab(SLAB_BYTES);
+    if (length > MAX_SHARING_BYTES) return this.#addSlab(this.#chunks.take(length));
+    if (this.#open && this.#open.usedBytes + length <= SLAB_BYTES) return this.#open;
+    this.#open = this.#addSlab(this.#chunks.take(SLAB_BYTES));
     return this.#open;
   }
 
-  #addSlab(length: number, memory?: Buffer): Slab {
+  #addSlab(bytes: Buffer): Slab {
     for (const oldest of this.#slabs) {
-      if (this.#sizeBytes + length <= this.#limitBytes) break;
+      if (this.#sizeBytes + bytes.length <= this.#limitBytes) break;
       this.#evict(oldest);
     }
-    const bytes = memory ?? ((length === SLAB_BYTES && this.#spare.pop()) || Buffer.allocUnsafeSlow(length));
     const slab: Slab = { bytes, bodies: [], usedBytes: 0, cachedCount: 0 };
     this.#slabs.add(slab);
-    this.#sizeBytes += length;
+    this.#sizeBytes += bytes.length;
     return slab;
   }
 

@@ -1,3 +1,4 @@
+import { type ChunkPool, SMALL_CHUNK_BYTES } from "../flow/chunk-pool.ts";
 import {
   FLUSH_HEADER_BYTES,
   headSize,
@@ -7,9 +8,10 @@ import {
   writeFlushHeader,
   writeRecordHead,
 } from "./format.ts";
-import { GrowingBuffer } from "./growing-buffer.ts";
 import type { Segment } from "./segment.ts";
 import { SegmentIndex } from "./segment-index.ts";
+
+const STEP_BYTES = 2 * 1024 * 1024;
 
 /** A segment that is still being appended to. */
 export class OpenSegment {
@@ -31,42 +33,52 @@ export class Flush {
   readonly number: number;
   readonly offset: number;
   readonly waiters: (() => void)[] = [];
-  readonly #out: GrowingBuffer;
+  sizeBytes = 0;
+  readonly #chunks: ChunkPool;
+  #chunk: Buffer;
 
-  constructor(target: OpenSegment, memory: Buffer | undefined) {
+  constructor(target: OpenSegment, chunks: ChunkPool, expectedBytes: number) {
     this.target = target;
     this.number = target.flushCount++;
     this.offset = target.segment.sizeBytes;
-    this.#out = new GrowingBuffer(memory);
+    this.#chunks = chunks;
+    this.#chunk = chunks.take(roundedUp(expectedBytes));
     this.#extend(FLUSH_HEADER_BYTES);
   }
 
-  get sizeBytes(): number {
-    return this.#out.length;
-  }
-
-  get memory(): Buffer {
-    return this.#out.bytes;
-  }
-
-  /** Answers where the record's body lies in the segment. */
+  /** Returns where the record's body lies in the segment. */
   add(record: RecordHead, body: Buffer | undefined): number {
     const at = this.#extend(recordSize(record));
     const bodyAt = at + headSize(record);
-    writeRecordHead(this.#out.bytes, at, record);
-    if (body) writeBody(this.#out.bytes, bodyAt, body);
+    writeRecordHead(this.#chunk, at, record);
+    if (body) writeBody(this.#chunk, bodyAt, body);
     this.target.recordCount++;
-    this.target.index.add(this.offset + at, this.#out.bytes.subarray(at, bodyAt));
+    this.target.index.add(this.offset + at, this.#chunk.subarray(at, bodyAt));
     return this.offset + bodyAt;
   }
 
   finish(): Buffer {
-    writeFlushHeader(this.#out.bytes, this, this.target.salt);
-    return this.#out.filled;
+    writeFlushHeader(this.#chunk, this, this.target.salt);
+    return this.#chunk.subarray(0, this.sizeBytes);
+  }
+
+  /** It has been written. */
+  release(): void {
+    this.#chunks.giveBack(this.#chunk);
   }
 
   #extend(count: number): number {
+    const at = this.sizeBytes;
+    this.sizeBytes += count;
     this.target.segment.sizeBytes += count;
-    return this.#out.extend(count);
+    if (this.sizeBytes > this.#chunk.length)
+      this.#chunk = this.#chunks.enlarge(this.#chunk, at, roundedUp(this.sizeBytes));
+    return at;
   }
+}
+
+/** Flushes come in few sizes, so that they grow seldom and reuse each other's memory. */
+function roundedUp(sizeBytes: number): number {
+  const powerOfTwo = 2 ** (32 - Math.clz32(sizeBytes));
+  return Math.max(SMALL_CHUNK_BYTES, Math.min(powerOfTwo, Math.ceil(sizeBytes / STEP_BYTES) * STEP_BYTES));
 }

@@ -1,14 +1,16 @@
+import { ChunkPool } from "../flow/chunk-pool.ts";
 import { assert, broken } from "../platform/assert.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Directory } from "../platform/disk.ts";
 import type { Random } from "../platform/random.ts";
+import { sum } from "../platform/sum.ts";
 import { type Body, createBody, type Place, placeOf } from "./body.ts";
-import { Cache } from "./cache.ts";
+import { Cache, MAX_SHARING_BYTES } from "./cache.ts";
 import type { Checkpoints } from "./checkpoints.ts";
 import type { DamagedFlushes } from "./damaged-flushes.ts";
 import { OpenSegment } from "./flush.ts";
-import { copySize, encodeManifest, encodeReference, NO_GROUP, RecordKind } from "./format.ts";
-import { BodyReader } from "./reader.ts";
+import { CHECKSUM_BYTES, copySize, encodeManifest, encodeReference, NO_GROUP, RecordKind } from "./format.ts";
+import { ReadLimiter, readBodies } from "./reader.ts";
 import type { Recovery } from "./recovery.ts";
 import { indexFile, Segment, segmentFile } from "./segment.ts";
 import { SharedBodies } from "./shared-bodies.ts";
@@ -35,6 +37,8 @@ export interface LogOptions {
 
 /** The node's one log. Every group appends to it, and it is the message store too. */
 export class Log {
+  /** For the whole node. */
+  readonly chunks: ChunkPool;
   readonly cache: Cache;
   readonly checkpoints: Checkpoints;
   readonly options: LogOptions;
@@ -42,7 +46,7 @@ export class Log {
   /** Called when a segment may have become worth compacting. */
   onGarbage: () => void = () => {};
   readonly #writer: Writer;
-  readonly #reader: BodyReader;
+  readonly #readLimiter: ReadLimiter;
   readonly #segments: Map<number, Segment>;
   readonly #shared = new SharedBodies();
   readonly #reads = new Set<Promise<unknown>>();
@@ -55,13 +59,14 @@ export class Log {
   constructor(options: LogOptions, { segments, unsealed, replay, damagedFlushes }: Recovery) {
     this.options = options;
     this.damagedFlushes = damagedFlushes;
-    this.cache = new Cache(options.cacheBytes, (body) => this.spill(body));
+    this.chunks = new ChunkPool(options.cacheBytes);
+    this.cache = new Cache(options.cacheBytes, this.chunks, (body) => this.spill(body));
     this.checkpoints = replay.checkpoints;
-    this.#writer = new Writer(options.directory, options.clock, unsealed, {
+    this.#writer = new Writer(options.directory, options.clock, this.chunks, unsealed, {
       sealed: () => this.onGarbage(),
       failed: options.failed,
     });
-    this.#reader = new BodyReader(options.directory, options.readBytes);
+    this.#readLimiter = new ReadLimiter(options.readBytes);
     this.#segments = new Map(segments.map((segment) => [segment.number, segment]));
     this.#open = this.#openSegment((segments.at(-1)?.number ?? 0) + 1);
     this.#beginSegment();
@@ -179,23 +184,32 @@ export class Log {
 
   /** Reads bodies from the disk, past the cache. */
   read(bodies: readonly Body[]): Promise<Buffer[]> {
-    const read = this.#read(bodies).finally(() => this.#reads.delete(read));
-    this.#reads.add(read);
-    return read;
+    return this.#reading(bodies, () => readBodies(this.options.directory, bodies));
   }
 
   /** Brings bodies into the cache. The first, if it is still held, is there when `loaded` is called. */
   load(bodies: readonly Body[], loaded: () => void): void {
-    this.read(bodies)
-      .then((found) => {
-        // Backwards, so that making room for the read-ahead cannot push out the body that is waited for.
-        for (const body of bodies.toReversed()) {
-          const bytes = found.pop();
-          if (bytes && body.holderCount > 0 && !body.bytes) this.cache.adopt(body, bytes);
-        }
-        loaded();
-      })
-      .catch(this.options.failed);
+    this.#reading(bodies, async () => {
+      const chunk = this.#chunkFor(bodies);
+      const found = await readBodies(this.options.directory, bodies, chunk);
+      // Backwards, so that making room for the read-ahead cannot push out the body that is waited for.
+      for (const body of bodies.toReversed()) {
+        const bytes = found.pop() as Buffer;
+        if (body.holderCount === 0 || body.bytes) continue;
+        if (chunk) this.cache.adopt(body, bytes, chunk);
+        else this.cache.put(body, bytes);
+      }
+      loaded();
+    }).catch(this.options.failed);
+  }
+
+  /** Like `read`, for bytes that are needed only during `use`. */
+  borrow(bodies: readonly Body[], use: (found: readonly Buffer[]) => void): Promise<void> {
+    return this.#reading(bodies, async () => {
+      const chunk = this.#chunkFor(bodies);
+      use(await readBodies(this.options.directory, bodies, chunk));
+      if (chunk) this.chunks.giveBack(chunk);
+    });
   }
 
   /** Ends the segment that is being appended to, so that it can be compacted. */
@@ -235,9 +249,24 @@ export class Log {
     return body;
   };
 
-  async #read(bodies: readonly Body[]): Promise<Buffer[]> {
-    while (bodies.some(({ segment, offset }) => segment && offset >= segment.syncedBytes)) await this.synced();
-    return this.#reader.read(bodies);
+  /** A large body that is read by itself gets its memory from the pool. */
+  #chunkFor([first, second]: readonly Body[]): Buffer | undefined {
+    const isLarge = first && !second && first.sizeBytes > MAX_SHARING_BYTES;
+    return isLarge ? this.chunks.take(CHECKSUM_BYTES + first.sizeBytes) : undefined;
+  }
+
+  /** Runs `read` once the bodies are on disk and there is room for them. Their segments stay until it is done. */
+  #reading<T>(bodies: readonly Body[], read: () => Promise<T>): Promise<T> {
+    const run = async (): Promise<T> => {
+      while (bodies.some(({ segment, offset }) => segment && offset >= segment.syncedBytes)) await this.synced();
+      return this.#readLimiter.withRoom(
+        sum(bodies, (body) => body.sizeBytes),
+        read,
+      );
+    };
+    const running = run().finally(() => this.#reads.delete(running));
+    this.#reads.add(running);
+    return running;
   }
 
   #append(kind: RecordKind, group: number, head: Buffer, body?: Body, bytes?: Buffer): void {

@@ -2,7 +2,6 @@ import { join } from "node:path";
 import { Fifo } from "../flow/fifo.ts";
 import { assert } from "../platform/assert.ts";
 import type { Directory } from "../platform/disk.ts";
-import { sum } from "../platform/sum.ts";
 import type { Body } from "./body.ts";
 import { CHECKSUM_BYTES, readBody } from "./format.ts";
 import { damaged } from "./scan.ts";
@@ -22,25 +21,23 @@ interface Span {
 }
 
 /** Bounds the memory of the large reads that are under way. First come, first served, and one always fits. */
-export class BodyReader {
-  readonly #directory: Directory;
+export class ReadLimiter {
   readonly #limitBytes: number;
   readonly #waiting = new Fifo<{ readonly bytes: number; readonly start: () => void }>();
   #usedBytes = 0;
 
-  constructor(directory: Directory, limitBytes: number) {
-    this.#directory = directory;
+  constructor(limitBytes: number) {
     this.#limitBytes = limitBytes;
   }
 
-  async read(bodies: readonly Body[]): Promise<Buffer[]> {
-    const bytes = sum(bodies, (body) => body.sizeBytes);
-    if (bytes <= SMALL_READ_BYTES) return readBodies(this.#directory, bodies);
+  /** Runs `read`, which takes this much memory, when there is room for that. */
+  async withRoom<T>(bytes: number, read: () => Promise<T>): Promise<T> {
+    if (bytes <= SMALL_READ_BYTES) return read();
     await new Promise<void>((start) => {
       this.#waiting.push({ bytes, start });
       this.#startWaiting();
     });
-    return readBodies(this.#directory, bodies).finally(() => {
+    return read().finally(() => {
       this.#usedBytes -= bytes;
       this.#startWaiting();
     });
@@ -56,12 +53,12 @@ export class BodyReader {
   }
 }
 
-/** Reads bodies from where they are now, which must be on disk, and checks them. */
-export async function readBodies(directory: Directory, bodies: readonly Body[]): Promise<Buffer[]> {
+/** Reads bodies from where they are now, which must be on disk, and checks them. `into` has room for a single body. */
+export async function readBodies(directory: Directory, bodies: readonly Body[], into?: Buffer): Promise<Buffer[]> {
   const found: Buffer[] = [];
   for (const { segment, start, end, parts } of spansOf(bodies)) {
     const name = segmentFile(segment.number);
-    const bytes = await directory.read(name, start, end - start);
+    const bytes = await directory.read(name, start, end - start, into);
     for (const { offset, sizeBytes } of parts) {
       const body = readBody(bytes, offset - start, sizeBytes);
       if (!body) throw damaged(join(directory.path, name), `is damaged at offset ${offset}`);

@@ -1,3 +1,4 @@
+import type { ChunkPool } from "../flow/chunk-pool.ts";
 import { Fifo } from "../flow/fifo.ts";
 import { Gather } from "../flow/gather.ts";
 import { Histogram } from "../flow/histogram.ts";
@@ -11,7 +12,6 @@ import { SyncTime } from "./sync-time.ts";
 
 /** A flush takes no further record once it has this size. */
 const FULL_FLUSH_BYTES = 4 * 1024 * 1024;
-const MAX_SPARE_BUFFERS = 2;
 
 export interface WriterStats {
   readonly syncSeconds: Histogram;
@@ -40,16 +40,18 @@ export class Writer {
   readonly #events: WriterEvents;
   readonly #start: Gather;
   readonly #waiting = new Fifo<Flush>();
-  readonly #spare: Buffer[] = [];
+  readonly #chunks: ChunkPool;
   readonly #unsealed: Unsealed[];
   #gathering: Flush | undefined;
   #newest: Flush | undefined;
   #writing: Flush | undefined;
   #file: WritableFile | undefined;
   #running: Promise<void> | undefined;
+  /** The next flush tends to be like the last. */
+  #lastFlushBytes = 0;
   #isClosing = false;
 
-  constructor(directory: Directory, clock: Clock, unsealed: Unsealed[], events: WriterEvents) {
+  constructor(directory: Directory, clock: Clock, chunks: ChunkPool, unsealed: Unsealed[], events: WriterEvents) {
     this.stats = {
       syncSeconds: new Histogram([0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5]),
       flushBytes: new Histogram([256, 1024, 4096, 16_384, 65_536, 262_144, 1_048_576, 4_194_304]),
@@ -57,6 +59,7 @@ export class Writer {
     };
     this.#directory = directory;
     this.#clock = clock;
+    this.#chunks = chunks;
     this.#unsealed = unsealed;
     this.#events = events;
     this.#start = Gather.untilLoopTurns(clock, () => {
@@ -72,8 +75,8 @@ export class Writer {
   /** The flush that the next record for `target` joins. */
   flushFor(target: OpenSegment): Flush {
     if (this.#gathering?.target === target && this.#gathering.sizeBytes < FULL_FLUSH_BYTES) return this.#gathering;
-    const flush = new Flush(target, this.#spare.pop());
     this.#stopGathering();
+    const flush = new Flush(target, this.#chunks, Math.min(this.#lastFlushBytes, FULL_FLUSH_BYTES));
     this.#gathering = flush;
     this.#newest = flush;
     this.#waiting.push(flush);
@@ -102,7 +105,9 @@ export class Writer {
   }
 
   #stopGathering(): void {
-    this.backlogBytes += this.#gathering?.sizeBytes ?? 0;
+    if (!this.#gathering) return;
+    this.#lastFlushBytes = this.#gathering.sizeBytes;
+    this.backlogBytes += this.#lastFlushBytes;
     this.#gathering = undefined;
   }
 
@@ -126,12 +131,11 @@ export class Writer {
     const file = this.#file && flush.number > 0 ? this.#file : await this.#createFile(flush.target);
     const beganMs = this.#clock.nowMs();
     await file.write(flush.finish(), flush.offset);
+    flush.release();
     await file.sync();
     this.stats.syncSeconds.observe((this.#clock.nowMs() - beganMs) / 1000);
     this.stats.flushBytes.observe(flush.sizeBytes);
     flush.target.segment.syncedBytes = flush.offset + flush.sizeBytes;
-    const isWorthKeeping = flush.memory.length <= 2 * FULL_FLUSH_BYTES && this.#spare.length < MAX_SPARE_BUFFERS;
-    if (isWorthKeeping) this.#spare.push(flush.memory);
     if (flush.number === 0 && !this.#isClosing) await this.#sealAllBefore(flush.target);
   }
 

@@ -13,8 +13,8 @@ export interface Directory {
   readonly path: string;
   list(): Promise<string[]>;
   sizeOf(name: string): Promise<number>;
-  /** Answers fewer bytes than asked only at the end of the file. */
-  read(name: string, position: number, length: number): Promise<Buffer>;
+  /** Answers fewer bytes than asked only at the end of the file. They lie in `into`, if that is given. */
+  read(name: string, position: number, length: number, into?: Buffer): Promise<Buffer>;
   /** Creates an empty file, in place of any other of that name. */
   create(name: string): Promise<WritableFile>;
   open(name: string): Promise<WritableFile>;
@@ -89,9 +89,9 @@ class NodeDirectory implements Directory {
     return (await stat(join(this.path, name))).size;
   }
 
-  async read(name: string, position: number, length: number): Promise<Buffer> {
+  async read(name: string, position: number, length: number, into?: Buffer): Promise<Buffer> {
     if (++this.#readCount > MAX_READS) await new Promise<void>((resolve) => this.#waitingReads.push(resolve));
-    return readPart(join(this.path, name), position, length).finally(() => {
+    return readPart(join(this.path, name), position, length, into).finally(() => {
       this.#readCount--;
       this.#waitingReads.shift()?.();
     });
@@ -128,10 +128,10 @@ class NodeDirectory implements Directory {
   }
 }
 
-async function readPart(path: string, position: number, length: number): Promise<Buffer> {
+async function readPart(path: string, position: number, length: number, into: Buffer | undefined): Promise<Buffer> {
   const file = await open(path);
   try {
-    const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, position);
+    const { buffer, bytesRead } = await file.read(into ?? Buffer.allocUnsafe(length), 0, length, position);
     return buffer.subarray(0, bytesRead);
   } finally {
     await file.close();

@@ -9,7 +9,7 @@ export class Cursor {
   /** Where the message with that id begins in the batch's body. */
   #start = 0;
 
-  /** The view is valid until the next call, or until anything else touches the cache. */
+  /** The view is valid until the next call, or the end of the turn. */
   seek(batch: Batch, id: number): MessageView {
     const view = this.#view;
     const bytes = batch.body.bytes as Buffer;

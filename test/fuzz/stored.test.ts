@@ -1,5 +1,6 @@
 // What Weir stores has checksums. The decoders behind them are given damage all the same, since peers feed them too.
 import { expect } from "vitest";
+import { ChunkPool } from "../../src/flow/chunk-pool.ts";
 import {
   decodeCatalogImage,
   decodeProposal,
@@ -30,7 +31,7 @@ import { fuzz, mutate, unlessRefused } from "./support.ts";
 
 const open = new OpenSegment(new Segment(1), 77);
 const FLUSHES = [1, 2, 3].map(() => {
-  const flush = new Flush(open, undefined);
+  const flush = new Flush(open, new ChunkPool(0), 0);
   flush.add(
     { kind: RecordKind.entry, group: 1, head: Buffer.from("head"), hasBody: true, bodyBytes: 4 },
     Buffer.from("body"),

@@ -95,6 +95,14 @@ test("a body larger than the cache is held alone", async () => {
   expect(log.cache.sizeBytes).toBe(4 * MiB);
 });
 
+test("an evicted body's bytes stay as they are until the end of the turn", async () => {
+  const { log } = await idleStore();
+  const { bytes } = log.hold(1, bytesFor("first", KiB));
+  for (let key = 0; key < 30; key++) log.hold(1, bytesFor(key, 200 * KiB));
+
+  expect(bytes).toEqual(bytesFor("first", KiB));
+});
+
 test("a held body is a copy", async () => {
   const { log } = await idleStore();
   const bytes = Buffer.from("first");

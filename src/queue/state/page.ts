@@ -169,14 +169,16 @@ export class Page implements Evictable {
     return this.use(async (batches) => {
       const moving = batches.filter(({ liveCount, body }) => liveCount > 0 && segments.has(body.segment as Segment));
       for (const chunk of chunksOf(moving, COPY_STEP_BYTES)) {
-        const found = await log.read(chunk.map(({ body }) => body));
-        for (const [i, batch] of chunk.entries()) {
-          if (batch.liveCount === 0) continue;
-          const { body } = batch;
-          batch.body = log.appendBody(RecordKind.copy, this.owner.group, found[i] as Buffer);
-          log.release(body);
-        }
-        this.#dropStored();
+        const bodies = chunk.map(({ body }) => body);
+        await log.borrow(bodies, (found) => {
+          for (const [i, batch] of chunk.entries()) {
+            if (batch.liveCount === 0) continue;
+            const { body } = batch;
+            batch.body = log.appendBody(RecordKind.copy, this.owner.group, found[i] as Buffer);
+            log.release(body);
+          }
+          this.#dropStored();
+        });
         await log.room();
       }
       this.#dropStored();

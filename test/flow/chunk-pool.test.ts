@@ -1,0 +1,27 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { ChunkPool } from "../../src/flow/chunk-pool.ts";
+
+const MIB = 2 ** 20;
+
+test("a large chunk has at most an eighth to spare, and is the next one of its size once it is given back", () => {
+  const pool = new ChunkPool(64 * MIB);
+  fc.assert(
+    fc.property(fc.integer({ min: 65_537, max: 20 * MIB }), (neededBytes) => {
+      const chunk = pool.take(neededBytes);
+      expect(chunk.length / neededBytes).toSatisfy((ratio) => ratio >= 1 && ratio <= 1.125);
+      pool.giveBack(chunk);
+      expect(pool.take(neededBytes) === chunk).toBe(true);
+    }),
+  );
+});
+
+test("it keeps no more than its limit, and only what has been wanted lately", () => {
+  const pool = new ChunkPool(8 * MIB);
+  for (const chunk of Array.from({ length: 9 }, () => pool.take(MIB))) pool.giveBack(chunk);
+  pool.trim();
+  expect(pool.spareBytes).toBe(8 * MIB);
+  pool.giveBack(pool.take(MIB));
+  pool.trim();
+  expect(pool.spareBytes).toBe(MIB);
+});
