@@ -38,6 +38,7 @@ test("an operator looks at a broker and clears up", async () => {
     expectFailure(await attempt(["queue", "list", "name", column]), `no column '${column}'`);
   }
   expect(await weir("queue list active_consumer_since held_by.gate arguments.x-expires")).toMatch(/^- +- +-$/m);
+  expect(await weir("exchange list name message_stats.publish_in")).toMatch(/^amq.topic +-$/m);
   expectFailure(await attempt(["queue", "delete", "mail", "--if-empty"]), "not empty");
   for (const value of ["1", "yes", "True", ""]) {
     expectFailure(await attempt(["queue", "delete", "mail", `--if-empty=${value}`]), "--if-empty takes true, false");

@@ -46,6 +46,7 @@ export const vhostCommands: CommandModule = commandGroup("vhost", "List, add and
   listCommand({
     describe: "List virtual hosts",
     columns: ["name", "default_queue_type", "description"],
+    optional: ["message_stats.*"],
     route: "/vhosts",
   }),
   add,
