@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { spawnBroker } from "../support/broker.ts";
+import { spawnBroker, startBroker } from "../support/broker.ts";
 import {
   consume,
   declare,
@@ -222,4 +222,18 @@ test("at-least-once keeps the letters of a full target that is deleted, and the 
   await broker.untilMetric(DROPPED, 1, { reason: "dead_letter_unroutable" });
   await declare(channel, "full", "quorum");
   expect((await (await consume(channel, "full")).atLeast(1)).map(numberOf)).toEqual([0]);
+});
+
+test("a dead letter is whole although storing the one before it pushes it out of the cache", async () => {
+  const channel = await (await startBroker({ "storage.cache_size": 2 * MIB })).channel();
+  const bodyOf = (number) => Buffer.alloc(200_000, number);
+  await declare(channel, "q", "classic", deadLettersTo("dead"));
+  await declare(channel, "dead");
+  // These fill the cache to the brim, with the first of them in its oldest part.
+  for (const number of range(1, 10)) await publishOne(channel, "q", bodyOf(number));
+  const [first, second] = await (await consume(channel, "q")).atLeast(10);
+  for (const message of [second, first]) channel.reject(message, false);
+
+  const letters = await (await consume(channel, "dead")).atLeast(2);
+  expect(letters.map(({ content }) => [...new Set(content)]).sort()).toEqual([[1], [2]]);
 });
