@@ -140,3 +140,17 @@ test("a large message for many queues is stored once on each node, as a dead let
   await Promise.all(nodes.map((node) => node.start()));
   for (const queue of queues) expect(await drainNumbers(await nodes[1].channel(), queue)).toEqual([1, 2]);
 });
+
+test("a small page that compaction has opened again still counts in full against the bound", async () => {
+  const added = spyOn(Page.prototype, "add");
+  const channel = await (await startBroker()).channel();
+  await declare(channel, "q");
+  await publish(channel, "q", [0]);
+  const [page] = added.contexts;
+  page.evict();
+  await page.relocate(new Set());
+  await publishUnbatched(channel, "q", range(1, 5));
+  expect(page.owner.cache.weight).toBe(6);
+  await channel.purgeQueue("q");
+  expect(page.owner.cache.weight).toBe(0);
+});

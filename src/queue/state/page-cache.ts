@@ -35,6 +35,10 @@ export class PageCache {
     this.#trimSoon = Gather.untilLoopTurns(clock, () => this.#trim());
   }
 
+  has(page: Evictable): boolean {
+    return this.#pages.has(page);
+  }
+
   /** The page has just gained `gainedWeight`. */
   add(page: Evictable, gainedWeight: number): void {
     const { size } = this.#pages;

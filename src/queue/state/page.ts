@@ -261,7 +261,9 @@ export class Page implements Evictable {
   /** A level's earlier pages are all full or were evicted, so each level has at most one that the cache overlooks. */
   #enterCache(gainedWeight: number): void {
     const { cache } = this.owner;
-    if (!this.isOpen || this.weight >= MIN_EVICTED_PART * cache.pageWeight) cache.add(this, gainedWeight);
+    const isEvictable = !this.isOpen || this.weight >= MIN_EVICTED_PART * cache.pageWeight;
+    // A small page that compaction has opened again is in the cache already.
+    if (isEvictable || cache.has(this)) cache.add(this, gainedWeight);
   }
 
   /** The next page has begun. */
