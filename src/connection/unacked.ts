@@ -137,7 +137,7 @@ export class Unacked {
     for (const run of runs) {
       let next = run.id;
       if (run.holder.queue === queue && run.id !== REVOKED) {
-        ids.within(run.id, run.id + run.count).forEachRange((from, to) => {
+        ids.toRanges(run.id, run.id + run.count).forEachRange((from, to) => {
           keep(run, next, from, next);
           keep(run, from, to, REVOKED);
           next = to;

@@ -56,13 +56,6 @@ export class IdSet extends RangeMap {
     return taken;
   }
 
-  /** Those that are here of the ids from `from` up to `to`, in rising order. */
-  within(from: number, to: number): IdRanges {
-    const ids = new IdRanges();
-    for (let id = from; id < to; id++) if (this.has(id)) ids.add(id);
-    return ids;
-  }
-
   takeAll(): IdRanges {
     return this.take(new IdRanges([0, Number.POSITIVE_INFINITY]));
   }

@@ -20,6 +20,18 @@ test("deliveries that follow one another take no memory each, and are settled as
   ]);
 });
 
+test("deliveries that follow one another are revoked as one range, without a look at each", () => {
+  const unacked = new Unacked(new Pool("unacked", 1));
+  const holder = { queue: {}, resolve: vi.fn() };
+  const lost = IdSet.of(new IdRanges([1, 1001]));
+  const lookUp = vi.spyOn(lost, "get");
+  for (let tag = 1; tag <= 1000; tag++) unacked.add(tag, tag, holder);
+  unacked.revoke(holder.queue, lost);
+  unacked.resolve(0, true, "ack");
+  expect(holder.resolve.mock.calls).toEqual([[REVOKED, 1000, "ack"]]);
+  expect(lookUp.mock.calls.length).toBe(0);
+});
+
 test("scattered deliveries fill their pool, which stops that channel and no other", () => {
   const pool = new Pool("unacked", 200_000);
   const [scattered, other] = [new Unacked(pool), new Unacked(pool)];
