@@ -1,5 +1,5 @@
-import { type ChunkPool, LARGE_CHUNK_BYTES } from "../flow/chunk-pool.ts";
 import type { QueueClient } from "../groups/queue-client.ts";
+import { type ChunkPool, LARGE_CHUNK_BYTES } from "../platform/chunk-pool.ts";
 import { IdRanges } from "../queue/id-ranges.ts";
 import { columnOf, NO_TTL } from "../queue/state/batch.ts";
 import { levelFor } from "../queue/state/priorities.ts";

@@ -3,9 +3,9 @@ import { copyBytes, readUint16, readUint64 } from "../amqp/fast-bytes.ts";
 import { CONTENT_HEADER_PREFIX_BYTES } from "../amqp/frames.ts";
 import { methodIds } from "../amqp/methods.ts";
 import { Publication } from "../broker/publication.ts";
-import type { ChunkPool } from "../flow/chunk-pool.ts";
 import type { Cause } from "../flow/holds.ts";
 import { LARGE_BYTES } from "../flow/pools/pools.ts";
+import type { ChunkPool } from "../platform/chunk-pool.ts";
 import type { Frame } from "./frame-stream.ts";
 import type { UnfinishedBodies } from "./unfinished-bodies.ts";
 

@@ -1,7 +1,7 @@
-import { type ChunkPool, LARGE_CHUNK_BYTES, SMALL_CHUNK_BYTES } from "../flow/chunk-pool.ts";
 import { Gather } from "../flow/gather.ts";
 import type { FairPool } from "../flow/pools/fair-pool.ts";
 import { forSize, LARGE_BYTES, type Pools } from "../flow/pools/pools.ts";
+import { type ChunkPool, LARGE_CHUNK_BYTES, SMALL_CHUNK_BYTES } from "../platform/chunk-pool.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Socket } from "../platform/network.ts";
 

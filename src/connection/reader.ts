@@ -111,6 +111,7 @@ export class Reader implements Contender {
         this.#sink.take(frames);
       }
       this.#sink.chunkEnded();
+      this.#socket.recycle?.();
     } catch (error) {
       rethrowUnlessRefusal(error);
       this.discard();

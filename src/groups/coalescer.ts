@@ -1,4 +1,4 @@
-import { LARGE_CHUNK_BYTES } from "../flow/chunk-pool.ts";
+import { LARGE_CHUNK_BYTES } from "../platform/chunk-pool.ts";
 import { sum } from "../platform/sum.ts";
 import { IdRanges, NO_IDS } from "../queue/id-ranges.ts";
 import { type Column, valueAt } from "../queue/state/batch.ts";

@@ -1,5 +1,5 @@
-import type { ChunkPool } from "../flow/chunk-pool.ts";
 import { Gather } from "../flow/gather.ts";
+import type { ChunkPool } from "../platform/chunk-pool.ts";
 import type { Body } from "./body.ts";
 
 const SLAB_BYTES = 1024 * 1024;

@@ -79,14 +79,11 @@ export class Decoder {
 
   /** The result shares the decoder's memory. */
   bytes(): Buffer {
-    const length = this.integer();
-    if (this.#at + length > this.#bytes.length) throw new RangeError("a field runs past the end of its record");
-    this.#at += length;
-    return this.#bytes.subarray(this.#at - length, this.#at);
+    return this.#bytes.subarray(this.#skipField(), this.#at);
   }
 
   text(): string {
-    return this.bytes().toString();
+    return this.#bytes.toString("utf8", this.#skipField(), this.#at);
   }
 
   /** Grows with what is read, so a wrong count allocates nothing. */
@@ -94,5 +91,13 @@ export class Decoder {
     const items: T[] = [];
     for (let left = count; left > 0; left--) items.push(read());
     return items;
+  }
+
+  /** Returns where its bytes begin. */
+  #skipField(): number {
+    const length = this.integer();
+    if (this.#at + length > this.#bytes.length) throw new RangeError("a field runs past the end of its record");
+    this.#at += length;
+    return this.#at - length;
   }
 }

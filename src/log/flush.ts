@@ -1,4 +1,4 @@
-import { type ChunkPool, SMALL_CHUNK_BYTES } from "../flow/chunk-pool.ts";
+import { type ChunkPool, SMALL_CHUNK_BYTES } from "../platform/chunk-pool.ts";
 import {
   FLUSH_HEADER_BYTES,
   headSize,

@@ -1,5 +1,5 @@
-import { ChunkPool } from "../flow/chunk-pool.ts";
 import { assert, broken } from "../platform/assert.ts";
+import { ChunkPool } from "../platform/chunk-pool.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Directory } from "../platform/disk.ts";
 import type { Random } from "../platform/random.ts";

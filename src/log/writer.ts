@@ -1,7 +1,7 @@
-import type { ChunkPool } from "../flow/chunk-pool.ts";
 import { Fifo } from "../flow/fifo.ts";
 import { Gather } from "../flow/gather.ts";
 import { Histogram } from "../flow/histogram.ts";
+import type { ChunkPool } from "../platform/chunk-pool.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Directory, WritableFile } from "../platform/disk.ts";
 import { Flush, type OpenSegment } from "./flush.ts";

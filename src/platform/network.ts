@@ -25,7 +25,9 @@ export interface Socket {
   /** Calls `listener` whenever `isReadable` or `hasEnded` may have become true. */
   onReadable(listener: () => void): void;
   read(): Buffer | undefined;
-  /** Calls `sent` once the kernel has the bytes, or the socket has failed. */
+  /** Nothing refers to what `read` last gave, so its memory may be used again. */
+  recycle?(): void;
+  /** Calls `sent`, at once or later, when the kernel has the bytes or the socket has failed. */
   write(chunks: readonly Buffer[], sent: () => void): void;
   /** Whether the peer's host no longer acknowledges what is sent to it. */
   isUnanswered?(): Promise<boolean>;

@@ -14,6 +14,7 @@ import {
   WrongSecret,
 } from "./network.ts";
 import { Resolver } from "./resolver.ts";
+import { READ_AHEAD_BYTES, TcpSocket, writeAll } from "./tcp-socket.ts";
 import { isUnanswered } from "./tcp-table.ts";
 import { certificateOf, type TlsTerms } from "./tls.ts";
 
@@ -24,8 +25,7 @@ const CLIENT_SOCKETS = {
   noDelay: true,
   keepAlive: true,
   keepAliveInitialDelay: KEEPALIVE_IDLE_MS,
-  // Node reads ahead of us until it has this much. Stopping and starting again costs two system calls.
-  highWaterMark: 16 * 1024,
+  highWaterMark: READ_AHEAD_BYTES,
 } as const;
 const TRY_EACH_ADDRESS = { autoSelectFamily: true } as const;
 const PRE_SHARED_KEY_TLS = { minVersion: "TLSv1.3", ciphers: "TLS_AES_128_GCM_SHA256" } as const;
@@ -34,8 +34,8 @@ const resolver = new Resolver();
 
 export const nodeNetwork: Network = {
   listen(address: Address, backlog: number, accept: (socket: Socket) => void): Promise<Server> {
-    const server = net.createServer({ ...CLIENT_SOCKETS, allowHalfOpen: true });
-    server.on("connection", (socket: net.Socket) => accept(new NodeSocket(socket)));
+    const server = net.createServer({ ...CLIENT_SOCKETS, pauseOnConnect: true });
+    server.on("connection", (socket: net.Socket) => accept(new TcpSocket(socket)));
     return bind(server, address, backlog);
   },
 
@@ -96,7 +96,7 @@ export const nodeNetwork: Network = {
       },
     });
     server.maxConnections = MAX_SECURE_CONNECTIONS;
-    server.on("secureConnection", (socket: tls.TLSSocket) => accept(new NodeSocket(socket)));
+    server.on("secureConnection", (socket: tls.TLSSocket) => accept(new StreamSocket(socket)));
     server.on("tlsClientError", (error: NodeJS.ErrnoException, socket: tls.TLSSocket) => {
       if (error.code === "ERR_SSL_BINDER_DOES_NOT_VERIFY") refused(hosts.get(socket) ?? "");
       socket.destroy();
@@ -119,7 +119,7 @@ export const nodeNetwork: Network = {
     });
     try {
       await once(socket.setNoDelay(true), "secureConnect", { signal: AbortSignal.timeout(HANDSHAKE_TIMEOUT_MS) });
-      return new NodeSocket(socket);
+      return new StreamSocket(socket);
     } catch (cause) {
       socket.destroy();
       throw connectError(cause as NodeJS.ErrnoException);
@@ -150,7 +150,7 @@ async function bind(server: net.Server, address: Address, backlog: number): Prom
   };
 }
 
-class NodeSocket implements Socket {
+class StreamSocket implements Socket {
   readonly local: Address;
   readonly remote: Address;
   readonly #socket: net.Socket;
@@ -189,10 +189,7 @@ class NodeSocket implements Socket {
   }
 
   write(chunks: readonly Buffer[], sent: () => void): void {
-    const last = chunks.length - 1;
-    if (last > 0) this.#socket.cork();
-    for (let i = 0; i <= last; i++) this.#socket.write(chunks[i] as Buffer, i === last ? sent : undefined);
-    if (last > 0) this.#socket.uncork();
+    writeAll(this.#socket, chunks, sent);
   }
 
   isUnanswered(): Promise<boolean> {
@@ -215,11 +212,11 @@ class TlsSocket implements Socket {
   certificate: Certificate | undefined;
   encryption: Socket["encryption"];
   readonly #tcp: net.Socket;
-  #secure: NodeSocket | undefined;
+  #secure: StreamSocket | undefined;
   #listener: () => void = () => {};
 
   constructor(tcp: net.Socket) {
-    const { local, remote } = new NodeSocket(tcp);
+    const { local, remote } = new StreamSocket(tcp);
     this.local = local;
     this.remote = remote;
     this.#tcp = tcp.on("close", () => this.#listener());
@@ -244,7 +241,7 @@ class TlsSocket implements Socket {
     socket.on("error", () => socket.destroy());
     this.certificate = certificate;
     this.encryption = { protocol: socket.getProtocol() ?? "", cipher: socket.getCipher().standardName };
-    this.#secure = new NodeSocket(socket);
+    this.#secure = new StreamSocket(socket);
     this.#secure.onReadable(() => this.#listener());
   }
 

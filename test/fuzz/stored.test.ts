@@ -1,6 +1,5 @@
 // What Weir stores has checksums. The decoders behind them are given damage all the same, since peers feed them too.
 import { expect } from "vitest";
-import { ChunkPool } from "../../src/flow/chunk-pool.ts";
 import {
   decodeCatalogImage,
   decodeProposal,
@@ -22,6 +21,7 @@ import {
 import { scanSegment } from "../../src/log/scan.ts";
 import { Segment } from "../../src/log/segment.ts";
 import { indexedRecords, isIntactIndex } from "../../src/log/segment-index.ts";
+import { ChunkPool } from "../../src/platform/chunk-pool.ts";
 import { OperatorError } from "../../src/platform/operator-error.ts";
 import { decodeAnnotations, encodeAnnotations, withDeath } from "../../src/queue/annotations.ts";
 import { IdRanges } from "../../src/queue/id-ranges.ts";

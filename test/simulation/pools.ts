@@ -1,5 +1,5 @@
 // The bounds on a node's memory: throughout a run, and at rest.
-import { LARGE_CHUNK_BYTES, SMALL_CHUNK_BYTES } from "../../src/flow/chunk-pool.ts";
+import { LARGE_CHUNK_BYTES, SMALL_CHUNK_BYTES } from "../../src/platform/chunk-pool.ts";
 
 /** More than the largest message of the simulation, with its frames. */
 const MESSAGE_BYTES = 160 * 1024;

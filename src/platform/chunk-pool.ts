@@ -1,7 +1,7 @@
 export const SMALL_CHUNK_BYTES = 4 * 1024;
 export const LARGE_CHUNK_BYTES = 64 * 1024;
 /** Above `LARGE_CHUNK_BYTES`, so many sizes lie between one power of two and the next. */
-const SIZES_PER_DOUBLING_LOG2 = 3;
+const SIZES_PER_DOUBLING_LOG2 = 4;
 
 /** A message passes through about this many. If the huge ones were not kept, they would be garbage for longer. */
 const MIN_SPARE_CHUNKS = 6;
@@ -26,7 +26,7 @@ export class ChunkPool {
     this.#maxSpareBytes = maxSpareBytes;
   }
 
-  /** A chunk of at least `neededBytes`. A small one has less than twice that, and a large one at most an eighth more. */
+  /** A chunk of at least `neededBytes`. A small one has less than twice that, and a large one at most a sixteenth more. */
   take(neededBytes: number): Buffer {
     if (neededBytes <= SMALL_CHUNK_BYTES / 2) return Buffer.allocUnsafe(neededBytes);
     const sizeBytes = chunkSizeFor(neededBytes);

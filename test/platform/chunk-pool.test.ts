@@ -1,15 +1,15 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { ChunkPool } from "../../src/flow/chunk-pool.ts";
+import { ChunkPool } from "../../src/platform/chunk-pool.ts";
 
 const MIB = 2 ** 20;
 
-test("a large chunk has at most an eighth to spare, and is the next one of its size once it is given back", () => {
+test("a large chunk has at most a sixteenth to spare, and is the next one of its size once it is given back", () => {
   const pool = new ChunkPool(64 * MIB);
   fc.assert(
     fc.property(fc.integer({ min: 65_537, max: 20 * MIB }), (neededBytes) => {
       const chunk = pool.take(neededBytes);
-      expect(chunk.length / neededBytes).toSatisfy((ratio) => ratio >= 1 && ratio <= 1.125);
+      expect(chunk.length / neededBytes).toSatisfy((ratio) => ratio >= 1 && ratio <= 1.0625);
       pool.giveBack(chunk);
       expect(pool.take(neededBytes) === chunk).toBe(true);
     }),
