@@ -56,7 +56,8 @@ export class WireReader {
 
   /** A short string that may be any bytes: see `losslessText`. */
   fieldName(): string {
-    return losslessText(this.#view(this.uint8()));
+    const start = this.#take(this.uint8());
+    return losslessText(this.#bytes, start, this.#at);
   }
 
   longString(): Buffer {
@@ -90,7 +91,11 @@ export class WireReader {
  * Decodes UTF-8. In bytes that are not UTF-8, each one above 127 becomes a lone surrogate, so that the text equals
  * that of no other bytes and `WireWriter.fieldName` can restore them.
  */
-export function losslessText(bytes: Buffer): string {
-  if (isUtf8(bytes)) return bytes.toString();
-  return Array.from(bytes, (byte) => String.fromCharCode(byte < 0x80 ? byte : 0xdc00 + byte)).join("");
+export function losslessText(bytes: Buffer, start: number = 0, end: number = bytes.length): string {
+  const text = bytes.toString("utf8", start, end);
+  // Whatever is not UTF-8 has left a replacement character, so most text needs no second look.
+  if (!text.includes("\ufffd") || isUtf8(bytes.subarray(start, end))) return text;
+  return Array.from(bytes.subarray(start, end), (byte) => String.fromCharCode(byte < 0x80 ? byte : 0xdc00 + byte)).join(
+    "",
+  );
 }

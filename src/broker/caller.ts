@@ -80,15 +80,18 @@ export class Caller implements Origin {
     return permits(this.vhost, this.#userAtLogin.name, "read", queue.record.name);
   }
 
-  exchangeFor(name: string, keys: readonly string[]): ExchangeRecord {
+  exchangeFor(name: string): ExchangeRecord {
     const { vhost } = this;
     this.#check("write", "exchange", name);
     const exchange = requireExchange(vhost, name);
     if (exchange.internal) {
       throw new AmqpError("ACCESS_REFUSED", `cannot publish to internal ${describe("exchange", exchange)}`);
     }
-    checkPermitsTopic(vhost, this.#userAtLogin.name, "write", exchange, keys);
     return exchange;
+  }
+
+  checkKeys(exchange: ExchangeRecord, keys: readonly string[]): void {
+    checkPermitsTopic(this.vhost, this.#userAtLogin.name, "write", exchange, keys);
   }
 
   /** The queue of that name, unless it is another's exclusive one. Looking at it takes no permission. */

@@ -11,24 +11,29 @@ import { type Counters, ExchangeCounts } from "./counters.ts";
 import type { Publication, Slice } from "./publication.ts";
 
 const NO_VERSION = -1;
+const NO_ADDRESS: Buffer = Buffer.alloc(0);
 
-/** On whose behalf messages are routed: a client's, whose permissions count, or the broker's own. */
+/** On whose behalf messages are routed. Its answers hold until the catalog changes. */
 export interface Origin {
   readonly vhost: Vhost;
-  /** The exchange of that name, if a message with these keys may go to it. The answer holds until the catalog changes. */
-  exchangeFor(name: string, keys: readonly string[]): ExchangeRecord;
+  /** The exchange of that name, if messages may go to it. */
+  exchangeFor(name: string): ExchangeRecord;
+  checkKeys(exchange: ExchangeRecord, keys: readonly string[]): void;
 }
 
-/** Finds the queues for one publisher's messages. Most go where the one before went, so that route is kept. */
+/** Finds the queues for one publisher's messages. Most have the exchange of the one before, and many its key too. */
 export class Router {
   /** Of the exchange that the latest message was routed by. */
   exchangeCounts = new ExchangeCounts();
   readonly #groups: Groups;
   readonly #counters: Counters;
   readonly #origin: Origin;
-  #lastAddress: Buffer = Buffer.alloc(0);
-  #lastVersion = NO_VERSION;
-  #lastQueues: readonly QueueClient[] = [];
+  /** Begins with the address of the latest message. */
+  #address: Buffer = NO_ADDRESS;
+  #version = NO_VERSION;
+  #exchange: ExchangeRecord | undefined;
+  /** Undefined if more than that address had a say. */
+  #queues: readonly QueueClient[] | undefined;
 
   constructor(groups: Groups, counters: Counters, origin: Origin) {
     this.#groups = groups;
@@ -38,40 +43,48 @@ export class Router {
 
   /** Also takes the `BCC` header out of the message. */
   route(message: Publication, scan: PropertyScan): readonly QueueClient[] {
-    const isCurrent = this.#lastVersion === this.#groups.catalog.version;
-    if (isCurrent && !scan.hasRoutingHeaders && this.#isLastAddress(message.address)) return this.#lastQueues;
-    return this.#routeAfresh(message, scan);
+    const { address } = message;
+    const sameBytes = this.#version === this.#groups.catalog.version ? this.#sameBytes(address) : 0;
+    if (sameBytes === address.length && this.#queues && !scan.hasRoutingHeaders) return this.#queues;
+    const keyAt = address.start + 1 + (address.bytes[address.start] as number);
+    const exchange = (address.start + sameBytes >= keyAt && this.#exchange) || this.#findExchange(address, keyAt);
+    this.#queues = undefined;
+    if (this.#address.length < address.length) this.#address = Buffer.allocUnsafeSlow(2 * address.length);
+    address.copyTo(this.#address, 0);
+    return this.#routeBy(exchange, losslessText(address.bytes, keyAt + 1, address.end), message.properties, scan);
   }
 
-  #routeAfresh({ address, properties }: Publication, { headersAt, hasRoutingHeaders }: PropertyScan): QueueClient[] {
-    const keyAt = address.start + 1 + (address.bytes[address.start] as number);
+  #findExchange({ bytes, start }: Slice, keyAt: number): ExchangeRecord {
+    const exchange = this.#origin.exchangeFor(losslessText(bytes, start + 1, keyAt));
+    this.#exchange = exchange;
+    this.#version = this.#groups.catalog.version;
+    this.exchangeCounts = this.#counters.ofExchange(exchange);
+    return exchange;
+  }
+
+  #routeBy(exchange: ExchangeRecord, key: string, properties: Slice, scan: PropertyScan): QueueClient[] {
+    const { headersAt, hasRoutingHeaders } = scan;
     const headersOffset = headersAt - properties.start;
     const headers = (): FieldTable =>
       headersAt === -1 ? new Map() : decodeHeaders(properties.bytes, properties.start + headersOffset);
-    const key = losslessText(address.bytes.subarray(keyAt + 1, address.end));
     const keys = hasRoutingHeaders ? [key, ...routingKeysOf(headers())] : [key];
-    const exchange = this.#origin.exchangeFor(losslessText(address.bytes.subarray(address.start + 1, keyAt)), keys);
+    this.#origin.checkKeys(exchange, keys);
     if (hasRoutingHeaders) {
       const stripped = withoutHeader(properties.bytes, properties.start, properties.end, headersAt, "BCC");
       properties.set(stripped, 0, stripped.length);
     }
     const { queues, usedHeaders } = route(this.#origin.vhost, exchange, keys, headers);
     const clients = queues.map((queue) => this.#groups.clientOf(queue));
-    this.exchangeCounts = this.#counters.ofExchange(exchange);
-    // A route that was kept goes with the counts that have just been replaced.
-    this.#lastVersion = NO_VERSION;
-    if (!usedHeaders && !hasRoutingHeaders) {
-      this.#lastAddress = Buffer.from(address.bytes.subarray(address.start, address.end));
-      this.#lastVersion = this.#groups.catalog.version;
-      this.#lastQueues = clients;
-    }
+    if (!usedHeaders && !hasRoutingHeaders) this.#queues = clients;
     return clients;
   }
 
-  #isLastAddress({ bytes, start, length }: Slice): boolean {
-    const last = this.#lastAddress;
-    if (length !== last.length) return false;
-    for (let i = length - 1; i >= 0; i--) if (bytes[start + i] !== last[i]) return false;
-    return true;
+  /** How far an address begins like the latest. Its two parts begin with their sizes, so none passes for another. */
+  #sameBytes({ bytes, start, length }: Slice): number {
+    const latest = this.#address;
+    const most = Math.min(length, latest.length);
+    let count = 0;
+    while (count < most && bytes[start + count] === latest[count]) count++;
+    return count;
   }
 }

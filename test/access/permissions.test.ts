@@ -61,6 +61,15 @@ test("topic permissions cover publishing, CC and binding, and know the user's na
   expect(await attempt((c) => c.bindQueue("q", "x", "bob.a"))).toBe(refused("read", bob));
 });
 
+test("each publish of a channel is checked, however like the one before", async () => {
+  const topics = { vhost: "/", user: "ann", exchange: "x", write: "^ok$", read: "" };
+  const { admin, attempt } = await startWithAnn({ kind: "put-topic-permission", ...topics });
+  await admin.assertExchange("xo", "topic", { internal: true });
+  const afterOk = (next) => attempt((channel) => publishing("x", "ok")(channel).then(() => next(channel)));
+  expect(await afterOk(publishing("x", "ok!"))).toBe(refused("write", "topic 'ok!' in exchange 'x'"));
+  expect(await afterOk(publishing("xo", "k"))).toContain("internal exchange 'xo'");
+});
+
 test("a lost write permission stops a channel that has been publishing", async () => {
   const { broker } = await startWithAnn();
   const channel = await broker.channelAs("ann");

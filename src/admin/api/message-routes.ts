@@ -46,7 +46,7 @@ export function addMessageRoutes(api: FastifyInstance, node: NodeView, largeBodi
     ...open,
     // Before the body is read, which would take the memory that may be short.
     async onRequest({ visitor }: FastifyRequest): Promise<void> {
-      visitor.caller().exchangeFor(visitor.exchangeName(), []);
+      visitor.caller().exchangeFor(visitor.exchangeName());
       refuseInAlarm(node);
     },
     ...largeBodies.route(MAX_PUBLISH_BYTES, async ({ visitor, body }) => {

@@ -67,7 +67,7 @@ export class SourceIndex {
     this.size--;
   }
 
-  match(keys: ReadonlySet<string>, headers: () => FieldTable): Iterable<Binding> {
+  match(keys: readonly string[], headers: () => FieldTable): Iterable<Binding> {
     assert(this.#matcher, "no message is routed by a draft");
     if (this.#unswept.length === 0) return this.#matcher.match(keys, headers);
     this.sweep(SWEPT_AT_ONCE);

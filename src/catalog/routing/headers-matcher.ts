@@ -47,7 +47,7 @@ export class HeadersMatcher implements Matcher {
     this.#patterns.delete(binding);
   }
 
-  match(_keys: ReadonlySet<string>, headers: () => FieldTable): Binding[] {
+  match(_keys: readonly string[], headers: () => FieldTable): Binding[] {
     const table = headers();
     const holds = ([name, wanted]: Pattern["conditions"][number]): boolean => satisfies(table.get(name), wanted);
     const matches: Binding[] = [];

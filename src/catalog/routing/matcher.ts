@@ -7,8 +7,8 @@ import { TopicMatcher } from "./topic-matcher.ts";
 export interface Matcher {
   add(binding: Binding): void;
   remove(binding: Binding): void;
-  /** Each binding that a message satisfies, once. */
-  match(keys: ReadonlySet<string>, headers: () => FieldTable): Iterable<Binding>;
+  /** Each binding that a message satisfies, once. No key comes twice. */
+  match(keys: readonly string[], headers: () => FieldTable): Iterable<Binding>;
 }
 
 export function matcherFor(type: ExchangeType): Matcher {
@@ -38,7 +38,7 @@ class DirectMatcher implements Matcher {
     if (bindings?.size === 0) this.#byKey.delete(binding.routingKey);
   }
 
-  match(keys: ReadonlySet<string>): Binding[] {
+  match(keys: readonly string[]): Binding[] {
     const matches: Binding[] = [];
     for (const key of keys) {
       for (const binding of this.#byKey.get(key) ?? []) matches.push(binding);

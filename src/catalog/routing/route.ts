@@ -20,7 +20,7 @@ export function route(
   keys: readonly string[],
   headers: () => FieldTable | undefined,
 ): Route {
-  const distinctKeys = new Set(keys);
+  const distinctKeys = keys.length > 1 ? [...new Set(keys)] : keys;
   if (exchange.name === DEFAULT_EXCHANGE) return { queues: queuesNamed(vhost, distinctKeys), usedHeaders: false };
 
   let decoded: FieldTable | undefined;
@@ -29,24 +29,30 @@ export function route(
     return decoded;
   };
 
-  const queues = new Set<QueueRecord>();
-  // Iterating a set reaches what is added meanwhile, and each exchange once: chains and cycles need nothing more.
-  const reached = new Set([exchange]);
+  const queues: QueueRecord[] = [];
+  // Iterating reaches what is added meanwhile, and each exchange once: chains and cycles need nothing more.
+  const reached = [exchange];
+  let seen: Set<ExchangeRecord> | undefined;
+  const reach = (next: ExchangeRecord): void => {
+    seen ??= new Set(reached);
+    if (!seen.has(next)) reached.push(next);
+    seen.add(next);
+  };
   for (const current of reached) {
     let matchedAny = false;
     for (const { destination } of vhost.matcherOf(current)?.match(distinctKeys, headersOnce) ?? []) {
       matchedAny = true;
-      if (isQueue(destination)) queues.add(destination);
-      else reached.add(destination);
+      if (isQueue(destination)) queues.push(destination);
+      else reach(destination);
     }
     // As in RabbitMQ, a match with another exchange counts, even if that one leads to no queue.
     const alternate = matchedAny ? undefined : alternateOf(vhost, current);
-    if (alternate !== undefined) reached.add(alternate);
+    if (alternate !== undefined) reach(alternate);
   }
-  return { queues: [...queues], usedHeaders: decoded !== undefined };
+  return { queues: queues.length > 1 ? [...new Set(queues)] : queues, usedHeaders: decoded !== undefined };
 }
 
-function queuesNamed(vhost: Vhost, names: ReadonlySet<string>): QueueRecord[] {
+function queuesNamed(vhost: Vhost, names: readonly string[]): QueueRecord[] {
   const queues: QueueRecord[] = [];
   for (const name of names) {
     const queue = vhost.queues.get(name);

@@ -14,10 +14,7 @@ interface TrieNode {
   bindings: Set<Binding> | undefined;
 }
 
-/**
- * A trie of patterns. A node is reached with all the places in the key at which its pattern can end, as the bits of one
- * number. So a match visits each node once at most, where backtracking would be exponential in the number of `#`.
- */
+/** A trie of patterns. A match visits each node once at most, however many `#` they have. */
 export class TopicMatcher implements Matcher {
   readonly #root = newNode("", undefined);
 
@@ -47,41 +44,60 @@ export class TopicMatcher implements Matcher {
     }
   }
 
-  match(keys: ReadonlySet<string>): Binding[] {
-    const ends = new Set<TrieNode>();
-    for (const key of keys) this.#findEnds(wordsOf(key), ends);
+  match(keys: readonly string[]): Binding[] {
+    const ends: TrieNode[] = [];
+    for (const key of keys) follow(this.#root, wordsOf(key), 0, ends);
     const matches: Binding[] = [];
-    for (const node of ends) {
-      for (const binding of node.bindings ?? []) matches.push(binding);
+    for (const node of keys.length > 1 ? new Set(ends) : ends) {
+      if (node.bindings) for (const binding of node.bindings) matches.push(binding);
     }
     return matches;
   }
+}
 
-  /** Bit `i` is the place before word `i`. */
-  #findEnds(words: readonly string[], ends: Set<TrieNode>): void {
-    const before = new Map<string, bigint>();
-    let end = 1n;
-    for (const word of words) {
-      before.set(word, (before.get(word) ?? 0n) | end);
-      end <<= 1n;
-    }
-    const visit = (node: TrieNode, places: bigint): void => {
-      if (places >= end) ends.add(node);
-      const { children } = node;
-      if (!children) return;
-      const anyWords = children.get(ANY_WORDS);
-      // All places from the lowest on.
-      if (anyWords) visit(anyWords, (end << 1n) - (places & -places));
-      const oneWord = children.get(ONE_WORD);
-      if (oneWord && places !== end) visit(oneWord, (places & ~end) << 1n);
-      for (const word of (children.size < before.size ? children : before).keys()) {
-        const child = word === ANY_WORDS || word === ONE_WORD ? undefined : children.get(word);
-        const taken = child && places & (before.get(word) ?? 0n);
-        if (child && taken) visit(child, taken << 1n);
-      }
-    };
-    visit(this.#root, 1n);
+/** Adds the nodes whose patterns match all of `words`, from a node whose pattern has no `#` and ends before word `at`. */
+function follow(node: TrieNode, words: readonly string[], at: number, ends: TrieNode[]): void {
+  const { children } = node;
+  if (at === words.length) ends.push(node);
+  if (!children) return;
+  const anyWords = children.get(ANY_WORDS);
+  if (anyWords?.children) followAnyWords(anyWords, words.slice(at), ends);
+  else if (anyWords) ends.push(anyWords);
+  if (at === words.length) return;
+  const word = words[at] as string;
+  const oneWord = children.get(ONE_WORD);
+  const literal = word === ANY_WORDS || word === ONE_WORD ? undefined : children.get(word);
+  if (oneWord) follow(oneWord, words, at + 1, ends);
+  if (literal) follow(literal, words, at + 1, ends);
+}
+
+/**
+ * The same from a `#`, which may take any number of `words`. A node is reached with all the places at which its pattern
+ * can end, where bit `i` is the place before word `i`. So each node is visited once, and nothing backtracks.
+ */
+function followAnyWords(start: TrieNode, words: readonly string[], ends: TrieNode[]): void {
+  const before = new Map<string, bigint>();
+  let end = 1n;
+  for (const word of words) {
+    before.set(word, (before.get(word) ?? 0n) | end);
+    end <<= 1n;
   }
+  const fromLowestOn = (places: bigint): bigint => (end << 1n) - (places & -places);
+  const visit = (node: TrieNode, places: bigint): void => {
+    if (places >= end) ends.push(node);
+    const { children } = node;
+    if (!children) return;
+    const anyWords = children.get(ANY_WORDS);
+    if (anyWords) visit(anyWords, fromLowestOn(places));
+    const oneWord = children.get(ONE_WORD);
+    if (oneWord && places !== end) visit(oneWord, (places & ~end) << 1n);
+    for (const word of (children.size < before.size ? children : before).keys()) {
+      const child = word === ANY_WORDS || word === ONE_WORD ? undefined : children.get(word);
+      const taken = child && places & (before.get(word) ?? 0n);
+      if (child && taken) visit(child, taken << 1n);
+    }
+  };
+  visit(start, fromLowestOn(1n));
 }
 
 function newNode(word: string, parent: TrieNode | undefined): TrieNode {
