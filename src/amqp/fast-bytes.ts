@@ -31,6 +31,11 @@ export function writeUint64(bytes: Buffer, at: number, value: number): void {
   writeUint32(bytes, at + 4, value);
 }
 
+export function startsWith(bytes: Buffer, at: number, prefix: Buffer): boolean {
+  for (let i = 0; i < prefix.length; i++) if (bytes[at + i] !== prefix[i]) return false;
+  return true;
+}
+
 /** Up to this many bytes, a loop beats the call into the runtime. */
 const SHORT_COPY_BYTES = 96;
 

@@ -1,6 +1,6 @@
 // A message's properties stay the bytes that its publisher sent: two bytes of flags, then a value for each flag set.
 
-import { readUint16 } from "./fast-bytes.ts";
+import { copyBytes, readUint16, readUint32, startsWith, writeUint16, writeUint32 } from "./fast-bytes.ts";
 import {
   malformedProperties,
   SECTION_SIZE_BYTES,
@@ -87,6 +87,46 @@ export class PropertyScan {
     }
     return headersEnd;
   }
+}
+
+/** Whether scanned properties may have a header whose name begins with any of `prefixes`. */
+export function hasHeaderLike(bytes: Buffer, start: number, end: number, prefixes: readonly Buffer[]): boolean {
+  if (!(readUint16(bytes, start) & HEADERS)) return false;
+  const headersAt = placeOfHeaders(bytes, start, end);
+  const headersEnd = skipSection(bytes, headersAt, end);
+  for (let at = headersAt + SECTION_SIZE_BYTES; at < headersEnd; ) {
+    for (const prefix of prefixes) if (startsWith(bytes, at + 1, prefix)) return true;
+    at = skipField(bytes, skipShortString(bytes, at, headersEnd), headersEnd, 1);
+  }
+  return false;
+}
+
+/** Copies scanned properties to `to` with encoded `entries` behind their headers, and returns where the copy ends. */
+export function copyWithHeaders(
+  from: Buffer,
+  start: number,
+  end: number,
+  entries: Buffer,
+  to: Buffer,
+  at: number,
+): number {
+  const flags = readUint16(from, start);
+  const headersAt = placeOfHeaders(from, start, end);
+  const ownAt = flags & HEADERS ? headersAt + SECTION_SIZE_BYTES : headersAt;
+  const ownBytes = flags & HEADERS ? readUint32(from, headersAt) : 0;
+  const sizeAt = copyBytes(from, start, headersAt, to, at);
+  writeUint16(to, at, flags | HEADERS);
+  writeUint32(to, sizeAt, ownBytes + entries.length);
+  const entriesAt = copyBytes(from, ownAt, ownAt + ownBytes, to, sizeAt + SECTION_SIZE_BYTES);
+  to.set(entries, entriesAt);
+  return copyBytes(from, ownAt + ownBytes, end, to, entriesAt + entries.length);
+}
+
+/** Where the headers are, or would be. */
+function placeOfHeaders(bytes: Buffer, start: number, end: number): number {
+  const flags = readUint16(bytes, start);
+  const at = flags & CONTENT_TYPE ? skipShortString(bytes, start + FLAGS_BYTES, end) : start + FLAGS_BYTES;
+  return flags & CONTENT_ENCODING ? skipShortString(bytes, at, end) : at;
 }
 
 function spellsCcOrBcc(bytes: Buffer, nameAt: number): boolean {

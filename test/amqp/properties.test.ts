@@ -4,7 +4,7 @@ import { readExpiration } from "../../src/amqp/expiration.ts";
 import { tableField, textField } from "../../src/amqp/field-table.ts";
 import { decodeBareTable, encodeBareTable, FIELD_NESTING_MAX } from "../../src/amqp/field-table-codec.ts";
 import { decodeHeaders, routingKeysOf, withoutHeader } from "../../src/amqp/headers.ts";
-import { PropertyScan } from "../../src/amqp/properties.ts";
+import { copyWithHeaders, hasHeaderLike, PropertyScan } from "../../src/amqp/properties.ts";
 import { bytes, damaged, hex, nestedTables, refusalOf, shortString, table } from "./arbitraries.ts";
 
 const short = (text) => Buffer.concat([Buffer.of(Buffer.byteLength(text)), Buffer.from(text)]);
@@ -178,4 +178,20 @@ describe("an expiration", () => {
   ])("may not be %j", (text, reason) => {
     expect(refusalOfExpiration(text)?.replyText).toBe(`PRECONDITION_FAILED - invalid expiration '${text}': ${reason}`);
   });
+});
+
+test("headers are added behind those that are there, and all else stays the same", () => {
+  const added = new Map([["added", textField("yes")]]);
+  fc.assert(
+    fc.property(bytes, anyProperties, bytes, (before, properties, after) => {
+      fc.pre(!properties.headers?.has("added"));
+      const { frame, start, end } = scanWithin(before, encode(properties), after);
+      const expected = encode({ ...properties, headers: new Map([...(properties.headers ?? []), ...added]) });
+      const copy = Buffer.alloc(1 + expected.length);
+      expect(copyWithHeaders(frame, start, end, encodeBareTable(added), copy, 1)).toBe(copy.length);
+      expect(copy.subarray(1)).toEqual(expected);
+      expect(hasHeaderLike(copy, 1, copy.length, [Buffer.from("added")])).toBe(true);
+      expect(hasHeaderLike(frame, start, end, [Buffer.from("added")])).toBe(false);
+    }),
+  );
 });

@@ -237,3 +237,39 @@ test("a dead letter is whole although storing the one before it pushes it out of
   const letters = await (await consume(channel, "dead")).atLeast(2);
   expect(letters.map(({ content }) => [...new Set(content)]).sort()).toEqual([[1], [2]]);
 });
+
+test("messages that die together each keep their own key, past and headers", async () => {
+  const { channel } = await setUp("quorum", { "x-dead-letter-exchange": "amq.headers" });
+  await declare(channel, "other");
+  await declare(channel, "before", "quorum", { "x-message-ttl": 0, "x-dead-letter-exchange": "amq.direct" });
+  await channel.bindQueue("dead", "amq.headers", "", { to: "dead" });
+  await channel.bindQueue("other", "amq.headers", "", { to: "other" });
+  for (const key of ["a", "ab", "before"]) await channel.bindQueue("q", "amq.direct", key);
+  await declare(channel, "plain", "quorum", deadLettersTo("dead"));
+  for (const key of ["a", "ab", "before"]) await channel.bindQueue("plain", "amq.direct", key);
+
+  await send(channel, "before", 1, { headers: { to: "dead" } });
+  await untilReady(channel, "plain", 1);
+  for (const [i, key] of ["before", "a", "a", "ab"].entries())
+    channel.publish("amq.direct", key, numbered(2 + i), { headers: { to: i === 2 ? "other" : "dead" } });
+  const past = (letter) => [
+    numberOf(letter),
+    letter.properties.headers["x-death"].flatMap((death) => death["routing-keys"]),
+  ];
+  const all = [
+    [1, ["before", "before"]],
+    [2, ["before"]],
+    [3, ["a"]],
+    [4, ["a"]],
+    [5, ["ab"]],
+  ];
+  for (const [queue, expected] of [
+    ["plain", all],
+    ["q", all.toSpliced(3, 1)],
+  ]) {
+    channel.nack((await (await consume(channel, queue)).atLeast(5)).at(-1), true, false);
+    await untilReady(channel, "dead", expected.length);
+    expect((await drain(channel, "dead")).map(past)).toEqual(expected);
+  }
+  await untilReady(channel, "other", 1);
+});
