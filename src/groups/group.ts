@@ -286,7 +286,7 @@ export class Group implements Checkpointable {
     if (this.#isClosed) return;
     this.#answer();
     ticker.set(this, !raft.asleep);
-    if (!raft.hasReady) trimEntries(raft, this.#machine.checkpointBytes, ticker.awakeCount);
+    if (!raft.hasReady) trimEntries(raft, this.#machine, ticker.awakeCount);
     if (this.office || !raft.acceptsProposals || this.appliedIndex < raft.lastIndex) return;
     this.office = { term: raft.term, number: ++this.#officeCount };
     this.#machine.lead(this.office);

@@ -39,7 +39,7 @@ export class RangeMap {
 
   /** For the ids from `from` up to, and without, `to`. The value 0 deletes them. */
   set(from: number, to: number, value: number): void {
-    if (from >= to) return;
+    if (from >= to || this.#setAtEitherEnd(from, to, value)) return;
     this.#cut(from, to);
     if (value !== 0) this.#insert(from, to, value);
   }
@@ -95,6 +95,23 @@ export class RangeMap {
       this.set(from, to, value);
     }
     return this;
+  }
+
+  /** A queue mostly lengthens its last run and shortens its first, which takes no search. */
+  #setAtEitherEnd(from: number, to: number, value: number): boolean {
+    if (this.size === 0) return value === 0;
+    if (value === 0) {
+      const first = this.#blocks[0] as Block;
+      if (first[0] !== from || (first[1] as number) <= to) return false;
+      first[0] = to;
+      this.size -= to - from;
+    } else {
+      const last = this.#blocks[this.#blocks.length - 1] as Block;
+      if (last[last.length - 2] !== from || last[last.length - 1] !== value) return false;
+      last[last.length - 2] = to;
+      this.size += to - from;
+    }
+    return true;
   }
 
   #cut(from: number, to: number): void {
