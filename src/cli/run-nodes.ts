@@ -2,6 +2,7 @@ import type { Logger } from "pino";
 import { type Daemon, startDaemon } from "../daemon/daemon.ts";
 import { localCluster } from "../daemon/local-cluster.ts";
 import { inlineMore } from "../platform/compiler.ts";
+import { keepHeapSmall } from "../platform/memory.ts";
 import { formatAddress } from "../platform/network.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { nodePlatform } from "../platform/platform.ts";
@@ -23,6 +24,7 @@ export async function runNodes(
   count: number | undefined,
   stopSignal: Promise<NodeJS.Signals>,
 ): Promise<void> {
+  keepHeapSmall();
   const platform = nodePlatform();
   const root = createLogger(settings, count);
   if (ignoredKeys.length > 0) root.warn({ keys: ignoredKeys }, "these settings of RabbitMQ have no effect in Weir");

@@ -15,6 +15,11 @@ export interface MemoryProbe {
   collectGarbage(): void;
 }
 
+/** V8 would let the heap grow to four times what is live before it collects, and that stays resident. */
+export function keepHeapSmall(): void {
+  setFlagsFromString("--heap-growing-percent=70");
+}
+
 export function nodeMemoryProbe(): MemoryProbe {
   setFlagsFromString("--expose-gc");
   const collect: () => void = runInNewContext("gc");
