@@ -134,6 +134,8 @@ test("a large message for many queues is stored once on each node, as a dead let
   channel.publish("amq.fanout", "", numbered(1, MIB));
   await publish(channel, "source", [2], { bodyBytes: MIB });
   for (const queue of queues) await eventually(async () => expect(await readyCount(channel, queue)).toBe(2));
+  // A dead letter that is still in its queue at a stop is sent again.
+  await nodes[0].untilMetric("rabbitmq_global_messages_dead_lettered_confirmed_total", 1);
   await Promise.all(nodes.map((node) => node.stop()));
   for (const node of nodes) expect(bytesIn(node)).toBeLessThan(4 * MIB);
 

@@ -120,20 +120,20 @@ test("a follower that missed more than the leader keeps gets a snapshot, with th
   await declare(channel, "q", "quorum");
   const { last_index: lastSeen } = (await members(leader, "q")).find(({ node }) => node === "n3");
   await absent.stop();
-  for (const number of range(1, 100)) await publish(channel, "q", [number], { bodyBytes: 10_000 });
-  for (const _ of range(1, 60)) await channel.get("q", { noAck: true });
+  for (const number of range(1, 300)) await publish(channel, "q", [number], { bodyBytes: 10_000 });
+  for (const _ of range(1, 260)) await channel.get("q", { noAck: true });
   await eventually(async () =>
     expect(await leader.metric("rabbitmq_raft_snapshot_index")).toBeGreaterThan(lastSeen + 5),
   );
 
   await absent.start();
-  await eventually(async () => expect(await absent.metric("rabbitmq_raft_last_applied")).toBeGreaterThan(100));
+  await eventually(async () => expect(await absent.metric("rabbitmq_raft_last_applied")).toBeGreaterThan(300));
   for (const { name } of [follower, leader]) {
     const shrunk = await absent.api("DELETE", "/queues/quorum/%2F/q/replicas/delete", { node: name });
     expect(shrunk).toEqual({ status: 204 });
   }
   await absent.restart();
-  expect(await drainNumbers(await absent.channel(), "q")).toEqual(range(61, 100));
+  expect(await drainNumbers(await absent.channel(), "q")).toEqual(range(261, 300));
 });
 
 test("a TTL of 0 reaches a consumer on another node from the moment that it has subscribed", async () => {

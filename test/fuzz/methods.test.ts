@@ -46,7 +46,7 @@ class Talker {
 
 test.each([
   ["a node", 6, async () => [await startBroker()]],
-  ["a cluster", 3, async () => (await startCluster()).nodes],
+  ["a cluster", 6, async () => (await startCluster()).nodes],
 ])(
   "methods in any order harm neither %s nor a bystander",
   async (_, count, start) => {

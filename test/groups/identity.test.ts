@@ -8,8 +8,8 @@ test("no two starts share a count, even if damage takes the flushes that counted
   const boots = [];
   for (const isDamaged of [false, true, true, false]) {
     const { log, replay } = await machine.open();
-    const snapshot = replay.groups.get(IDENTITY_GROUP)?.snapshot;
-    const [stored] = snapshot ? await machine.finish(log.read([snapshot])) : [];
+    const place = replay.checkpoints.groups.get(IDENTITY_GROUP)?.checkpoint;
+    const [stored] = place ? await machine.finish(log.read([log.open(place)])) : [];
     boots.push(new Identity(log, stored).boot);
     await machine.settle();
     machine.kill();
