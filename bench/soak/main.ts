@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import yargs from "yargs";
 import { hideBin } from "yargs/helpers";
-import { integerFlag } from "../../src/cli/flags.ts";
+import { integerFlag, textFlag } from "../../src/cli/flags.ts";
 import { Gauges } from "./gauges.ts";
 import { freePorts, SoakNode } from "./node.ts";
 import { Traffic } from "./traffic.ts";
@@ -17,8 +17,11 @@ const DRAIN_MS = 30_000;
 /** A run that is this late has hung. */
 const GRACE_MS = 120_000;
 
-const { seconds = 1200 } = yargs(hideBin(process.argv))
-  .options({ seconds: integerFlag("seconds", 86_400, "How long the traffic runs (default: 1200)", 20) })
+const { seconds = 1200, wrap } = yargs(hideBin(process.argv))
+  .options({
+    seconds: integerFlag("seconds", 86_400, "How long the traffic runs (default: 1200)", 20),
+    wrap: textFlag("A command to start each node under, such as one that limits its memory"),
+  })
   .strict()
   .parseSync();
 const calmMs = Math.min(30_000, (seconds * 1000) / 10);
@@ -28,8 +31,10 @@ const ports = await freePorts(6);
 const names = ["n1", "n2", "n3"];
 const peers = names.map((name, i) => `${name}=127.0.0.1:${ports[3 + i]}`).join(",");
 const secret = randomUUID();
+const wrapper = wrap?.split(" ") ?? [];
 const nodes = names.map(
-  (name, i) => new SoakNode({ name, port: ports[i] as number, peers, secret, dataDir: join(directory, name), fault }),
+  (name, i) =>
+    new SoakNode({ name, port: ports[i] as number, peers, secret, dataDir: join(directory, name), wrapper, fault }),
 );
 const [witness, ...victims] = nodes as [SoakNode, ...SoakNode[]];
 

@@ -17,6 +17,8 @@ export interface NodeOptions {
   readonly peers: string;
   readonly secret: string;
   readonly dataDir: string;
+  /** A command that ends by becoming the one that follows it. */
+  readonly wrapper: readonly string[];
   /** It has logged an error, or ended unasked. */
   fault(text: string): void;
 }
@@ -51,7 +53,7 @@ export class SoakNode {
 
   /** Resolves when it serves. */
   start(...settings: string[]): Promise<void> {
-    const { name, port, peers, secret, dataDir, fault } = this.#options;
+    const { name, port, peers, secret, dataDir, wrapper, fault } = this.#options;
     const flags = {
       "node-name": name,
       "data-dir": dataDir,
@@ -64,8 +66,9 @@ export class SoakNode {
       ...Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`),
       ...[...SETTINGS, ...settings].map((setting) => `--set=${setting}`),
     ];
-    const env = { WEIR_CLUSTER_SECRET: secret };
-    const child = spawn(process.execPath, ["bin/weir.js", "serve", ...args], {
+    const env = { WEIR_CLUSTER_SECRET: secret, PATH: process.env.PATH };
+    const [program, ...words] = [...wrapper, process.execPath, "bin/weir.js", "serve", ...args];
+    const child = spawn(program as string, words, {
       env,
       stdio: ["ignore", "pipe", "inherit"],
     });
