@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type ConfirmChannel, connect } from "amqplib";
 import { type Client, Clients } from "../../src/cli/perf/client.ts";
 import { Endpoint } from "../../src/cli/perf/endpoint.ts";
@@ -12,6 +13,8 @@ import type { Reading, Request } from "./probe.ts";
 
 const PROBED = ["--expose-gc", "--import", new URL("./probe.js", import.meta.url).href];
 const FIRST_PEER_PORT = 26_672;
+const SMALL_DIRECTORY_BYTES = 512 * 2 ** 20;
+const POLL_MS = 500;
 
 /** A real process with the default settings, and the clients that it was given. */
 export class Broker {
@@ -89,9 +92,9 @@ export class Broker {
     return JSON.parse(text || "null");
   }
 
-  /** For a node that has been killed. */
-  wipe(): void {
-    rmSync(this.#directory, { recursive: true });
+  /** Resolves when it has deleted what it no longer needs. */
+  async untilSmall(): Promise<void> {
+    while (this.directoryBytes > SMALL_DIRECTORY_BYTES) await sleep(POLL_MS);
   }
 
   async kill(): Promise<void> {

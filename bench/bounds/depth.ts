@@ -1,15 +1,10 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { figure } from "../../src/cli/perf/report.ts";
-import { type Broker, withBrokers } from "./broker.ts";
+import { withBrokers } from "./broker.ts";
 import { MIB, mebibytes, type Outcome } from "./outcome.ts";
 import { declare, drain, fill, secondsOf } from "./traffic.ts";
 
 const MEMORY_LIMIT_BYTES = 400 * MIB;
 const LEAST_RATE_SHARE = 0.8;
-const SINGLES_MEMORY_LIMIT_BYTES = 300 * MIB;
-const MAX_RESTART_SECONDS = 3;
-const MAX_STALL_MS = 100;
-const POLL_MS = 200;
 
 const LABELS = {
   fillRate: "Fill, messages/s",
@@ -35,60 +30,6 @@ export async function deep(scale: number): Promise<Outcome> {
   return { ...sideBySide([small, large]), misses };
 }
 
-export async function unbatched(scale: number): Promise<Outcome> {
-  const backlog = await measure(20e6 * scale, true);
-  const misses: string[] = [];
-  if (Math.max(backlog.fillMiB, backlog.drainMiB) * MIB >= SINGLES_MEMORY_LIMIT_BYTES) {
-    misses.push(`it takes more than ${mebibytes(SINGLES_MEMORY_LIMIT_BYTES)} MiB`);
-  }
-  if (backlog.restartSeconds > MAX_RESTART_SECONDS) misses.push(`a restart takes over ${MAX_RESTART_SECONDS} s`);
-  if (backlog.stallMs >= MAX_STALL_MS) misses.push(`the node stalls for ${MAX_STALL_MS} ms`);
-  return { ...sideBySide([backlog]), misses };
-}
-
-interface Member {
-  readonly role: string;
-  readonly term?: number;
-  readonly commitIndex?: number;
-}
-
-/** The same queue on three nodes, one of which is then replaced by a blank one. */
-export function replicated(scale: number): Promise<Outcome> {
-  const load = { queue: "q", count: Math.ceil(20e6 * scale), bodyBytes: 100 };
-  return withBrokers(3, async (leader, ...followers) => {
-    const replaced = followers.at(-1) as Broker;
-    const members = (): Promise<Member[]> => leader.api("GET", "/queues/quorum/%2F/q/status");
-    await declare(await leader.channel(), "q");
-    await leader.unbatch();
-    const fillSeconds = await secondsOf(async () => fill(await leader.client(), load));
-    const filled = await Promise.all([leader, ...followers].map((node) => node.read()));
-    await replaced.kill();
-    replaced.wipe();
-    const catchUpSeconds = await secondsOf(async () => {
-      const started = replaced.start();
-      await sleep(5 * POLL_MS);
-      await Promise.all([started, leader.api("POST", "/cluster/nodes/n2/replace", {})]);
-      while ((await members()).filter(({ role }) => role === "follower").length < 2) await sleep(POLL_MS);
-    });
-    const readings = [...filled, ...(await Promise.all([leader, ...followers].map((node) => node.read())))];
-    const elections = Math.max(...(await members()).map(({ term = 0 }) => term)) - 1;
-    const peakBytes = Math.max(...readings.map(({ peakResidentBytes }) => peakResidentBytes));
-    const rows = Object.entries({
-      "Fill, messages/s": load.count / fillSeconds,
-      "A blank member catches up, s": catchUpSeconds,
-      "Its directory over the leader's": replaced.directoryBytes / leader.directoryBytes,
-      "Peak memory of any node, MiB": peakBytes / MIB,
-      "Longest stall of any node, ms": Math.max(...readings.map(({ longestStallMs }) => longestStallMs)),
-      "Elections after the first": elections,
-    });
-    return {
-      head: ["Messages", figure(load.count)],
-      rows: rows.map(([label, value]) => [label, figure(value)]),
-      misses: elections > 0 ? ["the queue has had an election"] : [],
-    };
-  });
-}
-
 function sideBySide(backlogs: readonly Backlog[]): Omit<Outcome, "misses"> {
   const keys = Object.keys(LABELS) as (keyof typeof LABELS)[];
   return {
@@ -97,12 +38,11 @@ function sideBySide(backlogs: readonly Backlog[]): Omit<Outcome, "misses"> {
   };
 }
 
-function measure(size: number, isUnbatched: boolean = false): Promise<Backlog> {
+function measure(size: number): Promise<Backlog> {
   const count = Math.ceil(size);
   const load = { queue: "q", count, bodyBytes: 100 };
   return withBrokers(1, async (broker) => {
     await declare(await broker.channel(), "q");
-    if (isUnbatched) await broker.unbatch();
     const empty = await broker.read();
     const fillSeconds = await secondsOf(async () => fill(await broker.client(), load));
     const full = await broker.read();

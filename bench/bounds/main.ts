@@ -3,13 +3,14 @@ import { loadavg, tmpdir } from "node:os";
 import yargs from "yargs";
 import { describeMachine } from "../figures.ts";
 import { fillRegion, table } from "../regions.ts";
-import { deep, replicated, unbatched } from "./depth.ts";
+import { deep } from "./depth.ts";
 import { disk } from "./disk.ts";
 import { objects, reconnects } from "./objects.ts";
 import type { Scenario } from "./outcome.ts";
+import { unbatched } from "./unbatched.ts";
 
 const PAGE = "docs/capacity.md";
-const SCENARIOS: Readonly<Record<string, Scenario>> = { disk, deep, unbatched, replicated, objects, reconnects };
+const SCENARIOS: Readonly<Record<string, Scenario>> = { disk, deep, unbatched, objects, reconnects };
 
 const { only, scale } = yargs(process.argv.slice(2))
   .scriptName("npm run bounds --")

@@ -30,7 +30,8 @@ async function unbatch(): Promise<void> {
   };
 }
 
-const delays = monitorEventLoopDelay();
+// Each reading includes one period of the timer, so that is short.
+const delays = monitorEventLoopDelay({ resolution: 2 });
 delays.enable();
 
 process.on("disconnect", () => process.exit(1));
