@@ -194,7 +194,12 @@ export class Deliveries implements ConsumerHost, Borrower {
     // A `basic.get` may be waiting for room.
     this.#session.outboxDrained.notify();
     this.#stopReplies();
-    for (const consumer of this.consumers.values()) consumer.state = "ended";
+    for (const consumer of this.consumers.values()) {
+      if (consumer.state === "ended") continue;
+      consumer.state = "ended";
+      // A leader on another node has been promised room, and would send it what the channel is about to requeue.
+      consumer.queue.wake(consumer);
+    }
   }
 
   /** Ends the consumers and requeues what they hold. Resolves when the channel's acks are durable. */
@@ -206,12 +211,11 @@ export class Deliveries implements ConsumerHost, Borrower {
     // First, so that these are back in their places when the next consumer's turn comes.
     this.unacked.resolve(0, true, "requeue");
     for (const queue of this.#sources) queue.borrowers.delete(this);
-    const ended = [this.synced()];
+    const cancelled: Promise<void>[] = [];
     for (const tag of [...this.consumers.keys()]) {
-      if (ended.length % CANCELS_PER_TURN === 0) await pacer.turn();
-      ended.push(this.cancel(tag));
+      if (cancelled.push(this.cancel(tag)) % CANCELS_PER_TURN === 0) await pacer.turn();
     }
-    await Promise.all(ended);
+    await Promise.all([...cancelled, this.synced()]);
   }
 
   /** Resolves when the channel's acks are durable. */

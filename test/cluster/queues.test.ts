@@ -20,6 +20,20 @@ test.each(QUEUE_TYPES)("a %s queue is declared, filled and emptied through any n
   }
 });
 
+test.each([0, 100])(
+  "what a channel of another node held goes on in order, beside %i other consumers",
+  async (count) => {
+    const [home, away] = await channelsOf((await startCluster()).nodes);
+    for (const queue of ["q", "other"]) await declare(home, queue, "quorum");
+    await publish(home, "q", range(1, 5));
+    for (const _ of Array(count)) await consume(away, "other");
+    await (await consume(away, "q")).atLeast(5);
+    const next = await consume(home, "q");
+    await away.close();
+    expect((await next.atLeast(5)).map(numberOf)).toEqual(range(1, 5));
+  },
+);
+
 test("a message larger than any packet's piece crosses the links whole", async () => {
   const [first, second, third] = await channelsOf((await startCluster()).nodes);
   await declare(first, "q", "quorum");
