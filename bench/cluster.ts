@@ -13,9 +13,14 @@ export type BrokerName = (typeof BROKERS)[number];
 
 const START_TIMEOUT_MS = 120_000;
 
+import { sum } from "../src/platform/sum.ts";
+
 // The bench has a network namespace to itself, so every port is free.
 const AMQP_PORT = 5672;
 const PEER_PORT = 25_672;
+/** In `/proc/PID/stat`, counted from the field after the name. System time comes next. */
+const USER_TIME_FIELD = 11;
+const TICKS_PER_SECOND = 100;
 
 /** A throw-away broker with its default settings. It is killed and its data removed at `stop`, or when we exit. */
 export class Cluster {
@@ -49,6 +54,17 @@ export class Cluster {
       (pid) => /VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid()}/status`, "utf8"))?.[1],
     );
     return Math.round(Math.max(...residentKiB.map(Number)) / 1024);
+  }
+
+  /** Of all nodes together, since they started. */
+  cpuSeconds(): number {
+    const ticksOf = (pid: number | undefined): number => {
+      const fields = readFileSync(`/proc/${pid}/stat`, "utf8")
+        .replace(/^.*\) /s, "")
+        .split(" ");
+      return Number(fields[USER_TIME_FIELD]) + Number(fields[USER_TIME_FIELD + 1]);
+    };
+    return sum(this.#pidReaders, (pid) => ticksOf(pid())) / TICKS_PER_SECOND;
   }
 
   async stop(): Promise<void> {

@@ -10,6 +10,8 @@ import { BYSTANDER } from "./scenarios.ts";
 export interface Result extends Summary {
   /** One for each sample. */
   readonly memoryMiB: readonly number[];
+  /** Of all nodes, for each delivery. */
+  readonly cpuMicroseconds: number;
   readonly bystander: Summary | undefined;
   /** How many runs this is the median of. */
   readonly runs: number;
@@ -28,21 +30,36 @@ async function measureOnce(cluster: Cluster, plan: Plan, hasBystander: boolean):
   const workerData = { url: cluster.urls[0], plan: { ...BYSTANDER, warmupSeconds, seconds } };
   const worker = hasBystander ? new Worker(new URL("./bystander.js", import.meta.url), { workerData }) : undefined;
   const memoryMiB: number[] = [];
+  const cpuSeconds: number[] = [];
   try {
     if (worker) await once(worker, "message");
     const endpoints = cluster.urls.map((url) => new Endpoint(url));
     const [summary, bystander] = await Promise.all([
       runLoad(endpoints, plan, {
         onReady: () => worker?.postMessage("start"),
-        onSample: () => memoryMiB.push(cluster.memoryMiB()),
+        onSample: () => {
+          memoryMiB.push(cluster.memoryMiB());
+          cpuSeconds.push(cluster.cpuSeconds());
+        },
       }),
       worker && once(worker, "message").then(([answer]): Summary => answer),
     ]);
     for (const { failures, lost } of bystander ? [summary, bystander] : [summary]) {
       if (failures.length > 0 || lost) throw new OperatorError(failures.join("; ") || `${lost} messages were lost`);
     }
-    return { ...summary, memoryMiB, bystander };
+    return { ...summary, memoryMiB, cpuMicroseconds: cpuPerDelivery(summary, cpuSeconds), bystander };
   } finally {
     await worker?.terminate();
   }
+}
+
+/** `cpuSeconds` has a reading at the end of each sample. */
+function cpuPerDelivery({ samples, consumedPerSecond, plan }: Summary, cpuSeconds: readonly number[]): number {
+  const first = Math.max(
+    0,
+    samples.findLastIndex(({ isWarmup }) => isWarmup),
+  );
+  const last = samples.findLastIndex(({ atSeconds }) => Math.round(atSeconds) <= plan.warmupSeconds + plan.seconds);
+  const seconds = Number(samples[last]?.atSeconds) - Number(samples[first]?.atSeconds);
+  return (1e6 * (Number(cpuSeconds[last]) - Number(cpuSeconds[first]))) / (seconds * consumedPerSecond);
 }

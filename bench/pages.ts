@@ -27,6 +27,7 @@ export function writePages(figures: Figures, docsDirectory: string): void {
   const storm = pairOf(figures, "storm");
   const regions = {
     throughput: throughputTable(figures),
+    cpu: cpuTable(figures),
     fleet: loadTable(pairOf(figures, "fleet")),
     storm: loadTable(storm),
     "storm-chart": stormChart(storm, addChart),
@@ -56,6 +57,14 @@ function throughputTable(figures: Figures): string | undefined {
   });
   const latencyHead = BROKERS.map((broker) => `${broker} confirm p99, ms`);
   return table(["Scenario", ...BROKERS.map((broker) => `${broker}, messages/s`), "Ratio", ...latencyHead], rows);
+}
+
+function cpuTable(figures: Figures): string | undefined {
+  const rows = SCENARIOS.flatMap(({ name }) => {
+    const [theirs, ours] = pairOf(figures, name).map((result) => result?.cpuMicroseconds);
+    return theirs && ours ? [[`\`${name}\``, figure(theirs), figure(ours), figure(ours / theirs)]] : [];
+  });
+  return table(["Scenario", ...BROKERS.map((broker) => `${broker}, µs`), "Ratio"], rows);
 }
 
 function loadTable(pair: Pair): string | undefined {

@@ -36,6 +36,15 @@ export const SCENARIOS: readonly Scenario[] = [
   }),
   scenario("lockstep", { confirmStrategy: "single", prefetch: 1 }),
   scenario("prefetch1", { prefetch: 1 }),
+  scenario("web", {
+    producers: 200,
+    consumers: 100,
+    queues: 20,
+    confirmStrategy: "single",
+    prefetch: 10,
+    warmupSeconds: 3,
+  }),
+  scenario("large", { sizeBytes: 2 ** 20, inFlight: 16, prefetch: 16 }),
   scenario(
     "fleet",
     { producers: 500, consumers: 500, queues: 100, inFlight: 12, prefetch: 60 },
