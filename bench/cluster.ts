@@ -13,7 +13,7 @@ export type BrokerName = (typeof BROKERS)[number];
 
 const START_TIMEOUT_MS = 120_000;
 
-import { sum } from "../src/platform/sum.ts";
+import { sum } from "../src/primitives/sum.ts";
 
 // The bench has a network namespace to itself, so every port is free.
 const AMQP_PORT = 5672;

@@ -1,6 +1,6 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { counted } from "../src/admin/flow/figures.ts";
+import { counted } from "../src/admin/diagnosis/figures.ts";
 import { type Panel, renderChart } from "../src/cli/perf/chart.ts";
 import type { Sample } from "../src/cli/perf/meter.ts";
 import { describePlan, figure } from "../src/cli/perf/report.ts";

@@ -16,15 +16,15 @@ export type Request = "read" | "unbatch";
 
 /** Gives each message a command of its own from now on, as a slow publisher does, but at full speed. */
 async function unbatch(): Promise<void> {
-  const { Parcel }: typeof import("../../src/broker/parcel.ts") = await import(
-    pathToFileURL("dist/broker/parcel.js").href
+  const { BatchBuilder }: typeof import("../../src/broker/publish/batch-builder.ts") = await import(
+    pathToFileURL("dist/broker/publish/batch-builder.js").href
   );
-  const { Coalescer }: typeof import("../../src/groups/coalescer.ts") = await import(
-    pathToFileURL("dist/groups/coalescer.js").href
+  const { BatchMerger }: typeof import("../../src/groups/client/batch-merger.ts") = await import(
+    pathToFileURL("dist/groups/client/batch-merger.js").href
   );
-  const { add } = Coalescer.prototype;
-  Parcel.prototype.takes = (): boolean => false;
-  Coalescer.prototype.add = function (part): void {
+  const { add } = BatchMerger.prototype;
+  BatchBuilder.prototype.takes = (): boolean => false;
+  BatchMerger.prototype.add = function (part): void {
     add.call(this, part);
     this.flush();
   };

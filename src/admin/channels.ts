@@ -1,6 +1,6 @@
-import type { Channel } from "../connection/channel.ts";
-import type { Listener } from "../connection/listener.ts";
-import { flatMapLazily } from "../platform/slices.ts";
+import { flatMapLazily } from "../primitives/slices.ts";
+import type { Channel } from "../protocols/amqp091/channel/channel.ts";
+import type { Listener } from "../transport/listener.ts";
 
 /** As RabbitMQ has it, in the API and in metrics alike. */
 export function channelName({ session, id }: Channel): string {

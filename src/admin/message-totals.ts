@@ -1,7 +1,7 @@
 // The counts of messages under the names of RabbitMQ's `message_stats`.
 import type { Counters, DeliveryCounts } from "../broker/counters.ts";
-import type { Channel } from "../connection/channel.ts";
-import { sum } from "../platform/sum.ts";
+import { sum } from "../primitives/sum.ts";
+import type { Channel } from "../protocols/amqp091/channel/channel.ts";
 
 type DeliveryTotal =
   "deliver" | "deliver_no_ack" | "get" | "get_no_ack" | "get_empty" | "deliver_get" | "redeliver" | "ack";

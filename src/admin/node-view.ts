@@ -1,11 +1,11 @@
 import type { Broker } from "../broker/broker.ts";
-import type { ConnectionContext } from "../connection/context.ts";
-import type { Listener } from "../connection/listener.ts";
 import type { HoldTotals } from "../flow/holds.ts";
 import type { Log } from "../log/log.ts";
-import type { Address } from "../platform/network.ts";
-import type { TlsTerms } from "../platform/tls.ts";
+import type { Address } from "../platform/network/network.ts";
+import type { TlsTerms } from "../platform/network/tls.ts";
 import type { Settings } from "../settings/schema.ts";
+import type { ConnectionContext } from "../transport/context.ts";
+import type { Listener } from "../transport/listener.ts";
 
 export type Limits = Partial<
   Pick<Settings, "vm_memory_high_watermark.relative" | "vm_memory_high_watermark.absolute" | "disk_free_limit.absolute">

@@ -1,4 +1,4 @@
-import type { QueueLeader } from "../queue/leader.ts";
+import type { QueueLeader } from "../queue/leader/leader.ts";
 import type { QueueState } from "../queue/state/state.ts";
 
 /** What a queue holds, as the API and the metrics report it. */

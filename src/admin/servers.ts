@@ -1,9 +1,9 @@
 import type { AddressInfo } from "node:net";
 import fastify, { type FastifyInstance, type FastifyServerOptions } from "fastify";
-import { type Address, cannotListen, type Server } from "../platform/network.ts";
+import { type Address, cannotListen, type Server } from "../platform/network/network.ts";
 import { addApi } from "./api/api.ts";
 import { sendError } from "./api/errors.ts";
-import { addDashboard } from "./dashboard/routes.ts";
+import { addDashboard } from "./console/routes.ts";
 import { failIfBroken } from "./faults.ts";
 import { Admission } from "./http/admission.ts";
 import { Semaphore } from "./http/semaphore.ts";

@@ -1,6 +1,6 @@
 // A message's properties stay the bytes that its publisher sent: two bytes of flags, then a value for each flag set.
 
-import { copyBytes, readUint16, readUint32, startsWith, writeUint16, writeUint32 } from "./fast-bytes.ts";
+import { copyBytes, readUint16, readUint32, startsWith, writeUint16, writeUint32 } from "../primitives/bytes.ts";
 import {
   malformedProperties,
   SECTION_SIZE_BYTES,

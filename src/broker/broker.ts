@@ -11,14 +11,14 @@ import type { Clock } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
 import type { Random } from "../platform/random.ts";
 import type { Settings } from "../settings/schema.ts";
-import { Census } from "./census.ts";
+import { ClusterCounts } from "./access/cluster-counts.ts";
 import { Counters } from "./counters.ts";
-import { DeadLetterCourier } from "./dead-letters.ts";
-import type { LaneTerms } from "./lane.ts";
-import { MemberOperations } from "./member-operations.ts";
-import { NodeOperations } from "./node-operations.ts";
-import { Placer } from "./placer.ts";
-import { Replies } from "./replies.ts";
+import { DeadLetterPublisher } from "./dead-letters/dead-letter-publisher.ts";
+import { MemberOperations } from "./operations/member-operations.ts";
+import { NodeOperations } from "./operations/node-operations.ts";
+import { Placer } from "./operations/placer.ts";
+import type { SenderLimits } from "./publish/queue-sender.ts";
+import { Replies } from "./publish/replies.ts";
 
 export interface BrokerOptions {
   readonly settings: Settings;
@@ -40,8 +40,8 @@ const GENERATED_NAME_BYTES = 16;
 export class Broker {
   readonly options: BrokerOptions;
   readonly groups: Groups;
-  readonly laneTerms: LaneTerms;
-  readonly census: Census;
+  readonly senderLimits: SenderLimits;
+  readonly clusterCounts: ClusterCounts;
   readonly budget: Budget;
   readonly replies: Replies;
   readonly placer: Placer;
@@ -56,14 +56,14 @@ export class Broker {
     this.options = options;
     this.chunks = options.chunks;
     this.groups = groups;
-    this.laneTerms = {
+    this.senderLimits = {
       credit: { initial: settings["credit_flow.initial"], moreAfter: settings["credit_flow.more_after"] },
       softLimit: settings["quorum_queue.commands_soft_limit"],
     };
-    this.census = new Census(groups, clock);
+    this.clusterCounts = new ClusterCounts(groups, clock);
     this.budget = new Budget(settings["flow.budget"], options.pools.stuck);
     this.replies = new Replies(groups, this.counters);
-    groups.queues.courierFor = (queue): DeadLetterCourier => new DeadLetterCourier(queue, this);
+    groups.queues.deadLetterSinkFor = (queue): DeadLetterPublisher => new DeadLetterPublisher(queue, this);
     this.placer = new Placer(groups, random);
     this.nodes = new NodeOperations(groups);
     this.members = new MemberOperations(groups);

@@ -1,5 +1,5 @@
 import type { ExchangeRecord, QueueType } from "../catalog/records.ts";
-import { Histogram } from "../flow/histogram.ts";
+import { Histogram } from "../primitives/histogram.ts";
 import type { Death } from "../queue/rules.ts";
 
 function byDeath(): Record<Death, number> {

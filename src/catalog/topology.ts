@@ -132,9 +132,9 @@ export class Topology {
   /** Removes a queue or exchange, its bindings, and in turn each auto-delete exchange that loses its last binding. */
   remove(first: Destination): void {
     // Iterating a set reaches what is added meanwhile, so a chain of any length needs no recursion.
-    const doomed = new Set([first]);
-    for (const resource of doomed) {
-      for (const source of this.bindings.removeAllTo(resource)) if (source.autoDelete) doomed.add(source);
+    const awaitingDeadLetter = new Set([first]);
+    for (const resource of awaitingDeadLetter) {
+      for (const source of this.bindings.removeAllTo(resource)) if (source.autoDelete) awaitingDeadLetter.add(source);
       if (isQueue(resource)) this.#dropQueue(resource);
       else this.#dropExchange(resource);
     }

@@ -3,7 +3,7 @@ import { type Daemon, startDaemon } from "../daemon/daemon.ts";
 import { localCluster } from "../daemon/local-cluster.ts";
 import { inlineMore } from "../platform/compiler.ts";
 import { keepHeapSmall } from "../platform/memory.ts";
-import { formatAddress } from "../platform/network.ts";
+import { formatAddress } from "../platform/network/network.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { nodePlatform } from "../platform/platform.ts";
 import type { Settings } from "../settings/schema.ts";

@@ -1,7 +1,7 @@
 import { serveManagement, serveMetrics } from "../admin/servers.ts";
 import type { Release } from "../catalog/features/levels.ts";
 import type { Logger } from "../platform/logger.ts";
-import type { Address, Server } from "../platform/network.ts";
+import type { Address, Server } from "../platform/network/network.ts";
 import { nodePlatform, type Platform } from "../platform/platform.ts";
 import { refuseHalfSwapped } from "../repair/swap.ts";
 import type { Settings } from "../settings/schema.ts";

@@ -1,6 +1,6 @@
 import type { Logger } from "../platform/logger.ts";
+import { loadTlsContext, type TlsTerms } from "../platform/network/tls.ts";
 import { OperatorError } from "../platform/operator-error.ts";
-import { loadTlsContext, type TlsTerms } from "../platform/tls.ts";
 import { listenAddresses } from "../settings/listeners.ts";
 import type { Settings } from "../settings/schema.ts";
 

@@ -1,7 +1,7 @@
 import { broken } from "../platform/assert.ts";
+import { Signal } from "../primitives/signal.ts";
 import type { Cause } from "./holds.ts";
 import type { Pool } from "./pools/pool.ts";
-import { Signal } from "./signal.ts";
 
 /** Bytes that were under way at one review and still are at the next are stuck. */
 export const REVIEW_PERIOD_MS = 250;
@@ -11,7 +11,7 @@ const STUCK_QUEUE_SHARE = 1 / 64;
 export const HELD_BY_BUDGET: Cause = { gate: "budget", account: "all publishers of this node" };
 
 /** Whoever bytes are on their way to, such as a queue. */
-export interface Debtor {
+export interface Destination {
   readonly label: string;
 }
 
@@ -24,7 +24,7 @@ export class Budget {
   usedBytes = 0;
   /** For stuck queues, which would otherwise hold up the senders of all others. What it cannot take counts here again. */
   readonly pool: Pool;
-  readonly #tabs = new Map<Debtor, Tab>();
+  readonly #accounts = new Map<Destination, QueueAccount>();
   readonly #roomListeners: (() => void)[] = [];
   readonly #room = new Signal();
 
@@ -41,8 +41,8 @@ export class Budget {
     return this.usedBytes + Math.max(0, this.pool.usedBytes - this.pool.limitBytes) >= this.limitBytes;
   }
 
-  get tabs(): Iterable<Tab> {
-    return this.#tabs.values();
+  get accounts(): Iterable<QueueAccount> {
+    return this.#accounts.values();
   }
 
   /** `listener` is called whenever the budget was spent and no longer is. */
@@ -55,30 +55,35 @@ export class Budget {
   }
 
   /** A tab lasts while it has bytes, so the caller must add some. */
-  open(debtor: Debtor): Tab {
-    const tab = this.#tabs.get(debtor) ?? new Tab(this, debtor);
-    this.#tabs.set(debtor, tab);
-    return tab;
+  open(destination: Destination): QueueAccount {
+    const account = this.#accounts.get(destination) ?? new QueueAccount(this, destination);
+    this.#accounts.set(destination, account);
+    return account;
   }
 
-  find(debtor: Debtor): Tab | undefined {
-    return this.#tabs.get(debtor);
+  find(destination: Destination): QueueAccount | undefined {
+    return this.#accounts.get(destination);
   }
 
   review(): void {
-    for (const tab of this.#tabs.values()) tab.review();
+    for (const account of this.#accounts.values()) account.review();
   }
 
   /** For a tab that has shrunk, or has moved between the budget and the pool. */
-  rebook(tab: Tab, usedChange: number, pooledChange: number): void {
+  rebook(account: QueueAccount, usedChange: number, pooledChange: number): void {
     const wasSpent = this.isSpent;
     this.usedBytes += usedChange;
     this.pool.add(pooledChange);
-    if (tab.bytes < 0 || this.usedBytes < 0) {
-      const values = { queue: tab.debtor.label, queueBytes: tab.bytes, usedBytes: this.usedBytes, usedChange };
+    if (account.bytes < 0 || this.usedBytes < 0) {
+      const values = {
+        queue: account.destination.label,
+        queueBytes: account.bytes,
+        usedBytes: this.usedBytes,
+        usedChange,
+      };
       broken("the budget gets back no more than it gave", values);
     }
-    if (tab.bytes === 0) this.#tabs.delete(tab.debtor);
+    if (account.bytes === 0) this.#accounts.delete(account.destination);
     if (!wasSpent || this.isSpent) return;
     this.#room.notify();
     for (const listener of this.#roomListeners) listener();
@@ -86,8 +91,8 @@ export class Budget {
 }
 
 /** What is on its way to one queue. While some of it is overdue, all of it is in the pool. */
-export class Tab {
-  readonly debtor: Debtor;
+export class QueueAccount {
+  readonly destination: Destination;
   readonly #budget: Budget;
   /** These three only grow. */
   #takenBytes = 0;
@@ -96,9 +101,9 @@ export class Tab {
   #takenAtReviewBytes = 0;
   #waiting: Set<() => void> | undefined;
 
-  constructor(budget: Budget, debtor: Debtor) {
+  constructor(budget: Budget, destination: Destination) {
     this.#budget = budget;
-    this.debtor = debtor;
+    this.destination = destination;
   }
 
   get bytes(): number {
@@ -114,7 +119,7 @@ export class Tab {
     if (!this.#isFull) return undefined;
     this.#waiting ??= new Set();
     this.#waiting.add(wake);
-    return { gate: "budget", account: this.debtor.label };
+    return { gate: "budget", account: this.destination.label };
   }
 
   take(bytes: number): void {

@@ -1,8 +1,8 @@
 import type { Clock } from "../platform/clock.ts";
+import { Coalescer } from "../primitives/coalescer.ts";
+import { Fifo } from "../primitives/fifo.ts";
+import { GroupedFifo } from "../primitives/grouped-fifo.ts";
 import type { Budget } from "./budget.ts";
-import { Convoys } from "./convoys.ts";
-import { Fifo } from "./fifo.ts";
-import { Gather } from "./gather.ts";
 import { type Share, TURN_BYTES } from "./share.ts";
 
 /** How long readers may run before timers, the disk and the outboxes get the event loop back. */
@@ -28,11 +28,11 @@ export interface Contender {
 export class ReadScheduler {
   readonly #clock: Clock;
   readonly #budget: Budget;
-  readonly #runSoon: Gather;
-  readonly #nextSlice: Gather;
+  readonly #runSoon: Coalescer;
+  readonly #nextSlice: Coalescer;
   readonly #light = new Fifo<Contender>();
   /** The senders of one queue go together: they then share a commit, and each of its consumers gets one write. */
-  readonly #heavy = new Convoys<Contender>();
+  readonly #heavy = new GroupedFifo<Contender>();
   /** Which line each waits in. One that has moved to the light line leaves a dead place in the heavy. */
   readonly #lineOf = new Map<Contender, object>();
   #sliceEndMs: number | undefined;
@@ -41,8 +41,8 @@ export class ReadScheduler {
   constructor(clock: Clock, budget: Budget) {
     this.#clock = clock;
     this.#budget = budget;
-    this.#runSoon = Gather.untilTurnEnds(() => this.#runOne());
-    this.#nextSlice = Gather.untilLoopTurns(clock, () => {
+    this.#runSoon = Coalescer.untilTurnEnds(() => this.#runOne());
+    this.#nextSlice = Coalescer.untilLoopTurns(clock, () => {
       this.#sliceEndMs = undefined;
       this.#runOne();
     });

@@ -1,5 +1,5 @@
 import type { Clock } from "../platform/clock.ts";
-import type { Tab } from "./budget.ts";
+import type { QueueAccount } from "./budget.ts";
 
 /** What a heavy sender gets in each round, which is what one read of a socket gives. */
 export const TURN_BYTES = 64 * 1024;
@@ -14,7 +14,7 @@ export class Share {
   /** Where its last message went. */
   destination: object | undefined;
   /** Those that were stuck when any of its channels last added to them. */
-  readonly stuckTabs = new Set<Tab>();
+  readonly stuckAccounts = new Set<QueueAccount>();
   readonly #clock: Clock;
   #recentBytes = 0;
   #asOfMs = 0;

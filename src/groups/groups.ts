@@ -13,20 +13,20 @@ import type { Charter } from "../peers/hello.ts";
 import { Peers, type Roster } from "../peers/peers.ts";
 import { assert } from "../platform/assert.ts";
 import type { Logger } from "../platform/logger.ts";
-import type { Network } from "../platform/network.ts";
+import type { Network } from "../platform/network/network.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { PageCache } from "../queue/state/page-cache.ts";
 import type { Settings } from "../settings/schema.ts";
-import { Admission } from "./admission.ts";
-import { CATALOG_GROUP, CatalogReplica } from "./catalog-replica.ts";
-import { DamageRecovery } from "./damage-recovery.ts";
-import { IDENTITY_GROUP, Identity } from "./identity.ts";
-import type { QueueClient } from "./queue-client.ts";
-import { Queues } from "./queues.ts";
-import { type Parts, Relay } from "./relay.ts";
-import { Steward } from "./steward.ts";
-import type { StoredGroups } from "./stored-groups.ts";
-import { RAFT_TICK_MS, Ticker } from "./ticker.ts";
+import { CATALOG_GROUP, CatalogReplica } from "./catalog/catalog-replica.ts";
+import type { QueueClient } from "./client/queue-client.ts";
+import { DamageRecovery } from "./host/damage-recovery.ts";
+import type { StoredGroups } from "./host/stored-groups.ts";
+import { RAFT_TICK_MS, Ticker } from "./host/ticker.ts";
+import { Admission } from "./membership/admission.ts";
+import { GroupReconciler } from "./membership/group-reconciler.ts";
+import { IDENTITY_GROUP, Identity } from "./membership/identity.ts";
+import { QueueRegistry } from "./queue-registry.ts";
+import { type Parts, PeerRouter } from "./remote/peer-router.ts";
 
 /** How long a stopping node waits for its last acks to commit, and then for others to take over. */
 const PATIENCE_MS = 3000;
@@ -49,11 +49,11 @@ export class Groups implements Parts, Roster, LogUsers {
   readonly peers: Peers;
   readonly alarms: Alarms;
   readonly catalogReplica: CatalogReplica;
-  readonly queues: Queues;
-  readonly steward: Steward;
+  readonly queues: QueueRegistry;
+  readonly reconciler: GroupReconciler;
   readonly admission: Admission;
   readonly #options: GroupsOptions;
-  readonly #relay: Relay;
+  readonly #router: PeerRouter;
   readonly #damage: DamageRecovery;
   readonly #accessListeners: (() => void)[] = [];
   #stored: StoredGroups | undefined;
@@ -64,19 +64,19 @@ export class Groups implements Parts, Roster, LogUsers {
     const { clock } = log.options;
     const identity = new Identity(log, stored.checkpointOf(IDENTITY_GROUP));
     const self = identity.member;
-    const relay = new Relay(self, log, this, options.pools);
-    const peers = new Peers({ self, clock, logger, alarms, roster: this }, relay);
+    const router = new PeerRouter(self, log, this, options.pools);
+    const peers = new Peers({ self, clock, logger, alarms, roster: this }, router);
     this.#damage = new DamageRecovery(self, log, logger);
-    const context = { self, log, ticker: new Ticker(clock), post: relay, damage: this.#damage };
+    const context = { self, log, ticker: new Ticker(clock), transport: router, damage: this.#damage };
     const catalog = (): Catalog => this.catalog;
     this.#options = options;
     this.#stored = stored;
-    this.#relay = relay;
+    this.#router = router;
     this.identity = identity;
     this.peers = peers;
     this.alarms = alarms;
     this.admission = new Admission({ ...options, clock, identity, peers, catalog });
-    this.queues = new Queues({
+    this.queues = new QueueRegistry({
       ...context,
       identity,
       peers,
@@ -85,10 +85,10 @@ export class Groups implements Parts, Roster, LogUsers {
       queueHolds: options.queueHolds,
       logCredit: { initial: settings["credit_flow.log.initial"], moreAfter: settings["credit_flow.log.more_after"] },
       sealed: ({ id }) => void this.catalogReplica.propose({ kind: "delete-queue", id }),
-      needsTending: (replica) => this.steward.watch(replica),
-      resumed: (replica) => this.steward.resumed(replica),
-      announce: (queue, office) => relay.announce(queue, office),
-      dismissAttachments: (queue) => relay.dismissAttachments(queue),
+      needsTending: (replica) => this.reconciler.watch(replica),
+      resumed: (replica) => this.reconciler.resumed(replica),
+      announce: (queue, epoch) => router.announce(queue, epoch),
+      dismissAttachments: (queue) => router.dismissAttachments(queue),
     });
     this.catalogReplica = new CatalogReplica(
       { ...context, featureLevel: options.release.featureLevel },
@@ -97,11 +97,17 @@ export class Groups implements Parts, Roster, LogUsers {
       {
         applied: (outcome) => this.#afterCatalog(() => this.queues.follow(outcome), outcome.hasAccessChanged),
         replaced: () => this.#afterCatalog(() => this.queues.followAll(), true),
-        elected: (office) => relay.announce(CATALOG_GROUP, office),
-        forward: (leader, proposals) => relay.forward(leader, proposals),
+        elected: (epoch) => router.announce(CATALOG_GROUP, epoch),
+        forward: (leader, proposals) => router.forward(leader, proposals),
       },
     );
-    this.steward = new Steward({ self, clock, peers, catalogReplica: this.catalogReplica, queues: this.queues });
+    this.reconciler = new GroupReconciler({
+      self,
+      clock,
+      peers,
+      catalogReplica: this.catalogReplica,
+      queues: this.queues,
+    });
   }
 
   get catalog(): Catalog {
@@ -109,7 +115,7 @@ export class Groups implements Parts, Roster, LogUsers {
   }
 
   get calls(): Calls {
-    return this.#relay.calls;
+    return this.#router.calls;
   }
 
   get voters(): readonly string[] {
@@ -194,9 +200,9 @@ export class Groups implements Parts, Roster, LogUsers {
   async leave(): Promise<void> {
     const clients = [...this.queues.clients.values()];
     await this.#patiently(() => clients.some((client) => client.isBusy));
-    await this.#patiently(() => this.steward.handOverAll());
+    await this.#patiently(() => this.reconciler.handOverAll());
     this.#stopReporting();
-    this.queues.nursery.startAll();
+    this.queues.deferredStarts.startAll();
     for (const replica of this.queues.replicas.values()) replica.close();
     this.catalogReplica.group.close();
     this.admission.close();
@@ -222,7 +228,7 @@ export class Groups implements Parts, Roster, LogUsers {
   #afterCatalog(follow: () => void, hasAccessChanged: boolean = false): void {
     if (hasAccessChanged) for (const listener of this.#accessListeners) listener();
     follow();
-    this.#relay.queuesAdded();
+    this.#router.queuesAdded();
     this.peers.catalogAdvanced();
   }
 

@@ -5,31 +5,31 @@ import type { Body } from "../log/body.ts";
 import type { BodyHolder } from "../log/compactor.ts";
 import type { Segment } from "../log/segment.ts";
 import type { Peers } from "../peers/peers.ts";
-import type { Lease } from "../queue/dispatcher.ts";
-import type { Courier } from "../queue/disposal.ts";
-import type { Journal } from "../queue/journal.ts";
-import { QueueLeader } from "../queue/leader.ts";
+import type { DeadLetterSink } from "../queue/leader/dead-letter-buffer.ts";
+import type { Lease } from "../queue/leader/dispatcher.ts";
+import type { Journal } from "../queue/leader/journal.ts";
+import { QueueLeader } from "../queue/leader/leader.ts";
 import type { QueueRules } from "../queue/rules.ts";
 import { decodeQueueCommand, encodeQueueCommand, type QueueCommand } from "../queue/state/commands.ts";
 import type { PageCache } from "../queue/state/page-cache.ts";
 import { QueueState } from "../queue/state/state.ts";
-import { Group, type GroupContext, type GroupOptions } from "./group.ts";
-import type { Machine, Office } from "./machine.ts";
+import { Group, type GroupContext, type GroupOptions } from "./host/group.ts";
+import type { LeaderEpoch, Machine } from "./host/machine.ts";
 
 export interface ReplicaContext extends GroupContext {
   readonly peers: Peers;
   readonly pages: PageCache;
   readonly logCredit: CreditTerms;
   readonly queueHolds: HoldTotals;
-  courierFor(queue: QueueRecord): Courier;
+  deadLetterSinkFor(queue: QueueRecord): DeadLetterSink;
   resumed(replica: QueueReplica): void;
-  elected(replica: QueueReplica, leader: QueueLeader, office: Office): void;
+  elected(replica: QueueReplica, leader: QueueLeader, epoch: LeaderEpoch): void;
   deposed(replica: QueueReplica): void;
   sealed(queue: QueueRecord): void;
 }
 
 /** A queue that is not durable has one leader in its life. */
-const ONLY_OFFICE: Office = { term: 0, number: 0 };
+const ONLY_EPOCH: LeaderEpoch = { term: 0, number: 0 };
 
 /** Runs one queue's state machine on its Raft group, or on the cache alone if the queue is not durable. */
 export class QueueReplica implements Machine, Journal, Lease, BodyHolder {
@@ -53,18 +53,18 @@ export class QueueReplica implements Machine, Journal, Lease, BodyHolder {
     this.holds = new Holds(context.queueHolds);
     const appliesAtOnce = record.type === "classic";
     if (record.durable) this.group = new Group(context, { id: record.id, machine: this, origin, appliesAtOnce });
-    else this.lead(ONLY_OFFICE);
+    else this.lead(ONLY_EPOCH);
   }
 
-  get office(): Office | undefined {
-    return this.group ? this.group.office : ONLY_OFFICE;
+  get epoch(): LeaderEpoch | undefined {
+    return this.group ? this.group.epoch : ONLY_EPOCH;
   }
 
-  get epoch(): number | undefined {
+  get leaseNumber(): number | undefined {
     const { peers } = this.#context;
     const voters = this.group?.raft.membership.voters;
     if (!voters || voters.length === 1) return 0;
-    return peers.isBackedBy(voters) ? peers.epoch : undefined;
+    return peers.isBackedBy(voters) ? peers.leaseNumber : undefined;
   }
 
   get checkpointBytes(): number {
@@ -99,9 +99,9 @@ export class QueueReplica implements Machine, Journal, Lease, BodyHolder {
     if (await this.state.relocate(segments)) this.group?.checkpoint();
   }
 
-  lead(office: Office): void {
+  lead(epoch: LeaderEpoch): void {
     const { record, state, holds } = this;
-    const { log, logCredit, courierFor, resumed, elected, sealed } = this.#context;
+    const { log, logCredit, deadLetterSinkFor, resumed, elected, sealed } = this.#context;
     // Only a classic queue has any, and it has one leader for each start of its node.
     state.remove(state.transient.toRanges());
     this.leader = new QueueLeader({
@@ -113,12 +113,12 @@ export class QueueReplica implements Machine, Journal, Lease, BodyHolder {
       logCredit,
       isClassic: record.type === "classic",
       rules: () => this.rules,
-      courier: courierFor(record),
+      deadLetterSink: deadLetterSinkFor(record),
       resumed: () => resumed(this),
       autoDelete: record.autoDelete,
       sealed: () => sealed(record),
     });
-    elected(this, this.leader, office);
+    elected(this, this.leader, epoch);
   }
 
   retire(): void {

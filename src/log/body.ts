@@ -1,5 +1,5 @@
+import type { Decoder, Encoder } from "../primitives/encoding.ts";
 import type { Slab } from "./cache.ts";
-import type { Decoder, Encoder } from "./encoding.ts";
 import type { Segment } from "./segment.ts";
 
 /**

@@ -1,5 +1,5 @@
-import { Gather } from "../flow/gather.ts";
 import type { ChunkPool } from "../platform/chunk-pool.ts";
+import { Coalescer } from "../primitives/coalescer.ts";
 import type { Body } from "./body.ts";
 
 const SLAB_BYTES = 1024 * 1024;
@@ -22,7 +22,7 @@ export class Cache {
   readonly #chunks: ChunkPool;
   /** Reused only after the turn, since whoever is copying from a body may cause its eviction. */
   readonly #emptied: Buffer[] = [];
-  readonly #giveBackSoon: Gather = Gather.untilTurnEnds(() => {
+  readonly #giveBackSoon: Coalescer = Coalescer.untilTurnEnds(() => {
     for (let chunk = this.#emptied.pop(); chunk; chunk = this.#emptied.pop()) this.#chunks.giveBack(chunk);
   });
   #open: Slab | undefined;

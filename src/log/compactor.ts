@@ -1,5 +1,5 @@
-import { Gather } from "../flow/gather.ts";
-import { sum } from "../platform/sum.ts";
+import { Coalescer } from "../primitives/coalescer.ts";
+import { sum } from "../primitives/sum.ts";
 import type { Log } from "./log.ts";
 import type { Segment } from "./segment.ts";
 
@@ -39,7 +39,7 @@ const CHECKPOINT_BYTES_PER_REPLAYED_RECORD = 16;
 export class Compactor {
   readonly #log: Log;
   readonly #users: LogUsers;
-  readonly #runSoon: Gather;
+  readonly #runSoon: Coalescer;
   #running: Promise<void> | undefined;
   #isUrgent = false;
   #isStopped = true;
@@ -47,7 +47,7 @@ export class Compactor {
   constructor(log: Log, users: LogUsers) {
     this.#log = log;
     this.#users = users;
-    this.#runSoon = Gather.untilLoopTurns(log.options.clock, () => {
+    this.#runSoon = Coalescer.untilLoopTurns(log.options.clock, () => {
       if (!this.#isStopped) this.#running ??= this.#run().catch(log.options.failed);
     });
     log.onGarbage = (): void => this.#runSoon.request();

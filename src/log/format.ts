@@ -1,7 +1,7 @@
 // The bytes of segment and index files. docs/format.md draws them.
 import { crc32 } from "node:zlib";
+import { Decoder, Encoder } from "../primitives/encoding.ts";
 import { type Place, readPlace, writePlace } from "./body.ts";
-import { Decoder, Encoder } from "./encoding.ts";
 
 export const FORMAT_VERSION = 2;
 

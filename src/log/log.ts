@@ -3,7 +3,7 @@ import { ChunkPool } from "../platform/chunk-pool.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Directory } from "../platform/disk.ts";
 import type { Random } from "../platform/random.ts";
-import { sum } from "../platform/sum.ts";
+import { sum } from "../primitives/sum.ts";
 import { type Body, createBody, type Place, placeOf } from "./body.ts";
 import { Cache, MAX_SHARING_BYTES } from "./cache.ts";
 import type { Checkpoints } from "./checkpoints.ts";

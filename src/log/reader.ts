@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import { Fifo } from "../flow/fifo.ts";
 import { assert } from "../platform/assert.ts";
 import type { Directory } from "../platform/disk.ts";
+import { Fifo } from "../primitives/fifo.ts";
 import type { Body } from "./body.ts";
 import { CHECKSUM_BYTES, readBody } from "./format.ts";
 import { damaged } from "./scan.ts";

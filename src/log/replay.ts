@@ -1,4 +1,4 @@
-import { Fifo } from "../flow/fifo.ts";
+import { Fifo } from "../primitives/fifo.ts";
 import type { Place } from "./body.ts";
 import { Checkpoints } from "./checkpoints.ts";
 import { decodeReference, headSize, type Manifest, RecordKind } from "./format.ts";

@@ -1,6 +1,6 @@
 import { crc32 } from "node:zlib";
+import { GrowingBuffer } from "../primitives/growing-buffer.ts";
 import { CHECKSUM_BYTES, headSize, type RecordHead, readRecordHead } from "./format.ts";
-import { GrowingBuffer } from "./growing-buffer.ts";
 
 const OFFSET_BYTES = 4;
 

@@ -1,9 +1,9 @@
-import { Fifo } from "../flow/fifo.ts";
-import { Gather } from "../flow/gather.ts";
-import { Histogram } from "../flow/histogram.ts";
 import type { ChunkPool } from "../platform/chunk-pool.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Directory, WritableFile } from "../platform/disk.ts";
+import { Coalescer } from "../primitives/coalescer.ts";
+import { Fifo } from "../primitives/fifo.ts";
+import { Histogram } from "../primitives/histogram.ts";
 import { Flush, type OpenSegment } from "./flush.ts";
 import { encodeSegmentHeader } from "./format.ts";
 import { indexFile, type Segment, segmentFile } from "./segment.ts";
@@ -38,7 +38,7 @@ export class Writer {
   readonly #directory: Directory;
   readonly #clock: Clock;
   readonly #events: WriterEvents;
-  readonly #start: Gather;
+  readonly #start: Coalescer;
   readonly #waiting = new Fifo<Flush>();
   readonly #chunks: ChunkPool;
   readonly #unsealed: Unsealed[];
@@ -62,7 +62,7 @@ export class Writer {
     this.#chunks = chunks;
     this.#unsealed = unsealed;
     this.#events = events;
-    this.#start = Gather.untilLoopTurns(clock, () => {
+    this.#start = Coalescer.untilLoopTurns(clock, () => {
       // A failure leaves this set for good. After a failed sync nobody knows what the disk holds, so none is retried.
       if (this.#waiting.length > 0) this.#running ??= this.#writeNext().catch(events.failed);
     });

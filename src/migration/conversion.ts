@@ -1,9 +1,9 @@
 import { Catalog } from "../catalog/catalog.ts";
 import { decodeCommand } from "../catalog/commands.ts";
-import { decodeCatalogImage, decodeProposal, skippedBetween } from "../groups/catalog-records.ts";
-import { CATALOG_GROUP } from "../groups/catalog-replica.ts";
-import { type Checkpoint, encodeCheckpoint } from "../groups/group-records.ts";
-import { IDENTITY_GROUP } from "../groups/identity.ts";
+import { decodeCatalogImage, decodeProposal, skippedBetween } from "../groups/catalog/catalog-records.ts";
+import { CATALOG_GROUP } from "../groups/catalog/catalog-replica.ts";
+import { type Checkpoint, encodeCheckpoint } from "../groups/host/group-records.ts";
+import { IDENTITY_GROUP } from "../groups/membership/identity.ts";
 import type { Place } from "../log/body.ts";
 import { RecordKind } from "../log/format.ts";
 import type { Log } from "../log/log.ts";

@@ -4,7 +4,6 @@
 import { join } from "node:path";
 import type { Place } from "../log/body.ts";
 import { DamagedFlushes } from "../log/damaged-flushes.ts";
-import { Decoder } from "../log/encoding.ts";
 import { CHECKSUM_BYTES, RecordKind, readBody } from "../log/format.ts";
 import { addSegment, findTail, type Recovery, recoverSealed, removeLeftovers } from "../log/recovery.ts";
 import { Replay } from "../log/replay.ts";
@@ -12,6 +11,7 @@ import { damaged } from "../log/scan.ts";
 import { segmentFile, segmentNumberOf } from "../log/segment.ts";
 import type { Directory } from "../platform/disk.ts";
 import type { Logger } from "../platform/logger.ts";
+import { Decoder } from "../primitives/encoding.ts";
 
 /** In an index, a record's header follows its offset in the segment. */
 const OFFSET_BYTES = 4;

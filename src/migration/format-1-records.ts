@@ -1,13 +1,13 @@
 // The checkpoints, queue states and queue commands of format 1. Votes, and entries apart from their commands, are as today.
-import { readHardState, readPoint } from "../groups/group-records.ts";
+import { readHardState, readPoint } from "../groups/host/group-records.ts";
 import type { Body } from "../log/body.ts";
 import { isAbsent } from "../log/body.ts";
-import { Decoder } from "../log/encoding.ts";
-import { IdRanges, NO_IDS } from "../queue/id-ranges.ts";
-import { Senders } from "../queue/senders.ts";
+import { Decoder } from "../primitives/encoding.ts";
+import { IdRanges, NO_IDS } from "../primitives/ids/id-ranges.ts";
 import type { BatchRecord } from "../queue/state/batch.ts";
 import type { Enqueue, QueueCommand } from "../queue/state/commands.ts";
-import { Doom, type QueueState } from "../queue/state/state.ts";
+import { Senders } from "../queue/state/senders.ts";
+import { DeadLetterCause, type QueueState } from "../queue/state/state.ts";
 import type { SnapshotPoint } from "../raft/entry.ts";
 import type { HardState } from "../raft/ready.ts";
 
@@ -104,7 +104,7 @@ function restoreMarks(input: Decoder, state: QueueState, firstId: number): IdRan
     const mark = input.integer();
     const fate = FATES[mark % FATES.length];
     if (fate === "gone") gone.add(id);
-    if (fate === "rejected" || fate === "overflowed") state.doomed.set(id, id + 1, Doom[fate]);
+    if (fate === "rejected" || fate === "overflowed") state.awaitingDeadLetter.set(id, id + 1, DeadLetterCause[fate]);
     if (mark >= FATES.length) state.returns.set(id, id + 1, Math.floor(mark / FATES.length));
   }
   return gone;

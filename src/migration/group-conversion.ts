@@ -1,4 +1,11 @@
-import { bodyOf, type Checkpoint, decodeEntry, decodeVote, type GroupEntry, isVote } from "../groups/group-records.ts";
+import {
+  bodyOf,
+  type Checkpoint,
+  decodeEntry,
+  decodeVote,
+  type GroupEntry,
+  isVote,
+} from "../groups/host/group-records.ts";
 import type { Body, Place } from "../log/body.ts";
 import { broken } from "../platform/assert.ts";
 import { encodeQueueCommand } from "../queue/state/commands.ts";

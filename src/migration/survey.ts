@@ -1,7 +1,7 @@
-import { IDENTITY_GROUP } from "../groups/identity.ts";
+import { IDENTITY_GROUP } from "../groups/membership/identity.ts";
 import type { Place } from "../log/body.ts";
 import { RecordKind } from "../log/format.ts";
-import { sum } from "../platform/sum.ts";
+import { sum } from "../primitives/sum.ts";
 import { BodyIds, BodyPlaces } from "./body-places.ts";
 import type { Format1Log } from "./format-1-log.ts";
 import { decodeFormat1Checkpoint } from "./format-1-records.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { formatAddress } from "../platform/network.ts";
+import { formatAddress } from "../platform/network/network.ts";
 import type { PeerAddress } from "../settings/values.ts";
 
 /** Nodes of different versions do not link, so raising it rules out a rolling upgrade. A new packet takes a feature level. */

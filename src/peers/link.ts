@@ -1,7 +1,7 @@
-import { Fifo } from "../flow/fifo.ts";
-import { Gather } from "../flow/gather.ts";
 import type { Clock } from "../platform/clock.ts";
-import type { Socket } from "../platform/network.ts";
+import type { Socket } from "../platform/network/network.ts";
+import { Coalescer } from "../primitives/coalescer.ts";
+import { Fifo } from "../primitives/fifo.ts";
 import { encodePacket, NO_BLOBS, type PacketListener, PacketStream } from "./packet.ts";
 
 // A link carries two streams of packets, cut into pieces: lane (1), size (4), bytes.
@@ -30,10 +30,10 @@ export class Link {
   /** Set by every read and every packet, for the failure detector to look at and clear. */
   hasHeard = false;
   readonly #socket: Socket;
-  readonly #flushSoon: Gather;
+  readonly #flushSoon: Coalescer;
   readonly #urgent: Buffer[] = [];
   readonly #bulk = new Fifo<Buffer>();
-  readonly #resumeSoon: Gather;
+  readonly #resumeSoon: Coalescer;
   readonly #lanes: readonly PacketStream[];
   readonly #header: Buffer = Buffer.alloc(PIECE_HEADER_BYTES);
   /** Each hands a packet to the listener. The socket is not read while any wait. */
@@ -51,8 +51,8 @@ export class Link {
   constructor(socket: Socket, clock: Clock, listener: LinkListener) {
     this.#socket = socket;
     this.listener = listener;
-    this.#flushSoon = Gather.untilLoopTurns(clock, () => this.#flush());
-    this.#resumeSoon = Gather.untilLoopTurns(clock, () => {
+    this.#flushSoon = Coalescer.untilLoopTurns(clock, () => this.#flush());
+    this.#resumeSoon = Coalescer.untilLoopTurns(clock, () => {
       this.#packetsUntilPause = PACKETS_PER_TURN;
       this.#read();
     });

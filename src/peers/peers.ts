@@ -1,8 +1,8 @@
 import { type Alarms, RESOURCES } from "../flow/alarms.ts";
-import { Gather } from "../flow/gather.ts";
-import { Signal } from "../flow/signal.ts";
 import type { Clock, Timer } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
+import { Coalescer } from "../primitives/coalescer.ts";
+import { Signal } from "../primitives/signal.ts";
 import type { Hello } from "./hello.ts";
 import type { Link } from "./link.ts";
 import { Peer, PING_PERIOD_MS, SILENCE_MS, type Status } from "./peer.ts";
@@ -44,12 +44,12 @@ const isUrgent = byKind<Urgent["kind"]>({ ping: timed, pong: timed, status, good
 export class Peers {
   readonly all = new Map<string, Peer>();
   /** Changes whenever a peer's backing has lapsed, after which anything may have been decided without us. */
-  epoch = 0;
+  leaseNumber = 0;
   isLeaving = false;
   readonly #options: PeersOptions;
   readonly #listener: PeerListener;
   readonly #changed = new Signal();
-  readonly #announceSoon: Gather;
+  readonly #announceSoon: Coalescer;
   readonly #renewalListeners: (() => void)[] = [];
   #timer: Timer | undefined;
   #runningMs = 0;
@@ -58,7 +58,7 @@ export class Peers {
   constructor(options: PeersOptions, listener: PeerListener) {
     this.#options = options;
     this.#listener = listener;
-    this.#announceSoon = Gather.untilLoopTurns(options.clock, () =>
+    this.#announceSoon = Coalescer.untilLoopTurns(options.clock, () =>
       this.#broadcast({ kind: "status", ...this.#status() }),
     );
     options.alarms.onChange(() => this.#announceSoon.request());
@@ -239,7 +239,7 @@ export class Peers {
     const hadLapsed = peer.grantedUntilMs <= nowMs;
     peer.redeemGrants(this.#options.roster.catalogVersion);
     if (!hadLapsed || peer.grantedUntilMs <= nowMs) return;
-    this.epoch++;
+    this.leaseNumber++;
     for (const listener of this.#renewalListeners) listener();
     this.#changed.notify();
   }

@@ -7,7 +7,7 @@ import {
   type Server,
   type Socket,
   WrongSecret,
-} from "../platform/network.ts";
+} from "../platform/network/network.ts";
 import type { PeerAddress } from "../settings/values.ts";
 import { type Hello, judge } from "./hello.ts";
 import { Link } from "./link.ts";

@@ -2,8 +2,8 @@ import { readdirSync } from "node:fs";
 import { type Clock, nodeClock } from "./clock.ts";
 import { type Disk, nodeDisk } from "./disk.ts";
 import { type MemoryProbe, nodeMemoryProbe } from "./memory.ts";
-import type { Network } from "./network.ts";
-import { nodeNetwork } from "./node-network.ts";
+import type { Network } from "./network/network.ts";
+import { nodeNetwork } from "./network/node-network.ts";
 import { nodeRandom, type Random } from "./random.ts";
 
 /** All that a node asks of the world. Tests replace any part of it. */

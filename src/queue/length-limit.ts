@@ -1,4 +1,4 @@
-import { IdRanges, NO_IDS } from "./id-ranges.ts";
+import { IdRanges, NO_IDS } from "../primitives/ids/id-ranges.ts";
 import { type BatchShape, valueAt } from "./state/batch.ts";
 
 /** Bounds the ready messages of a queue. Those that consumers hold do not count. */

@@ -1,5 +1,5 @@
 // Sorts the records that are left by group, as a restart does, but with room for what is missing.
-import { decodeCheckpoint, decodeEntry, type GroupEntry, isVote } from "../groups/group-records.ts";
+import { decodeCheckpoint, decodeEntry, type GroupEntry, isVote } from "../groups/host/group-records.ts";
 import type { Body } from "../log/body.ts";
 import { RecordKind } from "../log/format.ts";
 import { bodyPlaceOf, entryIn } from "../log/replay.ts";

@@ -1,13 +1,13 @@
 // Works out from a queue's history which messages it has. It reads no page and no body.
 import type { Body } from "../log/body.ts";
-import { Decoder } from "../log/encoding.ts";
-import { IdSet } from "../queue/id-set.ts";
-import { RangeMap } from "../queue/range-map.ts";
+import { Decoder } from "../primitives/encoding.ts";
+import { IdSet } from "../primitives/ids/id-set.ts";
+import { RangeMap } from "../primitives/ids/range-map.ts";
 import type { BatchRecord } from "../queue/state/batch.ts";
 import { decodeQueueCommand, type Enqueue, type QueueCommand } from "../queue/state/commands.ts";
 import { type CheckpointedPage, decodeCheckpointedPage } from "../queue/state/page.ts";
 import { firstIdOf, levelOf } from "../queue/state/priorities.ts";
-import { Doom, decodeState } from "../queue/state/state.ts";
+import { DeadLetterCause, decodeState } from "../queue/state/state.ts";
 import type { History } from "./histories.ts";
 
 export interface FoundBatch {
@@ -25,7 +25,7 @@ interface Step {
 export class QueueContents {
   readonly ids = new IdSet();
   readonly returns: RangeMap = new RangeMap();
-  readonly doomed: RangeMap = new RangeMap();
+  readonly awaitingDeadLetter: RangeMap = new RangeMap();
   /** Of the checkpoint, in the order of their ids. */
   readonly pages: CheckpointedPage[] = [];
   /** Of the entries after it. */
@@ -37,12 +37,12 @@ export class QueueContents {
   constructor(history: History | undefined) {
     if (history?.state) {
       const input = new Decoder(history.state);
-      const { returns, doomed, transient } = decodeState(input, (nextId) => {
+      const { returns, awaitingDeadLetter, transient } = decodeState(input, (nextId) => {
         this.#nextIds.set(levelOf(nextId), nextId);
         return this.ids;
       });
       this.returns = returns;
-      this.doomed = doomed;
+      this.awaitingDeadLetter = awaitingDeadLetter;
       this.pages = [...this.#nextIds].flatMap(() => input.list(() => decodeCheckpointedPage(input)));
       transient.toRanges().forEachRange((from, to) => this.remove(from, to));
     }
@@ -52,19 +52,20 @@ export class QueueContents {
   /** Returns how many of them were there. */
   remove(from: number, to: number): number {
     this.returns.set(from, to, 0);
-    this.doomed.set(from, to, 0);
+    this.awaitingDeadLetter.set(from, to, 0);
     return this.ids.deleteRange(from, to);
   }
 
   #apply({ command, body, followsGap }: Step): void {
-    const { ids, returns, doomed } = this;
+    const { ids, returns, awaitingDeadLetter } = this;
     if (command.kind === "enqueue" && body) this.#enqueue(command, body, followsGap);
     if (command.kind === "seal") this.remove(0, Number.POSITIVE_INFINITY);
     if (!("ids" in command)) return;
     command.ids.forEachRange((from, to) => {
       if (command.kind === "remove") this.remove(from, to);
       if (command.kind === "return") ids.forEachRun(from, to, (first, end) => returns.increase(first, end, 1));
-      if (command.kind === "reject") ids.forEachRun(from, to, (first, end) => doomed.set(first, end, Doom.rejected));
+      if (command.kind === "reject")
+        ids.forEachRun(from, to, (first, end) => awaitingDeadLetter.set(first, end, DeadLetterCause.rejected));
     });
   }
 
@@ -76,7 +77,7 @@ export class QueueContents {
     this.batches.push({ record, body });
     this.ids.addRange(firstId, firstId + shape.count);
     rejected.forEachRange((from, to) => {
-      if (keepsRejected) this.doomed.set(firstId + from, firstId + to, Doom.overflowed);
+      if (keepsRejected) this.awaitingDeadLetter.set(firstId + from, firstId + to, DeadLetterCause.overflowed);
       else this.remove(firstId + from, firstId + to);
     });
     transient.forEachRange((from, to) => this.remove(firstId + from, firstId + to));

@@ -1,5 +1,5 @@
 import { describe } from "../catalog/names.ts";
-import { sum } from "../platform/sum.ts";
+import { sum } from "../primitives/sum.ts";
 import { type QueueSalvage, SALVAGE_VHOST, type Salvage } from "./salvage.ts";
 
 const REMARKS = {

@@ -1,15 +1,15 @@
-import { encodeCatalogImage } from "../groups/catalog-records.ts";
-import { CATALOG_GROUP } from "../groups/catalog-replica.ts";
-import { encodeCheckpoint } from "../groups/group-records.ts";
-import { Identity } from "../groups/identity.ts";
+import { encodeCatalogImage } from "../groups/catalog/catalog-records.ts";
+import { CATALOG_GROUP } from "../groups/catalog/catalog-replica.ts";
+import { encodeCheckpoint } from "../groups/host/group-records.ts";
+import { Identity } from "../groups/membership/identity.ts";
 import { chunksOf, placeOf } from "../log/body.ts";
 import { NO_GROUP, RecordKind } from "../log/format.ts";
 import { Log, type LogOptions } from "../log/log.ts";
 import { recover } from "../log/recovery.ts";
 import { charterOf } from "../peers/founding.ts";
 import type { Logger } from "../platform/logger.ts";
-import { IdRanges } from "../queue/id-ranges.ts";
-import { IdSet } from "../queue/id-set.ts";
+import { IdRanges } from "../primitives/ids/id-ranges.ts";
+import { IdSet } from "../primitives/ids/id-set.ts";
 import { PageCache } from "../queue/state/page-cache.ts";
 import { QueueState } from "../queue/state/state.ts";
 import { type OldLog, READ_STEP_BYTES } from "./old-log.ts";
@@ -60,7 +60,7 @@ async function fill(log: Log, { oldLog, definitions, queues }: Salvage, { nodeNa
 
 /** Everything counts as delivered before, since the record of a delivery may be among what is lost. */
 async function copy(queue: QueueSalvage, oldLog: OldLog, log: Log, state: QueueState): Promise<void> {
-  const { ids, returns, doomed, record } = queue;
+  const { ids, returns, awaitingDeadLetter, record } = queue;
   for await (const batches of queue.batches()) {
     for (const chunk of chunksOf(batches, READ_STEP_BYTES)) {
       const uncopied = chunk.map(({ body }) => body).filter((body) => !oldLog.newPlaceOf(body));
@@ -79,6 +79,6 @@ async function copy(queue: QueueSalvage, oldLog: OldLog, log: Log, state: QueueS
       await log.room();
     }
   }
-  Object.assign(state, { returns, doomed });
+  Object.assign(state, { returns, awaitingDeadLetter });
   for (const level of state.levels.values()) level.horizon = level.nextId;
 }

@@ -2,7 +2,12 @@ import { Catalog } from "../catalog/catalog.ts";
 import { decodeCommand, type Found } from "../catalog/commands.ts";
 import type { NodeRecord } from "../catalog/records.ts";
 import { decodeSnapshot, encodeSnapshot } from "../catalog/snapshot.ts";
-import { decodeCatalogImage, decodeProposal, type Progress, skippedBetween } from "../groups/catalog-records.ts";
+import {
+  decodeCatalogImage,
+  decodeProposal,
+  type Progress,
+  skippedBetween,
+} from "../groups/catalog/catalog-records.ts";
 import { type History, isWhole } from "./histories.ts";
 
 export type Furniture = Pick<Found, "vhost" | "user">;

@@ -1,11 +1,11 @@
 // Finds an intact body for each message that a queue should have, a page at a time.
-import { decodeEntry } from "../groups/group-records.ts";
+import { decodeEntry } from "../groups/host/group-records.ts";
 import type { Body } from "../log/body.ts";
 import { copySize, RecordKind } from "../log/format.ts";
 import { bodyPlaceOf, entryIn } from "../log/replay.ts";
 import type { IndexedRecord } from "../log/segment-index.ts";
-import { IdSet } from "../queue/id-set.ts";
-import type { RangeMap } from "../queue/range-map.ts";
+import { IdSet } from "../primitives/ids/id-set.ts";
+import type { RangeMap } from "../primitives/ids/range-map.ts";
 import type { StoredBatch } from "../queue/state/batch.ts";
 import { decodeQueueCommand } from "../queue/state/commands.ts";
 import { type CheckpointedPage, decodePage } from "../queue/state/page.ts";
@@ -17,7 +17,7 @@ export interface SalvagedQueue {
   /** The messages that are kept. The next two have no others. */
   readonly ids: IdSet;
   readonly returns: RangeMap;
-  readonly doomed: RangeMap;
+  readonly awaitingDeadLetter: RangeMap;
   /** Their batches, a few at a time and in the order of their ids. All bodies are intact. */
   batches(): AsyncIterable<readonly FoundBatch[]>;
   readonly keptCount: number;
@@ -79,14 +79,14 @@ export class QueueRemains {
 
   finish(): SalvagedQueue {
     const contents = this.#contents;
-    const { ids, returns, doomed, skippedCount } = contents;
+    const { ids, returns, awaitingDeadLetter, skippedCount } = contents;
     const unplaced = ids.without(this.#placed);
     unplaced.forEachRange((from, to) => contents.remove(from, to));
     if (unplaced.isEmpty) this.missingBytes.clear();
     this.missesMoved &&= !unplaced.isEmpty;
     this.#unlisted.sort(byId);
     const counts = { keptCount: ids.size, lostCount: this.#lostCount, unaccountedCount: skippedCount + unplaced.count };
-    return { ids, returns, doomed, batches: () => this.batches(), ...counts };
+    return { ids, returns, awaitingDeadLetter, batches: () => this.batches(), ...counts };
   }
 
   /** Once it is finished. */

@@ -3,10 +3,10 @@ import { type Body, chunksOf } from "../log/body.ts";
 import { copySize, NO_GROUP, RecordKind } from "../log/format.ts";
 import { bodyPlaceOf } from "../log/replay.ts";
 import { MIN_SHARED_BYTES } from "../log/shared-bodies.ts";
-import { sum } from "../platform/sum.ts";
-import { IdSet } from "../queue/id-set.ts";
-import { MessageView } from "../queue/message-layout.ts";
-import { RangeMap } from "../queue/range-map.ts";
+import { IdSet } from "../primitives/ids/id-set.ts";
+import { RangeMap } from "../primitives/ids/range-map.ts";
+import { sum } from "../primitives/sum.ts";
+import { MessageView } from "../queue/message/layout.ts";
 import { columnOf, NO_TTL } from "../queue/state/batch.ts";
 import { firstIdOf } from "../queue/state/priorities.ts";
 import { type OldLog, READ_STEP_BYTES } from "./old-log.ts";
@@ -61,7 +61,7 @@ export async function unclaimedQueue(log: OldLog, doubts: Doubts, timeMs: number
     }
   }
   const counts = { keptCount: ids.size, lostCount: 0, unaccountedCount: 0 };
-  return { ids, returns: new RangeMap(), doomed: new RangeMap(), batches, ...counts };
+  return { ids, returns: new RangeMap(), awaitingDeadLetter: new RangeMap(), batches, ...counts };
 }
 
 async function unclaimedBodies(

@@ -1,4 +1,4 @@
-import { type Address, formatAddress } from "../platform/network.ts";
+import { type Address, formatAddress } from "../platform/network/network.ts";
 import type { Settings } from "./schema.ts";
 import type { ListenAddress } from "./values.ts";
 

@@ -1,5 +1,5 @@
 import { hostname as machineName } from "node:os";
-import { formatAddress } from "../platform/network.ts";
+import { formatAddress } from "../platform/network/network.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import type { Assignment } from "./assignment.ts";
 import { type Environment, readEnvironment } from "./environment.ts";

@@ -1,8 +1,8 @@
 import { X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { readCertificate } from "../../src/platform/certificate.ts";
-import { oidOf, readElements, textOf } from "../../src/platform/der.ts";
+import { readCertificate } from "../../src/platform/network/certificate.ts";
+import { oidOf, readElements, textOf } from "../../src/platform/network/der.ts";
 
 const { raw } = new X509Certificate(readFileSync(new URL("certificates/names.crt", import.meta.url)));
 const element = (hex) => readElements(Buffer.from(hex, "hex"))[0];

@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Catalog } from "../../src/catalog/catalog.ts";
 import { assert } from "../../src/platform/assert.ts";
-import { sortInSlices } from "../../src/platform/slices.ts";
+import { sortInSlices } from "../../src/primitives/slices.ts";
 import { startBroker } from "../support/broker.ts";
 import { declare, publish, range } from "../support/clients.ts";
 import { eventually } from "../support/waiting.ts";

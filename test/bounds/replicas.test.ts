@@ -1,7 +1,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { SnapshotReceiver } from "../../src/groups/snapshot-receiver.ts";
+import { SnapshotReceiver } from "../../src/groups/host/snapshot-receiver.ts";
 import {
   declare,
   drain,

@@ -1,14 +1,14 @@
 import { vi } from "vitest";
-import { Parcel } from "../../src/broker/parcel.ts";
-import { Coalescer } from "../../src/groups/coalescer.ts";
+import { BatchBuilder } from "../../src/broker/publish/batch-builder.ts";
+import { BatchMerger } from "../../src/groups/client/batch-merger.ts";
 import { numbered } from "../support/clients.ts";
 
 /** Each is a batch and an entry of its own, as from a slow publisher, but without the wait. */
 export async function publishUnbatched(channel, queue, numbers, bodyBytes = 0, options = {}) {
-  const { add } = Coalescer.prototype;
+  const { add } = BatchMerger.prototype;
   const mocks = [
-    vi.spyOn(Parcel.prototype, "takes").mockReturnValue(false),
-    vi.spyOn(Coalescer.prototype, "add").mockImplementation(function (part) {
+    vi.spyOn(BatchBuilder.prototype, "takes").mockReturnValue(false),
+    vi.spyOn(BatchMerger.prototype, "add").mockImplementation(function (part) {
       add.call(this, part);
       this.flush();
     }),

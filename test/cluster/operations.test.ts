@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Group } from "../../src/groups/group.ts";
+import { Group } from "../../src/groups/host/group.ts";
 import { declare, drainNumbers, publish, range } from "../support/clients.ts";
 import { Cluster, leaderOf, memberNames, members, nodeStates, startCluster, untilLinked } from "../support/cluster.ts";
 import { eventually } from "../support/waiting.ts";

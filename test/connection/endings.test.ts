@@ -45,7 +45,7 @@ test.each([
   ["another method", "selectConfirms", (client) => client.send("confirm.select")],
 ])("a broken invariant in %s ends the node, with its values", async (_, method, provoke) => {
   const url = (path) => new URL(`../../dist/${path}.js`, import.meta.url);
-  const plant = `import { Channel } from "${url("connection/channel")}";
+  const plant = `import { Channel } from "${url("protocols/amqp091/channel/channel")}";
     import { broken } from "${url("platform/assert")}";
     Channel.prototype.${method} = () => broken("planted", { count: -1 });`;
   const broker = await spawnBroker({}, { nodeArgs: ["--import", `data:text/javascript,${encodeURIComponent(plant)}`] });

@@ -6,52 +6,52 @@ const LIMIT = 6400;
 
 function setUp(bytes) {
   const budget = budgetOf(LIMIT);
-  const tab = budget.open({ label: "q" });
-  tab.take(bytes);
-  return { budget, tab };
+  const account = budget.open({ label: "q" });
+  account.take(bytes);
+  return { budget, account };
 }
 
 test("bytes that outlast two reviews move to the pool, which makes room for others", async () => {
-  const { budget, tab } = setUp(LIMIT);
+  const { budget, account } = setUp(LIMIT);
   const room = budget.room();
   budget.review();
   expect(budget).toMatchObject({ isSpent: true, usedBytes: LIMIT, pooledBytes: 0 });
   budget.review();
   await room;
   expect(budget).toMatchObject({ isSpent: false, usedBytes: 0, pooledBytes: LIMIT });
-  expect(tab.isStuck).toBe(true);
+  expect(account.isStuck).toBe(true);
 });
 
 test("a queue that always has bytes under way is not stuck while it answers", () => {
-  const { budget, tab } = setUp(1000);
+  const { budget, account } = setUp(1000);
   for (let round = 0; round < 5; round++) {
     budget.review();
-    expect(tab.gate(() => {})).toBeUndefined();
-    tab.take(1000);
-    tab.giveBack(1000);
+    expect(account.gate(() => {})).toBeUndefined();
+    account.take(1000);
+    account.giveBack(1000);
   }
 });
 
 test("a stuck queue stops its senders at a 64th of the budget, and wakes them when it has caught up", () => {
-  const { budget, tab } = setUp(99);
+  const { budget, account } = setUp(99);
   const wake = vi.fn();
-  tab.stick();
-  expect(tab.gate(wake)).toBeUndefined();
-  tab.take(1);
-  expect(tab.gate(wake)).toEqual({ gate: "budget", account: "q" });
-  tab.take(500);
-  tab.giveBack(98);
+  account.stick();
+  expect(account.gate(wake)).toBeUndefined();
+  account.take(1);
+  expect(account.gate(wake)).toEqual({ gate: "budget", account: "q" });
+  account.take(500);
+  account.giveBack(98);
   expect(wake).not.toHaveBeenCalled();
-  tab.giveBack(1);
+  account.giveBack(1);
   expect(wake).toHaveBeenCalledOnce();
   expect(budget).toMatchObject({ usedBytes: 501, pooledBytes: 0 });
 });
 
 test("what does not fit the pool counts against the budget", () => {
-  const { budget, tab } = setUp(17 * LIMIT - 1);
-  tab.stick();
+  const { budget, account } = setUp(17 * LIMIT - 1);
+  account.stick();
   expect(budget.isSpent).toBe(false);
-  tab.take(1);
+  account.take(1);
   expect(budget.isSpent).toBe(true);
 });
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { poolSizes } from "../../src/flow/pool-sizes.ts";
-import { sum } from "../../src/platform/sum.ts";
+import { poolSizes } from "../../src/flow/pools/sizes.ts";
+import { sum } from "../../src/primitives/sum.ts";
 
 const MiB = 1024 * 1024;
 

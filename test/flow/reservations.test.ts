@@ -47,10 +47,10 @@ test("one that leaves the line lets the next go", () => {
 test("nothing begins while the budget is spent", () => {
   const budget = budgetOf(BUDGET_BYTES);
   const pool = new ReservationPool(budget, newPool());
-  const [tab, wake] = [budget.open({ label: "q" }), vi.fn()];
-  tab.take(BUDGET_BYTES);
+  const [account, wake] = [budget.open({ label: "q" }), vi.fn()];
+  account.take(BUDGET_BYTES);
   expect(pool.reserve(1, wake)).toBe(false);
-  tab.giveBack(1);
+  account.giveBack(1);
   expect(wake).toHaveBeenCalledOnce();
   expect(pool.reserve(1, wake)).toBe(true);
 });

@@ -11,9 +11,9 @@ function setUp() {
   const scheduler = new ReadScheduler(clock, budget);
   const contender = (takeTurn = vi.fn()) => ({ share: new Share(clock), held: vi.fn(), takeTurn });
   const spendBudget = () => {
-    const tab = budget.open({ label: "q" });
-    tab.take(1000);
-    return () => tab.giveBack(1000);
+    const account = budget.open({ label: "q" });
+    account.take(1000);
+    return () => account.giveBack(1000);
   };
   return { clock, scheduler, contender, spendBudget };
 }

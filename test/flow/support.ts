@@ -1,7 +1,7 @@
 import { Budget } from "../../src/flow/budget.ts";
-import { poolSizes } from "../../src/flow/pool-sizes.ts";
 import { Pool } from "../../src/flow/pools/pool.ts";
 import { Pools } from "../../src/flow/pools/pools.ts";
+import { poolSizes } from "../../src/flow/pools/sizes.ts";
 
 /** With a pool of 16 times as much for stuck queues. */
 export function budgetOf(limitBytes) {

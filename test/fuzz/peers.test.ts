@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { isWellShaped } from "../../src/groups/protocol-shapes.ts";
+import { isWellShaped } from "../../src/groups/remote/protocol-shapes.ts";
 import { Link } from "../../src/peers/link.ts";
 import { consume, declare, drainNumbers, publish, range } from "../support/clients.ts";
 import { startCluster, untilLinked } from "../support/cluster.ts";

@@ -5,10 +5,9 @@ import {
   decodeProposal,
   encodeCatalogImage,
   encodeProposal,
-} from "../../src/groups/catalog-records.ts";
-import { decodeCheckpoint, decodeEntry, encodeCheckpoint, encodeEntry } from "../../src/groups/group-records.ts";
+} from "../../src/groups/catalog/catalog-records.ts";
+import { decodeCheckpoint, decodeEntry, encodeCheckpoint, encodeEntry } from "../../src/groups/host/group-records.ts";
 import { createBody } from "../../src/log/body.ts";
-import { Decoder, Encoder } from "../../src/log/encoding.ts";
 import { Flush, OpenSegment } from "../../src/log/flush.ts";
 import {
   decodeManifest,
@@ -23,9 +22,10 @@ import { Segment } from "../../src/log/segment.ts";
 import { indexedRecords, isIntactIndex } from "../../src/log/segment-index.ts";
 import { ChunkPool } from "../../src/platform/chunk-pool.ts";
 import { OperatorError } from "../../src/platform/operator-error.ts";
-import { decodeAnnotations, encodeAnnotations, withDeath } from "../../src/queue/annotations.ts";
-import { IdRanges } from "../../src/queue/id-ranges.ts";
-import { RangeMap } from "../../src/queue/range-map.ts";
+import { Decoder, Encoder } from "../../src/primitives/encoding.ts";
+import { IdRanges } from "../../src/primitives/ids/id-ranges.ts";
+import { RangeMap } from "../../src/primitives/ids/range-map.ts";
+import { decodeAnnotations, encodeAnnotations, withDeath } from "../../src/queue/message/annotations.ts";
 import { decodeQueueCommand, encodeQueueCommand } from "../../src/queue/state/commands.ts";
 import { fuzz, mutate, unlessRefused } from "./support.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { CatalogReplica } from "../../src/groups/catalog-replica.ts";
+import { CatalogReplica } from "../../src/groups/catalog/catalog-replica.ts";
 import { bindQueue, declareExchange, declareQueue, deleteExchange, undo } from "../catalog/fixtures.ts";
 import { Machine } from "../log/machine.ts";
 
@@ -30,7 +30,7 @@ async function leaderAndLaggard() {
     for (const proposal of forwarded) laggard.apply(proposal);
   };
   await define();
-  laggard.ledBy("a", leader.group.office);
+  laggard.ledBy("a", leader.group.epoch);
   return { machine, leader, laggard, define, catchUp };
 }
 

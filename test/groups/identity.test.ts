@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { IDENTITY_GROUP, Identity } from "../../src/groups/identity.ts";
+import { IDENTITY_GROUP, Identity } from "../../src/groups/membership/identity.ts";
 import { DATA, Machine } from "../log/machine.ts";
 
 test("no two starts share a count, even if damage takes the flushes that counted them", async () => {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Window, WindowPool } from "../../src/groups/window.ts";
+import { Window, WindowPool } from "../../src/groups/remote/window.ts";
 import { ManualClock } from "../flow/manual-clock.ts";
 import { amplePools } from "../flow/support.ts";
 

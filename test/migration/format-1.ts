@@ -1,9 +1,9 @@
 // Writes logs of format 1, in the shapes that the fixture lacks. Its sizes and layouts are those of release 0.1.0.
 import { crc32 } from "node:zlib";
-import { Encoder } from "../../src/log/encoding.ts";
 import { writeFlushHeader } from "../../src/log/format.ts";
 import { indexFile, segmentFile } from "../../src/log/segment.ts";
 import { SegmentIndex } from "../../src/log/segment-index.ts";
+import { Encoder } from "../../src/primitives/encoding.ts";
 
 export const SELF = "self";
 export const ENQUEUED_AT_MS = 1_700_000_000_000;

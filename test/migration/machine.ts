@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { decodeCheckpoint } from "../../src/groups/group-records.ts";
-import { IDENTITY_GROUP } from "../../src/groups/identity.ts";
-import { StoredGroups } from "../../src/groups/stored-groups.ts";
+import { decodeCheckpoint } from "../../src/groups/host/group-records.ts";
+import { StoredGroups } from "../../src/groups/host/stored-groups.ts";
+import { IDENTITY_GROUP } from "../../src/groups/membership/identity.ts";
 import { isAbsent } from "../../src/log/body.ts";
 import { Log } from "../../src/log/log.ts";
 import { recover } from "../../src/log/recovery.ts";
@@ -133,7 +133,7 @@ async function readGroup(pages, id, stored) {
     ids: state.ids.toJSON(),
     bodyBytes: state.bodyBytes,
     returns: runsOf(state.returns),
-    doomed: runsOf(state.doomed),
+    awaitingDeadLetter: runsOf(state.awaitingDeadLetter),
     levels: [...state.levels.values()].map(({ nextId, horizon }) => ({ nextId, horizon })),
     isSealed: state.isSealed,
     lastSequences: [

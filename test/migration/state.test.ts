@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { IDENTITY_GROUP } from "../../src/groups/identity.ts";
+import { IDENTITY_GROUP } from "../../src/groups/membership/identity.ts";
 import { NO_TTL } from "../../src/queue/state/batch.ts";
-import { Doom } from "../../src/queue/state/state.ts";
+import { DeadLetterCause } from "../../src/queue/state/state.ts";
 import { range } from "../support/clients.ts";
 import {
   amend,
@@ -42,9 +42,9 @@ test("a checkpoint keeps its marks, levels and senders, and finds each body in i
     ids: [2, 6, HIGH_ID, HIGH_ID + 1],
     bodyBytes: 24,
     returns: [[2, 3, 3]],
-    doomed: [
-      [3, 4, Doom.rejected],
-      [4, 5, Doom.overflowed],
+    awaitingDeadLetter: [
+      [3, 4, DeadLetterCause.rejected],
+      [4, 5, DeadLetterCause.overflowed],
     ],
     levels: [
       { nextId: 20, horizon: 5 },
@@ -76,9 +76,9 @@ test("a sole voter's entries are all applied", async () => {
     entries: [],
     ids: [2, 5],
     returns: [[2, 3, 1]],
-    doomed: [
-      [3, 4, Doom.rejected],
-      [4, 5, Doom.overflowed],
+    awaitingDeadLetter: [
+      [3, 4, DeadLetterCause.rejected],
+      [4, 5, DeadLetterCause.overflowed],
     ],
     levels: [{ nextId: 5, horizon: 4 }],
     lastSequences: [41, 1],

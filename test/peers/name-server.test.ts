@@ -1,6 +1,6 @@
 import dns from "node:dns";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Resolver } from "../../src/platform/resolver.ts";
+import { Resolver } from "../../src/platform/network/resolver.ts";
 import { Cluster, untilLinked } from "../support/cluster.ts";
 import { eventually } from "../support/waiting.ts";
 

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import tls from "node:tls";
 import { expect, onTestFinished, test } from "vitest";
-import { WrongSecret } from "../../src/platform/network.ts";
-import { nodeNetwork } from "../../src/platform/node-network.ts";
+import { WrongSecret } from "../../src/platform/network/network.ts";
+import { nodeNetwork } from "../../src/platform/network/node-network.ts";
 import { SECRET } from "../support/cluster.ts";
 import { listenSecure } from "./sockets.ts";
 

@@ -1,5 +1,5 @@
 import { onTestFinished } from "vitest";
-import { nodeNetwork } from "../../src/platform/node-network.ts";
+import { nodeNetwork } from "../../src/platform/network/node-network.ts";
 import { SECRET } from "../support/cluster.ts";
 import { Arrivals } from "../support/waiting.ts";
 

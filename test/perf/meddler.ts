@@ -4,7 +4,7 @@ import { onTestFinished } from "vitest";
 import { FRAME_BODY, FRAME_HEADER_BYTES, FRAME_METHOD } from "../../src/amqp/frames.ts";
 import { decodeMethod } from "../../src/amqp/method-codec.ts";
 import { readSequence } from "../../src/cli/perf/message.ts";
-import { FrameStream } from "../../src/connection/frame-stream.ts";
+import { FrameStream } from "../../src/protocols/amqp091/frame-stream.ts";
 
 /**
  * A proxy to a broker, which passes on each delivery `copies(sequence)` times and notes the methods in both directions.

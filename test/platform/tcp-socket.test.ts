@@ -3,9 +3,9 @@ import { once } from "node:events";
 import net from "node:net";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
-import { Signal } from "../../src/flow/signal.ts";
-import { nodeNetwork } from "../../src/platform/node-network.ts";
-import { READ_AHEAD_BYTES } from "../../src/platform/tcp-socket.ts";
+import { nodeNetwork } from "../../src/platform/network/node-network.ts";
+import { READ_AHEAD_BYTES } from "../../src/platform/network/tcp-socket.ts";
+import { Signal } from "../../src/primitives/signal.ts";
 
 const MIB = 2 ** 20;
 

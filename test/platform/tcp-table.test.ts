@@ -1,6 +1,6 @@
 import { endianness } from "node:os";
 import { expect, test } from "vitest";
-import { unansweredIn } from "../../src/platform/tcp-table.ts";
+import { unansweredIn } from "../../src/platform/network/tcp-table.ts";
 
 function row(remote, { state = "01", retransmissions = "00000000", probes = 0 }) {
   const local = "0".repeat(remote.length);

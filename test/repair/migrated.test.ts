@@ -1,6 +1,6 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { IDENTITY_GROUP } from "../../src/groups/identity.ts";
+import { IDENTITY_GROUP } from "../../src/groups/membership/identity.ts";
 import { RecordKind } from "../../src/log/format.ts";
 import { startBroker } from "../support/broker.ts";
 import { copyOf, FORMAT_1, flip, recordsOf, runRepair, SMALL_SEGMENTS } from "./support.ts";

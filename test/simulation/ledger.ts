@@ -180,12 +180,12 @@ export class Ledger {
     });
   }
 
-  /** `verdict` is "acked", "rejected" or "requeued". */
-  released(message, client, verdict) {
-    this.#note(message, `is ${verdict} by`, client);
+  /** `disposition` is "acked", "rejected" or "requeued". */
+  released(message, client, disposition) {
+    this.#note(message, `is ${disposition} by`, client);
     if (message.holder === client) message.holder = undefined;
-    message.isAcked ||= verdict === "acked";
-    message.isRejected ||= verdict === "rejected";
+    message.isAcked ||= disposition === "acked";
+    message.isRejected ||= disposition === "rejected";
   }
 
   /** The channel that acked or rejected these has been closed cleanly. */

@@ -1,6 +1,6 @@
 import { DamagedFlushes } from "../../src/log/damaged-flushes.ts";
 import { Log } from "../../src/log/log.ts";
-import { Intake } from "../../src/queue/intake.ts";
+import { Intake } from "../../src/queue/leader/intake.ts";
 import { Raft } from "../../src/raft/raft.ts";
 import { Nemesis } from "./nemesis.ts";
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { Group } from "../../src/groups/group.ts";
-import { Ticker } from "../../src/groups/ticker.ts";
+import { Group } from "../../src/groups/host/group.ts";
+import { Ticker } from "../../src/groups/host/ticker.ts";
 import { Log } from "../../src/log/log.ts";
 import { Page } from "../../src/queue/state/page.ts";
 import { QueueState } from "../../src/queue/state/state.ts";

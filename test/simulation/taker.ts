@@ -83,24 +83,27 @@ export class Taker {
     this.#held.set(method.deliveryTag, message);
     // Whole multiples, so that acks come in batches.
     const atMs = world.isCalm ? scheduler.nowMs : (Math.floor(scheduler.nowMs / this.#holdMs) + 1) * this.#holdMs;
-    scheduler.at(atMs, () => this.#release(method.deliveryTag, this.#pickVerdict()));
+    scheduler.at(atMs, () => this.#release(method.deliveryTag, this.#pickDisposition()));
   }
 
-  #pickVerdict() {
+  #pickDisposition() {
     const { random, features, isCalm } = this.#world;
     if (isCalm) return "acked";
     if (random.percent(this.queue.deliveryLimit === undefined ? 15 : 50)) return "requeued";
     return features.has("rejects") && !this.queue.isTarget && random.percent(50) ? "rejected" : "acked";
   }
 
-  #release(deliveryTag, verdict) {
+  #release(deliveryTag, disposition) {
     const { client } = this;
     const message = this.#held.get(deliveryTag);
     if (client.closed || !this.#held.delete(deliveryTag)) return;
-    this.#world.ledger.released(message, client, verdict);
-    if (verdict !== "requeued") this.#settled.push(message);
+    this.#world.ledger.released(message, client, disposition);
+    if (disposition !== "requeued") this.#settled.push(message);
     if (this.#isClosing) return;
-    client.send(verdict === "acked" ? "basic.ack" : "basic.nack", { deliveryTag, requeue: verdict === "requeued" });
+    client.send(disposition === "acked" ? "basic.ack" : "basic.nack", {
+      deliveryTag,
+      requeue: disposition === "requeued",
+    });
     if (this.#isTransactional) client.send("tx.commit");
   }
 }

@@ -1,7 +1,7 @@
-import { Consumer } from "../../src/connection/consumer.ts";
 import { QueueReplica } from "../../src/groups/queue-replica.ts";
-import { Intake } from "../../src/queue/intake.ts";
-import { QueueLeader } from "../../src/queue/leader.ts";
+import { Consumer } from "../../src/protocols/amqp091/channel/consumer.ts";
+import { Intake } from "../../src/queue/leader/intake.ts";
+import { QueueLeader } from "../../src/queue/leader/leader.ts";
 import { valueAt } from "../../src/queue/state/batch.ts";
 import { decodeQueueCommand } from "../../src/queue/state/commands.ts";
 import { idsIn } from "./ledger.ts";

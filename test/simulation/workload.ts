@@ -136,17 +136,17 @@ export class Workload {
     for (let number = 1; !world.isCalm; number++) {
       const queue = new Queue(`rented-${number}`, "classic");
       const exclusive = random.percent(50);
-      let isDoomed = exclusive;
+      let isAwaitingDeadLetter = exclusive;
       let isTried = false;
       await this.#persist(queue, async (client) => {
         // An auto-delete queue that never had a consumer stays.
-        if (isTried) return isDoomed || client.call("queue.delete", { queue: queue.name });
+        if (isTried) return isAwaitingDeadLetter || client.call("queue.delete", { queue: queue.name });
         isTried = true;
         await client.call("queue.declare", { queue: queue.name, exclusive, autoDelete: !exclusive });
         client.write(messageFrames(queue.name, "rented"));
         client.on["basic.cancel"] = () => world.demand(!client.isCovered, "a queue in use stays", queue.name);
         const { consumerTag } = await client.call("basic.consume", { queue: queue.name });
-        isDoomed = true;
+        isAwaitingDeadLetter = true;
         world.count(exclusive ? "exclusiveQueues" : "autoDeleteQueues");
         await Promise.race([client.sleep(random.below(3000)), world.calm]);
         if (random.percent(50)) await client.call("basic.cancel", { consumerTag });

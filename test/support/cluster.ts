@@ -1,6 +1,6 @@
 // Clusters of in-process brokers, whose links are real TLS sockets on loopback.
 import { expect, onTestFinished } from "vitest";
-import { nodeNetwork } from "../../src/platform/node-network.ts";
+import { nodeNetwork } from "../../src/platform/network/node-network.ts";
 import { localBroker } from "./broker.ts";
 import { eventually } from "./waiting.ts";
 

@@ -2,7 +2,7 @@ import type { FastifyRequest } from "fastify";
 import { AmqpError } from "../../amqp/errors.ts";
 import type { Credentials } from "../../broker/broker.ts";
 import type { UserRecord } from "../../catalog/records.ts";
-import { isLoopback } from "../../platform/network.ts";
+import { isLoopback } from "../../platform/network/network.ts";
 import type { NodeView } from "../node-view.ts";
 import { HttpError } from "./errors.ts";
 

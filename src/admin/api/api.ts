@@ -1,7 +1,7 @@
 import type { FastifyInstance } from "fastify";
 import { stringifyExactly } from "../../amqp/exact-json.ts";
 import { readJson } from "../../broker/definitions/json.ts";
-import { DIALECT } from "../../connection/handshake.ts";
+import { DIALECT } from "../../protocols/amqp091/handshake.ts";
 import type { NodeView } from "../node-view.ts";
 import { logIn, refuseOtherSites } from "./access.ts";
 import { addBindingRoutes } from "./binding-routes.ts";

@@ -7,7 +7,7 @@ import { requireExchange, requireQueue } from "../../catalog/lookups.ts";
 import { DEFAULT_EXCHANGE } from "../../catalog/names.ts";
 import { type Binding, isQueue, type QueueRecord } from "../../catalog/records.ts";
 import type { Vhost } from "../../catalog/topology.ts";
-import { filterInSlices, flatMapLazily } from "../../platform/slices.ts";
+import { filterInSlices, flatMapLazily } from "../../primitives/slices.ts";
 import type { NodeView } from "../node-view.ts";
 import { found, parse } from "./errors.ts";
 import { sendList, sendRow } from "./listing.ts";

@@ -2,7 +2,7 @@
 // but all the consumers in its vhosts, as in RabbitMQ. Only an administrator closes another's connection.
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
-import { counted } from "../flow/figures.ts";
+import { counted } from "../diagnosis/figures.ts";
 import type { NodeView } from "../node-view.ts";
 import { found, HttpError, parse } from "./errors.ts";
 import { sendGathered, sendList, sendRow } from "./listing.ts";

@@ -6,8 +6,8 @@ import { type Export, exportCluster, exportVhost, vhostJson } from "../../broker
 import { applyImport, checkImport, ImportInterrupted, ImportRefusal } from "../../broker/definitions/import.ts";
 import { readLargeJson } from "../../broker/definitions/large-json.ts";
 import { DEFINITIONS_MAX_BYTES, readDefinitions } from "../../broker/definitions/sections.ts";
-import { DIALECT } from "../../connection/handshake.ts";
-import { slicesOf } from "../../platform/slices.ts";
+import { slicesOf } from "../../primitives/slices.ts";
+import { DIALECT } from "../../protocols/amqp091/handshake.ts";
 import { sendPieces } from "../http/replies.ts";
 import type { NodeView } from "../node-view.ts";
 import { type ErrorBody, HttpError } from "./errors.ts";

@@ -4,7 +4,7 @@ import { exchangeJson } from "../../broker/definitions/export.ts";
 import { exchangeShape, exchangeTraits } from "../../broker/definitions/shapes.ts";
 import { requireExchange } from "../../catalog/lookups.ts";
 import type { ExchangeRecord } from "../../catalog/records.ts";
-import { flatMapLazily } from "../../platform/slices.ts";
+import { flatMapLazily } from "../../primitives/slices.ts";
 import type { NodeView } from "../node-view.ts";
 import { parse } from "./errors.ts";
 import { type RowMaker, sendList, sendRow } from "./listing.ts";

@@ -10,7 +10,7 @@ import {
   mapLazily,
   slicesOf,
   sortInSlices,
-} from "../../platform/slices.ts";
+} from "../../primitives/slices.ts";
 import { sendPieces } from "../http/replies.ts";
 import { HttpError, parse } from "./errors.ts";
 

@@ -5,9 +5,9 @@ import { ExactInteger } from "../../amqp/exact-json.ts";
 import { tableToJson } from "../../amqp/field-json.ts";
 import { PropertyList, shortString } from "../../amqp/property-list.ts";
 import { objectOf, table, whole } from "../../broker/definitions/shapes.ts";
-import { Publication } from "../../broker/publication.ts";
+import { Publication } from "../../broker/publish/publication.ts";
 import { checkFitsShortString } from "../../catalog/names.ts";
-import type { MessageView } from "../../queue/message-layout.ts";
+import type { MessageView } from "../../queue/message/layout.ts";
 import { HttpError, parse } from "./errors.ts";
 
 const TEXTS = {

@@ -1,12 +1,12 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
-import type { Caller } from "../../broker/caller.ts";
+import type { Caller } from "../../broker/access/caller.ts";
 import { whole } from "../../broker/definitions/shapes.ts";
-import type { Publication } from "../../broker/publication.ts";
-import { Publisher } from "../../broker/publisher.ts";
+import type { Publication } from "../../broker/publish/publication.ts";
+import { Publisher } from "../../broker/publish/publisher.ts";
 import { Share } from "../../flow/share.ts";
-import type { Borrower, QueueClient } from "../../groups/queue-client.ts";
-import type { Verdict } from "../../queue/attachment.ts";
+import type { DeliveryHolder, QueueClient } from "../../groups/client/queue-client.ts";
+import type { Disposition } from "../../queue/leader/attachment.ts";
 import { Semaphore } from "../http/semaphore.ts";
 import type { NodeView } from "../node-view.ts";
 import { HttpError, parse } from "./errors.ts";
@@ -24,7 +24,7 @@ const MAX_GET_BYTES = 16 * 1024 * 1024;
 const MAX_GETS = 2;
 
 /** Looking at a message does not count towards its delivery limit. */
-const VERDICTS = {
+const DISPOSITIONS = {
   ack_requeue_true: "release",
   ack_requeue_false: "ack",
   reject_requeue_true: "requeue",
@@ -33,7 +33,7 @@ const VERDICTS = {
 
 const getShape = z.object({
   count: whole.pipe(z.int().min(1).max(MAX_GET_COUNT)).default(1),
-  ackmode: z.enum(Object.keys(VERDICTS) as (keyof typeof VERDICTS)[]),
+  ackmode: z.enum(Object.keys(DISPOSITIONS) as (keyof typeof DISPOSITIONS)[]),
   encoding: z.enum(["auto", "base64"]).default("auto"),
   truncate: whole.pipe(z.int().min(0)).optional(),
 });
@@ -69,7 +69,7 @@ function refuseInAlarm({ context: { alarms } }: NodeView): void {
 /** Resolves when a confirm would be sent, to whether the message went anywhere. */
 async function publish(node: NodeView, caller: Caller, message: Publication): Promise<boolean> {
   const publisher = new Publisher(caller, new Share(caller.broker.options.clock), () => {});
-  const { lanes } = publisher;
+  const { senders } = publisher;
   const queues = publisher.check(message.clone());
   await Promise.all(queues.map((queue) => requireLeader(node, queue)));
   await node.broker.budget.room();
@@ -78,7 +78,7 @@ async function publish(node: NodeView, caller: Caller, message: Publication): Pr
   if (stuck) throw new HttpError(503, `${stuck.account} is not taking messages now`);
 
   let refuser: QueueClient | undefined;
-  lanes.receipts = {
+  senders.receipts = {
     expect: () => 0,
     opened: () => {},
     answered({ queue }, rejected) {
@@ -86,8 +86,8 @@ async function publish(node: NodeView, caller: Caller, message: Publication): Pr
     },
   };
   const isRouted = publisher.publish(message);
-  await lanes.spreading;
-  await lanes.allArrived();
+  await senders.spreading;
+  await senders.allArrived();
   if (refuser) throw new HttpError(400, `${refuser.label} rejected the message, as it does when it is full`);
   return isRouted;
 }
@@ -99,13 +99,13 @@ async function take(
   isAwaited: () => boolean,
 ): Promise<object[]> {
   const held = new Map<number, object>();
-  const borrower: Borrower = {
+  const holder: DeliveryHolder = {
     revoked(_, ids) {
       for (const id of held.keys()) if (ids.has(id)) held.delete(id);
     },
   };
-  let verdict: Verdict = "release";
-  queue.borrowers.add(borrower);
+  let disposition: Disposition = "release";
+  queue.holders.add(holder);
   try {
     for (let bytes = 0, isFound = true; isFound && held.size < count && bytes < MAX_GET_BYTES && isAwaited(); ) {
       const answer = await queue.get((id, message, redelivered, leftCount) => {
@@ -114,10 +114,10 @@ async function take(
       });
       isFound = answer === true;
     }
-    if (isAwaited()) verdict = VERDICTS[ackmode];
+    if (isAwaited()) disposition = DISPOSITIONS[ackmode];
   } finally {
-    queue.borrowers.delete(borrower);
-    for (const id of held.keys()) queue.resolve(id, id + 1, verdict);
+    queue.holders.delete(holder);
+    for (const id of held.keys()) queue.resolve(id, id + 1, disposition);
   }
   await queue.sync();
   return [...held.values()];

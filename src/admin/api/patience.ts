@@ -1,5 +1,5 @@
-import { OPERATION_PATIENCE_MS } from "../../broker/node-operations.ts";
-import type { QueueClient } from "../../groups/queue-client.ts";
+import { OPERATION_PATIENCE_MS } from "../../broker/operations/node-operations.ts";
+import type { QueueClient } from "../../groups/client/queue-client.ts";
 import type { NodeView } from "../node-view.ts";
 import { within } from "../within.ts";
 import { HttpError } from "./errors.ts";

@@ -1,5 +1,5 @@
+import { Caller } from "../../broker/access/caller.ts";
 import type { Broker } from "../../broker/broker.ts";
-import { Caller } from "../../broker/caller.ts";
 import { DEFAULT_EXCHANGE } from "../../catalog/names.ts";
 import type { UserRecord } from "../../catalog/records.ts";
 import type { Vhost } from "../../catalog/topology.ts";

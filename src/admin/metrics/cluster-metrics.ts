@@ -1,6 +1,6 @@
 // Raft and the links between nodes. Where RabbitMQ has a name for a figure, it is that name.
 
-import { sum } from "../../platform/sum.ts";
+import { sum } from "../../primitives/sum.ts";
 import type { NodeView } from "../node-view.ts";
 import type { Labels, MetricSet } from "./metric-set.ts";
 import type { Tally } from "./tally.ts";

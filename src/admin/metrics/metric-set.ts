@@ -1,5 +1,5 @@
 import { Counter, Gauge, type Metric, Registry } from "prom-client";
-import type { Histogram } from "../../flow/histogram.ts";
+import type { Histogram } from "../../primitives/histogram.ts";
 
 export type Labels = Record<string, string>;
 /** One value, or one for each set of labels. */

@@ -2,12 +2,12 @@
 
 import type { ExchangeRecord } from "../../catalog/records.ts";
 import type { Vhost } from "../../catalog/topology.ts";
-import type { Channel } from "../../connection/channel.ts";
-import type { Connection } from "../../connection/connection.ts";
-import type { Group } from "../../groups/group.ts";
+import type { Group } from "../../groups/host/group.ts";
 import type { QueueReplica } from "../../groups/queue-replica.ts";
-import { flatMapLazily, mapLazily } from "../../platform/slices.ts";
-import type { QueueLeader } from "../../queue/leader.ts";
+import { flatMapLazily, mapLazily } from "../../primitives/slices.ts";
+import type { Channel } from "../../protocols/amqp091/channel/channel.ts";
+import type { Connection } from "../../protocols/amqp091/connection.ts";
+import type { QueueLeader } from "../../queue/leader/leader.ts";
 import type { QueueState } from "../../queue/state/state.ts";
 import { channelName, channelsOf } from "../channels.ts";
 import { channelTotals, type MessageTotal } from "../message-totals.ts";
@@ -135,7 +135,7 @@ const QUEUES: Kind<QueueReplica> = {
       ...ofRaft(
         "commit_latency_seconds",
         "A leader's last timed commit",
-        (of) => of.office && of.commitLatencyMs / 1000,
+        (of) => of.epoch && of.commitLatencyMs / 1000,
       ),
       type: "gauge",
       join: Math.max,

@@ -1,6 +1,6 @@
 import type { FastifyInstance, FastifyReply } from "fastify";
 import { prometheusContentType } from "prom-client";
-import { forEachInSlices, slicesOf } from "../../platform/slices.ts";
+import { forEachInSlices, slicesOf } from "../../primitives/slices.ts";
 import { sendPieces } from "../http/replies.ts";
 import type { NodeView } from "../node-view.ts";
 import { addClusterMetrics } from "./cluster-metrics.ts";

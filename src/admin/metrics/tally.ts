@@ -1,6 +1,6 @@
-import { CONNECTION_STATES, type ConnectionState } from "../../connection/connection.ts";
 import type { Holds } from "../../flow/holds.ts";
-import { flatMapLazily, forEachInSlices } from "../../platform/slices.ts";
+import { flatMapLazily, forEachInSlices } from "../../primitives/slices.ts";
+import { CONNECTION_STATES, type ConnectionState } from "../../protocols/amqp091/connection.ts";
 import { channelName, channelsOf } from "../channels.ts";
 import type { NodeView } from "../node-view.ts";
 import type { Labels } from "./metric-set.ts";

@@ -2,7 +2,7 @@
 
 import { GATES, type HoldTotals } from "../../flow/holds.ts";
 import type { Pool } from "../../flow/pools/pool.ts";
-import { sum } from "../../platform/sum.ts";
+import { sum } from "../../primitives/sum.ts";
 import type { NodeView } from "../node-view.ts";
 import type { Labels, MetricSet } from "./metric-set.ts";
 import type { Tally } from "./tally.ts";

@@ -13,7 +13,7 @@ import {
   type VhostRecord,
 } from "../../catalog/records.ts";
 import type { Vhost } from "../../catalog/topology.ts";
-import { flatMapLazily, mapLazily } from "../../platform/slices.ts";
+import { flatMapLazily, mapLazily } from "../../primitives/slices.ts";
 import type { Broker } from "../broker.ts";
 import { OPERATOR_POLICY, VHOST_LIMITS_COMPONENT } from "./declarations.ts";
 import { IMPORTED_HASH, isPortable } from "./sections.ts";

@@ -3,7 +3,7 @@ import { AmqpError } from "../../amqp/errors.ts";
 import type { Batch, Declaration } from "../../catalog/commands.ts";
 import { requireFeaturesOf } from "../../catalog/features/levels.ts";
 import { limitOf } from "../../catalog/limits.ts";
-import { filterInSlices, forEachInSlices, mapInSlices, pause } from "../../platform/slices.ts";
+import { filterInSlices, forEachInSlices, mapInSlices, pause } from "../../primitives/slices.ts";
 import type { Broker } from "../broker.ts";
 import { restoreArguments } from "./original-arguments.ts";
 import { CLUSTER_WIDE, type Definitions, describeRow, SECTIONS, type Section } from "./sections.ts";

@@ -1,7 +1,7 @@
 // JSON of many megabytes, read without holding the event loop: the long lists in an object are parsed in runs.
 import { randomUUID } from "node:crypto";
 import { AmqpError } from "../../amqp/errors.ts";
-import { pause } from "../../platform/slices.ts";
+import { pause } from "../../primitives/slices.ts";
 import { readJson } from "./json.ts";
 
 /** About a millisecond's parsing. */

@@ -4,7 +4,7 @@ import type { FieldTable } from "../../amqp/field-table.ts";
 import type { Catalog } from "../../catalog/catalog.ts";
 import type { ChangeBinding, Declaration } from "../../catalog/commands.ts";
 import { isQueue } from "../../catalog/records.ts";
-import { forEachInSlices } from "../../platform/slices.ts";
+import { forEachInSlices } from "../../primitives/slices.ts";
 
 /**
  * JSON loses the types of arguments. So where a command says of an object just what an export would, it gets that

@@ -7,7 +7,7 @@ import { textField } from "../../amqp/field-table.ts";
 import { FIELD_NESTING_MAX } from "../../amqp/field-table-codec.ts";
 import { HASH_ALGORITHMS } from "../../catalog/passwords.ts";
 import { POLICY_TARGETS, QUEUE_TYPES } from "../../catalog/records.ts";
-import type { ExchangeRequest, QueueRequest } from "../caller.ts";
+import type { ExchangeRequest, QueueRequest } from "../access/caller.ts";
 import { isDeeperThan } from "./json.ts";
 
 export const HASH_PREFIX = "rabbit_password_hashing_";

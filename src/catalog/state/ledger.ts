@@ -45,8 +45,8 @@ export class Ledger<Entry extends object> {
     this.#entries.delete(key);
   }
 
-  deleteWhere(isDoomed: (entry: Entry) => boolean): void {
-    for (const [key, entry] of this.#entries) if (isDoomed(entry)) this.delete(key);
+  deleteWhere(isAwaitingDeadLetter: (entry: Entry) => boolean): void {
+    for (const [key, entry] of this.#entries) if (isAwaitingDeadLetter(entry)) this.delete(key);
   }
 
   planPut(entry: Entry, outcome: Outcome): Plan {

@@ -1,4 +1,4 @@
-import { inLargestUnit } from "../../admin/flow/figures.ts";
+import { inLargestUnit } from "../../admin/diagnosis/figures.ts";
 
 /** In a form that the settings read back, without a space so that it stays one column. */
 export function formatBytes(bytes: number | undefined): string | null {

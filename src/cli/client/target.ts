@@ -1,6 +1,6 @@
 import { unescape as percentDecode } from "node:querystring";
 import type { Argv } from "yargs";
-import { isLoopback } from "../../platform/network.ts";
+import { isLoopback } from "../../platform/network/network.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import type { Environment } from "../../settings/environment.ts";
 import { choiceFlag, integerFlag, nameArgument } from "../flags.ts";

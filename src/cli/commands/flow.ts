@@ -1,6 +1,6 @@
 import type { CommandModule } from "yargs";
-import type { FlowBody, FlowConnection, FlowNode, FlowQueue, Place } from "../../admin/flow/body.ts";
-import { counted, duration, size, whole } from "../../admin/flow/figures.ts";
+import type { FlowBody, FlowConnection, FlowNode, FlowQueue, Place } from "../../admin/diagnosis/body.ts";
+import { counted, duration, size, whole } from "../../admin/diagnosis/figures.ts";
 import { apiCommand } from "../api/command.ts";
 import { type Report, table } from "../api/report.ts";
 

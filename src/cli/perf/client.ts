@@ -4,8 +4,8 @@ import { asText, booleanField, type FieldTable, tableField, textField } from "..
 import { FRAME_METHOD, PROTOCOL_HEADER } from "../../amqp/frames.ts";
 import { decodeMethod, encodeMethodFrame } from "../../amqp/method-codec.ts";
 import type { Method, MethodName, MethodOf } from "../../amqp/methods.ts";
-import { type Frame, FrameStream } from "../../connection/frame-stream.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
+import { type Frame, FrameStream } from "../../protocols/amqp091/frame-stream.ts";
 import { explain } from "../client/errors.ts";
 import type { Endpoint } from "./endpoint.ts";
 

@@ -1,9 +1,9 @@
-import { copyBytes, readUint32, readUint64, writeUint64 } from "../../amqp/fast-bytes.ts";
 import { FRAME_BODY, FRAME_CONTENT_HEADER, FRAME_HEADER_BYTES, FRAME_METHOD } from "../../amqp/frames.ts";
 import { encodeMethodFrame } from "../../amqp/method-codec.ts";
 import { methodKey } from "../../amqp/methods.ts";
-import type { Frame } from "../../connection/frame-stream.ts";
-import { GrowingBuffer } from "../../log/growing-buffer.ts";
+import { copyBytes, readUint32, readUint64, writeUint64 } from "../../primitives/bytes.ts";
+import { GrowingBuffer } from "../../primitives/growing-buffer.ts";
+import type { Frame } from "../../protocols/amqp091/frame-stream.ts";
 import { CHANNEL, type Client, type Receiver } from "./client.ts";
 import { hasAppId, readAgeUs, readProducer, readRunId, readSequence, STAMP_BYTES } from "./message.ts";
 import { type Plan, usesNamedQueues } from "./plan.ts";

@@ -1,6 +1,5 @@
 // A body starts with a stamp: the run's id (4 bytes), the producer (2), its sequence number (6) and the time (4).
 
-import { readUint16, readUint32, writeUint16, writeUint32 } from "../../amqp/fast-bytes.ts";
 import {
   CONTENT_HEADER_PREFIX_BYTES,
   FRAME_BODY,
@@ -11,6 +10,7 @@ import {
 import { encodeMethodFrame } from "../../amqp/method-codec.ts";
 import { methodIds } from "../../amqp/methods.ts";
 import { WireWriter } from "../../amqp/wire-writer.ts";
+import { readUint16, readUint32, writeUint16, writeUint32 } from "../../primitives/bytes.ts";
 import { CHANNEL } from "./client.ts";
 import { type Plan, usesNamedQueues } from "./plan.ts";
 

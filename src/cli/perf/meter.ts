@@ -1,4 +1,4 @@
-import { sum } from "../../platform/sum.ts";
+import { sum } from "../../primitives/sum.ts";
 import { Latencies, type Percentiles } from "./latency.ts";
 import type { Counts, Tally } from "./tally.ts";
 

@@ -1,7 +1,7 @@
-import { readUint32, readUint64 } from "../../amqp/fast-bytes.ts";
 import { FRAME_HEADER_BYTES, FRAME_METHOD } from "../../amqp/frames.ts";
 import { methodKey } from "../../amqp/methods.ts";
-import type { Frame } from "../../connection/frame-stream.ts";
+import { readUint32, readUint64 } from "../../primitives/bytes.ts";
+import type { Frame } from "../../protocols/amqp091/frame-stream.ts";
 import { Deferred } from "../client/deferred.ts";
 import type { Client, Receiver } from "./client.ts";
 import type { Ledger } from "./ledger.ts";

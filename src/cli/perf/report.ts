@@ -1,4 +1,4 @@
-import { counted } from "../../admin/flow/figures.ts";
+import { counted } from "../../admin/diagnosis/figures.ts";
 import { escapeControls } from "../terminal.ts";
 import type { Percentiles } from "./latency.ts";
 import type { Sample, Speed } from "./meter.ts";

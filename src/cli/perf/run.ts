@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { OperatorError } from "../../platform/operator-error.ts";
-import { sum } from "../../platform/sum.ts";
+import { sum } from "../../primitives/sum.ts";
 import { Deferred } from "../client/deferred.ts";
 import { Clients } from "./client.ts";
 import { Consumer } from "./consumer.ts";

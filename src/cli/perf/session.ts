@@ -2,7 +2,7 @@
 
 import { access, constants, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { counted } from "../../admin/flow/figures.ts";
+import { counted } from "../../admin/diagnosis/figures.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { explain } from "../client/errors.ts";
 import { escapeControls } from "../terminal.ts";

@@ -1,4 +1,4 @@
-import { counted } from "../../admin/flow/figures.ts";
+import { counted } from "../../admin/diagnosis/figures.ts";
 import { renderChart } from "./chart.ts";
 import type { Percentiles } from "./latency.ts";
 import type { Speed } from "./meter.ts";

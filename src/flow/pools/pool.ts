@@ -1,5 +1,5 @@
 import { broken } from "../../platform/assert.ts";
-import type { PoolName } from "../pool-sizes.ts";
+import type { PoolName } from "./sizes.ts";
 
 /** Counts one kind of memory that waits. It is full from its limit on, so the last taker may go beyond that. */
 export class Pool {

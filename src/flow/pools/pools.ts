@@ -1,7 +1,7 @@
-import { sum } from "../../platform/sum.ts";
-import type { PoolName, PoolSizes } from "../pool-sizes.ts";
+import { sum } from "../../primitives/sum.ts";
 import { FairPool } from "./fair-pool.ts";
 import { Pool } from "./pool.ts";
+import type { PoolName, PoolSizes } from "./sizes.ts";
 import { StagingPool } from "./staging-pool.ts";
 
 /** A body above this size needs room of its own, on its way in and on its way out. */

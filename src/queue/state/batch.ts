@@ -1,5 +1,5 @@
 import { type Body, type Place, placeOf, readPlace, writePlace } from "../../log/body.ts";
-import type { Decoder, Encoder } from "../../log/encoding.ts";
+import type { Decoder, Encoder } from "../../primitives/encoding.ts";
 
 /** One fact of each message of a batch, or the one value that they all have. */
 export type Column = number | readonly number[];

@@ -1,8 +1,8 @@
 // What a queue logs. Its leader has made every choice beforehand, so a command names ids and leaves nothing to decide.
-import { Decoder, Encoder } from "../../log/encoding.ts";
-import { IdRanges } from "../id-ranges.ts";
-import type { Stamp } from "../senders.ts";
+import { Decoder, Encoder } from "../../primitives/encoding.ts";
+import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { type BatchRecord, decodeBatchRecord, encodeBatchRecord } from "./batch.ts";
+import type { Stamp } from "./senders.ts";
 
 /** Comes with the messages as its body, unless none of them stays. */
 export interface Enqueue extends BatchRecord {
@@ -21,7 +21,7 @@ export interface Enqueue extends BatchRecord {
  * - `return`: a delivery of each has failed.
  * - `reject`: a consumer has refused them, and they stay only to be dead-lettered.
  */
-export interface Amend {
+export interface SettleCommand {
   readonly kind: "remove" | "return" | "reject";
   readonly ids: IdRanges;
 }
@@ -37,7 +37,7 @@ export interface Seal {
   readonly kind: "seal";
 }
 
-export type QueueCommand = Enqueue | Amend | MoveHorizon | Seal;
+export type QueueCommand = Enqueue | SettleCommand | MoveHorizon | Seal;
 
 const TAGS = { enqueue: 1, remove: 2, horizon: 3, seal: 4, return: 5, reject: 6 } as const;
 

@@ -1,8 +1,8 @@
 import type { Body } from "../../log/body.ts";
-import type { Decoder, Encoder } from "../../log/encoding.ts";
 import type { Segment } from "../../log/segment.ts";
 import { broken } from "../../platform/assert.ts";
-import { IdSet } from "../id-set.ts";
+import type { Decoder, Encoder } from "../../primitives/encoding.ts";
+import { IdSet } from "../../primitives/ids/id-set.ts";
 import { type Batch, indexAfter } from "./batch.ts";
 import { Page, type PageOwner } from "./page.ts";
 import type { PageCache } from "./page-cache.ts";

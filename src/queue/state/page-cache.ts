@@ -1,5 +1,5 @@
-import { Gather } from "../../flow/gather.ts";
 import type { Log } from "../../log/log.ts";
+import { Coalescer } from "../../primitives/coalescer.ts";
 
 /** A page, as the cache sees it. */
 export interface Evictable {
@@ -25,14 +25,14 @@ export class PageCache {
   readonly #limit: number;
   readonly #pages = new Set<Evictable>();
   /** Never at once, so that a batch that was just found stays in memory for the rest of the turn. */
-  readonly #trimSoon: Gather;
+  readonly #trimSoon: Coalescer;
 
   constructor(log: Log) {
     const { clock, cacheBytes, segmentBytes } = log.options;
     this.log = log;
     this.#limit = Math.min(cacheBytes / CACHE_BYTES_PER_WEIGHT, segmentBytes / SEGMENT_BYTES_PER_WEIGHT);
     this.pageWeight = Math.max(MIN_PAGE_WEIGHT, Math.floor(this.#limit / PAGES_IN_CACHE));
-    this.#trimSoon = Gather.untilLoopTurns(clock, () => this.#trim());
+    this.#trimSoon = Coalescer.untilLoopTurns(clock, () => this.#trim());
   }
 
   has(page: Evictable): boolean {

@@ -1,9 +1,9 @@
 import { type Body, chunksOf, isAbsent, type Place, placeOf, readPlace, writePlace } from "../../log/body.ts";
-import { Decoder, Encoder } from "../../log/encoding.ts";
 import { copySize, RecordKind } from "../../log/format.ts";
 import type { Segment } from "../../log/segment.ts";
 import { broken } from "../../platform/assert.ts";
-import type { IdSet } from "../id-set.ts";
+import { Decoder, Encoder } from "../../primitives/encoding.ts";
+import type { IdSet } from "../../primitives/ids/id-set.ts";
 import { Batch, decodeStoredBatch, indexAfter, type StoredBatch } from "./batch.ts";
 import type { Evictable, PageCache } from "./page-cache.ts";
 

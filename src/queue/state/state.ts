@@ -1,20 +1,20 @@
 import { type Body, isAbsent } from "../../log/body.ts";
-import { Decoder, Encoder } from "../../log/encoding.ts";
 import type { Segment } from "../../log/segment.ts";
 import { assert } from "../../platform/assert.ts";
-import { sum } from "../../platform/sum.ts";
-import { IdRanges } from "../id-ranges.ts";
-import { IdSet } from "../id-set.ts";
-import { RangeMap } from "../range-map.ts";
-import { Senders } from "../senders.ts";
+import { Decoder, Encoder } from "../../primitives/encoding.ts";
+import { IdRanges } from "../../primitives/ids/id-ranges.ts";
+import { IdSet } from "../../primitives/ids/id-set.ts";
+import { RangeMap } from "../../primitives/ids/range-map.ts";
+import { sum } from "../../primitives/sum.ts";
 import { Batch, type BatchRecord } from "./batch.ts";
 import type { Enqueue, QueueCommand } from "./commands.ts";
 import { Level } from "./level.ts";
 import type { PageCache } from "./page-cache.ts";
 import { levelOf } from "./priorities.ts";
+import { Senders } from "./senders.ts";
 
 /** Why a message stays only until it is dead-lettered. Other deaths are not logged: a new leader finds them again. */
-export const Doom = { rejected: 1, overflowed: 2 } as const;
+export const DeadLetterCause = { rejected: 1, overflowed: 2 } as const;
 
 /** The next id of each level. A state has had every message below these, so it needs no second copy of one. */
 export type NextIds = readonly number[];
@@ -34,7 +34,7 @@ export class QueueState {
   readonly levels = new Map<number, Level>();
   /** How often each message's delivery has failed. This and the next two have only messages that are in the queue. */
   returns = new RangeMap();
-  doomed = new RangeMap();
+  awaitingDeadLetter = new RangeMap();
   /** Those that a restart forgets. Only a classic queue has any. */
   transient = new IdSet();
   readonly #cache: PageCache;
@@ -61,7 +61,7 @@ export class QueueState {
   /** Roughly. */
   get checkpointBytes(): number {
     const levels = [...this.levels.values()];
-    const sets = [this.returns, this.doomed, this.transient, ...levels.map(({ ids }) => ids)];
+    const sets = [this.returns, this.awaitingDeadLetter, this.transient, ...levels.map(({ ids }) => ids)];
     return sum(levels, (level) => level.checkpointBytes) + CHECKPOINT_BYTES_PER_RUN * sum(sets, (set) => set.runCount);
   }
 
@@ -106,7 +106,7 @@ export class QueueState {
         this.#forEachLive(command.ids, (from, to) => this.returns.increase(from, to, 1));
         break;
       case "reject":
-        this.#forEachLive(command.ids, (from, to) => this.doomed.set(from, to, Doom.rejected));
+        this.#forEachLive(command.ids, (from, to) => this.awaitingDeadLetter.set(from, to, DeadLetterCause.rejected));
         break;
       case "horizon":
         this.levelOf(command.id).horizon = command.id;
@@ -134,7 +134,7 @@ export class QueueState {
     ids.forEachRange((from, to) => {
       this.levels.get(levelOf(from))?.remove(from, to);
       if (this.returns.size > 0) this.returns.set(from, to, 0);
-      if (this.doomed.size > 0) this.doomed.set(from, to, 0);
+      if (this.awaitingDeadLetter.size > 0) this.awaitingDeadLetter.set(from, to, 0);
       this.transient.deleteRange(from, to);
     });
   }
@@ -191,7 +191,7 @@ export class QueueState {
     const out = new Encoder().flag(this.isSealed);
     this.senders.encode(out);
     out.list(this.#sortedLevels(), ({ nextId, horizon, ids }) => ids.encode(out.integer(nextId).integer(horizon)));
-    for (const set of [this.returns, this.doomed, this.transient]) set.encode(out);
+    for (const set of [this.returns, this.awaitingDeadLetter, this.transient]) set.encode(out);
     return out;
   }
 
@@ -209,7 +209,7 @@ export class QueueState {
     const batch = this.add(command, body, isLogged);
     transient.forEachRange((from, to) => this.transient.addRange(firstId + from, firstId + to));
     rejected.forEachRange((from, to) => {
-      if (keepsRejected) this.doomed.set(firstId + from, firstId + to, Doom.overflowed);
+      if (keepsRejected) this.awaitingDeadLetter.set(firstId + from, firstId + to, DeadLetterCause.overflowed);
       else this.remove(new IdRanges([firstId + from, firstId + to]));
     });
     if (isAbsent(body)) this.remove(new IdRanges([firstId, firstId + shape.count]));
@@ -225,9 +225,9 @@ export class QueueState {
 export function decodeState(
   input: Decoder,
   idsFor: (nextId: number, horizon: number) => IdSet,
-): Pick<QueueState, "isSealed" | "senders" | "returns" | "doomed" | "transient"> {
+): Pick<QueueState, "isSealed" | "senders" | "returns" | "awaitingDeadLetter" | "transient"> {
   const [isSealed, senders] = [input.flag(), Senders.decode(input)];
   for (let left = input.integer(); left > 0; left--) idsFor(input.integer(), input.integer()).decode(input);
-  const [returns, doomed] = [new RangeMap().decode(input), new RangeMap().decode(input)];
-  return { isSealed, senders, returns, doomed, transient: new IdSet().decode(input) };
+  const [returns, awaitingDeadLetter] = [new RangeMap().decode(input), new RangeMap().decode(input)];
+  return { isSealed, senders, returns, awaitingDeadLetter, transient: new IdSet().decode(input) };
 }

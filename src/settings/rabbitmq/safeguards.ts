@@ -1,6 +1,6 @@
 // RabbitMQ's keys and variables that Weir cannot obey and must not pass over, since the broker would be more open, or
 // its messages less safe, than its operator believes.
-import { isWildcard } from "../../platform/network.ts";
+import { isWildcard } from "../../platform/network/network.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import type { Assignment } from "../assignment.ts";
 import { DEFAULT_DATA_DIR, type Settings } from "../schema.ts";

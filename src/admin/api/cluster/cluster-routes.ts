@@ -1,6 +1,6 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
-import type { NodeStatus } from "../../../broker/node-operations.ts";
+import type { NodeStatus } from "../../../broker/operations/node-operations.ts";
 import type { NodeView } from "../../node-view.ts";
 import { parse } from "../errors.ts";
 import { sendProgress } from "./progress.ts";

@@ -1,6 +1,6 @@
 import type { FastifyInstance } from "fastify";
-import type { FlowBody } from "../../flow/body.ts";
-import { Diagnostician } from "../../flow/diagnostician.ts";
+import type { FlowBody } from "../../diagnosis/body.ts";
+import { Diagnostician } from "../../diagnosis/diagnostician.ts";
 import { Semaphore } from "../../http/semaphore.ts";
 import type { NodeView } from "../../node-view.ts";
 

@@ -5,7 +5,7 @@ import { z } from "zod";
 import { Pattern } from "../../../catalog/patterns/pattern.ts";
 import type { QueueRecord } from "../../../catalog/records.ts";
 import type { Groups } from "../../../groups/groups.ts";
-import { filterInSlices, flatMapLazily } from "../../../platform/slices.ts";
+import { filterInSlices, flatMapLazily } from "../../../primitives/slices.ts";
 import type { NodeView } from "../../node-view.ts";
 import { found, parse } from "../errors.ts";
 import type { Reports } from "../reports/reports.ts";

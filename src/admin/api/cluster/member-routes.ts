@@ -1,13 +1,13 @@
 // The members of queues, at RabbitMQ's paths.
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
-import type { MemberStatus } from "../../../broker/member-operations.ts";
+import type { MemberStatus } from "../../../broker/operations/member-operations.ts";
 import { requireQueue } from "../../../catalog/lookups.ts";
 import { Pattern } from "../../../catalog/patterns/pattern.ts";
 import type { QueueRecord } from "../../../catalog/records.ts";
 import type { Vhost } from "../../../catalog/topology.ts";
-import type { QueueClient } from "../../../groups/queue-client.ts";
-import { filterInSlices } from "../../../platform/slices.ts";
+import type { QueueClient } from "../../../groups/client/queue-client.ts";
+import { filterInSlices } from "../../../primitives/slices.ts";
 import type { NodeView } from "../../node-view.ts";
 import { HttpError, parse } from "../errors.ts";
 import { sendProgress } from "./progress.ts";

@@ -1,8 +1,8 @@
 // This node's connections, channels and consumers, in RabbitMQ's fields.
 
-import type { Channel } from "../../../connection/channel.ts";
-import type { Connection } from "../../../connection/connection.ts";
-import type { Session } from "../../../connection/session.ts";
+import type { Channel } from "../../../protocols/amqp091/channel/channel.ts";
+import type { Connection } from "../../../protocols/amqp091/connection.ts";
+import type { Session } from "../../../protocols/amqp091/session.ts";
 import { channelName, channelsOf } from "../../channels.ts";
 import { channelTotals, type MessageTotal } from "../../message-totals.ts";
 import type { NodeView } from "../../node-view.ts";
@@ -73,7 +73,7 @@ export class ClientRows {
         connection_details: whence(connection),
         state: channel.state !== "open" ? "closing" : holds.recent ? "flow" : "running",
         held_by: heldBy(holds),
-        confirm: publisher.lanes.receipts !== undefined,
+        confirm: publisher.senders.receipts !== undefined,
         transactional: channel.transaction !== undefined,
         consumer_count: deliveries.consumers.size,
         prefetch_count: deliveries.consumerPrefetchCount,
@@ -81,7 +81,7 @@ export class ClientRows {
         messages_unacknowledged: deliveries.unacked.count,
         messages_unconfirmed: channel.confirms?.unconfirmedCount ?? 0,
         messages_uncommitted: channel.transaction?.messageCount ?? 0,
-        pending_raft_commands: publisher.lanes.pendingCommands,
+        pending_raft_commands: publisher.senders.pendingCommands,
         user_who_performed_action: session.caller.user.name,
         message_stats: this.#messages.of(channel),
         ...ERLANG_PROCESS,

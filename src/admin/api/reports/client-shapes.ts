@@ -1,6 +1,6 @@
 // The rows of the lists of connections, channels and consumers.
 import type { JsonTable } from "../../../amqp/field-json.ts";
-import type { ConnectionState } from "../../../connection/connection.ts";
+import type { ConnectionState } from "../../../protocols/amqp091/connection.ts";
 import type { MessageTotal } from "../../message-totals.ts";
 import type { HeldBy } from "./held-by.ts";
 import type { Stats } from "./rates.ts";

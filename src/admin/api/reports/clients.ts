@@ -1,8 +1,8 @@
 import { AmqpError } from "../../../amqp/errors.ts";
 import { parseExactly, stringifyExactly } from "../../../amqp/exact-json.ts";
-import type { Connection } from "../../../connection/connection.ts";
-import { filterInSlices, forEachInSlices, pause, SLICE_ROWS, slicesOf } from "../../../platform/slices.ts";
-import { sum } from "../../../platform/sum.ts";
+import { filterInSlices, forEachInSlices, pause, SLICE_ROWS, slicesOf } from "../../../primitives/slices.ts";
+import { sum } from "../../../primitives/sum.ts";
+import type { Connection } from "../../../protocols/amqp091/connection.ts";
 import type { NodeView } from "../../node-view.ts";
 import { Survey } from "../../survey.ts";
 import { ClientRows } from "./client-rows.ts";
@@ -94,10 +94,10 @@ export class ClientReports {
   }
 
   async #closeOwn(selection: Selection, reason: string): Promise<number> {
-    const doomed = await filterInSlices(this.#node.listener.connections, selector(selection));
+    const awaitingDeadLetter = await filterInSlices(this.#node.listener.connections, selector(selection));
     const error = new AmqpError("CONNECTION_FORCED", reason);
-    await forEachInSlices(doomed, (connection) => connection.close(error));
-    return doomed.length;
+    await forEachInSlices(awaitingDeadLetter, (connection) => connection.close(error));
+    return awaitingDeadLetter.length;
   }
 }
 

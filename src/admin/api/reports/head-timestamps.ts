@@ -1,6 +1,6 @@
 import { PropertyList } from "../../../amqp/property-list.ts";
 import type { QueueReplica } from "../../../groups/queue-replica.ts";
-import { Cursor } from "../../../queue/cursor.ts";
+import { Cursor } from "../../../queue/leader/cursor.ts";
 import type { Level } from "../../../queue/state/level.ts";
 import { rankOf } from "../../../queue/state/priorities.ts";
 import type { NodeView } from "../../node-view.ts";

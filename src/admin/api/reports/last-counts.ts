@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import type { QueueClient } from "../../../groups/queue-client.ts";
+import type { QueueClient } from "../../../groups/client/queue-client.ts";
 import type { Link } from "../../../peers/link.ts";
-import { filterInSlices, forEachInSlices, slicesOf } from "../../../platform/slices.ts";
+import { filterInSlices, forEachInSlices, slicesOf } from "../../../primitives/slices.ts";
 import type { NodeView } from "../../node-view.ts";
 import { countsOf, type QueueCounts } from "../../queue-counts.ts";
 import { Survey } from "../../survey.ts";

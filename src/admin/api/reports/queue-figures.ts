@@ -1,9 +1,9 @@
 import type { QueueRecord } from "../../../catalog/records.ts";
+import type { QueueClient } from "../../../groups/client/queue-client.ts";
 import type { Groups } from "../../../groups/groups.ts";
-import type { QueueClient } from "../../../groups/queue-client.ts";
-import { flatMapLazily, forEachInSlices, slicesOf } from "../../../platform/slices.ts";
-import type { QueueLeader } from "../../../queue/leader.ts";
-import { SingleActive } from "../../../queue/single-active.ts";
+import { flatMapLazily, forEachInSlices, slicesOf } from "../../../primitives/slices.ts";
+import { SingleActive } from "../../../queue/leader/consumers/single-active.ts";
+import type { QueueLeader } from "../../../queue/leader/leader.ts";
 import type { NodeView } from "../../node-view.ts";
 import { countsOf, type QueueCounts } from "../../queue-counts.ts";
 import { Survey } from "../../survey.ts";
@@ -136,7 +136,7 @@ export class QueueFigures {
     const replica = this.#groups.queues.replicas.get(id);
     if (!replica?.leader) return null;
     const { leader, state, holds } = replica;
-    const { audience } = leader;
+    const { consumers } = leader;
     const { ready_details, unacknowledged_details } = this.#lengths.of(leader);
     return {
       counts: countsOf(leader, state),
@@ -145,7 +145,7 @@ export class QueueFigures {
       headTimestamp: withActivity ? this.#heads.of(replica)?.toString() : undefined,
       activity: withActivity
         ? {
-            active_consumer_since: audience instanceof SingleActive ? audience.active?.terms.sinceMs : undefined,
+            active_consumer_since: consumers instanceof SingleActive ? consumers.active?.terms.sinceMs : undefined,
             message_stats: this.#traffic.of(leader),
             held_by: heldBy(holds),
           }

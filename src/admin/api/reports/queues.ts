@@ -5,7 +5,7 @@ import type { Catalog } from "../../../catalog/catalog.ts";
 import type { Definition, Destination, QueueRecord, QueueType } from "../../../catalog/records.ts";
 import type { Vhost } from "../../../catalog/topology.ts";
 import type { Groups } from "../../../groups/groups.ts";
-import { flatMapLazily } from "../../../platform/slices.ts";
+import { flatMapLazily } from "../../../primitives/slices.ts";
 import type { NodeView } from "../../node-view.ts";
 import { consumerCapacityOf } from "../../queue-counts.ts";
 import { ERLANG_QUEUE } from "./erlang-fields.ts";

@@ -1,5 +1,5 @@
 import type { Clock } from "../../../platform/clock.ts";
-import { forEachInSlices } from "../../../platform/slices.ts";
+import { forEachInSlices } from "../../../primitives/slices.ts";
 
 /** A rate is measured from the sample before the last until now, which is one to two periods. */
 export const SAMPLE_PERIOD_MS = 2500;

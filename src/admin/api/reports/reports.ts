@@ -1,6 +1,6 @@
 import type { FastifyInstance } from "fastify";
 import type { QueueRecord } from "../../../catalog/records.ts";
-import { filterInSlices, forEachInSlices } from "../../../platform/slices.ts";
+import { filterInSlices, forEachInSlices } from "../../../primitives/slices.ts";
 import type { NodeView } from "../../node-view.ts";
 import type { ConsumerRow } from "./client-shapes.ts";
 import { ClientReports, type Selection } from "./clients.ts";

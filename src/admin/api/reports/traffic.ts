@@ -1,8 +1,8 @@
 import type { ExchangeCounts } from "../../../broker/counters.ts";
 import type { ExchangeRecord } from "../../../catalog/records.ts";
 import type { Vhost } from "../../../catalog/topology.ts";
-import type { Channel } from "../../../connection/channel.ts";
-import { flatMapLazily, forEachInSlices, slicesOf } from "../../../platform/slices.ts";
+import { flatMapLazily, forEachInSlices, slicesOf } from "../../../primitives/slices.ts";
+import type { Channel } from "../../../protocols/amqp091/channel/channel.ts";
 import { channelsOf } from "../../channels.ts";
 import { channelTotals, type MessageTotal } from "../../message-totals.ts";
 import type { NodeView } from "../../node-view.ts";

@@ -7,7 +7,7 @@ import * as shapes from "../../../broker/definitions/shapes.ts";
 import type { Command } from "../../../catalog/commands.ts";
 import type { Limits, UserRecord } from "../../../catalog/records.ts";
 import type { Vhost } from "../../../catalog/topology.ts";
-import { flatMapLazily, mapLazily } from "../../../platform/slices.ts";
+import { flatMapLazily, mapLazily } from "../../../primitives/slices.ts";
 import { found, HttpError, parse } from "../errors.ts";
 import type { RowMaker } from "../listing.ts";
 import type { Reports } from "../reports/reports.ts";

@@ -4,7 +4,7 @@ import { declareParameter, declarePolicy, OPERATOR_POLICY } from "../../../broke
 import { globalParametersOf, parametersOf, policyJson } from "../../../broker/definitions/export.ts";
 import { parameterShape, policyShape } from "../../../broker/definitions/shapes.ts";
 import type { Policy } from "../../../catalog/records.ts";
-import { flatMapLazily, mapLazily } from "../../../platform/slices.ts";
+import { flatMapLazily, mapLazily } from "../../../primitives/slices.ts";
 import { parse } from "../errors.ts";
 import type { Visitor } from "../visitor.ts";
 import type { Resource } from "./resource.ts";

@@ -3,7 +3,7 @@ import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import { userJson } from "../../../broker/definitions/export.ts";
 import { hashPassword, SALT_BYTES } from "../../../catalog/passwords.ts";
-import { filterInSlices, flatMapLazily, forEachInSlices } from "../../../platform/slices.ts";
+import { filterInSlices, flatMapLazily, forEachInSlices } from "../../../primitives/slices.ts";
 import type { NodeView } from "../../node-view.ts";
 import { parse } from "../errors.ts";
 import { sendList } from "../listing.ts";

@@ -1,0 +1,157 @@
+// What `GET /api/flow` answers. The dashboard's page is compiled against this, so it imports nothing.
+
+/** Of each kind of thing, the answer names this many at most: those that matter most. */
+export const MAX_LISTED = 8;
+
+export interface FlowBody extends Picture {
+  /** The first finding's sentence, or that there is none. */
+  readonly summary: string;
+  /** The gravest first. */
+  readonly findings: readonly Finding[];
+}
+
+export interface Picture {
+  /** The one that answers. */
+  readonly node: string;
+  readonly totals: Totals;
+  readonly connections: readonly FlowConnection[];
+  readonly queues: readonly FlowQueue[];
+  readonly nodes: readonly FlowNode[];
+}
+
+export type FindingCause =
+  | "cut_off"
+  | "memory_alarm"
+  | "disk_alarm"
+  | "no_majority"
+  | "no_leader"
+  | "slow_disk"
+  | "slow_link"
+  | "dead_letters"
+  | "busy_queue"
+  | "storm"
+  | "large_messages"
+  | "client"
+  | "consumer_prefetch"
+  | "consumer_socket"
+  | "no_consumers"
+  | "node_down";
+
+export interface Finding {
+  readonly cause: FindingCause;
+  readonly sentence: string;
+  readonly advice: string;
+  /** How many connections it holds. */
+  readonly held: number;
+  readonly bottleneck: Place;
+}
+
+/** `id` is the name of a connection, the id of a queue, and otherwise the name of a node. */
+export interface Place {
+  readonly stage: "connection" | "budget" | "queue" | "log" | "node";
+  readonly id: string | number;
+}
+
+/** Of all that the user may see, listed or not. Rates are per second. */
+export interface Totals {
+  readonly connections: number;
+  readonly held: number;
+  readonly queues: number;
+  readonly queues_without_leader: number;
+  readonly messages_ready: number;
+  readonly messages_unacknowledged: number;
+  readonly publish_rate: number;
+  readonly deliver_rate: number;
+  readonly ack_rate: number;
+}
+
+export interface Hold {
+  readonly gate: string;
+  readonly account: string;
+  /** The id of the queue that the account names. */
+  readonly queue: number | null;
+  readonly ms: number;
+}
+
+export interface FlowConnection {
+  readonly name: string;
+  /** What the client calls itself, or else its address. */
+  readonly label: string;
+  readonly node: string;
+  readonly vhost: string;
+  readonly user: string;
+  readonly state: string;
+  readonly publish_rate: number;
+  readonly hold: Hold | null;
+  /** The one that is furthest behind. */
+  readonly channel: FlowChannel | null;
+}
+
+export interface FlowChannel {
+  readonly number: number;
+  readonly credit: number;
+  readonly credit_limit: number;
+  readonly pending_commands: number;
+  readonly is_held: boolean;
+}
+
+export interface Trend {
+  readonly messages_ready: number;
+  readonly messages_unacknowledged: number;
+  readonly publish_rate: number;
+  readonly deliver_rate: number;
+  readonly ack_rate: number;
+  /** Of the ready messages. */
+  readonly growth_rate: number;
+}
+
+export interface ConsumerTally {
+  count: number;
+  at_prefetch: number;
+  not_reading: number;
+}
+
+export interface FlowQueue {
+  readonly id: number;
+  readonly vhost: string;
+  readonly name: string;
+  readonly type: string;
+  readonly leader: string | null;
+  /** Only a leader knows it. */
+  readonly trend: Trend | null;
+  readonly pending_commands: number;
+  /** The nodes whose budgets have bytes on their way to it. */
+  readonly accounts: readonly { readonly node: string; readonly bytes: number; readonly is_stuck: boolean }[];
+  readonly consumers: ConsumerTally;
+  /** Whether any of what it takes goes to the log. */
+  readonly uses_log: boolean;
+  /** How many of its dead letters wait, if they are so many that its publishers are held. Otherwise 0. */
+  readonly backed_up_dead_letters: number;
+  /** `lag` is how many of the leader's entries the member has not synced. */
+  readonly members: readonly { readonly node: string; readonly lag: number | null }[];
+}
+
+export interface Level {
+  readonly bytes: number;
+  readonly limit_bytes: number;
+}
+
+export interface NodeFigures {
+  /** Publishers wait `in_line` when it is spent, and also when there are more than the node can read. */
+  readonly budget: Level & { readonly stuck_bytes: number; readonly reserved_bytes: number; readonly in_line: number };
+  /** `sync_ms` is null while the log is idle. */
+  readonly log: { readonly sync_ms: number | null; readonly backlog_bytes: number };
+  /** These two are for users with the tag `monitoring` or `administrator`. The disk's bytes are the free ones. */
+  readonly memory: Level | null;
+  readonly disk: Level | null;
+}
+
+export interface FlowNode {
+  readonly name: string;
+  /** A `silent` node has a link and has not answered in time. One that is `cut_off` has no lease. */
+  readonly state: "up" | "cut_off" | "silent" | "down";
+  readonly alarms: readonly ("memory" | "disk")[];
+  /** The last ping to each of its peers. */
+  readonly round_trips: readonly { readonly node: string; readonly ms: number }[];
+  readonly figures: NodeFigures | null;
+}

@@ -1,0 +1,41 @@
+import { slicesOf } from "../../primitives/slices.ts";
+import { type FlowConnection, MAX_LISTED } from "./body.ts";
+
+/** Compared from the left, and the greater comes first. */
+export type Rank = readonly number[];
+
+export function compareRanks(a: Rank, b: Rank): number {
+  const at = a.findIndex((figure, i) => figure !== b[i]);
+  return at < 0 ? 0 : (b[at] ?? 0) - (a[at] ?? 0);
+}
+
+/** The first few by rank, in one pass. Of equals, the earlier wins, so the choice holds still from one look to the next. */
+export function foremost<T>(items: Iterable<T>, rankOf: (item: T) => Rank, count: number = MAX_LISTED): T[] {
+  const best: { item: T; rank: Rank }[] = [];
+  for (const item of items) {
+    const rank = rankOf(item);
+    const at = best.findLastIndex((other) => compareRanks(other.rank, rank) <= 0) + 1;
+    if (at === count) continue;
+    best.splice(at, 0, { item, rank });
+    if (best.length > count) best.pop();
+  }
+  return best.map(({ item }) => item);
+}
+
+export async function foremostInSlices<T>(items: Iterable<T>, rankOf: (item: T) => Rank): Promise<T[]> {
+  let best: T[] = [];
+  for await (const slice of slicesOf(items)) best = foremost([...best, ...slice], rankOf);
+  return best;
+}
+
+/** The connections that findings name come first, then the others that are held, then the busiest. */
+export function foremostConnections(
+  all: readonly FlowConnection[],
+  named: readonly string[],
+): Promise<FlowConnection[]> {
+  return foremostInSlices(all, ({ name, hold, publish_rate }) => [
+    Number(named.includes(name)),
+    Number(hold !== null),
+    hold ? 0 : publish_rate,
+  ]);
+}

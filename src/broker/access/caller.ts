@@ -1,0 +1,231 @@
+import { AmqpError } from "../../amqp/errors.ts";
+import { asText, type FieldValue } from "../../amqp/field-table.ts";
+import type { ChangeBinding, DeclareExchange, DeclareQueue } from "../../catalog/commands.ts";
+import { checkOwner, requireExchange, requireQueue } from "../../catalog/lookups.ts";
+import { describe, type ResourceKind, stripLineBreaks } from "../../catalog/names.ts";
+import { checkPermits, checkPermitsTopic, permits } from "../../catalog/permissions.ts";
+import { placementOf } from "../../catalog/queue-arguments.ts";
+import {
+  type Access,
+  ALTERNATE_EXCHANGE,
+  type ExchangeRecord,
+  type QueueRecord,
+  type UserRecord,
+} from "../../catalog/records.ts";
+import type { Vhost } from "../../catalog/topology.ts";
+import { GONE, type OrGone, type QueueClient } from "../../groups/client/queue-client.ts";
+import type { Groups } from "../../groups/groups.ts";
+import type { DeleteConditions } from "../../queue/questions.ts";
+import type { Broker } from "../broker.ts";
+import type { Origin } from "../publish/router.ts";
+import { ConnectionQuota } from "./connection-quota.ts";
+
+export type QueueRequest = Pick<DeclareQueue, "name" | "durable" | "autoDelete" | "arguments"> & {
+  readonly exclusive: boolean;
+  /** A durable queue is placed as if it had been declared on this node. */
+  readonly member?: string;
+};
+export type ExchangeRequest = Omit<DeclareExchange, "kind" | "vhost">;
+export type BindingRequest = Omit<ChangeBinding, "vhost" | "connectionId">;
+
+const UNCONDITIONALLY: DeleteConditions = { ifUnused: false, ifEmpty: false };
+
+/** One user at work in one vhost, such as a connection: what it may ask for, and the exclusive queues it owns. */
+export class Caller implements Origin {
+  readonly broker: Broker;
+  readonly quota: ConnectionQuota;
+  readonly vhostName: string;
+  /** Hears that an exclusive queue is gone without its owner's doing. Clients declare one again only on reconnecting. */
+  onDispossessed: (reason: AmqpError) => void = () => {};
+  readonly #userAtLogin: UserRecord;
+  readonly #id: string;
+  readonly #owned = new Set<QueueClient>();
+  #hasLeft = false;
+
+  constructor(broker: Broker, user: UserRecord, vhostName: string) {
+    this.broker = broker;
+    this.quota = new ConnectionQuota(broker.clusterCounts, user.name, vhostName);
+    this.#userAtLogin = user;
+    this.vhostName = vhostName;
+    this.#id = broker.generateName("");
+  }
+
+  get user(): UserRecord {
+    return this.broker.catalog.user(this.#userAtLogin.name) ?? this.#userAtLogin;
+  }
+
+  get vhost(): Vhost {
+    const vhost = this.broker.catalog.vhost(this.vhostName);
+    if (!vhost) throw new AmqpError("NOT_ALLOWED", `vhost ${this.vhostName} not found`);
+    return vhost;
+  }
+
+  /** Why the caller may no longer be in its vhost, if so. */
+  get eviction(): string | undefined {
+    const { name } = this.#userAtLogin;
+    const vhost = this.broker.catalog.vhost(this.vhostName);
+    if (!this.broker.catalog.user(name)) return `user '${name}' is deleted`;
+    if (!vhost) return `vhost '${this.vhostName}' is deleted`;
+    return vhost.permissions.get(name) ? undefined : `access to vhost '${vhost.name}' refused for user '${name}'`;
+  }
+
+  checkMayEnter(): void {
+    const { vhost, eviction } = this;
+    if (eviction) {
+      throw new AmqpError("NOT_ALLOWED", `access to vhost '${vhost.name}' refused for user '${this.user.name}'`);
+    }
+  }
+
+  mayRead(queue: QueueClient): boolean {
+    return permits(this.vhost, this.#userAtLogin.name, "read", queue.record.name);
+  }
+
+  exchangeFor(name: string): ExchangeRecord {
+    const { vhost } = this;
+    this.#check("write", "exchange", name);
+    const exchange = requireExchange(vhost, name);
+    if (exchange.internal) {
+      throw new AmqpError("ACCESS_REFUSED", `cannot publish to internal ${describe("exchange", exchange)}`);
+    }
+    return exchange;
+  }
+
+  checkKeys(exchange: ExchangeRecord, keys: readonly string[]): void {
+    checkPermitsTopic(this.vhost, this.#userAtLogin.name, "write", exchange, keys);
+  }
+
+  /** The queue of that name, unless it is another's exclusive one. Looking at it takes no permission. */
+  queue(name: string): QueueClient {
+    const record = requireQueue(this.vhost, name);
+    checkOwner(record, this.#id);
+    return this.broker.groups.clientOf(record);
+  }
+
+  /** Does `work` that reads from a queue. If the queue is deleted meanwhile, its name is looked up again. */
+  async withQueue<T>(name: string, work: (queue: QueueClient) => Promise<OrGone<T>>): Promise<T> {
+    for (;;) {
+      this.#check("read", "queue", name);
+      const result = await work(this.queue(name));
+      if (result !== GONE) return result;
+    }
+  }
+
+  /** Answers the queue, and whether this declare made it. */
+  async declareQueue(request: QueueRequest): Promise<OrGone<{ queue: QueueClient; isNew: boolean }>> {
+    const { groups, options, counters } = this.broker;
+    const given = stripLineBreaks(request.name);
+    const name = given || this.broker.generateName("amq.gen-");
+    this.#check("configure", "queue", name);
+    if (!this.vhost.queues.has(name)) this.#checkOutlet("queue", name, request.arguments.get("x-dead-letter-exchange"));
+    const traits = {
+      durable: request.durable,
+      autoDelete: request.autoDelete,
+      owner: request.exclusive ? this.#id : undefined,
+      arguments: request.arguments,
+      defaultType: this.vhost.record.defaultQueueType ?? options.settings.default_queue_type,
+    };
+    const members = this.broker.placer.place(
+      placementOf(traits, options.settings),
+      request.durable ? request.member : undefined,
+    );
+    const declared = groups.change({
+      ...traits,
+      kind: "declare-queue",
+      vhost: this.vhostName,
+      name,
+      serverNamed: given === "",
+      members,
+      boot: groups.identity.boot,
+    });
+    // If a node that was chosen for it has been forgotten meanwhile, the caller tries again.
+    const isForgotten = (member: string): boolean =>
+      member !== groups.identity.member && groups.catalog.forgotten.has(member);
+    const outcome = await declared.catch((error: Error) =>
+      error instanceof AmqpError && members.some(isForgotten) ? undefined : Promise.reject(error),
+    );
+    if (!outcome) return GONE;
+    const { queue: record, createdQueues } = outcome;
+    const queue = groups.queues.clients.get((record as QueueRecord).id);
+    if (!queue) return GONE;
+    const isNew = createdQueues.length > 0;
+    counters.queuesDeclared++;
+    if (request.exclusive && !this.#owned.has(queue)) this.#own(queue);
+    return { queue, isNew };
+  }
+
+  /** Answers how many ready messages went with the queue. `before` runs first, if there is such a queue. */
+  async deleteQueue(
+    name: string,
+    conditions: DeleteConditions,
+    before: (queue: QueueClient) => Promise<void>,
+  ): Promise<number> {
+    this.#check("configure", "queue", stripLineBreaks(name));
+    if (!this.vhost.queues.has(stripLineBreaks(name))) return 0;
+    const queue = this.queue(stripLineBreaks(name));
+    await before(queue);
+    return deleteQueue(this.broker.groups, queue, conditions);
+  }
+
+  async declareExchange(request: ExchangeRequest): Promise<void> {
+    const name = stripLineBreaks(request.name);
+    this.#check("configure", "exchange", name);
+    if (!this.vhost.exchanges.has(name)) this.#checkOutlet("exchange", name, request.arguments.get(ALTERNATE_EXCHANGE));
+    await this.broker.groups.change({ ...request, kind: "declare-exchange", vhost: this.vhostName });
+  }
+
+  async deleteExchange(name: string, ifUnused: boolean): Promise<void> {
+    this.#check("configure", "exchange", stripLineBreaks(name));
+    await this.broker.groups.change({ kind: "delete-exchange", vhost: this.vhostName, name, ifUnused });
+  }
+
+  async changeBinding(request: BindingRequest): Promise<void> {
+    const { vhost } = this;
+    const sourceName = stripLineBreaks(request.source);
+    this.#check("write", request.destinationKind, stripLineBreaks(request.destination));
+    this.#check("read", "exchange", sourceName);
+    const source = vhost.exchanges.get(sourceName);
+    if (source) checkPermitsTopic(vhost, this.#userAtLogin.name, "read", source, [request.routingKey]);
+    await this.broker.groups.change({ ...request, vhost: this.vhostName, connectionId: this.#id });
+  }
+
+  /** Frees the caller's seat, and deletes its exclusive queues. */
+  async leave(): Promise<void> {
+    this.#hasLeft = true;
+    this.quota.vacate();
+    await Promise.all([...this.#owned].map((queue) => deleteQueue(this.broker.groups, queue, UNCONDITIONALLY)));
+  }
+
+  #check(access: Access, kind: ResourceKind, name: string): void {
+    checkPermits(this.vhost, this.#userAtLogin.name, access, kind, name);
+  }
+
+  /** A dead-letter or alternate exchange moves messages as a binding does. */
+  #checkOutlet(kind: ResourceKind, name: string, outlet: FieldValue | undefined): void {
+    const exchange = asText(outlet);
+    if (exchange === undefined) return;
+    this.#check("read", kind, name);
+    this.#check("write", "exchange", exchange);
+  }
+
+  #own(queue: QueueClient): void {
+    this.#owned.add(queue);
+    const replica = this.broker.groups.queues.replicas.get(queue.record.id);
+    void queue.gone().then(() => {
+      this.#owned.delete(queue);
+      // A queue that ends by its owner's word or its own rules is sealed first.
+      if (replica?.state.isSealed) return;
+      const reason = `exclusive ${queue.label} was deleted, by force or while this node was out of touch`;
+      this.onDispossessed(new AmqpError("CONNECTION_FORCED", reason));
+    });
+    if (this.#hasLeft) void this.leave();
+  }
+}
+
+async function deleteQueue(groups: Groups, queue: QueueClient, conditions: DeleteConditions): Promise<number> {
+  const answer = await queue.ask({ kind: "seal", ...conditions });
+  if (answer === "in-use") throw new AmqpError("PRECONDITION_FAILED", `${queue.label} in use`);
+  if (answer === "not-empty") throw new AmqpError("PRECONDITION_FAILED", `${queue.label} not empty`);
+  await queue.gone();
+  await groups.peers.allApplied(groups.catalogVersion);
+  return answer === GONE ? 0 : answer;
+}

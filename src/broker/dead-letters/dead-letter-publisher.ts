@@ -1,0 +1,129 @@
+import type { QueueRecord } from "../../catalog/records.ts";
+import type { LeaderLocation, QueueClient } from "../../groups/client/queue-client.ts";
+import type { IdRanges } from "../../primitives/ids/id-ranges.ts";
+import { IdSet } from "../../primitives/ids/id-set.ts";
+import type { DeadLetter, DeadLetterSink } from "../../queue/leader/dead-letter-buffer.ts";
+import { isCycle } from "../../queue/message/annotations.ts";
+import type { MessageView } from "../../queue/message/layout.ts";
+import type { DeadLetterRoute, Death } from "../../queue/rules.ts";
+import type { Broker } from "../broker.ts";
+import type { BatchBuilder } from "../publish/batch-builder.ts";
+import { QueueSenders, type Receipts } from "../publish/queue-senders.ts";
+import { DeadLetterRouter } from "./dead-letter-router.ts";
+
+/** One letter on its way to one queue. */
+interface Copy {
+  readonly letter: DeadLetter;
+  readonly leaderLocation: LeaderLocation | undefined;
+}
+
+/**
+ * Republishes one queue's dead letters, within the budget as any publisher. No alarm holds them, since moving them may
+ * be what ends it. It acts for no user: the permissions were checked when the rule was set.
+ */
+export class DeadLetterPublisher implements DeadLetterSink, Receipts {
+  readonly #source: QueueRecord;
+  readonly #broker: Broker;
+  /** Made at the first letter, which most queues never have. */
+  #senders: QueueSenders | undefined;
+  /** Those of this round. A copy's tag is its index plus 1. */
+  #copies: Copy[] = [];
+  #router: DeadLetterRouter | undefined;
+
+  constructor(source: QueueRecord, broker: Broker) {
+    this.#source = source;
+    this.#broker = broker;
+  }
+
+  get routesVersion(): number {
+    return this.#broker.catalog.version;
+  }
+
+  tally(death: Death, count: number, way: DeadLetterRoute | undefined): void {
+    const { counters } = this.#broker;
+    counters.deliveries[this.#source.type][way ? "deadLettered" : "discarded"][death] += count;
+    if (!way) counters.dropped[death] += count;
+  }
+
+  settled(forwardedCount: number, droppedCount: number): void {
+    const { counters } = this.#broker;
+    counters.deliveries[this.#source.type].deadLettersConfirmed += forwardedCount;
+    counters.dropped.dead_letter_unroutable += droppedCount;
+  }
+
+  queueExpired(messageCount: number): void {
+    this.#broker.counters.dropped.queue_expired += messageCount;
+  }
+
+  obstacle(isWanted: () => boolean): Promise<unknown> | undefined {
+    const { groups, budget } = this.#broker;
+    const { peers } = groups;
+    // Without a lease the routes may be out of date, and a letter would be dropped for want of one that is there.
+    if (!peers.hasLease) return peers.within(Number.POSITIVE_INFINITY, () => peers.hasLease || !isWanted());
+    return budget.isSpent ? budget.room() : undefined;
+  }
+
+  offer(way: DeadLetterRoute, letter: DeadLetter, original: MessageView): boolean {
+    const { groups, catalog, budget, counters } = this.#broker;
+    const wallSeconds = letter.fanout?.wallSeconds ?? Math.floor(this.#broker.options.clock.wallMs() / 1000);
+    this.#router ??= new DeadLetterRouter(this.#source, catalog.vhost(this.#source.vhost), way);
+    const { deaths, targets } = this.#router.route(original, letter.death, wallSeconds);
+    if (targets.length === 0 && !letter.fanout?.reached.size) letter.outcome = "unrouted";
+    if (targets.length > 1) letter.fanout ??= { wallSeconds, reached: new Set() };
+    for (const record of targets) {
+      if (letter.fanout?.reached.has(record.id)) continue;
+      const queue = groups.clientOf(record);
+      if (isCycle(deaths, record.name)) {
+        counters.dropped.dead_letter_cycle++;
+        letter.fanout?.reached.add(record.id);
+      } else if (!queue.leader) {
+        // It waits on its own queue's disk, and not in this node's memory.
+        letter.outcome = "refused";
+      } else if (budget.isSpent) {
+        if (letter.outcome === "forwarded") letter.outcome = "unfinished";
+        break;
+      } else {
+        this.#copies.push({ letter, leaderLocation: queue.leaderLocation });
+        this.#openSenders().send([queue], this.#router.message, this.#router.traits);
+      }
+    }
+    return !budget.isSpent;
+  }
+
+  async finishRound(): Promise<void> {
+    this.#router = undefined;
+    await this.#senders?.allArrived();
+    this.#copies = [];
+  }
+
+  expect(): number {
+    return this.#copies.length;
+  }
+
+  opened(): void {}
+
+  answered({ queue, tags }: BatchBuilder, rejectedOffsets: IdRanges): void {
+    const rejected = IdSet.of(rejectedOffsets);
+    let offset = 0;
+    tags.forEachId((tag) => {
+      const { letter, leaderLocation } = this.#copies[tag - 1] as Copy;
+      const isRefused = rejected.has(offset++) && !passesRefusedOn(queue, leaderLocation);
+      if (isRefused) letter.outcome = "refused";
+      else if (!queue.isGone) letter.fanout?.reached.add(queue.record.id);
+      // The next round routes it afresh.
+      else if (letter.outcome === "forwarded") letter.outcome = "unfinished";
+    });
+  }
+
+  #openSenders(): QueueSenders {
+    this.#senders ??= Object.assign(new QueueSenders(this.#broker, new Set(), () => {}), { receipts: this });
+    return this.#senders;
+  }
+}
+
+/** If its node was away meanwhile, a rejection may not be the queue's own. */
+function passesRefusedOn(queue: QueueClient, locationAtOffer: LeaderLocation | undefined): boolean {
+  const { limit, deadLetter } = queue.rules;
+  const isSameLeader = queue.leader !== undefined && queue.leaderLocation === locationAtOffer;
+  return isSameLeader && deadLetter !== undefined && limit.overflow === "reject-publish-dlx";
+}

@@ -1,0 +1,83 @@
+import { copyBytes } from "../../primitives/bytes.ts";
+import { MessageView, messageHeadBytes, writeMessageHead } from "../../queue/message/layout.ts";
+
+const NOTHING: Buffer = Buffer.alloc(0);
+
+/** A stretch of somebody else's buffer. */
+export class Slice {
+  bytes: Buffer = NOTHING;
+  start = 0;
+  end = 0;
+
+  get length(): number {
+    return this.end - this.start;
+  }
+
+  set(bytes: Buffer, start: number, end: number): void {
+    this.bytes = bytes;
+    this.start = start;
+    this.end = end;
+  }
+
+  /** Moves to a copy of its own. */
+  detach(): void {
+    if (this.length < this.bytes.length)
+      this.set(Buffer.from(this.bytes.subarray(this.start, this.end)), 0, this.length);
+  }
+
+  copyTo(to: Buffer, at: number): number {
+    return copyBytes(this.bytes, this.start, this.end, to, at);
+  }
+}
+
+/** A message on its way in, still in the buffers that it arrived in. A channel reuses one for all its messages. */
+export class Publication {
+  /** The exchange and the routing key, as two short strings. */
+  readonly address = new Slice();
+  readonly properties = new Slice();
+  readonly body = new Slice();
+  /** Only the broker gives a message these. */
+  annotations: Buffer | undefined;
+  mandatory = false;
+
+  static of(address: Buffer, properties: Buffer, body: Buffer): Publication {
+    const message = new Publication();
+    message.address.set(address, 0, address.length);
+    message.properties.set(properties, 0, properties.length);
+    message.body.set(body, 0, body.length);
+    return message;
+  }
+
+  /** Its size in a batch. */
+  get sizeBytes(): number {
+    return messageHeadBytes(this.annotations) + this.address.length + this.properties.length + this.body.length;
+  }
+
+  writeTo(bytes: Buffer, at: number): void {
+    const addressAt = writeMessageHead(bytes, at, this.properties.length, this.body.length, this.annotations);
+    this.body.copyTo(bytes, this.properties.copyTo(bytes, this.address.copyTo(bytes, addressAt)));
+  }
+
+  /** The message in a buffer of its own. */
+  toView(): MessageView {
+    const bytes = Buffer.allocUnsafe(this.sizeBytes);
+    this.writeTo(bytes, 0);
+    return new MessageView().moveTo(bytes, 0);
+  }
+
+  /** A copy that shares no memory with this one. */
+  clone(): Publication {
+    const { address, properties, body } = this.toView();
+    const copy = Publication.of(address, properties, body);
+    copy.annotations = this.annotations;
+    copy.mandatory = this.mandatory;
+    return copy;
+  }
+
+  /** Lets go of the buffers, which an idle channel would otherwise keep alive. */
+  clear(): void {
+    this.address.set(NOTHING, 0, 0);
+    this.properties.set(NOTHING, 0, 0);
+    this.body.set(NOTHING, 0, 0);
+  }
+}

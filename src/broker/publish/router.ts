@@ -1,0 +1,90 @@
+import type { FieldTable } from "../../amqp/field-table.ts";
+import { decodeHeaders, routingKeysOf, withoutHeader } from "../../amqp/headers.ts";
+import type { PropertyScan } from "../../amqp/properties.ts";
+import { losslessText } from "../../amqp/wire-reader.ts";
+import type { ExchangeRecord } from "../../catalog/records.ts";
+import { route } from "../../catalog/routing/route.ts";
+import type { Vhost } from "../../catalog/topology.ts";
+import type { QueueClient } from "../../groups/client/queue-client.ts";
+import type { Groups } from "../../groups/groups.ts";
+import { type Counters, ExchangeCounts } from "../counters.ts";
+import type { Publication, Slice } from "./publication.ts";
+
+const NO_VERSION = -1;
+const NO_ADDRESS: Buffer = Buffer.alloc(0);
+
+/** On whose behalf messages are routed. Its answers hold until the catalog changes. */
+export interface Origin {
+  readonly vhost: Vhost;
+  /** The exchange of that name, if messages may go to it. */
+  exchangeFor(name: string): ExchangeRecord;
+  checkKeys(exchange: ExchangeRecord, keys: readonly string[]): void;
+}
+
+/** Finds the queues for one publisher's messages. Most have the exchange of the one before, and many its key too. */
+export class Router {
+  /** Of the exchange that the latest message was routed by. */
+  exchangeCounts = new ExchangeCounts();
+  readonly #groups: Groups;
+  readonly #counters: Counters;
+  readonly #origin: Origin;
+  /** Begins with the address of the latest message. */
+  #address: Buffer = NO_ADDRESS;
+  #version = NO_VERSION;
+  #exchange: ExchangeRecord | undefined;
+  /** Undefined if more than that address had a say. */
+  #queues: readonly QueueClient[] | undefined;
+
+  constructor(groups: Groups, counters: Counters, origin: Origin) {
+    this.#groups = groups;
+    this.#counters = counters;
+    this.#origin = origin;
+  }
+
+  /** Also takes the `BCC` header out of the message. */
+  route(message: Publication, scan: PropertyScan): readonly QueueClient[] {
+    const { address } = message;
+    const sameBytes = this.#version === this.#groups.catalog.version ? this.#sameBytes(address) : 0;
+    if (sameBytes === address.length && this.#queues && !scan.hasRoutingHeaders) return this.#queues;
+    const keyAt = address.start + 1 + (address.bytes[address.start] as number);
+    const exchange = (address.start + sameBytes >= keyAt && this.#exchange) || this.#findExchange(address, keyAt);
+    this.#queues = undefined;
+    if (this.#address.length < address.length) this.#address = Buffer.allocUnsafeSlow(2 * address.length);
+    address.copyTo(this.#address, 0);
+    return this.#routeBy(exchange, losslessText(address.bytes, keyAt + 1, address.end), message.properties, scan);
+  }
+
+  #findExchange({ bytes, start }: Slice, keyAt: number): ExchangeRecord {
+    const exchange = this.#origin.exchangeFor(losslessText(bytes, start + 1, keyAt));
+    this.#exchange = exchange;
+    this.#version = this.#groups.catalog.version;
+    this.exchangeCounts = this.#counters.ofExchange(exchange);
+    return exchange;
+  }
+
+  #routeBy(exchange: ExchangeRecord, key: string, properties: Slice, scan: PropertyScan): QueueClient[] {
+    const { headersAt, hasRoutingHeaders } = scan;
+    const headersOffset = headersAt - properties.start;
+    const headers = (): FieldTable =>
+      headersAt === -1 ? new Map() : decodeHeaders(properties.bytes, properties.start + headersOffset);
+    const keys = hasRoutingHeaders ? [key, ...routingKeysOf(headers())] : [key];
+    this.#origin.checkKeys(exchange, keys);
+    if (hasRoutingHeaders) {
+      const stripped = withoutHeader(properties.bytes, properties.start, properties.end, headersAt, "BCC");
+      properties.set(stripped, 0, stripped.length);
+    }
+    const { queues, usedHeaders } = route(this.#origin.vhost, exchange, keys, headers);
+    const clients = queues.map((queue) => this.#groups.clientOf(queue));
+    if (!usedHeaders && !hasRoutingHeaders) this.#queues = clients;
+    return clients;
+  }
+
+  /** How far an address begins like the latest. Its two parts begin with their sizes, so none passes for another. */
+  #sameBytes({ bytes, start, length }: Slice): number {
+    const latest = this.#address;
+    const most = Math.min(length, latest.length);
+    let count = 0;
+    while (count < most && bytes[start + count] === latest[count]) count++;
+    return count;
+  }
+}

@@ -1,0 +1,46 @@
+// What the catalog's group stores around the catalog's own commands and snapshots.
+import { Decoder, Encoder } from "../../primitives/encoding.ts";
+import type { MemberId } from "../../raft/membership.ts";
+
+/** How far a proposer has come. It numbers its proposals from 1 in each boot. */
+export interface Progress {
+  readonly boot: number;
+  readonly sequence: number;
+}
+
+export interface Proposal extends Progress {
+  readonly member: MemberId;
+  readonly command: Buffer;
+}
+
+export interface CatalogImage {
+  readonly progress: Map<MemberId, Progress>;
+  readonly catalog: Buffer;
+}
+
+export function encodeProposal({ member, boot, sequence, command }: Proposal): Buffer {
+  return new Encoder().text(member).integer(boot).integer(sequence).bytes(command).finish();
+}
+
+export function decodeProposal(bytes: Buffer): Proposal {
+  const input = new Decoder(bytes);
+  return { member: input.text(), boot: input.integer(), sequence: input.integer(), command: input.bytes() };
+}
+
+/** How many proposals lie between the two. Below 0, `next` has had its turn. */
+export function skippedBetween(last: Progress | undefined, next: Progress): number {
+  if (!last || next.boot > last.boot) return next.sequence - 1;
+  return next.boot < last.boot ? -1 : next.sequence - last.sequence - 1;
+}
+
+export function encodeCatalogImage({ progress, catalog }: CatalogImage): Buffer {
+  const out = new Encoder();
+  out.list([...progress], ([member, { boot, sequence }]) => out.text(member).integer(boot).integer(sequence));
+  return out.bytes(catalog).finish();
+}
+
+export function decodeCatalogImage(bytes: Buffer): CatalogImage {
+  const input = new Decoder(bytes);
+  const progress = new Map(input.list(() => [input.text(), { boot: input.integer(), sequence: input.integer() }]));
+  return { progress, catalog: input.bytes() };
+}

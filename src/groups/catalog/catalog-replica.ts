@@ -1,0 +1,182 @@
+import { Catalog } from "../../catalog/catalog.ts";
+import { type Command, decodeCommand, encodeCommand } from "../../catalog/commands.ts";
+import { DONE, type Outcome } from "../../catalog/outcome.ts";
+import { assert } from "../../platform/assert.ts";
+import { OperatorError } from "../../platform/operator-error.ts";
+import type { Sender } from "../../queue/state/senders.ts";
+import type { MemberId } from "../../raft/membership.ts";
+import { Group, type GroupContext, type GroupOptions } from "../host/group.ts";
+import type { LeaderEpoch, Machine } from "../host/machine.ts";
+import {
+  decodeCatalogImage,
+  decodeProposal,
+  encodeCatalogImage,
+  encodeProposal,
+  type Progress,
+  skippedBetween,
+} from "./catalog-records.ts";
+
+/** Queue ids count from 1. */
+export const CATALOG_GROUP = 0;
+
+export interface CatalogContext extends GroupContext {
+  /** This node's own. */
+  readonly featureLevel: number;
+}
+
+export interface CatalogEvents {
+  /** Hears of every command before its proposer does. */
+  applied(outcome: Outcome): void;
+  /** A leader's snapshot has replaced the whole catalog. */
+  replaced(): void;
+  elected(epoch: LeaderEpoch): void;
+  /** Sends proposals to the node that leads, if there is a link to it. */
+  forward(leader: MemberId, proposals: readonly Buffer[]): void;
+}
+
+interface Pending {
+  readonly command: Command;
+  readonly proposal: Buffer;
+  readonly resolve: (outcome: Outcome) => void;
+}
+
+/**
+ * Runs the catalog on its Raft group. Any node proposes through the leader, and learns the outcome by applying its own
+ * command. Each numbers its commands, and only the next number counts, so it can send them all again to a new leader.
+ */
+export class CatalogReplica implements Machine {
+  catalog = new Catalog();
+  /** The size of the last snapshot. */
+  checkpointBytes = 0;
+  group: Group;
+  readonly #context: CatalogContext;
+  readonly #sender: Sender;
+  readonly #events: CatalogEvents;
+  readonly #pending = new Map<number, Pending>();
+  #progress = new Map<MemberId, Progress>();
+  #leaderLocation: { readonly member: MemberId; readonly term: number } | undefined;
+  #nextSequence = 1;
+  /** The cluster's feature level has passed this node's, which cannot judge what follows and is about to end. */
+  #isTooOld = false;
+
+  constructor(context: CatalogContext, sender: Sender, origin: GroupOptions["origin"], events: CatalogEvents) {
+    this.#context = context;
+    this.#sender = sender;
+    this.#events = events;
+    this.group = this.#start(origin);
+  }
+
+  /** Makes a blank member one of the founders. */
+  found(founders: readonly MemberId[]): void {
+    this.group.discard();
+    this.group = this.#start(founders);
+  }
+
+  /** Resolves when the command has been applied here, and with it all that was committed before this call. */
+  propose(command: Command): Promise<Outcome> {
+    return new Promise((resolve) => this.#propose(command, resolve));
+  }
+
+  /** Takes proposals, this node's own or another's. If it does not lead, they come again to whoever does. */
+  take(proposals: readonly Buffer[]): void {
+    for (const proposal of this.group.epoch ? proposals : []) this.group.propose(proposal, undefined);
+  }
+
+  ledBy(member: MemberId, { term }: LeaderEpoch): void {
+    if (term < (this.#leaderLocation?.term ?? 0)) return;
+    this.#leaderLocation = { member, term };
+    this.#send([...this.#pending.values()].map(({ proposal }) => proposal));
+  }
+
+  apply(head: Buffer): void {
+    if (this.#isTooOld) return;
+    const { member, boot, sequence, command } = decodeProposal(head);
+    if (skippedBetween(this.#progress.get(member), { boot, sequence }) !== 0) return;
+    this.#progress.set(member, { boot, sequence });
+    const outcome = this.catalog.apply(decodeCommand(command));
+    if (!this.#checkLevel()) return;
+    this.#events.applied(outcome);
+    if (member !== this.#sender.member || boot !== this.#sender.boot) return;
+    this.#pending.get(sequence)?.resolve(outcome);
+    this.#pending.delete(sequence);
+  }
+
+  checkpoint(): Buffer {
+    return this.snapshot();
+  }
+
+  recover(checkpoint: Buffer): void {
+    this.restore(checkpoint);
+  }
+
+  snapshot(): Buffer {
+    assert(!this.#isTooOld, "a node that has left out commands takes no snapshot");
+    const state = encodeCatalogImage({ progress: this.#progress, catalog: this.catalog.snapshot() });
+    this.checkpointBytes = state.length;
+    return state;
+  }
+
+  restore(state: Buffer): void {
+    const { progress, catalog } = decodeCatalogImage(state);
+    this.#progress = progress;
+    this.catalog = Catalog.restore(catalog);
+    this.checkpointBytes = state.length;
+    if (!this.#checkLevel()) return;
+    this.#events.replaced();
+    // The snapshot hides the outcomes of the commands in it. A removal must not hit what has been made again since. Any
+    // other is repeated for its outcome, and counts as made now, after whatever others have done meanwhile.
+    const own = this.#progress.get(this.#sender.member);
+    for (const [sequence, { command, resolve }] of [...this.#pending]) {
+      if (own?.boot !== this.#sender.boot || sequence > own.sequence) break;
+      this.#pending.delete(sequence);
+      if (isPlainRemoval(command)) resolve(DONE);
+      else this.#propose(command, resolve);
+    }
+  }
+
+  lead(epoch: LeaderEpoch): void {
+    this.#events.elected(epoch);
+    this.ledBy(this.#sender.member, epoch);
+  }
+
+  retire(): void {}
+
+  follow(): void {}
+
+  /** Returns whether this node may go on. */
+  #checkLevel(): boolean {
+    const { featureLevel, log } = this.#context;
+    const clusterLevel = this.catalog.featureLevel;
+    if (clusterLevel <= featureLevel) return true;
+    this.#isTooOld = true;
+    const levels = `the cluster is at feature level ${clusterLevel}, and this Weir has level ${featureLevel}`;
+    log.options.failed(new OperatorError(`${levels}: upgrade this node`));
+    return false;
+  }
+
+  #start(origin: GroupOptions["origin"]): Group {
+    return new Group(this.#context, { id: CATALOG_GROUP, machine: this, origin, appliesAtOnce: false });
+  }
+
+  #propose(command: Command, resolve: (outcome: Outcome) => void): void {
+    const { member, boot } = this.#sender;
+    const sequence = this.#nextSequence;
+    const proposal = encodeProposal({ member, boot, sequence, command: encodeCommand(command) });
+    // Only now, since every command after a number that was never sent would be skipped.
+    this.#nextSequence++;
+    this.#pending.set(sequence, { command, proposal, resolve });
+    this.#send([proposal]);
+  }
+
+  #send(proposals: readonly Buffer[]): void {
+    if (!this.#leaderLocation || proposals.length === 0) return;
+    if (this.#leaderLocation.member === this.#sender.member) this.take(proposals);
+    else this.#events.forward(this.#leaderLocation.member, proposals);
+  }
+}
+
+/** Whether all that can come of a command, once it has passed its preview, is that its object is gone. */
+function isPlainRemoval(command: Command): boolean {
+  if (command.kind === "delete-exchange") return !command.ifUnused;
+  return command.kind === "unbind" || command.kind.startsWith("delete-");
+}

@@ -1,0 +1,82 @@
+import { IdRanges } from "../../primitives/ids/id-ranges.ts";
+import { Signal } from "../../primitives/signal.ts";
+import { DISPOSITIONS, type Disposition, type Leader } from "../../queue/leader/attachment.ts";
+
+interface Report {
+  readonly disposition: Disposition;
+  readonly ids: IdRanges;
+}
+
+/** What this node's clients have said of one queue's deliveries, until a leader has answered for it. */
+export class PendingSettlements {
+  readonly #gathering = new Map<Disposition, Report>();
+  /** With those that are still gathering. */
+  readonly #unanswered = new Set<Report>();
+  readonly #answered = new Signal();
+
+  get unansweredCount(): number {
+    return this.#unanswered.size;
+  }
+
+  add(disposition: Disposition, from: number, to: number): void {
+    (this.#gathering.get(disposition) ?? this.#begin(disposition)).ids.addRange(from, to);
+  }
+
+  sendTo(leader: Leader): void {
+    if (this.#gathering.size === 0) return;
+    for (const disposition of DISPOSITIONS) {
+      const report = this.#gathering.get(disposition);
+      this.#gathering.delete(disposition);
+      if (report) this.#send(leader, report);
+    }
+  }
+
+  /**
+   * The leader is gone. Answers the ids that the next one must leave to this node, so that `resend` can settle them.
+   * A requeue is not sent again, since another node may hold the message by now: what nobody claims comes back anyway.
+   */
+  reclaim(): IdRanges {
+    const ids = new IdRanges();
+    for (const report of this.#sent()) {
+      if (report.disposition === "requeue" || report.disposition === "release") this.#finish(report);
+      else ids.addAll(report.ids);
+    }
+    return ids;
+  }
+
+  resend(leader: Leader): void {
+    for (const report of this.#sent()) this.#send(leader, report);
+    this.sendTo(leader);
+  }
+
+  /** Resolves when all verdicts so far have been answered for. */
+  allAnswered(): Promise<void> {
+    const awaited = [...this.#unanswered];
+    return this.#answered.until(() => !awaited.some((report) => this.#unanswered.has(report)));
+  }
+
+  clear(): void {
+    this.#gathering.clear();
+    for (const report of this.#unanswered) this.#finish(report);
+  }
+
+  #begin(disposition: Disposition): Report {
+    const report = { disposition, ids: new IdRanges() };
+    this.#gathering.set(disposition, report);
+    this.#unanswered.add(report);
+    return report;
+  }
+
+  #sent(): Report[] {
+    return [...this.#unanswered].filter((report) => this.#gathering.get(report.disposition) !== report);
+  }
+
+  #send(leader: Leader, report: Report): void {
+    leader.resolve(report.disposition, report.ids, () => this.#finish(report));
+  }
+
+  #finish(report: Report): void {
+    this.#unanswered.delete(report);
+    this.#answered.notify();
+  }
+}

@@ -1,0 +1,288 @@
+import { type AmqpError, rethrowUnlessRefusal } from "../../amqp/errors.ts";
+import { describe } from "../../catalog/names.ts";
+import type { QueueRecord } from "../../catalog/records.ts";
+import { Coalescer } from "../../primitives/coalescer.ts";
+import { IdRanges } from "../../primitives/ids/id-ranges.ts";
+import { IdSet } from "../../primitives/ids/id-set.ts";
+import { Signal } from "../../primitives/signal.ts";
+import type { Disposition, Leader } from "../../queue/leader/attachment.ts";
+import type { Consumer } from "../../queue/leader/consumers/round-robin.ts";
+import type { Getter } from "../../queue/leader/dispatcher.ts";
+import type { AnswerTo, Question } from "../../queue/questions.ts";
+import type { QueueRules } from "../../queue/rules.ts";
+import type { Sender } from "../../queue/state/senders.ts";
+import type { LeaderEpoch } from "../host/machine.ts";
+import { BatchMerger } from "./batch-merger.ts";
+import { Offers, turnAway, type Unstamped } from "./pending-batches.ts";
+import { PendingSettlements } from "./pending-settlements.ts";
+
+/** The answer to whatever was asked of a queue that has since been deleted. */
+export const GONE: unique symbol = Symbol("gone");
+export type OrGone<T> = T | typeof GONE;
+
+export interface Subscriber extends Consumer {
+  /** The queue has ended the subscription. */
+  cancelled(): void;
+}
+
+/** Whoever may hold deliveries of a queue, such as a channel. */
+export interface DeliveryHolder {
+  /** These are no longer its to settle. If `isExpired`, this node was away too long, and others may have them now. */
+  revoked(queue: QueueClient, ids: IdSet, isExpired: boolean): void;
+}
+
+/** Where a queue is led. */
+export interface LeaderLocation extends Sender {
+  readonly epoch: LeaderEpoch;
+}
+
+/** Attaches with what this node holds. `lost` is called, at once or later, with what it may not keep. */
+export type Attacher = (claimed: IdRanges, lost: (ids: IdRanges) => void) => Leader;
+
+/** What a queue's client needs of its node. */
+export interface ClientHost {
+  readonly sender: Sender;
+  /** Something has to wait for the queue's leader. */
+  missLeader(queue: QueueRecord): void;
+  /** Calls back at the last moment at which a batch for this queue loses no time by having waited. */
+  whenBatchIsDue(queue: QueueRecord, send: () => void): void;
+}
+
+interface Request {
+  send(leader: Leader): void;
+  end(failure: AmqpError | undefined): void;
+}
+
+/** This node's way to one queue. It keeps all that is unanswered, and repeats it to each new leader. */
+export class QueueClient {
+  record: QueueRecord;
+  rules: QueueRules;
+  /** How errors and flow states name the queue. */
+  readonly label: string;
+  readonly holders = new Set<DeliveryHolder>();
+  /** The latest that this node has heard of. */
+  leaderLocation: LeaderLocation | undefined;
+  readonly #offers: Offers;
+  readonly #host: ClientHost;
+  readonly #settlements = new PendingSettlements();
+  readonly #requests = new Set<Request>();
+  readonly #subscribers = new Set<Subscriber>();
+  readonly #reportSoon: Coalescer = Coalescer.untilTurnEnds(() => this.#report());
+  readonly #closed = new Signal();
+  /** Made when the queue is first busy. */
+  #merger: BatchMerger | undefined;
+  #leader: Leader | undefined;
+  /** What this node holds, while it has no leader to know it. */
+  #held: IdSet | undefined;
+  #failure: AmqpError | undefined;
+  #isGone = false;
+
+  constructor(record: QueueRecord, rules: QueueRules, host: ClientHost) {
+    this.#host = host;
+    this.rules = rules;
+    this.record = record;
+    this.label = describe("queue", record);
+    this.#offers = new Offers(host.sender);
+  }
+
+  get isGone(): boolean {
+    return this.#isGone;
+  }
+
+  get leader(): Leader | undefined {
+    return this.#leader;
+  }
+
+  get leaderMember(): string | undefined {
+    return this.#leader && this.leaderLocation?.member;
+  }
+
+  get pendingCommands(): number {
+    return this.#offers.count;
+  }
+
+  /** Whether anything is unanswered. */
+  get isBusy(): boolean {
+    const isMerging = this.#merger?.isEmpty === false;
+    return isMerging || this.#offers.count + this.#requests.size + this.#settlements.unansweredCount > 0;
+  }
+
+  /** Goes over to a leader, unless it knows of a later one. */
+  follow(leaderLocation: LeaderLocation, attach: Attacher): void {
+    const order = this.leaderLocation ? compare(leaderLocation.epoch, this.leaderLocation.epoch) : 1;
+    if (order < 0 || (order === 0 && this.#leader)) return;
+    this.detach();
+    this.leaderLocation = leaderLocation;
+    this.#failure = undefined;
+    const claimed = this.#held?.toRanges() ?? new IdRanges();
+    claimed.addAll(this.#settlements.reclaim());
+    this.#held = undefined;
+    const leader = attach(claimed, (lost) => this.#revoke(IdSet.of(lost), true));
+    const requests = [...this.#requests];
+    this.#leader = leader;
+    this.#settlements.resend(leader);
+    for (const offer of this.#offers.all) leader.enqueue(offer);
+    for (const subscriber of this.#subscribers) {
+      leader.consume(subscriber, (accepted) => accepted || this.#dismiss(subscriber));
+    }
+    for (const request of requests) request.send(leader);
+    leader.resume();
+  }
+
+  /** The leader's office, or the link to it, has ended. */
+  detach(): void {
+    this.#leader?.suspend();
+    this.#held = this.#leader?.held ?? this.#held;
+    this.#leader = undefined;
+  }
+
+  /** The queue's only node is away. Until it is back, publishes are rejected, and all else fails with `failure`. */
+  fail(failure: AmqpError): void {
+    this.#failure = failure;
+    this.detach();
+    if (this.#held) this.#revoke(this.#held, false);
+    this.#abandon();
+  }
+
+  /** The queue is deleted. What was on its way there counts as having arrived just before. */
+  close(): void {
+    this.#isGone = true;
+    this.#failure = undefined;
+    this.detach();
+    this.#abandon();
+    this.#closed.notify();
+  }
+
+  gone(): Promise<void> {
+    return this.#closed.until(() => this.#isGone);
+  }
+
+  /** A batch for an idle queue goes at once. Those that come while it is busy are merged. */
+  enqueue(batch: Unstamped): void {
+    const wasEmpty = this.#merger?.isEmpty ?? true;
+    if (wasEmpty && this.#offers.count === 0) {
+      this.#offer(batch);
+      return;
+    }
+    const merger = this.#merger ?? new BatchMerger((merged) => this.#offer(merged));
+    this.#merger = merger;
+    merger.add(batch);
+    if (wasEmpty && !merger.isEmpty) this.#host.whenBatchIsDue(this.record, () => merger.flush());
+  }
+
+  /** Settles the messages from `from` up to, and without, `to`. */
+  resolve(from: number, to: number, disposition: Disposition): void {
+    if (this.#isGone) return;
+    this.#settlements.add(disposition, from, to);
+    this.#reportSoon.request();
+  }
+
+  /** Resolves when every verdict so far has had its effect, durably. */
+  sync(): Promise<void> {
+    this.#report();
+    if (this.#settlements.unansweredCount > 0) this.#leader?.ask({ kind: "count" }, () => {});
+    return this.#settlements.allAnswered();
+  }
+
+  wake(subscriber: Subscriber): void {
+    // What was requeued goes out again before anything fresh.
+    this.#reportSoon.request();
+    this.#leader?.wake(subscriber);
+  }
+
+  consume(subscriber: Subscriber): Promise<OrGone<boolean>> {
+    return this.#request((leader, answer) =>
+      leader.consume(subscriber, (accepted) => {
+        if (accepted) this.#subscribers.add(subscriber);
+        answer(accepted);
+      }),
+    );
+  }
+
+  async cancel(subscriber: Subscriber): Promise<void> {
+    // If the queue fails meanwhile, that ends the subscription just as well.
+    await this.#request<void>((leader, answer) =>
+      leader.cancel(subscriber, () => {
+        this.#subscribers.delete(subscriber);
+        answer();
+      }),
+    ).catch(rethrowUnlessRefusal);
+  }
+
+  /** Resolves to whether `deliver` was called, or to the size of the next body if that is above `maxBytes`. */
+  get(deliver: Getter["deliver"], maxBytes: number = Number.MAX_SAFE_INTEGER): Promise<OrGone<boolean | number>> {
+    return this.#request((leader, answer) =>
+      leader.get({
+        maxBytes,
+        deliver(id, message, redelivered, leftCount): void {
+          deliver(id, message, redelivered, leftCount);
+          answer(true);
+        },
+        empty: () => answer(false),
+        tooLarge: answer,
+      }),
+    );
+  }
+
+  ask<const Q extends Question>(question: Q): Promise<OrGone<AnswerTo<Q>>> {
+    return this.#request((leader, answer) => leader.ask(question, answer));
+  }
+
+  #offer(batch: Unstamped): void {
+    if (this.#isGone || this.#failure) {
+      turnAway(batch, !this.#isGone);
+      return;
+    }
+    const offer = this.#offers.add(batch);
+    // An ack that came before this publish makes room for it under a length limit.
+    this.#report();
+    if (this.#leader) this.#leader.enqueue(offer);
+    else this.#host.missLeader(this.record);
+  }
+
+  #request<T>(send: (leader: Leader, answer: (value: T) => void) => void): Promise<OrGone<T>> {
+    return new Promise((resolve, reject) => {
+      const request: Request = {
+        send: (leader) =>
+          send(leader, (value) => {
+            // A leader that was left may still answer, though the request has gone on to the next.
+            if (leader === this.#leader && this.#requests.delete(request)) resolve(value);
+          }),
+        end: (failure) => (failure ? reject(failure) : resolve(GONE)),
+      };
+      this.#merger?.flush();
+      if (this.#isGone || this.#failure) return request.end(this.#failure);
+      this.#requests.add(request);
+      this.#report();
+      if (this.#leader) request.send(this.#leader);
+      else this.#host.missLeader(this.record);
+    });
+  }
+
+  #report(): void {
+    if (this.#leader) this.#settlements.sendTo(this.#leader);
+  }
+
+  #revoke(ids: IdSet, isExpired: boolean): void {
+    if (ids.size > 0) for (const holder of this.holders) holder.revoked(this, ids, isExpired);
+  }
+
+  #dismiss(subscriber: Subscriber): void {
+    this.#subscribers.delete(subscriber);
+    subscriber.cancelled();
+  }
+
+  #abandon(): void {
+    this.#held = undefined;
+    this.#settlements.clear();
+    for (const offer of this.#offers.all) turnAway(offer, !this.#isGone);
+    this.#merger?.flush();
+    for (const request of this.#requests) request.end(this.#failure);
+    this.#requests.clear();
+    for (const subscriber of this.#subscribers) this.#dismiss(subscriber);
+  }
+}
+
+function compare(a: LeaderEpoch, b: LeaderEpoch): number {
+  return a.term - b.term || a.number - b.number;
+}

@@ -1,0 +1,70 @@
+import { holdersOf } from "../../catalog/plans/nodes.ts";
+import type { DamagedGroups } from "../../log/damaged-flushes.ts";
+import type { Log } from "../../log/log.ts";
+import type { Timer } from "../../platform/clock.ts";
+import type { Logger } from "../../platform/logger.ts";
+import type { MemberId } from "../../raft/membership.ts";
+import type { QueueReplica } from "../queue-replica.ts";
+import type { Group } from "./group.ts";
+
+const CHECK_PERIOD_MS = 100;
+const MAX_QUEUES_NAMED = 100;
+
+/** Sees a node through the loss of a damaged flush, in which any of its groups may have stored anything. */
+export class DamageRecovery {
+  /** Whether a group that starts now may have had records in that flush. Having none in the log proves nothing. */
+  affectsNewGroups: boolean;
+  readonly #self: MemberId;
+  readonly #log: Log;
+  readonly #logger: Logger;
+  #timer: Timer | undefined;
+  #work: Promise<void> | undefined;
+
+  constructor(self: MemberId, log: Log, logger: Logger) {
+    this.affectsNewGroups = log.damagedFlushes.pendingCount > 0;
+    this.#self = self;
+    this.#log = log;
+    this.#logger = logger;
+  }
+
+  /** Every group that can have existed before this start is running. `replicas` follows the catalog from here on. */
+  watch(catalogGroup: Group, replicas: ReadonlyMap<number, QueueReplica>): void {
+    if (!this.affectsNewGroups) return;
+    this.affectsNewGroups = false;
+    const { damagedFlushes, options } = this.#log;
+    const durable = [...replicas.values()].filter(({ group }) => group);
+    const reported = damagedFlushes.readGroups().then((damaged) => this.#reportLosses(damaged, catalogGroup, durable));
+    this.#work = reported.catch(options.failed);
+    const isRecovering = ({ group, record }: QueueReplica): boolean =>
+      group?.raft.isRecovering === true && holdersOf(record).includes(this.#self);
+    this.#timer = options.clock.every(CHECK_PERIOD_MS, () => {
+      if (catalogGroup.raft.isRecovering || [...replicas.values()].some(isRecovering)) return;
+      this.#timer?.cancel();
+      this.#work = reported.then(() => this.#finish()).catch(options.failed);
+    });
+  }
+
+  async close(): Promise<void> {
+    this.#timer?.cancel();
+    await this.#work;
+  }
+
+  async #finish(): Promise<void> {
+    await this.#log.damagedFlushes.resolve();
+    this.#logger.info({}, "recovered from the damaged flush: this node counts towards majorities again");
+  }
+
+  /** What has no other voter cannot get its records back. */
+  #reportLosses({ groups, isComplete }: DamagedGroups, catalogGroup: Group, replicas: readonly QueueReplica[]): void {
+    const isHit = (group: Group | undefined): boolean =>
+      group?.raft.membership.voters.length === 1 && (!isComplete || groups.has(group.id));
+    const hit = replicas.filter(({ group }) => isHit(group));
+    const definitions = isHit(catalogGroup);
+    if (hit.length === 0 && !definitions) return;
+    const queues = hit.slice(0, MAX_QUEUES_NAMED).map(({ record: { vhost, name } }) => ({ vhost, name }));
+    this.#logger.error(
+      { queues, queueCount: hit.length, definitions },
+      "these have no other copy, and may have lost confirmed messages or changes with the damaged flush",
+    );
+  }
+}

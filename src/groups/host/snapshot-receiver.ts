@@ -1,0 +1,100 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Alarms } from "../../flow/alarms.ts";
+import { RecordKind } from "../../log/format.ts";
+import type { Log } from "../../log/log.ts";
+import type { Procedure } from "../../peers/calls.ts";
+import { Decoder } from "../../primitives/encoding.ts";
+import { IdRanges } from "../../primitives/ids/id-ranges.ts";
+import { IdSet } from "../../primitives/ids/id-set.ts";
+import { decodeBatchRecord } from "../../queue/state/batch.ts";
+import type { NextIds, QueueState } from "../../queue/state/state.ts";
+import type { SnapshotPoint } from "../../raft/entry.ts";
+import type { Group } from "./group.ts";
+
+/**
+ * - `begin`: `liveIds` are the messages that the leader has after the committed entry at `index`.
+ * - `batches`: its first blob has the records of the next `count` batches, and the others are their bodies.
+ * - `end`: its blob is the machine's snapshot.
+ */
+export type SnapshotStep = { readonly group: number } & (
+  | { readonly kind: "begin"; readonly index: number; readonly liveIds: number[] }
+  | { readonly kind: "abort" }
+  | { readonly kind: "batches"; readonly count: number }
+  | { readonly kind: "end"; readonly term: number; readonly point: SnapshotPoint }
+);
+
+/** Returns from which ids on the member lacks batches, or false if the transfer cannot go on. */
+export const SNAPSHOT_STEP: Procedure<SnapshotStep, NextIds | false> = { name: "snapshot-step" };
+
+interface Transfer {
+  readonly group: Group;
+  readonly nextIds: NextIds;
+  /** The batches that have come, which page themselves out like those of any queue. */
+  readonly missing: QueueState | undefined;
+}
+
+/** Takes in the snapshots of one link. Their batches go straight to the log, and count for nothing until the end. */
+export class SnapshotReceiver {
+  readonly #member: string;
+  readonly #log: Log;
+  readonly #alarms: Alarms;
+  readonly #transfers = new Map<number, Transfer>();
+
+  constructor(member: string, log: Log, alarms: Alarms) {
+    this.#member = member;
+    this.#log = log;
+    this.#alarms = alarms;
+  }
+
+  async take(step: SnapshotStep, blobs: readonly Buffer[], group: Group | undefined): Promise<NextIds | false> {
+    let nextIds: NextIds | false = false;
+    try {
+      nextIds = this.#take(step, blobs, group);
+    } catch (fault) {
+      // The state may be half replaced, and the error would otherwise only go back to the caller.
+      this.#log.options.failed(fault as Error);
+    }
+    if (nextIds && step.kind === "batches") await this.#log.synced();
+    else if (!nextIds || step.kind === "end") this.#abandon(step.group);
+    return nextIds;
+  }
+
+  close(): void {
+    for (const group of this.#transfers.keys()) this.#abandon(group);
+  }
+
+  #take(step: SnapshotStep, blobs: readonly Buffer[], group: Group | undefined): NextIds | false {
+    if (step.kind === "begin" && group) {
+      this.#abandon(step.group);
+      // First, since what the snapshot would free may be all that leaves no room for it.
+      group.removeAhead(step.index, IdSet.of(new IdRanges(step.liveIds)));
+      this.#transfers.set(step.group, { group, nextIds: nextIdsOf(group), missing: group.messages?.blank() });
+    }
+    const transfer = this.#transfers.get(step.group);
+    if (!transfer || transfer.group !== group || step.kind === "abort") return false;
+    const { nextIds, missing } = transfer;
+    if (step.kind === "batches") {
+      if (this.#alarms.isRaised("disk")) return false;
+      const records = new Decoder(blobs[0] as Buffer);
+      for (const bytes of blobs.slice(1)) {
+        missing?.add(decodeBatchRecord(records), this.#log.appendBody(RecordKind.copy, group.id, bytes), true);
+      }
+    }
+    if (step.kind === "end") {
+      // Entries that were under way have been applied since, and the batches that came would overlap theirs.
+      if (!isDeepStrictEqual(nextIdsOf(group), nextIds)) return false;
+      group.restore(this.#member, step.term, { point: step.point, state: blobs[0] as Buffer }, missing);
+    }
+    return nextIds;
+  }
+
+  #abandon(group: number): void {
+    this.#transfers.get(group)?.missing?.clear();
+    this.#transfers.delete(group);
+  }
+}
+
+function nextIdsOf(group: Group): NextIds {
+  group.applyCommitted();
+  return group.messages?.nextIds ?? [];
+}

@@ -1,0 +1,220 @@
+import { isDeepStrictEqual } from "node:util";
+import { AmqpError } from "../amqp/errors.ts";
+import type { Catalog } from "../catalog/catalog.ts";
+import type { Outcome } from "../catalog/outcome.ts";
+import { firstVotersOf, holdersOf } from "../catalog/plans/nodes.ts";
+import { rulesOf } from "../catalog/queue-rules.ts";
+import type { QueueRecord } from "../catalog/records.ts";
+import type { DeadLetterSink } from "../queue/leader/dead-letter-buffer.ts";
+import type { QueueLeader } from "../queue/leader/leader.ts";
+import type { QueueRules } from "../queue/rules.ts";
+import type { Sender } from "../queue/state/senders.ts";
+import { type Attacher, type ClientHost, type LeaderLocation, QueueClient } from "./client/queue-client.ts";
+import { DeferredGroupStarts } from "./deferred-starts.ts";
+import type { Stored } from "./host/group-store.ts";
+import type { LeaderEpoch } from "./host/machine.ts";
+import { QueueReplica, type ReplicaContext } from "./queue-replica.ts";
+
+const REVIEW_SLICE_MS = 10;
+
+export interface RegistryContext extends Omit<ReplicaContext, "deadLetterSinkFor" | "elected" | "deposed"> {
+  readonly identity: Sender;
+  catalog(): Catalog;
+  /** This node has begun to lead a queue, or to want other members for it. */
+  needsTending(replica: QueueReplica): void;
+  announce(queue: number, epoch: LeaderEpoch): void;
+  dismissAttachments(queue: number): void;
+}
+
+/** Keeps, for each queue in the catalog, a client, and a replica if the queue lives here. */
+export class QueueRegistry {
+  readonly clients = new Map<number, QueueClient>();
+  /** A member that was taken out of its queue stays here, blank, or a restart might find a part of its old log. */
+  readonly replicas = new Map<number, QueueReplica>();
+  readonly deferredStarts: DeferredGroupStarts;
+  readonly churn = { created: 0, deleted: 0 };
+  /** Every queue up to this id is here or deleted. */
+  lastId = 0;
+  /** Routing is the broker's, which sets this before any queue opens. */
+  deadLetterSinkFor!: (queue: QueueRecord) => DeadLetterSink;
+  readonly #context: RegistryContext;
+  readonly #replicaContext: ReplicaContext;
+  readonly #clientHost: ClientHost;
+  /** The latest, which ends any before it. */
+  #review: Iterator<QueueClient, undefined> | undefined;
+  #isOpen = false;
+
+  constructor(context: RegistryContext) {
+    this.#context = context;
+    this.deferredStarts = new DeferredGroupStarts(context.log.options.clock);
+    context.peers.onLeaseRenewed(() => {
+      for (const { leader } of this.replicas.values()) leader?.leaseRenewed();
+    });
+    this.#clientHost = {
+      sender: context.identity,
+      missLeader: ({ id }) => this.deferredStarts.start(id),
+      whenBatchIsDue: ({ type, members }, send) => {
+        // Any other queue delivers or replicates without waiting for this node's disk.
+        const waitsForThisDisk = type === "quorum" && members.length === 1 && members[0] === context.self;
+        if (waitsForThisDisk) context.log.beforeNextFlush(send);
+        else context.log.options.clock.soon(send);
+      },
+    };
+    this.#replicaContext = {
+      ...context,
+      deadLetterSinkFor: (queue) => this.deadLetterSinkFor(queue),
+      elected: (replica, leader, epoch) => this.#elected(replica, leader, epoch),
+      deposed: ({ record: { id } }) => {
+        context.dismissAttachments(id);
+        const client = this.clients.get(id);
+        if (client?.leaderLocation?.member === context.self) client.detach();
+      },
+    };
+  }
+
+  get checkpointBytes(): number {
+    let bytes = 0;
+    for (const replica of this.replicas.values()) bytes += replica.checkpointBytes;
+    return bytes;
+  }
+
+  /** Only once the catalog is up to date, since it says which of the stored groups still count. */
+  open(storedOf: (id: number) => Stored | undefined): void {
+    this.#isOpen = true;
+    for (const record of this.#context.catalog().queues()) this.#add(record, storedOf(record.id));
+    this.lastId = this.#context.catalog().lastQueueId;
+  }
+
+  follow({ createdQueues, deletedQueues, movedQueues = [], havePoliciesChanged }: Outcome): void {
+    if (!this.#isOpen) return;
+    for (const record of createdQueues) this.#add(record, undefined);
+    for (const record of movedQueues) this.#update(record);
+    for (const { id } of deletedQueues) this.#remove(id);
+    if (havePoliciesChanged) {
+      this.#review = this.clients.values();
+      this.#reviewRules(this.#review);
+    }
+    this.churn.created += createdQueues.length;
+    this.churn.deleted += deletedQueues.length;
+    this.lastId = this.#context.catalog().lastQueueId;
+  }
+
+  /** After a snapshot, in which anything may have changed. */
+  followAll(): void {
+    if (!this.#isOpen) return;
+    const catalog = this.#context.catalog();
+    const records = [...catalog.queues()];
+    this.follow({
+      havePoliciesChanged: true,
+      createdQueues: records.filter(({ id }) => !this.clients.has(id)),
+      movedQueues: records.filter(({ id }) => this.clients.has(id)),
+      deletedQueues: [...this.clients.values()].map(({ record }) => record).filter(({ id }) => !catalog.queueById(id)),
+    });
+  }
+
+  ledElsewhere(id: number, leaderLocation: LeaderLocation, attach: Attacher): void {
+    const client = this.clients.get(id);
+    // A restart has cost a classic queue its transient messages, and with them the meaning of their ids.
+    if (
+      client?.record.type === "classic" &&
+      client.leaderLocation &&
+      client.leaderLocation.boot !== leaderLocation.boot
+    )
+      this.#failHome(client);
+    client?.follow(leaderLocation, attach);
+  }
+
+  unlinked(member: string): void {
+    for (const client of this.clients.values()) if (client.leaderLocation?.member === member) client.detach();
+  }
+
+  down(member: string): void {
+    for (const client of this.clients.values()) if (homeOf(client.record) === member) this.#failHome(client);
+  }
+
+  #add(record: QueueRecord, stored: Stored | undefined): void {
+    const { self, transport } = this.#context;
+    const client = new QueueClient(record, this.#rulesOf(record), this.#clientHost);
+    const home = homeOf(record);
+    this.clients.set(record.id, client);
+    if (home !== undefined && home !== self && transport.isDown(home)) this.#failHome(client);
+    const isNewAndOnlyHere = !stored && record.durable && !record.moves && isDeepStrictEqual(record.members, [self]);
+    if (isNewAndOnlyHere) this.deferredStarts.add(record.id, () => this.#start(client, [self]));
+    else if (holdersOf(record).includes(self)) this.#start(client, stored ?? firstVotersOf(record, self));
+    else if (stored) this.#start(client, []);
+  }
+
+  #update(record: QueueRecord): void {
+    this.deferredStarts.start(record.id);
+    const client = this.clients.get(record.id) as QueueClient;
+    const replica = this.replicas.get(record.id);
+    const isHolder = holdersOf(record).includes(this.#context.self);
+    client.record = record;
+    if (replica && isHolder) {
+      replica.record = record;
+      this.#context.needsTending(replica);
+    } else if (replica || isHolder) {
+      replica?.discard();
+      this.#start(client, []);
+    }
+  }
+
+  #start(client: QueueClient, origin: Stored | readonly string[]): void {
+    this.replicas.set(client.record.id, new QueueReplica(this.#replicaContext, client, origin));
+  }
+
+  /** In slices, since many new policies and many queues take seconds to match. */
+  #reviewRules(review: Iterator<QueueClient, undefined>): void {
+    const { clock } = this.#context.log.options;
+    for (const endMs = clock.nowMs() + REVIEW_SLICE_MS; clock.nowMs() < endMs; ) {
+      const { value: client } = review.next();
+      if (!client) return;
+      this.#applyPolicies(client);
+    }
+    clock.soon(() => review === this.#review && this.#reviewRules(review));
+  }
+
+  #applyPolicies(client: QueueClient): void {
+    const rules = this.#rulesOf(client.record);
+    const replica = this.replicas.get(client.record.id);
+    if (isDeepStrictEqual(rules, client.rules)) return;
+    client.rules = rules;
+    if (replica) replica.rules = rules;
+    replica?.leader?.rulesChanged();
+  }
+
+  #rulesOf(record: QueueRecord): QueueRules {
+    return rulesOf(record.type, this.#context.catalog().argumentsOf(record));
+  }
+
+  #remove(id: number): void {
+    this.deferredStarts.start(id);
+    this.replicas.get(id)?.discard();
+    this.replicas.delete(id);
+    this.clients.get(id)?.close();
+    this.clients.delete(id);
+  }
+
+  #elected(replica: QueueReplica, leader: QueueLeader, epoch: LeaderEpoch): void {
+    const { identity, announce, needsTending } = this.#context;
+    const { member, boot } = identity;
+    this.clients.get(replica.record.id)?.follow({ member, boot, epoch }, (claimed, lose) => {
+      const { attachment, lost } = leader.attach(identity, claimed);
+      lose(lost);
+      return attachment;
+    });
+    announce(replica.record.id, epoch);
+    needsTending(replica);
+  }
+
+  #failHome(client: QueueClient): void {
+    const { record, label } = client;
+    const home = this.#context.catalog().nodes.get(homeOf(record) ?? "")?.name;
+    const queue = `${record.durable ? "durable " : ""}${label}`;
+    client.fail(new AmqpError("NOT_FOUND", `home node '${home}' of ${queue} is down or inaccessible`));
+  }
+}
+
+function homeOf({ type, members }: QueueRecord): string | undefined {
+  return type === "classic" ? members[0] : undefined;
+}

@@ -1,0 +1,211 @@
+import type { Alarms } from "../../flow/alarms.ts";
+import type { Pools } from "../../flow/pools/pools.ts";
+import type { Log } from "../../log/log.ts";
+import { Calls } from "../../peers/calls.ts";
+import type { Link } from "../../peers/link.ts";
+import type { Peer } from "../../peers/peer.ts";
+import type { PeerListener, Peers } from "../../peers/peers.ts";
+import { misshapen } from "../../peers/shapes.ts";
+import { IdRanges } from "../../primitives/ids/id-ranges.ts";
+import { SlicedLoops } from "../../primitives/sliced-loops.ts";
+import type { MemberId } from "../../raft/membership.ts";
+import type { Message } from "../../raft/message.ts";
+import { CATALOG_GROUP, type CatalogReplica } from "../catalog/catalog-replica.ts";
+import type { Group, RaftTransport } from "../host/group.ts";
+import type { Payload } from "../host/group-records.ts";
+import type { LeaderEpoch } from "../host/machine.ts";
+import { SNAPSHOT_STEP } from "../host/snapshot-receiver.ts";
+import type { GroupReconciler } from "../membership/group-reconciler.ts";
+import type { QueueRegistry } from "../queue-registry.ts";
+import { PeerSession } from "./peer-session.ts";
+import type { Attach, Packet, RaftPacket } from "./protocol.ts";
+import { isWellShaped } from "./protocol-shapes.ts";
+import { withEntries } from "./raft-link.ts";
+import { RemoteLeader } from "./remote-leader.ts";
+import { WindowPool } from "./window.ts";
+
+/** Past this, early Raft messages are dropped. The rest are one for each queue and office. */
+const MAX_EARLY_PACKETS = 50_000;
+
+/** The parts of a node that packets go to. They are made after the relay, since they send through it. */
+export interface Parts {
+  readonly alarms: Alarms;
+  readonly peers: Peers;
+  readonly catalogReplica: CatalogReplica;
+  readonly queues: QueueRegistry;
+  readonly reconciler: GroupReconciler;
+}
+
+/** Carries packets between this node's groups and its links, and tells the groups what becomes of the links. */
+export class PeerRouter implements PeerListener, RaftTransport {
+  readonly calls: Calls;
+  readonly #log: Log;
+  readonly #parts: Parts;
+  readonly #sessions = new Map<MemberId, PeerSession>();
+  readonly #windows: WindowPool;
+  readonly #loops: SlicedLoops;
+  #lastQueueId = 0;
+
+  constructor(self: MemberId, log: Log, parts: Parts, pools: Pools) {
+    this.#log = log;
+    this.#parts = parts;
+    this.#windows = new WindowPool(log.options.clock, pools);
+    this.#loops = new SlicedLoops(log.options.clock);
+    this.calls = new Calls(self, (member) => this.#sessions.get(member)?.link);
+    this.calls.serve(
+      SNAPSHOT_STEP,
+      (step, from, blobs) => this.#sessions.get(from)?.snapshotsIn.take(step, blobs, this.#group(step.group)) ?? false,
+    );
+  }
+
+  send(group: Group, message: Message<Payload>): void {
+    this.#sessions.get(message.to)?.transport.send(group, message);
+  }
+
+  sendSnapshot(group: Group, member: MemberId): void {
+    this.#sessions.get(member)?.snapshotsOut.send(group);
+  }
+
+  isDown(member: MemberId): boolean {
+    return this.#parts.peers.of(member).isDown;
+  }
+
+  announce(group: number, epoch: LeaderEpoch): void {
+    for (const session of this.#sessions.values()) session.send({ kind: "leading", group, epoch });
+  }
+
+  forward(leader: MemberId, proposals: readonly Buffer[]): void {
+    this.#sessions.get(leader)?.send({ kind: "propose", group: CATALOG_GROUP }, proposals);
+  }
+
+  dismissAttachments(queue: number): void {
+    for (const session of this.#sessions.values()) session.dismiss(queue);
+  }
+
+  /** There may be new queues, and packets that were waiting for them. */
+  queuesAdded(): void {
+    if (this.#lastQueueId === this.#parts.queues.lastId) return;
+    this.#lastQueueId = this.#parts.queues.lastId;
+    for (const session of this.#sessions.values()) {
+      const { early } = session;
+      if (!early.some(({ packet }) => packet.group <= this.#parts.queues.lastId)) continue;
+      session.early = [];
+      session.link.putBack(early.map(({ packet, blobs }) => this.#route.bind(this, session, packet, blobs)));
+    }
+  }
+
+  linked(peer: Peer, link: Link): void {
+    const { catalogReplica, queues } = this.#parts;
+    const session = new PeerSession(peer, link, this.calls, this.#log, this.#parts.alarms, this.#windows);
+    const announce = (group: number, epoch: LeaderEpoch | undefined): void =>
+      epoch && session.send({ kind: "leading", group, epoch });
+    this.#sessions.set(peer.member, session);
+    announce(CATALOG_GROUP, catalogReplica.group.epoch);
+    this.#loops.add(queues.replicas.values(), ({ record, epoch }) => announce(record.id, epoch));
+    this.#tellGroups((group) => group.linkChanged(peer.member, true));
+  }
+
+  unlinked({ member }: Peer): void {
+    this.#sessions.get(member)?.close();
+    this.#sessions.delete(member);
+    this.calls.unlinked(member);
+    this.#parts.queues.unlinked(member);
+    this.#tellGroups((group) => group.linkChanged(member, false));
+  }
+
+  down({ member }: Peer): void {
+    this.#parts.queues.down(member);
+    this.#tellGroups((group) => group.memberDown(member));
+    this.#parts.reconciler.tend();
+  }
+
+  received({ member }: Peer, packet: unknown, blobs: Buffer[]): void {
+    const session = this.#sessions.get(member) as PeerSession;
+    if (!isWellShaped(packet, blobs)) {
+      session.link.close(misshapen());
+    } else if (packet.kind === "call" || packet.kind === "return") {
+      this.calls.received(member, session.link, packet, blobs);
+    } else {
+      this.#route(session, packet as Packet, blobs);
+    }
+  }
+
+  drained({ member }: Peer): void {
+    this.#sessions.get(member)?.drained();
+  }
+
+  ticked(): void {
+    this.#parts.reconciler.tend();
+  }
+
+  #route(session: PeerSession, packet: Packet, blobs: readonly Buffer[]): void {
+    const { catalogReplica, queues } = this.#parts;
+    const { group } = packet;
+    const { member, boot } = session;
+    if (group > queues.lastId) {
+      if (packet.kind !== "raft" || session.early.length < MAX_EARLY_PACKETS) session.early.push({ packet, blobs });
+      return;
+    }
+    switch (packet.kind) {
+      case "raft":
+        this.#step(session, group, packet, blobs);
+        break;
+      case "leading": {
+        const { epoch } = packet;
+        if (group === CATALOG_GROUP) catalogReplica.ledBy(member, epoch);
+        else queues.ledElsewhere(group, { member, boot, epoch }, session.attacherFor(group, epoch));
+        break;
+      }
+      case "propose":
+        catalogReplica.take(blobs);
+        break;
+      case "attach":
+        this.#attach(session, group, packet);
+        break;
+      case "to-leader":
+        session.attachments.get(group)?.receive(packet.said, blobs);
+        break;
+      case "from-leader": {
+        const client = queues.clients.get(group);
+        if (client?.leaderMember === member && client.leader instanceof RemoteLeader) {
+          client.leader.receive(packet.said, blobs);
+        }
+        break;
+      }
+    }
+  }
+
+  #step({ link }: PeerSession, id: number, { message }: RaftPacket, blobs: readonly Buffer[]): void {
+    // The leader sends the entries again. Each group's window alone would let too many pile up.
+    if (blobs.length > 0 && this.#log.isFarBehind) return;
+    let whole: Message<Payload>;
+    try {
+      whole = withEntries(message, blobs);
+    } catch (cause) {
+      link.close(misshapen(cause));
+      return;
+    }
+    this.#group(id)?.step(whole);
+  }
+
+  #attach(session: PeerSession, id: number, { epoch, claimed }: Attach): void {
+    const replica = this.#parts.queues.replicas.get(id);
+    session.dismiss(id);
+    if (!replica?.leader || replica.epoch?.term !== epoch.term || replica.epoch.number !== epoch.number) return;
+    session.admit(id, replica.leader, new IdRanges(claimed));
+  }
+
+  #group(id: number): Group | undefined {
+    const { catalogReplica, queues } = this.#parts;
+    return id === CATALOG_GROUP ? catalogReplica.group : queues.replicas.get(id)?.group;
+  }
+
+  /** Those that have to do with other nodes. Raft is safe however late it hears of a link, and each hears in order. */
+  #tellGroups(tell: (group: Group) => void): void {
+    const { catalogReplica, queues } = this.#parts;
+    tell(catalogReplica.group);
+    this.#loops.add(queues.replicas.values(), ({ record, group }) => {
+      if (group && record.type === "quorum") tell(group);
+    });
+  }
+}

@@ -1,0 +1,93 @@
+import type { Alarms } from "../../flow/alarms.ts";
+import type { Log } from "../../log/log.ts";
+import type { Calls } from "../../peers/calls.ts";
+import type { Link } from "../../peers/link.ts";
+import type { IdRanges } from "../../primitives/ids/id-ranges.ts";
+import type { QueueLeader } from "../../queue/leader/leader.ts";
+import type { Sender } from "../../queue/state/senders.ts";
+import type { Attacher } from "../client/queue-client.ts";
+import type { LeaderEpoch } from "../host/machine.ts";
+import { SnapshotReceiver } from "../host/snapshot-receiver.ts";
+import { SnapshotSender } from "../host/snapshot-sender.ts";
+import type { FromLeader, Packet } from "./protocol.ts";
+import { RaftLink } from "./raft-link.ts";
+import { RemoteAttachment } from "./remote-attachment.ts";
+import { RemoteLeader } from "./remote-leader.ts";
+import type { WindowPool } from "./window.ts";
+
+/** All that this node's groups have going with another node over one link, and that ends with that link. */
+export class PeerSession implements Sender {
+  readonly member: string;
+  readonly boot: number;
+  readonly link: Link;
+  readonly transport: RaftLink;
+  readonly snapshotsOut: SnapshotSender;
+  readonly snapshotsIn: SnapshotReceiver;
+  /** By queue, for those that are led here. */
+  readonly attachments = new Map<number, RemoteAttachment>();
+  /** Packets about queues that the catalog here does not have yet. */
+  early: { readonly packet: Packet; readonly blobs: readonly Buffer[] }[] = [];
+  readonly #windows: WindowPool;
+  #starved = new Set<() => void>();
+
+  constructor({ member, boot }: Sender, link: Link, calls: Calls, log: Log, alarms: Alarms, windows: WindowPool) {
+    this.member = member;
+    this.boot = boot;
+    this.link = link;
+    this.#windows = windows;
+    this.transport = new RaftLink(link, log);
+    this.snapshotsOut = new SnapshotSender(member, calls, log);
+    this.snapshotsIn = new SnapshotReceiver(member, log, alarms);
+  }
+
+  send(packet: Packet, blobs?: readonly Buffer[]): void {
+    this.link.send(packet, blobs);
+  }
+
+  /** The way to attach to a queue that the other node leads. */
+  attacherFor(group: number, epoch: LeaderEpoch): Attacher {
+    return (claimed, lost) => {
+      this.send({ kind: "attach", group, epoch, claimed: claimed.toJSON() });
+      return new RemoteLeader(
+        (said, blobs) => this.send({ kind: "to-leader", group, said }, blobs),
+        this.#windows,
+        claimed,
+        lost,
+      );
+    };
+  }
+
+  /** Attaches the other node to a queue that is led here. */
+  admit(group: number, leader: QueueLeader, claimed: IdRanges): void {
+    const sender = { member: this.member, boot: this.boot };
+    const { attachment, lost } = leader.attach(sender, claimed);
+    const send = (said: FromLeader, blobs?: readonly Buffer[]): void =>
+      this.send({ kind: "from-leader", group, said }, blobs);
+    this.attachments.set(group, new RemoteAttachment(attachment, sender, { send, admits: this.#admits }));
+    send({ kind: "attached", lost: lost.toJSON() });
+  }
+
+  dismiss(group: number): void {
+    this.attachments.get(group)?.end();
+    this.attachments.delete(group);
+  }
+
+  /** Appends go first. The budget bounds them, and deliveries wait for their commits too. */
+  drained(): void {
+    this.transport.pump();
+    const starved = this.#starved;
+    this.#starved = new Set();
+    for (const wake of starved) wake();
+  }
+
+  close(): void {
+    for (const group of this.attachments.keys()) this.dismiss(group);
+    this.snapshotsOut.close();
+    this.snapshotsIn.close();
+  }
+
+  readonly #admits = (wake: () => void): boolean => {
+    if (!this.link.hasRoom) this.#starved.add(wake);
+    return this.link.hasRoom;
+  };
+}

@@ -1,0 +1,76 @@
+import type { Log } from "../../log/log.ts";
+import type { Link } from "../../peers/link.ts";
+import { Fifo } from "../../primitives/fifo.ts";
+import type { Append, Message } from "../../raft/message.ts";
+import { cachedBlobs, readBlobs } from "../host/entry-bodies.ts";
+import type { Group } from "../host/group.ts";
+import { decodeEntry, encodeEntry, type GroupEntry, type Payload } from "../host/group-records.ts";
+
+interface Letter {
+  readonly group: Group;
+  readonly append: Append<Payload>;
+}
+
+/**
+ * Sends the Raft messages of all groups over one link. An append waits as references until the link has room, so a slow
+ * follower costs no copies of bodies. The other messages are small and overtake them.
+ */
+export class RaftLink {
+  readonly #link: Link;
+  readonly #log: Log;
+  readonly #appends = new Fifo<Letter>();
+  #isReading = false;
+
+  constructor(link: Link, log: Log) {
+    this.#link = link;
+    this.#log = log;
+  }
+
+  send(group: Group, message: Message<Payload>): void {
+    if (message.kind === "append") {
+      this.#appends.push({ group, append: message });
+      this.pump();
+    } else {
+      this.#link.send({ kind: "raft", group: group.id, message });
+    }
+  }
+
+  pump(): void {
+    while (!this.#isReading && this.#link.hasRoom) {
+      const letter = this.#appends.shift();
+      if (!letter) return;
+      if (!letter.group.leadsIn(letter.append.term)) continue;
+      const { group, append } = letter;
+      const cached = cachedBlobs(group, append.entries);
+      if (cached) {
+        this.#write(letter, cached);
+        continue;
+      }
+      this.#isReading = true;
+      readBlobs(this.#log, group, append.entries)
+        .then((found) => {
+          this.#isReading = false;
+          if (group.leadsIn(append.term)) this.#write(letter, found);
+          this.pump();
+        })
+        .catch(this.#log.options.failed);
+    }
+  }
+
+  #write({ group, append }: Letter, bodies: readonly Buffer[]): void {
+    const blobs: Buffer[] = [];
+    for (const [i, entry] of append.entries.entries()) blobs.push(encodeEntry(entry), bodies[i] as Buffer);
+    this.#link.send({ kind: "raft", group: group.id, message: { ...append, entries: [] } }, blobs);
+  }
+}
+
+/** The message as it was sent. */
+export function withEntries(message: Message<never>, blobs: readonly Buffer[]): Message<Payload> {
+  if (message.kind !== "append") return message;
+  const entries: GroupEntry[] = [];
+  for (let i = 0; i < blobs.length; i += 2) {
+    const bytes = blobs[i + 1] as Buffer;
+    entries.push(decodeEntry(blobs[i] as Buffer, bytes.length > 0 ? bytes : undefined, undefined));
+  }
+  return { ...message, entries };
+}

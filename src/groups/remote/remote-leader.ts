@@ -1,0 +1,204 @@
+import type { Timer } from "../../platform/clock.ts";
+import { Coalescer } from "../../primitives/coalescer.ts";
+import { IdRanges } from "../../primitives/ids/id-ranges.ts";
+import { IdSet } from "../../primitives/ids/id-set.ts";
+import type { Disposition, Leader } from "../../queue/leader/attachment.ts";
+import type { Consumer } from "../../queue/leader/consumers/round-robin.ts";
+import type { Getter } from "../../queue/leader/dispatcher.ts";
+import type { Offer } from "../../queue/leader/intake.ts";
+import { MessageView } from "../../queue/message/layout.ts";
+import type { AnswerTo, Question } from "../../queue/questions.ts";
+import { Inbox, type Unpassed } from "./inbox.ts";
+import type { FromLeader, Got, ToLeader } from "./protocol.ts";
+import type { InboxOwner, WindowPool } from "./window.ts";
+
+type Send = (said: ToLeader, blobs?: readonly Buffer[]) => void;
+
+/** Most messages that are kept out get in at the next ack, so the leader is asked only about those that stay. */
+const KEPT_OUT_MS = 250;
+
+/** A queue's leader on another node, for as long as one link and one office last. */
+export class RemoteLeader implements Leader, InboxOwner {
+  readonly held: IdSet;
+  readonly #send: Send;
+  readonly #windows: WindowPool;
+  readonly #lost: (ids: IdRanges) => void;
+  readonly #offers = new Map<number, Offer>();
+  readonly #answers = new Map<number, (value: never, blobs: readonly Buffer[]) => void>();
+  readonly #inboxes = new Map<Consumer | number, Inbox>();
+  readonly #stirred = new Set<Inbox>();
+  readonly #keptOut = new Set<Inbox>();
+  readonly #serveSoon: Coalescer = Coalescer.untilTurnEnds(() => this.#serve());
+  /** Set until the question that it leads to is answered. */
+  #offerTimer: Timer | undefined;
+  #lastRequest = 0;
+  #maxBodyBytes = 0;
+  #isLive = true;
+
+  /** `lost` hears of those among `claimed` that the leader does not leave to this node. */
+  constructor(send: Send, windows: WindowPool, claimed: IdRanges, lost: (ids: IdRanges) => void) {
+    this.held = IdSet.of(claimed);
+    this.#send = send;
+    this.#windows = windows;
+    this.#lost = lost;
+  }
+
+  resume(): void {
+    this.#send({ kind: "resume" });
+  }
+
+  suspend(): void {
+    this.#isLive = false;
+    this.#offerTimer?.cancel();
+    this.#windows.owners.delete(this);
+    for (const inbox of this.#inboxes.values()) inbox.close();
+  }
+
+  enqueue(offer: Offer): void {
+    const { stamp, shape, level, transient, isDeadLetter, bytes } = offer;
+    const { sequence, answeredBelow } = stamp;
+    this.#offers.set(sequence, offer);
+    this.#send(
+      { kind: "enqueue", sequence, answeredBelow, shape, level, transient: transient.toJSON(), isDeadLetter },
+      [bytes],
+    );
+  }
+
+  consume(consumer: Consumer, answer: (accepted: boolean) => void): void {
+    const request = this.#expect((accepted: boolean) => {
+      if (!accepted) this.#forget(consumer);
+      answer(accepted);
+    });
+    const inbox = new Inbox(request, consumer, this, this.#windows, () => this.wake(consumer));
+    this.#inboxes.set(consumer, inbox).set(request, inbox);
+    this.#windows.owners.add(this);
+    this.reviewRoom();
+    this.#send({ kind: "consume", request, terms: consumer.terms });
+    this.wake(consumer);
+  }
+
+  cancel(consumer: Consumer, answer: () => void): void {
+    const request = this.#expect(() => {
+      const unpassed = this.#forget(consumer);
+      if (unpassed && !unpassed.isEmpty) this.#resolve("release", unpassed, answer);
+      else answer();
+    });
+    this.#send({ kind: "cancel", request, consumer: this.#inboxes.get(consumer)?.number ?? 0 });
+  }
+
+  wake(consumer: Consumer): void {
+    this.#stir(this.#inboxes.get(consumer));
+  }
+
+  reviewRoom(): void {
+    const maxBodyBytes = this.#windows.maxBodyBytes(this);
+    if (maxBodyBytes === this.#maxBodyBytes) return;
+    this.#maxBodyBytes = maxBodyBytes;
+    for (const inbox of this.#inboxes.values()) this.#stir(inbox);
+  }
+
+  get(getter: Getter): void {
+    const request = this.#expect((got: Got | number | undefined, [bytes]) => {
+      if (!got) return getter.empty();
+      if (typeof got === "number") return getter.tooLarge(got);
+      const message = new MessageView().moveTo(bytes as Buffer, 0);
+      this.held.add(got.id);
+      getter.deliver(got.id, message, got.redelivered, got.leftCount);
+    });
+    this.#send({ kind: "get", request, maxBytes: getter.maxBytes });
+  }
+
+  resolve(disposition: Disposition, ids: IdRanges, answer: () => void): void {
+    this.#resolve(disposition, this.held.take(ids), answer);
+  }
+
+  ask<Q extends Question>(question: Q, answer: (value: AnswerTo<Q>) => void): void {
+    this.#send({ kind: "ask", request: this.#expect(answer), question });
+  }
+
+  receive(said: FromLeader, blobs: readonly Buffer[]): void {
+    switch (said.kind) {
+      case "attached":
+        this.#lost(this.held.take(new IdRanges(said.lost)));
+        break;
+      case "handled":
+        this.#offers.get(said.sequence)?.handled();
+        break;
+      case "enqueued":
+        this.#offers.get(said.sequence)?.answered(new IdRanges(said.rejected));
+        this.#offers.delete(said.sequence);
+        break;
+      case "deliver": {
+        const inbox = this.#inboxes.get(said.consumer);
+        if (inbox) inbox.consumer.terms.activeSinceMs = said.activeSinceMs;
+        inbox?.receive(new IdRanges(said.ids), blobs[0] as Buffer, said.redelivered);
+        this.#stir(inbox);
+        break;
+      }
+      case "answer":
+        this.#answers.get(said.request)?.(said.value as never, blobs);
+        this.#answers.delete(said.request);
+        break;
+    }
+  }
+
+  #resolve(disposition: Disposition, ids: IdRanges, answer: () => void): void {
+    this.#send({ kind: "resolve", request: this.#expect(answer), disposition, ids: ids.toJSON() });
+  }
+
+  #expect<Value>(answer: (value: Value, blobs: readonly Buffer[]) => void): number {
+    this.#answers.set(++this.#lastRequest, answer);
+    return this.#lastRequest;
+  }
+
+  /** Answers what the consumer was sent and never got. */
+  #forget(consumer: Consumer): IdRanges | undefined {
+    const inbox = this.#inboxes.get(consumer);
+    if (!inbox) return undefined;
+    this.#inboxes.delete(consumer);
+    this.#inboxes.delete(inbox.number);
+    this.#stirred.delete(inbox);
+    this.#keptOut.delete(inbox);
+    const { fresh, redelivered } = inbox.close();
+    redelivered.addAll(fresh);
+    return redelivered;
+  }
+
+  #stir(inbox: Inbox | undefined): void {
+    if (!inbox) return;
+    this.#stirred.add(inbox);
+    this.#serveSoon.request();
+  }
+
+  #serve(): void {
+    for (const inbox of this.#isLive ? this.#stirred : []) {
+      inbox.pass();
+      const allowance = inbox.newAllowance(this.#maxBodyBytes);
+      if (allowance) this.#send({ kind: "allow", consumer: inbox.number, allowance });
+      if (inbox.isKeptOut) this.#keepOut(inbox);
+    }
+    this.#stirred.clear();
+  }
+
+  #keepOut(inbox: Inbox): void {
+    this.#keptOut.add(inbox);
+    this.#offerTimer ??= this.#windows.clock.after(KEPT_OUT_MS, () =>
+      this.ask({ kind: "count" }, ({ hasIdleConsumer = false }) => this.#reviewKeptOut(hasIdleConsumer)),
+    );
+  }
+
+  /** A message that nobody else would take stays, or a channel's busier queues could keep it out for ever. */
+  #reviewKeptOut(hasIdleConsumer: boolean): void {
+    this.#offerTimer = undefined;
+    for (const inbox of this.#keptOut) {
+      if (hasIdleConsumer && inbox.isKeptOut) this.#giveBack(inbox.takeUnpassed());
+      this.#stir(inbox);
+    }
+    this.#keptOut.clear();
+  }
+
+  #giveBack({ fresh, redelivered }: Unpassed): void {
+    if (!redelivered.isEmpty) this.#resolve("release", redelivered, () => {});
+    if (!fresh.isEmpty) this.#send({ kind: "give-back", ids: fresh.toJSON() });
+  }
+}

@@ -1,0 +1,82 @@
+import net from "node:net";
+import { OperatorError } from "../operator-error.ts";
+import type { Certificate } from "./certificate.ts";
+import type { TlsTerms } from "./tls.ts";
+
+export interface Address {
+  readonly host: string;
+  readonly port: number;
+}
+
+/** A socket that is read by pulling: while nobody calls `read`, TCP pushes back on the peer. */
+export interface Socket {
+  readonly local: Address;
+  readonly remote: Address;
+  /** The peer's, once TLS has verified it. */
+  readonly certificate?: Certificate;
+  /** What TLS has agreed on, such as `TLSv1.3` and `TLS_AES_256_GCM_SHA384`. */
+  readonly encryption?: { readonly protocol: string; readonly cipher: string };
+  /** Whether `read` has something to give. */
+  readonly isReadable: boolean;
+  /** How much `read` has to give, if that is kept in this process. */
+  readonly bufferedBytes?: number;
+  /** Whether `read` will never give anything again. */
+  readonly hasEnded: boolean;
+  /** Calls `listener` whenever `isReadable` or `hasEnded` may have become true. */
+  onReadable(listener: () => void): void;
+  read(): Buffer | undefined;
+  /** Nothing refers to what `read` last gave, so its memory may be used again. */
+  recycle?(): void;
+  /** Calls `sent`, at once or later, when the kernel has the bytes or the socket has failed. */
+  write(chunks: readonly Buffer[], sent: () => void): void;
+  /** Whether the peer's host no longer acknowledges what is sent to it. */
+  isUnanswered?(): Promise<boolean>;
+  /** Sends what was written, then the end of the stream. */
+  end(): void;
+  destroy(): void;
+}
+
+export interface Server {
+  readonly address: Address;
+  /** Stops accepting. Open sockets stay open. */
+  close(): void;
+}
+
+export interface Network {
+  listen(address: Address, backlog: number, accept: (socket: Socket) => void): Promise<Server>;
+  /** Hands a socket over before its handshake, so that it is counted and timed from its first byte. */
+  listenTls(address: Address, backlog: number, accept: (socket: Socket) => void, terms: TlsTerms): Promise<Server>;
+  /** Accepts only those who hold `secret`, and encrypts. `refused` hears of those with another. */
+  listenSecure(
+    address: Address,
+    secret: string,
+    accept: (socket: Socket) => void,
+    refused: (host: string) => void,
+  ): Promise<Server>;
+  /** Fails with a WrongSecret if the other side answers and does not hold `secret`. Any other error names its cause. */
+  connectSecure(address: Address, secret: string): Promise<Socket>;
+}
+
+export class WrongSecret extends Error {}
+
+export function formatAddress({ host, port }: Address): string {
+  return net.isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;
+}
+
+const LOOPBACK = new net.BlockList();
+LOOPBACK.addSubnet("127.0.0.0", 8, "ipv4");
+LOOPBACK.addAddress("::1", "ipv6");
+
+export function isLoopback({ host }: Address): boolean {
+  return LOOPBACK.check(host, net.isIPv6(host) ? "ipv6" : "ipv4");
+}
+
+export function cannotListen(address: Address, cause: NodeJS.ErrnoException): OperatorError {
+  const reason = cause.code === "EADDRINUSE" ? "the port is in use" : cause.message;
+  return new OperatorError(`cannot listen on ${formatAddress(address)}: ${reason}`, { cause });
+}
+
+/** Whether a listener on it is open on every address of the machine. */
+export function isWildcard(host: string): boolean {
+  return host === "0.0.0.0" || host === "::";
+}

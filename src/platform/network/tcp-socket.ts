@@ -1,0 +1,129 @@
+import { writeSync, writevSync } from "node:fs";
+import net from "node:net";
+import { ChunkPool, LARGE_CHUNK_BYTES, SMALL_CHUNK_BYTES } from "../chunk-pool.ts";
+import type { Address, Socket } from "./network.ts";
+import { isUnanswered } from "./tcp-table.ts";
+
+/** A socket is read ahead of its reader until it has this much. Stopping and starting again costs two system calls. */
+export const READ_AHEAD_BYTES = 16 * 1024;
+const MAX_SPARE_BYTES = 2 * 1024 * 1024;
+
+/** The kernel reads every socket into this, one at a time. */
+const inlet: Buffer = Buffer.allocUnsafeSlow(LARGE_CHUNK_BYTES);
+const chunks = new ChunkPool(MAX_SPARE_BYTES);
+
+interface Accepted {
+  _handle: { readonly fd: number } | null;
+}
+
+/**
+ * A client's socket without TLS. Node's streams would allocate for every read and queue every write, which for one
+ * small message costs more than the broker's own work.
+ */
+export class TcpSocket implements Socket {
+  readonly local: Address;
+  readonly remote: Address;
+  bufferedBytes = 0;
+  readonly #socket: net.Socket;
+  readonly #fd: number;
+  #filling: Buffer | undefined;
+  #lent: Buffer | undefined;
+  #listener: () => void = () => {};
+
+  /** `accepted` has not been read from. */
+  constructor(accepted: net.Socket) {
+    this.local = { host: accepted.localAddress ?? "", port: accepted.localPort ?? 0 };
+    this.remote = { host: accepted.remoteAddress ?? "", port: accepted.remotePort ?? 0 };
+    // A server has no `onread` option, so the connection moves to a socket that has.
+    const donor = accepted as unknown as Accepted;
+    const handle = donor._handle;
+    donor._handle = null;
+    accepted.destroy();
+    const onread = { buffer: inlet, callback: (count: number): boolean => this.#received(count) };
+    this.#socket = new net.Socket({ handle, onread, allowHalfOpen: true } as net.SocketConstructorOpts);
+    this.#fd = handle?.fd ?? -1;
+    // An error destroys the socket, which `hasEnded` reports.
+    this.#socket.on("error", () => {});
+  }
+
+  get isReadable(): boolean {
+    return this.bufferedBytes > 0 && !this.#socket.destroyed;
+  }
+
+  get hasEnded(): boolean {
+    return (this.#socket.readableEnded && this.bufferedBytes === 0) || this.#socket.destroyed;
+  }
+
+  onReadable(listener: () => void): void {
+    this.#listener = listener;
+    this.#socket.on("end", listener).on("close", listener);
+  }
+
+  read(): Buffer | undefined {
+    const bytes = this.#filling?.subarray(0, this.bufferedBytes);
+    if (this.bufferedBytes >= READ_AHEAD_BYTES) this.#socket.resume();
+    this.#lent = this.#filling;
+    this.#filling = undefined;
+    this.bufferedBytes = 0;
+    return bytes;
+  }
+
+  recycle(): void {
+    if (this.#lent) chunks.giveBack(this.#lent);
+    this.#lent = undefined;
+  }
+
+  write(parts: readonly Buffer[], sent: () => void): void {
+    let takenBytes = this.#writeAtOnce(parts);
+    const rest: Buffer[] = [];
+    for (const part of parts) {
+      if (takenBytes < part.length) rest.push(part.subarray(takenBytes));
+      takenBytes = Math.max(0, takenBytes - part.length);
+    }
+    if (rest.length === 0) sent();
+    else writeAll(this.#socket, rest, sent);
+  }
+
+  isUnanswered(): Promise<boolean> {
+    return isUnanswered(this.local, this.remote);
+  }
+
+  end(): void {
+    this.#socket.end();
+  }
+
+  destroy(): void {
+    this.#socket.destroy();
+  }
+
+  /** Returns whether to read on. */
+  #received(count: number): boolean {
+    const at = this.bufferedBytes;
+    this.bufferedBytes += count;
+    this.#filling ??= chunks.take(Math.max(count, SMALL_CHUNK_BYTES));
+    if (this.bufferedBytes > this.#filling.length)
+      this.#filling = chunks.enlarge(this.#filling, at, this.bufferedBytes);
+    inlet.copy(this.#filling, at, 0, count);
+    this.#listener();
+    return this.bufferedBytes < READ_AHEAD_BYTES;
+  }
+
+  /** Returns how much the kernel has taken. */
+  #writeAtOnce(parts: readonly Buffer[]): number {
+    // The descriptor of a socket that is closed may be another's by now.
+    if (!this.#socket.writable || this.#socket.writableLength > 0) return 0;
+    try {
+      return parts.length === 1 ? writeSync(this.#fd, parts[0] as Buffer) : writevSync(this.#fd, parts);
+    } catch {
+      // The stream waits if the kernel is full, and meets any other error again.
+      return 0;
+    }
+  }
+}
+
+export function writeAll(socket: net.Socket, parts: readonly Buffer[], sent: () => void): void {
+  const last = parts.length - 1;
+  if (last > 0) socket.cork();
+  for (let i = 0; i <= last; i++) socket.write(parts[i] as Buffer, i === last ? sent : undefined);
+  if (last > 0) socket.uncork();
+}

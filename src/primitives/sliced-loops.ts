@@ -1,0 +1,38 @@
+import type { Clock } from "../platform/clock.ts";
+import { Fifo } from "./fifo.ts";
+
+/** A count and not a time, since most of a group's work comes after the visit, when it drains. */
+const VISITS_PER_TURN = 250;
+
+/** Runs loops over all groups in slices, one loop after another. A short one is done at once if none is under way. */
+export class SlicedLoops {
+  readonly #clock: Clock;
+  /** Each makes one visit, and returns false if none was left. */
+  readonly #loops = new Fifo<() => boolean>();
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  get isIdle(): boolean {
+    return this.#loops.length === 0;
+  }
+
+  /** `items` may change meanwhile, as a `Map` may while it is iterated. */
+  add<Item>(items: Iterator<Item>, visit: (item: Item) => void): void {
+    const wasIdle = this.isIdle;
+    this.#loops.push(() => {
+      const next = items.next();
+      if (!next.done) visit(next.value);
+      return !next.done;
+    });
+    if (wasIdle) this.#runSlice();
+  }
+
+  #runSlice(): void {
+    for (let visits = 0; visits < VISITS_PER_TURN && !this.isIdle; visits++) {
+      if (!this.#loops.first?.()) this.#loops.shift();
+    }
+    if (!this.isIdle) this.#clock.soon(() => this.#runSlice());
+  }
+}

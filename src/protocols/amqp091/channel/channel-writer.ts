@@ -1,0 +1,119 @@
+import {
+  CONTENT_HEADER_PREFIX_BYTES,
+  FRAME_BODY,
+  FRAME_CONTENT_HEADER,
+  FRAME_END,
+  FRAME_HEADER_BYTES,
+  FRAME_METHOD,
+  FRAME_OVERHEAD_BYTES,
+} from "../../../amqp/frames.ts";
+import { encodeMethodFrame } from "../../../amqp/method-codec.ts";
+import { type Method, type MethodOf, methodIds, methodKey } from "../../../amqp/methods.ts";
+import { copyBytes, writeUint16, writeUint32, writeUint64 } from "../../../primitives/bytes.ts";
+import type { MessageView } from "../../../queue/message/layout.ts";
+import type { Outbox } from "../../../transport/outbox.ts";
+
+const BASIC_CLASS: number = methodIds("basic.deliver").classId;
+const ACK: number = methodKey("basic.ack");
+const NACK: number = methodKey("basic.nack");
+const CONFIRM_BYTES = 13;
+/** The delivery tag and the redelivered flag, which end the lead of a deliver and of a get-ok. */
+const TAG_BYTES = 9;
+const EMPTY_ADDRESS_BYTES = 2;
+const NO_TRAIL: Buffer = Buffer.alloc(0);
+const NO_ADDRESS = { exchange: "", routingKey: "" };
+
+/** The payload of a method that has an empty address, as what comes before the address and what comes after. */
+function aroundAddress(method: MethodOf<"basic.deliver" | "basic.get-ok" | "basic.return">): [Buffer, Buffer] {
+  const payload = encodeMethodFrame(0, method).subarray(FRAME_HEADER_BYTES, -1);
+  const trailAt = payload.length - (method.name === "basic.get-ok" ? 4 : 0);
+  return [Buffer.from(payload.subarray(0, trailAt - EMPTY_ADDRESS_BYTES)), payload.subarray(trailAt)];
+}
+
+/** What every delivery to one consumer starts with. */
+export function deliveryLead(consumerTag: string): Buffer {
+  return aroundAddress({ name: "basic.deliver", consumerTag, deliveryTag: 0, redelivered: false, ...NO_ADDRESS })[0];
+}
+
+const [RETURN_LEAD] = aroundAddress({ name: "basic.return", replyCode: 312, replyText: "NO_ROUTE", ...NO_ADDRESS });
+
+/** Writes one channel's frames. Messages and confirms go straight into the outbox, with nothing allocated. */
+export class ChannelWriter {
+  readonly outbox: Outbox;
+  readonly #channel: number;
+  readonly #maxBodyBytes: number;
+
+  constructor(outbox: Outbox, channel: number, frameMax: number) {
+    this.outbox = outbox;
+    this.#channel = channel;
+    this.#maxBodyBytes = frameMax - FRAME_OVERHEAD_BYTES;
+  }
+
+  method(method: Method): void {
+    this.outbox.send(encodeMethodFrame(this.#channel, method));
+  }
+
+  confirm(tag: number, multiple: boolean, isAck: boolean): void {
+    const start = this.outbox.reserve(FRAME_OVERHEAD_BYTES + CONFIRM_BYTES);
+    const { bytes } = this.outbox;
+    const at = this.#frame(bytes, start, FRAME_METHOD, CONFIRM_BYTES);
+    writeUint32(bytes, at, isAck ? ACK : NACK);
+    writeUint64(bytes, at + 4, tag);
+    bytes[at + 12] = multiple ? 1 : 0;
+  }
+
+  /** `source` is what the outbox was asked for room for. */
+  deliver(lead: Buffer, tag: number, redelivered: boolean, message: MessageView, source: object | undefined): void {
+    writeUint64(lead, lead.length - TAG_BYTES, tag);
+    lead[lead.length - 1] = redelivered ? 1 : 0;
+    this.#message(lead, message, NO_TRAIL, source);
+  }
+
+  getOk(deliveryTag: number, redelivered: boolean, messageCount: number, message: MessageView, source: object): void {
+    const [lead, trail] = aroundAddress({
+      name: "basic.get-ok",
+      deliveryTag,
+      redelivered,
+      messageCount,
+      ...NO_ADDRESS,
+    });
+    this.#message(lead, message, trail, source);
+  }
+
+  returned(message: MessageView): void {
+    this.#message(RETURN_LEAD, message, NO_TRAIL, undefined);
+  }
+
+  #message(lead: Buffer, message: MessageView, trail: Buffer, source: object | undefined): void {
+    const { bytes: from, addressAt, propertiesAt, bodyAt, end } = message;
+    const methodBytes = lead.length + propertiesAt - addressAt + trail.length;
+    const headerBytes = CONTENT_HEADER_PREFIX_BYTES + bodyAt - propertiesAt;
+    const frameCount = 2 + Math.ceil((end - bodyAt) / this.#maxBodyBytes);
+    const sizeBytes = methodBytes + headerBytes + end - bodyAt + frameCount * FRAME_OVERHEAD_BYTES;
+    let at = this.outbox.reserve(sizeBytes, source, end - bodyAt);
+    const { bytes } = this.outbox;
+
+    at = copyBytes(lead, 0, lead.length, bytes, this.#frame(bytes, at, FRAME_METHOD, methodBytes));
+    at = copyBytes(from, addressAt, propertiesAt, bytes, at);
+    at = copyBytes(trail, 0, trail.length, bytes, at) + 1;
+
+    at = this.#frame(bytes, at, FRAME_CONTENT_HEADER, headerBytes);
+    writeUint32(bytes, at, BASIC_CLASS << 16);
+    writeUint64(bytes, at + 4, end - bodyAt);
+    at = copyBytes(from, propertiesAt, bodyAt, bytes, at + CONTENT_HEADER_PREFIX_BYTES) + 1;
+
+    for (let part = bodyAt; part < end; part += this.#maxBodyBytes) {
+      const partEnd = Math.min(part + this.#maxBodyBytes, end);
+      at = copyBytes(from, part, partEnd, bytes, this.#frame(bytes, at, FRAME_BODY, partEnd - part)) + 1;
+    }
+  }
+
+  /** Writes both ends of a frame, and answers where its payload goes. */
+  #frame(bytes: Buffer, at: number, type: number, payloadBytes: number): number {
+    bytes[at] = type;
+    writeUint16(bytes, at + 1, this.#channel);
+    writeUint32(bytes, at + 3, payloadBytes);
+    bytes[at + FRAME_HEADER_BYTES + payloadBytes] = FRAME_END;
+    return at + FRAME_HEADER_BYTES;
+  }
+}

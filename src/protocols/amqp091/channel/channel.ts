@@ -1,0 +1,255 @@
+import { AmqpError, rethrowUnlessRefusal } from "../../../amqp/errors.ts";
+import { type Method, type MethodName, methodIds } from "../../../amqp/methods.ts";
+import { Publication } from "../../../broker/publish/publication.ts";
+import { Publisher } from "../../../broker/publish/publisher.ts";
+import { Credit } from "../../../flow/credit.ts";
+import { type Cause, Holds } from "../../../flow/holds.ts";
+import { Fifo } from "../../../primitives/fifo.ts";
+import { Signal } from "../../../primitives/signal.ts";
+import type { Disposition } from "../../../queue/leader/attachment.ts";
+import { handle } from "../handlers/handle.ts";
+import type { ChannelState } from "../handlers/state.ts";
+import type { Session } from "../session.ts";
+import { Assembler, type AssemblerSink } from "./assembler.ts";
+import { ChannelWriter } from "./channel-writer.ts";
+import { Confirms } from "./confirms.ts";
+import { Deliveries } from "./deliveries.ts";
+import type { Transaction } from "./transaction.ts";
+
+/** What a waiting item costs beyond its bytes on the wire. */
+const LETTER_OVERHEAD_BYTES = 256;
+
+const NO_METHOD = { classId: 0, methodId: 0 };
+
+type Item = Method | Publication | AmqpError;
+
+/**
+ * An actor: it handles one item at a time, and while it waits, as for a declare, its items gather in its mailbox and no
+ * other channel is held up. When the mailbox is empty, an item is handled where the reader found it.
+ */
+export class Channel implements ChannelState, AssemblerSink {
+  readonly id: number;
+  readonly session: Session;
+  readonly assembler: Assembler;
+  readonly publisher: Publisher;
+  readonly deliveries: Deliveries;
+  /** The reader's, with this channel. */
+  readonly credit: Credit;
+  readonly holds: Holds;
+  lastQueueName: string | undefined;
+  transaction: Transaction | undefined;
+  confirms: Confirms | undefined;
+  readonly unroutable = { returned: 0, dropped: 0 };
+  /** `failed` lasts from our `channel.close` to the client's answer. */
+  state: "open" | "failed" | "closed" = "open";
+  readonly #writer: ChannelWriter;
+  readonly #closed: () => void;
+  readonly #mailbox = new Fifo<{ readonly item: Item; readonly sizeBytes: number }>();
+  readonly #idle = new Signal();
+  #isBusy = false;
+  #released: Promise<void> | undefined;
+
+  /** `closed` is called when the channel's number is free again. */
+  constructor(id: number, session: Session, closed: () => void) {
+    const { broker, channelHolds } = session.context;
+    this.id = id;
+    this.session = session;
+    this.#closed = closed;
+    this.#writer = new ChannelWriter(session.outbox, id, session.frameMax);
+    this.assembler = new Assembler(session.bodies, broker.chunks, this);
+    this.publisher = new Publisher(session.caller, session.share, () => this.#blockChanged());
+    this.deliveries = new Deliveries(this.#writer, session);
+    this.credit = new Credit(broker.senderLimits.credit);
+    this.holds = new Holds(channelHolds);
+  }
+
+  get isIdle(): boolean {
+    return !this.#isBusy;
+  }
+
+  /** Why the reader gets no credit: a queue holds this channel back, or it is still busy with an earlier method. */
+  get cause(): Cause {
+    return this.holds.current ?? { gate: "credit", account: `channel ${this.id}` };
+  }
+
+  published(message: Publication): void {
+    if (this.#isBusy) this.post(message.clone(), message.sizeBytes);
+    else this.#handle(message);
+  }
+
+  refused(error: AmqpError): void {
+    this.post(error, 0);
+  }
+
+  /** Only while the channel is idle. */
+  acknowledged(tag: number, multiple: boolean): void {
+    try {
+      this.resolve(tag, multiple, "ack");
+    } catch (error) {
+      this.#fail(error, "basic.ack");
+    }
+  }
+
+  resolve(tag: number, multiple: boolean, disposition: Disposition): void {
+    if (this.transaction) this.transaction.resolve(tag, multiple, disposition);
+    else this.deliveries.unacked.resolve(tag, multiple, disposition);
+  }
+
+  route(message: Publication): void {
+    const isRouted = this.publisher.publish(message);
+    if (!isRouted) this.unroutable[message.mandatory ? "returned" : "dropped"]++;
+    if (!isRouted && message.mandatory && !this.#released) this.#writer.returned(message.toView());
+    this.confirms?.confirmUnrouted();
+  }
+
+  age(elapsedMs: number): void {
+    const timeoutMs = this.deliveries.age(elapsedMs);
+    if (timeoutMs === undefined) return;
+    const problem = `delivery acknowledgement on channel ${this.id} timed out. Timeout value used: ${timeoutMs} ms.`;
+    this.#fail(new AmqpError("PRECONDITION_FAILED", `${problem} This timeout value can be configured`), undefined);
+  }
+
+  post(item: Item, wireBytes: number): void {
+    if (!this.#isBusy) {
+      this.#handle(item);
+      return;
+    }
+    const sizeBytes = wireBytes + LETTER_OVERHEAD_BYTES;
+    this.#mailbox.push({ item, sizeBytes });
+    this.#countMail(sizeBytes);
+  }
+
+  reply(method: Method): void {
+    if (!this.#released) this.#writer.method(method);
+  }
+
+  selectConfirms(): void {
+    if (this.transaction) throw new AmqpError("PRECONDITION_FAILED", "cannot switch from tx to confirm mode");
+    this.confirms ??= new Confirms(this.#writer, this.session.context.broker.counters);
+    this.publisher.senders.receipts = this.confirms;
+  }
+
+  /** Resolves when the mailbox is empty. */
+  drained(): Promise<void> {
+    return this.#idle.until(() => !this.#isBusy);
+  }
+
+  /** Ends the channel in good order: its publishes have arrived, and its acks are durable. */
+  async finish(): Promise<void> {
+    this.deliveries.mute();
+    await this.publisher.senders.allArrived();
+    await this.release();
+  }
+
+  /** Ends the channel now. What it has published goes on to its queues, unconfirmed. */
+  release(): Promise<void> {
+    if (!this.#released) {
+      if (this.assembler.largeHead) this.session.bodies.stopWaiting();
+      this.assembler.reset();
+      this.transaction?.rollBack();
+      this.publisher.senders.flush();
+      this.confirms?.close();
+      this.#released = this.deliveries.close();
+      this.#blockChanged();
+    }
+    return this.#released;
+  }
+
+  #handle(item: Item): void {
+    if (item instanceof Publication) {
+      if (!this.#released) this.#publish(item);
+    } else if (item instanceof AmqpError) {
+      this.#fail(item, "basic.publish");
+    } else if (this.state === "failed") {
+      this.#handleAfterFailure(item);
+    } else if (!this.#released) {
+      this.#call(item);
+    }
+  }
+
+  #publish(message: Publication): void {
+    const { senders } = this.publisher;
+    try {
+      if (this.transaction) {
+        this.transaction.stage(message.clone());
+        this.publisher.check(message);
+      } else {
+        this.route(message);
+      }
+      if (senders.spreading) this.#await(senders.spreading, "basic.publish");
+    } catch (error) {
+      this.#fail(error, "basic.publish");
+    }
+    this.credit.handled(1);
+    if (!senders.isBlocked) this.credit.grant();
+  }
+
+  #call(method: Method): void {
+    try {
+      this.publisher.senders.flush();
+      const work = method.name === "channel.close" ? this.#close() : handle(this, method);
+      if (work) this.#await(work, method.name);
+    } catch (error) {
+      this.#fail(error, method.name);
+    }
+  }
+
+  #await(work: Promise<void>, during: MethodName): void {
+    this.#isBusy = true;
+    void work.catch((error: unknown) => this.#fail(error, during)).then(() => this.#resume());
+  }
+
+  #countMail(bytes: number): void {
+    this.session.mailboxBytes += bytes;
+    this.session.context.pools.mailboxes.add(bytes);
+  }
+
+  #resume(): void {
+    this.#isBusy = false;
+    while (!this.#isBusy) {
+      const letter = this.#mailbox.shift();
+      if (!letter) break;
+      this.#countMail(-letter.sizeBytes);
+      this.#handle(letter.item);
+    }
+    this.session.wake();
+    this.#idle.notify();
+  }
+
+  async #close(): Promise<void> {
+    await this.finish();
+    this.#writer.method({ name: "channel.close-ok" });
+    this.#free();
+  }
+
+  #handleAfterFailure({ name }: Method): void {
+    if (name === "channel.close") this.#writer.method({ name: "channel.close-ok" });
+    if (name === "channel.close-ok") this.#free();
+  }
+
+  #free(): void {
+    this.state = "closed";
+    this.#closed();
+  }
+
+  #fail(error: unknown, during: MethodName | undefined): void {
+    rethrowUnlessRefusal(error);
+    if (this.#released) return;
+    if (error.closesConnection) {
+      this.session.fail(error, during);
+      return;
+    }
+    const { replyCode, replyText } = error;
+    this.state = "failed";
+    void this.release();
+    this.#writer.method({ name: "channel.close", replyCode, replyText, ...(during ? methodIds(during) : NO_METHOD) });
+    const fields = { connection: this.session.name, channel: this.id, method: during, error: replyText };
+    this.session.context.logger.warn(fields, "channel closed by an error");
+  }
+
+  #blockChanged(): void {
+    this.holds.set(this.#released ? undefined : this.publisher.senders.blockedBy);
+    if (!this.publisher.senders.isBlocked) this.credit.grant();
+    this.session.wake();
+  }
+}

@@ -1,0 +1,216 @@
+import { AmqpError } from "../../../amqp/errors.ts";
+import { FRAME_BODY, FRAME_CONTENT_HEADER, FRAME_METHOD } from "../../../amqp/frames.ts";
+import { decodeMethod } from "../../../amqp/method-codec.ts";
+import { methodKey } from "../../../amqp/methods.ts";
+import type { Publication } from "../../../broker/publish/publication.ts";
+import { HELD_BY_BUDGET } from "../../../flow/budget.ts";
+import type { Cause } from "../../../flow/holds.ts";
+import { LARGE_BYTES } from "../../../flow/pools/pools.ts";
+import type { Peers } from "../../../peers/peers.ts";
+import { readUint32, readUint64 } from "../../../primitives/bytes.ts";
+import type { Frame } from "../frame-stream.ts";
+import type { Session } from "../session.ts";
+import { Channel } from "./channel.ts";
+import { rotate } from "./deliveries.ts";
+
+const PUBLISH: number = methodKey("basic.publish");
+const ACK: number = methodKey("basic.ack");
+const OPEN: number = methodKey("channel.open");
+const CLOSE: number = methodKey("channel.close");
+const CLOSE_OK: number = methodKey("channel.close-ok");
+const NOT_A_METHOD = 0;
+const ACK_BYTES = 13;
+
+const MAX_MAILBOX_BYTES = 1024 * 1024;
+/** In place of that, while the mailboxes of the node have filled their pool. */
+const OWN_MAILBOX_BYTES = 8 * 1024;
+/** Deliveries stop long before. Only a client that asks for replies or returns, and reads none, gets this far. */
+const MAX_UNREAD_BYTES = 4 * 1024 * 1024;
+/** How long the channels of a client that has gone may take over what it had sent. */
+const LAST_WORDS_MS = 5000;
+
+const HELD_BY_LEASE: Cause = { gate: "lease", account: "the other nodes, most of which do not answer" };
+const HELD_BY_MAILBOX: Cause = { gate: "mailbox", account: "its own channels" };
+const HELD_BY_OUTBOX: Cause = { gate: "outbox", account: "its own client, which does not read" };
+
+const HELD_BY_RETURNS: Cause = { gate: "outbox", account: "other clients, which do not read their returns" };
+
+export function methodKeyOf({ type, bytes, start, end }: Frame): number {
+  return type === FRAME_METHOD && end - start >= 4 ? readUint32(bytes, start) : NOT_A_METHOD;
+}
+
+/** The channels of one connection: which gates a frame must pass, and which channel gets it. */
+export class Channels {
+  readonly #session: Session;
+  readonly #peers: Peers;
+  readonly #byId = new Map<number, Channel>();
+  readonly #maxUnreadBytes: number;
+  /** Each frame is looked up twice, and mostly goes where the last went. */
+  #latest: Channel | undefined;
+  #lastTaker: Channel | undefined;
+
+  constructor(session: Session) {
+    this.#session = session;
+    this.#peers = session.context.broker.groups.peers;
+    this.#maxUnreadBytes = MAX_UNREAD_BYTES + session.bodies.maxMessageBytes;
+  }
+
+  get all(): Channel[] {
+    return [...this.#byId.values()];
+  }
+
+  find(id: number): Channel | undefined {
+    if (this.#latest?.id !== id) this.#latest = this.#byId.get(id);
+    return this.#latest;
+  }
+
+  /** Gates stand before methods, and before what needs room in a pool. A body that has begun is read to its end. */
+  gate(frame: Frame): Cause | undefined {
+    if (frame.type === FRAME_BODY) return this.#gateBody(this.find(frame.channel));
+    if (frame.type === FRAME_CONTENT_HEADER) return this.#gateHeader(frame);
+    if (frame.type !== FRAME_METHOD) return undefined;
+    const session = this.#session;
+    if (!this.#peers.hasLease) return HELD_BY_LEASE;
+    if (session.mailboxBytes > OWN_MAILBOX_BYTES && this.#areMailboxesFull) return HELD_BY_MAILBOX;
+    if (!session.outbox.admitsRequests(this.#maxUnreadBytes)) return HELD_BY_OUTBOX;
+    const channel = methodKeyOf(frame) === PUBLISH ? this.find(frame.channel) : undefined;
+    if (channel?.state !== "open") return undefined;
+    const alarm = session.context.alarms.cause;
+    if (alarm) return alarm;
+    if (channel.credit.isSpent) return channel.cause;
+    const stuck = channel.publisher.senders.gate(session.wake);
+    return stuck ?? (session.context.scheduler.admits(session.share) ? undefined : HELD_BY_BUDGET);
+  }
+
+  take(frame: Frame): void {
+    const channel = this.find(frame.channel);
+    const key = methodKeyOf(frame);
+    if (channel !== this.#lastTaker) {
+      this.letGoOfChunk();
+      this.#lastTaker = channel;
+    }
+    if (!channel) this.#takeWithoutChannel(frame, key);
+    else if (channel.state === "failed" && key !== CLOSE && key !== CLOSE_OK) return;
+    else if (frame.type === FRAME_BODY) channel.assembler.bodyFrame(frame);
+    else if (frame.type === FRAME_CONTENT_HEADER) channel.assembler.headerFrame(frame);
+    else this.#takeMethod(channel, frame, key);
+  }
+
+  letGoOfChunk(): void {
+    this.#lastTaker?.assembler.letGoOfChunk();
+  }
+
+  /** Whoever is woken first may fill the outbox again, so that is another channel each time. */
+  outboxDrained(): void {
+    for (const channel of this.#byId.values()) channel.deliveries.sharedRoomFreed();
+    rotate(this.#byId);
+    this.#session.outboxDrained.notify();
+  }
+
+  /** Lets each channel handle what is in its mailbox, and then ends it with `end`. */
+  async drainThen(end: (channel: Channel) => Promise<void>): Promise<void> {
+    await Promise.all(this.all.map((channel) => channel.drained().then(() => end(channel))));
+  }
+
+  /** What the client sent before it went, its acks above all, still counts. */
+  clientGone(): void {
+    const { context, caller } = this.#session;
+    const end = (): void => {
+      patience.cancel();
+      this.release();
+      void caller.leave();
+    };
+    // A channel that waits for a queue without a leader must not keep what it holds of other queues.
+    const patience = context.clock.after(LAST_WORDS_MS, end);
+    void this.drainThen(async (channel) => void channel.release()).then(end);
+  }
+
+  /** Time has passed in which the client could have acknowledged. */
+  age(elapsedMs: number): void {
+    for (const channel of this.#byId.values()) channel.age(elapsedMs);
+  }
+
+  /** Ends all channels now. */
+  release(): void {
+    for (const channel of this.all) {
+      void channel.release();
+      this.#remove(channel.id);
+    }
+    this.#session.bodies.stopWaiting();
+  }
+
+  get #areMailboxesFull(): boolean {
+    const { mailboxBytes, context } = this.#session;
+    return mailboxBytes > MAX_MAILBOX_BYTES || context.pools.mailboxes.isFull;
+  }
+
+  #gateHeader(frame: Frame): Cause | undefined {
+    const channel = this.find(frame.channel);
+    const isStaged = channel?.state === "open" && (channel.transaction || this.#session.bodies.first);
+    return isStaged ? channel.assembler.gateHeader(frame) : undefined;
+  }
+
+  #gateBody(channel: Channel | undefined): Cause | undefined {
+    const head = channel?.assembler.largeHead;
+    if (!channel || !head || channel.assembler.hasReserved) return undefined;
+    const { bodies } = this.#session;
+    // The whole message would go into the mailbox, which has no room of that size.
+    let cause = channel.isIdle ? undefined : HELD_BY_MAILBOX;
+    // Others may be waiting for a reservation, which the frames behind this one would free.
+    if (!bodies.hasReserved) cause ??= this.#gateAhead(channel, head);
+    if (cause) bodies.stopWaiting();
+    return cause ?? channel.assembler.gateLargeBody(channel.transaction !== undefined);
+  }
+
+  /** A large message waits unread for what would keep it in memory. */
+  #gateAhead({ publisher }: Channel, head: Publication): Cause | undefined {
+    const { context, outbox, wake } = this.#session;
+    const cause = context.alarms.cause ?? publisher.gateAhead(head, wake);
+    const { unread } = context.pools;
+    if (cause || !head.mandatory || unread.admits(outbox) || publisher.queuesAhead(head)?.length !== 0) return cause;
+    return unread.request(outbox, LARGE_BYTES, wake) ? undefined : HELD_BY_RETURNS;
+  }
+
+  #takeMethod(channel: Channel, frame: Frame, key: number): void {
+    const { bytes, start, end } = frame;
+    if (key === PUBLISH) {
+      channel.credit.spend(1);
+      channel.assembler.publishFrame(frame);
+      return;
+    }
+    channel.assembler.expectMethod();
+    if (key === ACK && end - start === ACK_BYTES && channel.isIdle) {
+      channel.acknowledged(readUint64(bytes, start + 4), ((bytes[end - 1] as number) & 1) === 1);
+      return;
+    }
+    if (key === OPEN) throw new AmqpError("CHANNEL_ERROR", "second 'channel.open' seen");
+    channel.post(decodeMethod(bytes.subarray(start, end)), end - start);
+  }
+
+  #takeWithoutChannel({ channel: id, bytes, start, end }: Frame, key: number): void {
+    const { channelMax, caller, context } = this.#session;
+    // The answer to a close of ours that crossed the client's own.
+    if (key === CLOSE_OK) return;
+    if (key !== OPEN) throw new AmqpError("CHANNEL_ERROR", "expected 'channel.open'");
+    const open = decodeMethod(bytes.subarray(start, end));
+    if (this.#byId.size >= channelMax) {
+      const problem = `number of channels opened (${this.#byId.size}) has reached the negotiated channel_max (${channelMax})`;
+      throw new AmqpError("NOT_ALLOWED", problem);
+    }
+    const channel = new Channel(id, this.#session, () => this.#remove(id));
+    this.#byId.set(id, channel);
+    caller.quota.addChannels(1);
+    context.broker.counters.channelsOpened++;
+    channel.post(open, end - start);
+  }
+
+  #remove(id: number): void {
+    this.#latest = undefined;
+    const channel = this.#byId.get(id);
+    if (!channel) return;
+    this.#byId.delete(id);
+    for (const listener of this.#session.context.channelClosed) listener(channel);
+    this.#session.caller.quota.addChannels(-1);
+    this.#session.context.broker.counters.channelsClosed++;
+  }
+}

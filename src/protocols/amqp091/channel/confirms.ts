@@ -1,0 +1,113 @@
+import type { Counters } from "../../../broker/counters.ts";
+import type { BatchBuilder } from "../../../broker/publish/batch-builder.ts";
+import type { Receipts } from "../../../broker/publish/queue-senders.ts";
+import { Coalescer } from "../../../primitives/coalescer.ts";
+import { IdRanges } from "../../../primitives/ids/id-ranges.ts";
+
+export interface ConfirmWriter {
+  confirm(tag: number, multiple: boolean, isAck: boolean): void;
+}
+
+/** The publisher confirms of one channel. Only a message for several queues costs anything of its own. */
+export class Confirms implements Receipts {
+  confirmedCount = 0;
+  readonly #counters: Counters;
+  /** The first tag of each unanswered parcel, in the order they were opened, which is that of those tags. */
+  readonly #unanswered = new Map<BatchBuilder, number>();
+  /** For a message that goes to several queues, how many have not answered. */
+  readonly #awaited = new Map<number, number>();
+  readonly #refusedSomewhere = new Set<number>();
+  readonly #flushSoon: Coalescer = Coalescer.untilTurnEnds(() => this.flush());
+  #writer: ConfirmWriter | undefined;
+  #acked = new IdRanges();
+  #nextTag = 1;
+  #nackedCount = 0;
+  /** The last message's, if no queue took it. Otherwise 0. */
+  #unroutedTag = 0;
+
+  constructor(writer: ConfirmWriter, counters: Counters) {
+    this.#writer = writer;
+    this.#counters = counters;
+  }
+
+  get unconfirmedCount(): number {
+    return this.#nextTag - 1 - this.confirmedCount - this.#nackedCount;
+  }
+
+  expect(queueCount: number): number {
+    const tag = this.#nextTag++;
+    this.#counters.receivedToConfirm++;
+    if (queueCount > 1) this.#awaited.set(tag, queueCount);
+    if (queueCount === 0) this.#unroutedTag = tag;
+    return tag;
+  }
+
+  /** Some clients take a return and a confirm at a time, so each follows its return, and no `multiple` covers it. */
+  confirmUnrouted(): void {
+    if (this.#unroutedTag === 0) return;
+    if (!this.#acked.isEmpty) this.flush();
+    this.#writer?.confirm(this.#unroutedTag, false, true);
+    this.#counters.confirmed++;
+    this.confirmedCount++;
+    this.#unroutedTag = 0;
+  }
+
+  opened(batch: BatchBuilder, tag: number): void {
+    this.#unanswered.set(batch, tag);
+  }
+
+  answered(batch: BatchBuilder, rejectedOffsets: IdRanges): void {
+    this.#unanswered.delete(batch);
+    this.#flushSoon.request();
+    if (rejectedOffsets.isEmpty && this.#awaited.size === 0) {
+      this.#acked.addAll(batch.tags);
+      return;
+    }
+    const rejected = new Set<number>();
+    rejectedOffsets.forEachId((offset) => void rejected.add(offset));
+    let offset = 0;
+    batch.tags.forEachId((tag) => this.#answerOne(tag, rejected.has(offset++)));
+  }
+
+  /** One `multiple` covers all that lies below the lowest unanswered tag. What lies above it is acked one by one. */
+  flush(): void {
+    const [lowestUnanswered = this.#nextTag] = this.#unanswered.values();
+    let highest = 0;
+    let coveredCount = 0;
+    this.#acked.forEachRange((from, to) => {
+      if (from < lowestUnanswered) {
+        highest = Math.max(highest, to - 1);
+        coveredCount += to - from;
+      } else {
+        for (let tag = from; tag < to; tag++) this.#writer?.confirm(tag, false, true);
+      }
+      this.#counters.confirmed += to - from;
+      this.confirmedCount += to - from;
+    });
+    if (coveredCount > 0) this.#writer?.confirm(highest, coveredCount > 1, true);
+    this.#acked = new IdRanges();
+  }
+
+  /** Sends what is known, and nothing after that. */
+  close(): void {
+    this.flush();
+    this.#writer = undefined;
+  }
+
+  #answerOne(tag: number, isRejected: boolean): void {
+    const awaited = this.#awaited.get(tag) ?? 1;
+    if (awaited > 1) {
+      this.#awaited.set(tag, awaited - 1);
+      if (isRejected) this.#refusedSomewhere.add(tag);
+      return;
+    }
+    this.#awaited.delete(tag);
+    // A nack goes out at once, ahead of any `multiple` that would cover it.
+    if (this.#refusedSomewhere.delete(tag) || isRejected) {
+      this.#nackedCount++;
+      this.#writer?.confirm(tag, false, false);
+    } else {
+      this.#acked.add(tag);
+    }
+  }
+}

@@ -1,0 +1,159 @@
+import type { DeliveryCounters, DeliveryCounts } from "../../../broker/counters.ts";
+import type { QueueClient, Subscriber } from "../../../groups/client/queue-client.ts";
+import { broken } from "../../../platform/assert.ts";
+import type { Disposition } from "../../../queue/leader/attachment.ts";
+import type { ConsumerTerms } from "../../../queue/leader/consumers/round-robin.ts";
+import type { MessageView } from "../../../queue/message/layout.ts";
+import { type ChannelWriter, deliveryLead } from "./channel-writer.ts";
+import { type Holder, REVOKED, type Unacked } from "./unacked.ts";
+
+/** A bound on unacknowledged deliveries. */
+export class Prefetch {
+  /** 0 means none. */
+  limit = 0;
+  /** Never negative. It is above `limit` only if that has been lowered. */
+  held = 0;
+
+  release(count: number): void {
+    this.held -= count;
+    if (this.held < 0) broken("no more deliveries are settled than were made", { ...this, count });
+  }
+
+  get room(): number {
+    return this.limit === 0 ? Number.POSITIVE_INFINITY : this.limit - this.held;
+  }
+}
+
+/** What the consumers of a channel share. */
+export interface ConsumerHost {
+  readonly writer: ChannelWriter;
+  readonly unacked: Unacked;
+  readonly sharedPrefetch: Prefetch;
+  readonly counts: DeliveryCounts;
+  nextTag(): number;
+  /** The shared prefetch was used up and has room again. */
+  sharedRoomFreed(): void;
+  cancelledByQueue(consumer: Consumer): void;
+}
+
+export interface ConsumerOptions {
+  readonly tag: string;
+  readonly queue: QueueClient;
+  readonly terms: ConsumerTerms;
+  readonly timeoutMs: number | undefined;
+  readonly noAck: boolean;
+  readonly prefetchCount: number;
+  readonly counters: DeliveryCounters;
+}
+
+/** Tells a queue what has become of `count` of its messages, whose ids rise from `firstId`. */
+export function report(
+  { counts }: ConsumerHost,
+  queue: QueueClient,
+  counters: DeliveryCounters,
+  firstId: number,
+  count: number,
+  disposition: Disposition,
+): void {
+  if (firstId !== REVOKED) queue.resolve(firstId, firstId + count, disposition);
+  if (disposition !== "ack") return;
+  counters.acknowledged += count;
+  counts.acknowledged += count;
+}
+
+/** One subscription. It has room while its own prefetch, the channel's and the outbox all have. */
+export class Consumer implements Subscriber, Holder {
+  readonly tag: string;
+  readonly queue: QueueClient;
+  readonly terms: ConsumerTerms;
+  readonly timeoutMs: number | undefined;
+  readonly noAck: boolean;
+  readonly prefetch = new Prefetch();
+  /** `active` lasts from `basic.consume-ok` until it is cancelled. */
+  state: "starting" | "active" | "ended" = "starting";
+  readonly #host: ConsumerHost;
+  readonly #counters: DeliveryCounters;
+  readonly #lead: Buffer;
+  #isResting = false;
+
+  constructor(host: ConsumerHost, { tag, queue, terms, timeoutMs, noAck, prefetchCount, counters }: ConsumerOptions) {
+    this.#host = host;
+    this.tag = tag;
+    this.queue = queue;
+    this.terms = terms;
+    this.timeoutMs = timeoutMs;
+    this.noAck = noAck;
+    this.#counters = counters;
+    this.prefetch.limit = prefetchCount;
+    this.#lead = deliveryLead(tag);
+  }
+
+  /** What keeps it from taking another message. A client that does not read acknowledges nothing either. */
+  get stall(): "socket" | "prefetch" | undefined {
+    if (this.#host.writer.outbox.isFull) return "socket";
+    return this.#prefetchRoom <= 0 ? "prefetch" : undefined;
+  }
+
+  room(messageBytes: number): number {
+    const room = this.state === "active" ? this.#space(messageBytes) : 0;
+    if (room === 0) this.#isResting = true;
+    return room;
+  }
+
+  promiseRoom(): number {
+    this.#isResting = true;
+    return this.state === "ended" ? 0 : this.#space(1);
+  }
+
+  deliver(id: number, message: MessageView, redelivered: boolean): void {
+    const tag = this.#host.nextTag();
+    this.#host.writer.deliver(this.#lead, tag, redelivered, message, this.queue);
+    const { counts } = this.#host;
+    if (redelivered) {
+      this.#counters.redelivered++;
+      counts.redelivered++;
+    }
+    if (this.noAck) {
+      this.#counters.consumeAutoAck++;
+      counts.consumeAutoAck++;
+      this.queue.resolve(id, id + 1, "ack");
+    } else {
+      this.#counters.consumeManualAck++;
+      counts.consumeManualAck++;
+      this.prefetch.held++;
+      this.#host.sharedPrefetch.held++;
+      this.#host.unacked.add(tag, id, this);
+    }
+  }
+
+  resolve(firstId: number, count: number, disposition: Disposition): void {
+    const { sharedPrefetch } = this.#host;
+    const wasSharedSpent = sharedPrefetch.room <= 0;
+    report(this.#host, this.queue, this.#counters, firstId, count, disposition);
+    this.prefetch.release(count);
+    sharedPrefetch.release(count);
+    if (wasSharedSpent && sharedPrefetch.room > 0) this.#host.sharedRoomFreed();
+    this.wake();
+  }
+
+  wake(): void {
+    if (!this.#isResting || this.state !== "active") return;
+    this.#isResting = false;
+    this.queue.wake(this);
+  }
+
+  cancelled(): void {
+    this.#host.cancelledByQueue(this);
+  }
+
+  get #prefetchRoom(): number {
+    if (this.noAck) return Number.POSITIVE_INFINITY;
+    return this.#host.unacked.isFull ? 0 : Math.min(this.prefetch.room, this.#host.sharedPrefetch.room);
+  }
+
+  /** The outbox is asked last, since it keeps room for a large message. */
+  #space(messageBytes: number): number {
+    const prefetchRoom = this.#prefetchRoom;
+    return prefetchRoom > 0 ? Math.min(prefetchRoom, this.#host.writer.outbox.room(messageBytes, this.queue)) : 0;
+  }
+}

@@ -1,0 +1,262 @@
+import { AmqpError } from "../../../amqp/errors.ts";
+
+import { type DeliveryCounters, DeliveryCounts } from "../../../broker/counters.ts";
+import { forSize } from "../../../flow/pools/pools.ts";
+
+import { type DeliveryHolder, GONE, type OrGone, type QueueClient } from "../../../groups/client/queue-client.ts";
+import type { IdSet } from "../../../primitives/ids/id-set.ts";
+import type { Getter } from "../../../queue/leader/dispatcher.ts";
+import type { Session } from "../session.ts";
+import type { ChannelWriter } from "./channel-writer.ts";
+import { Consumer, type ConsumerHost, type ConsumerOptions, Prefetch, report } from "./consumer.ts";
+import { ReplyConsumer } from "./reply-consumer.ts";
+import { type Holder, Unacked } from "./unacked.ts";
+
+const MAX_CONSUMERS_PER_CHANNEL = 65_535;
+const CANCELS_PER_TURN = 64;
+
+export interface Subscription extends Pick<ConsumerOptions, "tag" | "noAck" | "terms" | "timeoutMs"> {
+  /** Called when the queue has accepted it, before its first delivery. */
+  readonly accepted: () => void;
+}
+
+/** The way out of one channel: its consumers, their prefetch, and what they have not acknowledged. */
+export class Deliveries implements ConsumerHost, DeliveryHolder {
+  readonly writer: ChannelWriter;
+  readonly unacked: Unacked;
+  readonly counts = new DeliveryCounts();
+  readonly sharedPrefetch = new Prefetch();
+  /** For the consumers that start from now on. */
+  consumerPrefetchCount = 0;
+  readonly consumers = new Map<string, Consumer>();
+  replyConsumer: ReplyConsumer | undefined;
+  readonly #session: Session;
+  /** The queues that may have acks of this channel that are not yet durable. */
+  readonly #sources = new Set<QueueClient>();
+  #sourcesAfterPruning = 0;
+  #shortestOwnTimeoutMs = Number.POSITIVE_INFINITY;
+  #lastTag = 0;
+  #lastGetter: Holder | undefined;
+  #hadPooled = false;
+  #isClosed = false;
+
+  constructor(writer: ChannelWriter, session: Session) {
+    this.writer = writer;
+    this.#session = session;
+    this.unacked = new Unacked(session.context.pools.unacked);
+  }
+
+  get deliveredCount(): number {
+    return this.#lastTag;
+  }
+
+  nextTag(): number {
+    return ++this.#lastTag;
+  }
+
+  async consume(queue: QueueClient, { accepted, ...options }: Subscription): Promise<OrGone<void>> {
+    if (this.#isClosed) return;
+    const { tag } = options;
+    this.#checkUnused(tag);
+    if (this.consumers.size >= MAX_CONSUMERS_PER_CHANNEL) {
+      throw new AmqpError("NOT_ALLOWED", `reached maximum (${MAX_CONSUMERS_PER_CHANNEL}) of consumers per channel`);
+    }
+    const counters = this.#session.context.broker.counters.deliveries[queue.record.type];
+    const consumer = new Consumer(this, {
+      ...options,
+      queue,
+      counters,
+      prefetchCount: this.consumerPrefetchCount,
+    });
+    this.consumers.set(tag, consumer);
+    this.#shortestOwnTimeoutMs = Math.min(this.#shortestOwnTimeoutMs, options.timeoutMs ?? Number.POSITIVE_INFINITY);
+    this.#addSource(queue);
+    const answer = await queue.consume(consumer);
+    if (answer === true && this.consumers.has(tag)) {
+      accepted();
+      if (consumer.state === "starting") consumer.state = "active";
+      consumer.wake();
+      return;
+    }
+    this.consumers.delete(tag);
+    if (answer === false) throw new AmqpError("ACCESS_REFUSED", `${queue.label} in exclusive use`);
+    return GONE;
+  }
+
+  consumeReplies(tag: string, noAck: boolean): void {
+    this.#checkUnused(tag);
+    if (!noAck) throw new AmqpError("PRECONDITION_FAILED", "reply consumer cannot acknowledge");
+    if (this.replyConsumer) throw new AmqpError("PRECONDITION_FAILED", "reply consumer already set");
+    this.replyConsumer = new ReplyConsumer(tag, this, this.#session);
+  }
+
+  /** What the consumer has not acknowledged stays with the channel. */
+  async cancel(tag: string): Promise<void> {
+    if (this.replyConsumer?.tag === tag) this.#stopReplies();
+    const consumer = this.consumers.get(tag);
+    if (!consumer) return;
+    this.consumers.delete(tag);
+    consumer.state = "ended";
+    await consumer.queue.cancel(consumer);
+  }
+
+  cancelledByQueue(consumer: Consumer): void {
+    if (this.consumers.get(consumer.tag) !== consumer) return;
+    this.consumers.delete(consumer.tag);
+    if (consumer.state === "active" && this.#session.notifiesOfCancel) {
+      this.writer.method({ name: "basic.cancel", consumerTag: consumer.tag, noWait: true });
+    }
+    consumer.state = "ended";
+  }
+
+  /** Cancels the consumers of queues that the user may no longer read. */
+  reviewAccess(): void {
+    for (const consumer of this.consumers.values()) {
+      if (this.#session.caller.mayRead(consumer.queue)) continue;
+      this.cancelledByQueue(consumer);
+      void consumer.queue.cancel(consumer);
+    }
+  }
+
+  revoked(queue: QueueClient, ids: IdSet, isExpired: boolean): void {
+    if (!this.unacked.revoke(queue, ids) || !isExpired || this.#isClosed) return;
+    const reason = `this node was out of touch with ${queue.label}, which has requeued its deliveries`;
+    this.#session.fail(new AmqpError("CONNECTION_FORCED", reason));
+  }
+
+  /** Lets time pass. Answers the timeout of a delivery that has now been held for too long, if one has. */
+  age(elapsedMs: number): number | undefined {
+    // Other channels may have made room in the pool.
+    if (this.unacked.hasPooled || this.#hadPooled) this.sharedRoomFreed();
+    this.#hadPooled = this.unacked.hasPooled;
+    if (!this.unacked.age(elapsedMs) || this.unacked.count === 0) return undefined;
+    const defaultMs = this.#session.context.settings.consumer_timeout || Number.POSITIVE_INFINITY;
+    const timeoutIn = ({ rules }: QueueClient): number => rules.consumerTimeoutMs ?? defaultMs;
+    const shortestMs = [...this.#sources].reduce(
+      (least, queue) => Math.min(least, timeoutIn(queue)),
+      this.#shortestOwnTimeoutMs,
+    );
+    return this.unacked.overdue(shortestMs, (holder) => holder.timeoutMs ?? timeoutIn(holder.queue));
+  }
+
+  /** Sends `basic.get-ok` or `basic.get-empty`. A large message stays in its queue until there is room for it. */
+  async get(queue: QueueClient, noAck: boolean): Promise<OrGone<void>> {
+    const { outbox, outboxDrained, context } = this.#session;
+    const counters = context.broker.counters.deliveries[queue.record.type];
+    const deliver: Getter["deliver"] = (id, message, redelivered, leftCount) => {
+      if (this.#isClosed) return queue.resolve(id, id + 1, "release");
+      const tag = this.nextTag();
+      this.writer.getOk(tag, redelivered, leftCount, message, queue);
+      for (const counts of [counters, this.counts]) {
+        if (redelivered) counts.redelivered++;
+        counts[noAck ? "getAutoAck" : "getManualAck"]++;
+      }
+      if (noAck) queue.resolve(id, id + 1, "ack");
+      else this.unacked.add(tag, id, this.#getterOf(queue, counters));
+    };
+    this.#addSource(queue);
+    let found: OrGone<boolean | number> = 1;
+    while (typeof found === "number") {
+      const bodyBytes: number = found;
+      if (this.#isClosed) return;
+      if (outbox.room(bodyBytes, queue) === 0) {
+        await outboxDrained.next();
+        // The message may have gone meanwhile, and the next be a small one.
+        if (!outbox.isFull && outbox.room(bodyBytes, queue) === 0) found = 1;
+        continue;
+      }
+      // The room must stay this request's own while it is under way, since other channels may ask for the same.
+      const pool = forSize(context.pools.leaving, bodyBytes);
+      const keptBytes = bodyBytes > outbox.maxSmallBytes ? bodyBytes : 0;
+      if (keptBytes > 0) pool.take(queue, keptBytes);
+      try {
+        found = await queue.get(deliver, Math.max(bodyBytes, outbox.maxSmallBytes));
+      } finally {
+        if (keptBytes > 0) pool.release(queue, keptBytes);
+      }
+    }
+    if (found === GONE) return GONE;
+    if (found || this.#isClosed) return;
+    counters.getEmpty++;
+    this.counts.getEmpty++;
+    this.writer.method({ name: "basic.get-empty" });
+  }
+
+  /** Whoever is woken first may take all the room, so that is another consumer each time. */
+  sharedRoomFreed(): void {
+    for (const consumer of this.consumers.values()) consumer.wake();
+    rotate(this.consumers);
+  }
+
+  /** Sends nothing more to the client. */
+  mute(): void {
+    this.#isClosed = true;
+    // A `basic.get` may be waiting for room.
+    this.#session.outboxDrained.notify();
+    this.#stopReplies();
+    for (const consumer of this.consumers.values()) {
+      if (consumer.state === "ended") continue;
+      consumer.state = "ended";
+      // A leader on another node has been promised room, and would send it what the channel is about to requeue.
+      consumer.queue.wake(consumer);
+    }
+  }
+
+  /** Ends the consumers and requeues what they hold. Resolves when the channel's acks are durable. */
+  async close(): Promise<void> {
+    this.mute();
+    if (this.#sources.size === 0) return;
+    const { pacer } = this.#session.context;
+    await pacer.turn();
+    // First, so that these are back in their places when the next consumer's turn comes.
+    this.unacked.resolve(0, true, "requeue");
+    for (const queue of this.#sources) queue.holders.delete(this);
+    const cancelled: Promise<void>[] = [];
+    for (const tag of [...this.consumers.keys()]) {
+      if (cancelled.push(this.cancel(tag)) % CANCELS_PER_TURN === 0) await pacer.turn();
+    }
+    await Promise.all([...cancelled, this.synced()]);
+  }
+
+  /** Resolves when the channel's acks are durable. */
+  async synced(): Promise<void> {
+    await Promise.all([...this.#sources].map((queue) => queue.sync()));
+  }
+
+  /** The same for one `basic.get` after another, so that their deliveries form a run. */
+  #getterOf(queue: QueueClient, counters: DeliveryCounters): Holder {
+    if (this.#lastGetter?.queue !== queue) {
+      this.#lastGetter = {
+        queue,
+        resolve: (id, count, disposition) => report(this, queue, counters, id, count, disposition),
+      };
+    }
+    return this.#lastGetter;
+  }
+
+  #checkUnused(tag: string): void {
+    if (!this.consumers.has(tag) && this.replyConsumer?.tag !== tag) return;
+    throw new AmqpError("NOT_ALLOWED", `attempt to reuse consumer tag '${tag}'`);
+  }
+
+  #stopReplies(): void {
+    this.replyConsumer?.close();
+    this.replyConsumer = undefined;
+  }
+
+  #addSource(queue: QueueClient): void {
+    this.#sources.add(queue);
+    if (!this.#isClosed) queue.holders.add(this);
+    if (this.#sources.size <= 2 * this.#sourcesAfterPruning) return;
+    for (const source of this.#sources) if (source.isGone) this.#sources.delete(source);
+    this.#sourcesAfterPruning = this.#sources.size;
+  }
+}
+
+/** Moves a map's first entry to its end. */
+export function rotate<Key, Value>(map: Map<Key, Value>): void {
+  const [first] = map;
+  if (!first || map.size === 1) return;
+  map.delete(first[0]);
+  map.set(...first);
+}

@@ -1,0 +1,230 @@
+import { AmqpError } from "../../../amqp/errors.ts";
+import type { Pool } from "../../../flow/pools/pool.ts";
+import type { QueueClient } from "../../../groups/client/queue-client.ts";
+import { assert } from "../../../platform/assert.ts";
+import type { IdSet } from "../../../primitives/ids/id-set.ts";
+import type { Disposition } from "../../../queue/leader/attachment.ts";
+
+/** In place of a message id, for deliveries that their queue no longer knows of. */
+export const REVOKED = 0;
+
+/** Who a delivery was made to. */
+export interface Holder {
+  readonly queue: QueueClient;
+  /** Beats the queue's and the node's. */
+  readonly timeoutMs?: number | undefined;
+  /** Settles `count` deliveries, whose ids rise from `firstId`. */
+  resolve(firstId: number, count: number, disposition: Disposition): void;
+}
+
+/** Deliveries to one holder within one step of age, whose tags and ids both rise by one. It is never empty. */
+interface Run {
+  tag: number;
+  id: number;
+  count: number;
+  readonly holder: Holder;
+  readonly step: number;
+}
+
+/** Splitting or removing a run moves no more than this many others. */
+const MAX_BLOCK_RUNS = 128;
+/** What a run takes of the heap. */
+const RUN_BYTES = 72;
+/** A channel has these whatever the others do, and takes as many at a time from the pool. */
+const OWN_RUNS = 1024;
+const AGE_STEP_MS = 1000;
+
+/** A channel's unacknowledged deliveries, as runs by rising tag. */
+export class Unacked {
+  count = 0;
+  readonly #pool: Pool;
+  /** Only a sole block may be empty. */
+  readonly #blocks: Run[][] = [[]];
+  #runCount = 0;
+  #pooledRuns = 0;
+  #ageSteps = 0;
+  #sinceStepMs = 0;
+
+  constructor(pool: Pool) {
+    this.#pool = pool;
+  }
+
+  /** Whether the channel must settle some before it gets more, as if it had set a prefetch. */
+  get isFull(): boolean {
+    return this.hasPooled && this.#pool.isFull;
+  }
+
+  get hasPooled(): boolean {
+    return this.#pooledRuns > 0;
+  }
+
+  add(tag: number, id: number, holder: Holder): void {
+    const blockAt = this.#blocks.length - 1;
+    const block = this.#blocks[blockAt] as Run[];
+    const last = block.length > 0 ? block[block.length - 1] : undefined;
+    this.count++;
+    if (last?.holder === holder && last.step === this.#ageSteps && continues(last, tag, id)) last.count++;
+    else this.#insert(blockAt, block.length, { tag, id, count: 1, holder, step: this.#ageSteps });
+  }
+
+  /** As a client asks for it. Tag 0 with `multiple` stands for all. */
+  resolve(tag: number, multiple: boolean, disposition: Disposition): void {
+    if (multiple) this.resolveRange(0, this.endOf(tag, true), disposition);
+    else if (this.resolveRange(tag, tag + 1, disposition) === 0) throw unknownTag(tag);
+  }
+
+  /** Returns the tag after the last that `resolve` would settle, or throws as that would. */
+  endOf(tag: number, multiple: boolean): number {
+    if (multiple && tag === 0) {
+      const last = this.#blocks.at(-1)?.at(-1);
+      return last ? last.tag + last.count : 0;
+    }
+    const block = this.#blocks[this.#blockOf(tag)] as Run[];
+    const run = block[runOf(block, tag)];
+    if (!run || run.tag > tag) throw unknownTag(tag);
+    return tag + 1;
+  }
+
+  /** Settles those that are here of the tags from `from` up to `to`, and returns how many that were. */
+  resolveRange(from: number, to: number, disposition: Disposition): number {
+    const countBefore = this.count;
+    for (let tag = from; tag < to; ) {
+      const blockAt = this.#blockOf(tag);
+      const block = this.#blocks[blockAt] as Run[];
+      const runAt = runOf(block, tag);
+      const run = runAt < block.length ? (block[runAt] as Run) : undefined;
+      if (!run || run.tag >= to) break;
+      const first = Math.max(tag, run.tag);
+      const id = idAt(run, first);
+      tag = Math.min(to, run.tag + run.count);
+      this.#cut(blockAt, runAt, first, tag);
+      run.holder.resolve(id, tag - first, disposition);
+    }
+    return countBefore - this.count;
+  }
+
+  /** Lets time pass, and returns whether it has made the deliveries a step older. */
+  age(elapsedMs: number): boolean {
+    this.#sinceStepMs = (this.#sinceStepMs + elapsedMs) % AGE_STEP_MS;
+    if (this.#sinceStepMs < elapsedMs) this.#ageSteps++;
+    return this.#sinceStepMs < elapsedMs;
+  }
+
+  /** The timeout of a delivery that has been held for too long, if one has. None has a timeout below `shortestMs`. */
+  overdue(shortestMs: number, timeoutOf: (holder: Holder) => number): number | undefined {
+    for (const block of this.#blocks) {
+      for (const { holder, step } of block) {
+        // Only whole steps count, so no delivery is cut short.
+        const heldMs = (this.#ageSteps - 1 - step) * AGE_STEP_MS;
+        if (heldMs < shortestMs) return undefined;
+        if (heldMs >= timeoutOf(holder)) return timeoutOf(holder);
+      }
+    }
+    return undefined;
+  }
+
+  /** Leaves the tags for the client to resolve, to no effect. Returns whether any of the messages was here. */
+  revoke(queue: QueueClient, ids: IdSet): boolean {
+    const runs = this.#blocks.flat();
+    let wasAnyHere = false;
+    const keep = (run: Run, from: number, to: number, id: number): void => {
+      const blockAt = this.#blocks.length - 1;
+      const piece = { ...run, tag: run.tag + from - run.id, id, count: to - from };
+      if (from < to) this.#insert(blockAt, (this.#blocks[blockAt] as Run[]).length, piece);
+    };
+    this.#blocks.splice(0, this.#blocks.length, []);
+    this.#countRuns(-runs.length);
+    for (const run of runs) {
+      let next = run.id;
+      if (run.holder.queue === queue && run.id !== REVOKED) {
+        ids.toRanges(run.id, run.id + run.count).forEachRange((from, to) => {
+          keep(run, next, from, next);
+          keep(run, from, to, REVOKED);
+          next = to;
+          wasAnyHere = true;
+        });
+      }
+      keep(run, next, run.id + run.count, next);
+    }
+    return wasAnyHere;
+  }
+
+  /** The first block that has `tag` or a later one, or else the last. */
+  #blockOf(tag: number): number {
+    let [low, high] = [0, this.#blocks.length - 1];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      const block = this.#blocks[middle] as Run[];
+      if (endsBefore(block[block.length - 1] as Run, tag)) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  /** Takes the tags from `from` up to `to` out of a run that has them all. */
+  #cut(blockAt: number, runAt: number, from: number, to: number): void {
+    const block = this.#blocks[blockAt] as Run[];
+    const run = block[runAt] as Run;
+    const restCount = run.tag + run.count - to;
+    this.count -= to - from;
+    if (from > run.tag) {
+      run.count = from - run.tag;
+      if (restCount > 0) this.#insert(blockAt, runAt + 1, { ...run, tag: to, id: idAt(run, to), count: restCount });
+    } else if (restCount > 0) {
+      run.id = idAt(run, to);
+      run.tag = to;
+      run.count = restCount;
+    } else {
+      if (runAt === 0) block.shift();
+      else block.splice(runAt, 1);
+      if (block.length === 0 && this.#blocks.length > 1) this.#blocks.splice(blockAt, 1);
+      this.#countRuns(-1);
+    }
+  }
+
+  #insert(blockAt: number, runAt: number, run: Run): void {
+    const block = this.#blocks[blockAt] as Run[];
+    if (runAt === block.length) block.push(run);
+    else block.splice(runAt, 0, run);
+    if (block.length > MAX_BLOCK_RUNS) this.#blocks.splice(blockAt + 1, 0, block.splice(MAX_BLOCK_RUNS / 2));
+    this.#countRuns(1);
+  }
+
+  #countRuns(change: number): void {
+    this.#runCount += change;
+    const pooledRuns = this.#runCount - (this.#runCount % OWN_RUNS);
+    if (pooledRuns === this.#pooledRuns) return;
+    assert(pooledRuns >= 0, "no run is removed twice", { runCount: this.#runCount });
+    this.#pool.add((pooledRuns - this.#pooledRuns) * RUN_BYTES);
+    this.#pooledRuns = pooledRuns;
+  }
+}
+
+export function unknownTag(tag: number): AmqpError {
+  return new AmqpError("PRECONDITION_FAILED", `unknown delivery tag ${tag}`);
+}
+
+function continues(run: Run, tag: number, id: number): boolean {
+  return run.tag + run.count === tag && idAt(run, tag) === id;
+}
+
+function idAt(run: Run, tag: number): number {
+  return run.id === REVOKED ? REVOKED : run.id + tag - run.tag;
+}
+
+function endsBefore(run: Run, tag: number): boolean {
+  return run.tag + run.count <= tag;
+}
+
+/** The first run that has `tag` or a later one, or else the length of the block. */
+function runOf(block: readonly Run[], tag: number): number {
+  // Most clients acknowledge in order.
+  if (block.length === 0 || !endsBefore(block[0] as Run, tag)) return 0;
+  let [low, high] = [1, block.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (endsBefore(block[middle] as Run, tag)) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}

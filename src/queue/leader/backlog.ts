@@ -1,0 +1,90 @@
+import { IdRanges } from "../../primitives/ids/id-ranges.ts";
+import { sum } from "../../primitives/sum.ts";
+import type { Length } from "../length-limit.ts";
+import type { Batch } from "../state/batch.ts";
+import { levelOf, rankOf } from "../state/priorities.ts";
+import type { LeaderContext } from "./context.ts";
+import { Horizon } from "./horizon.ts";
+import { ReadyList } from "./ready-list.ts";
+
+/** All of a queue's ready messages: a list for each priority that it has seen, which for most queues is one. */
+export class Backlog implements Length {
+  /** Highest priority first. */
+  readonly lists: ReadyList[] = [];
+  readonly #context: LeaderContext;
+  readonly #changed: () => void;
+  /** While some are postponed: how many others have yet to leave before those are in line again. */
+  #aheadOfPostponed: number | undefined;
+
+  /** `changed` is called when something that had to be read from the disk is there. */
+  constructor(context: LeaderContext, changed: () => void) {
+    this.#context = context;
+    this.#changed = changed;
+  }
+
+  get count(): number {
+    return sum(this.lists, countOf);
+  }
+
+  get bodyBytes(): number {
+    return sum(this.lists, bodyBytesOf);
+  }
+
+  /** The list that the next delivery comes from. */
+  get first(): ReadyList | undefined {
+    for (const list of this.lists) if (list.hasHead) return list;
+    return undefined;
+  }
+
+  get last(): ReadyList | undefined {
+    return this.lists.findLast((list) => list.hasHead);
+  }
+
+  listOf(id: number): ReadyList {
+    const number = levelOf(id);
+    for (const list of this.lists) if (list.level.number === number) return list;
+    const { state, journal, clock, isClassic } = this.#context;
+    const level = state.levelOf(id);
+    const list = new ReadyList(level, new Horizon(journal, clock, level.horizon), this.#changed);
+    this.lists.push(list);
+    this.lists.sort((a, b) => rankOf(b.level.number, isClassic) - rankOf(a.level.number, isClassic));
+    return list;
+  }
+
+  /** Makes messages ready behind all that are, of any priority, or beside those that were postponed before. */
+  postpone(from: number, to: number): void {
+    this.#aheadOfPostponed ??= this.count;
+    this.listOf(from).postpone(from, to);
+    this.#reviewPostponed();
+  }
+
+  /** Takes out the head of a list, which is in `batch`. */
+  shift(list: ReadyList, batch: Batch): void {
+    list.shift(batch);
+    if (this.#aheadOfPostponed === undefined) return;
+    this.#aheadOfPostponed--;
+    this.#reviewPostponed();
+  }
+
+  takeAll(): IdRanges {
+    const ids = new IdRanges();
+    for (const list of this.lists) ids.addAll(list.takeAll());
+    this.#aheadOfPostponed = undefined;
+    return ids;
+  }
+
+  #reviewPostponed(): void {
+    if (this.#aheadOfPostponed !== 0) return;
+    this.#aheadOfPostponed = undefined;
+    for (const list of this.lists) list.resumePostponed();
+    this.#changed();
+  }
+}
+
+function countOf({ count }: Length): number {
+  return count;
+}
+
+function bodyBytesOf({ bodyBytes }: Length): number {
+  return bodyBytes;
+}

@@ -1,0 +1,120 @@
+import { Fifo } from "../../../primitives/fifo.ts";
+import type { MessageView } from "../../message/layout.ts";
+
+/** What a leader is told of a consumer, again after each change of leader. */
+export interface ConsumerTerms {
+  readonly isExclusive: boolean;
+  readonly priority: number;
+  /** By the wall clock of its own node. */
+  readonly sinceMs: number;
+  /** When a leader, by its wall clock, last began to feed it as the single active consumer. */
+  activeSinceMs?: number | undefined;
+}
+
+/** Whoever takes messages from a queue. */
+export interface Consumer {
+  readonly terms: ConsumerTerms;
+  /** Why it has no room, if it is a client of this node. */
+  readonly stall?: "socket" | "prefetch" | undefined;
+  /** How many more messages of this size it can take now. After answering 0 it is not asked until it is woken. */
+  room(messageBytes: number): number;
+  /**
+   * For a leader on another node: the room that it has, or will have once it has been accepted, since a message with a
+   * TTL of 0 cannot wait for that news. Asks for a wake at the next gain.
+   */
+  promiseRoom?(): number;
+  /** The view and its bytes are valid only during the call. */
+  deliver(id: number, message: MessageView, redelivered: boolean): void;
+}
+
+/** The consumers of a queue, and the rule by which they get its messages. */
+export interface ConsumerSelector {
+  readonly count: number;
+  add(consumer: Consumer): void;
+  remove(consumer: Consumer): void;
+  wake(consumer: Consumer): void;
+  /** Whose turn it is, of those with room for a message of this size. */
+  next(messageBytes?: number): Consumer | undefined;
+  /** The one that `next` gave has had a message. */
+  endTurn(): void;
+  room(messageBytes: number): number;
+}
+
+interface Round {
+  readonly priority: number;
+  turns: Fifo<Consumer>;
+}
+
+/** Consumers that take turns, the highest priority first. A full one leaves its round, so finding one never scans. */
+export class RoundRobin implements ConsumerSelector {
+  readonly #all = new Set<Consumer>();
+  readonly #resting = new Set<Consumer>();
+  /** Highest priority first. An empty one goes when it is next found. */
+  readonly #rounds: Round[] = [];
+  /** Since the rounds were last cleared of them. */
+  #leftCount = 0;
+
+  get count(): number {
+    return this.#all.size;
+  }
+
+  add(consumer: Consumer): void {
+    this.#all.add(consumer);
+    this.#roundOf(consumer).turns.push(consumer);
+  }
+
+  remove(consumer: Consumer): void {
+    if (!this.#all.delete(consumer) || this.#resting.delete(consumer)) return;
+    // Its place goes when its turn comes or many have left, since finding it would take a scan for each that leaves.
+    if (++this.#leftCount <= this.#all.size) return;
+    this.#leftCount = 0;
+    for (const round of this.#rounds) {
+      const { turns } = round;
+      round.turns = new Fifo();
+      for (const other of turns) if (this.#all.has(other)) round.turns.push(other);
+    }
+  }
+
+  wake(consumer: Consumer): void {
+    if (this.#resting.delete(consumer)) this.#roundOf(consumer).turns.push(consumer);
+  }
+
+  next(messageBytes: number = 1): Consumer | undefined {
+    for (let round = this.#rounds[0]; round; round = this.#rounds[0]) {
+      for (let consumer = round.turns.first; consumer; consumer = round.turns.first) {
+        const hasLeft = this.#hasLeft(consumer);
+        if (!hasLeft && consumer.room(messageBytes) > 0) return consumer;
+        if (!hasLeft) this.#resting.add(consumer);
+        round.turns.shift();
+      }
+      // The last stays, since most queues have only the one and would make it again and again.
+      if (this.#rounds.length === 1) break;
+      this.#rounds.shift();
+    }
+    return undefined;
+  }
+
+  endTurn(): void {
+    const { turns } = this.#rounds[0] as Round;
+    if (turns.length > 1) turns.push(turns.shift() as Consumer);
+  }
+
+  room(messageBytes: number): number {
+    let room = 0;
+    for (const { turns } of this.#rounds) {
+      for (const consumer of turns) if (!this.#hasLeft(consumer)) room += consumer.room(messageBytes);
+    }
+    return room;
+  }
+
+  #hasLeft(consumer: Consumer): boolean {
+    return this.#leftCount > 0 && !this.#all.has(consumer);
+  }
+
+  #roundOf({ terms: { priority } }: Consumer): Round {
+    let at = 0;
+    while ((this.#rounds[at]?.priority ?? priority) > priority) at++;
+    if (this.#rounds[at]?.priority !== priority) this.#rounds.splice(at, 0, { priority, turns: new Fifo() });
+    return this.#rounds[at] as Round;
+  }
+}

@@ -1,0 +1,269 @@
+import { Coalescer } from "../../primitives/coalescer.ts";
+import { Deadline } from "../../primitives/deadline.ts";
+import { Fifo } from "../../primitives/fifo.ts";
+import { IdRanges } from "../../primitives/ids/id-ranges.ts";
+import { sum } from "../../primitives/sum.ts";
+import type { MessageView } from "../message/layout.ts";
+import type { DeadLetterRoute, Death } from "../rules.ts";
+import type { LeaderContext } from "./context.ts";
+import { Cursor } from "./cursor.ts";
+import type { SettlementBuffer } from "./settlement-buffer.ts";
+
+/** What one queue has on its way to other queues at a time. */
+const ROUND_BYTES = 256 * 1024;
+const FIRST_RETRY_MS = 50;
+const LAST_RETRY_MS = 1000;
+const ROUTE_CHECK_MS = 1000;
+/** A round that is unanswered for this long is as good as refused, for an operator who purges. */
+const STUCK_MS = 500;
+/** With more dead letters than this that cannot leave, or not as fast as they come, the queue's publishers wait. */
+const MAX_WAITING_COUNT = 100_000;
+const MAX_WAITING_BYTES = 32 * 1024 * 1024;
+
+/** How far a dead letter with several targets has come. */
+export interface Fanout {
+  /** Every target is told the same time of death, so that they can share one body. */
+  readonly wallSeconds: number;
+  /** The ids of the queues that need not get it again. */
+  readonly reached: Set<number>;
+}
+
+/** A dead letter during one round. */
+export interface DeadLetter {
+  readonly id: number;
+  readonly death: Death;
+  fanout: Fanout | undefined;
+  /** `unfinished` has targets that the budget had no room for, and `refused` one that is full or away. */
+  outcome: "forwarded" | "unfinished" | "refused" | "unrouted";
+}
+
+/** Takes a queue's dead letters to where its rules send them. */
+export interface DeadLetterSink {
+  /** Changes whenever a message might find another route. */
+  readonly routesVersion: number;
+  /** What to wait for before a round may begin, if anything. The wait may end early once `isWanted` is false. */
+  obstacle(isWanted: () => boolean): Promise<unknown> | undefined;
+  /** Copies what it needs of `message`. Returns whether the round has room for another letter. */
+  offer(route: DeadLetterRoute, letter: DeadLetter, message: MessageView): boolean;
+  /** Ends the round, and resolves when each letter's `outcome` is final. */
+  finishRound(): Promise<void>;
+  /** For the metrics, as are the next two. */
+  tally(death: Death, count: number, route: DeadLetterRoute | undefined): void;
+  settled(forwardedCount: number, droppedCount: number): void;
+  queueExpired(messageCount: number): void;
+}
+
+interface Run {
+  readonly death: Death;
+  from: number;
+  to: number;
+  /** Only a run of one has this. */
+  readonly fanout?: Fanout | undefined;
+}
+
+/** Sees out the messages that a rule removes. A dead letter leaves its queue only once the next queue has it. */
+export class DeadLetterBuffer {
+  /** The dead letters that are still here. */
+  count = 0;
+  readonly #context: LeaderContext;
+  readonly #settlements: SettlementBuffer;
+  readonly #deadLetterSink: DeadLetterSink;
+  readonly #relieved: () => void;
+  readonly #cursor = new Cursor();
+  readonly #stepSoon: Coalescer = Coalescer.untilTurnEnds(() => this.#step());
+  readonly #retry: Deadline;
+  readonly #routeCheck: Deadline;
+  readonly #runs = new Fifo<Run>();
+  /** What the last round left, which goes before `#runs`. Its first is at the end. */
+  #again: Run[] = [];
+  #unrouted: Run[] = [];
+  #unroutedCount = 0;
+  /** Those that a length limit has pushed out. */
+  #surplusCount = 0;
+  #round: { readonly sinceMs: number; letters: readonly DeadLetter[] } | undefined;
+  /** Above 0 since a target has refused some. */
+  #retryMs = 0;
+  #triedVersion = 0;
+  #isBusy = false;
+  #isStopped = false;
+
+  /** `relieved` is called when `isBackedUp` may have ended. */
+  constructor(
+    context: LeaderContext,
+    settlements: SettlementBuffer,
+    deadLetterSink: DeadLetterSink,
+    relieved: () => void,
+  ) {
+    this.#context = context;
+    this.#settlements = settlements;
+    this.#deadLetterSink = deadLetterSink;
+    this.#relieved = relieved;
+    this.#retry = new Deadline(context.clock, this.#goOn);
+    this.#routeCheck = new Deadline(context.clock, () => this.#checkRoutes());
+  }
+
+  /** A backlog that expires at once does not count while it moves, or two queues could each wait for the other. */
+  get isBackedUp(): boolean {
+    const waitingCount = this.#retryMs > 0 ? this.count : this.#unroutedCount + this.#surplusCount;
+    if (waitingCount === 0) return false;
+    const { count, bodyBytes } = this.#context.state;
+    return waitingCount > MAX_WAITING_COUNT || waitingCount * bodyBytes > MAX_WAITING_BYTES * count;
+  }
+
+  /** For messages that are neither ready nor held. */
+  take(death: Death, ids: IdRanges): void {
+    if (ids.isEmpty) return;
+    const route = this.#context.rules().deadLetter;
+    this.#deadLetterSink.tally(death, ids.count, route);
+    if (route) this.resume(death, ids);
+    else this.#settlements.add("remove", ids);
+  }
+
+  /** For those that an earlier leader had taken. */
+  resume(death: Death, ids: IdRanges): void {
+    this.#countIn(death, ids.count);
+    ids.forEachRange((from, to) => {
+      const last = this.#runs.last;
+      if (last?.to === from && last.death === death && !last.fanout) last.to = to;
+      else this.#runs.push({ death, from, to });
+    });
+    this.#stepSoon.request();
+  }
+
+  /** Removes the dead letters that cannot leave, and returns their count. Those that are merely on their way go on. */
+  purge(): number {
+    const round = this.#round;
+    const runs = this.#unrouted;
+    this.#unrouted = [];
+    this.#unroutedCount = 0;
+    if (this.#retryMs > 0 || (round && this.#context.clock.nowMs() - round.sinceMs > STUCK_MS)) {
+      for (const letter of round?.letters ?? []) append(runs, letter);
+      if (round) round.letters = [];
+      for (let run = this.#shiftRun(); run; run = this.#shiftRun()) runs.push(run);
+      this.#retryMs = 0;
+    }
+    return this.#remove(runs);
+  }
+
+  stop(): void {
+    this.#isStopped = true;
+    this.#retry.clear();
+    this.#routeCheck.clear();
+  }
+
+  get #firstRun(): Run | undefined {
+    return this.#again.at(-1) ?? this.#runs.first;
+  }
+
+  #shiftRun(): Run | undefined {
+    return this.#again.pop() ?? this.#runs.shift();
+  }
+
+  readonly #goOn = (): void => {
+    this.#isBusy = false;
+    this.#step();
+  };
+
+  #step(): void {
+    if (this.#isBusy || this.#isStopped) return;
+    const route = this.#context.rules().deadLetter;
+    if (!route) this.#dropAll();
+    const id = this.#firstRun?.from;
+    if (id === undefined || !route) return;
+    const level = this.#context.state.levelOf(id);
+    const obstacle = this.#deadLetterSink.obstacle(() => !this.#isStopped);
+    this.#isBusy = true;
+    if (obstacle) void obstacle.then(this.#goOn);
+    else if (level.find(id)?.body.bytes) this.#beginRound(route);
+    else level.loadBodies(id, this.#goOn);
+  }
+
+  #beginRound(route: DeadLetterRoute): void {
+    const { state, clock } = this.#context;
+    const letters: DeadLetter[] = [];
+    const round = { sinceMs: clock.nowMs(), letters };
+    if (this.#unrouted.length === 0) this.#triedVersion = this.#deadLetterSink.routesVersion;
+    for (let run = this.#firstRun, bytes = 0; run && bytes < ROUND_BYTES; run = this.#firstRun) {
+      const { death, from: id, fanout } = run;
+      const batch = state.levelOf(id).find(id);
+      if (!batch?.body.bytes) break;
+      if (++run.from === run.to) this.#shiftRun();
+      const letter: DeadLetter = { id, death, fanout, outcome: "forwarded" };
+      const message = this.#cursor.seek(batch, id);
+      letters.push(letter);
+      bytes += message.end - message.start;
+      if (!this.#deadLetterSink.offer(route, letter, message)) break;
+    }
+    this.#cursor.rest();
+    this.#round = round;
+    void this.#deadLetterSink.finishRound().then(() => this.#isStopped || this.#endRound(route, round.letters));
+  }
+
+  #endRound({ waitsForRoute }: DeadLetterRoute, letters: readonly DeadLetter[]): void {
+    const [done, again]: [Run[], Run[]] = [[], []];
+    const counts = { forwarded: 0, unfinished: 0, refused: 0, unrouted: 0 };
+    const hadUnrouted = this.#unrouted.length > 0;
+    for (const letter of letters) {
+      const { outcome } = letter;
+      counts[outcome]++;
+      if (outcome === "unrouted") append(waitsForRoute ? this.#unrouted : done, letter);
+      else append(outcome === "forwarded" ? done : again, letter);
+    }
+    if (waitsForRoute) this.#unroutedCount += counts.unrouted;
+    // Only the first to wait sets it, or a stream of them would put the check off for ever.
+    if (!hadUnrouted && this.#unrouted.length > 0) this.#routeCheck.setIn(ROUTE_CHECK_MS);
+    this.#round = undefined;
+    this.#again = this.#again.concat(again.reverse());
+    this.#retryMs = counts.refused === 0 ? 0 : Math.min(Math.max(FIRST_RETRY_MS, 2 * this.#retryMs), LAST_RETRY_MS);
+    this.#deadLetterSink.settled(counts.forwarded, waitsForRoute ? 0 : counts.unrouted);
+    this.#remove(done);
+    // Never at once: with a transient queue at both ends, nothing else would ever get the event loop.
+    if (this.#retryMs > 0) this.#retry.setIn(this.#retryMs);
+    else this.#context.clock.soon(this.#goOn);
+  }
+
+  /** The rule that named their exchange is gone. */
+  #dropAll(): void {
+    const runs: Run[] = [];
+    for (let run = this.#shiftRun(); run; run = this.#shiftRun()) {
+      this.#deadLetterSink.tally(run.death, run.to - run.from, undefined);
+      runs.push(run);
+    }
+    this.#retryMs = 0;
+    this.#remove(runs);
+  }
+
+  #remove(runs: readonly Run[]): number {
+    const ids = new IdRanges();
+    for (const { death, from, to } of runs) {
+      ids.addRange(from, to);
+      this.#countIn(death, from - to);
+    }
+    this.#settlements.add("remove", ids);
+    this.#relieved();
+    return sum(runs, ({ from, to }) => to - from);
+  }
+
+  #countIn(death: Death, count: number): void {
+    this.count += count;
+    if (death === "maxlen") this.#surplusCount += count;
+  }
+
+  #checkRoutes(): void {
+    if (this.#unrouted.length === 0) return;
+    if (this.#deadLetterSink.routesVersion === this.#triedVersion) {
+      this.#routeCheck.setIn(ROUTE_CHECK_MS);
+      return;
+    }
+    for (const run of this.#unrouted) this.#runs.push(run);
+    this.#unrouted = [];
+    this.#unroutedCount = 0;
+    this.#step();
+  }
+}
+
+function append(runs: Run[], { id, death, fanout }: DeadLetter): void {
+  const last = runs.at(-1);
+  if (last?.to === id && last.death === death && !last.fanout && !fanout) last.to++;
+  else runs.push({ death, from: id, to: id + 1, fanout });
+}

@@ -1,0 +1,115 @@
+import { Deadline } from "../../primitives/deadline.ts";
+import { IdRanges } from "../../primitives/ids/id-ranges.ts";
+import { exceeds } from "../length-limit.ts";
+import type { Death } from "../rules.ts";
+import type { Batch } from "../state/batch.ts";
+import type { Backlog } from "./backlog.ts";
+import type { LeaderContext } from "./context.ts";
+import type { DeadLetterBuffer } from "./dead-letter-buffer.ts";
+import type { ReadyList } from "./ready-list.ts";
+
+/** How long a message that a consumer is waiting for may be on its way through the log and still count as in time. */
+const GRACE_MS = 500;
+/** After this many, the event loop gets a turn. */
+const MAX_REAPED_AT_ONCE = 20_000;
+
+/** A moment at which every message of a level below `endId` was surely in the queue. */
+interface Sighting {
+  readonly endId: number;
+  readonly nowMs: number;
+}
+
+/** Takes out of the ready lists what has expired, and what the length limit pushes out. It looks only at their heads. */
+export class Expirer {
+  readonly #context: LeaderContext;
+  readonly #backlog: Backlog;
+  readonly #deadLetters: DeadLetterBuffer;
+  readonly #nextLook: Deadline;
+  /** For the lists whose head was stamped by a clock that was ahead. Its TTL counts from when that was noticed. */
+  #sightings: Map<ReadyList, Sighting> | undefined;
+  /** Since when some consumer has had room. A message that was alive then is in time, even with a TTL of 0. */
+  #wantedSinceMs: number | undefined;
+
+  /** `look` is to dispatch. */
+  constructor(context: LeaderContext, backlog: Backlog, deadLetters: DeadLetterBuffer, look: () => void) {
+    this.#context = context;
+    this.#backlog = backlog;
+    this.#deadLetters = deadLetters;
+    this.#nextLook = new Deadline(context.clock, look);
+  }
+
+  /** Whether the head of a list, which is in `batch`, is too old to deliver. */
+  isOverdue(list: ReadyList, batch: Batch): boolean {
+    const leftMs = this.#timeLeftMs(list, batch);
+    if (leftMs >= 0) return false;
+    if (this.#wantedSinceMs === undefined || list.isHeadRedelivered) return true;
+    return -leftMs > Math.min(GRACE_MS, this.#context.clock.wallMs() - this.#wantedSinceMs);
+  }
+
+  /** Returns whether it got to the end of the overdue messages. If not, the queue is looked at again soon. */
+  expire(list: ReadyList): boolean {
+    return this.#reap(
+      "expired",
+      () => (list.hasHead ? list : undefined),
+      (batch) => this.isOverdue(list, batch),
+    );
+  }
+
+  /** A consumer is waiting, for a message or for the disk. */
+  wanted(): void {
+    this.#wantedSinceMs ??= this.#context.clock.wallMs();
+  }
+
+  /** After a dispatch that left no consumer with room. */
+  sweep(): void {
+    const backlog = this.#backlog;
+    const { limit } = this.#context.rules();
+    this.#wantedSinceMs = undefined;
+    for (const list of backlog.lists) if (list.hasHead && !this.expire(list)) return;
+    // The lowest priority goes first.
+    const surplus = (): ReadyList | undefined => (exceeds(backlog, limit) ? backlog.last : undefined);
+    if (limit.overflow === "drop-head" && !this.#reap("maxlen", surplus, () => true)) return;
+    let nextMs = Number.POSITIVE_INFINITY;
+    for (const list of backlog.lists) {
+      const batch = list.hasHead && list.head();
+      if (batch) nextMs = Math.min(nextMs, this.#timeLeftMs(list, batch));
+    }
+    if (nextMs < Number.POSITIVE_INFINITY) this.#nextLook.setIn(nextMs + 1);
+  }
+
+  stop(): void {
+    this.#nextLook.clear();
+  }
+
+  /** Takes heads for as long as there is a `next` list and its head `isDue`. Returns whether it got to the end. */
+  #reap(death: Death, next: () => ReadyList | undefined, isDue: (head: Batch) => boolean): boolean {
+    let ids: IdRanges | undefined;
+    let list = next();
+    let batch = list?.head();
+    let reapedCount = 0;
+    for (; list && batch && reapedCount < MAX_REAPED_AT_ONCE && isDue(batch); reapedCount++) {
+      ids ??= new IdRanges();
+      ids.add(list.headId);
+      this.#backlog.shift(list, batch);
+      list = next();
+      batch = list?.head();
+    }
+    if (ids) this.#deadLetters.take(death, ids);
+    if (reapedCount === MAX_REAPED_AT_ONCE) this.#nextLook.setIn(0);
+    return reapedCount < MAX_REAPED_AT_ONCE && (!list || batch !== undefined);
+  }
+
+  #timeLeftMs(list: ReadyList, batch: Batch): number {
+    const { clock, rules } = this.#context;
+    const { headId } = list;
+    const ttlMs = Math.min(batch.ttlMsOf(headId), rules().messageTtlMs);
+    if (ttlMs === Number.POSITIVE_INFINITY) return ttlMs;
+    const ageMs = clock.wallMs() - batch.enqueuedAtMs;
+    const sighting = this.#sightings?.get(list);
+    if (sighting && headId < sighting.endId) return ttlMs - Math.max(ageMs, clock.nowMs() - sighting.nowMs);
+    if (ageMs >= 0) return ttlMs - ageMs;
+    this.#sightings ??= new Map();
+    this.#sightings.set(list, { endId: list.level.nextId, nowMs: clock.nowMs() });
+    return ttlMs;
+  }
+}

@@ -1,0 +1,179 @@
+import { Credit, type CreditTerms } from "../../flow/credit.ts";
+import type { Cause, Holds } from "../../flow/holds.ts";
+import { assert } from "../../platform/assert.ts";
+import { type IdRanges, NO_IDS } from "../../primitives/ids/id-ranges.ts";
+import { type Length, overflowOf } from "../length-limit.ts";
+import { type BatchShape, sumOf } from "../state/batch.ts";
+import type { Enqueue } from "../state/commands.ts";
+import { firstIdOf } from "../state/priorities.ts";
+import type { Stamp } from "../state/senders.ts";
+import type { Backlog } from "./backlog.ts";
+import type { ConsumerSelector } from "./consumers/round-robin.ts";
+import type { LeaderContext } from "./context.ts";
+import type { DeadLetterBuffer } from "./dead-letter-buffer.ts";
+
+/** A batch that a sender wants in the queue. */
+export interface Offer {
+  readonly stamp: Stamp;
+  readonly bytes: Buffer;
+  readonly shape: BatchShape;
+  readonly level: number;
+  /** The offsets of the messages that need not survive a restart. */
+  readonly transient: IdRanges;
+  readonly isDeadLetter: boolean;
+  /** A classic queue has taken it, and returns the sender's credit ahead of the answer. */
+  handled(): void;
+  /** It is as safe as it will get, except for the messages at the offsets in `rejected`. */
+  answered(rejected: IdRanges): void;
+}
+
+export interface IntakeOptions extends LeaderContext {
+  /** A classic queue's credit with the log. A quorum queue has none: its senders count their pending commands. */
+  readonly logCredit: CreditTerms;
+  readonly holds: Holds;
+}
+
+const HELD_BY_LOG: Cause = { gate: "credit", account: "the log" };
+const HELD_BY_DEAD_LETTERS: Cause = { gate: "credit", account: "its dead letters" };
+/** Another queue's dead letters wait no longer than this, since two queues may each be the other's target. */
+const DEAD_LETTER_DELAY_MS = 1000;
+
+/** A leader's way in: numbers messages, keeps out repeats and what exceeds the length limit, and writes the rest. */
+export class Intake {
+  readonly #options: IntakeOptions;
+  readonly #backlog: Backlog;
+  readonly #consumers: ConsumerSelector;
+  readonly #deadLetters: DeadLetterBuffer;
+  readonly #logCredit: Credit | undefined;
+  readonly #lastTaken = new Map<string, Stamp>();
+  /** Accepted by a quorum queue and not yet applied. */
+  readonly #coming = { count: 0, bodyBytes: 0 };
+  /** Answers that wait until the queue's dead letters have moved on. Their senders' gates close meanwhile. */
+  #withheld: (() => void)[] = [];
+  /** By level. */
+  readonly #nextIds = new Map<number, number>();
+
+  constructor(options: IntakeOptions, backlog: Backlog, consumers: ConsumerSelector, deadLetters: DeadLetterBuffer) {
+    this.#options = options;
+    this.#backlog = backlog;
+    this.#consumers = consumers;
+    this.#deadLetters = deadLetters;
+    this.#logCredit = options.isClassic ? new Credit(options.logCredit) : undefined;
+    // An id under the horizon would be flagged as redelivered by the next leader.
+    for (const [level, { nextId, horizon }] of options.state.levels) {
+      this.#nextIds.set(level, Math.max(nextId, horizon));
+    }
+  }
+
+  /** The ready messages, with those that are on their way to be. */
+  get length(): Length {
+    const ready = this.#backlog;
+    return { count: ready.count + this.#coming.count, bodyBytes: ready.bodyBytes + this.#coming.bodyBytes };
+  }
+
+  take(offer: Offer): void {
+    const { state, journal, clock } = this.#options;
+    const { stamp, shape, level, transient } = offer;
+    if (this.isRepeat(stamp)) {
+      journal.afterWrites(() => offer.answered(state.senders.rejected(stamp, stamp.sequence)));
+      return;
+    }
+    this.#lastTaken.set(stamp.member, stamp);
+    const rejected = this.#overflowOf(offer);
+    const enqueuedAtMs = Math.floor(clock.wallMs());
+    const { limit, deadLetter } = this.#options.rules();
+    const keepsRejected = limit.overflow === "reject-publish-dlx" && deadLetter !== undefined;
+    const firstId = this.#nextIds.get(level) ?? firstIdOf(level);
+    const command: Enqueue = {
+      kind: "enqueue",
+      stamp,
+      firstId,
+      shape,
+      enqueuedAtMs,
+      transient,
+      rejected,
+      keepsRejected,
+    };
+    const bytes = keepsRejected || rejected.count < shape.count ? offer.bytes : undefined;
+    if (bytes) this.#nextIds.set(level, firstId + shape.count);
+    if (this.#logCredit) this.#takeClassic(offer, command, bytes, this.#logCredit);
+    else this.#takeQuorum(offer, command, bytes);
+  }
+
+  /** The state has applied an enqueue. That may be long before it is reported as done. */
+  applied(command: Enqueue): void {
+    if (!this.#logCredit) this.#countComing(command, -1);
+  }
+
+  /** The queue's dead letters may have moved on. */
+  relieved(): void {
+    if (this.#withheld.length === 0 || this.#deadLetters.isBackedUp) return;
+    const answers = this.#withheld;
+    this.#withheld = [];
+    this.#reviewHold();
+    for (const answer of answers) answer();
+  }
+
+  /** Not private, so that the simulation can plant a fault here. */
+  protected isRepeat(stamp: Stamp): boolean {
+    const taken = this.#lastTaken.get(stamp.member);
+    const last = taken?.boot === stamp.boot ? taken.sequence : this.#options.state.senders.lastSequence(stamp);
+    assert(stamp.sequence <= Math.max(last + 1, stamp.answeredBelow), "a sender's commands come without a gap");
+    return stamp.sequence <= last;
+  }
+
+  #takeQuorum(offer: Offer, command: Enqueue, bytes: Buffer | undefined): void {
+    this.#countComing(command, 1);
+    this.#options.journal.write(command, bytes, () => this.#answer(offer, command));
+  }
+
+  #takeClassic(offer: Offer, command: Enqueue, bytes: Buffer | undefined, credit: Credit): void {
+    const { journal } = this.#options;
+    const isLogged = offer.transient.count < offer.shape.count;
+    if (!isLogged) journal.applyUnlogged(command, bytes);
+    if (!isLogged && !journal.isSpilling) {
+      this.#answer(offer, command);
+      return;
+    }
+    const written = (): void => {
+      credit.handled(offer.shape.count);
+      credit.grant();
+      this.#reviewHold();
+      this.#answer(offer, command);
+    };
+    if (isLogged) journal.write(command, bytes, written);
+    else journal.afterWrites(written);
+    credit.spend(offer.shape.count);
+    if (credit.isSpent) this.#reviewHold();
+    else if (!this.#deadLetters.isBackedUp) offer.handled();
+  }
+
+  #answer(offer: Offer, { rejected }: Enqueue): void {
+    if (!this.#deadLetters.isBackedUp) offer.answered(rejected);
+    else if (offer.isDeadLetter) this.#options.clock.after(DEAD_LETTER_DELAY_MS, () => offer.answered(rejected));
+    else {
+      this.#withheld.push(() => offer.answered(rejected));
+      this.#reviewHold();
+    }
+  }
+
+  #reviewHold(): void {
+    const cause = this.#logCredit?.isSpent ? HELD_BY_LOG : undefined;
+    this.#options.holds.set(this.#withheld.length > 0 ? HELD_BY_DEAD_LETTERS : cause);
+  }
+
+  #countComing({ shape: { count, sizes }, rejected }: Enqueue, sign: 1 | -1): void {
+    let bodyBytes = sumOf(sizes, 0, count);
+    rejected.forEachRange((from, to) => {
+      bodyBytes -= sumOf(sizes, from, to);
+    });
+    this.#coming.count += sign * (count - rejected.count);
+    this.#coming.bodyBytes += sign * bodyBytes;
+  }
+
+  #overflowOf({ bytes, shape }: Offer): IdRanges {
+    const { limit } = this.#options.rules();
+    if (limit.overflow === "drop-head") return NO_IDS;
+    return overflowOf(shape, this.length, this.#consumers.room(bytes.length / shape.count), limit);
+  }
+}

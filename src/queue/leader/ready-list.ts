@@ -1,0 +1,142 @@
+import { assert } from "../../platform/assert.ts";
+import { IdRanges } from "../../primitives/ids/id-ranges.ts";
+import { IdSet } from "../../primitives/ids/id-set.ts";
+import type { Batch } from "../state/batch.ts";
+import type { Level } from "../state/level.ts";
+import type { Horizon } from "./horizon.ts";
+
+/** The messages of one priority that wait for a consumer, lowest id first. So those that came back are at its head. */
+export class ReadyList {
+  readonly level: Level;
+  readonly horizon: Horizon;
+  /** Too low while `#unmeasured` has any, so that no length limit acts on a guess. */
+  bodyBytes = 0;
+  readonly #ids = new IdSet();
+  /** They count as ready, and are not in line until `resumePostponed`. */
+  readonly #postponed = new IdSet();
+  /** Those whose sizes are in a page that is still being read. */
+  readonly #unmeasured = new IdSet();
+  /** Those that came back without any client having had them. */
+  readonly #unseen = new IdSet();
+  readonly #changed: () => void;
+  /** No message from this id on has left the list. */
+  #firstFreshId: number;
+  #head: Batch | undefined;
+  #isLoadingHead = false;
+  #isMeasuring = false;
+
+  /** Whatever lies under the horizon may have been delivered. `changed` is called when a page has been read. */
+  constructor(level: Level, horizon: Horizon, changed: () => void) {
+    this.level = level;
+    this.horizon = horizon;
+    this.#changed = changed;
+    this.#firstFreshId = level.horizon;
+  }
+
+  get count(): number {
+    return this.#ids.size + this.#postponed.size;
+  }
+
+  get hasHead(): boolean {
+    return this.#ids.size > 0;
+  }
+
+  get headId(): number {
+    return this.#ids.lowest as number;
+  }
+
+  /** The id of the next first delivery. */
+  get freshId(): number {
+    return this.#ids.lowestFrom(this.#firstFreshId) ?? this.#firstFreshId;
+  }
+
+  get isHeadReturned(): boolean {
+    return this.headId < this.#firstFreshId;
+  }
+
+  get isHeadRedelivered(): boolean {
+    return this.isHeadReturned && !this.#unseen.has(this.headId);
+  }
+
+  /**
+   * The head's batch, for its sizes and times and not for its body: it is kept when its page leaves memory. Undefined
+   * while that page is being read.
+   */
+  head(): Batch | undefined {
+    const { headId } = this;
+    if (!this.#head?.covers(headId)) this.#head = this.level.find(headId) ?? this.#loadHead(headId);
+    return this.#head;
+  }
+
+  /** For a batch that has just come, and of which every message is ready. */
+  addWhole(batch: Batch): void {
+    this.#ids.addRange(batch.firstId, batch.endId);
+    this.bodyBytes += batch.bytesIn(batch.firstId, batch.endId);
+  }
+
+  /** All these messages are in the queue, and none is ready. */
+  add(from: number, to: number): void {
+    this.#ids.addRange(from, to);
+    this.#measure(from, to);
+  }
+
+  postpone(from: number, to: number): void {
+    this.#postponed.addRange(from, to);
+    this.#measure(from, to);
+  }
+
+  resumePostponed(): void {
+    this.#ids.addAll(this.#postponed.takeAll());
+  }
+
+  markUnseen(from: number, to: number): void {
+    this.#unseen.addRange(from, to);
+  }
+
+  /** Takes out the head, which is in `batch`. */
+  shift(batch: Batch): void {
+    const id = this.headId;
+    this.#ids.delete(id);
+    if (!this.#unmeasured.delete(id)) this.bodyBytes -= batch.sizeOf(id);
+    if (id < this.#firstFreshId) this.#unseen.delete(id);
+    else this.#firstFreshId = id + 1;
+  }
+
+  takeAll(): IdRanges {
+    this.resumePostponed();
+    this.#unmeasured.takeAll();
+    this.#unseen.takeAll();
+    this.#firstFreshId = Math.max(this.#firstFreshId, this.level.nextId);
+    this.bodyBytes = 0;
+    return this.#ids.takeAll();
+  }
+
+  #loadHead(id: number): undefined {
+    if (this.#isLoadingHead) return;
+    this.#isLoadingHead = true;
+    this.level.loadPage(id, () => {
+      this.#isLoadingHead = false;
+      this.#head = this.level.find(id);
+      assert(this.#head || !this.level.ids.has(id), "a leader has the batch of every message", { id });
+      this.#changed();
+    });
+  }
+
+  #measure(from: number, to: number): void {
+    this.bodyBytes += this.level.measure(from, to, (restFrom, restTo) => this.#unmeasured.addRange(restFrom, restTo));
+    this.#measureRest();
+  }
+
+  /** One page at a time. */
+  #measureRest(): void {
+    const id = this.#unmeasured.lowest;
+    if (id === undefined || this.#isMeasuring) return;
+    this.#isMeasuring = true;
+    this.level.loadPage(id, (endId) => {
+      this.#unmeasured.take(new IdRanges([id, endId])).forEachRange((from, to) => this.#measure(from, to));
+      this.#isMeasuring = false;
+      this.#measureRest();
+      this.#changed();
+    });
+  }
+}
