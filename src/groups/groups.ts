@@ -15,6 +15,7 @@ import { assert } from "../platform/assert.ts";
 import type { Logger } from "../platform/logger.ts";
 import type { Network } from "../platform/network/network.ts";
 import { OperatorError } from "../platform/operator-error.ts";
+import { pollUntil } from "../primitives/time-limit.ts";
 import { PageCache } from "../queue/state/page-cache.ts";
 import type { Settings } from "../settings/schema.ts";
 import { CATALOG_GROUP, CatalogReplica } from "./catalog/catalog-replica.ts";
@@ -245,8 +246,6 @@ export class Groups implements Parts, Roster, LogUsers {
 
   async #patiently(isBusy: () => boolean): Promise<void> {
     const { clock } = this.#options.log.options;
-    for (let waitedMs = 0; waitedMs < PATIENCE_MS && this.peers.hasLease && isBusy(); waitedMs += RAFT_TICK_MS) {
-      await new Promise<void>((resolve) => clock.after(RAFT_TICK_MS, resolve));
-    }
+    await pollUntil(clock, { limitMs: PATIENCE_MS, periodMs: RAFT_TICK_MS }, () => !this.peers.hasLease || !isBusy());
   }
 }

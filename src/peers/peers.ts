@@ -2,6 +2,7 @@ import { type Alarms, RESOURCES } from "../flow/alarms.ts";
 import type { Clock, Timer } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
 import { Coalescer } from "../primitives/coalescer.ts";
+import { holdsForMajority, isMajority } from "../primitives/majority.ts";
 import { Signal } from "../primitives/signal.ts";
 import type { Hello } from "./hello.ts";
 import type { Link } from "./link.ts";
@@ -90,7 +91,7 @@ export class Peers {
     const nowMs = clock.nowMs();
     let backers = 0;
     for (const voter of voters) if (voter === self || (this.all.get(voter)?.grantedUntilMs ?? 0) > nowMs) backers++;
-    return 2 * backers > voters.length;
+    return isMajority(backers, voters.length);
   }
 
   /** We may have answered it just before we started, so its silence counts from then. */
@@ -124,7 +125,7 @@ export class Peers {
       return !status || status.catalogVersion < catalogVersion || !status.down.includes(member);
     };
     // Half is not enough: the node may still count by the voters from before the last change.
-    return 2 * roster.voters.filter(mayBack).length < roster.voters.length;
+    return holdsForMajority(roster.voters, (voter) => !mayBack(voter));
   }
 
   /** Resolves when no node with a lease lacks the catalog up to `version`. One that we cannot ask loses it in time. */
@@ -132,7 +133,7 @@ export class Peers {
     const { self, roster } = this.#options;
     const hasIt = (member: string): boolean => member === self || this.of(member).catalogVersion >= version;
     // Until a majority has applied it, those who have only stored it go on renewing each other's leases.
-    await this.#changed.until(() => 2 * roster.voters.filter(hasIt).length > roster.voters.length);
+    await this.#changed.until(() => holdsForMajority(roster.voters, hasIt));
     await this.within(SILENCE_MS + PING_PERIOD_MS, () =>
       roster.members.every((member) => hasIt(member) || this.isOut(member, version)),
     );

@@ -1,5 +1,6 @@
 const EMPTY: Buffer = Buffer.alloc(0);
 
+/** A buffer that is appended to, and doubles when it is full. Its first `length` bytes are filled. */
 export class GrowingBuffer {
   /** Replaced by `extend`, so look it up afterwards. */
   bytes: Buffer;
@@ -13,7 +14,7 @@ export class GrowingBuffer {
     return this.bytes.subarray(0, this.length);
   }
 
-  /** Makes room for `count` more bytes, which the caller must fill, and answers where they start. */
+  /** Makes room for `count` more bytes, which the caller must fill, and returns where they start. */
   extend(count: number): number {
     const at = this.length;
     this.length += count;

@@ -1,18 +1,13 @@
 // A quorum is a majority of the voters in which no recovering member counts, or else all of them. All are enough since
 // whatever a majority once promised is still known to one of them, unless every member of that majority has lost it.
 
+import { holdsForMajority, isMajority } from "../primitives/majority.ts";
 import type { MemberId } from "./membership.ts";
 
 type Test = (member: MemberId) => boolean;
 
-function isMajority(voters: readonly MemberId[], counts: Test): boolean {
-  let count = 0;
-  for (const voter of voters) if (counts(voter)) count++;
-  return 2 * count > voters.length;
-}
-
 export function isQuorum(voters: readonly MemberId[], agrees: Test, isRecovering: Test): boolean {
-  return isMajority(voters, (voter: MemberId) => agrees(voter) && !isRecovering(voter)) || voters.every(agrees);
+  return holdsForMajority(voters, (voter: MemberId) => agrees(voter) && !isRecovering(voter)) || voters.every(agrees);
 }
 
 export interface MatchIndexes {
@@ -30,7 +25,7 @@ export function quorumIndex(voters: readonly MemberId[], matches: MatchIndexes):
     if (index <= highest) continue;
     let holders = 0;
     for (const other of voters) if (matches.countedIndexOf(other) >= index) holders++;
-    if (2 * holders > voters.length) highest = index;
+    if (isMajority(holders, voters.length)) highest = index;
   }
   return highest;
 }

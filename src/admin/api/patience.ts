@@ -1,5 +1,6 @@
 import { OPERATION_PATIENCE_MS } from "../../broker/operations/node-operations.ts";
 import type { QueueClient } from "../../groups/client/queue-client.ts";
+import { holdsForMajority } from "../../primitives/majority.ts";
 import type { NodeView } from "../node-view.ts";
 import { within } from "../within.ts";
 import { HttpError } from "./errors.ts";
@@ -20,7 +21,7 @@ export async function patiently<T>(node: NodeView, work: () => Promise<T>): Prom
 export async function requireLeader({ broker }: NodeView, queue: QueueClient, advice: string = ""): Promise<void> {
   if (await broker.groups.peers.within(LEADER_PATIENCE_MS, () => queue.leader !== undefined || queue.isGone)) return;
   const { type, members } = queue.record;
-  if (2 * members.filter((member) => broker.groups.peers.isLinked(member)).length > members.length) {
+  if (holdsForMajority(members, (member) => broker.groups.peers.isLinked(member))) {
     throw new HttpError(503, `${queue.label} has no leader yet`);
   }
   const why = type === "classic" ? "its node is down" : "most of its members are down";

@@ -3,6 +3,7 @@
 import { HELD_BY_BUDGET, REVIEW_PERIOD_MS } from "../../flow/budget.ts";
 import { HELD_BY_LARGE_MESSAGES } from "../../flow/pools/reservations.ts";
 import { HELD_BY_STAGING } from "../../flow/pools/staging-pool.ts";
+import { isMajority, majorityOf } from "../../primitives/majority.ts";
 import { sum } from "../../primitives/sum.ts";
 import { ADVICE } from "./advice.ts";
 import type { Finding, FindingCause, FlowNode, FlowQueue, Picture, Place } from "./body.ts";
@@ -125,7 +126,7 @@ function slowestLink(
 
 /** A commit waits for the slowest member of the fastest majority. One straggler slows nobody. */
 function decisive<T>(members: readonly T[], msOf: (member: T) => number): T | undefined {
-  return members.toSorted((a, b) => msOf(a) - msOf(b))[Math.floor(members.length / 2)];
+  return members.toSorted((a, b) => msOf(a) - msOf(b))[majorityOf(members.length) - 1];
 }
 
 function outageOf(picture: Picture, queue: FlowQueue): Obstacle | undefined {
@@ -133,7 +134,7 @@ function outageOf(picture: Picture, queue: FlowQueue): Obstacle | undefined {
   const bottleneck: Place = { stage: "queue", id };
   const down = members.map(({ node }) => node).filter((name) => (nodeNamed(picture, name)?.state ?? "down") === "down");
   const areDown = `${down.join(" and ")} ${down.length === 1 ? "is" : "are"} down`;
-  if (2 * down.length < members.length) {
+  if (isMajority(members.length - down.length, members.length)) {
     const why = `${counted(backedUp, "dead letter")} that cannot leave`;
     if (backedUp > 0) return { cause: "dead_letters", why, bottleneck };
     return leader ? undefined : { cause: "no_leader", why: "no leader yet", bottleneck };

@@ -1,6 +1,7 @@
 import type { Groups } from "../../groups/groups.ts";
 import { ifFailed, type Procedure } from "../../peers/calls.ts";
 import type { Clock } from "../../platform/clock.ts";
+import { within } from "../../primitives/time-limit.ts";
 
 /** A node that takes longer counts as having no clients, so that it holds up no login. */
 const PATIENCE_MS = 250;
@@ -44,15 +45,9 @@ export class ClusterCounts {
     return Promise.all(others.map((member) => this.#ask(member, tallies))).then((theirs) => enforce([own, ...theirs]));
   }
 
-  #ask(member: string, tallies: readonly string[]): Promise<number[]> {
-    return new Promise((resolve) => {
-      const timer = this.#clock.after(PATIENCE_MS, () => resolve([]));
-      void this.#groups.calls
-        .call(member, COUNT, tallies)
-        .catch(ifFailed<number[]>([]))
-        .then(resolve)
-        .then(() => timer.cancel());
-    });
+  async #ask(member: string, tallies: readonly string[]): Promise<number[]> {
+    const counts = this.#groups.calls.call(member, COUNT, tallies).catch(ifFailed<number[]>([]));
+    return (await within(this.#clock, PATIENCE_MS, counts)) ?? [];
   }
 
   #countOf(tally: string): number {

@@ -4,6 +4,7 @@ import { holdersOf } from "../../catalog/plans/nodes.ts";
 import type { QueueClient } from "../../groups/client/queue-client.ts";
 import type { Groups } from "../../groups/groups.ts";
 import { ifFailed, type Procedure } from "../../peers/calls.ts";
+import { holdsForMajority } from "../../primitives/majority.ts";
 import { OPERATION_PATIENCE_MS, requireMajority } from "./node-operations.ts";
 
 export interface MemberStatus {
@@ -82,8 +83,7 @@ export class MemberOperations {
     if (foregone) return false;
     if (!leader) throw refusal(`${label} has no leader`);
     const staying = record.members.filter((member) => member !== command.member);
-    const upCount = staying.filter((member) => peers.isLinked(member)).length;
-    if (command.change === "shrink" && 2 * upCount <= staying.length) {
+    if (command.change === "shrink" && !holdsForMajority(staying, (member) => peers.isLinked(member))) {
       throw refusal(`${label} would be left without a majority of running members`);
     }
     return true;

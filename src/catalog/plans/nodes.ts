@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { refusal } from "../../amqp/errors.ts";
+import { isMajority } from "../../primitives/majority.ts";
 import { MAX_NODES } from "../../settings/values.ts";
 import type { ForgetNode, Found, MoveQueue, PutNode, QueueMoved } from "../commands.ts";
 import { clusterLevelOf, levelOf } from "../features/levels.ts";
@@ -122,7 +123,7 @@ function move(queue: QueueRecord, members: readonly string[]): void {
 function outlives(state: CatalogState, queue: QueueRecord, { member, voters: known }: ForgetNode): boolean {
   const voters = (queue.leaving && known?.[queue.id]) ?? holdersOf(queue);
   const left = voters.filter((voter) => voter !== member && !state.forgotten.has(voter));
-  return 2 * left.length > voters.length && without(queue.members, member).length > 0;
+  return isMajority(left.length, voters.length) && without(queue.members, member).length > 0;
 }
 
 /** `replaced` is the member whose name and place the node may take. */

@@ -1,7 +1,8 @@
-import { setTimeout as delay } from "node:timers/promises";
 import { type AmqpConnectionManager, connect } from "amqp-connection-manager";
 import { type Channel, type ChannelModel, type ConfirmChannel, credentials } from "amqplib";
+import { nodeClock } from "../../platform/clock.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
+import { within } from "../../primitives/time-limit.ts";
 import { tell } from "../terminal.ts";
 import { CONNECTION_FORCED, explain, isLoginRefused, NOT_FOUND, replyCode } from "./errors.ts";
 import { brokerAddress, loginOf, type Target } from "./target.ts";
@@ -65,7 +66,7 @@ export class Link {
       // Between two attempts, the manager's promise never settles.
       return connected ? managerClosed : undefined;
     });
-    await Promise.race([closed, delay(CLOSE_TIMEOUT_MS, undefined, { ref: false })]);
+    await within(nodeClock, CLOSE_TIMEOUT_MS, closed);
   }
 
   #onConnect(url: string): void {

@@ -1,6 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { ConfirmChannel, ConsumeMessage } from "amqplib";
+import { nodeClock } from "../../platform/clock.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
+import { pollUntil, within } from "../../primitives/time-limit.ts";
 import { tell } from "../terminal.ts";
 import { Deferred } from "./deferred.ts";
 import { Forwarder } from "./forwarder.ts";
@@ -125,8 +127,13 @@ export class Shovel {
   async #windDown(): Promise<void> {
     this.#isEnding = true;
     const deadlineMs = performance.now() + STOP_TIMEOUT_MS;
-    await Promise.race([this.#cancel().catch(() => {}), delay(STOP_TIMEOUT_MS)]);
-    while (this.#to.isBusy && performance.now() < deadlineMs) await delay(REVIEW_PERIOD_MS);
+    await within(
+      nodeClock,
+      STOP_TIMEOUT_MS,
+      this.#cancel().catch(() => {}),
+    );
+    const limitMs = deadlineMs - performance.now();
+    await pollUntil(nodeClock, { limitMs, periodMs: REVIEW_PERIOD_MS }, () => !this.#to.isBusy);
     if (this.#to.heldCount > 0) this.#fail("stopped while waiting for the destination");
   }
 

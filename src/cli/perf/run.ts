@@ -1,6 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
+import { nodeClock } from "../../platform/clock.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { sum } from "../../primitives/sum.ts";
+import { within } from "../../primitives/time-limit.ts";
 import { Deferred } from "../client/deferred.ts";
 import { Clients } from "./client.ts";
 import { Consumer } from "./consumer.ts";
@@ -203,7 +205,7 @@ class Run {
   async #closeConsumers(): Promise<void> {
     this.#isClosing = true;
     const closed = Promise.allSettled(this.#consumers.map((consumer) => consumer.finish()));
-    await Promise.race([closed, delay(CLOSE_TIMEOUT_MS, undefined, { ref: false })]);
+    await within(nodeClock, CLOSE_TIMEOUT_MS, closed);
   }
 
   /** One failure brings on many, so only the first is told. */

@@ -1,10 +1,12 @@
 // The checks that need a login. Each answers 200 with `ok`, or 503 with `failed` and a reason.
+
 import { X509Certificate } from "node:crypto";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { Pattern } from "../../../catalog/patterns/pattern.ts";
 import type { QueueRecord } from "../../../catalog/records.ts";
 import type { Groups } from "../../../groups/groups.ts";
+import { isMajority } from "../../../primitives/majority.ts";
 import { filterInSlices, flatMapLazily } from "../../../primitives/slices.ts";
 import type { NodeView } from "../../node-view.ts";
 import { found, parse } from "../errors.ts";
@@ -96,7 +98,7 @@ async function quorumAtRisk({ catalog, identity, peers, voters }: Groups, visito
   if (voters.length === 1) return { reason: "single node cluster" };
   const needsUs = (members: readonly string[]): boolean => {
     const others = members.filter((member) => member !== identity.member && peers.isLinked(member));
-    return members.length > 1 && members.includes(identity.member) && 2 * others.length <= members.length;
+    return members.length > 1 && members.includes(identity.member) && !isMajority(others.length, members.length);
   };
   const atRisk = await filterInSlices(catalog.queues(), ({ members }) => needsUs(members));
   if (atRisk.length === 0 && !needsUs(voters)) return PASSED;

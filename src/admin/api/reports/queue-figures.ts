@@ -1,6 +1,7 @@
 import type { QueueRecord } from "../../../catalog/records.ts";
 import type { QueueClient } from "../../../groups/client/queue-client.ts";
 import type { Groups } from "../../../groups/groups.ts";
+import { holdsForMajority } from "../../../primitives/majority.ts";
 import { flatMapLazily, forEachInSlices, slicesOf } from "../../../primitives/slices.ts";
 import { SingleActive } from "../../../queue/leader/consumers/single-active.ts";
 import type { QueueLeader } from "../../../queue/leader/leader.ts";
@@ -113,7 +114,7 @@ export class QueueFigures {
     await forEachInSlices(records, ({ id, members }) => {
       const queue = queues.clients.get(id);
       if (!queue) return;
-      const mayElect = !queue.leader && 2 * members.filter((member) => peers.isLinked(member)).length > members.length;
+      const mayElect = !queue.leader && holdsForMajority(members, (member) => peers.isLinked(member));
       if (mayElect) electing.push(queue);
       else add(queue);
     });

@@ -5,6 +5,7 @@ import type { Catalog } from "../../../catalog/catalog.ts";
 import type { Definition, Destination, QueueRecord, QueueType } from "../../../catalog/records.ts";
 import type { Vhost } from "../../../catalog/topology.ts";
 import type { Groups } from "../../../groups/groups.ts";
+import { isMajority } from "../../../primitives/majority.ts";
 import { flatMapLazily } from "../../../primitives/slices.ts";
 import type { NodeView } from "../../node-view.ts";
 import { consumerCapacityOf } from "../../queue-counts.ts";
@@ -90,7 +91,7 @@ export class QueueReports {
     const nameOf = (member: string): string => catalog.nodes.get(member)?.name ?? member;
     const online = members.filter((member) => peers.isLinked(member));
     const isSilent = client?.leader !== undefined || online.length === 0;
-    const trouble = isSilent ? "down" : 2 * online.length > members.length ? "electing" : "minority";
+    const trouble = isSilent ? "down" : isMajority(online.length, members.length) ? "electing" : "minority";
     // No row begins with a spread: V8 would make new shapes for each, which takes dozens of times as long.
     return {
       type,
