@@ -7,7 +7,7 @@ import type { Settings } from "../settings/schema.ts";
 import type { ConnectionContext } from "../transport/context.ts";
 import type { Listener } from "../transport/listener.ts";
 
-export type Limits = Partial<
+export type AlarmLimits = Partial<
   Pick<Settings, "vm_memory_high_watermark.relative" | "vm_memory_high_watermark.absolute" | "disk_free_limit.absolute">
 >;
 
@@ -34,5 +34,5 @@ export interface NodeView {
   /** Ends the node. */
   readonly failed: (error: Error) => void;
   /** Until the node stops. Resolves when its alarms have been reviewed. */
-  setLimits(limits: Limits): Promise<void>;
+  setLimits(limits: AlarmLimits): Promise<void>;
 }

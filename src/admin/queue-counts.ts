@@ -13,13 +13,14 @@ export interface QueueCounts {
 
 export function countsOf({ counts }: QueueLeader, state: QueueState): QueueCounts {
   const { ready, unacknowledged, deadLetters, readyBytes, consumers } = counts;
-  // The state also keeps dead letters, and acknowledged messages until that is logged. They count as of average size.
+  // The bytes of unacknowledged messages are an estimate. What is not ready also includes dead letters, and messages
+  // whose ack is not logged yet, so those bytes are shared out by count.
   const othersCount = Math.max(1, unacknowledged, state.count - ready);
   const unacknowledgedBytes = Math.round((Math.max(0, state.bodyBytes - readyBytes) * unacknowledged) / othersCount);
   return { ready, unacknowledged, deadLetters, readyBytes, unacknowledgedBytes, consumers };
 }
 
-/** RabbitMQ's share of the time in which consumers can take a message at once, but of this moment: 1 or 0. */
+/** 1 if a consumer could take a message now, and otherwise 0. RabbitMQ reports the average of this over time. */
 export function consumerCapacityOf({ consumers, ready }: Pick<QueueCounts, "consumers" | "ready">): number {
   return Number(consumers > 0 && ready === 0);
 }

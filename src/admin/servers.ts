@@ -5,15 +5,15 @@ import { addApi } from "./api/api.ts";
 import { sendError } from "./api/errors.ts";
 import { addDashboard } from "./console/routes.ts";
 import { failIfBroken } from "./faults.ts";
-import { Admission } from "./http/admission.ts";
+import { RequestLimiter } from "./http/request-limiter.ts";
 import { Semaphore } from "./http/semaphore.ts";
 import { addMetricRoutes } from "./metrics/routes.ts";
 import type { NodeView } from "./node-view.ts";
 
 declare module "fastify" {
   interface FastifyInstance {
-    readonly admission: Admission;
-    /** For replies that hold something of every object while they are sent. */
+    readonly requestLimiter: RequestLimiter;
+    /** Bounds the replies that keep a whole list of objects in memory while they are sent. */
     readonly longLists: Semaphore;
     /** Reports an error that is Weir's own fault. */
     readonly faulted: (error: unknown, route: string | undefined) => void;
@@ -23,13 +23,13 @@ declare module "fastify" {
 const REQUEST_TIMEOUT_MS = 30_000;
 const HTTP_LIMITS = {
   requestTimeout: REQUEST_TIMEOUT_MS,
-  // Node allows a request the longer of its two timeouts, and by itself looks only every 30 s.
+  // Node applies the longer of its two timeouts, so both are set. By default it would check them only every 30 s.
   http: { headersTimeout: REQUEST_TIMEOUT_MS, connectionsCheckingInterval: 1000 },
   connectionTimeout: 120_000,
   forceCloseConnections: true,
 } as const;
 const MAX_LONG_LISTS = 4;
-/** The key of a binding: 255 bytes that are each percent-encoded twice, and a hash. */
+/** The longest part of a path is the key of a binding: 255 bytes that are each percent-encoded twice, and a hash. */
 const MAX_PATH_SEGMENT_LENGTH = 5 * 255 + 32;
 
 export function serveMetrics(node: NodeView, address: Address): Promise<Server> {
@@ -49,7 +49,7 @@ function createApp(node: NodeView, routerOptions: FastifyServerOptions["routerOp
   const { clock, logger } = node.context;
   const app = fastify({ ...HTTP_LIMITS, routerOptions, frameworkErrors: (error, _, reply) => sendError(reply, error) });
   app.setErrorHandler((error, _, reply) => sendError(reply, error));
-  app.decorate("admission", new Admission(app.server));
+  app.decorate("requestLimiter", new RequestLimiter(app.server));
   app.decorate("longLists", new Semaphore(clock, MAX_LONG_LISTS));
   app.decorate("faulted", (error: unknown, route: string | undefined) => {
     logger.error({ err: error, route }, "an HTTP request failed");

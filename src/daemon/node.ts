@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import type { Limits, NodeView } from "../admin/node-view.ts";
+import type { AlarmLimits, NodeView } from "../admin/node-view.ts";
 import { Broker } from "../broker/broker.ts";
 import { needsDefaultUser } from "../catalog/default-user.ts";
 import { FEATURE_LEVEL, type Release } from "../catalog/features/levels.ts";
@@ -166,7 +166,7 @@ export class Node implements NodeView {
     await this.log.close();
   }
 
-  setLimits({ "disk_free_limit.absolute": diskBytes, ...watermark }: Limits): Promise<void> {
+  setLimits({ "disk_free_limit.absolute": diskBytes, ...watermark }: AlarmLimits): Promise<void> {
     const { settings, platform, logger } = this.#options;
     if (diskBytes !== undefined) this.disk.setLimit(diskBytes);
     if (Object.keys(watermark).length > 0) {

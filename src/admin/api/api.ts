@@ -4,40 +4,40 @@ import { readJson } from "../../broker/definitions/json.ts";
 import { DIALECT } from "../../protocols/amqp091/handshake.ts";
 import type { NodeView } from "../node-view.ts";
 import { logIn, refuseOtherSites } from "./access.ts";
-import { addBindingRoutes } from "./binding-routes.ts";
 import { addClientRoutes } from "./client-routes.ts";
 import { addClusterRoutes } from "./cluster/cluster-routes.ts";
 import { addFeatureRoutes } from "./cluster/feature-routes.ts";
-import { addFlowRoute } from "./cluster/flow.ts";
+import { addFlowRoute } from "./cluster/flow-route.ts";
 import { addHealthRoutes } from "./cluster/health-routes.ts";
 import { addLimitRoutes } from "./cluster/limit-routes.ts";
 import { addMemberRoutes } from "./cluster/member-routes.ts";
 import { addNodeRoutes } from "./cluster/node-routes.ts";
-import { addDefinitionRoutes } from "./definition-routes.ts";
 import { HttpError } from "./errors.ts";
-import { addExchangeRoutes } from "./exchange-routes.ts";
 import { LargeBodies } from "./large-bodies.ts";
-import { addMessageRoutes } from "./message-routes.ts";
-import { addQueueRoutes } from "./queue-routes.ts";
+import { addMessageRoutes } from "./messages/message-routes.ts";
 import { Reports } from "./reports/reports.ts";
+import { Requester, type Tag } from "./requester.ts";
 import { accessResources } from "./resources/access-resources.ts";
 import { policyResources } from "./resources/policy-resources.ts";
 import { addProtectionRoutes } from "./resources/protection-routes.ts";
 import { addResource } from "./resources/resource.ts";
 import { addUserRoutes } from "./resources/user-routes.ts";
-import { type Tag, Visitor } from "./visitor.ts";
+import { addBindingRoutes } from "./topology/binding-routes.ts";
+import { addDefinitionRoutes } from "./topology/definition-routes.ts";
+import { addExchangeRoutes } from "./topology/exchange-routes.ts";
+import { addQueueRoutes } from "./topology/queue-routes.ts";
 
 declare module "fastify" {
   interface FastifyContextConfig {
-    /** The route also answers while the node serves no clients, from what it knows by itself. */
+    /** The route also replies while the node is out of service, with what the node knows by itself. */
     readonly answersAlways?: boolean;
-    /** While the node serves no clients, the route answers as a check that has failed. */
+    /** While the node is out of service, the route replies as a health check that has failed. */
     readonly isHealthCheck?: boolean;
-    /** What it takes, if less than `administrator`. */
+    /** The tag that a user needs for the route. The default is `administrator`. */
     readonly tag?: Tag;
   }
   interface FastifyRequest {
-    visitor: Visitor;
+    requester: Requester;
   }
 }
 
@@ -56,7 +56,7 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
   const largeBodies = new LargeBodies(node.broker.budget, node.context.pools.uploads);
   app.register(
     async (api) => {
-      api.decorateRequest("visitor");
+      api.decorateRequest("requester");
       api.addHook("onRequest", async (request, reply) => {
         reply.headers({ "cache-control": "no-store", "x-content-type-options": "nosniff" });
         refuseOtherSites(request);
@@ -65,9 +65,9 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
           if (isHealthCheck) return reply.code(503).send(FAILED_CHECK);
           throw new HttpError(503, OUT_OF_SERVICE);
         }
-        request.visitor = new Visitor(node.broker, logIn(node, request), request.params);
-        request.visitor.require(tag);
-        app.admission.admit(reply);
+        request.requester = new Requester(node.broker, logIn(node, request), request.params);
+        request.requester.require(tag);
+        app.requestLimiter.admit(reply);
         return undefined;
       });
       addClusterRoutes(api, node);
@@ -93,7 +93,7 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
   );
 }
 
-/** Scripts written for RabbitMQ send JSON under any content type, and that type with no body. */
+/** Scripts written for RabbitMQ send JSON under any content type, and send `application/json` with an empty body. */
 function readBodiesAsJson(app: FastifyInstance): void {
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", { parseAs: "buffer" }, async (_: unknown, body: Buffer) => readJson(body, "the body"));

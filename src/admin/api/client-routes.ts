@@ -8,7 +8,7 @@ import { found, HttpError, parse } from "./errors.ts";
 import { sendGathered, sendList, sendRow } from "./listing.ts";
 import type { Closure, Selection } from "./reports/clients.ts";
 import type { Reports } from "./reports/reports.ts";
-import { openTo, type Tag, type Visitor } from "./visitor.ts";
+import { openTo, type Requester, type Tag } from "./requester.ts";
 
 const CHANNEL_NUMBER = / \(\d+\)$/;
 /** A header cannot hold every text. */
@@ -17,45 +17,49 @@ const closingQuery = z.object({ reason: z.string().optional() });
 export function addClientRoutes(api: FastifyInstance, { broker }: NodeView, reports: Reports): void {
   const { clients } = reports;
   const open = openTo("management");
-  const connectionIn = async (visitor: Visitor): Promise<object> => {
-    const [row] = await clients.list("connections", selectionOf(visitor));
-    return found(row, `connection '${visitor.param("connection")}'`);
+  const connectionIn = async (requester: Requester): Promise<object> => {
+    const [row] = await clients.list("connections", selectionOf(requester));
+    return found(row, `connection '${requester.param("connection")}'`);
   };
-  const close = ({ visitor, headers, query }: FastifyRequest): Promise<Closure> => {
+  const close = ({ requester, headers, query }: FastifyRequest): Promise<Closure> => {
     const { reason = String(headers["x-reason"] ?? "Closed via management plugin") } = parse(closingQuery, query);
-    return clients.close(selectionOf(visitor, "administrator"), reason);
+    return clients.close(selectionOf(requester, "administrator"), reason);
   };
 
   for (const kind of ["connections", "channels"] as const) {
     for (const url of [`/${kind}`, `/vhosts/:vhost/${kind}`]) {
-      api.get(url, open, ({ visitor }, reply) => sendGathered(reply, () => clients.list(kind, selectionOf(visitor))));
+      api.get(url, open, ({ requester }, reply) =>
+        sendGathered(reply, () => clients.list(kind, selectionOf(requester))),
+      );
     }
   }
-  api.get("/connections/:connection", open, async ({ visitor }, reply) => sendRow(reply, await connectionIn(visitor)));
-  api.get("/connections/:connection/channels", open, async ({ visitor }, reply) => {
-    await connectionIn(visitor);
-    return sendList(reply, await clients.list("channels", selectionOf(visitor)));
+  api.get("/connections/:connection", open, async ({ requester }, reply) =>
+    sendRow(reply, await connectionIn(requester)),
+  );
+  api.get("/connections/:connection/channels", open, async ({ requester }, reply) => {
+    await connectionIn(requester);
+    return sendList(reply, await clients.list("channels", selectionOf(requester)));
   });
-  api.get("/connections/username/:user", open, ({ visitor }, reply) =>
-    sendGathered(reply, () => clients.list("connections", selectionOf(visitor))),
+  api.get("/connections/username/:user", open, ({ requester }, reply) =>
+    sendGathered(reply, () => clients.list("connections", selectionOf(requester))),
   );
   api.delete("/connections/:connection", open, async (request, reply) => {
     const closure = await close(request);
     if (closure.count === 0) requireAllAnswered(closure);
-    found(closure.count || undefined, `connection '${request.visitor.param("connection")}'`);
+    found(closure.count || undefined, `connection '${request.requester.param("connection")}'`);
     return reply.code(204).send();
   });
   api.delete("/connections/username/:user", open, async (request, reply) => {
-    const user = request.visitor.param("user");
+    const user = request.requester.param("user");
     const closure = await close(request);
     if (closure.count === 0) found(broker.catalog.user(user), `user '${user}'`);
     requireAllAnswered(closure);
     return reply.code(204).send();
   });
 
-  api.get("/channels/:channel", open, async ({ visitor }, reply) => {
-    const name = visitor.param("channel");
-    const selection = { ...selectionOf(visitor), name: name.replace(CHANNEL_NUMBER, "") };
+  api.get("/channels/:channel", open, async ({ requester }, reply) => {
+    const name = requester.param("channel");
+    const selection = { ...selectionOf(requester), name: name.replace(CHANNEL_NUMBER, "") };
     const [channels, consumers] = await Promise.all([
       clients.list("channels", selection),
       reports.consumers(selection),
@@ -67,8 +71,8 @@ export function addClientRoutes(api: FastifyInstance, { broker }: NodeView, repo
     });
   });
   for (const url of ["/consumers", "/consumers/:vhost"]) {
-    api.get(url, open, ({ visitor }, reply) =>
-      sendGathered(reply, () => reports.consumers({ vhosts: visitor.vhosts().map(({ name }) => name) })),
+    api.get(url, open, ({ requester }, reply) =>
+      sendGathered(reply, () => reports.consumers({ vhosts: requester.vhosts().map(({ name }) => name) })),
     );
   }
 }
@@ -79,13 +83,13 @@ function requireAllAnswered({ count, silentNodes }: Closure): void {
   throw new HttpError(503, `no answer from ${where}, where some may stay open; closed ${counted(count, "connection")}`);
 }
 
-function selectionOf(visitor: Visitor, overseer: Tag = "monitoring"): Selection {
-  const own = visitor.is(overseer) ? undefined : visitor.user.name;
-  const user = visitor.has("user") ? visitor.param("user") : own;
+function selectionOf(requester: Requester, tagForAll: Tag = "monitoring"): Selection {
+  const own = requester.is(tagForAll) ? undefined : requester.user.name;
+  const user = requester.has("user") ? requester.param("user") : own;
   if (own !== undefined && user !== own) throw new HttpError(401, "User not authorised to access object");
   return {
     user,
-    name: visitor.has("connection") ? visitor.param("connection") : undefined,
-    vhosts: visitor.has("vhost") ? [visitor.vhost().name] : undefined,
+    name: requester.has("connection") ? requester.param("connection") : undefined,
+    vhosts: requester.has("vhost") ? [requester.vhost().name] : undefined,
   };
 }

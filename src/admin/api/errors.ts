@@ -3,7 +3,7 @@ import type { z } from "zod";
 import { AmqpError } from "../../amqp/errors.ts";
 import { conform } from "../../broker/definitions/json.ts";
 
-/** The words are RabbitMQ's, where it has the status. */
+/** The `error` field for each status. Where RabbitMQ uses that status, the text is the same as its. */
 const ERROR_NAMES = {
   400: "bad_request",
   401: "not_authorized",
@@ -15,9 +15,9 @@ const ERROR_NAMES = {
   503: "service_unavailable",
 } as const;
 
-type Status = keyof typeof ERROR_NAMES;
+type ErrorStatus = keyof typeof ERROR_NAMES;
 
-const STATUS_OF_REPLY_CODE: Readonly<Record<number, Status>> = { 403: 401, 404: 404, 530: 401 };
+const STATUS_OF_REPLY_CODE: Readonly<Record<number, ErrorStatus>> = { 403: 401, 404: 404, 530: 401 };
 
 export interface ErrorBody {
   readonly error: string;
@@ -25,9 +25,9 @@ export interface ErrorBody {
 }
 
 export class HttpError extends Error {
-  readonly status: Status;
+  readonly status: ErrorStatus;
 
-  constructor(status: Status, reason: string) {
+  constructor(status: ErrorStatus, reason: string) {
     super(reason);
     this.status = status;
   }
@@ -55,7 +55,7 @@ function asHttpError(error: unknown): HttpError {
   if (error instanceof AmqpError) {
     return new HttpError(STATUS_OF_REPLY_CODE[error.replyCode] ?? 400, error.explanation);
   }
-  // What fastify refuses has a status. Anything else is a fault of ours, whose text is not for clients.
+  // An error with which fastify refuses a request has a status. Any other is a bug, whose text is for the log alone.
   const { statusCode = 500, message } = error as Error & { statusCode?: number };
   if (statusCode >= 500) return new HttpError(500, "the node's log has the cause");
   return new HttpError(statusCode === 413 ? 413 : 400, message);

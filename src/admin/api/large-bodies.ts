@@ -5,13 +5,13 @@ import { LARGE_BYTES } from "../../flow/pools/pools.ts";
 import { ReservationPool } from "../../flow/pools/reservations.ts";
 import { whenOver } from "../http/replies.ts";
 
-type Handler = (request: FastifyRequest, reply: FastifyReply) => Promise<unknown>;
+type RouteHandler = (request: FastifyRequest, reply: FastifyReply) => Promise<unknown>;
 
 /** Bounds the large bodies that are in memory at once. The others wait unread, in the order in which they came. */
 export class LargeBodies {
-  /** Not one of AMQP's pools, whose publishers would then wait for a slow upload. */
+  /** Uploads have a pool of their own, so that a slow one makes no AMQP publisher wait. */
   readonly #pool: ReservationPool;
-  /** A handler holds on to its body, even if the client has gone. */
+  /** The handlers at work. One keeps its body in memory until it ends, even if its client has gone. */
   readonly #handling = new WeakMap<FastifyRequest, Promise<unknown>>();
 
   constructor(budget: Budget, pool: Pool) {
@@ -19,13 +19,13 @@ export class LargeBodies {
   }
 
   /** The options of a route that takes bodies of up to `bodyLimit` bytes. */
-  route(bodyLimit: number, handle: Handler): RouteShorthandOptionsWithHandler {
+  route(bodyLimit: number, handle: RouteHandler): RouteShorthandOptionsWithHandler {
     return {
       bodyLimit,
       preParsing: async (request: FastifyRequest, reply: FastifyReply): Promise<void> => {
         const { "content-length": declared, "transfer-encoding": isChunked } = request.headers;
         const bytes = isChunked ? bodyLimit : Number(declared ?? 0);
-        // One over the limit is refused unread.
+        // A body over the limit needs no room, since it is refused before it is read.
         if (bytes > LARGE_BYTES && bytes <= bodyLimit) await this.#reserve(bytes, request, reply);
       },
       handler: (request: FastifyRequest, reply: FastifyReply): Promise<unknown> => {

@@ -16,7 +16,7 @@ import { HttpError, parse } from "./errors.ts";
 
 const MAX_PAGE_SIZE = 500;
 const MAX_COLUMNS = 100;
-/** A list up to this length waits for no other. */
+/** A list up to this length is sent at once. Longer ones take turns, which bounds their memory. */
 const SHORT_LIST_ROWS = 1000;
 
 /** Such as `message_stats.publish_details.rate`. */
@@ -40,7 +40,10 @@ const listQuery = columnsQuery.extend({
   page_size: count.max(MAX_PAGE_SIZE).default(100),
 });
 
-/** Finds out what the rows of these items need, and returns what makes each of them when it is its turn to be sent. */
+/**
+ * Fetches the figures of these items, perhaps from other nodes, and returns a function that makes an item's row. Rows are
+ * made as they are sent, so that they are not all in memory at once.
+ */
 export type Describer<Item> = (items: readonly Item[]) => RowMaker<Item> | Promise<RowMaker<Item>>;
 export type RowMaker<Item> = (item: Item) => object;
 
@@ -60,7 +63,7 @@ export async function sendList<Item extends object>(
   return send(reply, first, describe);
 }
 
-/** For rows that come from other nodes, so that it is not known beforehand how many they are. */
+/** For rows that come from other nodes. Their number is not known beforehand, so this always counts as a long list. */
 export function sendGathered(reply: FastifyReply, gather: () => Promise<readonly object[]>): Promise<void> {
   return reply.server.longLists.run(reply, async () => send(reply, await gather()));
 }

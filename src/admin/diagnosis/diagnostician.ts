@@ -1,8 +1,8 @@
 import type { QueueRecord } from "../../catalog/records.ts";
 import { filterInSlices } from "../../primitives/slices.ts";
 import { sum } from "../../primitives/sum.ts";
+import { NodeQuery } from "../node-query.ts";
 import type { NodeView } from "../node-view.ts";
-import { Survey } from "../survey.ts";
 import { type ConsumerTally, type FlowBody, type FlowNode, type FlowQueue, MAX_LISTED, type Picture } from "./body.ts";
 import { diagnose } from "./findings.ts";
 import { gather, type Observation, type QueuePart, type Scope, visibleQueues } from "./observation.ts";
@@ -12,14 +12,14 @@ import { compareRanks, foremostConnections } from "./ranking.ts";
 /** Asks every node what it sees, then asks them all about the queues that any of them named, and draws conclusions. */
 export class Diagnostician {
   readonly #node: NodeView;
-  readonly #observations: Survey<Scope | null, Observation>;
-  readonly #inspections: Survey<readonly number[], QueuePart[]>;
+  readonly #observations: NodeQuery<Scope | null, Observation>;
+  readonly #inspections: NodeQuery<readonly number[], QueuePart[]>;
 
   constructor(node: NodeView) {
     const observer = new Observer(node);
     this.#node = node;
-    this.#observations = new Survey(node, "observe-flow", (scope) => observer.observe(scope));
-    this.#inspections = new Survey(node, "inspect-queues", (ids) => observer.inspect(ids));
+    this.#observations = new NodeQuery(node, "observe-flow", (scope) => observer.observe(scope));
+    this.#inspections = new NodeQuery(node, "inspect-queues", (ids) => observer.inspect(ids));
   }
 
   async examine(scope: Scope | null): Promise<FlowBody> {
@@ -102,10 +102,10 @@ export class Diagnostician {
 
 /** Those that came in time, by member. */
 async function answersOf<Input, Output>(
-  survey: Survey<Input, Output>,
+  query: NodeQuery<Input, Output>,
   members: readonly string[],
   input: Input,
 ): Promise<Map<string, Output>> {
-  const answers = await Promise.all(members.map((member) => survey.ask(member, input)));
+  const answers = await Promise.all(members.map((member) => query.ask(member, input)));
   return new Map(members.flatMap((member, i) => (answers[i] === undefined ? [] : [[member, answers[i] as Output]])));
 }

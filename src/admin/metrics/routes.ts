@@ -39,7 +39,7 @@ export function addMetricRoutes(app: FastifyInstance, node: NodeView): void {
   const send = (reply: FastifyReply, pieces: AsyncIterable<string>): Promise<void> =>
     sendPieces(reply, prometheusContentType, pieces);
 
-  app.addHook("onRequest", async (_, reply) => app.admission.admit(reply));
+  app.addHook("onRequest", async (_, reply) => app.requestLimiter.admit(reply));
   app.get("/metrics", (_, reply) => send(reply, aggregatedText(node)));
   app.get("/metrics/per-object", (_, reply) => app.longLists.run(reply, () => send(reply, perObjectText(node))));
   app.get<{ Querystring: Partial<Record<"family" | "vhost", string | string[]>> }>(

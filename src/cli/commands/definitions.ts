@@ -1,6 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import type { CommandModule } from "yargs";
-import type { RefusedImportBody } from "../../admin/api/definition-routes.ts";
+import type { RefusedImportBody } from "../../admin/api/topology/definition-routes.ts";
 import { stringifyExactly } from "../../amqp/exact-json.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { ApiRefusal, path } from "../api/client.ts";

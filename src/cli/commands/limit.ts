@@ -1,13 +1,13 @@
 import type { CommandModule } from "yargs";
 import type { LimitsBody } from "../../admin/api/cluster/limit-routes.ts";
-import type { Limits } from "../../admin/node-view.ts";
+import type { AlarmLimits } from "../../admin/node-view.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, commandGroup } from "../api/command.ts";
 import { type Report, table } from "../api/report.ts";
 import { formatBytes } from "../api/sizes.ts";
 import { textFlag } from "../flags.ts";
 
-function setter(resource: string, describe: string, keyFor: (value: string) => keyof Limits): CommandModule {
+function setter(resource: string, describe: string, keyFor: (value: string) => keyof AlarmLimits): CommandModule {
   return apiCommand({
     command: `${resource} <limit>`,
     describe,

@@ -15,7 +15,7 @@ export interface NodeBody extends Pick<NodeStatus, "name" | "id" | "state" | "al
 }
 
 export interface ClusterBody {
-  /** A blank node has none. */
+  /** The cluster's id, or null on a node that has not joined one. */
   readonly id: string | null;
   /** The node that answers. */
   readonly node: string;

@@ -2,7 +2,7 @@
 import type { FastifyInstance } from "fastify";
 import { found } from "../errors.ts";
 import { sendList } from "../listing.ts";
-import { openTo } from "../visitor.ts";
+import { openTo } from "../requester.ts";
 
 const FLAGS = Object.entries({
   detailed_queues_endpoint: "The route /api/queues/detailed",
@@ -28,10 +28,10 @@ const FLAGS = Object.entries({
 
 export function addFeatureRoutes(api: FastifyInstance): void {
   api.get("/feature-flags", openTo("monitoring"), (_, reply) => sendList(reply, FLAGS));
-  api.put("/feature-flags/:flag/enable", ({ visitor }, reply) => {
+  api.put("/feature-flags/:flag/enable", ({ requester }, reply) => {
     found(
-      FLAGS.find(({ name }) => name === visitor.param("flag")),
-      visitor.subject,
+      FLAGS.find(({ name }) => name === requester.param("flag")),
+      requester.subject,
     );
     return reply.code(204).send();
   });

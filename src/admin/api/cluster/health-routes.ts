@@ -1,4 +1,4 @@
-// The checks that need a login. Each answers 200 with `ok`, or 503 with `failed` and a reason.
+// The checks that need a login. Each replies 200 with `ok`, or 503 with `failed` and a reason.
 
 import { X509Certificate } from "node:crypto";
 import type { FastifyInstance, FastifyRequest } from "fastify";
@@ -8,15 +8,16 @@ import type { QueueRecord } from "../../../catalog/records.ts";
 import type { Groups } from "../../../groups/groups.ts";
 import { isMajority } from "../../../primitives/majority.ts";
 import { filterInSlices, flatMapLazily } from "../../../primitives/slices.ts";
+import { behaviourOf } from "../../../queue/types.ts";
 import type { NodeView } from "../../node-view.ts";
 import { found, parse } from "../errors.ts";
 import type { Reports } from "../reports/reports.ts";
-import type { Visitor } from "../visitor.ts";
+import type { Requester } from "../requester.ts";
 
 /** The check has passed unless it says `failed`. */
-type Outcome = { readonly status?: "failed"; readonly reason?: string } & Record<string, unknown>;
+type CheckResult = { readonly status?: "failed"; readonly reason?: string } & Record<string, unknown>;
 
-const PASSED: Outcome = {};
+const PASSED: CheckResult = {};
 const PROTOCOL_ALIASES: ReadonlyMap<string, string> = new Map(
   Object.entries({ amqp091: "amqp", "amqp0-9-1": "amqp", amqps: "amqp/ssl", prometheus: "http/prometheus" }),
 );
@@ -34,13 +35,13 @@ const periodPath = z.object({
 export function addHealthRoutes(api: FastifyInstance, node: NodeView, reports: Reports): void {
   const { context } = node;
   const { groups } = node.broker;
-  const check = (url: string, outcomeOf: (request: FastifyRequest) => Outcome | Promise<Outcome>): void => {
+  const check = (url: string, resultOf: (request: FastifyRequest) => CheckResult | Promise<CheckResult>): void => {
     api.get(url, { config: { tag: "management", isHealthCheck: true } }, async (request, reply) => {
-      const outcome = await outcomeOf(request);
-      return reply.code(outcome.status ? 503 : 200).send({ status: "ok", ...outcome });
+      const result = await resultOf(request);
+      return reply.code(result.status ? 503 : 200).send({ status: "ok", ...result });
     });
   };
-  const alarmsOn = (nodes: readonly string[], where: string): Outcome => {
+  const alarmsOn = (nodes: readonly string[], where: string): CheckResult => {
     const alarms = nodes.flatMap((name) => context.alarms.raisedOn(name).map((resource) => ({ node: name, resource })));
     return alarms.length > 0 ? failure(`There are alarms in effect ${where}`, { alarms }) : PASSED;
   };
@@ -52,49 +53,52 @@ export function addHealthRoutes(api: FastifyInstance, node: NodeView, reports: R
     ),
   );
   check("/health/checks/local-alarms", () => alarmsOn([context.settings.node_name], "on the node"));
-  // A node that serves at all has its catalog, and serves every vhost.
+  // A node that is in service has its catalog and serves every vhost, so these pass whenever they are reached.
   for (const name of ["virtual-hosts", "metadata-store/initialized", "metadata-store/initialized/with-data"]) {
     check(`/health/checks/${name}`, () => PASSED);
   }
   check("/healthchecks/node", () => PASSED);
-  check("/healthchecks/node/:node", ({ visitor }) => {
+  check("/healthchecks/node/:node", ({ requester }) => {
     const { member } = found(
-      groups.admission.nodes.find(({ name }) => name === visitor.param("node")),
-      visitor.subject,
+      groups.admission.nodes.find(({ name }) => name === requester.param("node")),
+      requester.subject,
     );
     return groups.peers.isLinked(member) ? PASSED : failure("The node is down");
   });
-  check("/aliveness-test/:vhost", ({ visitor }) => visitor.vhost() && PASSED);
-  check("/health/checks/node-is-quorum-critical", ({ visitor }) => quorumAtRisk(groups, visitor));
+  check("/aliveness-test/:vhost", ({ requester }) => requester.vhost() && PASSED);
+  check("/health/checks/node-is-quorum-critical", ({ requester }) => quorumAtRisk(groups, requester));
   for (const scope of ["all-vhosts", "all-vhosts/pattern/:pattern", "vhost/:vhost", "vhost/:vhost/pattern/:pattern"]) {
-    check(`/health/checks/quorum-queues-without-elected-leaders/${scope}`, ({ visitor }) =>
-      leaderless(groups, visitor),
+    check(`/health/checks/quorum-queues-without-elected-leaders/${scope}`, ({ requester }) =>
+      leaderless(groups, requester),
     );
   }
   check("/health/checks/certificate-expiration/:within/:unit", ({ params }) => {
     const { within, unit } = parse(periodPath, params);
     return certificatesExpiring(node, context.clock.wallMs() + within * DAYS_IN[unit] * DAY_MS);
   });
-  check("/health/checks/port-listener/:port", ({ visitor }) => {
+  check("/health/checks/port-listener/:port", ({ requester }) => {
     const ports = reports.nodes.listeners().map(({ port }) => port);
-    const missing = visitor.param("port");
+    const missing = requester.param("port");
     const port = ports.find((other) => String(other) === missing);
     return port === undefined ? failure("No active listener", { missing, ports }) : { port };
   });
-  check("/health/checks/protocol-listener/:protocols", ({ visitor }) => {
+  check("/health/checks/protocol-listener/:protocols", ({ requester }) => {
     const protocols = reports.nodes.listeners().map(({ protocol }) => protocol);
-    const wanted = visitor.param("protocols").toLowerCase().split(",");
+    const wanted = requester.param("protocols").toLowerCase().split(",");
     const missing = wanted.filter((name) => !protocols.includes(PROTOCOL_ALIASES.get(name) ?? name));
     return missing.length > 0 ? failure("No active listener", { missing, protocols }) : { protocols };
   });
 }
 
-function failure(reason: string, details: object = {}): Outcome {
+function failure(reason: string, details: object = {}): CheckResult {
   return { status: "failed", reason, ...details };
 }
 
-/** What would be left without a majority if this node stopped. A group of one never had a spare. */
-async function quorumAtRisk({ catalog, identity, peers, voters }: Groups, visitor: Visitor): Promise<Outcome> {
+/**
+ * Fails if the cluster or a queue would lose its majority when this node stopped. A queue with one member does not count,
+ * since no order of restarts would keep it available.
+ */
+async function quorumAtRisk({ catalog, identity, peers, voters }: Groups, requester: Requester): Promise<CheckResult> {
   if (voters.length === 1) return { reason: "single node cluster" };
   const needsUs = (members: readonly string[]): boolean => {
     const others = members.filter((member) => member !== identity.member && peers.isLinked(member));
@@ -102,18 +106,18 @@ async function quorumAtRisk({ catalog, identity, peers, voters }: Groups, visito
   };
   const atRisk = await filterInSlices(catalog.queues(), ({ members }) => needsUs(members));
   if (atRisk.length === 0 && !needsUs(voters)) return PASSED;
-  const visible = new Set(visitor.vhosts().map(({ name }) => name));
+  const visible = new Set(requester.vhosts().map(({ name }) => name));
   return failure(
     `${needsUs(voters) ? "The cluster" : "Some quorum queues"} would lose the majority if this node stopped`,
     naming(await filterInSlices(atRisk, ({ vhost }) => visible.has(vhost))),
   );
 }
 
-async function leaderless({ queues: { clients } }: Groups, visitor: Visitor): Promise<Outcome> {
-  const pattern = Pattern.of(visitor.param("pattern"));
+async function leaderless({ queues: { clients } }: Groups, requester: Requester): Promise<CheckResult> {
+  const pattern = Pattern.of(requester.param("pattern"));
   const without = await filterInSlices(
-    flatMapLazily(visitor.vhosts(), ({ queues }) => queues.values()),
-    ({ id, type, name }) => type === "quorum" && !clients.get(id)?.leader && pattern.test(name),
+    flatMapLazily(requester.vhosts(), ({ queues }) => queues.values()),
+    (queue) => behaviourOf(queue).isReplicated && !clients.get(queue.id)?.leader && pattern.test(queue.name),
   );
   return without.length > 0 ? failure("Some quorum queues have no leader", naming(without)) : PASSED;
 }
@@ -123,7 +127,7 @@ function naming(queues: readonly QueueRecord[]): object {
 }
 
 /** Looks at what the node loaded at its start, which is what clients see, and not at the files as they are now. */
-function certificatesExpiring({ tls, context }: NodeView, deadlineMs: number): Outcome {
+function certificatesExpiring({ tls, context }: NodeView, deadlineMs: number): CheckResult {
   const pems = [tls?.context.cert, tls?.context.ca].join("\n").match(PEM_CERTIFICATE) ?? [];
   const expired = pems
     .map((pem) => new X509Certificate(pem))

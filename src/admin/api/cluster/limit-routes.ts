@@ -2,8 +2,8 @@
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import { settingsSchema } from "../../../settings/schema.ts";
-import type { Limits, NodeView } from "../../node-view.ts";
-import { Survey } from "../../survey.ts";
+import { NodeQuery } from "../../node-query.ts";
+import type { AlarmLimits, NodeView } from "../../node-view.ts";
 import { HttpError, parse } from "../errors.ts";
 
 export interface LimitsBody {
@@ -12,7 +12,7 @@ export interface LimitsBody {
   readonly disk_free_limit: number;
 }
 
-const asSetting = (key: keyof Limits): z.ZodType<number | undefined> =>
+const asSetting = (key: keyof AlarmLimits): z.ZodType<number | undefined> =>
   z.preprocess(String, settingsSchema.shape[key].unwrap()).optional();
 
 const limitsShape = z
@@ -25,15 +25,15 @@ const limitsShape = z
 
 export function addLimitRoutes(api: FastifyInstance, node: NodeView): void {
   const { broker, context, memory, disk } = node;
-  const survey = new Survey(node, "set-limits", async (limits: Limits): Promise<LimitsBody> => {
+  const query = new NodeQuery(node, "set-limits", async (limits: AlarmLimits): Promise<LimitsBody> => {
     await node.setLimits(limits);
     return { name: context.settings.node_name, mem_limit: memory.limitBytes, disk_free_limit: disk.limitBytes };
   });
 
-  api.put("/node-limits", ({ body }) => survey.askAll(parse(limitsShape, body)));
-  api.put("/node-limits/:node", async ({ visitor, body }) => {
-    const { name, member } = broker.nodes.named(visitor.param("node"));
-    const answer = await survey.ask(member, parse(limitsShape, body));
+  api.put("/node-limits", ({ body }) => query.askAll(parse(limitsShape, body)));
+  api.put("/node-limits/:node", async ({ requester, body }) => {
+    const { name, member } = broker.nodes.named(requester.param("node"));
+    const answer = await query.ask(member, parse(limitsShape, body));
     if (!answer) throw new HttpError(503, `node '${name}' does not answer`);
     return [answer];
   });

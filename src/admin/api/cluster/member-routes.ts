@@ -1,4 +1,5 @@
 // The members of queues, at RabbitMQ's paths.
+
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import type { MemberStatus } from "../../../broker/operations/member-operations.ts";
@@ -8,6 +9,7 @@ import type { QueueRecord } from "../../../catalog/records.ts";
 import type { Vhost } from "../../../catalog/topology.ts";
 import type { QueueClient } from "../../../groups/client/queue-client.ts";
 import { filterInSlices } from "../../../primitives/slices.ts";
+import { behaviourOf } from "../../../queue/types.ts";
 import type { NodeView } from "../../node-view.ts";
 import { HttpError, parse } from "../errors.ts";
 import { sendProgress } from "./progress.ts";
@@ -19,7 +21,7 @@ export interface MemberBody extends Pick<MemberStatus, "node" | "role"> {
 }
 
 export interface ChangedBody {
-  /** How many have changed. */
+  /** How many queues have changed. */
   readonly queues: number;
 }
 
@@ -55,7 +57,7 @@ export function addMemberRoutes(api: FastifyInstance, { broker }: NodeView): voi
     return filterInSlices(
       vhost === undefined ? broker.catalog.queues() : vhostNamed(vhost).queues.values(),
       (queue) =>
-        queue.type === "quorum" &&
+        behaviourOf(queue).isReplicated &&
         (strategy === "all" || queue.members.length % 2 === 0) &&
         vhost_pattern.test(queue.vhost) &&
         queue_pattern.test(queue.name),

@@ -1,6 +1,6 @@
 import type { FastifyReply } from "fastify";
 
-/** A change that is decided but outlasts the wait for it is answered with 202, and the cluster goes on with it. */
+/** Replies 202 for a change that is decided but not yet complete. The cluster then finishes it by itself. */
 export function sendProgress(reply: FastifyReply, isComplete: boolean, body?: object): FastifyReply {
   const doneStatus = body ? 200 : 204;
   return reply.code(isComplete ? doneStatus : 202).send(body);

@@ -3,8 +3,8 @@ import { parseExactly, stringifyExactly } from "../../../amqp/exact-json.ts";
 import { filterInSlices, forEachInSlices, pause, SLICE_ROWS, slicesOf } from "../../../primitives/slices.ts";
 import { sum } from "../../../primitives/sum.ts";
 import type { Connection } from "../../../protocols/amqp091/connection.ts";
+import { NodeQuery } from "../../node-query.ts";
 import type { NodeView } from "../../node-view.ts";
-import { Survey } from "../../survey.ts";
 import { ClientRows } from "./client-rows.ts";
 import type { ChannelRow, ConnectionRow, ConsumerRow } from "./client-shapes.ts";
 
@@ -46,14 +46,14 @@ interface Instalment {
 export class ClientReports {
   readonly rows: ClientRows;
   readonly #node: NodeView;
-  readonly #listing: Survey<Inquiry, Instalment>;
-  readonly #closing: Survey<Selection & { reason: string }, number>;
+  readonly #listing: NodeQuery<Inquiry, Instalment>;
+  readonly #closing: NodeQuery<Selection & { reason: string }, number>;
 
   constructor(node: NodeView) {
     this.#node = node;
     this.rows = new ClientRows(node);
-    this.#listing = new Survey(node, "list-clients", (inquiry) => this.#instalment(inquiry));
-    this.#closing = new Survey(node, "close-connections", (order) => this.#closeOwn(order, order.reason));
+    this.#listing = new NodeQuery(node, "list-clients", (inquiry) => this.#instalment(inquiry));
+    this.#closing = new NodeQuery(node, "close-connections", (order) => this.#closeOwn(order, order.reason));
   }
 
   async list<Kind extends keyof Rows>(kind: Kind, selection: Selection): Promise<Rows[Kind][]> {

@@ -2,9 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import type { QueueClient } from "../../../groups/client/queue-client.ts";
 import type { Link } from "../../../peers/link.ts";
 import { filterInSlices, forEachInSlices, slicesOf } from "../../../primitives/slices.ts";
+import { NodeQuery } from "../../node-query.ts";
 import type { NodeView } from "../../node-view.ts";
 import { countsOf, type QueueCounts } from "../../queue-counts.ts";
-import { Survey } from "../../survey.ts";
 
 /** `isLeader` says whether the sender leads the queue, or only remembers what its leader once said. */
 type News = [id: number, counts: QueueCounts, isLeader: boolean];
@@ -25,12 +25,12 @@ export class LastCounts {
   /** By link, so that a peer which has restarted is told everything again. */
   readonly #toldRounds = new WeakMap<Link, number>();
   readonly #linksInUse = new WeakSet<Link>();
-  readonly #survey: Survey<News[], boolean>;
+  readonly #query: NodeQuery<News[], boolean>;
   #round = 0;
 
   constructor(node: NodeView) {
     this.#node = node;
-    this.#survey = new Survey(node, "note-queue-counts", (news) => this.#hear(news));
+    this.#query = new NodeQuery(node, "note-queue-counts", (news) => this.#hear(news));
   }
 
   /** A member that was never told has the messages themselves, though it does not know who holds them. */
@@ -77,7 +77,7 @@ export class LastCounts {
     });
     for await (const slice of slicesOf(untold)) {
       const news = slice.map((queue): News => [queue.record.id, this.of(queue) as QueueCounts, isLed(queue)]);
-      if (!(await this.#survey.ask(member, news))) return;
+      if (!(await this.#query.ask(member, news))) return;
     }
     this.#toldRounds.set(link, round);
   }

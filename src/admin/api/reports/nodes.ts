@@ -6,8 +6,8 @@ import { forEachInSlices } from "../../../primitives/slices.ts";
 import { sum } from "../../../primitives/sum.ts";
 import { DIALECT } from "../../../protocols/amqp091/handshake.ts";
 import { type MessageTotal, nodeTotals } from "../../message-totals.ts";
+import { NodeQuery } from "../../node-query.ts";
 import type { NodeView } from "../../node-view.ts";
-import { Survey } from "../../survey.ts";
 import { selector } from "./clients.ts";
 import type { ChurnTotal, Level, ListenerRow, NodeRow, Overview, Share, Vitals, WriteTotal } from "./node-shapes.ts";
 import { nodeTraits, overviewTraits } from "./node-traits.ts";
@@ -22,8 +22,8 @@ export class NodeReports {
   readonly #churn: Rates<NodeView, ChurnTotal>;
   readonly #writes: Rates<NodeView, WriteTotal>;
   readonly #levels: Rates<NodeView, Level>;
-  readonly #vitals: Survey<null, Vitals>;
-  readonly #shares: Survey<readonly string[] | null, Share>;
+  readonly #vitals: NodeQuery<null, Vitals>;
+  readonly #shares: NodeQuery<readonly string[] | null, Share>;
   /** By member. */
   readonly #lastShares = new Map<string, Share>();
 
@@ -35,8 +35,8 @@ export class NodeReports {
     this.#churn = new Rates(clock, churnTotals);
     this.#writes = new Rates(clock, writeTotals);
     this.#levels = new Rates(clock, levelsOf, "gauges");
-    this.#vitals = new Survey(node, "node-vitals", () => this.vitals());
-    this.#shares = new Survey(node, "node-share", (vhosts) => this.#ownShare(vhosts));
+    this.#vitals = new NodeQuery(node, "node-vitals", () => this.vitals());
+    this.#shares = new NodeQuery(node, "node-share", (vhosts) => this.#ownShare(vhosts));
   }
 
   async sample(): Promise<void> {

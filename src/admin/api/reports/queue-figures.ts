@@ -5,9 +5,9 @@ import { holdsForMajority } from "../../../primitives/majority.ts";
 import { flatMapLazily, forEachInSlices, slicesOf } from "../../../primitives/slices.ts";
 import { SingleActive } from "../../../queue/leader/consumers/single-active.ts";
 import type { QueueLeader } from "../../../queue/leader/leader.ts";
+import { NodeQuery } from "../../node-query.ts";
 import type { NodeView } from "../../node-view.ts";
 import { countsOf, type QueueCounts } from "../../queue-counts.ts";
-import { Survey } from "../../survey.ts";
 import { HeadTimestamps } from "./head-timestamps.ts";
 import { type HeldBy, heldBy } from "./held-by.ts";
 import { LastCounts } from "./last-counts.ts";
@@ -48,7 +48,7 @@ export class QueueFigures {
   readonly #lengths: Rates<QueueLeader, "ready" | "unacknowledged">;
   readonly #lastCounts: LastCounts;
   readonly #heads: HeadTimestamps;
-  readonly #survey: Survey<Inquiry, (Figures | null)[]>;
+  readonly #query: NodeQuery<Inquiry, (Figures | null)[]>;
 
   constructor(node: NodeView) {
     const { clock } = node.context;
@@ -66,7 +66,7 @@ export class QueueFigures {
     );
     this.#lastCounts = new LastCounts(node);
     this.#heads = new HeadTimestamps(node);
-    this.#survey = new Survey(node, "queue-figures", async ({ ids, withActivity }) => {
+    this.#query = new NodeQuery(node, "queue-figures", async ({ ids, withActivity }) => {
       if (withActivity) await this.#heads.load(ids.flatMap((id) => this.#groups.queues.replicas.get(id) ?? []));
       return ids.map((id) => this.#own(id, withActivity));
     });
@@ -91,7 +91,7 @@ export class QueueFigures {
       let asked = leader;
       for await (const slice of slicesOf(queues)) {
         const ids = slice.map(({ record }) => record.id);
-        const answers = asked === undefined ? undefined : await this.#survey.ask(asked, { ids, withActivity });
+        const answers = asked === undefined ? undefined : await this.#query.ask(asked, { ids, withActivity });
         // A silent node is waited for only once.
         if (!answers) asked = undefined;
         for (const [i, queue] of slice.entries()) {

@@ -5,8 +5,8 @@ import { flatMapLazily, forEachInSlices, slicesOf } from "../../../primitives/sl
 import type { Channel } from "../../../protocols/amqp091/channel/channel.ts";
 import { channelsOf } from "../../channels.ts";
 import { channelTotals, type MessageTotal } from "../../message-totals.ts";
+import { NodeQuery } from "../../node-query.ts";
 import type { NodeView } from "../../node-view.ts";
-import { Survey } from "../../survey.ts";
 import { addStats, atRest, Rates, type Stats } from "./rates.ts";
 
 type ExchangeTotal = "publish_in" | "publish_out";
@@ -86,12 +86,12 @@ export class TrafficReports {
 /** Asks every node for its part. What a silent node had counted stays in the sum, which would otherwise fall. */
 class ClusterStats<Subject extends object, Key, Name extends string> {
   readonly #node: NodeView;
-  readonly #survey: Survey<readonly Key[], (Stats<Name> | null)[]>;
+  readonly #query: NodeQuery<readonly Key[], (Stats<Name> | null)[]>;
   readonly #parts = new WeakMap<Subject, Map<string, Stats<Name>>>();
 
   constructor(node: NodeView, name: string, own: (keys: readonly Key[]) => Promise<(Stats<Name> | null)[]>) {
     this.#node = node;
-    this.#survey = new Survey(node, name, own);
+    this.#query = new NodeQuery(node, name, own);
   }
 
   async gather(subjects: readonly Subject[], keyOf: (subject: Subject) => Key): Promise<StatsOf<Subject, Name>> {
@@ -101,7 +101,7 @@ class ClusterStats<Subject extends object, Key, Name extends string> {
       for await (const slice of slicesOf(subjects)) {
         const given: (Stats<Name> | null)[] | undefined = isSilent
           ? undefined
-          : await this.#survey.ask(member, slice.map(keyOf));
+          : await this.#query.ask(member, slice.map(keyOf));
         // A silent node is waited for only once.
         isSilent = !given;
         for (const [i, subject] of slice.entries()) this.#note(subject, member, given?.[i]);

@@ -11,32 +11,32 @@ import { flatMapLazily, mapLazily } from "../../../primitives/slices.ts";
 import { found, HttpError, parse } from "../errors.ts";
 import type { RowMaker } from "../listing.ts";
 import type { Reports } from "../reports/reports.ts";
-import type { Visitor } from "../visitor.ts";
+import type { Requester } from "../requester.ts";
 import { refuseIfProtected } from "./protection-routes.ts";
-import type { Resource } from "./resource.ts";
+import type { CatalogResource } from "./resource.ts";
 
 const userWithPermissions = shapes.userShape.extend({
   permissions: shapes.objectOf(z.record(z.string(), shapes.permissionShape)),
 });
-/** The name that RabbitMQ's own console sends. */
+/** RabbitMQ's own console sends `default_queue_type` under this name. */
 const oldTypeShape = z.looseObject({ defaultqueuetype: z.unknown().optional() });
 const limitShape = z.object({ value: shapes.whole });
 
-export function accessResources(broker: Broker, reports: Reports): Resource[] {
-  const userIn = (visitor: Visitor): UserRecord =>
-    found(broker.catalog.user(visitor.param("user")), `user '${visitor.param("user")}'`);
-  const grantIn = (visitor: Visitor): { vhost: string; user: string } => ({
-    vhost: visitor.vhost().name,
-    user: userIn(visitor).name,
+export function accessResources(broker: Broker, reports: Reports): CatalogResource[] {
+  const userIn = (requester: Requester): UserRecord =>
+    found(broker.catalog.user(requester.param("user")), `user '${requester.param("user")}'`);
+  const grantIn = (requester: Requester): { vhost: string; user: string } => ({
+    vhost: requester.vhost().name,
+    user: userIn(requester).name,
   });
-  const grants = (visitor: Visitor, of: (vhost: Vhost) => Iterable<{ user: string }>): Iterable<object> => {
-    const wanted = visitor.has("user") ? userIn(visitor).name : undefined;
-    return flatMapLazily(flatMapLazily(visitor.vhosts(), of), (grant) =>
+  const grants = (requester: Requester, of: (vhost: Vhost) => Iterable<{ user: string }>): Iterable<object> => {
+    const wanted = requester.has("user") ? userIn(requester).name : undefined;
+    return flatMapLazily(flatMapLazily(requester.vhosts(), of), (grant) =>
       (wanted ?? grant.user) === grant.user ? [grant] : [],
     );
   };
-  const topicGrants = (visitor: Visitor): Iterable<object> =>
-    grants(visitor, (vhost) => vhost.topicPermissions.values());
+  const topicGrants = (requester: Requester): Iterable<object> =>
+    grants(requester, (vhost) => vhost.topicPermissions.values());
   const vhostRow = ({ record }: Vhost): object => vhostJson(record, broker.options.settings.default_queue_type);
 
   return [
@@ -44,19 +44,19 @@ export function accessResources(broker: Broker, reports: Reports): Resource[] {
       url: "/vhosts/:vhost",
       readers: "management",
       listUrls: ["/vhosts"],
-      list: (visitor) => mapLazily(visitor.vhosts(), vhostRow),
+      list: (requester) => mapLazily(requester.vhosts(), vhostRow),
       describe: (rows: { name: string }[]) => reports.describeVhosts(rows) as Promise<RowMaker<object>>,
-      find: (visitor) => broker.catalog.vhost(visitor.param("vhost")) && vhostRow(visitor.vhost()),
-      put(visitor, body) {
-        const name = visitor.param("vhost");
+      find: (requester) => broker.catalog.vhost(requester.param("vhost")) && vhostRow(requester.vhost()),
+      put(requester, body) {
+        const name = requester.param("vhost");
         const given = parse(oldTypeShape, body);
         const fields = { default_queue_type: given.defaultqueuetype, ...given };
         const commands = declareVhost(name, parse(shapes.vhostShape.omit({ limits: true }), fields));
         if (broker.catalog.vhost(name)) return commands;
-        return [...commands, grantEverything(name, visitor.user.name)];
+        return [...commands, grantEverything(name, requester.user.name)];
       },
-      remove(visitor) {
-        const command = { kind: "delete-vhost", name: visitor.param("vhost") } as const;
+      remove(requester) {
+        const command = { kind: "delete-vhost", name: requester.param("vhost") } as const;
         const refusal = broker.catalog.preview(command)?.refusal;
         if (refusal) throw new HttpError(412, refusal.explanation);
         return command;
@@ -66,9 +66,9 @@ export function accessResources(broker: Broker, reports: Reports): Resource[] {
       url: "/users/:user",
       listUrls: ["/users"],
       list: () => mapLazily(broker.catalog.users(), userJson),
-      find: (visitor) => broker.catalog.user(visitor.param("user")) && userJson(userIn(visitor)),
-      put(visitor, body) {
-        const user = visitor.param("user");
+      find: (requester) => broker.catalog.user(requester.param("user")) && userJson(userIn(requester)),
+      put(requester, body) {
+        const user = requester.param("user");
         refuseIfProtected(broker.catalog.user(user));
         const { permissions, ...fields } = parse(userWithPermissions, body);
         const granted = Object.entries(permissions).map(([vhost, patterns]): Command => {
@@ -77,57 +77,59 @@ export function accessResources(broker: Broker, reports: Reports): Resource[] {
         });
         return [declareUser(broker, user, fields), ...granted];
       },
-      remove(visitor) {
-        refuseIfProtected(userIn(visitor));
-        return { kind: "delete-user", name: visitor.param("user") };
+      remove(requester) {
+        refuseIfProtected(userIn(requester));
+        return { kind: "delete-user", name: requester.param("user") };
       },
     },
     {
       url: "/permissions/:vhost/:user",
       noun: "permission",
       listUrls: ["/permissions", "/vhosts/:vhost/permissions", "/users/:user/permissions"],
-      list: (visitor) => grants(visitor, (vhost) => vhost.permissions.values()),
-      find: (visitor) => visitor.vhost().permissions.get(visitor.param("user")),
-      put: (visitor, body) => [{ kind: "put-permission", ...grantIn(visitor), ...parse(shapes.permissionShape, body) }],
-      remove: (visitor) => ({ kind: "delete-permission", ...grantIn(visitor) }),
+      list: (requester) => grants(requester, (vhost) => vhost.permissions.values()),
+      find: (requester) => requester.vhost().permissions.get(requester.param("user")),
+      put: (requester, body) => [
+        { kind: "put-permission", ...grantIn(requester), ...parse(shapes.permissionShape, body) },
+      ],
+      remove: (requester) => ({ kind: "delete-permission", ...grantIn(requester) }),
     },
     {
       url: "/topic-permissions/:vhost/:user",
       noun: "topic permission",
       listUrls: ["/topic-permissions", "/vhosts/:vhost/topic-permissions", "/users/:user/topic-permissions"],
       list: topicGrants,
-      find: (visitor) => unlessEmpty([...topicGrants(visitor)]),
-      put: (visitor, body) => [
-        { kind: "put-topic-permission", ...grantIn(visitor), ...parse(shapes.topicPermissionShape, body) },
+      find: (requester) => unlessEmpty([...topicGrants(requester)]),
+      put: (requester, body) => [
+        { kind: "put-topic-permission", ...grantIn(requester), ...parse(shapes.topicPermissionShape, body) },
       ],
-      remove: (visitor) => ({ kind: "delete-topic-permission", ...grantIn(visitor) }),
+      remove: (requester) => ({ kind: "delete-topic-permission", ...grantIn(requester) }),
     },
     {
       url: "/topic-permissions/:vhost/:user/:exchange",
       noun: "topic permission",
       listUrls: [],
       list: topicGrants,
-      find: (visitor) =>
+      find: (requester) =>
         unlessEmpty(
-          [...topicGrants(visitor)].filter((of) => "exchange" in of && of.exchange === visitor.param("exchange")),
+          [...topicGrants(requester)].filter((of) => "exchange" in of && of.exchange === requester.param("exchange")),
         ),
-      put(visitor, body) {
+      put(requester, body) {
         const patterns = parse(shapes.topicPermissionShape.omit({ exchange: true }), body);
         return [
-          { kind: "put-topic-permission", ...grantIn(visitor), exchange: visitor.param("exchange"), ...patterns },
+          { kind: "put-topic-permission", ...grantIn(requester), exchange: requester.param("exchange"), ...patterns },
         ];
       },
-      remove: (visitor) => ({
+      remove: (requester) => ({
         kind: "delete-topic-permission",
-        ...grantIn(visitor),
-        exchange: visitor.param("exchange"),
+        ...grantIn(requester),
+        exchange: requester.param("exchange"),
       }),
     },
     {
-      ...limitResource("vhost", (visitor) => visitor.vhosts().map(({ record }) => record)),
+      ...limitResource("vhost", (requester) => requester.vhosts().map(({ record }) => record)),
       readers: "management",
     },
-    limitResource("user", (visitor) => (visitor.has("user") ? [userIn(visitor)] : [...broker.catalog.users()])),
+    limitResource("user", (requester) => (requester.has("user") ? [userIn(requester)] : [...broker.catalog.users()])),
   ];
 }
 
@@ -135,28 +137,29 @@ function unlessEmpty(rows: object[]): object[] | undefined {
   return rows.length > 0 ? rows : undefined;
 }
 
-/** `all` gives the owner that the path names, or every one. */
+/** The limits of vhosts or of users. `all` returns the one that the path names, or all if it names none. */
 function limitResource(
   owner: "vhost" | "user",
-  all: (visitor: Visitor) => { readonly name: string; readonly limits?: Limits<string> }[],
-): Resource {
-  const entries = (visitor: Visitor): [string, number | undefined][] => Object.entries(all(visitor)[0]?.limits ?? {});
-  const set = (visitor: Visitor, value?: number): Command => ({
+  all: (requester: Requester) => { readonly name: string; readonly limits?: Limits<string> }[],
+): CatalogResource {
+  const entries = (requester: Requester): [string, number | undefined][] =>
+    Object.entries(all(requester)[0]?.limits ?? {});
+  const set = (requester: Requester, value?: number): Command => ({
     kind: `set-${owner}-limit`,
-    name: visitor.param(owner),
-    limit: visitor.param("limit"),
+    name: requester.param(owner),
+    limit: requester.param("limit"),
     value,
   });
   return {
     url: `/${owner}-limits/:${owner}/:limit`,
     listUrls: [`/${owner}-limits`, `/${owner}-limits/:${owner}`],
-    list: (visitor) =>
-      flatMapLazily(all(visitor), ({ name, limits = {} }) =>
+    list: (requester) =>
+      flatMapLazily(all(requester), ({ name, limits = {} }) =>
         Object.keys(limits).length > 0 ? [{ [owner]: name, value: limits }] : [],
       ),
-    find: (visitor) =>
-      entries(visitor).flatMap(([name, value]) => (name === visitor.param("limit") ? { value } : []))[0],
-    put: (visitor, body) => [set(visitor, parse(limitShape, body).value)],
-    remove: (visitor) => set(visitor),
+    find: (requester) =>
+      entries(requester).flatMap(([name, value]) => (name === requester.param("limit") ? { value } : []))[0],
+    put: (requester, body) => [set(requester, parse(limitShape, body).value)],
+    remove: (requester) => set(requester),
   };
 }

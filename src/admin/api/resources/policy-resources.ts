@@ -6,15 +6,15 @@ import { parameterShape, policyShape } from "../../../broker/definitions/shapes.
 import type { Policy } from "../../../catalog/records.ts";
 import { flatMapLazily, mapLazily } from "../../../primitives/slices.ts";
 import { parse } from "../errors.ts";
-import type { Visitor } from "../visitor.ts";
-import type { Resource } from "./resource.ts";
+import type { Requester } from "../requester.ts";
+import type { CatalogResource } from "./resource.ts";
 
-export function policyResources(broker: Broker): Resource[] {
-  const parameters = (visitor: Visitor): ReturnType<typeof parametersOf> =>
-    visitor
+export function policyResources(broker: Broker): CatalogResource[] {
+  const parameters = (requester: Requester): ReturnType<typeof parametersOf> =>
+    requester
       .vhosts("administrator")
       .flatMap(parametersOf)
-      .filter(({ component }) => !visitor.has("component") || component === visitor.param("component"));
+      .filter(({ component }) => !requester.has("component") || component === requester.param("component"));
 
   return [
     { ...policyResource("/policies", false), writers: "policymaker" },
@@ -24,15 +24,22 @@ export function policyResources(broker: Broker): Resource[] {
       readers: "policymaker",
       listUrls: ["/parameters", "/parameters/:component", "/parameters/:component/:vhost"],
       list: parameters,
-      find: (visitor) => parameters(visitor).find(({ name }) => name === visitor.param("parameter")),
-      put(visitor, body) {
+      find: (requester) => parameters(requester).find(({ name }) => name === requester.param("parameter")),
+      put(requester, body) {
         const { value } = parse(parameterShape, body);
-        return [declareParameter(visitor.vhost().name, visitor.param("component"), visitor.param("parameter"), value)];
+        return [
+          declareParameter(requester.vhost().name, requester.param("component"), requester.param("parameter"), value),
+        ];
       },
-      remove: (visitor) =>
-        visitor.param("component") === OPERATOR_POLICY
-          ? { kind: "delete-policy", vhost: visitor.vhost().name, name: visitor.param("parameter"), isOperator: true }
-          : { kind: "update-vhost", name: visitor.vhost().name, limits: {} },
+      remove: (requester) =>
+        requester.param("component") === OPERATOR_POLICY
+          ? {
+              kind: "delete-policy",
+              vhost: requester.vhost().name,
+              name: requester.param("parameter"),
+              isOperator: true,
+            }
+          : { kind: "update-vhost", name: requester.vhost().name, limits: {} },
     },
     {
       url: "/global-parameters/:parameter",
@@ -40,33 +47,33 @@ export function policyResources(broker: Broker): Resource[] {
       writers: "policymaker",
       listUrls: ["/global-parameters"],
       list: () => globalParametersOf(broker.catalog),
-      find: (visitor) => broker.catalog.parameters.get(visitor.param("parameter")),
-      put: (visitor, body) => [
-        { kind: "put-parameter", name: visitor.param("parameter"), value: parse(parameterShape, body).value },
+      find: (requester) => broker.catalog.parameters.get(requester.param("parameter")),
+      put: (requester, body) => [
+        { kind: "put-parameter", name: requester.param("parameter"), value: parse(parameterShape, body).value },
       ],
-      remove: (visitor) => ({ kind: "delete-parameter", name: visitor.param("parameter") }),
+      remove: (requester) => ({ kind: "delete-parameter", name: requester.param("parameter") }),
     },
   ];
 }
 
-function policyResource(base: string, isOperator: boolean): Resource {
+function policyResource(base: string, isOperator: boolean): CatalogResource {
   const set = isOperator ? "operatorPolicies" : "policies";
-  const identityIn = (visitor: Visitor): Pick<Policy, "vhost" | "name" | "isOperator"> => ({
-    vhost: visitor.vhost("administrator").name,
-    name: visitor.param("policy"),
+  const identityIn = (requester: Requester): Pick<Policy, "vhost" | "name" | "isOperator"> => ({
+    vhost: requester.vhost("administrator").name,
+    name: requester.param("policy"),
     isOperator,
   });
   return {
     url: `${base}/:vhost/:policy`,
     readers: "management",
     listUrls: [base, `${base}/:vhost`],
-    list: (visitor) =>
-      flatMapLazily(visitor.vhosts("administrator"), (vhost) => mapLazily(vhost[set].values(), policyJson)),
-    find(visitor) {
-      const policy = visitor.vhost("administrator")[set].get(visitor.param("policy"));
+    list: (requester) =>
+      flatMapLazily(requester.vhosts("administrator"), (vhost) => mapLazily(vhost[set].values(), policyJson)),
+    find(requester) {
+      const policy = requester.vhost("administrator")[set].get(requester.param("policy"));
       return policy && policyJson(policy);
     },
-    put: (visitor, body) => [declarePolicy(identityIn(visitor), parse(policyShape, body))],
-    remove: (visitor) => ({ kind: "delete-policy", ...identityIn(visitor) }),
+    put: (requester, body) => [declarePolicy(identityIn(requester), parse(policyShape, body))],
+    remove: (requester) => ({ kind: "delete-policy", ...identityIn(requester) }),
   };
 }

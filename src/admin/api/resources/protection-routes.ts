@@ -4,34 +4,34 @@ import type { Command } from "../../../catalog/commands.ts";
 import type { UserRecord } from "../../../catalog/records.ts";
 import type { NodeView } from "../../node-view.ts";
 import { found, HttpError } from "../errors.ts";
-import { patiently } from "../patience.ts";
-import type { Visitor } from "../visitor.ts";
+import type { Requester } from "../requester.ts";
+import { withTimeout } from "../timeouts.ts";
 
 const PROTECTED_TAG = "protected";
 
 export function addProtectionRoutes(api: FastifyInstance, node: NodeView): void {
   const { broker } = node;
-  const add = (method: "POST" | "DELETE", url: string, commandOf: (visitor: Visitor) => Command): void => {
+  const add = (method: "POST" | "DELETE", url: string, commandOf: (requester: Requester) => Command): void => {
     api.route({
       method,
       url,
-      async handler({ visitor }, reply) {
-        const command = commandOf(visitor);
-        await patiently(node, () => broker.groups.change(command));
+      async handler({ requester }, reply) {
+        const command = commandOf(requester);
+        await withTimeout(node, () => broker.groups.change(command));
         return reply.code(204).send();
       },
     });
   };
   for (const method of ["POST", "DELETE"] as const) {
-    add(method, "/vhosts/:vhost/deletion/protection", (visitor) => ({
+    add(method, "/vhosts/:vhost/deletion/protection", (requester) => ({
       kind: "update-vhost",
-      name: visitor.vhost().name,
+      name: requester.vhost().name,
       isProtected: method === "POST",
     }));
   }
   // RabbitMQ leaves this to rabbitmqctl, which does not use HTTP.
-  add("DELETE", "/users/:user/protection", (visitor) => {
-    const { name, tags } = found(broker.catalog.user(visitor.param("user")), visitor.subject);
+  add("DELETE", "/users/:user/protection", (requester) => {
+    const { name, tags } = found(broker.catalog.user(requester.param("user")), requester.subject);
     return { kind: "update-user", name, tags: tags.filter((tag) => tag !== PROTECTED_TAG), mayCreate: false };
   });
 }

@@ -3,53 +3,53 @@ import type { Command } from "../../../catalog/commands.ts";
 import type { NodeView } from "../../node-view.ts";
 import { found } from "../errors.ts";
 import { type Describer, sendList, sendRow } from "../listing.ts";
-import { patiently } from "../patience.ts";
-import { openTo, type Tag, type Visitor } from "../visitor.ts";
+import { openTo, type Requester, type Tag } from "../requester.ts";
+import { withTimeout } from "../timeouts.ts";
 
 /** A kind of object in the catalog, which is listed, read, put and deleted. */
-export interface Resource {
-  /** The path of one. */
+export interface CatalogResource {
+  /** The route of a single object. */
   readonly url: string;
-  /** What it is, if the path does not end in its own name. */
+  /** What a 404 calls the object, if the path's last parameter is not its name. */
   readonly noun?: string;
   readonly readers?: Tag;
   readonly writers?: Tag;
   readonly listUrls: readonly string[];
-  list(visitor: Visitor): Iterable<object>;
+  list(requester: Requester): Iterable<object>;
   /** Adds figures to the rows of `list` and `find`. */
   describe?(rows: readonly object[]): ReturnType<Describer<object>>;
-  find(visitor: Visitor): object | undefined;
-  put(visitor: Visitor, body: unknown): readonly Command[];
-  remove(visitor: Visitor): Command;
+  find(requester: Requester): object | undefined;
+  put(requester: Requester, body: unknown): readonly Command[];
+  remove(requester: Requester): Command;
 }
 
-export function addResource(api: FastifyInstance, node: NodeView, resource: Resource): void {
+export function addResource(api: FastifyInstance, node: NodeView, resource: CatalogResource): void {
   const { url, readers = "administrator", writers = "administrator" } = resource;
-  const existing = (visitor: Visitor): object =>
-    found(resource.find(visitor), (resource.noun ? `${resource.noun} for ` : "") + visitor.subject);
+  const existing = (requester: Requester): object =>
+    found(resource.find(requester), (resource.noun ? `${resource.noun} for ` : "") + requester.subject);
   const change = (commands: readonly Command[]): Promise<void> =>
-    patiently(node, async () => {
+    withTimeout(node, async () => {
       for (const command of commands) await node.broker.groups.change(command);
     });
 
   for (const listUrl of resource.listUrls) {
-    api.get(listUrl, openTo(readers), ({ visitor }, reply) =>
-      sendList(reply, resource.list(visitor), resource.describe),
+    api.get(listUrl, openTo(readers), ({ requester }, reply) =>
+      sendList(reply, resource.list(requester), resource.describe),
     );
   }
-  api.get(url, openTo(readers), async ({ visitor }, reply) => {
-    const row = existing(visitor);
+  api.get(url, openTo(readers), async ({ requester }, reply) => {
+    const row = existing(requester);
     return sendRow(reply, (await resource.describe?.([row]))?.(row) ?? row);
   });
-  api.put(url, openTo(writers), async ({ visitor, body }, reply) => {
-    const commands = resource.put(visitor, body);
-    const isNew = resource.find(visitor) === undefined;
+  api.put(url, openTo(writers), async ({ requester, body }, reply) => {
+    const commands = resource.put(requester, body);
+    const isNew = resource.find(requester) === undefined;
     await change(commands);
     return reply.code(isNew ? 201 : 204).send();
   });
-  api.delete(url, openTo(writers), async ({ visitor }, reply) => {
-    existing(visitor);
-    await change([resource.remove(visitor)]);
+  api.delete(url, openTo(writers), async ({ requester }, reply) => {
+    existing(requester);
+    await change([resource.remove(requester)]);
     return reply.code(204).send();
   });
 }

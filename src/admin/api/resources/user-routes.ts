@@ -7,7 +7,7 @@ import { filterInSlices, flatMapLazily, forEachInSlices } from "../../../primiti
 import type { NodeView } from "../../node-view.ts";
 import { parse } from "../errors.ts";
 import { sendList } from "../listing.ts";
-import { patiently } from "../patience.ts";
+import { withTimeout } from "../timeouts.ts";
 import { refuseIfProtected } from "./protection-routes.ts";
 
 const namesShape = z.object({ users: z.array(z.string()) });
@@ -28,12 +28,12 @@ export function addUserRoutes(api: FastifyInstance, node: NodeView): void {
   api.post("/users/bulk-delete", async ({ body }, reply) => {
     const names = parse(namesShape, body).users.filter((name) => broker.catalog.user(name));
     for (const name of names) refuseIfProtected(broker.catalog.user(name));
-    await patiently(node, async () => {
+    await withTimeout(node, async () => {
       for (const name of names) await broker.groups.change({ kind: "delete-user", name });
     });
     return reply.code(204).send();
   });
-  api.get("/auth/hash_password/:password", ({ visitor }) => ({
-    ok: hashPassword(visitor.param("password"), broker.options.random.bytes(SALT_BYTES)),
+  api.get("/auth/hash_password/:password", ({ requester }) => ({
+    ok: hashPassword(requester.param("password"), broker.options.random.bytes(SALT_BYTES)),
   }));
 }

@@ -3,11 +3,11 @@ import { failIfBroken } from "./faults.ts";
 import type { NodeView } from "./node-view.ts";
 import { within } from "./within.ts";
 
-/** A node that takes longer is left out, so that a frozen one hangs no listing. */
-const PATIENCE_MS = 2000;
+/** A node that takes longer counts as silent, so that a frozen node does not hang every listing. */
+const REPLY_TIMEOUT_MS = 2000;
 
-/** A question that every node can answer about itself. */
-export class Survey<Input, Output> {
+/** A question that any node can ask of any other. Each node makes one under the same name, and so serves it too. */
+export class NodeQuery<Input, Output> {
   readonly #node: NodeView;
   readonly #procedure: Procedure<Input, Output>;
 
@@ -18,25 +18,26 @@ export class Survey<Input, Output> {
       try {
         return await answer(input);
       } catch (error) {
-        // Only its text would reach the node that asked.
+        // A broken invariant must end this node. The node that asked would get only the text of the error.
         failIfBroken(node, error);
         throw error;
       }
     });
   }
 
-  /** Undefined if the node does not answer. */
+  /** Returns undefined if that node is down or silent. */
   async ask(member: string, input: Input): Promise<Output | undefined> {
     const { calls, identity } = this.#node.broker.groups;
     const answer = calls.call(member, this.#procedure, input);
     try {
-      return await (member === identity.member ? answer : within(this.#node, PATIENCE_MS, answer));
+      return await (member === identity.member ? answer : within(this.#node, REPLY_TIMEOUT_MS, answer));
     } catch (error) {
       if (error instanceof Unreachable) return undefined;
       throw error;
     }
   }
 
+  /** Leaves out the nodes that are down or silent. */
   async askAll(input: Input): Promise<Output[]> {
     const answers = await Promise.all(this.#node.broker.groups.members.map((member) => this.ask(member, input)));
     return answers.filter((answer) => answer !== undefined);

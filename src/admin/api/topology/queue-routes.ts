@@ -1,15 +1,15 @@
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
-import { queueShape, queueTraits } from "../../broker/definitions/shapes.ts";
-import { requireQueue } from "../../catalog/lookups.ts";
-import { GONE } from "../../groups/client/queue-client.ts";
-import { flatMapLazily } from "../../primitives/slices.ts";
-import type { NodeView } from "../node-view.ts";
-import { HttpError, parse } from "./errors.ts";
-import { sendList, sendRow } from "./listing.ts";
-import { patiently, requireLeader } from "./patience.ts";
-import type { Reports } from "./reports/reports.ts";
-import { openTo } from "./visitor.ts";
+import { queueShape, queueTraits } from "../../../broker/definitions/shapes.ts";
+import { requireQueue } from "../../../catalog/lookups.ts";
+import { GONE } from "../../../groups/client/queue-client.ts";
+import { flatMapLazily } from "../../../primitives/slices.ts";
+import type { NodeView } from "../../node-view.ts";
+import { HttpError, parse } from "../errors.ts";
+import { sendList, sendRow } from "../listing.ts";
+import type { Reports } from "../reports/reports.ts";
+import { openTo } from "../requester.ts";
+import { requireLeader, withTimeout } from "../timeouts.ts";
 
 const QUEUE = "/queues/:vhost/:queue";
 const HOW_TO_FORCE = ". If that is for good, an administrator can give up its messages by deleting it with force";
@@ -23,13 +23,13 @@ export function addQueueRoutes(api: FastifyInstance, node: NodeView, reports: Re
   const open = openTo("management");
 
   for (const url of ["/queues", "/queues/detailed", "/queues/:vhost"]) {
-    api.get(url, open, ({ visitor }, reply) => {
-      const records = flatMapLazily(visitor.vhosts(), ({ queues }) => queues.values());
+    api.get(url, open, ({ requester }, reply) => {
+      const records = flatMapLazily(requester.vhosts(), ({ queues }) => queues.values());
       return sendList(reply, records, (page) => reports.queues.describe(page));
     });
   }
-  api.get(QUEUE, open, async ({ visitor }, reply) => {
-    const record = requireQueue(visitor.vhost(), visitor.param("queue"));
+  api.get(QUEUE, open, async ({ requester }, reply) => {
+    const record = requireQueue(requester.vhost(), requester.param("queue"));
     const row = (await reports.queues.describe([record]))(record);
     const consumers = row.consumers ? await reports.consumers({ vhosts: [record.vhost], queue: record.name }) : [];
     return sendRow(reply, {
@@ -39,32 +39,34 @@ export function addQueueRoutes(api: FastifyInstance, node: NodeView, reports: Re
       consumer_details: consumers,
     });
   });
-  api.put(QUEUE, open, async ({ visitor, body }, reply) => {
+  api.put(QUEUE, open, async ({ requester, body }, reply) => {
     const { node: home, ...fields } = parse(declarationShape, body);
     const member = home ? groups.admission.nodes.find(({ name }) => name === home)?.member : undefined;
     if (home && !member) throw new HttpError(400, `no node '${home}'`);
-    const request = { name: visitor.param("queue"), exclusive: false, member, ...queueTraits(fields) };
-    const declared = await patiently(node, () => visitor.caller().declareQueue(request));
+    const request = { name: requester.param("queue"), exclusive: false, member, ...queueTraits(fields) };
+    const declared = await withTimeout(node, () => requester.caller().declareQueue(request));
     return reply.code(declared === GONE || declared.isNew ? 201 : 204).send();
   });
-  api.delete(QUEUE, open, async ({ visitor, query }, reply) => {
+  api.delete(QUEUE, open, async ({ requester, query }, reply) => {
     const { "if-unused": ifUnused, "if-empty": ifEmpty, force } = parse(deletionQuery, query);
-    const { id, name, vhost } = requireQueue(visitor.vhost(), visitor.param("queue"));
+    const { id, name, vhost } = requireQueue(requester.vhost(), requester.param("queue"));
     if (force) {
-      visitor.require("administrator");
+      requester.require("administrator");
       if (ifUnused || ifEmpty) throw new HttpError(400, "force does not ask the queue whether it is unused or empty");
-      await patiently(node, () => groups.change({ kind: "delete-queue", id }));
-      node.context.logger.warn({ user: visitor.user.name, vhost, queue: name }, "queue deleted by force");
+      await withTimeout(node, () => groups.change({ kind: "delete-queue", id }));
+      node.context.logger.warn({ user: requester.user.name, vhost, queue: name }, "queue deleted by force");
     } else {
-      await patiently(node, () =>
-        visitor.caller().deleteQueue(name, { ifUnused, ifEmpty }, (queue) => requireLeader(node, queue, HOW_TO_FORCE)),
+      await withTimeout(node, () =>
+        requester
+          .caller()
+          .deleteQueue(name, { ifUnused, ifEmpty }, (queue) => requireLeader(node, queue, HOW_TO_FORCE)),
       );
     }
     return reply.code(204).send();
   });
-  api.delete(`${QUEUE}/contents`, open, async ({ visitor }, reply) => {
-    await patiently(node, () =>
-      visitor.caller().withQueue(visitor.param("queue"), async (queue) => {
+  api.delete(`${QUEUE}/contents`, open, async ({ requester }, reply) => {
+    await withTimeout(node, () =>
+      requester.caller().withQueue(requester.param("queue"), async (queue) => {
         await requireLeader(node, queue);
         return queue.ask({ kind: "purge" });
       }),

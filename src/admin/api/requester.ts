@@ -16,7 +16,7 @@ const TAGS_THAT_GIVE = {
 export type Tag = keyof typeof TAGS_THAT_GIVE;
 
 /** The user behind one request, and what its path names, as far as that user may reach it. */
-export class Visitor {
+export class Requester {
   readonly user: UserRecord;
   readonly #broker: Broker;
   readonly #params: Readonly<Record<string, string | undefined>>;
@@ -43,45 +43,45 @@ export class Visitor {
     return this.#params[name] ?? "";
   }
 
-  /** A path cannot hold the default exchange's own name. */
+  /** The default exchange's name is empty, which a path cannot hold, so a path calls it `amq.default`. */
   exchangeName(param: string = "exchange"): string {
     const name = this.param(param);
     return name === "amq.default" ? DEFAULT_EXCHANGE : name;
   }
 
-  /** What the path names, in words. */
+  /** What the path names, for an error message, such as `queue 'jobs' in vhost '/'`. */
   get subject(): string {
     const named = Object.entries(this.#params).map(([param, value]) => `${param} '${value}'`);
     return named.reverse().join(" in ");
   }
 
-  /** The path's vhost. It takes a permission there, or else the tag `overseer`. */
-  vhost(overseer: Tag = "monitoring"): Vhost {
+  /** The vhost that the path names. The user needs a permission in it, or the tag that opens all vhosts. */
+  vhost(tagForAll: Tag = "monitoring"): Vhost {
     const name = this.param("vhost");
     const vhost = found(this.#broker.catalog.vhost(name), `vhost '${name}'`);
-    if (this.#reaches(vhost, overseer)) return vhost;
+    if (this.#reaches(vhost, tagForAll)) return vhost;
     throw new HttpError(401, `access to vhost '${name}' refused for user '${this.user.name}'`);
   }
 
-  /** The path's vhost, or all within reach if it names none. */
-  vhosts(overseer: Tag = "monitoring"): Vhost[] {
-    if (this.has("vhost")) return [this.vhost(overseer)];
-    return [...this.#broker.catalog.vhosts()].filter((vhost) => this.#reaches(vhost, overseer));
+  /** The path's vhost, or all that the user may see if it names none. */
+  vhosts(tagForAll: Tag = "monitoring"): Vhost[] {
+    if (this.has("vhost")) return [this.vhost(tagForAll)];
+    return [...this.#broker.catalog.vhosts()].filter((vhost) => this.#reaches(vhost, tagForAll));
   }
 
-  /** For what a client could do over AMQP. It takes the same permissions, whatever the user's tags. */
+  /** The user as a client of the path's vhost. What it does then needs the same permissions as over AMQP, whatever its tags. */
   caller(): Caller {
     const caller = new Caller(this.#broker, this.user, this.vhost().name);
     caller.checkMayEnter();
     return caller;
   }
 
-  #reaches({ permissions }: Vhost, overseer: Tag): boolean {
-    return this.is(overseer) || permissions.get(this.user.name) !== undefined;
+  #reaches({ permissions }: Vhost, tagForAll: Tag): boolean {
+    return this.is(tagForAll) || permissions.get(this.user.name) !== undefined;
   }
 }
 
-/** The options of a route that takes less than an administrator. */
+/** The options of a route that is open to users with this tag. Any other route is for administrators alone. */
 export function openTo(tag: Tag): { config: { tag: Tag } } {
   return { config: { tag } };
 }

@@ -1,26 +1,26 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
-import type { Caller } from "../../broker/access/caller.ts";
-import { whole } from "../../broker/definitions/shapes.ts";
-import type { Publication } from "../../broker/publish/publication.ts";
-import { Publisher } from "../../broker/publish/publisher.ts";
-import { Share } from "../../flow/share.ts";
-import type { DeliveryHolder, QueueClient } from "../../groups/client/queue-client.ts";
-import type { Disposition } from "../../queue/leader/attachment.ts";
-import { Semaphore } from "../http/semaphore.ts";
-import type { NodeView } from "../node-view.ts";
-import { HttpError, parse } from "./errors.ts";
-import type { LargeBodies } from "./large-bodies.ts";
+import type { Caller } from "../../../broker/access/caller.ts";
+import { whole } from "../../../broker/definitions/shapes.ts";
+import type { Publication } from "../../../broker/publish/publication.ts";
+import { Publisher } from "../../../broker/publish/publisher.ts";
+import { Share } from "../../../flow/share.ts";
+import type { DeliveryHolder, QueueClient } from "../../../groups/client/queue-client.ts";
+import type { Disposition } from "../../../queue/leader/attachment.ts";
+import { Semaphore } from "../../http/semaphore.ts";
+import type { NodeView } from "../../node-view.ts";
+import { HttpError, parse } from "../errors.ts";
+import type { LargeBodies } from "../large-bodies.ts";
+import { openTo } from "../requester.ts";
+import { requireLeader, withTimeout } from "../timeouts.ts";
 import { messageJson, publicationOf } from "./message-json.ts";
-import { patiently, requireLeader } from "./patience.ts";
-import { openTo } from "./visitor.ts";
 
 /** Room for a message of 16 MiB in base64. */
 const MAX_PUBLISH_BYTES = 24 * 1024 * 1024;
 const MAX_GET_COUNT = 10_000;
-/** The message that crosses it is still given, so any one fits. */
+/** A get stops after the message that takes it past this size, so a single message of any size can be got. */
 const MAX_GET_BYTES = 16 * 1024 * 1024;
-/** Each holds its messages several times over, until its client has read them. */
+/** How many gets run at once. Each keeps several copies of its messages in memory until its client has read them. */
 const MAX_GETS = 2;
 
 /** Looking at a message does not count towards its delivery limit. */
@@ -44,21 +44,21 @@ export function addMessageRoutes(api: FastifyInstance, node: NodeView, largeBodi
 
   api.post("/exchanges/:vhost/:exchange/publish", {
     ...open,
-    // Before the body is read, which would take the memory that may be short.
-    async onRequest({ visitor }: FastifyRequest): Promise<void> {
-      visitor.caller().exchangeFor(visitor.exchangeName());
+    // Checked before the body is read, since in a memory alarm there may be no room for it.
+    async onRequest({ requester }: FastifyRequest): Promise<void> {
+      requester.caller().exchangeFor(requester.exchangeName());
       refuseInAlarm(node);
     },
-    ...largeBodies.route(MAX_PUBLISH_BYTES, async ({ visitor, body }) => {
-      const message = publicationOf(visitor.exchangeName(), body, node.context.settings.max_message_size);
-      return { routed: await patiently(node, () => publish(node, visitor.caller(), message)) };
+    ...largeBodies.route(MAX_PUBLISH_BYTES, async ({ requester, body }) => {
+      const message = publicationOf(requester.exchangeName(), body, node.context.settings.max_message_size);
+      return { routed: await withTimeout(node, () => publish(node, requester.caller(), message)) };
     }),
   });
-  api.post("/queues/:vhost/:queue/get", open, async ({ visitor, body, socket }, reply) => {
-    const queue = await visitor.caller().withQueue(visitor.param("queue"), async (named) => named);
+  api.post("/queues/:vhost/:queue/get", open, async ({ requester, body, socket }, reply) => {
+    const queue = await requester.caller().withQueue(requester.param("queue"), async (named) => named);
     const order = parse(getShape, body);
-    await patiently(node, () => requireLeader(node, queue));
-    return gets.run(reply, () => patiently(node, () => take(queue, order, () => !reply.sent && !socket.destroyed)));
+    await withTimeout(node, () => requireLeader(node, queue));
+    return gets.run(reply, () => withTimeout(node, () => take(queue, order, () => !reply.sent && !socket.destroyed)));
   });
 }
 

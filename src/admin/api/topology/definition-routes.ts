@@ -1,18 +1,18 @@
 import multipart from "@fastify/multipart";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import { AmqpError } from "../../amqp/errors.ts";
-import { stringifyExactly } from "../../amqp/exact-json.ts";
-import { type Export, exportCluster, exportVhost, vhostJson } from "../../broker/definitions/export.ts";
-import { applyImport, checkImport, ImportInterrupted, ImportRefusal } from "../../broker/definitions/import.ts";
-import { readLargeJson } from "../../broker/definitions/large-json.ts";
-import { DEFINITIONS_MAX_BYTES, readDefinitions } from "../../broker/definitions/sections.ts";
-import { slicesOf } from "../../primitives/slices.ts";
-import { DIALECT } from "../../protocols/amqp091/handshake.ts";
-import { sendPieces } from "../http/replies.ts";
-import type { NodeView } from "../node-view.ts";
-import { type ErrorBody, HttpError } from "./errors.ts";
-import type { LargeBodies } from "./large-bodies.ts";
-import { patiently } from "./patience.ts";
+import { AmqpError } from "../../../amqp/errors.ts";
+import { stringifyExactly } from "../../../amqp/exact-json.ts";
+import { type Export, exportCluster, exportVhost, vhostJson } from "../../../broker/definitions/export.ts";
+import { applyImport, checkImport, ImportInterrupted, ImportRefusal } from "../../../broker/definitions/import.ts";
+import { readLargeJson } from "../../../broker/definitions/large-json.ts";
+import { DEFINITIONS_MAX_BYTES, readDefinitions } from "../../../broker/definitions/sections.ts";
+import { slicesOf } from "../../../primitives/slices.ts";
+import { DIALECT } from "../../../protocols/amqp091/handshake.ts";
+import { sendPieces } from "../../http/replies.ts";
+import type { NodeView } from "../../node-view.ts";
+import { type ErrorBody, HttpError } from "../errors.ts";
+import type { LargeBodies } from "../large-bodies.ts";
+import { withTimeout } from "../timeouts.ts";
 
 /** RabbitMQ's console sends the file and two fields. */
 const FORM_MAX_PARTS = 8;
@@ -33,12 +33,12 @@ export function addDefinitionRoutes(parent: FastifyInstance, node: NodeView, lar
   };
 
   async function importDefinitions(request: FastifyRequest, isDryRun: boolean): Promise<void> {
-    const { visitor } = request;
-    const options = { user: visitor.user.name, into: visitor.has("vhost") ? visitor.vhost().name : undefined };
+    const { requester } = request;
+    const options = { user: requester.user.name, into: requester.has("vhost") ? requester.vhost().name : undefined };
     const definitions = readDefinitions(await readLargeJson(await bytesOf(request), "the body"));
     const commands = await checkImport(broker, definitions, options);
     if (isDryRun) return;
-    await applyImport(commands, (batch) => patiently(node, () => broker.groups.change(batch)));
+    await applyImport(commands, (batch) => withTimeout(node, () => broker.groups.change(batch)));
     context.logger.info({ user: options.user, vhost: options.into }, "definitions imported");
   }
 
@@ -56,8 +56,8 @@ export function addDefinitionRoutes(parent: FastifyInstance, node: NodeView, lar
     const limits = { fileSize: DEFINITIONS_MAX_BYTES, parts: FORM_MAX_PARTS };
     await api.register(multipart, { limits, isPartAFile: () => true });
     for (const url of ["/definitions", "/definitions/:vhost", "/all-configuration"]) {
-      api.get(url, ({ visitor }, reply) => {
-        const vhost = visitor.has("vhost") ? visitor.vhost() : undefined;
+      api.get(url, ({ requester }, reply) => {
+        const vhost = requester.has("vhost") ? requester.vhost() : undefined;
         const head = {
           ...versions,
           rabbitmq_definition_format: vhost ? "single_virtual_host" : "cluster",
@@ -66,7 +66,7 @@ export function addDefinitionRoutes(parent: FastifyInstance, node: NodeView, lar
         return sendPieces(reply, "application/json", jsonOf(head, vhost ? exportVhost(vhost) : exportCluster(broker)));
       });
       api.post(url, importing(false));
-      // Not a parameter of the query, which a broker that does not know it would pass over, and import.
+      // A dry run has a path of its own. RabbitMQ would ignore a query parameter for it, and really import.
       api.post(`/dry-run${url}`, importing(true));
     }
   });
@@ -101,7 +101,7 @@ function sendFailure(reply: FastifyReply, error: unknown): FastifyReply {
   if (error instanceof ImportInterrupted) {
     throw new HttpError(error.cause instanceof HttpError ? error.cause.status : 400, error.message);
   }
-  // What is not found is named by the body, and not by the path.
+  // Even an object that is not found gives 400 here: the body named it, and 404 would blame the path.
   throw error instanceof AmqpError ? new HttpError(400, error.explanation) : error;
 }
 

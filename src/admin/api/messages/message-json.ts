@@ -1,14 +1,14 @@
 // Messages as the HTTP API takes and gives them.
 import { isUtf8 } from "node:buffer";
 import { z } from "zod";
-import { ExactInteger } from "../../amqp/exact-json.ts";
-import { tableToJson } from "../../amqp/field-json.ts";
-import { PropertyList, shortString } from "../../amqp/property-list.ts";
-import { objectOf, table, whole } from "../../broker/definitions/shapes.ts";
-import { Publication } from "../../broker/publish/publication.ts";
-import { checkFitsShortString } from "../../catalog/names.ts";
-import type { MessageView } from "../../queue/message/layout.ts";
-import { HttpError, parse } from "./errors.ts";
+import { ExactInteger } from "../../../amqp/exact-json.ts";
+import { tableToJson } from "../../../amqp/field-json.ts";
+import { PropertyList, shortString } from "../../../amqp/property-list.ts";
+import { objectOf, table, whole } from "../../../broker/definitions/shapes.ts";
+import { Publication } from "../../../broker/publish/publication.ts";
+import { checkFitsShortString } from "../../../catalog/names.ts";
+import type { MessageView } from "../../../queue/message/layout.ts";
+import { HttpError, parse } from "../errors.ts";
 
 const TEXTS = {
   content_type: "contentType",
@@ -25,7 +25,7 @@ const TEXTS = {
 const OCTETS = { delivery_mode: "deliveryMode", priority: "priority" } as const;
 /** Properties travel in one frame, which a consumer must be able to take. */
 const MAX_PROPERTIES_BYTES = 64 * 1024;
-/** In either alphabet. */
+/** The standard alphabet or the one for URLs. */
 const BASE64 = /^[\w+/-]*(?<padding>={0,2})$/;
 
 const text = z.union([z.string(), z.int().transform(String)], "must be text").optional();
@@ -120,7 +120,7 @@ function encodeProperties(given: z.output<typeof publishShape>["properties"]): B
   return bytes;
 }
 
-/** RabbitMQ writes none as an empty list. */
+/** For a message without properties this is an empty list, and not an object, as in RabbitMQ. */
 function propertiesJson(list: PropertyList): object {
   const { values } = list;
   if (values.size === 0) return [];

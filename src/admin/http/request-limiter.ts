@@ -9,7 +9,7 @@ const MAX_CONNECTIONS = 128;
 const MAX_REQUESTS = 112;
 
 /** Bounds the connections and the requests of one port, in a way that locks no newcomer out. */
-export class Admission {
+export class RequestLimiter {
   /** How many admitted requests each has, the least recently used first. */
   readonly #sockets = new Map<Socket, number>();
   #requestCount = 0;
