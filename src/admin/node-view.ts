@@ -2,7 +2,7 @@ import type { Broker } from "../broker/broker.ts";
 import type { HoldTotals } from "../flow/holds.ts";
 import type { Log } from "../log/log.ts";
 import type { Address } from "../platform/network/network.ts";
-import type { TlsTerms } from "../platform/network/tls.ts";
+import type { TlsListenerOptions } from "../platform/network/tls.ts";
 import type { Settings } from "../settings/schema.ts";
 import type { ConnectionContext } from "../transport/context.ts";
 import type { Listener } from "../transport/listener.ts";
@@ -24,7 +24,7 @@ export interface NodeView {
   readonly listener: Listener;
   /** The HTTP servers enter themselves here, by RabbitMQ's names for their protocols. */
   readonly httpPorts: Map<string, Address>;
-  readonly tls: TlsTerms | undefined;
+  readonly tls: TlsListenerOptions | undefined;
   readonly log: Log;
   readonly queueHolds: HoldTotals;
   readonly memory: Gauge;

@@ -7,7 +7,7 @@ import { refuseHalfSwapped } from "../repair/swap.ts";
 import type { Settings } from "../settings/schema.ts";
 import { readBootDefinitions } from "./boot-definitions.ts";
 import { type AmqpAddresses, type Node, openNode } from "./node.ts";
-import { tlsTermsOf } from "./tls-terms.ts";
+import { tlsOptionsOf } from "./tls-options.ts";
 
 export interface Daemon {
   readonly management: Address;
@@ -26,7 +26,7 @@ export async function startDaemon(
   platform: Platform = nodePlatform(),
   release?: Release,
 ): Promise<Daemon> {
-  const tls = tlsTermsOf(settings, logger);
+  const tls = tlsOptionsOf(settings, logger);
   const definitionsPath = settings["definitions.local.path"];
   const definitions = definitionsPath === undefined ? undefined : readBootDefinitions(definitionsPath);
   const directory = await platform.disk.lock(settings.data_dir);

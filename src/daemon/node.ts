@@ -20,7 +20,7 @@ import type { Timer } from "../platform/clock.ts";
 import type { Directory } from "../platform/disk.ts";
 import type { Logger } from "../platform/logger.ts";
 import type { Address } from "../platform/network/network.ts";
-import type { TlsTerms } from "../platform/network/tls.ts";
+import type { TlsListenerOptions } from "../platform/network/tls.ts";
 import type { Platform } from "../platform/platform.ts";
 import { Pacer } from "../primitives/pacer.ts";
 import { listenAddresses } from "../settings/listeners.ts";
@@ -43,7 +43,7 @@ export interface NodeOptions {
   readonly logger: Logger;
   readonly platform: Platform;
   readonly directory: Directory;
-  readonly tls?: TlsTerms;
+  readonly tls?: TlsListenerOptions;
   /** What the node tells its cluster that it runs, if not this build. */
   readonly release?: Release;
   readonly failed: (error: Error) => void;
@@ -75,7 +75,7 @@ export class Node implements NodeView {
   readonly context: ConnectionContext;
   readonly listener: Listener;
   readonly httpPorts = new Map<string, Address>();
-  readonly tls: TlsTerms | undefined;
+  readonly tls: TlsListenerOptions | undefined;
   readonly queueHolds: HoldTotals;
   readonly memory: MemoryMonitor;
   readonly disk: DiskMonitor;

@@ -156,7 +156,7 @@ export class Groups implements Parts, Roster, LogUsers {
     this.#afterCatalog(() => this.queues.open((id) => this.#stored?.groupOf(id)));
     this.#stored = undefined;
     this.#damage.watch(catalogReplica.group, this.queues.replicas);
-    peers.startBacking();
+    peers.startGrantingLeases();
     await peers.within(Number.POSITIVE_INFINITY, () => peers.hasLease);
     this.#stopReporting();
   }

@@ -64,7 +64,7 @@ export class QueueReplica implements Machine, Journal, Lease, BodyHolder {
     const { peers } = this.#context;
     const voters = this.group?.raft.membership.voters;
     if (!voters || voters.length === 1) return 0;
-    return peers.isBackedBy(voters) ? peers.leaseNumber : undefined;
+    return peers.hasLeaseFrom(voters) ? peers.leaseNumber : undefined;
   }
 
   get checkpointBytes(): number {

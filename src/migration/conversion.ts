@@ -12,7 +12,7 @@ import { QueueState } from "../queue/state/state.ts";
 import type { Format1Log, Format1Record } from "./format-1-log.ts";
 import { decodeFormat1Checkpoint } from "./format-1-records.ts";
 import { type ConversionContext, GroupConversion } from "./group-conversion.ts";
-import type { Survey } from "./survey.ts";
+import type { MigrationSurvey } from "./survey.ts";
 
 /** After this many records or batches, the event loop gets a turn, in which pages leave memory. */
 const STEPS_PER_TURN = 1024;
@@ -20,7 +20,7 @@ const STEPS_PER_TURN = 1024;
 /** Replays a log of format 1, and appends a checkpoint for each group when it has passed the group's last record. */
 export class Conversion {
   readonly #source: Format1Log;
-  readonly #survey: Survey;
+  readonly #survey: MigrationSurvey;
   readonly #log: Log;
   readonly #pages: PageCache;
   readonly #context: ConversionContext;
@@ -30,7 +30,7 @@ export class Conversion {
   #catalog: Checkpoint | undefined;
   #stepCount = 0;
 
-  constructor(source: Format1Log, survey: Survey, log: Log) {
+  constructor(source: Format1Log, survey: MigrationSurvey, log: Log) {
     const self = survey.identity && JSON.parse(survey.identity.toString()).member;
     this.#source = source;
     this.#survey = survey;

@@ -8,7 +8,7 @@ import type { Logger } from "../platform/logger.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { Conversion } from "./conversion.ts";
 import { Format1Log } from "./format-1-log.ts";
-import { type Survey, survey } from "./survey.ts";
+import { type MigrationSurvey, survey } from "./survey.ts";
 
 /**
  * An empty file that is durable before the first new segment is made, and gone before anybody uses the last. Only this
@@ -54,7 +54,7 @@ export async function migrate(options: MigrationOptions, logger: Logger): Promis
   logger.info({ ...fields, durationMs: Math.round(clock.nowMs() - beganMs) }, "migrated the data directory");
 }
 
-async function inspect(directory: Directory, logger: Logger): Promise<[Format1Log, Survey]> {
+async function inspect(directory: Directory, logger: Logger): Promise<[Format1Log, MigrationSurvey]> {
   try {
     const source = await Format1Log.open(directory, logger);
     return [source, await survey(source)];
@@ -66,7 +66,7 @@ async function inspect(directory: Directory, logger: Logger): Promise<[Format1Lo
   }
 }
 
-async function checkSpace(directory: Directory, { neededBytes }: Survey): Promise<void> {
+async function checkSpace(directory: Directory, { neededBytes }: MigrationSurvey): Promise<void> {
   const freeBytes = await directory.freeBytes();
   if (freeBytes >= neededBytes) return;
   throw new OperatorError(
@@ -76,7 +76,7 @@ async function checkSpace(directory: Directory, { neededBytes }: Survey): Promis
   );
 }
 
-async function convert(source: Format1Log, surveyed: Survey, log: Log): Promise<void> {
+async function convert(source: Format1Log, surveyed: MigrationSurvey, log: Log): Promise<void> {
   try {
     await new Conversion(source, surveyed, log).run().finally(() => log.close());
   } catch (error) {

@@ -22,7 +22,7 @@ export interface SurveyedGroup {
 }
 
 /** What a migration must know before it writes. */
-export interface Survey {
+export interface MigrationSurvey {
   /** The catalog and the queues. */
   readonly groups: ReadonlyMap<number, SurveyedGroup>;
   /** Undefined if the node crashed in its very first start. */
@@ -33,7 +33,7 @@ export interface Survey {
 }
 
 /** Reads, and so checks, all that the migration will read. */
-export async function survey(log: Format1Log): Promise<Survey> {
+export async function survey(log: Format1Log): Promise<MigrationSurvey> {
   const groups = await findGroups(log);
   const identityPlace = groups.get(IDENTITY_GROUP)?.checkpoint;
   groups.delete(IDENTITY_GROUP);

@@ -9,7 +9,11 @@ export interface Procedure<Input, Output> {
   readonly signature?: (input: Input) => Output;
 }
 
-export type Handler<Input, Output> = (input: Input, from: string, blobs: readonly Buffer[]) => Output | Promise<Output>;
+export type CallHandler<Input, Output> = (
+  input: Input,
+  from: string,
+  blobs: readonly Buffer[],
+) => Output | Promise<Output>;
 
 /** The other node refused a call, or did not get it. */
 export class CallFailed extends Error {}
@@ -29,7 +33,7 @@ export type CallPacket =
   | { readonly kind: "call"; readonly id: number; readonly name: string; readonly input: unknown }
   | { readonly kind: "return"; readonly id: number; readonly output?: unknown; readonly error?: string };
 
-interface Pending {
+interface PendingCall {
   readonly member: string;
   readonly resolve: (output: never) => void;
   readonly reject: (error: Error) => void;
@@ -39,8 +43,8 @@ interface Pending {
 export class Calls {
   readonly #self: string;
   readonly #linkOf: (member: string) => Link | undefined;
-  readonly #handlers = new Map<string, Handler<never, unknown>>();
-  readonly #pending = new Map<number, Pending>();
+  readonly #handlers = new Map<string, CallHandler<never, unknown>>();
+  readonly #pending = new Map<number, PendingCall>();
   #lastId = 0;
 
   constructor(self: string, linkOf: (member: string) => Link | undefined) {
@@ -48,7 +52,7 @@ export class Calls {
     this.#linkOf = linkOf;
   }
 
-  serve<Input, Output>({ name }: Procedure<Input, Output>, handler: Handler<Input, Output>): void {
+  serve<Input, Output>({ name }: Procedure<Input, Output>, handler: CallHandler<Input, Output>): void {
     this.#handlers.set(name, handler);
   }
 

@@ -7,7 +7,7 @@ import type { Charter, Hello } from "./hello.ts";
 const FIRST_REPORT_MS = 1000;
 const REPORT_PERIOD_MS = 10_000;
 
-type Candidate = Pick<Hello, "name" | "member" | "release">;
+type BlankNode = Pick<Hello, "name" | "member" | "release">;
 
 /** Every founder that sees the same founders comes to the same charter, so they need not agree on one. */
 export function charterOf(founders: Charter["founders"]): Charter {
@@ -22,14 +22,14 @@ export function charterOf(founders: Charter["founders"]): Charter {
 export class Founding {
   readonly charter: Promise<Charter>;
   readonly #peers: readonly PeerAddress[];
-  readonly #self: Candidate;
+  readonly #self: BlankNode;
   readonly #logger: Logger;
-  readonly #blanks = new Map<string, Candidate>();
+  readonly #blanks = new Map<string, BlankNode>();
   #resolve: (charter: Charter) => void = () => {};
   #timer: Timer;
   #cluster: Hello | undefined;
 
-  constructor(peers: readonly PeerAddress[], self: Candidate, clock: Clock, logger: Logger) {
+  constructor(peers: readonly PeerAddress[], self: BlankNode, clock: Clock, logger: Logger) {
     this.#peers = peers;
     this.#self = self;
     this.#logger = logger;
@@ -62,8 +62,8 @@ export class Founding {
     this.#timer.cancel();
   }
 
-  #foundWith(candidate: Candidate): void {
-    this.#blanks.set(candidate.name, candidate);
+  #foundWith(node: BlankNode): void {
+    this.#blanks.set(node.name, node);
     const founders = this.#peers.flatMap(({ name, host, port }) => {
       const blank = this.#blanks.get(name);
       return blank

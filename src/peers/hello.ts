@@ -43,7 +43,7 @@ export function formatList(peers: readonly PeerAddress[]): string {
 }
 
 /** Their hello, or why the two cannot belong together. Both sides come to the same verdict. */
-export function judge(ours: Hello, said: unknown): Hello | string {
+export function checkHello(ours: Hello, said: unknown): Hello | string {
   const theirs = hello.safeParse(said).data;
   if (!theirs) {
     const version = z.object({ version: z.number() }).safeParse(said).data?.version ?? "unknown";
@@ -51,8 +51,8 @@ export function judge(ours: Hello, said: unknown): Hello | string {
     return `it speaks version ${version} of the peer protocol, and this node version ${PROTOCOL_VERSION}: ${remedy}`;
   }
   const { name } = theirs;
-  if (name === ours.name || isImpostor(theirs, ours)) return `duplicate name: another running node is called ${name}`;
-  if (isImpostor(ours, theirs)) return `duplicate name: another running node is called ${ours.name}`;
+  if (name === ours.name || isNameTaken(theirs, ours)) return `duplicate name: another running node is called ${name}`;
+  if (isNameTaken(ours, theirs)) return `duplicate name: another running node is called ${ours.name}`;
   if (theirs.member === ours.member) return `${name} runs on a copy of this node's data directory`;
   if (ours.charter && theirs.charter && ours.charter.id !== theirs.charter.id) {
     return `${name} belongs to another cluster (${theirs.charter.id}; this one is ${ours.charter.id})`;
@@ -75,6 +75,6 @@ function levelFault({ name, release }: Hello, { clusterLevel }: Hello): string |
   return `${name} is too old: it runs ${runs}, and the cluster is at level ${clusterLevel}: upgrade ${name}`;
 }
 
-function isImpostor({ name, member }: Hello, witness: Hello): boolean {
-  return witness.nodes.some((node) => node.isLinked && node.name === name && node.member !== member);
+function isNameTaken({ name, member }: Hello, other: Hello): boolean {
+  return other.nodes.some((node) => node.isLinked && node.name === name && node.member !== member);
 }

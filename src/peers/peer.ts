@@ -8,7 +8,7 @@ const LEASE_MS = 1500;
 export const SILENCE_MS = 1750;
 
 /** What every urgent packet says of its sender. */
-export interface Status {
+export interface PeerStatus {
   readonly catalogVersion: number;
   /** Those it has not heard for so long that it backs no lease of theirs. */
   readonly down: readonly string[];
@@ -17,7 +17,7 @@ export interface Status {
   readonly isLeaving: boolean;
 }
 
-interface Grant {
+interface LeaseGrant {
   readonly untilMs: number;
   readonly catalogVersion: number;
 }
@@ -30,7 +30,7 @@ export class Peer {
   link: Link | undefined;
   /** Whether the link was dialled by the side that wins when two cross. */
   isLinkPreferred = false;
-  status: Status | undefined;
+  status: PeerStatus | undefined;
   /** The last that it told of. Unlike its status, this outlasts the link. */
   catalogVersion = 0;
   /** Whether the groups have been told. */
@@ -44,7 +44,7 @@ export class Peer {
   roundTripMs = 0;
   /** When it sent the ping that we owe an answer to, by its own clock. */
   unansweredPingMs: number | undefined;
-  #grants: Grant[] = [];
+  #grants: LeaseGrant[] = [];
 
   constructor(member: string, silentMs: number) {
     this.member = member;
@@ -55,14 +55,14 @@ export class Peer {
     return this.hasLeft || this.silentMs >= SILENCE_MS;
   }
 
-  answered(pingSentAtMs: number, catalogVersion: number, nowMs: number): void {
+  recordPong(pingSentAtMs: number, catalogVersion: number, nowMs: number): void {
     this.roundTripMs = nowMs - pingSentAtMs;
     this.#grants = this.#grants.filter(({ untilMs }) => untilMs > nowMs);
     this.#grants.push({ untilMs: pingSentAtMs + LEASE_MS, catalogVersion });
   }
 
   /** An answer counts once we have applied all of the catalog that the peer had, so no lease covers a stale route. */
-  redeemGrants(catalogVersion: number): void {
+  applyGrants(catalogVersion: number): void {
     while (this.#grants[0] && this.#grants[0].catalogVersion <= catalogVersion) {
       this.grantedUntilMs = this.#grants[0].untilMs;
       this.#grants.shift();

@@ -6,7 +6,7 @@ import { holdsForMajority, isMajority } from "../primitives/majority.ts";
 import { Signal } from "../primitives/signal.ts";
 import type { Hello } from "./hello.ts";
 import type { Link } from "./link.ts";
-import { Peer, PING_PERIOD_MS, SILENCE_MS, type Status } from "./peer.ts";
+import { Peer, type PeerStatus, PING_PERIOD_MS, SILENCE_MS } from "./peer.ts";
 import { byKind, isCount, isFlag, isNumber, isText, listOf, misshapen, oneOf } from "./shapes.ts";
 
 /** What the catalog knows of the cluster. */
@@ -34,12 +34,12 @@ export interface PeersOptions {
   readonly roster: Roster;
 }
 
-type Urgent = Status &
+type StatusPacket = PeerStatus &
   ({ readonly kind: "ping" | "pong"; readonly sentAtMs: number } | { readonly kind: "status" | "goodbye" });
 
 const status = { catalogVersion: isCount, down: listOf(isText), alarms: listOf(oneOf(RESOURCES)), isLeaving: isFlag };
 const timed = { ...status, sentAtMs: isNumber };
-const isUrgent = byKind<Urgent["kind"]>({ ping: timed, pong: timed, status, goodbye: status });
+const isStatusPacket = byKind<StatusPacket["kind"]>({ ping: timed, pong: timed, status, goodbye: status });
 
 /** The failure detector, which all groups share, and the lease that follows from it. */
 export class Peers {
@@ -54,7 +54,7 @@ export class Peers {
   readonly #renewalListeners: (() => void)[] = [];
   #timer: Timer | undefined;
   #runningMs = 0;
-  #isBacking = false;
+  #grantsLeases = false;
 
   constructor(options: PeersOptions, listener: PeerListener) {
     this.#options = options;
@@ -66,7 +66,7 @@ export class Peers {
   }
 
   get hasLease(): boolean {
-    return this.isBackedBy(this.#options.roster.voters);
+    return this.hasLeaseFrom(this.#options.roster.voters);
   }
 
   /** `listener` is called whenever a peer begins to back the lease again. */
@@ -79,19 +79,19 @@ export class Peers {
   }
 
   /** Only once the catalog has caught up: a restart sets it back, and our answers would vouch for a stale one. */
-  startBacking(): void {
-    this.#isBacking = true;
+  startGrantingLeases(): void {
+    this.#grantsLeases = true;
     for (const peer of this.all.values()) this.#answerPing(peer);
   }
 
   /** Whether a majority of `voters` has lately answered us, and so does not yet act on our silence. */
-  isBackedBy(voters: readonly string[]): boolean {
+  hasLeaseFrom(voters: readonly string[]): boolean {
     const { self, clock } = this.#options;
     if (voters.length === 1 && voters[0] === self) return true;
     const nowMs = clock.nowMs();
-    let backers = 0;
-    for (const voter of voters) if (voter === self || (this.all.get(voter)?.grantedUntilMs ?? 0) > nowMs) backers++;
-    return isMajority(backers, voters.length);
+    let grantCount = 0;
+    for (const voter of voters) if (voter === self || (this.all.get(voter)?.grantedUntilMs ?? 0) > nowMs) grantCount++;
+    return isMajority(grantCount, voters.length);
   }
 
   /** We may have answered it just before we started, so its silence counts from then. */
@@ -119,13 +119,13 @@ export class Peers {
   /** Whether the node surely has no lease, by the word of those who have applied the catalog up to `catalogVersion`. */
   isOut(member: string, catalogVersion: number = 0): boolean {
     const { self, roster } = this.#options;
-    const mayBack = (voter: string): boolean => {
+    const mayGrant = (voter: string): boolean => {
       if (voter === self || voter === member) return voter === member || !this.of(member).isDown;
       const { status } = this.of(voter);
       return !status || status.catalogVersion < catalogVersion || !status.down.includes(member);
     };
     // Half is not enough: the node may still count by the voters from before the last change.
-    return holdsForMajority(roster.voters, (voter) => !mayBack(voter));
+    return holdsForMajority(roster.voters, (voter) => !mayGrant(voter));
   }
 
   /** Resolves when no node with a lease lacks the catalog up to `version`. One that we cannot ask loses it in time. */
@@ -149,7 +149,7 @@ export class Peers {
   catalogAdvanced(): void {
     if (this.all.size === 0) return;
     this.#announceSoon.request();
-    for (const peer of this.all.values()) this.#redeem(peer);
+    for (const peer of this.all.values()) this.#applyGrants(peer);
   }
 
   /** Answers whether the link is kept. Of two that cross, both sides keep the one that the lower id dialled. */
@@ -168,7 +168,7 @@ export class Peers {
       isKnownDown: false,
     });
     link.listener = {
-      urgent: (head) => (isUrgent(head) ? this.#hear(peer, head as Urgent) : link.close(misshapen())),
+      urgent: (head) => (isStatusPacket(head) ? this.#hear(peer, head as StatusPacket) : link.close(misshapen())),
       bulk: (head, blobs) => this.#listener.received(peer, head, blobs),
       drained: () => this.#listener.drained(peer),
       closed: (fault) => this.#unlink(peer, fault),
@@ -208,7 +208,7 @@ export class Peers {
     this.#changed.notify();
   }
 
-  #hear(peer: Peer, packet: Urgent): void {
+  #hear(peer: Peer, packet: StatusPacket): void {
     const { alarms, clock } = this.#options;
     peer.status = packet;
     peer.catalogVersion = packet.catalogVersion;
@@ -218,8 +218,8 @@ export class Peers {
       this.#answerPing(peer);
     }
     if (packet.kind === "pong") {
-      peer.answered(packet.sentAtMs, packet.catalogVersion, clock.nowMs());
-      this.#redeem(peer);
+      peer.recordPong(packet.sentAtMs, packet.catalogVersion, clock.nowMs());
+      this.#applyGrants(peer);
     }
     if (packet.kind === "goodbye") {
       peer.hasLeft = true;
@@ -230,15 +230,15 @@ export class Peers {
   }
 
   #answerPing(peer: Peer): void {
-    if (!this.#isBacking || peer.unansweredPingMs === undefined) return;
+    if (!this.#grantsLeases || peer.unansweredPingMs === undefined) return;
     peer.link?.sendUrgent({ kind: "pong", sentAtMs: peer.unansweredPingMs, ...this.#status() });
     peer.unansweredPingMs = undefined;
   }
 
-  #redeem(peer: Peer): void {
+  #applyGrants(peer: Peer): void {
     const nowMs = this.#options.clock.nowMs();
     const hadLapsed = peer.grantedUntilMs <= nowMs;
-    peer.redeemGrants(this.#options.roster.catalogVersion);
+    peer.applyGrants(this.#options.roster.catalogVersion);
     if (!hadLapsed || peer.grantedUntilMs <= nowMs) return;
     this.leaseNumber++;
     for (const listener of this.#renewalListeners) listener();
@@ -267,17 +267,17 @@ export class Peers {
     this.#changed.notify();
   }
 
-  #ping(): Urgent {
+  #ping(): StatusPacket {
     return { kind: "ping", sentAtMs: this.#options.clock.nowMs(), ...this.#status() };
   }
 
-  #status(): Status {
+  #status(): PeerStatus {
     const { roster, alarms } = this.#options;
     const down = [...this.all.values()].filter((peer) => peer.isDown).map((peer) => peer.member);
     return { catalogVersion: roster.catalogVersion, down, alarms: alarms.raisedOn(), isLeaving: this.isLeaving };
   }
 
-  #broadcast(packet: Urgent): void {
+  #broadcast(packet: StatusPacket): void {
     for (const { link } of this.all.values()) link?.sendUrgent(packet);
   }
 }

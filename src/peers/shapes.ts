@@ -1,26 +1,26 @@
 // Checks of a packet's head. Unlike a schema they copy nothing, so they can stand on the path of a message.
 
-export type Check = (value: unknown) => boolean;
+export type ShapeCheck = (value: unknown) => boolean;
 
-export const isCount: Check = (value) => Number.isSafeInteger(value) && (value as number) >= 0;
-export const isNumber: Check = (value) => typeof value === "number";
-export const isText: Check = (value) => typeof value === "string";
-export const isFlag: Check = (value) => typeof value === "boolean";
+export const isCount: ShapeCheck = (value) => Number.isSafeInteger(value) && (value as number) >= 0;
+export const isNumber: ShapeCheck = (value) => typeof value === "number";
+export const isText: ShapeCheck = (value) => typeof value === "string";
+export const isFlag: ShapeCheck = (value) => typeof value === "boolean";
 
-export function optional(check: Check): Check {
+export function optional(check: ShapeCheck): ShapeCheck {
   return (value) => value === undefined || check(value);
 }
 
-export function oneOf(choices: readonly unknown[]): Check {
+export function oneOf(choices: readonly unknown[]): ShapeCheck {
   return (value) => choices.includes(value);
 }
 
-export function listOf(check: Check): Check {
+export function listOf(check: ShapeCheck): ShapeCheck {
   return (value) => Array.isArray(value) && value.every(check);
 }
 
 /** Further fields pass, so that a later version may add some. */
-export function fields(checks: Readonly<Record<string, Check>>): Check {
+export function fields(checks: Readonly<Record<string, ShapeCheck>>): ShapeCheck {
   const named = Object.entries(checks);
   return (value) => {
     if (typeof value !== "object" || value === null) return false;
@@ -30,8 +30,10 @@ export function fields(checks: Readonly<Record<string, Check>>): Check {
 }
 
 /** Name the union's kinds as `Kind`, and the compiler sees that none is forgotten. */
-export function byKind<Kind extends string>(kinds: Readonly<Record<Kind, Readonly<Record<string, Check>>>>): Check {
-  const checks = new Map<unknown, Check>();
+export function byKind<Kind extends string>(
+  kinds: Readonly<Record<Kind, Readonly<Record<string, ShapeCheck>>>>,
+): ShapeCheck {
+  const checks = new Map<unknown, ShapeCheck>();
   for (const kind of Object.keys(kinds) as Kind[]) checks.set(kind, fields(kinds[kind]));
   return (value) => checks.get((value as { kind?: unknown } | null | undefined)?.kind)?.(value) ?? false;
 }

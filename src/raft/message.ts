@@ -77,7 +77,7 @@ export interface Recovered extends Envelope {
  * - `snapshotRequest`: a blank member's answer to whatever a leader says.
  * - `staleTerm`: the answer to a leader of an earlier term.
  */
-export interface Signal extends Envelope {
+export interface ControlMessage extends Envelope {
   readonly kind: "takeOver" | "wake" | "snapshotRequest" | "staleTerm";
 }
 
@@ -91,4 +91,4 @@ export type Message<C> =
   | CommitNotice
   | HeartbeatReply
   | Recovered
-  | Signal;
+  | ControlMessage;

@@ -3,7 +3,7 @@ import type { Entry, SnapshotPoint } from "./entry.ts";
 import type { MemberId } from "./membership.ts";
 import type { HardState } from "./ready.ts";
 
-export interface Limits {
+export interface RaftLimits {
   /** A follower campaigns after one to two times this much silence. Should be five heartbeats or more. */
   readonly electionTicks: number;
   readonly heartbeatTicks: number;
@@ -13,7 +13,7 @@ export interface Limits {
   readonly maxInFlightBytes: number;
 }
 
-export interface RaftOptions<C> extends Limits {
+export interface RaftOptions<C> extends RaftLimits {
   readonly id: MemberId;
   readonly hardState: HardState;
   /** The state that the shell has applied. Index 0 for a founder, and with a blank membership for a newcomer. */

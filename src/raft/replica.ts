@@ -1,14 +1,14 @@
 import { assert } from "../platform/assert.ts";
 import { EntryLog } from "./entry-log.ts";
 import { isVoter, type MemberId } from "./membership.ts";
-import type { Message, Signal } from "./message.ts";
-import type { Limits, RaftOptions } from "./options.ts";
+import type { ControlMessage, Message } from "./message.ts";
+import type { RaftLimits, RaftOptions } from "./options.ts";
 import { type HardState, NONE, type Ready } from "./ready.ts";
 
 /** What a member has in every role: its term, vote and log, and the output that waits for the next Ready. */
 export class Replica<C> {
   readonly id: MemberId;
-  readonly limits: Limits;
+  readonly limits: RaftLimits;
   readonly log: EntryLog<C>;
   /** Set while this member is recovering. Every message carries it. */
   recoveryId: number | undefined;
@@ -96,7 +96,7 @@ export class Replica<C> {
     this.#messagesAfterStore.push(this.#marked(message));
   }
 
-  signal(kind: Signal["kind"], to: MemberId): void {
+  sendControl(kind: ControlMessage["kind"], to: MemberId): void {
     this.send({ kind, from: this.id, to, term: this.term });
   }
 

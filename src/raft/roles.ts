@@ -1,12 +1,12 @@
 import { assert } from "../platform/assert.ts";
 import type { Random } from "../platform/random.ts";
-import { answerPreVote, answerVote, Election } from "./election.ts";
-import { ElectionTimer } from "./election-timer.ts";
+import { Election, handlePreVote, handleVote } from "./election/election.ts";
+import { ElectionTimer } from "./election/election-timer.ts";
 import type { SnapshotPoint } from "./entry.ts";
-import { answerAppend, answerNotice, answerRecovered, answerSnapshot } from "./following.ts";
-import { Leadership } from "./leadership.ts";
+import { handleAppend, handleCommitNotice, handleRecovered, handleSnapshot } from "./follower.ts";
+import { Leadership } from "./leader/leadership.ts";
 import type { MemberId } from "./membership.ts";
-import type { Append, CommitNotice, Message, Recovered, Signal, VoteRequest } from "./message.ts";
+import type { Append, CommitNotice, ControlMessage, Message, Recovered, VoteRequest } from "./message.ts";
 import type { HardState } from "./ready.ts";
 import type { Replica } from "./replica.ts";
 
@@ -57,7 +57,7 @@ export class Roles<C> {
       this.#follow(undefined);
       this.campaign();
     } else {
-      this.#rouseSilentLeader();
+      this.#wakeSilentLeader();
     }
   }
 
@@ -95,24 +95,24 @@ export class Roles<C> {
 
   step(message: Message<C>): void {
     if (message.kind === "preVote") {
-      this.#answerPreVote(message);
+      this.#handlePreVote(message);
     } else if (message.kind === "preVoteReply" && message.granted) {
       this.#election?.count(message);
       this.#concludeElection();
     } else if (this.#joinTerm(message.term)) {
       this.#stepInTerm(message);
     } else if (message.kind === "append" || message.kind === "heartbeat" || message.kind === "sleep") {
-      this.#replica.signal("staleTerm", message.from);
+      this.#replica.sendControl("staleTerm", message.from);
     }
   }
 
   restore(from: MemberId, term: number, point: SnapshotPoint): boolean {
     if (!this.#joinTerm(term)) {
-      this.#replica.signal("staleTerm", from);
+      this.#replica.sendControl("staleTerm", from);
       return false;
     }
-    this.#hearLeader(from);
-    return answerSnapshot(this.#replica, from, point);
+    this.#heardFromLeader(from);
+    return handleSnapshot(this.#replica, from, point);
   }
 
   /** Enters a later term, and says whether `term` is the current one now. */
@@ -132,9 +132,9 @@ export class Roles<C> {
       case "sleep":
       case "recovered":
       case "takeOver":
-        this.#hearLeader(message.from);
-        if (this.#replica.log.isBlank) this.#replica.signal("snapshotRequest", message.from);
-        else this.#obey(message);
+        this.#heardFromLeader(message.from);
+        if (this.#replica.log.isBlank) this.#replica.sendControl("snapshotRequest", message.from);
+        else this.#stepFollower(message);
         break;
       case "appendAccepted":
       case "appendRejected":
@@ -143,10 +143,10 @@ export class Roles<C> {
         this.#leadership?.takeReply(message);
         break;
       case "wake":
-        this.#leadership?.reassure(message.from);
+        this.#leadership?.showLeaderTo(message.from);
         break;
       case "vote":
-        if (answerVote(this.#replica, message, this.#leader !== undefined)) this.stepDown();
+        if (handleVote(this.#replica, message, this.#leader !== undefined)) this.stepDown();
         break;
       case "voteReply":
         this.#election?.count(message);
@@ -157,19 +157,19 @@ export class Roles<C> {
     }
   }
 
-  #obey(message: Append<C> | CommitNotice | Recovered | Signal): void {
+  #stepFollower(message: Append<C> | CommitNotice | Recovered | ControlMessage): void {
     const replica = this.#replica;
     switch (message.kind) {
       case "append":
-        answerAppend(replica, message);
+        handleAppend(replica, message);
         break;
       case "heartbeat":
       case "commit":
       case "sleep":
-        this.#toldToSleep = answerNotice(replica, message);
+        this.#toldToSleep = handleCommitNotice(replica, message);
         break;
       case "recovered":
-        answerRecovered(replica, message);
+        handleRecovered(replica, message);
         break;
       case "takeOver":
         // The others still have a leader and would refuse a pre-vote. Without one, a recovering member might lead a
@@ -179,26 +179,26 @@ export class Roles<C> {
     }
   }
 
-  #answerPreVote(request: VoteRequest): void {
+  #handlePreVote(request: VoteRequest): void {
     const replica = this.#replica;
     // A leader that asks about a later term has stepped down or restarted.
     if (request.from === this.#leader && request.term > replica.term) this.stepDown();
     const isLeaderFresh = this.#leader !== undefined && this.#timer.elapsedTicks < replica.limits.electionTicks;
-    const granted = answerPreVote(replica, request, this.#leadership !== undefined || isLeaderFresh);
+    const granted = handlePreVote(replica, request, this.#leadership !== undefined || isLeaderFresh);
     // Two members that ask at the same moment would both be told yes and then split the vote, so one gives way.
     if (granted && this.#election?.kind === "preVote" && request.from < replica.id) this.#follow(undefined);
     this.#toldToSleep = false;
-    this.#leadership?.reassure(request.from);
+    this.#leadership?.showLeaderTo(request.from);
   }
 
   /** A follower that woke alone, or missed the word to sleep, asks for its leader well before it would campaign. */
-  #rouseSilentLeader(): void {
+  #wakeSilentLeader(): void {
     const silentHeartbeats = this.#timer.elapsedTicks / this.#replica.limits.heartbeatTicks;
     if (this.#leader === undefined || silentHeartbeats < 2 || !Number.isInteger(silentHeartbeats)) return;
-    this.#replica.signal("wake", this.#leader);
+    this.#replica.sendControl("wake", this.#leader);
   }
 
-  #hearLeader(leader: MemberId): void {
+  #heardFromLeader(leader: MemberId): void {
     assert((this.#leader ?? leader) === leader, "a term has one leader");
     this.#follow(leader);
     this.#timer.forgetRetries();

@@ -7,38 +7,38 @@ import type { Membership } from "../raft/membership.ts";
 import type { OldLog } from "./old-log.ts";
 
 /** What is left of one group. The bodies of its entries may be damaged or gone. */
-export interface History {
+export interface GroupHistory {
   /** The machine's part of the latest checkpoint that can be read. */
   readonly state: Buffer | undefined;
   readonly membership: Membership | undefined;
   /** Committed or not, each with the number of entries that are missing just before it. */
   readonly steps: readonly { readonly entry: GroupEntry; readonly missingBefore: number }[];
   /** A checkpoint is lost, and no entry after it shows whether that matters. */
-  readonly endsInDoubt: boolean;
+  readonly mayLackEnd: boolean;
 }
 
 /** Where a group's history is to be found. */
-export interface Outline {
+export interface GroupOutline {
   /** The latest that is intact. */
   checkpoint: Body | undefined;
   /** Those with entries after it. */
   readonly segments: Set<number>;
-  endsInDoubt: boolean;
+  mayLackEnd: boolean;
 }
 
-export async function outlinesOf(log: OldLog): Promise<Map<number, Outline>> {
-  const outlines = new Map<number, Outline>();
+export async function outlinesOf(log: OldLog): Promise<Map<number, GroupOutline>> {
+  const outlines = new Map<number, GroupOutline>();
   for (const segment of log.format2Segments) {
     for (const record of await log.recordsOf(segment)) {
       const isCheckpoint = record.kind === RecordKind.checkpoint;
       const entry = entryIn(segment, record);
       if (!isCheckpoint && (!entry || isVote(entry.head))) continue;
-      const outline = outlines.get(record.group) ?? { checkpoint: undefined, segments: new Set(), endsInDoubt: false };
+      const outline = outlines.get(record.group) ?? { checkpoint: undefined, segments: new Set(), mayLackEnd: false };
       outlines.set(record.group, outline);
       const checkpoint = isCheckpoint ? log.open(bodyPlaceOf(segment, record)) : undefined;
-      outline.endsInDoubt = checkpoint !== undefined && !log.isIntact(checkpoint);
+      outline.mayLackEnd = checkpoint !== undefined && !log.isIntact(checkpoint);
       if (entry) outline.segments.add(segment);
-      else if (!outline.endsInDoubt) Object.assign(outline, { checkpoint, segments: new Set() });
+      else if (!outline.mayLackEnd) Object.assign(outline, { checkpoint, segments: new Set() });
     }
   }
   return outlines;
@@ -47,9 +47,9 @@ export async function outlinesOf(log: OldLog): Promise<Map<number, Outline>> {
 /** Only the entries after each group's checkpoint come into memory, and a node keeps those few. */
 export async function historiesOf(
   log: OldLog,
-  outlines: ReadonlyMap<number, Outline>,
+  outlines: ReadonlyMap<number, GroupOutline>,
   isWanted: (group: number) => boolean,
-): Promise<Map<number, History>> {
+): Promise<Map<number, GroupHistory>> {
   const wanted = new Map([...outlines].filter(([group]) => isWanted(group)));
   const later = new Map([...wanted.keys()].map((group): [number, GroupEntry[]] => [group, []]));
   const segments = new Set([...wanted.values()].flatMap((outline) => [...outline.segments]));
@@ -62,12 +62,12 @@ export async function historiesOf(
       later.get(record.group)?.push(decodeEntry(entry.head, undefined, entry.place && log.open(entry.place)));
     }
   }
-  const histories = new Map<number, History>();
+  const histories = new Map<number, GroupHistory>();
   for (const [group, outline] of wanted) histories.set(group, await historyOf(log, outline, later.get(group) ?? []));
   return histories;
 }
 
-async function historyOf(log: OldLog, outline: Outline, later: readonly GroupEntry[]): Promise<History> {
+async function historyOf(log: OldLog, outline: GroupOutline, later: readonly GroupEntry[]): Promise<GroupHistory> {
   const stored = outline.checkpoint && (await log.readOne(outline.checkpoint));
   const checkpoint = stored && decodeCheckpoint(stored, (place) => log.open(place));
   const baseIndex = checkpoint?.point.index ?? 0;
@@ -83,10 +83,10 @@ async function historyOf(log: OldLog, outline: Outline, later: readonly GroupEnt
       entry,
       missingBefore: entry.index - (entries[i - 1]?.index ?? baseIndex) - 1,
     })),
-    endsInDoubt: outline.endsInDoubt,
+    mayLackEnd: outline.mayLackEnd,
   };
 }
 
-export function isWhole({ steps, endsInDoubt }: History): boolean {
-  return !endsInDoubt && steps.every(({ missingBefore }) => missingBefore === 0);
+export function isWhole({ steps, mayLackEnd }: GroupHistory): boolean {
+  return !mayLackEnd && steps.every(({ missingBefore }) => missingBefore === 0);
 }

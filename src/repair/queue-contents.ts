@@ -8,14 +8,14 @@ import { decodeQueueCommand, type Enqueue, type QueueCommand } from "../queue/st
 import { type CheckpointedPage, decodeCheckpointedPage } from "../queue/state/page.ts";
 import { firstIdOf, levelOf } from "../queue/state/priorities.ts";
 import { DeadLetterCause, decodeState } from "../queue/state/state.ts";
-import type { History } from "./histories.ts";
+import type { GroupHistory } from "./histories.ts";
 
 export interface FoundBatch {
   readonly record: BatchRecord;
   readonly body: Body;
 }
 
-interface Step {
+interface LoggedCommand {
   readonly command: QueueCommand;
   readonly body: Body | undefined;
   readonly followsGap: boolean;
@@ -34,7 +34,7 @@ export class QueueContents {
   skippedCount = 0;
   readonly #nextIds = new Map<number, number>();
 
-  constructor(history: History | undefined) {
+  constructor(history: GroupHistory | undefined) {
     if (history?.state) {
       const input = new Decoder(history.state);
       const { returns, awaitingDeadLetter, transient } = decodeState(input, (nextId) => {
@@ -56,7 +56,7 @@ export class QueueContents {
     return this.ids.deleteRange(from, to);
   }
 
-  #apply({ command, body, followsGap }: Step): void {
+  #apply({ command, body, followsGap }: LoggedCommand): void {
     const { ids, returns, awaitingDeadLetter } = this;
     if (command.kind === "enqueue" && body) this.#enqueue(command, body, followsGap);
     if (command.kind === "seal") this.remove(0, Number.POSITIVE_INFINITY);
@@ -84,8 +84,8 @@ export class QueueContents {
   }
 }
 
-function stepsOf(history: History): Step[] {
-  const steps: Step[] = [];
+function stepsOf(history: GroupHistory): LoggedCommand[] {
+  const steps: LoggedCommand[] = [];
   let followsGap = false;
   for (const { entry, missingBefore } of history.steps) {
     followsGap ||= missingBefore > 0;
@@ -94,12 +94,12 @@ function stepsOf(history: History): Step[] {
   }
   // An enqueue whose ids were given out again was never committed, and the entry that replaced it is lost.
   const nextIds = new Map<number, number>();
-  const isStanding = ({ command, body }: Step): boolean => {
+  const isNotReplaced = ({ command, body }: LoggedCommand): boolean => {
     if (command.kind !== "enqueue" || !body) return true;
     const { firstId, shape } = command;
     if (firstId + shape.count > (nextIds.get(levelOf(firstId)) ?? Number.POSITIVE_INFINITY)) return false;
     nextIds.set(levelOf(firstId), firstId);
     return true;
   };
-  return steps.reverse().filter(isStanding).reverse();
+  return steps.reverse().filter(isNotReplaced).reverse();
 }

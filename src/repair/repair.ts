@@ -47,8 +47,8 @@ export async function repair(options: RepairOptions): Promise<void> {
 async function prepare(source: Directory, options: RepairOptions): Promise<boolean> {
   const { settings, platform, isDryRun, goesAlone, say } = options;
   const { clock, random, disk } = platform;
-  const furniture = { vhost: settings.default_vhost, user: defaultUserOf(settings, random) };
-  const salvaged = await salvage(source, furniture, clock.wallMs());
+  const defaults = { vhost: settings.default_vhost, user: defaultUserOf(settings, random) };
+  const salvaged = await salvage(source, defaults, clock.wallMs());
   const { findings, hasPeers } = salvaged;
   const staysMember = hasPeers && !goesAlone;
   const harmful = findings.filter((finding) => !isHarmless(finding));

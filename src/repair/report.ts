@@ -1,6 +1,6 @@
 import { describe } from "../catalog/names.ts";
 import { sum } from "../primitives/sum.ts";
-import { type QueueSalvage, SALVAGE_VHOST, type Salvage } from "./salvage.ts";
+import { type QueueOutcome, SALVAGE_VHOST, type Salvage } from "./salvage.ts";
 
 const REMARKS = {
   whole: "",
@@ -38,7 +38,7 @@ export function reportOf({ findings, definitions, queues }: Salvage): string[] {
   ];
 }
 
-function outcomeOf({ history, keptCount, lostCount, unaccountedCount }: QueueSalvage): string {
+function outcomeOf({ history, keptCount, lostCount, unaccountedCount }: QueueOutcome): string {
   if (history === "absent")
     return "this directory has no record that is surely its own, so its messages are not counted";
   if (history === "elsewhere") {

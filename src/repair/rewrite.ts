@@ -13,7 +13,7 @@ import { IdSet } from "../primitives/ids/id-set.ts";
 import { PageCache } from "../queue/state/page-cache.ts";
 import { QueueState } from "../queue/state/state.ts";
 import { type OldLog, READ_STEP_BYTES } from "./old-log.ts";
-import type { QueueSalvage, Salvage } from "./salvage.ts";
+import type { QueueOutcome, Salvage } from "./salvage.ts";
 import { snapshotForOne } from "./salvage-catalog.ts";
 
 const ignore = (): void => {};
@@ -59,7 +59,7 @@ async function fill(log: Log, { oldLog, definitions, queues }: Salvage, { nodeNa
 }
 
 /** Everything counts as delivered before, since the record of a delivery may be among what is lost. */
-async function copy(queue: QueueSalvage, oldLog: OldLog, log: Log, state: QueueState): Promise<void> {
+async function copy(queue: QueueOutcome, oldLog: OldLog, log: Log, state: QueueState): Promise<void> {
   const { ids, returns, awaitingDeadLetter, record } = queue;
   for await (const batches of queue.batches()) {
     for (const chunk of chunksOf(batches, READ_STEP_BYTES)) {

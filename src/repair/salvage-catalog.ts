@@ -8,9 +8,9 @@ import {
   type Progress,
   skippedBetween,
 } from "../groups/catalog/catalog-records.ts";
-import { type History, isWhole } from "./histories.ts";
+import { type GroupHistory, isWhole } from "./histories.ts";
 
-export type Furniture = Pick<Found, "vhost" | "user">;
+export type CatalogDefaults = Pick<Found, "vhost" | "user">;
 
 export interface SalvagedCatalog {
   readonly catalog: Catalog;
@@ -24,19 +24,19 @@ export interface SalvagedCatalog {
   readonly isRefounded: boolean;
 }
 
-export function salvageCatalog(history: History | undefined, furniture: Furniture): SalvagedCatalog {
+export function salvageCatalog(history: GroupHistory | undefined, defaults: CatalogDefaults): SalvagedCatalog {
   const image = history?.state && decodeCatalogImage(history.state);
   const progress = image?.progress ?? new Map<string, Progress>();
   const catalog = image ? Catalog.restore(image.catalog) : new Catalog();
   let lastSureQueueId: number | undefined;
   let isRefounded = false;
-  const endCertainty = (): number => {
+  const markFirstLoss = (): number => {
     isRefounded = catalog.nodes.size === 0;
-    catalog.apply({ kind: "found", nodes: [], ...furniture });
+    catalog.apply({ kind: "found", nodes: [], ...defaults });
     return catalog.lastQueueId;
   };
   for (const { entry, missingBefore } of history?.steps ?? []) {
-    if (missingBefore > 0) lastSureQueueId ??= endCertainty();
+    if (missingBefore > 0) lastSureQueueId ??= markFirstLoss();
     if (entry.kind !== "command") continue;
     const proposal = decodeProposal(entry.command.head);
     const skipped = skippedBetween(progress.get(proposal.member), proposal);
@@ -45,7 +45,7 @@ export function salvageCatalog(history: History | undefined, furniture: Furnitur
     const command = decodeCommand(proposal.command);
     if (!("id" in command) || command.id <= (lastSureQueueId ?? command.id)) catalog.apply(command);
   }
-  lastSureQueueId ??= endCertainty();
+  lastSureQueueId ??= markFirstLoss();
   return { catalog, lastSureQueueId, isWhole: history !== undefined && isWhole(history), isRefounded };
 }
 

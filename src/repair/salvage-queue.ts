@@ -9,7 +9,7 @@ import type { RangeMap } from "../primitives/ids/range-map.ts";
 import type { StoredBatch } from "../queue/state/batch.ts";
 import { decodeQueueCommand } from "../queue/state/commands.ts";
 import { type CheckpointedPage, decodePage } from "../queue/state/page.ts";
-import type { History } from "./histories.ts";
+import type { GroupHistory } from "./histories.ts";
 import type { OldLog } from "./old-log.ts";
 import { type FoundBatch, QueueContents } from "./queue-contents.ts";
 
@@ -28,12 +28,12 @@ export interface SalvagedQueue {
 }
 
 /** To be used in this order: `check`, `offer` while it `lacksBatches`, and `finish`. */
-export class QueueRemains {
+export class QueueSalvager {
   readonly group: number;
   /** By segment, the bytes that its damaged pages held there and that no other record has named. */
   readonly missingBytes = new Map<number, number>();
   /** Whether it lacks something that was in a segment which compaction has removed, so that a copy may exist. */
-  missesMoved = false;
+  mayHaveMovedBatches = false;
   readonly #log: OldLog;
   readonly #contents: QueueContents;
   /** The ids of all batches whose place is known, with those of their messages that have left the queue. */
@@ -43,7 +43,7 @@ export class QueueRemains {
   #keptCount = 0;
   #lostCount = 0;
 
-  constructor(log: OldLog, group: number, history: History | undefined) {
+  constructor(log: OldLog, group: number, history: GroupHistory | undefined) {
     this.group = group;
     this.#log = log;
     this.#contents = new QueueContents(history);
@@ -58,7 +58,7 @@ export class QueueRemains {
     for (const page of this.#contents.pages) {
       const batches = await this.#read(page);
       for (const batch of batches ?? []) this.#take(batch);
-      if (!batches && "place" in page && !this.#log.open(page.place).segment) this.missesMoved = true;
+      if (!batches && "place" in page && !this.#log.open(page.place).segment) this.mayHaveMovedBatches = true;
       const usage = !batches && "usage" in page ? page.usage : [];
       for (let i = 0; i < usage.length; i += 2) this.#addMissing(usage[i] as number, usage[i + 1] as number);
     }
@@ -83,7 +83,7 @@ export class QueueRemains {
     const unplaced = ids.without(this.#placed);
     unplaced.forEachRange((from, to) => contents.remove(from, to));
     if (unplaced.isEmpty) this.missingBytes.clear();
-    this.missesMoved &&= !unplaced.isEmpty;
+    this.mayHaveMovedBatches &&= !unplaced.isEmpty;
     this.#unlisted.sort(byId);
     const counts = { keptCount: ids.size, lostCount: this.#lostCount, unaccountedCount: skippedCount + unplaced.count };
     return { ids, returns, awaitingDeadLetter, batches: () => this.batches(), ...counts };
@@ -118,7 +118,7 @@ export class QueueRemains {
     const liveCount = this.#contents.ids.countIn(firstId, endId);
     if (liveCount === 0) return false;
     if (!body.segment) {
-      this.missesMoved = true;
+      this.mayHaveMovedBatches = true;
       return false;
     }
     this.#placed.addRange(firstId, endId);
@@ -137,7 +137,7 @@ export class QueueRemains {
 }
 
 /** Offers the queues that lack batches all their entries and pages. The newest come first, since an id can be given out again. */
-export async function searchForBatches(log: OldLog, queues: ReadonlyMap<number, QueueRemains>): Promise<void> {
+export async function searchForBatches(log: OldLog, queues: ReadonlyMap<number, QueueSalvager>): Promise<void> {
   const lacking = new Map([...queues].filter(([, queue]) => queue.lacksBatches));
   for (const segment of log.format2Segments.toReversed()) {
     if (lacking.size === 0) return;

@@ -12,11 +12,11 @@ import type { Charter } from "../peers/hello.ts";
 import type { Directory } from "../platform/disk.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { notMigrated } from "./format-1.ts";
-import { type History, historiesOf, isWhole, outlinesOf } from "./histories.ts";
+import { type GroupHistory, historiesOf, isWhole, outlinesOf } from "./histories.ts";
 import { OldLog } from "./old-log.ts";
-import { type Furniture, type SalvagedCatalog, salvageCatalog } from "./salvage-catalog.ts";
-import { QueueRemains, type SalvagedQueue, searchForBatches } from "./salvage-queue.ts";
-import { type Finding, survey } from "./survey.ts";
+import { type CatalogDefaults, type SalvagedCatalog, salvageCatalog } from "./salvage-catalog.ts";
+import { QueueSalvager, type SalvagedQueue, searchForBatches } from "./salvage-queue.ts";
+import { type LogFinding, survey } from "./survey.ts";
 import { unclaimedQueue } from "./unclaimed.ts";
 
 const PENDING_FLUSH = "was cut off the log by a start, and what it holds is not counted";
@@ -24,7 +24,7 @@ const PENDING_FLUSH = "was cut off the log by a start, and what it holds is not 
 /** Messages without a known queue get a vhost of their own, since nobody knows who may read them. */
 export const SALVAGE_VHOST = "salvaged";
 
-export interface QueueSalvage extends SalvagedQueue {
+export interface QueueOutcome extends SalvagedQueue {
   readonly record: QueueRecord;
   /**
    * - `partial`: records of it are missing.
@@ -42,15 +42,15 @@ interface StoredIdentity {
 
 export interface Salvage {
   readonly oldLog: OldLog;
-  readonly findings: readonly Finding[];
+  readonly findings: readonly LogFinding[];
   readonly definitions: SalvagedCatalog;
   /** The durable ones. */
-  readonly queues: readonly QueueSalvage[];
+  readonly queues: readonly QueueOutcome[];
   /** Whether other nodes rely on what this one has stored. */
   readonly hasPeers: boolean;
 }
 
-export async function salvage(directory: Directory, furniture: Furniture, timeMs: number): Promise<Salvage> {
+export async function salvage(directory: Directory, defaults: CatalogDefaults, timeMs: number): Promise<Salvage> {
   const files = await directory.list();
   if (files.includes(UNFINISHED_MIGRATION)) throw notMigrated(directory.path);
   const { segments, manifest } = await survey(directory);
@@ -67,19 +67,19 @@ export async function salvage(directory: Directory, furniture: Furniture, timeMs
   const identity: StoredIdentity = storedIdentity ? JSON.parse(String(await oldLog.readOne(storedIdentity))) : {};
 
   const catalogHistory = (await historiesOf(oldLog, outlines, (id) => id === CATALOG_GROUP)).get(CATALOG_GROUP);
-  const definitions = salvageCatalog(catalogHistory, furniture);
+  const definitions = salvageCatalog(catalogHistory, defaults);
   const { catalog, lastSureQueueId } = definitions;
   const records = [...catalog.queues()].filter(({ durable }) => durable);
   const durableIds = new Set(records.map(({ id }) => id));
   const isQueue = (id: number): boolean => id !== IDENTITY_GROUP && (id > lastSureQueueId || durableIds.has(id));
   const histories = await historiesOf(oldLog, outlines, isQueue);
-  const remains = new Map([...histories].map(([id, history]) => [id, new QueueRemains(oldLog, id, history)]));
-  for (const queue of remains.values()) await queue.check();
-  await searchForBatches(oldLog, remains);
+  const salvagers = new Map([...histories].map(([id, history]) => [id, new QueueSalvager(oldLog, id, history)]));
+  for (const queue of salvagers.values()) await queue.check();
+  await searchForBatches(oldLog, salvagers);
 
-  const queues = records.map((record): QueueSalvage => {
+  const queues = records.map((record): QueueOutcome => {
     const history = record.id <= lastSureQueueId ? histories.get(record.id) : undefined;
-    const queue = ((history && remains.get(record.id)) ?? new QueueRemains(oldLog, record.id, undefined)).finish();
+    const queue = ((history && salvagers.get(record.id)) ?? new QueueSalvager(oldLog, record.id, undefined)).finish();
     const isMember = identity.member === undefined || holdersOf(record).includes(identity.member);
     // The change that made this node a member may be among the lost ones.
     if (!isMember && (definitions.isWhole || !history)) {
@@ -87,17 +87,17 @@ export async function salvage(directory: Directory, furniture: Furniture, timeMs
     }
     return { ...queue, record, history: !history ? "absent" : isWhole(history) ? "whole" : "partial" };
   });
-  const nameless = [...remains]
+  const nameless = [...salvagers]
     .filter(([id]) => id > lastSureQueueId)
     .map(([id, queue]): [string, SalvagedQueue] => [`queue-${id}`, queue.finish()]);
   const mayLackOwners =
     findings.some(({ harm }) => harm === "hole") ||
-    [...remains.values()].some(({ missesMoved }) => missesMoved) ||
+    [...salvagers.values()].some(({ mayHaveMovedBatches }) => mayHaveMovedBatches) ||
     [...histories.values()].some((history) => !isWhole(history));
   const ownIds = queues.filter(({ history }) => history !== "elsewhere").map(({ record }) => record.id);
   const withoutCheckpoint = new Set([...ownIds, ...histories.keys()].filter((id) => !histories.get(id)?.state));
-  const doubts = { mayLackOwners, withoutCheckpoint, lastSureQueueId, remains };
-  nameless.push(["unclaimed", await unclaimedQueue(oldLog, doubts, timeMs)]);
+  const losses = { mayLackOwners, withoutCheckpoint, lastSureQueueId, salvagers };
+  nameless.push(["unclaimed", await unclaimedQueue(oldLog, losses, timeMs)]);
   for (const [name, queue] of nameless) {
     if (queue.keptCount + queue.lostCount + queue.unaccountedCount === 0) continue;
     queues.push({ ...queue, record: declareForSalvage(catalog, name), history: "nameless" });
@@ -142,15 +142,15 @@ function declareForSalvage(catalog: Catalog, wanted: string): QueueRecord {
 /** A catalog that is whole knows. Without one, any sign of another node counts. */
 function hasPeers(
   { member, charter }: StoredIdentity,
-  catalogHistory: History | undefined,
-  queueHistories: ReadonlyMap<number, History>,
+  catalogHistory: GroupHistory | undefined,
+  queueHistories: ReadonlyMap<number, GroupHistory>,
   { catalog, isWhole, isRefounded }: SalvagedCatalog,
 ): boolean {
   const isSure = isWhole && !isRefounded;
-  const witnesses = [catalogHistory, ...(isSure ? [] : queueHistories.values())];
+  const consulted = [catalogHistory, ...(isSure ? [] : queueHistories.values())];
   const members = [
     ...catalog.nodes.keys(),
-    ...witnesses.flatMap((history) => [history?.membership?.voters ?? [], history?.membership?.learners ?? []].flat()),
+    ...consulted.flatMap((history) => [history?.membership?.voters ?? [], history?.membership?.learners ?? []].flat()),
     ...(isSure ? [] : (charter?.founders ?? []).map((founder) => founder.member)),
     ...(member === undefined ? [] : [member]),
   ];

@@ -24,7 +24,7 @@ import { looksLikeFormat1 } from "./format-1.ts";
 
 const NOTHING: Buffer = Buffer.alloc(0);
 
-export interface Finding {
+export interface LogFinding {
   readonly file: string;
   readonly problem: string;
   /** A start mends what is `harmless`. A `hole` has taken records of which not even the group is known. */
@@ -42,24 +42,24 @@ export interface SurveyedSegment {
   readonly usableBytes: number;
   /** The offsets of its intact bodies, which rise. */
   readonly bodyOffsets: Uint32Array;
-  readonly findings: Finding[];
+  readonly findings: LogFinding[];
 }
 
-interface Inspection {
+interface SegmentInspection {
   readonly segment: SurveyedSegment;
   /** Its latest, unless that is of format 1. */
   readonly manifest: Manifest | undefined;
   readonly isEmpty: boolean;
 }
 
-interface Walk {
+interface SegmentWalk {
   readonly index: SegmentIndex;
   readonly badFlushHeaders: number[];
   /** Where a stretch starts in which no record can be read. */
   readonly holes: number[];
 }
 
-export interface Survey {
+export interface LogSurvey {
   /** Oldest first, with those that are missing. */
   readonly segments: readonly SurveyedSegment[];
   /** The latest that can be read. */
@@ -67,7 +67,7 @@ export interface Survey {
 }
 
 /** Refuses a newer format. */
-export async function survey(directory: Directory): Promise<Survey> {
+export async function survey(directory: Directory): Promise<LogSurvey> {
   const files = new Set(await directory.list());
   const newest = [...files].reduce((highest, file) => Math.max(highest, segmentNumberOf(file) ?? 0), 0);
   if (newest === 0) throw new OperatorError(`${directory.path} holds no log`);
@@ -99,7 +99,7 @@ export async function indexOf(directory: Directory, segment: SurveyedSegment): P
   return walk(bytes).index.finish(number);
 }
 
-export function isHarmless({ harm }: Finding): boolean {
+export function isHarmless({ harm }: LogFinding): boolean {
   return harm === "harmless";
 }
 
@@ -108,7 +108,7 @@ async function inspect(
   files: ReadonlySet<string>,
   number: number,
   expected: { readonly sizeBytes?: number; readonly mayBeTorn?: boolean },
-): Promise<Inspection> {
+): Promise<SegmentInspection> {
   const file = segmentFile(number);
   const path = join(directory.path, file);
   const read = async (name: string): Promise<Buffer> => (files.has(name) ? readWhole(directory, name) : NOTHING);
@@ -135,9 +135,9 @@ async function inspect(
   }
   const isFormat1 = header && !isForeign ? header.version === 1 : looksLikeFormat1(manifest, index, bytes);
 
-  const findings: Finding[] = [];
-  const note = (problem: string, harm: Finding["harm"]): number => findings.push({ file, problem, harm });
-  const noteAt = (what: string, offsets: readonly number[], harm: Finding["harm"]): void => {
+  const findings: LogFinding[] = [];
+  const note = (problem: string, harm: LogFinding["harm"]): number => findings.push({ file, problem, harm });
+  const noteAt = (what: string, offsets: readonly number[], harm: LogFinding["harm"]): void => {
     const more = offsets.length > 1 ? `, and ${offsets.length - 1} more` : "";
     if (offsets.length > 0) note(`has a damaged ${what} at offset ${offsets[0]}${more}`, harm);
   };
@@ -182,8 +182,8 @@ function scanOf(path: string, number: number, bytes: Buffer): Pick<Scan, "intact
 }
 
 /** It never searches for a record, since a message may look like one. Only a flush header is salted against that. */
-function walk(bytes: Buffer): Walk {
-  const walked: Walk = { index: new SegmentIndex(), badFlushHeaders: [], holes: [] };
+function walk(bytes: Buffer): SegmentWalk {
+  const walked: SegmentWalk = { index: new SegmentIndex(), badFlushHeaders: [], holes: [] };
   const salt = bytes.length < SEGMENT_HEADER_BYTES ? 0 : saltOf(bytes);
   for (let at = SEGMENT_HEADER_BYTES; at < bytes.length; ) {
     const record = readRecordHead(bytes, at);

@@ -11,20 +11,20 @@ import { columnOf, NO_TTL } from "../queue/state/batch.ts";
 import { firstIdOf } from "../queue/state/priorities.ts";
 import { type OldLog, READ_STEP_BYTES } from "./old-log.ts";
 import type { FoundBatch } from "./queue-contents.ts";
-import type { QueueRemains, SalvagedQueue } from "./salvage-queue.ts";
+import type { QueueSalvager, SalvagedQueue } from "./salvage-queue.ts";
 
-export interface Doubts {
+export interface KnownLosses {
   /** Entries or checkpoints are missing. */
   readonly mayLackOwners: boolean;
   /** The queues of which no checkpoint is left. */
   readonly withoutCheckpoint: ReadonlySet<number>;
   readonly lastSureQueueId: number;
   /** All are finished. */
-  readonly remains: ReadonlyMap<number, QueueRemains>;
+  readonly salvagers: ReadonlyMap<number, QueueSalvager>;
 }
 
 /** An intact body of messages. */
-interface Candidate {
+interface IntactBody {
   readonly body: Body;
   readonly group: number;
   readonly isCopy: boolean;
@@ -34,8 +34,8 @@ interface Candidate {
 }
 
 /** It has every message that each of its bodies ever had. */
-export async function unclaimedQueue(log: OldLog, doubts: Doubts, timeMs: number): Promise<SalvagedQueue> {
-  const bodiesBySegment = await unclaimedBodies(log, doubts);
+export async function unclaimedQueue(log: OldLog, losses: KnownLosses, timeMs: number): Promise<SalvagedQueue> {
+  const bodiesBySegment = await unclaimedBodies(log, losses);
   async function* batches(): AsyncGenerator<FoundBatch[]> {
     let firstId = firstIdOf(0);
     for (const [segment, { offsets, sizes }] of bodiesBySegment) {
@@ -66,18 +66,18 @@ export async function unclaimedQueue(log: OldLog, doubts: Doubts, timeMs: number
 
 async function unclaimedBodies(
   log: OldLog,
-  doubts: Doubts,
+  losses: KnownLosses,
 ): Promise<Map<number, { offsets: Uint32Array; sizes: Uint32Array }>> {
   const bySegment = new Map<number, { offsets: Uint32Array; sizes: Uint32Array }>();
-  const withDamagedPages = [...doubts.remains.values()].filter(({ missingBytes }) => missingBytes.size > 0);
-  const keptOffsets = new Map<QueueRemains, Map<number, Set<number>>>();
+  const withDamagedPages = [...losses.salvagers.values()].filter(({ missingBytes }) => missingBytes.size > 0);
+  const keptOffsets = new Map<QueueSalvager, Map<number, Set<number>>>();
   for (const queue of withDamagedPages) keptOffsets.set(queue, await keptOffsetsOf(queue));
   for (const segment of log.segments) {
     const queues = withDamagedPages.filter(({ missingBytes }) => missingBytes.has(segment));
-    if (!doubts.mayLackOwners && queues.length === 0) continue;
+    if (!losses.mayLackOwners && queues.length === 0) continue;
     const candidates = await candidatesIn(log, segment);
     const chosen = new Set([
-      ...candidates.filter((candidate) => doubts.mayLackOwners && mayHaveLostItsOwner(candidate, doubts)),
+      ...candidates.filter((candidate) => losses.mayLackOwners && mayHaveLostItsOwner(candidate, losses)),
       ...queues.flatMap((queue) => {
         const kept = keptOffsets.get(queue)?.get(segment);
         const others = candidates.filter(({ body }) => !kept?.has(body.offset));
@@ -91,29 +91,29 @@ async function unclaimedBodies(
   return bySegment;
 }
 
-function mayHaveLostItsOwner({ group, isCopy, isFormat1, isHeld }: Candidate, doubts: Doubts): boolean {
-  const { withoutCheckpoint, lastSureQueueId, remains } = doubts;
+function mayHaveLostItsOwner({ group, isCopy, isFormat1, isHeld }: IntactBody, losses: KnownLosses): boolean {
+  const { withoutCheckpoint, lastSureQueueId, salvagers } = losses;
   // A copy without a group may be shared, so it can have lost one owner and kept another.
   if (isCopy) return !isHeld || (group === NO_GROUP && !isFormat1 && withoutCheckpoint.size > 0);
   // An entry tells whose its body is, but one of format 1 is not read.
-  return isFormat1 && !isHeld && (withoutCheckpoint.has(group) || (group > lastSureQueueId && !remains.has(group)));
+  return isFormat1 && !isHeld && (withoutCheckpoint.has(group) || (group > lastSureQueueId && !salvagers.has(group)));
 }
 
 /** Which of a segment's bodies a queue's damaged pages may have listed, if they held `missingBytes` there. */
-function ofDamagedPages(candidates: readonly Candidate[], group: number, missingBytes: number): Candidate[] {
+function ofDamagedPages(candidates: readonly IntactBody[], group: number, missingBytes: number): IntactBody[] {
   const own = candidates.filter((one) =>
     one.isFormat1 ? !one.isHeld && (one.isCopy || one.group === group) : one.isCopy && one.group === group,
   );
   if (sum(own, ({ body }) => copySize(body.sizeBytes)) === missingBytes) return own;
   // The rest may be bodies that it shared with other queues, whether or not those still keep them.
-  const mayBeShared = (one: Candidate): boolean =>
+  const mayBeShared = (one: IntactBody): boolean =>
     !one.isFormat1 &&
     (one.isCopy ? one.group === NO_GROUP : one.group !== group && one.body.sizeBytes >= MIN_SHARED_BYTES);
   return [...own, ...candidates.filter(mayBeShared)];
 }
 
 /** Of the bodies that a queue keeps in the segments where it misses others. */
-async function keptOffsetsOf(queue: QueueRemains): Promise<Map<number, Set<number>>> {
+async function keptOffsetsOf(queue: QueueSalvager): Promise<Map<number, Set<number>>> {
   const offsets = new Map([...queue.missingBytes.keys()].map((segment) => [segment, new Set<number>()]));
   for await (const batches of queue.batches()) {
     for (const { body } of batches) offsets.get(body.segment?.number ?? 0)?.add(body.offset);
@@ -121,9 +121,9 @@ async function keptOffsetsOf(queue: QueueRemains): Promise<Map<number, Set<numbe
   return offsets;
 }
 
-async function candidatesIn(log: OldLog, segment: number): Promise<Candidate[]> {
+async function candidatesIn(log: OldLog, segment: number): Promise<IntactBody[]> {
   const isFormat1 = !log.format2Segments.includes(segment);
-  const candidates: Candidate[] = [];
+  const candidates: IntactBody[] = [];
   for (const record of await log.recordsOf(segment)) {
     const { kind, group, hasBody } = record;
     if (!hasBody || (kind !== RecordKind.copy && kind !== RecordKind.entry)) continue;

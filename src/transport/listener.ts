@@ -1,7 +1,7 @@
 import { AmqpError } from "../amqp/errors.ts";
 import type { Timer } from "../platform/clock.ts";
 import { type Address, formatAddress, type Network, type Server, type Socket } from "../platform/network/network.ts";
-import type { TlsTerms } from "../platform/network/tls.ts";
+import type { TlsListenerOptions } from "../platform/network/tls.ts";
 import { Signal } from "../primitives/signal.ts";
 import { Connection } from "../protocols/amqp091/connection.ts";
 import type { ConnectionContext } from "./context.ts";
@@ -16,7 +16,7 @@ type Protocol = "amqp" | "amqp/ssl";
 
 export interface Endpoint {
   readonly address: Address;
-  readonly tls?: TlsTerms;
+  readonly tls?: TlsListenerOptions;
 }
 
 /** Accepts AMQP clients, and keeps time for all of them with one timer. */

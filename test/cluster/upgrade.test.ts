@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { judge } from "../../src/peers/hello.ts";
+import { checkHello } from "../../src/peers/hello.ts";
 import { localBroker } from "../support/broker.ts";
 import { declare, drainNumbers, publish } from "../support/clients.ts";
 import { Cluster, untilLinked } from "../support/cluster.ts";
@@ -93,5 +93,7 @@ test("a node does not serve a data directory of a higher level", async () => {
 });
 
 test("a node of another version of the peer protocol is refused, with what to do", () => {
-  expect(judge({}, { version: 1 })).toMatch(/^it speaks version 1 .* version 2: run the same release on every node/);
+  expect(checkHello({}, { version: 1 })).toMatch(
+    /^it speaks version 1 .* version 2: run the same release on every node/,
+  );
 });

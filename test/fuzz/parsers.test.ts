@@ -8,7 +8,7 @@ import { encodeBareTable } from "../../src/amqp/field-table-codec.ts";
 import { PropertyScan } from "../../src/amqp/properties.ts";
 import { PropertyList } from "../../src/amqp/property-list.ts";
 import { Pattern } from "../../src/catalog/patterns/pattern.ts";
-import { judge, PROTOCOL_VERSION } from "../../src/peers/hello.ts";
+import { checkHello, PROTOCOL_VERSION } from "../../src/peers/hello.ts";
 import { Link } from "../../src/peers/link.ts";
 import { encodePacket } from "../../src/peers/packet.ts";
 import { nodeClock } from "../../src/platform/clock.ts";
@@ -98,8 +98,9 @@ test("a hello with any part of the wrong type is refused with a reason", () => {
     charter: { id: "id", founders: [{ member: "a", name: "a", address }] },
     nodes: [{ member: "a", name: "a", isLinked: true }],
   });
-  expect(judge(helloOf("a"), helloOf("b"))).toEqual(helloOf("b"));
-  for (const [path, said] of misshapings(helloOf("b"))) expect(judge(helloOf("a"), said), path).toBeTypeOf("string");
+  expect(checkHello(helloOf("a"), helloOf("b"))).toEqual(helloOf("b"));
+  for (const [path, said] of misshapings(helloOf("b")))
+    expect(checkHello(helloOf("a"), said), path).toBeTypeOf("string");
 });
 
 const VALUES = ["0", "1", "-1", "0.5", "1e400", "64KiB", "9".repeat(30), "true", "none", "'a # b'", "a=[::1]:1,b=h:2"];

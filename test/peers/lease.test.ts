@@ -36,7 +36,7 @@ test("a node answers pings only once its catalog has caught up", () => {
   const pongs = () => b.sent.filter(({ kind }) => kind === "pong");
   b.says({ kind: "ping", sentAtMs: 7 });
   expect(pongs()).toEqual([]);
-  peers.startBacking();
+  peers.startGrantingLeases();
   expect(pongs()).toMatchObject([{ sentAtMs: 7 }]);
 });
 

@@ -10,7 +10,7 @@ import { formatAddress } from "../../platform/network/network.ts";
 /** How long an operation waits to see its change through. The cluster goes on with it after that. */
 export const OPERATION_PATIENCE_MS = 30_000;
 /** A node that was started a moment ago has not called yet. */
-const STRANGER_PATIENCE_MS = 3000;
+const WAITING_NODE_PATIENCE_MS = 3000;
 
 /** What one member knows of its queue's group. A blank one knows of no voter. */
 interface GroupView {
@@ -77,7 +77,7 @@ export class NodeOperations {
         queueLeaders: clients.filter((client) => client.leaderMember === member).length,
         queueMembers: clients.filter(({ record }) => record.members.includes(member)).length,
       })),
-      waiting: admission.strangers.map(({ name }) => name),
+      waiting: admission.waitingNodes.map(({ name }) => name),
     };
   }
 
@@ -92,7 +92,7 @@ export class NodeOperations {
     if (this.#groups.admission.nodes.some((node) => node.name === name)) {
       throw refusal(`the cluster already has a node '${name}'; if its disk was wiped, replace it`);
     }
-    await this.#groups.change({ kind: "put-node", node: await this.#stranger(name) });
+    await this.#groups.change({ kind: "put-node", node: await this.#waitingNode(name) });
     return this.#votersFollow();
   }
 
@@ -103,7 +103,7 @@ export class NodeOperations {
 
   /** Gives the place of a node, in the cluster and in its quorum queues, to the blank one of the same name. */
   async replace(name: string, deletesQueues: boolean): Promise<boolean> {
-    return this.#remove(this.#stopped(name), await this.#stranger(name), deletesQueues);
+    return this.#remove(this.#stopped(name), await this.#waitingNode(name), deletesQueues);
   }
 
   async #remove({ member }: NodeRecord, successor: NodeRecord | undefined, deletesQueues: boolean): Promise<boolean> {
@@ -136,10 +136,10 @@ export class NodeOperations {
     return node;
   }
 
-  async #stranger(name: string): Promise<NodeRecord> {
+  async #waitingNode(name: string): Promise<NodeRecord> {
     const { admission, peers } = this.#groups;
-    const find = (): NodeRecord | undefined => admission.strangers.find((other) => other.name === name);
-    await peers.within(STRANGER_PATIENCE_MS, () => find() !== undefined);
+    const find = (): NodeRecord | undefined => admission.waitingNodes.find((other) => other.name === name);
+    await peers.within(WAITING_NODE_PATIENCE_MS, () => find() !== undefined);
     const node = find();
     if (node) return node;
     const how = "start it with an empty data directory and a --peers list that has both it and this node";

@@ -8,7 +8,7 @@ import type { QueueState } from "../../queue/state/state.ts";
 import type { SnapshotPoint } from "../../raft/entry.ts";
 import type { MemberId, MembershipChange } from "../../raft/membership.ts";
 import type { Message } from "../../raft/message.ts";
-import type { Limits } from "../../raft/options.ts";
+import type { RaftLimits } from "../../raft/options.ts";
 import { Raft } from "../../raft/raft.ts";
 import type { Ready } from "../../raft/ready.ts";
 import { type Checkpoint, commandBytes, detached, type GroupEntry, type Payload } from "./group-records.ts";
@@ -48,7 +48,7 @@ export interface Snapshot {
 }
 
 /** The election timeout is only the last resort: the failure detector starts an election much sooner. */
-const RAFT_LIMITS: Limits = {
+const RAFT_LIMITS: RaftLimits = {
   electionTicks: 80,
   heartbeatTicks: 5,
   maxAppendBytes: 256 * 1024,

@@ -1,11 +1,11 @@
 import type { Catalog } from "../../catalog/catalog.ts";
 import type { Release } from "../../catalog/features/levels.ts";
 import type { NodeRecord } from "../../catalog/records.ts";
+import { Connector, type ConnectorOwner } from "../../peers/connector.ts";
 import { charterOf, Founding } from "../../peers/founding.ts";
 import { type Charter, formatList, type Hello, PROTOCOL_VERSION } from "../../peers/hello.ts";
 import type { Link } from "../../peers/link.ts";
 import type { Peers } from "../../peers/peers.ts";
-import { type Host, Switchboard } from "../../peers/switchboard.ts";
 import type { Clock } from "../../platform/clock.ts";
 import type { Logger } from "../../platform/logger.ts";
 import { type Address, isWildcard, type Network } from "../../platform/network/network.ts";
@@ -14,7 +14,7 @@ import type { PeerAddress } from "../../settings/values.ts";
 import type { Identity } from "./identity.ts";
 
 /** A blank node calls several times a second, so one that has not for this long is gone. */
-const STRANGER_MS = 5000;
+const WAITING_NODE_EXPIRY_MS = 5000;
 
 export interface AdmissionOptions {
   readonly settings: Settings;
@@ -28,13 +28,13 @@ export interface AdmissionOptions {
 }
 
 /** Decides whom this node links with: the nodes of its own cluster, once it has one. */
-export class Admission implements Host {
+export class Admission implements ConnectorOwner {
   /** This node, as its settings have it. */
   readonly own: NodeRecord;
   readonly #options: AdmissionOptions;
   readonly #list: readonly PeerAddress[];
-  readonly #strangers = new Map<string, { readonly node: NodeRecord; readonly heardAtMs: number }>();
-  #switchboard: Switchboard | undefined;
+  readonly #waitingNodes = new Map<string, { readonly node: NodeRecord; readonly heardAtMs: number }>();
+  #connector: Connector | undefined;
   #founding: Founding | undefined;
   #charter: Charter | undefined;
 
@@ -59,12 +59,12 @@ export class Admission implements Host {
   }
 
   /** The blank nodes that wait to be taken in. */
-  get strangers(): NodeRecord[] {
+  get waitingNodes(): NodeRecord[] {
     const nowMs = this.#options.clock.nowMs();
-    for (const [name, { heardAtMs }] of this.#strangers) {
-      if (nowMs - heardAtMs > STRANGER_MS) this.#strangers.delete(name);
+    for (const [name, { heardAtMs }] of this.#waitingNodes) {
+      if (nowMs - heardAtMs > WAITING_NODE_EXPIRY_MS) this.#waitingNodes.delete(name);
     }
-    return [...this.#strangers.values()].map(({ node }) => node);
+    return [...this.#waitingNodes.values()].map(({ node }) => node);
   }
 
   /** Starts to meet other nodes, and answers the charter of this node's cluster when it knows it. */
@@ -74,8 +74,8 @@ export class Admission implements Host {
     this.#charter = identity.charter;
     if (!address) return identity.charter ?? charterOf([this.own]);
     if (!identity.charter) this.#founding = new Founding(this.#list, { ...this.own, release }, clock, logger);
-    this.#switchboard = new Switchboard({ network, clock, logger, name, secret: settings.cluster_secret ?? "" }, this);
-    await this.#switchboard.open(isWildcard(settings.host) ? { ...address, host: settings.host } : address);
+    this.#connector = new Connector({ network, clock, logger, name, secret: settings.cluster_secret ?? "" }, this);
+    await this.#connector.open(isWildcard(settings.host) ? { ...address, host: settings.host } : address);
     return identity.charter ?? (this.#founding as Founding).charter;
   }
 
@@ -87,7 +87,7 @@ export class Admission implements Host {
 
   close(): void {
     this.#founding?.stop();
-    this.#switchboard?.close();
+    this.#connector?.close();
   }
 
   hello(): Hello {
@@ -126,7 +126,7 @@ export class Admission implements Host {
     if (ours.charter && theirs.charter) return this.#options.peers.adopt(link, theirs, isDialled);
     this.#founding?.heard(theirs, isDialled);
     if (ours.charter && !this.nodes.some((node) => node.member === member)) {
-      this.#strangers.set(name, {
+      this.#waitingNodes.set(name, {
         node: { member, name, address, ...release },
         heardAtMs: this.#options.clock.nowMs(),
       });

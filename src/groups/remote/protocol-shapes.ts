@@ -3,7 +3,6 @@ import { decodeCommand } from "../../catalog/commands.ts";
 import type { CallPacket } from "../../peers/calls.ts";
 import {
   byKind,
-  type Check,
   fields,
   isCount,
   isFlag,
@@ -12,6 +11,7 @@ import {
   listOf,
   oneOf,
   optional,
+  type ShapeCheck,
 } from "../../peers/shapes.ts";
 import { DISPOSITIONS } from "../../queue/leader/attachment.ts";
 import type { Question } from "../../queue/questions.ts";
@@ -21,9 +21,9 @@ import { decodeProposal } from "../catalog/catalog-records.ts";
 import type { FromLeader, Packet, ToLeader } from "./protocol.ts";
 
 const counts = listOf(isCount);
-const ids: Check = (value) => counts(value) && (value as number[]).length % 2 === 0;
+const ids: ShapeCheck = (value) => counts(value) && (value as number[]).length % 2 === 0;
 const columnOf =
-  (check: Check): Check =>
+  (check: ShapeCheck): ShapeCheck =>
   (value) =>
     check(value) || listOf(check)(value);
 const epoch = fields({ term: isCount, number: isCount });

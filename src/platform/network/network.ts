@@ -1,7 +1,7 @@
 import net from "node:net";
 import { OperatorError } from "../operator-error.ts";
 import type { Certificate } from "./certificate.ts";
-import type { TlsTerms } from "./tls.ts";
+import type { TlsListenerOptions } from "./tls.ts";
 
 export interface Address {
   readonly host: string;
@@ -45,7 +45,12 @@ export interface Server {
 export interface Network {
   listen(address: Address, backlog: number, accept: (socket: Socket) => void): Promise<Server>;
   /** Hands a socket over before its handshake, so that it is counted and timed from its first byte. */
-  listenTls(address: Address, backlog: number, accept: (socket: Socket) => void, terms: TlsTerms): Promise<Server>;
+  listenTls(
+    address: Address,
+    backlog: number,
+    accept: (socket: Socket) => void,
+    options: TlsListenerOptions,
+  ): Promise<Server>;
   /** Accepts only those who hold `secret`, and encrypts. `refused` hears of those with another. */
   listenSecure(
     address: Address,

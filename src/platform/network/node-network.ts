@@ -16,7 +16,7 @@ import {
 import { Resolver } from "./resolver.ts";
 import { READ_AHEAD_BYTES, TcpSocket, writeAll } from "./tcp-socket.ts";
 import { isUnanswered } from "./tcp-table.ts";
-import { certificateOf, type TlsTerms } from "./tls.ts";
+import { certificateOf, type TlsListenerOptions } from "./tls.ts";
 
 const KEEPALIVE_IDLE_MS = 30_000;
 const HANDSHAKE_TIMEOUT_MS = 2000;
@@ -39,12 +39,17 @@ export const nodeNetwork: Network = {
     return bind(server, address, backlog);
   },
 
-  listenTls(address: Address, backlog: number, accept: (socket: Socket) => void, terms: TlsTerms): Promise<Server> {
+  listenTls(
+    address: Address,
+    backlog: number,
+    accept: (socket: Socket) => void,
+    options: TlsListenerOptions,
+  ): Promise<Server> {
     const server = tls.createServer({
       ...CLIENT_SOCKETS,
-      ...terms.context,
-      handshakeTimeout: terms.handshakeTimeoutMs,
-      requestCert: terms.clientCertificate !== "ignored",
+      ...options.context,
+      handshakeTimeout: options.handshakeTimeoutMs,
+      requestCert: options.clientCertificate !== "ignored",
       // `certificateOf` decides, since Node would turn a client away without saying why.
       rejectUnauthorized: false,
     });
@@ -60,13 +65,13 @@ export const nodeNetwork: Network = {
     });
     const refuse = (socket: tls.TLSSocket, reason: string | undefined): void => {
       const client = shaking.get(endsOf(socket))?.remote;
-      if (reason) terms.refused(client ? formatAddress(client) : "unknown", reason);
+      if (reason) options.refused(client ? formatAddress(client) : "unknown", reason);
       socket.destroy();
     };
     server.on("secureConnection", (secure: tls.TLSSocket) => {
       try {
         const socket = shaking.get(endsOf(secure));
-        if (socket) socket.secured(secure, certificateOf(secure, terms));
+        if (socket) socket.secured(secure, certificateOf(secure, options));
         else secure.destroy();
       } catch (error) {
         refuse(secure, (error as Error).message);

@@ -12,7 +12,7 @@ export interface TlsFiles {
   readonly password: string | undefined;
 }
 
-export interface TlsTerms {
+export interface TlsListenerOptions {
   readonly context: tls.SecureContextOptions;
   readonly clientCertificate: "ignored" | "optional" | "required";
   /** How many authorities may stand between a client's certificate and the root. */
@@ -46,14 +46,14 @@ export function loadTlsContext(files: TlsFiles, options: tls.SecureContextOption
 }
 
 /** Throws the reason if the client is not to be let in. */
-export function certificateOf(socket: tls.TLSSocket, terms: TlsTerms): Certificate | undefined {
+export function certificateOf(socket: tls.TLSSocket, options: TlsListenerOptions): Certificate | undefined {
   const shown = socket.getPeerCertificate(true);
-  if (!shown.raw && terms.clientCertificate === "required") throw new Error("the client showed no certificate");
+  if (!shown.raw && options.clientCertificate === "required") throw new Error("the client showed no certificate");
   if (!shown.raw) return undefined;
   if (!socket.authorized) throw new Error(`the client's certificate is not trusted: ${socket.authorizationError}`);
   const chain = new Set([shown]);
   for (const { issuerCertificate } of chain) if (issuerCertificate) chain.add(issuerCertificate);
-  if (chain.size - 2 > terms.maxIntermediates) throw new Error("the client's chain is longer than ssl_options.depth");
+  if (chain.size - 2 > options.maxIntermediates) throw new Error("the client's chain is longer than ssl_options.depth");
   return readCertificate(shown.raw);
 }
 

@@ -4,7 +4,7 @@
 // It has recovered once it stores a committed entry that was proposed after its restart. Whatever it forgot is then
 // settled: an entry is in its log again or can never commit, and a candidate that it voted for can no longer win.
 
-import type { Message } from "./message.ts";
+import type { Message } from "../message.ts";
 
 /** What a leader knows of one follower's recovery. */
 export class FollowerRecovery {

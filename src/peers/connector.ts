@@ -9,18 +9,18 @@ import {
   WrongSecret,
 } from "../platform/network/network.ts";
 import type { PeerAddress } from "../settings/values.ts";
-import { type Hello, judge } from "./hello.ts";
+import { checkHello, type Hello } from "./hello.ts";
 import { Link } from "./link.ts";
 
 const DIAL_PERIOD_MS = 200;
 /** Of two nodes, the one with the later name dials only every so many periods, so that they seldom cross. */
-const DEFERENCE = 5;
+const PERIODS_PER_DEFERRED_DIAL = 5;
 const HELLO_TIMEOUT_MS = 2000;
 const REPEAT_REPORT_AFTER_MS = 60_000;
 const WRONG_SECRET = "wrong secret: its WEIR_CLUSTER_SECRET differs from this node's";
 
 /** Whom a switchboard works for. */
-export interface Host {
+export interface ConnectorOwner {
   hello(): Hello;
   /** Those whom it has no link to. */
   missing(): PeerAddress[];
@@ -28,7 +28,7 @@ export interface Host {
   met(link: Link, ours: Hello, theirs: Hello, isDialled: boolean): boolean;
 }
 
-export interface SwitchboardOptions {
+export interface ConnectorOptions {
   readonly network: Network;
   readonly clock: Clock;
   readonly logger: Logger;
@@ -37,9 +37,9 @@ export interface SwitchboardOptions {
 }
 
 /** Makes links: listens, dials whoever is missing, and lets through only those whose hello fits ours. */
-export class Switchboard {
-  readonly #options: SwitchboardOptions;
-  readonly #host: Host;
+export class Connector {
+  readonly #options: ConnectorOptions;
+  readonly #owner: ConnectorOwner;
   readonly #dialling = new Set<string>();
   readonly #greeting = new Set<Link>();
   readonly #lastReportMs = new Map<string, number>();
@@ -47,9 +47,9 @@ export class Switchboard {
   #timer: Timer | undefined;
   #round = 0;
 
-  constructor(options: SwitchboardOptions, host: Host) {
+  constructor(options: ConnectorOptions, owner: ConnectorOwner) {
     this.#options = options;
-    this.#host = host;
+    this.#owner = owner;
   }
 
   async open(address: Address): Promise<void> {
@@ -72,8 +72,8 @@ export class Switchboard {
   }
 
   #dialMissing(): void {
-    const defers = this.#round++ % DEFERENCE !== 0 && this.#host.hello().charter !== undefined;
-    for (const peer of this.#host.missing()) {
+    const defers = this.#round++ % PERIODS_PER_DEFERRED_DIAL !== 0 && this.#owner.hello().charter !== undefined;
+    for (const peer of this.#owner.missing()) {
       if (!this.#dialling.has(peer.name) && !(defers && peer.name < this.#options.name)) void this.#dial(peer);
     }
   }
@@ -94,7 +94,7 @@ export class Switchboard {
       socket.destroy();
       return;
     }
-    const ours = this.#host.hello();
+    const ours = this.#owner.hello();
     const timeout = this.#options.clock.after(HELLO_TIMEOUT_MS, () => link.close());
     const finish = (): void => {
       timeout.cancel();
@@ -102,10 +102,10 @@ export class Switchboard {
       if (dialled) this.#dialling.delete(dialled.name);
     };
     const heard = (said: unknown): void => {
-      const theirs = this.#judge(ours, said, dialled);
+      const theirs = this.#checkHello(ours, said, dialled);
       if (typeof theirs === "string") this.#refuse(dialled ? formatAddress(dialled) : socket.remote.host, theirs);
       // Ended and not closed, so that our hello still arrives and the other side learns why.
-      if (typeof theirs !== "string" && this.#host.met(link, ours, theirs, dialled !== undefined)) finish();
+      if (typeof theirs !== "string" && this.#owner.met(link, ours, theirs, dialled !== undefined)) finish();
       else link.end();
     };
     const link: Link = new Link(socket, this.#options.clock, {
@@ -118,8 +118,8 @@ export class Switchboard {
     link.sendUrgent(ours);
   }
 
-  #judge(ours: Hello, said: unknown, dialled: PeerAddress | undefined): Hello | string {
-    const theirs = judge(ours, said);
+  #checkHello(ours: Hello, said: unknown, dialled: PeerAddress | undefined): Hello | string {
+    const theirs = checkHello(ours, said);
     if (typeof theirs === "string" || !dialled || theirs.name === dialled.name) return theirs;
     return `the node at this address is called ${theirs.name}, and --peers says ${dialled.name}`;
   }

@@ -1,10 +1,10 @@
-import { assert } from "../platform/assert.ts";
-import { weightBytes } from "./entry.ts";
+import { assert } from "../../platform/assert.ts";
+import { weightBytes } from "../entry.ts";
+import type { MemberId } from "../membership.ts";
+import type { AppendAccepted, AppendRejected, CommitNotice, Message } from "../message.ts";
+import type { Replica } from "../replica.ts";
 import { InFlight } from "./in-flight.ts";
-import type { MemberId } from "./membership.ts";
-import type { AppendAccepted, AppendRejected, CommitNotice, Message } from "./message.ts";
 import { FollowerRecovery } from "./recovery.ts";
-import type { Replica } from "./replica.ts";
 
 /**
  * - `probe`: where the logs part is unknown, so the leader asks with empty appends, one at a time.
@@ -59,7 +59,7 @@ export class Progress<C> {
     return this.isAlive && isKeepingUp && this.#countedIndex >= membershipIndex;
   }
 
-  get knowsEverything(): boolean {
+  get isUpToDate(): boolean {
     const { lastIndex } = this.#leader.log;
     return this.#countedIndex === lastIndex && this.#reportedCommitIndex === lastIndex && !this.recovery.isUnderWay;
   }
@@ -92,7 +92,7 @@ export class Progress<C> {
   }
 
   takeReply(reply: Message<C>): void {
-    if (this.recovery.hear(reply)) this.#doubtMatch();
+    if (this.recovery.hear(reply)) this.#resetMatch();
     this.#silentTicks = 0;
     this.#hasAnswered = true;
     if (reply.kind === "appendAccepted") this.#accepted(reply);
@@ -106,14 +106,14 @@ export class Progress<C> {
     this.#enter("probe");
     this.#hasAnswered = false;
     this.#sentCommitIndex = 0;
-    this.forgetReport();
+    this.forgetReportedCommit();
   }
 
   snapshotFailed(): void {
     if (this.#mode === "snapshot") this.startOver();
   }
 
-  forgetReport(): void {
+  forgetReportedCommit(): void {
     this.#reportedCommitIndex = 0;
   }
 
@@ -134,7 +134,7 @@ export class Progress<C> {
     if (this.#mode === "snapshot") return;
     // Either this is late, or the follower has lost what it acknowledged.
     if (previousIndex <= this.#matchIndex) {
-      this.#doubtMatch();
+      this.#resetMatch();
       return;
     }
     // After one lost append the whole pipeline is rejected. Only the answer to the latest probe is news.
@@ -154,19 +154,19 @@ export class Progress<C> {
 
   #foundBlank(): void {
     if (this.#mode === "snapshot") return;
-    this.#doubtMatch();
+    this.#resetMatch();
     // It lacks even the founding membership at index 0, which only a snapshot carries.
     this.#nextIndex = 0;
   }
 
   /** Forgets what the follower has acknowledged, and asks whether it still has that. */
-  #doubtMatch(): void {
+  #resetMatch(): void {
     if (this.#matchIndex > 0) this.#nextIndex = Math.max(this.#matchIndex, this.#leader.log.baseIndex) + 1;
     this.#enter("probe");
     this.#matchIndex = 0;
     this.#countedIndex = 0;
     this.#sentCommitIndex = 0;
-    this.forgetReport();
+    this.forgetReportedCommit();
   }
 
   /** Past its match the follower may hold another leader's entries, which it must not commit. 0 if its term is forgotten. */

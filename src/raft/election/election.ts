@@ -1,8 +1,8 @@
-import type { MemberId } from "./membership.ts";
-import type { VoteReply, VoteRequest } from "./message.ts";
-import { isQuorum } from "./quorum.ts";
-import { type HardState, NONE } from "./ready.ts";
-import type { Replica } from "./replica.ts";
+import type { MemberId } from "../membership.ts";
+import type { VoteReply, VoteRequest } from "../message.ts";
+import { isQuorum } from "../quorum.ts";
+import { type HardState, NONE } from "../ready.ts";
+import type { Replica } from "../replica.ts";
 
 /** With more voters than this, a majority after a promotion has at least two of those from before it. */
 const MAX_VOTERS_TO_ASK_LEARNERS: number = 2;
@@ -79,8 +79,8 @@ export class Election<C> {
 }
 
 /** Answers, and says whether it was with yes. A member that still has a leader helps nobody to depose it. */
-export function answerPreVote<C>(replica: Replica<C>, request: VoteRequest, hasLeader: boolean): boolean {
-  const granted = !hasLeader && request.term > replica.term && mayEndorse(replica, request);
+export function handlePreVote<C>(replica: Replica<C>, request: VoteRequest, hasLeader: boolean): boolean {
+  const granted = !hasLeader && request.term > replica.term && mayVoteFor(replica, request);
   const term = granted ? request.term : replica.term;
   const { from: to, recoveryId: toRecoveryId } = request;
   replica.send({ kind: "preVoteReply", from: replica.id, to, term, granted, toRecoveryId });
@@ -88,9 +88,9 @@ export function answerPreVote<C>(replica: Replica<C>, request: VoteRequest, hasL
 }
 
 /** Answers a request of the current term, and says whether it was with yes. */
-export function answerVote<C>(replica: Replica<C>, request: VoteRequest, hasLeader: boolean): boolean {
+export function handleVote<C>(replica: Replica<C>, request: VoteRequest, hasLeader: boolean): boolean {
   const { term, votedFor } = replica.hardState;
-  const granted = !hasLeader && (votedFor ?? request.from) === request.from && mayEndorse(replica, request);
+  const granted = !hasLeader && (votedFor ?? request.from) === request.from && mayVoteFor(replica, request);
   if (granted) replica.voteFor(request.from);
   const { from: to, recoveryId: toRecoveryId } = request;
   replica.sendAfterStore({ kind: "voteReply", from: replica.id, to, term, granted, toRecoveryId });
@@ -102,7 +102,7 @@ export function answerVote<C>(replica: Replica<C>, request: VoteRequest, hasLead
  * while blank, so the candidate is thinking of an earlier life, whose promises this member cannot keep. One that
  * is recovering may be blank because it lost its snapshot, and its vote promises nothing.
  */
-function mayEndorse<C>(replica: Replica<C>, { lastIndex, lastTerm, isToLearner }: VoteRequest): boolean {
+function mayVoteFor<C>(replica: Replica<C>, { lastIndex, lastTerm, isToLearner }: VoteRequest): boolean {
   const { log } = replica;
   // It cannot lead instead, so it objects only for the sake of what is committed.
   if (isToLearner && !replica.mayCampaign) return !log.isAheadOf(lastIndex, lastTerm, log.commitIndex);

@@ -1,11 +1,11 @@
 import type { Logger } from "../platform/logger.ts";
-import { loadTlsContext, type TlsTerms } from "../platform/network/tls.ts";
+import { loadTlsContext, type TlsListenerOptions } from "../platform/network/tls.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { listenAddresses } from "../settings/listeners.ts";
 import type { Settings } from "../settings/schema.ts";
 
 /** There are none without a TLS listener. */
-export function tlsTermsOf(settings: Settings, logger: Logger): TlsTerms | undefined {
+export function tlsOptionsOf(settings: Settings, logger: Logger): TlsListenerOptions | undefined {
   if (listenAddresses(settings, "ssl").length === 0) return undefined;
   const { "ssl_options.certfile": certfile, "ssl_options.cacertfile": cacertfile } = settings;
   const verifies = settings["ssl_options.verify"] === "verify_peer";

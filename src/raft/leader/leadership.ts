@@ -1,5 +1,5 @@
-import { assert } from "../platform/assert.ts";
-import type { Entry, MembershipEntry } from "./entry.ts";
+import { assert } from "../../platform/assert.ts";
+import type { Entry, MembershipEntry } from "../entry.ts";
 import {
   changed,
   isVoter,
@@ -7,16 +7,16 @@ import {
   type Membership,
   type MembershipChange,
   type MembershipRefusal,
-} from "./membership.ts";
-import type { Message } from "./message.ts";
+} from "../membership.ts";
+import type { Message } from "../message.ts";
+import { isQuorum, quorumIndex } from "../quorum.ts";
+import { NONE } from "../ready.ts";
+import type { Replica } from "../replica.ts";
 import { Progress } from "./progress.ts";
-import { isQuorum, quorumIndex } from "./quorum.ts";
-import { NONE } from "./ready.ts";
-import type { Replica } from "./replica.ts";
 
 const IDLE_HEARTBEATS_BEFORE_SLEEP: number = 3;
 
-interface Transfer<C> {
+interface LeadershipTransfer<C> {
   readonly successor: Progress<C>;
   remainingTicks: number;
 }
@@ -27,7 +27,7 @@ export class Leadership<C> {
   readonly #firstIndex: number;
   #followers: readonly Progress<C>[] = NONE;
   #storedIndex: number;
-  #transfer: Transfer<C> | undefined;
+  #transfer: LeadershipTransfer<C> | undefined;
   #ticksSinceHeartbeat: number = 0;
   #idleTicks: number = 0;
   #asleep: boolean = false;
@@ -125,15 +125,15 @@ export class Leadership<C> {
     if (!this.#asleep) return;
     this.#asleep = false;
     // Anything may have happened meanwhile, so everyone answers afresh before the group sleeps again.
-    for (const follower of this.#followers) follower.forgetReport();
+    for (const follower of this.#followers) follower.forgetReportedCommit();
   }
 
   /** Shows a member that misses its leader that it has one. */
-  reassure(member: MemberId): void {
+  showLeaderTo(member: MemberId): void {
     const follower = this.follower(member);
     if (follower === undefined) return;
     // Waking everyone would give everyone another chance to miss the word to sleep.
-    if (!follower.knowsEverything) this.wake();
+    if (!follower.isUpToDate) this.wake();
     follower.notify(this.#asleep ? "sleep" : "heartbeat");
   }
 
@@ -193,7 +193,7 @@ export class Leadership<C> {
   get #isSettled(): boolean {
     const replica = this.#replica;
     if (this.#transfer !== undefined || replica.log.commitIndex < replica.log.lastIndex) return false;
-    return this.#followers.every((follower: Progress<C>) => follower.knowsEverything || !replica.canReach(follower.id));
+    return this.#followers.every((follower: Progress<C>) => follower.isUpToDate || !replica.canReach(follower.id));
   }
 
   #hasLiveQuorumIn({ voters }: Membership): boolean {
@@ -213,7 +213,7 @@ export class Leadership<C> {
   }
 
   #offerLeadershipTo(successor: Progress<C>): void {
-    if (successor.matchIndex === this.#replica.log.lastIndex) this.#replica.signal("takeOver", successor.id);
+    if (successor.matchIndex === this.#replica.log.lastIndex) this.#replica.sendControl("takeOver", successor.id);
   }
 
   #trackMembers(): void {

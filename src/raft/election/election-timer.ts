@@ -1,7 +1,7 @@
-import type { Random } from "../platform/random.ts";
+import type { Random } from "../../platform/random.ts";
 
 /** The spread of the first delay once a leader is known to be missing. */
-const HASTE_TICKS: number = 3;
+const FAST_ELECTION_TICKS: number = 3;
 
 /**
  * When to campaign. Silence takes a whole election timeout to mean anything, but with the leader gone only collisions
@@ -40,16 +40,16 @@ export class ElectionTimer {
 
   hurry(): void {
     this.forgetRetries();
-    this.#restart(1, HASTE_TICKS);
+    this.#restart(1, FAST_ELECTION_TICKS);
   }
 
   backOff(): void {
-    this.#retryTicks = Math.min(Math.max(2 * this.#retryTicks, HASTE_TICKS), this.#electionTicks);
+    this.#retryTicks = Math.min(Math.max(2 * this.#retryTicks, FAST_ELECTION_TICKS), this.#electionTicks);
     this.awaitVotes();
   }
 
   awaitVotes(): void {
-    const ticks = Math.max(this.#retryTicks, HASTE_TICKS);
+    const ticks = Math.max(this.#retryTicks, FAST_ELECTION_TICKS);
     this.#restart(ticks, ticks);
   }
 

@@ -4,7 +4,7 @@ import type { Append, CommitNotice, Recovered } from "./message.ts";
 import type { Replica } from "./replica.ts";
 
 /** Takes the entries of the current leader if they continue this log, or else tells it where to look. */
-export function answerAppend<C>(replica: Replica<C>, append: Append<C>): void {
+export function handleAppend<C>(replica: Replica<C>, append: Append<C>): void {
   const { log } = replica;
   const { from: leader, previousIndex, previousTerm, entries } = append;
   if (log.shares(previousIndex, previousTerm)) {
@@ -19,7 +19,7 @@ export function answerAppend<C>(replica: Replica<C>, append: Append<C>): void {
 }
 
 /** Returns whether this member may sleep. A notice names only what was acknowledged, but a disk can lose that. */
-export function answerNotice<C>(replica: Replica<C>, notice: CommitNotice): boolean {
+export function handleCommitNotice<C>(replica: Replica<C>, notice: CommitNotice): boolean {
   const { id, log, term } = replica;
   const { kind, from: leader, commitIndex, commitTerm } = notice;
   const isShared = log.shares(commitIndex, commitTerm);
@@ -34,14 +34,14 @@ export function answerNotice<C>(replica: Replica<C>, notice: CommitNotice): bool
   return kind === "sleep" && isShared && commitIndex === log.lastIndex && replica.canReach(leader);
 }
 
-export function answerRecovered<C>(replica: Replica<C>, { from, toRecoveryId, index }: Recovered): void {
+export function handleRecovered<C>(replica: Replica<C>, { from, toRecoveryId, index }: Recovered): void {
   if (toRecoveryId !== replica.recoveryId) return;
   replica.recoveryId = undefined;
   accept(replica, from, index);
 }
 
 /** Whether the snapshot replaced the log. A log that reaches it stays: it may hold later entries that were counted. */
-export function answerSnapshot<C>(replica: Replica<C>, leader: MemberId, point: SnapshotPoint): boolean {
+export function handleSnapshot<C>(replica: Replica<C>, leader: MemberId, point: SnapshotPoint): boolean {
   const { log } = replica;
   const isNeeded = log.isBlank || !log.shares(point.index, point.term);
   if (isNeeded) log.resetTo(point);
