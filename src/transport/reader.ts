@@ -1,32 +1,18 @@
-import { type AmqpError, rethrowUnlessRefusal } from "../amqp/errors.ts";
-import { PROTOCOL_HEADER } from "../amqp/frames.ts";
+import { rethrowUnlessRefusal } from "../amqp/errors.ts";
 import { HELD_BY_BUDGET } from "../flow/budget.ts";
-import type { Cause, Holds } from "../flow/holds.ts";
+import type { Holds } from "../flow/holds.ts";
 import type { Contender, ReadScheduler } from "../flow/scheduler.ts";
 import { Share } from "../flow/share.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Socket } from "../platform/network/network.ts";
 import { Signal } from "../primitives/signal.ts";
-import { type Frame, FrameStream } from "../protocols/amqp091/frame-stream.ts";
+import { type FrameSink, PROTOCOL_HEADER_BYTES } from "./framing.ts";
 
-/** Before tuning, as in RabbitMQ. */
-const FIRST_FRAME_MAX_BYTES = 8192;
-
-export interface FrameSink {
-  /** Whether a large message has begun, which has its own room and is read to its end. */
-  readonly hasReserved: boolean;
-  greeted(header: Buffer): void;
-  /** What keeps this frame, and so all that follow it, from being taken now. */
-  gate(frame: Frame): Cause | undefined;
-  take(frame: Frame): void;
-  chunkEnded(): void;
-  /** The stream can no longer be cut into frames. */
-  garbled(error: AmqpError): void;
-}
+/** Returns the sink of the protocol that a header names. If it names none, this must have the reader discard. */
+export type ProtocolSelector = (header: Buffer) => FrameSink | undefined;
 
 /** The task that reads one connection. While it is held it reads nothing, and TCP pushes back on the client. */
 export class Reader implements Contender {
-  readonly frames = new FrameStream(FIRST_FRAME_MAX_BYTES);
   readonly share: Share;
   /** Set by every read, for heartbeats to look at and clear. */
   hasRead = false;
@@ -34,18 +20,20 @@ export class Reader implements Contender {
   readonly #socket: Socket;
   readonly #scheduler: ReadScheduler;
   readonly #holds: Holds;
-  readonly #sink: FrameSink;
+  readonly #selectProtocol: ProtocolSelector;
   readonly #change = new Signal();
-  #greeting: Buffer | undefined = Buffer.alloc(0);
+  /** What has come of the protocol header, until it is whole and there is a sink. */
+  #header: Buffer = Buffer.alloc(0);
+  #sink: FrameSink | undefined;
   #isAtFrame = false;
   #isInLine = false;
   #isDiscarding = false;
 
-  constructor(socket: Socket, clock: Clock, scheduler: ReadScheduler, holds: Holds, sink: FrameSink) {
+  constructor(socket: Socket, clock: Clock, scheduler: ReadScheduler, holds: Holds, selectProtocol: ProtocolSelector) {
     this.#socket = socket;
     this.#scheduler = scheduler;
     this.#holds = holds;
-    this.#sink = sink;
+    this.#selectProtocol = selectProtocol;
     this.share = new Share(clock);
     socket.onReadable(this.wake);
   }
@@ -57,7 +45,7 @@ export class Reader implements Contender {
 
   /** What has been read from the kernel and not yet handled. */
   get bufferedBytes(): number {
-    return this.frames.heldBytes + (this.#socket.bufferedBytes ?? 0);
+    return (this.#sink?.framer.heldBytes ?? 0) + (this.#socket.bufferedBytes ?? 0);
   }
 
   /** A gate may have opened. */
@@ -81,12 +69,12 @@ export class Reader implements Contender {
   /** Resolves at the end of the stream. */
   async run(): Promise<void> {
     for (;;) {
-      const cause = this.#isAtFrame ? this.#sink.gate(this.frames) : undefined;
+      const cause = this.#isAtFrame ? this.#sink?.gate() : undefined;
       const wantsTurn = cause ? cause === HELD_BY_BUDGET : this.#isAtFrame || this.#socket.isReadable;
       this.#holds.set(wantsTurn ? undefined : cause);
       if (!wantsTurn && !cause && this.#socket.hasEnded) return;
       if (wantsTurn) {
-        const isExempt = this.#isDiscarding || this.share.isLight || (!cause && this.#sink.hasReserved);
+        const isExempt = this.#isDiscarding || this.share.isLight || (!cause && this.#sink?.hasReserved);
         this.#isInLine = true;
         this.#scheduler.request(this, !isExempt);
       }
@@ -100,22 +88,24 @@ export class Reader implements Contender {
 
   /** Takes the frames of one chunk, which is 64 KiB at most, up to the first that a gate holds. */
   takeTurn(): void {
-    const { frames } = this;
     this.#isInLine = false;
     this.wake();
     if (!this.#isAtFrame) this.#readChunk();
+    const sink = this.#sink;
+    if (!sink) return;
+    const { framer } = sink;
     try {
-      while (!this.#isDiscarding && (this.#isAtFrame || frames.advance())) {
-        this.#isAtFrame = this.#sink.gate(frames) !== undefined;
+      while (!this.#isDiscarding && (this.#isAtFrame || framer.advance())) {
+        this.#isAtFrame = sink.gate() !== undefined;
         if (this.#isAtFrame) return;
-        this.#sink.take(frames);
+        sink.take();
       }
-      this.#sink.chunkEnded();
+      sink.chunkEnded();
       this.#socket.recycle?.();
     } catch (error) {
       rethrowUnlessRefusal(error);
       this.discard();
-      this.#sink.garbled(error);
+      sink.garbled(error);
     }
   }
 
@@ -124,14 +114,16 @@ export class Reader implements Contender {
     this.receivedBytes += chunk?.length ?? 0;
     this.hasRead = true;
     if (!chunk || this.#isDiscarding) return;
-    if (!this.#greeting) {
-      this.frames.feed(chunk);
-      return;
-    }
-    const bytes = Buffer.concat([this.#greeting, chunk]);
-    this.#greeting = bytes.length < PROTOCOL_HEADER.length ? bytes : undefined;
-    if (this.#greeting) return;
-    this.frames.feed(bytes.subarray(PROTOCOL_HEADER.length));
-    this.#sink.greeted(bytes.subarray(0, PROTOCOL_HEADER.length));
+    if (this.#sink) this.#sink.framer.feed(chunk);
+    else this.#readHeader(chunk);
+  }
+
+  #readHeader(chunk: Buffer): void {
+    const bytes = Buffer.concat([this.#header, chunk]);
+    const isWhole = bytes.length >= PROTOCOL_HEADER_BYTES;
+    this.#header = isWhole ? Buffer.alloc(0) : bytes;
+    if (!isWhole) return;
+    this.#sink = this.#selectProtocol(bytes.subarray(0, PROTOCOL_HEADER_BYTES));
+    this.#sink?.framer.feed(bytes.subarray(PROTOCOL_HEADER_BYTES));
   }
 }

@@ -6,14 +6,15 @@ import { type Cause, Holds } from "../../flow/holds.ts";
 import { type Address, formatAddress, type Socket } from "../../platform/network/network.ts";
 import { Signal } from "../../primitives/signal.ts";
 import type { ConnectionContext } from "../../transport/context.ts";
+import type { FrameSink } from "../../transport/framing.ts";
 import { Heartbeats, TICK_MS } from "../../transport/heartbeats.ts";
 import { Outbox } from "../../transport/outbox.ts";
-import { type FrameSink, Reader } from "../../transport/reader.ts";
+import { Reader } from "../../transport/reader.ts";
 import { UnfinishedBodies } from "../../transport/unfinished-bodies.ts";
 import type { Channel } from "./channel/channel.ts";
 import { Channels, methodKeyOf } from "./channel/channels.ts";
 import { logRefusal, misplaced } from "./faults.ts";
-import type { Frame } from "./frame-stream.ts";
+import { type Frame, FrameStream } from "./frame-stream.ts";
 import { Handshake } from "./handshake.ts";
 import type { Session, Terms } from "./session.ts";
 
@@ -23,6 +24,8 @@ export type ConnectionState = (typeof CONNECTION_STATES)[number];
 const OPEN: number = methodKey("connection.open");
 const CLOSE: number = methodKey("connection.close");
 const CLOSE_OK: number = methodKey("connection.close-ok");
+/** Before tuning, as in RabbitMQ. */
+const FIRST_FRAME_MAX_BYTES = 8192;
 /** How long a client has to take its leave. */
 const FAREWELL_MS = 3000;
 /** A hold this long makes us probe whether the client is still there. */
@@ -48,6 +51,7 @@ export class Connection implements FrameSink {
   readonly local: Address;
   readonly remote: Address;
   readonly holds: Holds;
+  readonly framer = new FrameStream(FIRST_FRAME_MAX_BYTES);
   readonly #context: ConnectionContext;
   readonly #socket: Socket;
   readonly #reader: Reader;
@@ -69,7 +73,7 @@ export class Connection implements FrameSink {
     this.holds = new Holds(context.connectionHolds);
     this.#context = context;
     this.#socket = socket;
-    this.#reader = new Reader(socket, context.clock, context.scheduler, this.holds, this);
+    this.#reader = new Reader(socket, context.clock, context.scheduler, this.holds, (header) => this.#greeted(header));
     this.#outbox = new Outbox(socket, context.clock, context.broker.chunks, context.pools, () => this.#outboxDrained());
     this.#handshake = new Handshake(context, socket, (method) => this.#send(method));
     this.#timeLeftMs = context.settings.handshake_timeout;
@@ -122,24 +126,26 @@ export class Connection implements FrameSink {
     this.#open.channels.clientGone();
   }
 
-  greeted(header: Buffer): void {
+  #greeted(header: Buffer): FrameSink | undefined {
     if (header.equals(PROTOCOL_HEADER) || header.equals(PROTOCOL_HEADER_0_9)) {
       this.#handshake.start();
-      return;
+      return this;
     }
     this.#context.logger.warn({ connection: this.name, header: header.toString("hex") }, "not an AMQP 0-9-1 client");
     this.#outbox.send(PROTOCOL_HEADER);
     this.#hangUp();
+    return undefined;
   }
 
-  gate(frame: Frame): Cause | undefined {
+  gate(): Cause | undefined {
     if (this.#isBeingCounted) return HELD_BY_CLUSTER_COUNT;
-    const cause = this.#isClosing ? undefined : this.#open?.channels.gate(frame);
+    const cause = this.#isClosing ? undefined : this.#open?.channels.gate(this.framer);
     if (cause && cause === this.#context.alarms.cause) this.#tellBlocked(true);
     return cause;
   }
 
-  take(frame: Frame): void {
+  take(): void {
+    const frame = this.framer;
     try {
       const { type, channel } = frame;
       if (this.#isClosing) this.#takeWhileClosing(frame);
@@ -303,7 +309,7 @@ export class Connection implements FrameSink {
     this.#send({ name: "connection.open-ok" });
     const heartbeats = new Heartbeats(terms.heartbeatSeconds, this.#reader, this.#outbox, this.#socket);
     this.#open = { session, channels: new Channels(session), heartbeats };
-    this.#reader.frames.maxPayloadBytes = terms.frameMax;
+    this.framer.maxPayloadBytes = terms.frameMax;
     this.#timeLeftMs = Number.POSITIVE_INFINITY;
     context.broker.counters.connectionsOpened++;
     const { user, vhost } = terms.caller;
