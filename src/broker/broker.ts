@@ -38,7 +38,10 @@ const GENERATED_NAME_BYTES = 16;
 
 /** What all of a node's clients share, whatever protocol they speak. */
 export class Broker {
-  readonly options: BrokerOptions;
+  readonly settings: Settings;
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly logger: Logger;
   readonly groups: Groups;
   readonly senderLimits: SenderLimits;
   readonly clusterCounts: ClusterCounts;
@@ -53,7 +56,10 @@ export class Broker {
 
   constructor(options: BrokerOptions) {
     const { settings, groups, clock, random } = options;
-    this.options = options;
+    this.settings = settings;
+    this.clock = clock;
+    this.random = random;
+    this.logger = options.logger;
     this.chunks = options.chunks;
     this.groups = groups;
     this.senderLimits = {
@@ -77,7 +83,7 @@ export class Broker {
   /** Resolves when the node can serve. A new cluster has the default vhost, and may have the default user. */
   async join({ withDefaultUser }: { withDefaultUser: boolean }): Promise<void> {
     await this.groups.join({
-      vhost: this.options.settings.default_vhost,
+      vhost: this.settings.default_vhost,
       user: withDefaultUser ? this.#defaultUser : undefined,
     });
   }
@@ -95,13 +101,13 @@ export class Broker {
     if (!isProven || !user) {
       throw new AmqpError("ACCESS_REFUSED", `user '${name}' - invalid credentials`);
     }
-    if (this.options.settings[`loopback_users.${name}`] && !isLoopback) {
+    if (this.settings[`loopback_users.${name}`] && !isLoopback) {
       throw new AmqpError("ACCESS_REFUSED", `user '${name}' can only connect via localhost`);
     }
     return user;
   }
 
   generateName(prefix: string): string {
-    return prefix + this.options.random.bytes(GENERATED_NAME_BYTES).toString("base64url");
+    return prefix + this.random.bytes(GENERATED_NAME_BYTES).toString("base64url");
   }
 }

@@ -3,7 +3,7 @@ import type { FieldTable } from "../amqp/field-table.ts";
 import type { Command, Declaration } from "./commands.ts";
 import { atClusterLevel, clusterLevelOf } from "./features/levels.ts";
 import { checkName } from "./names.ts";
-import { DONE, type Outcome, type Plan } from "./outcome.ts";
+import { type CommandOutcome, type CommandPlan, DONE } from "./outcome.ts";
 import { planBatch } from "./plans/batch.ts";
 import { planBind, planUnbind } from "./plans/bindings.ts";
 import { planDeclareExchange, planDeleteExchange } from "./plans/exchanges.ts";
@@ -23,9 +23,16 @@ import {
 import { planAddVhost, planDeleteVhost, planSetVhostLimit, planUpdateVhost } from "./plans/vhosts.ts";
 import { mergeDefinitions, mergeIntoArguments } from "./policies/keys.ts";
 import type { UnappliedPolicy } from "./policies/policy-set.ts";
-import type { Definition, Destination, GlobalParameter, NodeRecord, QueueRecord, UserRecord } from "./records.ts";
+import type {
+  BindingDestination,
+  GlobalParameter,
+  NodeRecord,
+  PolicyDefinition,
+  QueueRecord,
+  UserRecord,
+} from "./records.ts";
 import { decodeSnapshot, SnapshotWriter } from "./snapshot.ts";
-import type { Listing } from "./state/ledger.ts";
+import type { ReadonlyRecordMap } from "./state/record-map.ts";
 import { CatalogState } from "./state.ts";
 import type { Vhost } from "./topology.ts";
 
@@ -33,11 +40,11 @@ export interface AppliedPolicies {
   readonly policy: string | undefined;
   readonly operatorPolicy: string | undefined;
   /** What the two say together. */
-  readonly definition: Definition;
+  readonly definition: PolicyDefinition;
 }
 
 export interface Draft {
-  apply(command: Declaration): Outcome;
+  apply(command: Declaration): CommandOutcome;
 }
 
 /**
@@ -78,7 +85,7 @@ export class Catalog {
     return this.#state.forgotten;
   }
 
-  get parameters(): Listing<GlobalParameter> {
+  get parameters(): ReadonlyRecordMap<GlobalParameter> {
     return this.#state.parameters;
   }
 
@@ -107,7 +114,7 @@ export class Catalog {
     return this.#state.queuesById.values();
   }
 
-  policiesOf(resource: Destination): AppliedPolicies {
+  policiesOf(resource: BindingDestination): AppliedPolicies {
     const vhost = this.vhost(resource.vhost);
     const [policy, operatorPolicy] = [vhost?.policies.of(resource), vhost?.operatorPolicies.of(resource)];
     const definition = mergeDefinitions(policy?.definition, operatorPolicy?.definition);
@@ -127,7 +134,7 @@ export class Catalog {
     return (policy ?? operatorPolicy) ? mergeIntoArguments(known, definition) : known.arguments;
   }
 
-  apply(command: Command): Outcome {
+  apply(command: Command): CommandOutcome {
     const plan = this.#plan(command);
     if (typeof plan !== "function") return plan;
     this.#state.version++;
@@ -138,7 +145,7 @@ export class Catalog {
   }
 
   /** The outcome of a command that would change nothing, which then need not be logged. */
-  preview(command: Command): Outcome | undefined {
+  preview(command: Command): CommandOutcome | undefined {
     const plan = this.#plan(command);
     return typeof plan === "function" ? undefined : plan;
   }
@@ -154,7 +161,7 @@ export class Catalog {
     return this.#snapshots.write(this.#state);
   }
 
-  #plan(command: Command): Plan {
+  #plan(command: Command): CommandPlan {
     try {
       return planCommand(this.#state, command);
     } catch (error) {
@@ -164,7 +171,7 @@ export class Catalog {
   }
 }
 
-function planCommand(state: CatalogState, command: Command): Plan {
+function planCommand(state: CatalogState, command: Command): CommandPlan {
   switch (command.kind) {
     case "add-vhost":
       return planAddVhost(state, command);

@@ -206,14 +206,14 @@ export type Declaration =
   | (ChangeBinding & { readonly kind: "bind" });
 
 /** Applies its commands in order, or none of them if one is refused. */
-export interface Batch {
+export interface DeclarationBatch {
   readonly kind: "batch";
   readonly commands: readonly Declaration[];
 }
 
 export type Command =
   | Declaration
-  | Batch
+  | DeclarationBatch
   | ChangeBinding
   | SetLimit
   | DeleteVhost

@@ -1,7 +1,7 @@
 import type { AmqpError } from "../amqp/errors.ts";
 import type { QueueRecord } from "./records.ts";
 
-export interface Outcome {
+export interface CommandOutcome {
   /** Why nothing was done. */
   readonly refusal?: AmqpError;
   /** The queue that a declare made or found. */
@@ -17,11 +17,11 @@ export interface Outcome {
 }
 
 /** Success, with no queue for the node to start or stop. */
-export const DONE: Outcome = { createdQueues: [], deletedQueues: [] };
-export const ACCESS_CHANGED: Outcome = { ...DONE, hasAccessChanged: true };
+export const DONE: CommandOutcome = { createdQueues: [], deletedQueues: [] };
+export const ACCESS_CHANGED: CommandOutcome = { ...DONE, hasAccessChanged: true };
 
 /**
  * What a command comes to: its outcome if there is nothing to change, or else the change, which cannot fail.
  * Making a plan only reads the state, and refuses by throwing an `AmqpError`.
  */
-export type Plan = Outcome | (() => Outcome);
+export type CommandPlan = CommandOutcome | (() => CommandOutcome);

@@ -1,22 +1,22 @@
 import { AmqpError } from "../amqp/errors.ts";
 import { DEFAULT_EXCHANGE, describe, type ResourceKind } from "./names.ts";
-import { Pattern } from "./patterns/pattern.ts";
+import { NamePattern } from "./patterns/pattern.ts";
 import type { Access, ExchangeRecord, Permission, TopicAccess, TopicPermission } from "./records.ts";
 import type { Vhost } from "./topology.ts";
 
-type Grant = Permission | TopicPermission;
+type AnyPermission = Permission | TopicPermission;
 
 /** What permissions call the exchange that has no name. */
 const DEFAULT_EXCHANGE_ALIAS = "amq.default";
 
-const compiled = new WeakMap<Grant, Partial<Record<Access, Pattern>>>();
+const compiled = new WeakMap<AnyPermission, Partial<Record<Access, NamePattern>>>();
 
 /** Refuses a grant with a pattern that cannot be used. */
-export function patternsOf(grant: Grant): Partial<Record<Access, Pattern>> {
+export function patternsOf(grant: AnyPermission): Partial<Record<Access, NamePattern>> {
   let patterns = compiled.get(grant);
   if (patterns) return patterns;
-  const compile = (source: string): Pattern =>
-    Pattern.of(("exchange" in grant ? expand(source, grant) : source) || "^$");
+  const compile = (source: string): NamePattern =>
+    NamePattern.of(("exchange" in grant ? expand(source, grant) : source) || "^$");
   patterns = { write: compile(grant.write), read: compile(grant.read) };
   if ("configure" in grant) patterns.configure = compile(grant.configure);
   compiled.set(grant, patterns);
@@ -52,7 +52,7 @@ export function checkPermitsTopic(
 }
 
 /** A name stands for itself, so that a user called `.*` gains nothing. */
-function expand(source: string, { user, vhost }: Grant): string {
+function expand(source: string, { user, vhost }: AnyPermission): string {
   return source.replace(/\{(username|vhost)\}/g, (_, variable) =>
     (variable === "vhost" ? vhost : user).replace(/[\\^$.*+?()[\]{}|-]/g, "\\$&"),
   );

@@ -48,11 +48,11 @@ export interface ExchangeRecord {
   readonly arguments: FieldTable;
 }
 
-export type Destination = QueueRecord | ExchangeRecord;
+export type BindingDestination = QueueRecord | ExchangeRecord;
 
 export interface Binding {
   readonly source: ExchangeRecord;
-  readonly destination: Destination;
+  readonly destination: BindingDestination;
   readonly routingKey: string;
   readonly arguments: FieldTable;
 }
@@ -72,7 +72,7 @@ export const USER_LIMITS = ["max-connections", "max-channels"] as const;
 export const VHOST_LIMITS = ["max-connections", "max-queues"] as const;
 
 /** For the whole cluster. A negative limit is none. */
-export type Limits<Name extends string> = Readonly<Partial<Record<Name, number>>>;
+export type NamedLimits<Name extends string> = Readonly<Partial<Record<Name, number>>>;
 
 export interface UserRecord {
   readonly name: string;
@@ -81,7 +81,7 @@ export interface UserRecord {
   readonly passwordHash: string;
   /** Without it, `sha256`. */
   readonly hashAlgorithm?: HashAlgorithm;
-  readonly limits?: Limits<(typeof USER_LIMITS)[number]>;
+  readonly limits?: NamedLimits<(typeof USER_LIMITS)[number]>;
 }
 
 export interface VhostRecord {
@@ -92,7 +92,7 @@ export interface VhostRecord {
   readonly defaultQueueType?: QueueType;
   /** From deletion. */
   readonly isProtected?: boolean;
-  readonly limits?: Limits<(typeof VHOST_LIMITS)[number]>;
+  readonly limits?: NamedLimits<(typeof VHOST_LIMITS)[number]>;
 }
 
 export type TopicAccess = "write" | "read";
@@ -114,7 +114,7 @@ export interface TopicPermission extends Readonly<Record<TopicAccess, string>> {
 export const POLICY_TARGETS = ["all", "exchanges", "queues", "classic_queues", "quorum_queues"] as const;
 
 export type PolicyTarget = (typeof POLICY_TARGETS)[number];
-export type Definition = Readonly<Record<string, string | number>>;
+export type PolicyDefinition = Readonly<Record<string, string | number>>;
 
 export interface Policy {
   readonly vhost: string;
@@ -123,7 +123,7 @@ export interface Policy {
   readonly pattern: string;
   readonly applyTo: PolicyTarget;
   readonly priority: number;
-  readonly definition: Definition;
+  readonly definition: PolicyDefinition;
 }
 
 export interface GlobalParameter {
@@ -132,6 +132,6 @@ export interface GlobalParameter {
   readonly value: unknown;
 }
 
-export function isQueue(destination: Destination): destination is QueueRecord {
+export function isQueue(destination: BindingDestination): destination is QueueRecord {
   return "id" in destination;
 }

@@ -1,16 +1,16 @@
 import { AmqpError } from "../amqp/errors.ts";
 import { Sweeper } from "./bindings/source-index.ts";
 import type { GlobalParameter, NodeRecord, QueueRecord, UserRecord, VhostRecord } from "./records.ts";
-import { Ledger } from "./state/ledger.ts";
 import { mapOver } from "./state/overlay.ts";
 import { Quota } from "./state/quota.ts";
+import { RecordMap } from "./state/record-map.ts";
 import { Topology } from "./topology.ts";
 
 /** Everything that the catalog holds. Its methods keep the indexes and the quota in step; the rules are in `plans/`. */
 export class CatalogState {
   readonly quota: Quota;
-  readonly users: Ledger<UserRecord>;
-  readonly parameters: Ledger<GlobalParameter>;
+  readonly users: RecordMap<UserRecord>;
+  readonly parameters: RecordMap<GlobalParameter>;
   readonly sweeper = new Sweeper();
   readonly #base: CatalogState | undefined;
   readonly #vhosts: Map<string, Topology>;
@@ -25,8 +25,8 @@ export class CatalogState {
   /** With a `base`, it is a draft: it takes declarations as the base would, without copying or changing that. */
   constructor(base?: CatalogState) {
     this.quota = base?.quota.copy() ?? new Quota();
-    this.users = new Ledger(this.quota, "user", ({ name }) => name, base?.users);
-    this.parameters = new Ledger(this.quota, "parameter", ({ name }) => name, base?.parameters);
+    this.users = new RecordMap(this.quota, "user", ({ name }) => name, base?.users);
+    this.parameters = new RecordMap(this.quota, "parameter", ({ name }) => name, base?.parameters);
     this.#base = base;
     this.#vhosts = mapOver(base?.vhosts);
     this.nodes = new Map(base?.nodes);

@@ -6,7 +6,7 @@ import { topicPermissionKey } from "./permissions.ts";
 import { PolicySet } from "./policies/policy-set.ts";
 import {
   type Binding,
-  type Destination,
+  type BindingDestination,
   type ExchangeRecord,
   isQueue,
   type Permission,
@@ -16,9 +16,9 @@ import {
   type VhostRecord,
 } from "./records.ts";
 import type { Matcher } from "./routing/matcher.ts";
-import { Ledger, type Listing } from "./state/ledger.ts";
 import { mapOver } from "./state/overlay.ts";
 import { exchangeCost, type Quota, queueCost, vhostCost } from "./state/quota.ts";
+import { type ReadonlyRecordMap, RecordMap } from "./state/record-map.ts";
 
 /** A vhost as the rest of the broker sees it. Only commands change it. */
 export interface Vhost extends Pick<Topology, "name" | "record" | "queues" | "exchanges" | "matcherOf"> {
@@ -26,21 +26,21 @@ export interface Vhost extends Pick<Topology, "name" | "record" | "queues" | "ex
   readonly bindings: Iterable<Binding> & {
     readonly size: number;
     from(source: ExchangeRecord): (Iterable<Binding> & { readonly size: number }) | undefined;
-    to(destination: Destination): Iterable<Binding>;
+    to(destination: BindingDestination): Iterable<Binding>;
   };
   /** By user. */
-  readonly permissions: Listing<Permission>;
+  readonly permissions: ReadonlyRecordMap<Permission>;
   /** By `topicPermissionKey`. */
-  readonly topicPermissions: Listing<TopicPermission>;
-  readonly policies: Listing<Policy> & Pick<PolicySet, "of" | "unappliedTo">;
+  readonly topicPermissions: ReadonlyRecordMap<TopicPermission>;
+  readonly policies: ReadonlyRecordMap<Policy> & Pick<PolicySet, "of" | "unappliedTo">;
   readonly operatorPolicies: Vhost["policies"];
 }
 
 /** One vhost's graph of exchanges, queues and bindings. */
 export class Topology {
   readonly name: string;
-  readonly permissions: Ledger<Permission>;
-  readonly topicPermissions: Ledger<TopicPermission>;
+  readonly permissions: RecordMap<Permission>;
+  readonly topicPermissions: RecordMap<TopicPermission>;
   readonly policies: PolicySet;
   readonly operatorPolicies: PolicySet;
   readonly bindings: BindingTable;
@@ -54,8 +54,8 @@ export class Topology {
   constructor(record: VhostRecord, catalogQuota: Quota, sweeper: Sweeper, base?: Topology) {
     const quota = catalogQuota.part();
     this.name = record.name;
-    this.permissions = new Ledger(quota, "permission", ({ user }) => user, base?.permissions);
-    this.topicPermissions = new Ledger<TopicPermission>(
+    this.permissions = new RecordMap(quota, "permission", ({ user }) => user, base?.permissions);
+    this.topicPermissions = new RecordMap<TopicPermission>(
       quota,
       "permission",
       topicPermissionKey,
@@ -101,8 +101,8 @@ export class Topology {
   /** Empties the vhost, and gives back all that it takes of the quota. */
   dissolve(): void {
     for (const part of [this.#queues, this.#exchanges, this.bindings]) part.clear();
-    for (const ledger of [this.permissions, this.topicPermissions, this.policies, this.operatorPolicies]) {
-      ledger.deleteWhere(() => true);
+    for (const records of [this.permissions, this.topicPermissions, this.policies, this.operatorPolicies]) {
+      records.deleteWhere(() => true);
     }
     this.#quota.refundAll();
   }
@@ -130,11 +130,11 @@ export class Topology {
   }
 
   /** Removes a queue or exchange, its bindings, and in turn each auto-delete exchange that loses its last binding. */
-  remove(first: Destination): void {
+  remove(first: BindingDestination): void {
     // Iterating a set reaches what is added meanwhile, so a chain of any length needs no recursion.
-    const awaitingDeadLetter = new Set([first]);
-    for (const resource of awaitingDeadLetter) {
-      for (const source of this.bindings.removeAllTo(resource)) if (source.autoDelete) awaitingDeadLetter.add(source);
+    const toRemove = new Set([first]);
+    for (const resource of toRemove) {
+      for (const source of this.bindings.removeAllTo(resource)) if (source.autoDelete) toRemove.add(source);
       if (isQueue(resource)) this.#dropQueue(resource);
       else this.#dropExchange(resource);
     }

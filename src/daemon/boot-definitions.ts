@@ -41,7 +41,7 @@ export function readBootDefinitions(path: string): BootDefinitions {
 }
 
 export async function importAtBoot(broker: Broker, { path, content, hash }: BootDefinitions): Promise<void> {
-  const { settings, logger } = broker.options;
+  const { settings, logger } = broker;
   if (settings["definitions.skip_if_unchanged"] && broker.catalog.parameters.get(IMPORTED_HASH)?.value === hash) {
     logger.info({ path }, "definitions unchanged");
     return;

@@ -1,7 +1,7 @@
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Command, Found } from "../catalog/commands.ts";
 import { type Release, requireFeaturesOf } from "../catalog/features/levels.ts";
-import type { Outcome } from "../catalog/outcome.ts";
+import type { CommandOutcome } from "../catalog/outcome.ts";
 import type { QueueRecord } from "../catalog/records.ts";
 import type { Alarms } from "../flow/alarms.ts";
 import type { HoldTotals } from "../flow/holds.ts";
@@ -162,7 +162,7 @@ export class Groups implements Parts, Roster, LogUsers {
   }
 
   /** Makes a change, and resolves when no node serves without it. Throws the catalog's refusal if there is one. */
-  async change(command: Command): Promise<Outcome> {
+  async change(command: Command): Promise<CommandOutcome> {
     const foregone = this.catalog.preview(command);
     if (!foregone) requireFeaturesOf(this.catalog.nodes, command);
     const outcome = foregone ?? (await this.catalogReplica.propose(command));

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { AmqpError } from "../amqp/errors.ts";
+import { rulesOf } from "../catalog/arguments/rules.ts";
 import type { Catalog } from "../catalog/catalog.ts";
-import type { Outcome } from "../catalog/outcome.ts";
+import type { CommandOutcome } from "../catalog/outcome.ts";
 import { firstVotersOf, holdersOf } from "../catalog/plans/nodes.ts";
-import { rulesOf } from "../catalog/queue-rules.ts";
 import type { QueueRecord } from "../catalog/records.ts";
 import type { DeadLetterSink } from "../queue/leader/dead-letter-buffer.ts";
 import type { QueueLeader } from "../queue/leader/leader.ts";
@@ -85,7 +85,7 @@ export class QueueRegistry {
     this.lastId = this.#context.catalog().lastQueueId;
   }
 
-  follow({ createdQueues, deletedQueues, movedQueues = [], havePoliciesChanged }: Outcome): void {
+  follow({ createdQueues, deletedQueues, movedQueues = [], havePoliciesChanged }: CommandOutcome): void {
     if (!this.#isOpen) return;
     for (const record of createdQueues) this.#add(record, undefined);
     for (const record of movedQueues) this.#update(record);

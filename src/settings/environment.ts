@@ -1,4 +1,4 @@
-import type { Assignment } from "./assignment.ts";
+import type { SettingAssignment } from "./assignment.ts";
 import { isIgnored } from "./rabbitmq/ignored.ts";
 import { hasSafeguard } from "./rabbitmq/safeguards.ts";
 import { isRenamed } from "./rabbitmq/spellings.ts";
@@ -11,7 +11,7 @@ export function variableName(key: SettingKey): string {
 }
 
 /** Other `WEIR_` variables are no mistake: Kubernetes sets `WEIR_PORT` and more for a service called weir. */
-export function readEnvironment(environment: Environment): Assignment[] {
+export function readEnvironment(environment: Environment): SettingAssignment[] {
   const rabbitmqs = Object.keys(environment).filter(isRabbitmqVariable);
   const weakestFirst = [
     ...rabbitmqs.map((name) => ({ key: name, origin: name })),

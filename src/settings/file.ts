@@ -1,7 +1,7 @@
 import { closeSync, openSync, readSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { OperatorError } from "../platform/operator-error.ts";
-import { type Assignment, parseAssignment } from "./assignment.ts";
+import { parseAssignment, type SettingAssignment } from "./assignment.ts";
 import { filesMatching, type SettingsFiles } from "./file-search.ts";
 import { isSecret } from "./schema.ts";
 import { MiB } from "./values.ts";
@@ -15,10 +15,10 @@ const LONG_QUOTE = "'''";
 const MAX_FILES = 256;
 
 /** Reads files in the format of rabbitmq.conf, and those that they include. */
-export function readSettingsFiles({ paths, advancedConfig }: SettingsFiles): Assignment[] {
+export function readSettingsFiles({ paths, advancedConfig }: SettingsFiles): SettingAssignment[] {
   if (advancedConfig !== undefined) checkEmpty(advancedConfig);
   let fileCount = 0;
-  const read = (path: string): Assignment[] => {
+  const read = (path: string): SettingAssignment[] => {
     if (++fileCount > MAX_FILES) {
       throw new OperatorError(`${path}: there are more than ${MAX_FILES} settings files, or one includes itself`);
     }
@@ -56,7 +56,7 @@ function statementsOf(path: string): { text: string; origin: string }[] {
   return statements;
 }
 
-function assignmentOf(text: string, origin: string, path: string): Assignment {
+function assignmentOf(text: string, origin: string, path: string): SettingAssignment {
   const written = parseAssignment(text, origin);
   const value = bareValue(written);
   const referred = FILE_REFERENCE.exec(value)?.groups?.path;
@@ -69,7 +69,7 @@ function beside(file: string, path: string): string {
 }
 
 /** The value without its quotes, its comment and the spaces around it. */
-function bareValue({ key, value, origin }: Assignment): string {
+function bareValue({ key, value, origin }: SettingAssignment): string {
   const written = value.trim();
   if (/^["']/.test(written)) {
     const quoted = QUOTED_VALUE.exec(written)?.groups?.value;

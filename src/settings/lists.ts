@@ -1,4 +1,4 @@
-import type { Assignment } from "./assignment.ts";
+import type { SettingAssignment } from "./assignment.ts";
 
 const LIST_ITEM = /^(?<list>auth_mechanisms|ssl_options\.(?:versions|ciphers))\.[\w-]+$/;
 const FIRST_LISTENER = /^(listeners\.(?:tcp|ssl))\.1$/;
@@ -7,7 +7,7 @@ const FIRST_LISTENER = /^(listeners\.(?:tcp|ssl))\.1$/;
  * rabbitmq.conf gives a list one item a line, as `auth_mechanisms.1` and `auth_mechanisms.2`. Each such line becomes
  * the list so far, so that a mistake is still found on its own line.
  */
-export function gatherLists(assignments: readonly Assignment[]): Assignment[] {
+export function gatherLists(assignments: readonly SettingAssignment[]): SettingAssignment[] {
   const lists = new Map<string, Map<string, string>>();
   return assignments.map(({ key, value, origin }) => {
     const list = LIST_ITEM.exec(key)?.groups?.list;
@@ -19,7 +19,7 @@ export function gatherLists(assignments: readonly Assignment[]): Assignment[] {
 }
 
 /** In a source without a listener called `default`, the one called `1` is that, so that `--amqp-port` can move it. */
-export function nameFirstListeners(assignments: readonly Assignment[]): Assignment[] {
+export function nameFirstListeners(assignments: readonly SettingAssignment[]): SettingAssignment[] {
   const keys = new Set(assignments.map(({ key }) => key));
   return assignments.map((assignment) => {
     const key = assignment.key.replace(FIRST_LISTENER, "$1.default");

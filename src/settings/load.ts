@@ -1,7 +1,7 @@
 import { hostname as machineName } from "node:os";
 import { formatAddress } from "../platform/network/network.ts";
 import { OperatorError } from "../platform/operator-error.ts";
-import type { Assignment } from "./assignment.ts";
+import type { SettingAssignment } from "./assignment.ts";
 import { type Environment, readEnvironment } from "./environment.ts";
 import { readSettingsFiles } from "./file.ts";
 import { findSettingsFiles } from "./file-search.ts";
@@ -22,7 +22,7 @@ export interface SettingSources {
   /** Beats the file. */
   readonly environment?: Environment;
   /** Beat the environment, and a later one an earlier one. */
-  readonly overrides?: readonly Assignment[];
+  readonly overrides?: readonly SettingAssignment[];
   /** Gets each of RabbitMQ's keys and variables that was given and has no effect. */
   readonly ignored?: Set<string>;
   /** The machine's, by which a node finds itself in `cluster_formation`. */
@@ -56,7 +56,7 @@ export function loadSettings(sources: SettingSources = {}): Settings {
 }
 
 /** All that the operator wrote, filled in and in Weir's spelling, the weakest first. */
-function readSources({ file, environment = {}, overrides = [] }: SettingSources): Assignment[] {
+function readSources({ file, environment = {}, overrides = [] }: SettingSources): SettingAssignment[] {
   const sources = [readSettingsFiles(findSettingsFiles(file, environment)), readEnvironment(environment), overrides];
   const references = new References(sources.flat(), environment);
   return sources
@@ -65,7 +65,7 @@ function readSources({ file, environment = {}, overrides = [] }: SettingSources)
     .map(translate);
 }
 
-function parseSettings(weakestFirst: readonly Assignment[]): Settings {
+function parseSettings(weakestFirst: readonly SettingAssignment[]): Settings {
   const defaults = FAMILY_DEFAULTS.filter(({ family }) => !weakestFirst.some(({ key }) => key.startsWith(family)));
   const given = [...defaults, ...weakestFirst].flatMap(({ key, value }) => {
     const parser = parserOf(key);
@@ -74,7 +74,7 @@ function parseSettings(weakestFirst: readonly Assignment[]): Settings {
   return { ...settingsSchema.parse({}), ...Object.fromEntries(given) };
 }
 
-function checkAssignment({ key, value, origin }: Assignment): void {
+function checkAssignment({ key, value, origin }: SettingAssignment): void {
   // Taken as it stands, the cipher text would become the password.
   if (value.trimStart().startsWith("encrypted:")) {
     throw new OperatorError(`${origin}: Weir cannot decrypt the value of ${key}; give it in a variable, as $(NAME)`);
@@ -99,7 +99,11 @@ function checkKnownToRabbitmq(key: string, origin: string): void {
 }
 
 /** A sender that has less credit than its receiver waits for would stop for ever. */
-function checkCredit(settings: Settings, gate: "credit_flow" | "credit_flow.log", assignments: Assignment[]): void {
+function checkCredit(
+  settings: Settings,
+  gate: "credit_flow" | "credit_flow.log",
+  assignments: SettingAssignment[],
+): void {
   const initial = `${gate}.initial` as const;
   const moreAfter = `${gate}.more_after` as const;
   if (settings[moreAfter] <= settings[initial]) return;

@@ -1,5 +1,5 @@
 import { OperatorError } from "../platform/operator-error.ts";
-import type { Assignment } from "./assignment.ts";
+import type { SettingAssignment } from "./assignment.ts";
 import type { Environment } from "./environment.ts";
 
 const REFERENCE = /\$\(([^)]*)\)/g;
@@ -9,20 +9,20 @@ const MAX_DEPTH = 16;
 
 /** Fills in `$(NAME)` as RabbitMQ does: with the setting of that key if one was given, or else with the variable. */
 export class References {
-  readonly #settings: ReadonlyMap<string, Assignment>;
+  readonly #settings: ReadonlyMap<string, SettingAssignment>;
   readonly #environment: Environment;
-  readonly #filled = new Map<Assignment, string>();
+  readonly #filled = new Map<SettingAssignment, string>();
 
-  constructor(weakestFirst: readonly Assignment[], environment: Environment) {
+  constructor(weakestFirst: readonly SettingAssignment[], environment: Environment) {
     this.#settings = new Map(weakestFirst.map((assignment) => [assignment.key, assignment]));
     this.#environment = environment;
   }
 
-  fill(assignment: Assignment): Assignment {
+  fill(assignment: SettingAssignment): SettingAssignment {
     return { ...assignment, value: this.#filledValue(assignment, 0) };
   }
 
-  #filledValue(assignment: Assignment, depth: number): string {
+  #filledValue(assignment: SettingAssignment, depth: number): string {
     const { key, value, origin, isLiteral } = assignment;
     const known = isLiteral ? value : this.#filled.get(assignment);
     if (known !== undefined) return known;

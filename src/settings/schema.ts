@@ -14,10 +14,10 @@ import {
   nodeName,
   oneOf,
   peerList,
+  type SettingParser,
   secret,
   size,
   text,
-  type Value,
 } from "./values.ts";
 
 const port = integer(0, 65_535);
@@ -126,7 +126,7 @@ export const settingsSchema = z.object({
 type FixedSettings = z.output<typeof settingsSchema>;
 
 /** The settings whose keys end in a name that the operator chooses, by what stands before it. */
-const FAMILIES: Readonly<Record<string, Value<unknown>>> = {
+const FAMILIES: Readonly<Record<string, SettingParser<unknown>>> = {
   "listeners.tcp.": listenAddress(),
   "listeners.ssl.": listenAddress(),
   "loopback_users.": boolean(),

@@ -10,34 +10,34 @@ export const MiB = 1024 * KiB;
 const UNIT_PREFIXES = "KMGTP";
 const SIZE = /^(?<amount>\d+(?:\.\d+)?)\s*(?:(?<prefix>[KMGTP])(?<binary>i)?)?B?$/i;
 
-export type Value<T> = z.ZodType<T, string>;
+export type SettingParser<T> = z.ZodType<T, string>;
 
-export function integer(min: number, max: number): Value<number> {
+export function integer(min: number, max: number): SettingParser<number> {
   return value(`a whole number from ${min} to ${max}`, (text) =>
     /^\d+$/.test(text.trim()) ? within(Number(text), min, max) : undefined,
   );
 }
 
-export function decimal(max: number, example: string): Value<number> {
+export function decimal(max: number, example: string): SettingParser<number> {
   return value(`a number from 0 to ${max}, such as ${example}`, (text) =>
     /^\d*\.?\d+$/.test(text.trim()) ? within(Number(text), 0, max) : undefined,
   );
 }
 
 /** The bounds are written as a setting is. */
-export function size(min: string, max: string): Value<number> {
+export function size(min: string, max: string): SettingParser<number> {
   return value(`a size from ${min} to ${max}, in bytes or with a unit such as MB or MiB`, (text) =>
     within(parseSizeBytes(text.trim()), parseSizeBytes(min), parseSizeBytes(max)),
   );
 }
 
-export function oneOf<const Word extends string>(...words: Word[]): Value<Word> {
+export function oneOf<const Word extends string>(...words: Word[]): SettingParser<Word> {
   return value(`one of ${words.join(", ")}`, (text) =>
     words.find((word) => word.toLowerCase() === text.trim().toLowerCase()),
   );
 }
 
-export function listOf<Item>(item: Value<Item>): Value<Item[]> {
+export function listOf<Item>(item: SettingParser<Item>): SettingParser<Item[]> {
   const expectation = `a list in which each item is ${item.safeParse("").error?.issues[0]?.message}`;
   return value(expectation, (text) => item.array().safeParse(text.split(",")).data);
 }
@@ -46,7 +46,7 @@ export function listOf<Item>(item: Value<Item>): Value<Item[]> {
  * Those that OpenSSL does not know it would skip without a word. That is right only for the static `ECDH-` suites,
  * which it has dropped and RabbitMQ's manual still lists.
  */
-export function cipher(): Value<string> {
+export function cipher(): SettingParser<string> {
   return value("a cipher suite by its OpenSSL name, such as ECDHE-RSA-AES256-GCM-SHA384", (text) =>
     getCiphers().includes(
       text
@@ -59,21 +59,21 @@ export function cipher(): Value<string> {
   );
 }
 
-export function boolean(): Value<boolean> {
+export function boolean(): SettingParser<boolean> {
   return oneOf("true", "false").transform((word) => word === "true");
 }
 
-export function text(maxBytes: number): Value<string> {
+export function text(maxBytes: number): SettingParser<string> {
   return value(`text of 1 to ${maxBytes} bytes without control characters`, (text) =>
     /^\P{Cc}+$/u.test(text) && Buffer.byteLength(text) <= maxBytes ? text : undefined,
   );
 }
 
-export function nodeName(): Value<string> {
+export function nodeName(): SettingParser<string> {
   return value("1 to 255 letters, digits and the signs _ . @ -", (text) => /^[\w.@-]{1,255}$/.exec(text.trim())?.[0]);
 }
 
-export function host(): Value<string> {
+export function host(): SettingParser<string> {
   const address = z.union([z.ipv4(), z.ipv6(), z.hostname()]);
   return value("an IP address or a host name, without a port", (text) => address.safeParse(text.trim()).data);
 }
@@ -87,7 +87,7 @@ export interface ListenAddress {
 /** RabbitMQ writes an IPv6 address without brackets, as in `::1:5672`. */
 const LISTEN_ADDRESS = /^(?:(?:\[(?<ipv6>.*)\]|(?<plain>.*)):)?(?<port>[^:]*)$/;
 
-export function listenAddress(): Value<ListenAddress> {
+export function listenAddress(): SettingParser<ListenAddress> {
   const address = z.object({ host: host().optional(), port: integer(0, 65_535) });
   return value("a port from 0 to 65535, or an address and a port such as 10.0.0.1:5672", (text) => {
     const { ipv6, plain, port } = LISTEN_ADDRESS.exec(text.trim())?.groups ?? {};
@@ -95,7 +95,7 @@ export function listenAddress(): Value<ListenAddress> {
   });
 }
 
-export function secret(): Value<string> {
+export function secret(): SettingParser<string> {
   return value("text of 16 to 1024 characters", (text) => /^\P{Cc}{16,1024}$/u.exec(text.trim())?.[0]);
 }
 
@@ -110,7 +110,7 @@ export interface PeerAddress {
 const PEER = /^(?<name>[^=]*)=\s*(?:\[(?<ipv6>.*)\]|(?<plain>[^:]*)):(?<port>[^:]*)$/;
 
 /** Sorted by name, so that lists in another order are the same. */
-export function peerList(): Value<PeerAddress[]> {
+export function peerList(): SettingParser<PeerAddress[]> {
   const entry = z.object({ name: nodeName(), host: host(), port: integer(1, 65_535) });
   return value(`1 to ${MAX_NODES} entries such as n1=10.0.0.1:25672, with commas between them`, (text) => {
     const written = text.split(",").filter((part) => part.trim() !== "");
@@ -125,7 +125,7 @@ export function peerList(): Value<PeerAddress[]> {
   });
 }
 
-function value<T>(expectation: string, read: (text: string) => T | undefined): Value<T> {
+function value<T>(expectation: string, read: (text: string) => T | undefined): SettingParser<T> {
   return z.string().transform((text, context) => {
     const result = read(text);
     if (result !== undefined) return result;

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Pattern } from "../../src/catalog/patterns/pattern.ts";
+import { NamePattern } from "../../src/catalog/patterns/pattern.ts";
 import { bindQueue, catalogWith, declareQueue, reached } from "./fixtures.ts";
 
 const { source: anySource } = fc.letrec((tie) => ({
@@ -20,9 +20,9 @@ test("a pattern that is accepted matches as a backtracking engine does", () => {
   const anyText = fc.string({ unit: fc.constantFrom("a", "b", "."), maxLength: 6 });
   fc.assert(
     fc.property(anySource, fc.array(anyText, { minLength: 10 }), (source, texts) => {
-      let pattern: Pattern;
+      let pattern: NamePattern;
       try {
-        pattern = Pattern.of(source);
+        pattern = NamePattern.of(source);
       } catch (error) {
         fc.pre(!error.message.includes("too complex"));
         throw error;
@@ -55,7 +55,7 @@ test.each([
     "service",
   ],
 ])("pattern %# tells names apart", (source, matching, other) => {
-  expect([matching, other].map((name) => Pattern.of(source).test(name))).toEqual([true, false]);
+  expect([matching, other].map((name) => NamePattern.of(source).test(name))).toEqual([true, false]);
 });
 
 test.each([
@@ -75,7 +75,7 @@ test.each([
   ["(".repeat(5000), "nested more than 32 deep"],
   ["a".repeat(9000), "longer than 8192 bytes"],
 ])("pattern %# is refused by name", (source, reason) => {
-  expect(() => Pattern.of(source)).toThrow(reason);
+  expect(() => NamePattern.of(source)).toThrow(reason);
 });
 
 test.each(["#.", "#.*.", "#.b."])("a binding made of %s is matched against the longest key", (unit) => {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { rulesOf } from "../../src/catalog/arguments/rules.ts";
 import { checkOwner, requireQueue } from "../../src/catalog/lookups.ts";
-import { rulesOf } from "../../src/catalog/queue-rules.ts";
 import {
   bindQueue,
   catalogWith,

@@ -7,7 +7,7 @@ import { tableField, textField } from "../../src/amqp/field-table.ts";
 import { encodeBareTable } from "../../src/amqp/field-table-codec.ts";
 import { PropertyScan } from "../../src/amqp/properties.ts";
 import { PropertyList } from "../../src/amqp/property-list.ts";
-import { Pattern } from "../../src/catalog/patterns/pattern.ts";
+import { NamePattern } from "../../src/catalog/patterns/pattern.ts";
 import { checkHello, PROTOCOL_VERSION } from "../../src/peers/hello.ts";
 import { Link } from "../../src/peers/link.ts";
 import { encodePacket } from "../../src/peers/packet.ts";
@@ -128,6 +128,8 @@ const PATTERNS = ["^(amq\\.gen.*|a[^b-d]{2,5})$", "(?i)^(?!x)\\bé+?[[:alpha:]\\
 const SYNTAX = [..."()[]{}|*+?^$\\.-,", "(?:", "(?=", "(?<", "{1000}", "{9,1}", "\\x{", "\\Q", "[:", "\\1", "😀"];
 
 fuzz("a pattern is refused, or answers", 500, (random) => {
-  const pattern = unlessRefused([AmqpError], () => Pattern.of(String(mutate(random, random.pick(PATTERNS), SYNTAX))));
+  const pattern = unlessRefused([AmqpError], () =>
+    NamePattern.of(String(mutate(random, random.pick(PATTERNS), SYNTAX))),
+  );
   if (pattern) expect(pattern.test(String(mutate(random, "amq.gen-abc")))).toBeTypeOf("boolean");
 });

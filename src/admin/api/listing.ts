@@ -2,7 +2,7 @@
 import type { FastifyReply } from "fastify";
 import { z } from "zod";
 import { stringifyExactly } from "../../amqp/exact-json.ts";
-import { Pattern } from "../../catalog/patterns/pattern.ts";
+import { NamePattern } from "../../catalog/patterns/pattern.ts";
 import {
   filterInSlices,
   flatMapLazily,
@@ -119,7 +119,7 @@ async function* jsonOf(rows: Iterable<unknown>, envelope?: object): AsyncGenerat
 /** Case does not count, as in RabbitMQ. */
 function matcherOf(wanted: string, isPattern: boolean): (item: object) => boolean {
   if (wanted === "") return () => true;
-  const pattern = isPattern ? Pattern.of(`(?i)${wanted}`) : undefined;
+  const pattern = isPattern ? NamePattern.of(`(?i)${wanted}`) : undefined;
   return (item) => {
     const name = String(valueAt(item, ["name"]) ?? "");
     return pattern ? pattern.test(name) : name.toLowerCase().includes(wanted.toLowerCase());

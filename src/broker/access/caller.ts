@@ -1,10 +1,10 @@
 import { AmqpError } from "../../amqp/errors.ts";
 import { asText, type FieldValue } from "../../amqp/field-table.ts";
+import { placementOf } from "../../catalog/arguments/declare.ts";
 import type { ChangeBinding, DeclareExchange, DeclareQueue } from "../../catalog/commands.ts";
 import { checkOwner, requireExchange, requireQueue } from "../../catalog/lookups.ts";
 import { describe, type ResourceKind, stripLineBreaks } from "../../catalog/names.ts";
 import { checkPermits, checkPermitsTopic, permits } from "../../catalog/permissions.ts";
-import { placementOf } from "../../catalog/queue-arguments.ts";
 import {
   type Access,
   ALTERNATE_EXCHANGE,
@@ -112,7 +112,7 @@ export class Caller implements Origin {
 
   /** Answers the queue, and whether this declare made it. */
   async declareQueue(request: QueueRequest): Promise<OrGone<{ queue: QueueClient; isNew: boolean }>> {
-    const { groups, options, counters } = this.broker;
+    const { groups, settings, counters } = this.broker;
     const given = stripLineBreaks(request.name);
     const name = given || this.broker.generateName("amq.gen-");
     this.#check("configure", "queue", name);
@@ -122,10 +122,10 @@ export class Caller implements Origin {
       autoDelete: request.autoDelete,
       owner: request.exclusive ? this.#id : undefined,
       arguments: request.arguments,
-      defaultType: this.vhost.record.defaultQueueType ?? options.settings.default_queue_type,
+      defaultType: this.vhost.record.defaultQueueType ?? settings.default_queue_type,
     };
     const members = this.broker.placer.place(
-      placementOf(traits, options.settings),
+      placementOf(traits, settings),
       request.durable ? request.member : undefined,
     );
     const declared = groups.change({

@@ -65,7 +65,7 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
 
   offer(way: DeadLetterRoute, letter: DeadLetter, original: MessageView): boolean {
     const { groups, catalog, budget, counters } = this.#broker;
-    const wallSeconds = letter.fanout?.wallSeconds ?? Math.floor(this.#broker.options.clock.wallMs() / 1000);
+    const wallSeconds = letter.fanout?.wallSeconds ?? Math.floor(this.#broker.clock.wallMs() / 1000);
     this.#router ??= new DeadLetterRouter(this.#source, catalog.vhost(this.#source.vhost), way);
     const { deaths, targets } = this.#router.route(original, letter.death, wallSeconds);
     if (targets.length === 0 && !letter.fanout?.reached.size) letter.outcome = "unrouted";

@@ -59,14 +59,14 @@ export function declareParameter(vhost: string, component: string, name: string,
   throw refusal(`${subject} is for '${component}', which Weir does not have`);
 }
 
-function secretOf({ catalog, options }: Broker, name: string, fields: UserFields): UpdateUser["secret"] {
+function secretOf({ catalog, random }: Broker, name: string, fields: UserFields): UpdateUser["secret"] {
   const { password, password_hash: hash, hashing_algorithm: named } = fields;
   if (password && hash) throw refusal(`user '${name}' has both a password and a password_hash`);
   if (password) {
     const current = catalog.user(name);
     const kept = { passwordHash: current?.passwordHash ?? "", hashAlgorithm: current?.hashAlgorithm };
     const isSame = passwordMatches(password, kept.passwordHash, kept.hashAlgorithm);
-    return isSame ? kept : { passwordHash: hashPassword(password, options.random.bytes(SALT_BYTES)) };
+    return isSame ? kept : { passwordHash: hashPassword(password, random.bytes(SALT_BYTES)) };
   }
   if (!hash) return password === "" || hash === "" ? { passwordHash: "" } : undefined;
   // The exports of RabbitMQ before 3.6 name no algorithm, and used MD5. The length tells.

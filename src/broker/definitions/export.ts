@@ -3,7 +3,7 @@ import { type JsonTable, tableToJson } from "../../amqp/field-json.ts";
 import type { Catalog } from "../../catalog/catalog.ts";
 import {
   type Binding,
-  type Destination,
+  type BindingDestination,
   type ExchangeRecord,
   type GlobalParameter,
   isQueue,
@@ -73,7 +73,7 @@ interface BindingJson {
  */
 export type Export = Record<string, Iterable<object>>;
 
-export function exportCluster({ catalog, options: { settings } }: Broker): Export {
+export function exportCluster({ catalog, settings }: Broker): Export {
   const vhosts = [...catalog.vhosts()];
   return {
     users: mapLazily([...catalog.users()], userJson),
@@ -140,15 +140,21 @@ export function bindingJson({ source, destination, routingKey, arguments: table 
   };
 }
 
-export function destinationJson({ vhost, name, durable, autoDelete, arguments: table }: Destination): DestinationJson {
+export function destinationJson({
+  vhost,
+  name,
+  durable,
+  autoDelete,
+  arguments: table,
+}: BindingDestination): DestinationJson {
   return { vhost, name, durable, auto_delete: autoDelete, arguments: tableToJson(table) };
 }
 
 function contentsOf(vhosts: readonly Vhost[]): Record<string, Iterable<{ vhost: string }>> {
   const queues = vhosts.flatMap((vhost) => [...vhost.queues.values()]);
   const exchanges = vhosts.flatMap((vhost) => [...vhost.exchanges.values()]);
-  const ends = new Set<Destination>([...queues, ...exchanges]);
-  const isKept = (end: Destination): boolean =>
+  const ends = new Set<BindingDestination>([...queues, ...exchanges]);
+  const isKept = (end: BindingDestination): boolean =>
     ends.has(end) && (!isQueue(end) || (end.owner === undefined && isPortable(end.name)));
   return {
     parameters: vhosts.flatMap(parametersOf),

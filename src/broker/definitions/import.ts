@@ -1,6 +1,6 @@
 // An import is checked as a whole and then applied in batches, so that clients are served all the while.
 import { AmqpError } from "../../amqp/errors.ts";
-import type { Batch, Declaration } from "../../catalog/commands.ts";
+import type { Declaration, DeclarationBatch } from "../../catalog/commands.ts";
 import { requireFeaturesOf } from "../../catalog/features/levels.ts";
 import { limitOf } from "../../catalog/limits.ts";
 import { filterInSlices, forEachInSlices, mapInSlices, pause } from "../../primitives/slices.ts";
@@ -31,12 +31,12 @@ export class ImportRefusal extends AmqpError {
 }
 
 /** Where a row stands in the definitions. */
-interface Place {
+interface RowPosition {
   readonly section: Section;
   readonly index: number;
 }
 
-interface Step extends Place {
+interface ImportStep extends RowPosition {
   command: Declaration;
 }
 
@@ -48,7 +48,7 @@ export async function checkImport(
 ): Promise<Declaration[]> {
   const listed: string[] = [];
   let count = 0;
-  const attempt = ({ section, index }: Place, work: () => void): void => {
+  const attempt = ({ section, index }: RowPosition, work: () => void): void => {
     try {
       work();
     } catch (error) {
@@ -59,7 +59,7 @@ export async function checkImport(
   };
 
   const translator = new Translator(broker, options);
-  const given: Step[] = [];
+  const given: ImportStep[] = [];
   for (const section of SECTIONS.filter((name) => options.into === undefined || !CLUSTER_WIDE.includes(name))) {
     await forEachInSlices(definitions[section].entries(), ([index, row]) =>
       attempt({ section, index }, () => {
@@ -87,7 +87,7 @@ export async function checkImport(
 /** What was checked can still fail, if the cluster has been changed since or is lost. The error says how far it got. */
 export async function applyImport(
   commands: readonly Declaration[],
-  change: (batch: Batch) => Promise<unknown>,
+  change: (batch: DeclarationBatch) => Promise<unknown>,
 ): Promise<void> {
   for (let start = 0, end = 0; start < commands.length; start = end) {
     for (let weight = 0; weight < BATCH_WEIGHT && end < commands.length; end++) {
@@ -111,12 +111,12 @@ export class ImportInterrupted extends Error {
 }
 
 /** A vhost keeps its queues when `max-queues` is lowered, so its export may have more than that allows. */
-async function withExceededLimitsLast(steps: readonly Step[]): Promise<Step[]> {
+async function withExceededLimitsLast(steps: readonly ImportStep[]): Promise<ImportStep[]> {
   const queueCounts = new Map<string, number>();
   await forEachInSlices(steps, ({ command }) => {
     if (command.kind === "declare-queue") queueCounts.set(command.vhost, (queueCounts.get(command.vhost) ?? 0) + 1);
   });
-  const isExceeded = ({ command }: Step): boolean =>
+  const isExceeded = ({ command }: ImportStep): boolean =>
     command.kind === "update-vhost" && limitOf(command, "max-queues") < (queueCounts.get(command.name) ?? 0);
   return (await filterInSlices(steps, (step) => !isExceeded(step))).concat(await filterInSlices(steps, isExceeded));
 }

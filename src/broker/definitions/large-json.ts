@@ -11,7 +11,7 @@ const RUN_OPENING = Buffer.from('{"items":[');
 const RUN_CLOSING = Buffer.from("]}");
 
 /** Whole items of a list, without the commas around them. */
-interface Run {
+interface ItemRange {
   readonly start: number;
   readonly end: number;
 }
@@ -30,7 +30,7 @@ export async function readLargeJson(bytes: Buffer, subject: string): Promise<unk
 }
 
 /** Parses each run, and then the rest with a mark in the place of each. */
-async function readInRuns(bytes: Buffer, runs: readonly Run[], subject: string): Promise<object> {
+async function readInRuns(bytes: Buffer, runs: readonly ItemRange[], subject: string): Promise<object> {
   const itemsByMark = new Map<unknown, unknown[]>();
   const rest: Buffer[] = [];
   let at = 0;
@@ -51,7 +51,7 @@ async function readInRuns(bytes: Buffer, runs: readonly Run[], subject: string):
   );
 }
 
-async function findRuns(bytes: Buffer): Promise<Run[]> {
+async function findRuns(bytes: Buffer): Promise<ItemRange[]> {
   const finder = new RunFinder(bytes);
   for (let at = 0; at < bytes.length; at += RUN_BYTES) {
     finder.scanTo(Math.min(bytes.length, at + RUN_BYTES));
@@ -61,7 +61,7 @@ async function findRuns(bytes: Buffer): Promise<Run[]> {
 }
 
 class RunFinder {
-  readonly runs: Run[] = [];
+  readonly runs: ItemRange[] = [];
   readonly #bytes: Buffer;
   #at = 0;
   #depth = 0;

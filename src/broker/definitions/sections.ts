@@ -36,7 +36,7 @@ export const ROW_SHAPES = {
 };
 
 export type Section = keyof typeof ROW_SHAPES;
-export type Row<Name extends Section> = z.output<(typeof ROW_SHAPES)[Name]>;
+export type SectionRow<Name extends Section> = z.output<(typeof ROW_SHAPES)[Name]>;
 /** The rows are as they were given. An import checks each, so that it can name all that are wrong. */
 export type Definitions = Readonly<Record<Section, readonly unknown[]>>;
 

@@ -1,13 +1,13 @@
 import type { z } from "zod";
 import { refusal } from "../../amqp/errors.ts";
+import { placementOf } from "../../catalog/arguments/declare.ts";
 import type { Declaration } from "../../catalog/commands.ts";
 import { DEFAULT_EXCHANGE, isReserved } from "../../catalog/names.ts";
-import { placementOf } from "../../catalog/queue-arguments.ts";
-import type { Limits, QueueType } from "../../catalog/records.ts";
+import type { NamedLimits, QueueType } from "../../catalog/records.ts";
 import type { Broker } from "../broker.ts";
 import { declareParameter, declarePolicy, declareUser, declareVhost, grantEverything } from "./declarations.ts";
 import { conform } from "./json.ts";
-import { IMPORTED_HASH, isPortable, ROW_SHAPES, type Row, type Section } from "./sections.ts";
+import { IMPORTED_HASH, isPortable, ROW_SHAPES, type Section, type SectionRow } from "./sections.ts";
 import { exchangeTraits, queueTraits } from "./shapes.ts";
 
 /** These say something of the cluster that they came from. */
@@ -25,7 +25,7 @@ export class Translator {
   readonly #broker: Broker;
   readonly #options: ImportOptions;
   readonly #defaultTypes = new Map<string, QueueType>();
-  readonly #bySection: { readonly [Name in Section]: (row: Row<Name>) => Declaration[] } = {
+  readonly #bySection: { readonly [Name in Section]: (row: SectionRow<Name>) => Declaration[] } = {
     users: (row) => [this.#user(row)],
     vhosts: (row) => this.#vhost(row),
     topic_permissions: (row) => [{ kind: "put-topic-permission", ...row, vhost: this.#homeOf(row) }],
@@ -45,7 +45,7 @@ export class Translator {
 
   /** Refuses with an `AmqpError`. */
   translate<Name extends Section>(section: Name, given: unknown): Declaration[] {
-    const shape = ROW_SHAPES[section] as z.ZodType as z.ZodType<Row<Name>>;
+    const shape = ROW_SHAPES[section] as z.ZodType as z.ZodType<SectionRow<Name>>;
     return this.#bySection[section](conform(shape, given, "it"));
   }
 
@@ -56,7 +56,7 @@ export class Translator {
   }
 
   /** As in RabbitMQ, a user who is listed without a password has none, and the oldest exports have a flag for a tag. */
-  #user({ name, administrator, ...fields }: Row<"users">): Declaration {
+  #user({ name, administrator, ...fields }: SectionRow<"users">): Declaration {
     return declareUser(this.#broker, name, {
       ...fields,
       password: fields.password ?? "",
@@ -65,7 +65,7 @@ export class Translator {
     });
   }
 
-  #vhost({ name, ...fields }: Row<"vhosts">): Declaration[] {
+  #vhost({ name, ...fields }: SectionRow<"vhosts">): Declaration[] {
     const { user } = this.#options;
     const current = this.#broker.catalog.vhost(name)?.record;
     const [add, update] = declareVhost(name, { ...fields, limits: withLimits(current, fields.limits) });
@@ -73,21 +73,21 @@ export class Translator {
     return [add, update, ...(user === undefined || current ? [] : [grantEverything(name, user)])];
   }
 
-  #exchange(row: Row<"exchanges">): Declaration {
+  #exchange(row: SectionRow<"exchanges">): Declaration {
     return { kind: "declare-exchange", vhost: this.#homeOf(row), name: row.name, ...exchangeTraits(row) };
   }
 
-  #queue(row: Row<"queues">): Declaration {
-    const { catalog, placer, groups, options } = this.#broker;
+  #queue(row: SectionRow<"queues">): Declaration {
+    const { catalog, placer, groups, settings } = this.#broker;
     const vhost = this.#homeOf(row);
     const ownType = this.#defaultTypes.get(vhost) ?? catalog.vhost(vhost)?.record.defaultQueueType;
-    const traits = { ...queueTraits(row), defaultType: ownType ?? options.settings.default_queue_type };
-    const members = placer.place(placementOf(traits, options.settings));
+    const traits = { ...queueTraits(row), defaultType: ownType ?? settings.default_queue_type };
+    const members = placer.place(placementOf(traits, settings));
     const { boot } = groups.identity;
     return { kind: "declare-queue", vhost, name: row.name, serverNamed: false, ...traits, members, boot };
   }
 
-  #binding(row: Row<"bindings">): Declaration[] {
+  #binding(row: SectionRow<"bindings">): Declaration[] {
     const { source, destination, destination_type: destinationKind, routing_key: routingKey } = row;
     if (source === DEFAULT_EXCHANGE || (destinationKind === "queue" && isReserved(destination))) return [];
     const vhost = this.#homeOf(row);
@@ -96,6 +96,6 @@ export class Translator {
 }
 
 /** An import lifts no limit that it does not name. */
-function withLimits<Given>(owner: { readonly limits?: Limits<string> } | undefined, given: Given): Given {
+function withLimits<Given>(owner: { readonly limits?: NamedLimits<string> } | undefined, given: Given): Given {
   return given && { ...owner?.limits, ...given };
 }

@@ -1,4 +1,4 @@
-import type { Placement } from "../../catalog/queue-arguments.ts";
+import type { Placement } from "../../catalog/arguments/declare.ts";
 import type { Groups } from "../../groups/groups.ts";
 import type { Random } from "../../platform/random.ts";
 

@@ -1,10 +1,10 @@
 import { assert } from "../../platform/assert.ts";
-import type { Binding, Destination, ExchangeRecord } from "../records.ts";
+import type { Binding, BindingDestination, ExchangeRecord } from "../records.ts";
 import { matcherFor } from "../routing/matcher.ts";
 import type { Quota } from "../state/quota.ts";
 import { BindingList } from "./binding-list.ts";
 import { HeldBinding, identityOf } from "./held-binding.ts";
-import { Page } from "./page.ts";
+import { BindingPage } from "./page.ts";
 import { SourceIndex, type Sweeper } from "./source-index.ts";
 
 /** One vhost's bindings, in the order in which they were made, and indexed from both of their ends. */
@@ -13,9 +13,9 @@ export class BindingTable {
   readonly #sweeper: Sweeper;
   readonly #base: BindingTable | undefined;
   // None of these three has an empty entry.
-  readonly #pages: Page[] = [];
+  readonly #pages: BindingPage[] = [];
   readonly #bySource = new Map<ExchangeRecord, SourceIndex>();
-  readonly #byDestination = new Map<Destination, BindingList>();
+  readonly #byDestination = new Map<BindingDestination, BindingList>();
   #size = 0;
 
   /** With a `base`, it is a draft of that: `find` sees the bindings of both. */
@@ -29,7 +29,7 @@ export class BindingTable {
     return this.#size;
   }
 
-  get pages(): readonly Page[] {
+  get pages(): readonly BindingPage[] {
     return this.#pages;
   }
 
@@ -43,7 +43,7 @@ export class BindingTable {
     return this.#bySource.get(source);
   }
 
-  to(destination: Destination): Binding[] {
+  to(destination: BindingDestination): Binding[] {
     return this.#byDestination.get(destination)?.toArray() ?? [];
   }
 
@@ -66,7 +66,7 @@ export class BindingTable {
     if (!last || last.isFull || beginsPage) {
       // Now, so that the first snapshot after a large import does not have to encode all of it.
       last?.line(source.vhost);
-      this.#pages.push(new Page());
+      this.#pages.push(new BindingPage());
     }
     this.#pages.at(-1)?.add(binding);
     this.#size++;
@@ -80,7 +80,7 @@ export class BindingTable {
   }
 
   /** Returns the exchanges that have lost their last binding. */
-  removeAllTo(destination: Destination): ExchangeRecord[] {
+  removeAllTo(destination: BindingDestination): ExchangeRecord[] {
     const bindings = this.#byDestination.get(destination)?.toArray() ?? [];
     this.#byDestination.delete(destination);
     this.#release(bindings);
@@ -91,7 +91,7 @@ export class BindingTable {
     const bindings = [...(this.from(source) ?? [])];
     this.#dropIndex(source);
     this.#release(bindings);
-    const counts = new Map<Destination, number>();
+    const counts = new Map<BindingDestination, number>();
     for (const { destination } of bindings) counts.set(destination, (counts.get(destination) ?? 0) + 1);
     for (const [destination, count] of counts) this.#leaveDestination(destination, count);
   }
@@ -104,7 +104,7 @@ export class BindingTable {
     this.#size = 0;
   }
 
-  #leaveDestination(destination: Destination, count: number): void {
+  #leaveDestination(destination: BindingDestination, count: number): void {
     const incoming = this.#byDestination.get(destination);
     assert(incoming, "a binding is indexed by its destination");
     incoming.noteRemovals(count);

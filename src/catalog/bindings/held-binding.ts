@@ -1,8 +1,8 @@
 import type { FieldTable } from "../../amqp/field-table.ts";
-import { type Binding, type Destination, type ExchangeRecord, isQueue } from "../records.ts";
+import { type Binding, type BindingDestination, type ExchangeRecord, isQueue } from "../records.ts";
 import { bindingCost } from "../state/quota.ts";
 import { encodeArguments } from "../stored-json.ts";
-import type { Page } from "./page.ts";
+import type { BindingPage } from "./page.ts";
 
 const NO_ARGUMENTS: FieldTable = new Map();
 
@@ -12,7 +12,7 @@ export type BindingRow = readonly [source: string, destination: number | string,
 /** A binding as a vhost holds it. */
 export class HeldBinding implements Binding {
   readonly source: ExchangeRecord;
-  readonly destination: Destination;
+  readonly destination: BindingDestination;
   readonly routingKey: string;
   readonly arguments: FieldTable;
   readonly identity: string;
@@ -20,7 +20,7 @@ export class HeldBinding implements Binding {
   readonly row: string;
   readonly textBytes: number;
   /** There is none once it is removed. */
-  page: Page | undefined = undefined;
+  page: BindingPage | undefined = undefined;
 
   constructor(binding: Binding) {
     const table = binding.arguments;

@@ -6,7 +6,7 @@ const PAGE_MAX_BINDINGS = 1000;
 const PAGE_MAX_TEXT_BYTES = 256 * 1024;
 
 /** Bindings that were made one after another. They are one line of a snapshot, which is kept until they change. */
-export class Page {
+export class BindingPage {
   readonly bindings = new BindingList();
   #textBytes = 0;
   #line: Buffer | undefined;

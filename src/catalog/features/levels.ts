@@ -14,34 +14,34 @@ export const FEATURE_LEVEL: number = Math.max(FIRST_LEVEL, ...FEATURES.map(({ le
 /** What a node runs. */
 export type Release = Required<Pick<NodeRecord, "version" | "featureLevel">>;
 
-type Nodes = ReadonlyMap<string, NodeRecord>;
+type NodesByMember = ReadonlyMap<string, NodeRecord>;
 
 export function levelOf(node: Partial<Release>): number {
   return node.featureLevel ?? FIRST_LEVEL;
 }
 
-export function clusterLevelOf(nodes: Nodes): number {
+export function clusterLevelOf(nodes: NodesByMember): number {
   return nodes.size === 0 ? FIRST_LEVEL : Math.min(...Array.from(nodes.values(), levelOf));
 }
 
 /** Throws a refusal that names the nodes to upgrade. */
-export function requireFeature(nodes: Nodes, { level, name }: Feature): void {
+export function requireFeature(nodes: NodesByMember, { level, name }: Feature): void {
   const behind = [...nodes.values()].filter((node) => levelOf(node) < level).map((node) => node.name);
   if (behind.length > 0) throw refusal(`${name} needs feature level ${level}: first upgrade ${behind.join(", ")}`);
 }
 
-export function requireFeaturesOf(nodes: Nodes, command: Command): void {
+export function requireFeaturesOf(nodes: NodesByMember, command: Command): void {
   for (const feature of unavailableIn(nodes)) if (uses(command, feature)) requireFeature(nodes, feature);
 }
 
 /** The queue as the oldest node sees it. That node may have declared it with an argument that it does not know. */
-export function atClusterLevel(nodes: Nodes, queue: QueueRecord): QueueRecord {
+export function atClusterLevel(nodes: NodesByMember, queue: QueueRecord): QueueRecord {
   const unknown = unavailableIn(nodes).flatMap(({ queueArguments = [] }) => queueArguments);
   if (unknown.length === 0) return queue;
   return { ...queue, arguments: new Map([...queue.arguments].filter(([name]) => !unknown.includes(name))) };
 }
 
-function unavailableIn(nodes: Nodes): Feature[] {
+function unavailableIn(nodes: NodesByMember): Feature[] {
   const clusterLevel = clusterLevelOf(nodes);
   return FEATURES.filter(({ level }) => level > clusterLevel);
 }

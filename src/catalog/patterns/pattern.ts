@@ -1,31 +1,31 @@
 import { AmqpError } from "../../amqp/errors.ts";
 import { ANY_BYTE, PatternError, parse, WORD } from "./syntax.ts";
-import { ALWAYS, EDGE, isWordByte, NEVER, type Term, Terms } from "./terms.ts";
+import { ALWAYS, EDGE, isWordByte, NEVER, type Term, TermTable } from "./terms.ts";
 
 const MAX_SOURCE_BYTES = 8192;
 const SHOWN_SOURCE_LENGTH = 60;
 const [MATCHED, FAILED, START] = [0, 1, 2];
 const [WORD_BYTE, OTHER_BYTE] = [0x61, 0x20];
 
-const inUse = new Map<string, WeakRef<Pattern>>();
+const inUse = new Map<string, WeakRef<NamePattern>>();
 const collected = new FinalizationRegistry<string>((source) => inUse.get(source)?.deref() ?? inUse.delete(source));
 
 /**
  * A regular expression as a deterministic automaton, built whole when the pattern is accepted. However it is written,
  * a match costs one look into a table for each byte.
  */
-export class Pattern {
+export class NamePattern {
   /** The table's column for each byte, and for the end of the text. */
   readonly #columns: Uint16Array;
   readonly #width: number;
   readonly #table: Uint32Array;
 
   /** Refuses with an `AmqpError`. Many users have the same patterns, and share them. */
-  static of(source: string): Pattern {
+  static of(source: string): NamePattern {
     const known = inUse.get(source)?.deref();
     if (known) return known;
     try {
-      const pattern = new Pattern(source);
+      const pattern = new NamePattern(source);
       inUse.set(source, new WeakRef(pattern));
       collected.register(pattern, source);
       return pattern;
@@ -40,7 +40,7 @@ export class Pattern {
     if (Buffer.byteLength(source) > MAX_SOURCE_BYTES) {
       throw new PatternError(`it is longer than ${MAX_SOURCE_BYTES} bytes`);
     }
-    const terms = new Terms();
+    const terms = new TermTable();
     const start = terms.search(parse(source));
     const kinds = kindsOfBytes([...terms.sets, WORD]);
     const samples = [...new Set(kinds)];
@@ -75,7 +75,7 @@ function kindsOfBytes(sets: readonly bigint[]): number[] {
 }
 
 /** A state is a term, and as much of the last byte as anchors need. */
-function tabulate(terms: Terms, start: Term, samples: readonly number[]): Uint32Array {
+function tabulate(terms: TermTable, start: Term, samples: readonly number[]): Uint32Array {
   const states: [term: Term, previous: number][] = [[start, EDGE]];
   const numbers = new Map<number, number>();
   const numberOf = (term: Term, byte: number): number => {

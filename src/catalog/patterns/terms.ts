@@ -32,7 +32,7 @@ function has(set: bigint, byte: number): boolean {
 }
 
 /** The terms of one pattern. Equal ones are the same object, which is what makes their number finite. */
-export class Terms {
+export class TermTable {
   /** Bytes that are in the same of these cannot be told apart by the pattern. */
   readonly sets = new Set<bigint>();
   seesWords = false;

@@ -1,14 +1,14 @@
-import type { Batch, Command } from "../commands.ts";
-import { DONE, type Outcome, type Plan } from "../outcome.ts";
+import type { Command, DeclarationBatch } from "../commands.ts";
+import { type CommandOutcome, type CommandPlan, DONE } from "../outcome.ts";
 import { CatalogState } from "../state.ts";
 
 /** Each command may need those before it, so they are tried on a draft of the catalog first. */
 export function planBatch(
   state: CatalogState,
-  { commands }: Batch,
-  planCommand: (state: CatalogState, command: Command) => Plan,
-): Plan {
-  const applyTo = (target: CatalogState): Outcome[] =>
+  { commands }: DeclarationBatch,
+  planCommand: (state: CatalogState, command: Command) => CommandPlan,
+): CommandPlan {
+  const applyTo = (target: CatalogState): CommandOutcome[] =>
     commands.flatMap((command) => {
       const plan = planCommand(target, command);
       return typeof plan === "function" ? [plan()] : [];

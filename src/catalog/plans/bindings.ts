@@ -1,13 +1,13 @@
 import type { ChangeBinding } from "../commands.ts";
 import { checkOwner, requireExchange, requireQueue } from "../lookups.ts";
 import { checkFitsShortString, checkNotDefaultExchange, stripLineBreaks } from "../names.ts";
-import { DONE, type Plan } from "../outcome.ts";
+import { type CommandPlan, DONE } from "../outcome.ts";
 import { type Binding, isQueue } from "../records.ts";
 import { checkMatchMode } from "../routing/headers-matcher.ts";
 import { bindingCost } from "../state/quota.ts";
 import type { CatalogState } from "../state.ts";
 
-export function planBind(state: CatalogState, command: ChangeBinding): Plan {
+export function planBind(state: CatalogState, command: ChangeBinding): CommandPlan {
   const vhost = state.requireVhost(command.vhost);
   const names = namesOfEnds(command);
   const source = requireExchange(vhost, names.source);
@@ -27,7 +27,7 @@ export function planBind(state: CatalogState, command: ChangeBinding): Plan {
   };
 }
 
-export function planUnbind(state: CatalogState, command: ChangeBinding): Plan {
+export function planUnbind(state: CatalogState, command: ChangeBinding): CommandPlan {
   const vhost = state.requireVhost(command.vhost);
   const names = namesOfEnds(command);
   const source = vhost.exchanges.get(names.source);

@@ -1,7 +1,7 @@
 import { AmqpError } from "../../amqp/errors.ts";
-import { checkNamesExchange } from "../argument-checks.ts";
+import { checkNamesExchange } from "../arguments/checks.ts";
+import { checkSameArgument, checkSameProperty } from "../arguments/equivalence.ts";
 import type { DeclareExchange, DeleteExchange } from "../commands.ts";
-import { checkSameArgument, checkSameProperty } from "../equivalence.ts";
 import {
   checkName,
   checkNotDefaultExchange,
@@ -10,12 +10,12 @@ import {
   isReserved,
   stripLineBreaks,
 } from "../names.ts";
-import { DONE, type Plan } from "../outcome.ts";
+import { type CommandPlan, DONE } from "../outcome.ts";
 import { ALTERNATE_EXCHANGE, EXCHANGE_TYPES, type ExchangeRecord, type ExchangeType } from "../records.ts";
 import { exchangeCost } from "../state/quota.ts";
 import type { CatalogState } from "../state.ts";
 
-export function planDeclareExchange(state: CatalogState, command: DeclareExchange): Plan {
+export function planDeclareExchange(state: CatalogState, command: DeclareExchange): CommandPlan {
   const vhost = state.requireVhost(command.vhost);
   const exchange: ExchangeRecord = {
     vhost: vhost.name,
@@ -44,7 +44,7 @@ export function planDeclareExchange(state: CatalogState, command: DeclareExchang
   };
 }
 
-export function planDeleteExchange(state: CatalogState, command: DeleteExchange): Plan {
+export function planDeleteExchange(state: CatalogState, command: DeleteExchange): CommandPlan {
   const vhost = state.requireVhost(command.vhost);
   const name = stripLineBreaks(command.name);
   const resource = describe("exchange", { vhost: vhost.name, name });

@@ -1,10 +1,10 @@
 import type { NodeStarted } from "../commands.ts";
-import { DONE, type Plan } from "../outcome.ts";
+import { type CommandPlan, DONE } from "../outcome.ts";
 import type { ExchangeRecord } from "../records.ts";
 import type { CatalogState } from "../state.ts";
 
 /** Clears away what was meant to end with the node's last run. Exclusive queues are among those not durable. */
-export function planNodeStarted(state: CatalogState, { member, boot, alone }: NodeStarted): Plan {
+export function planNodeStarted(state: CatalogState, { member, boot, alone }: NodeStarted): CommandPlan {
   const queues = [...state.queuesById.values()].filter(
     (queue) => !queue.durable && queue.members.includes(member) && queue.boot < boot,
   );

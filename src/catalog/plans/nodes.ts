@@ -5,14 +5,14 @@ import { MAX_NODES } from "../../settings/values.ts";
 import type { ForgetNode, Found, MoveQueue, PutNode, QueueMoved } from "../commands.ts";
 import { clusterLevelOf, levelOf } from "../features/levels.ts";
 import { describe } from "../names.ts";
-import { DONE, type Plan } from "../outcome.ts";
+import { type CommandPlan, DONE } from "../outcome.ts";
 import type { NodeRecord, QueueRecord } from "../records.ts";
 import type { CatalogState } from "../state.ts";
 import { planAddVhost } from "./vhosts.ts";
 
 const QUEUES_NAMED_IN_REFUSAL = 3;
 
-export function planFound(state: CatalogState, { nodes, vhost, user }: Found): Plan {
+export function planFound(state: CatalogState, { nodes, vhost, user }: Found): CommandPlan {
   if (state.nodes.size > 0) return DONE;
   const addVhost = planAddVhost(state, { kind: "add-vhost", name: vhost });
   return () => {
@@ -25,7 +25,7 @@ export function planFound(state: CatalogState, { nodes, vhost, user }: Found): P
   };
 }
 
-export function planPutNode(state: CatalogState, { node }: PutNode): Plan {
+export function planPutNode(state: CatalogState, { node }: PutNode): CommandPlan {
   if (isDeepStrictEqual(state.nodes.get(node.member), node)) return DONE;
   checkCanJoin(state, node, node.member);
   const level = clusterLevelOf(state.nodes);
@@ -35,7 +35,7 @@ export function planPutNode(state: CatalogState, { node }: PutNode): Plan {
   };
 }
 
-export function planForgetNode(state: CatalogState, command: ForgetNode): Plan {
+export function planForgetNode(state: CatalogState, command: ForgetNode): CommandPlan {
   const { member, successor, deletesQueues } = command;
   const node = state.nodes.get(member);
   // A replacement that is asked for twice finds the successor in its place already.
@@ -70,7 +70,7 @@ export function planForgetNode(state: CatalogState, command: ForgetNode): Plan {
   };
 }
 
-export function planMoveQueue(state: CatalogState, { id, change, member }: MoveQueue): Plan {
+export function planMoveQueue(state: CatalogState, { id, change, member }: MoveQueue): CommandPlan {
   const queue = state.queuesById.get(id);
   if (!queue || queue.members.includes(member) === (change === "grow")) return DONE;
   const members = change === "grow" ? [...queue.members, member] : without(queue.members, member);
@@ -83,7 +83,7 @@ export function planMoveQueue(state: CatalogState, { id, change, member }: MoveQ
   };
 }
 
-export function planQueueMoved(state: CatalogState, { id, moves }: QueueMoved): Plan {
+export function planQueueMoved(state: CatalogState, { id, moves }: QueueMoved): CommandPlan {
   const queue = state.queuesById.get(id);
   if (!queue?.leaving || queue.moves !== moves) return DONE;
   return () => {

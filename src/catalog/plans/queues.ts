@@ -1,17 +1,17 @@
 import { AmqpError } from "../../amqp/errors.ts";
+import { argumentsWithType, checkArguments, checkSameArguments, queueTypeOf } from "../arguments/declare.ts";
+import { checkSameProperty } from "../arguments/equivalence.ts";
 import type { DeclareQueue, DeleteQueue } from "../commands.ts";
-import { checkSameProperty } from "../equivalence.ts";
 import { atClusterLevel } from "../features/levels.ts";
 import { limitOf } from "../limits.ts";
 import { locked } from "../lookups.ts";
 import { checkName, checkNotReserved, describe, stripLineBreaks } from "../names.ts";
-import { DONE, type Plan } from "../outcome.ts";
-import { argumentsWithType, checkArguments, checkSameArguments, queueTypeOf } from "../queue-arguments.ts";
+import { type CommandPlan, DONE } from "../outcome.ts";
 import type { QueueRecord } from "../records.ts";
 import { queueCost } from "../state/quota.ts";
 import type { CatalogState } from "../state.ts";
 
-export function planDeclareQueue(state: CatalogState, command: DeclareQueue): Plan {
+export function planDeclareQueue(state: CatalogState, command: DeclareQueue): CommandPlan {
   const vhost = state.requireVhost(command.vhost);
   const queue: QueueRecord = {
     id: state.lastQueueId + 1,
@@ -52,7 +52,7 @@ export function planDeclareQueue(state: CatalogState, command: DeclareQueue): Pl
   };
 }
 
-export function planDeleteQueue(state: CatalogState, { id }: DeleteQueue): Plan {
+export function planDeleteQueue(state: CatalogState, { id }: DeleteQueue): CommandPlan {
   const queue = state.queuesById.get(id);
   if (queue === undefined) return DONE;
   return () => {

@@ -9,20 +9,23 @@ import type {
 } from "../commands.ts";
 import { checkLimits, limitsAfter } from "../limits.ts";
 import { checkFitsShortString, checkName, checkOneOf } from "../names.ts";
-import { ACCESS_CHANGED, DONE, type Plan } from "../outcome.ts";
+import { ACCESS_CHANGED, type CommandPlan, DONE } from "../outcome.ts";
 import { HASH_ALGORITHMS } from "../passwords.ts";
 import { patternsOf } from "../permissions.ts";
 import { type TopicPermission, USER_LIMITS, type UserRecord } from "../records.ts";
 import type { CatalogState } from "../state.ts";
 
-export function planPutUser(state: CatalogState, { kind: _, ...user }: PutUser): Plan {
+export function planPutUser(state: CatalogState, { kind: _, ...user }: PutUser): CommandPlan {
   checkName("user", user.name);
   if (user.hashAlgorithm !== undefined) checkOneOf("hashing algorithm", user.hashAlgorithm, HASH_ALGORITHMS);
   checkLimits(user.limits, USER_LIMITS);
   return state.users.planPut(user, DONE);
 }
 
-export function planUpdateUser(state: CatalogState, { name, tags, limits, secret, mayCreate }: UpdateUser): Plan {
+export function planUpdateUser(
+  state: CatalogState,
+  { name, tags, limits, secret, mayCreate }: UpdateUser,
+): CommandPlan {
   const blank: UserRecord = { name, tags: [], passwordHash: "" };
   const current = mayCreate ? (state.users.get(name) ?? blank) : state.requireUser(name);
   const { passwordHash, hashAlgorithm } = secret ?? current;
@@ -37,12 +40,12 @@ export function planUpdateUser(state: CatalogState, { name, tags, limits, secret
   });
 }
 
-export function planSetUserLimit(state: CatalogState, command: SetLimit): Plan {
+export function planSetUserLimit(state: CatalogState, command: SetLimit): CommandPlan {
   const user = state.requireUser(command.name);
   return planPutUser(state, { kind: "put-user", ...user, limits: limitsAfter(command, user.limits) });
 }
 
-export function planDeleteUser(state: CatalogState, { name }: DeleteUser): Plan {
+export function planDeleteUser(state: CatalogState, { name }: DeleteUser): CommandPlan {
   if (!state.users.get(name)) return DONE;
   return () => {
     state.users.delete(name);
@@ -54,14 +57,17 @@ export function planDeleteUser(state: CatalogState, { name }: DeleteUser): Plan 
   };
 }
 
-export function planPutPermission(state: CatalogState, { kind: _, ...permission }: PutPermission): Plan {
+export function planPutPermission(state: CatalogState, { kind: _, ...permission }: PutPermission): CommandPlan {
   const { permissions } = state.requireVhost(permission.vhost);
   state.requireUser(permission.user);
   patternsOf(permission);
   return permissions.planPut(permission, ACCESS_CHANGED);
 }
 
-export function planPutTopicPermission(state: CatalogState, { kind: _, ...permission }: PutTopicPermission): Plan {
+export function planPutTopicPermission(
+  state: CatalogState,
+  { kind: _, ...permission }: PutTopicPermission,
+): CommandPlan {
   const { topicPermissions } = state.requireVhost(permission.vhost);
   state.requireUser(permission.user);
   checkFitsShortString("exchange name", permission.exchange);
@@ -69,7 +75,10 @@ export function planPutTopicPermission(state: CatalogState, { kind: _, ...permis
   return topicPermissions.planPut(permission, DONE);
 }
 
-export function planDeletePermission(state: CatalogState, { kind, vhost, user, exchange }: DeletePermission): Plan {
+export function planDeletePermission(
+  state: CatalogState,
+  { kind, vhost, user, exchange }: DeletePermission,
+): CommandPlan {
   const { permissions, topicPermissions } = state.requireVhost(vhost);
   if (kind === "delete-permission") return permissions.planDelete(user, ACCESS_CHANGED);
   const isMeant = (other: TopicPermission): boolean =>

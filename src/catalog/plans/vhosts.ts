@@ -3,7 +3,7 @@ import { refusal } from "../../amqp/errors.ts";
 import type { AddVhost, DeleteVhost, SetLimit, UpdateVhost } from "../commands.ts";
 import { checkLimits, limitsAfter } from "../limits.ts";
 import { checkName, checkOneOf, DEFAULT_EXCHANGE } from "../names.ts";
-import { ACCESS_CHANGED, DONE, type Plan } from "../outcome.ts";
+import { ACCESS_CHANGED, type CommandPlan, DONE } from "../outcome.ts";
 import { type ExchangeRecord, QUEUE_TYPES, VHOST_LIMITS } from "../records.ts";
 import { vhostCost } from "../state/quota.ts";
 import type { CatalogState } from "../state.ts";
@@ -18,7 +18,7 @@ const STANDARD_EXCHANGES: readonly Pick<ExchangeRecord, "name" | "type" | "inter
   { name: "amq.rabbitmq.trace", type: "topic", internal: true },
 ];
 
-export function planAddVhost(state: CatalogState, { name }: AddVhost): Plan {
+export function planAddVhost(state: CatalogState, { name }: AddVhost): CommandPlan {
   if (state.vhosts.has(name)) return DONE;
   checkName("vhost", name);
   state.quota.checkRoomFor(vhostCost({ name }));
@@ -31,7 +31,7 @@ export function planAddVhost(state: CatalogState, { name }: AddVhost): Plan {
   };
 }
 
-export function planUpdateVhost(state: CatalogState, { kind: _, ...changes }: UpdateVhost): Plan {
+export function planUpdateVhost(state: CatalogState, { kind: _, ...changes }: UpdateVhost): CommandPlan {
   const vhost = state.requireVhost(changes.name);
   const given = Object.entries(changes).filter(([, value]) => value !== undefined);
   const record = { ...vhost.record, ...Object.fromEntries(given) };
@@ -45,12 +45,12 @@ export function planUpdateVhost(state: CatalogState, { kind: _, ...changes }: Up
   };
 }
 
-export function planSetVhostLimit(state: CatalogState, command: SetLimit): Plan {
+export function planSetVhostLimit(state: CatalogState, command: SetLimit): CommandPlan {
   const { name, limits } = state.requireVhost(command.name).record;
   return planUpdateVhost(state, { kind: "update-vhost", name, limits: limitsAfter(command, limits) });
 }
 
-export function planDeleteVhost(state: CatalogState, { name }: DeleteVhost): Plan {
+export function planDeleteVhost(state: CatalogState, { name }: DeleteVhost): CommandPlan {
   const vhost = state.vhosts.get(name);
   if (!vhost) return DONE;
   if (vhost.record.isProtected)

@@ -4,10 +4,16 @@ import { AmqpError } from "../../amqp/errors.ts";
 import { TTL_MAX_MS } from "../../amqp/expiration.ts";
 import { asInteger, asText, type FieldTable, type FieldValue, textField } from "../../amqp/field-table.ts";
 import { SHORT_STRING_MAX_BYTES } from "../../amqp/frames.ts";
-import { LEADER_LOCATORS, OVERFLOWS } from "../queue-arguments.ts";
-import { ALTERNATE_EXCHANGE, type Definition, type Policy, type QueueRecord, type QueueType } from "../records.ts";
+import { LEADER_LOCATORS, OVERFLOWS } from "../arguments/declare.ts";
+import {
+  ALTERNATE_EXCHANGE,
+  type Policy,
+  type PolicyDefinition,
+  type QueueRecord,
+  type QueueType,
+} from "../records.ts";
 
-type Value = Definition[string];
+type Value = PolicyDefinition[string];
 
 interface Kind {
   /** The words that follow "must be". */
@@ -88,13 +94,16 @@ export function keysUnfitFor(type: QueueType, { definition }: Policy): string[] 
 }
 
 /** What a policy and an operator policy say together. */
-export function mergeDefinitions(policy: Definition = {}, operatorPolicy: Definition = {}): Definition {
+export function mergeDefinitions(
+  policy: PolicyDefinition = {},
+  operatorPolicy: PolicyDefinition = {},
+): PolicyDefinition {
   const merged = { ...policy };
   for (const [key, value] of Object.entries(operatorPolicy)) merged[key] = stricterOf(key, value, policy[key]) ?? value;
   return merged;
 }
 
-export function mergeIntoArguments(queue: QueueRecord, definition: Definition): FieldTable {
+export function mergeIntoArguments(queue: QueueRecord, definition: PolicyDefinition): FieldTable {
   const merged = new Map(queue.arguments);
   for (const [key, value] of Object.entries(definition)) {
     if (key === ALTERNATE_EXCHANGE) continue;

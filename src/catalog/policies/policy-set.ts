@@ -1,7 +1,7 @@
-import { Pattern } from "../patterns/pattern.ts";
-import { type Destination, isQueue, type Policy, type QueueRecord } from "../records.ts";
-import { Ledger } from "../state/ledger.ts";
+import { NamePattern } from "../patterns/pattern.ts";
+import { type BindingDestination, isQueue, type Policy, type QueueRecord } from "../records.ts";
 import type { Quota } from "../state/quota.ts";
+import { RecordMap } from "../state/record-map.ts";
 import { keysUnfitFor } from "./keys.ts";
 
 const UNAPPLIED_SHOWN = 10;
@@ -12,17 +12,20 @@ export interface UnappliedPolicy {
   readonly reason: string;
 }
 
-interface Candidate {
+interface RankedPolicy {
   readonly policy: Policy;
-  readonly pattern: Pattern;
+  readonly pattern: NamePattern;
   readonly revision: number;
 }
 
 /** A vhost's policies, or its operator policies, and which of them each queue and exchange has. */
-export class PolicySet extends Ledger<Policy> {
+export class PolicySet extends RecordMap<Policy> {
   /** The strongest first. */
-  readonly #ranked: Candidate[] = [];
-  readonly #found = new WeakMap<Destination, { readonly winner: Candidate | undefined; readonly revision: number }>();
+  readonly #ranked: RankedPolicy[] = [];
+  readonly #found = new WeakMap<
+    BindingDestination,
+    { readonly winner: RankedPolicy | undefined; readonly revision: number }
+  >();
   readonly #unapplied = new WeakMap<QueueRecord, { readonly list: UnappliedPolicy[]; readonly revision: number }>();
   #revision = 0;
 
@@ -32,7 +35,7 @@ export class PolicySet extends Ledger<Policy> {
 
   override put(policy: Policy): void {
     super.put(policy);
-    const candidate = { policy, pattern: Pattern.of(policy.pattern), revision: ++this.#revision };
+    const candidate = { policy, pattern: NamePattern.of(policy.pattern), revision: ++this.#revision };
     this.#ranked.splice(this.#ranked.findLastIndex((other) => outranks(other.policy, policy)) + 1, 0, candidate);
   }
 
@@ -46,11 +49,11 @@ export class PolicySet extends Ledger<Policy> {
   }
 
   /** Worked out when asked for, so a change costs nothing for each queue, and no policy is tried on a name twice. */
-  of(resource: Destination): Policy | undefined {
+  of(resource: BindingDestination): Policy | undefined {
     if (this.size === 0) return undefined;
     const last = this.#found.get(resource);
     if (last?.revision === this.#revision) return last.winner?.policy;
-    const hasFailed = ({ policy, revision }: Candidate): boolean =>
+    const hasFailed = ({ policy, revision }: RankedPolicy): boolean =>
       last !== undefined && revision <= last.revision && (!last.winner || outranks(policy, last.winner.policy));
     const winner = this.#ranked.find((candidate) => !hasFailed(candidate) && applies(candidate, resource));
     this.#found.set(resource, { winner, revision: this.#revision });
@@ -79,7 +82,7 @@ function outranks(a: Policy, b: Policy): boolean {
   return a.priority === b.priority ? a.name < b.name : a.priority > b.priority;
 }
 
-function applies({ policy, pattern }: Candidate, resource: Destination): boolean {
+function applies({ policy, pattern }: RankedPolicy, resource: BindingDestination): boolean {
   if (!pattern.test(resource.name)) return false;
   if (!isQueue(resource)) return policy.applyTo === "all" || policy.applyTo === "exchanges";
   return whyUnfit(policy, resource) === undefined;

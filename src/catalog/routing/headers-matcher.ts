@@ -1,6 +1,6 @@
 import { AmqpError } from "../../amqp/errors.ts";
 import { asText, type FieldTable, type FieldValue, fieldsEqual } from "../../amqp/field-table.ts";
-import { fieldText } from "../equivalence.ts";
+import { fieldText } from "../arguments/equivalence.ts";
 import type { Binding } from "../records.ts";
 import type { Matcher } from "./matcher.ts";
 

@@ -1,5 +1,5 @@
 import type { CommandModule, InferredOptionTypes } from "yargs";
-import { type Assignment, parseAssignment } from "../../settings/assignment.ts";
+import { parseAssignment, type SettingAssignment } from "../../settings/assignment.ts";
 import type { SettingKey } from "../../settings/schema.ts";
 import { integerFlag, textFlag } from "../flags.ts";
 import { stopSignal } from "../signals.ts";
@@ -46,7 +46,7 @@ export const serveCommand: CommandModule<object, ServeFlags> = {
 };
 
 /** A setting's own flag comes last, so it beats `--set`. */
-function overrides(flags: ServeFlags): Assignment[] {
+function overrides(flags: ServeFlags): SettingAssignment[] {
   const assignments = (flags.set ?? []).map((text) => parseAssignment(text, "--set"));
   for (const [flag, key] of SETTING_FLAGS) {
     const value = flags[flag];

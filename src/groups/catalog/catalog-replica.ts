@@ -1,6 +1,6 @@
 import { Catalog } from "../../catalog/catalog.ts";
 import { type Command, decodeCommand, encodeCommand } from "../../catalog/commands.ts";
-import { DONE, type Outcome } from "../../catalog/outcome.ts";
+import { type CommandOutcome, DONE } from "../../catalog/outcome.ts";
 import { assert } from "../../platform/assert.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import type { Sender } from "../../queue/state/senders.ts";
@@ -26,7 +26,7 @@ export interface CatalogContext extends GroupContext {
 
 export interface CatalogEvents {
   /** Hears of every command before its proposer does. */
-  applied(outcome: Outcome): void;
+  applied(outcome: CommandOutcome): void;
   /** A leader's snapshot has replaced the whole catalog. */
   replaced(): void;
   elected(epoch: LeaderEpoch): void;
@@ -37,7 +37,7 @@ export interface CatalogEvents {
 interface Pending {
   readonly command: Command;
   readonly proposal: Buffer;
-  readonly resolve: (outcome: Outcome) => void;
+  readonly resolve: (outcome: CommandOutcome) => void;
 }
 
 /**
@@ -73,7 +73,7 @@ export class CatalogReplica implements Machine {
   }
 
   /** Resolves when the command has been applied here, and with it all that was committed before this call. */
-  propose(command: Command): Promise<Outcome> {
+  propose(command: Command): Promise<CommandOutcome> {
     return new Promise((resolve) => this.#propose(command, resolve));
   }
 
@@ -158,7 +158,7 @@ export class CatalogReplica implements Machine {
     return new Group(this.#context, { id: CATALOG_GROUP, machine: this, origin, appliesAtOnce: false });
   }
 
-  #propose(command: Command, resolve: (outcome: Outcome) => void): void {
+  #propose(command: Command, resolve: (outcome: CommandOutcome) => void): void {
     const { member, boot } = this.#sender;
     const sequence = this.#nextSequence;
     const proposal = encodeProposal({ member, boot, sequence, command: encodeCommand(command) });

@@ -1,7 +1,7 @@
 // Turns RabbitMQ's `cluster_formation` into Weir's `peers`, `node_name` and `cluster_secret`. Passing it over would
 // start unrelated brokers behind one address, so what cannot be turned stops the start.
 import { OperatorError } from "../../platform/operator-error.ts";
-import type { Assignment } from "../assignment.ts";
+import type { SettingAssignment } from "../assignment.ts";
 import { integer, MAX_NODES } from "../values.ts";
 
 const BACKEND = "cluster_formation.peer_discovery_backend";
@@ -13,13 +13,13 @@ const DEFAULT_PEER_PORT = 25_672;
 const POD_NODE_NAME = /^(?<before>[^@]+@[^.]*-)\d+(?<after>\..*)?$/;
 
 export interface Formation {
-  readonly assignments: readonly Assignment[];
+  readonly assignments: readonly SettingAssignment[];
   /** The keys and variables that were obeyed. */
   readonly usedKeys: ReadonlySet<string>;
 }
 
 /** `given` has the strongest assignment of each key. If it has `peers`, those count. */
-export function formCluster(given: ReadonlyMap<string, Assignment>, hostname: string): Formation {
+export function formCluster(given: ReadonlyMap<string, SettingAssignment>, hostname: string): Formation {
   const keys = new FormationKeys(given);
   const nodes = given.has("peers") ? undefined : discoverNodes(keys);
   return { assignments: nodes ? clusterOf(nodes, keys, hostname) : [], usedKeys: keys.used };
@@ -28,19 +28,19 @@ export function formCluster(given: ReadonlyMap<string, Assignment>, hostname: st
 /** Notes which keys were read, so that the rest can be reported as ignored. */
 class FormationKeys {
   readonly used = new Set<string>();
-  readonly #given: ReadonlyMap<string, Assignment>;
+  readonly #given: ReadonlyMap<string, SettingAssignment>;
 
-  constructor(given: ReadonlyMap<string, Assignment>) {
+  constructor(given: ReadonlyMap<string, SettingAssignment>) {
     this.#given = given;
   }
 
-  get(key: string): Assignment | undefined {
+  get(key: string): SettingAssignment | undefined {
     this.used.add(key);
     const assignment = this.#given.get(key);
     return assignment && { ...assignment, value: assignment.value.trim() };
   }
 
-  under(prefix: string): Assignment[] {
+  under(prefix: string): SettingAssignment[] {
     return [...this.#given.keys()].filter((key) => key.startsWith(prefix)).flatMap((key) => this.get(key) ?? []);
   }
 
@@ -54,13 +54,13 @@ class FormationKeys {
 }
 
 /** Names such as `rabbit@host`, and the line that asks for them. */
-interface Nodes {
+interface ListedNodes {
   readonly names: readonly string[];
   readonly origin: string;
 }
 
 /** Returns undefined for a node that is to run alone. */
-function discoverNodes(keys: FormationKeys): Nodes | undefined {
+function discoverNodes(keys: FormationKeys): ListedNodes | undefined {
   const backend = keys.get(BACKEND);
   if (!backend || /^(classic|config|(rabbit_peer_discovery_)?classic_config)$/.test(backend.value)) {
     return listedNodes(keys);
@@ -69,7 +69,7 @@ function discoverNodes(keys: FormationKeys): Nodes | undefined {
   throw cannotForm(backend.origin, `Weir does not discover nodes by ${JSON.stringify(backend.value)}`);
 }
 
-function listedNodes(keys: FormationKeys): Nodes | undefined {
+function listedNodes(keys: FormationKeys): ListedNodes | undefined {
   const listed = keys.under(LISTED_NODE);
   const names = [...new Set(listed.map(({ value }) => value))];
   const malformed = listed.find(({ value }) => !/^[\w.-]+@[\w.-]+$/.test(value));
@@ -82,7 +82,7 @@ function listedNodes(keys: FormationKeys): Nodes | undefined {
 }
 
 /** The pods of a StatefulSet differ only in their ordinals, so one name and the count give all. */
-function statefulSetNodes(keys: FormationKeys, { origin }: Assignment): Nodes | undefined {
+function statefulSetNodes(keys: FormationKeys, { origin }: SettingAssignment): ListedNodes | undefined {
   const count = keys.integer(SIZE_HINT, MAX_NODES);
   if (keys.get(SEED_NODE)) throw cannotForm(origin, `${SEED_NODE} names only one of the nodes`);
   if (!count) throw cannotForm(origin, `${SIZE_HINT} does not say how many pods there are`);
@@ -92,7 +92,7 @@ function statefulSetNodes(keys: FormationKeys, { origin }: Assignment): Nodes | 
   return { names: Array.from({ length: count }, (_, i) => `${before}${first + i}${after}`), origin };
 }
 
-function clusterOf(nodes: Nodes, keys: FormationKeys, hostname: string): Assignment[] {
+function clusterOf(nodes: ListedNodes, keys: FormationKeys, hostname: string): SettingAssignment[] {
   const { names, origin } = nodes;
   if (names.length > MAX_NODES) throw new OperatorError(`${origin}: a cluster has at most ${MAX_NODES} nodes`);
   if (new Set(names.map(hostOf)).size < names.length) throw cannotForm(origin, "two of its nodes share a host");
@@ -116,7 +116,7 @@ function clusterOf(nodes: Nodes, keys: FormationKeys, hostname: string): Assignm
 }
 
 /** As in RabbitMQ, a name without a host, or no name at all, is completed by the name of the machine. */
-function findOwnName({ names, origin }: Nodes, keys: FormationKeys, hostname: string): string {
+function findOwnName({ names, origin }: ListedNodes, keys: FormationKeys, hostname: string): string {
   const wanted = (keys.get("node_name") ?? keys.get("RABBITMQ_NODENAME"))?.value;
   const firstLabel = (host: string): string | undefined => host.toLowerCase().split(".")[0];
   const isHere = (name: string): boolean => [firstLabel(hostname), "localhost"].includes(firstLabel(hostOf(name)));

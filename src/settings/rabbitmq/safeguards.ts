@@ -2,7 +2,7 @@
 // its messages less safe, than its operator believes.
 import { isWildcard } from "../../platform/network/network.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
-import type { Assignment } from "../assignment.ts";
+import type { SettingAssignment } from "../assignment.ts";
 import { DEFAULT_DATA_DIR, type Settings } from "../schema.ts";
 import { isIgnored } from "./ignored.ts";
 
@@ -102,7 +102,7 @@ export function hasSafeguard(key: string): boolean {
   return SAFEGUARDS.some(({ keys }) => keys.test(key));
 }
 
-export function checkSafeguard({ key, value, origin }: Assignment, settings: Settings): void {
+export function checkSafeguard({ key, value, origin }: SettingAssignment, settings: Settings): void {
   const safeguard = SAFEGUARDS.find(({ keys }) => keys.test(key));
   if (!safeguard || safeguard.isMet?.(value.trim(), settings, key)) return;
   const place = origin === key ? "" : `${origin}: `;

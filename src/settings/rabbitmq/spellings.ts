@@ -1,5 +1,5 @@
 // RabbitMQ's keys, variables and values that Weir obeys under another spelling.
-import type { Assignment } from "../assignment.ts";
+import type { SettingAssignment } from "../assignment.ts";
 import type { SettingKey } from "../schema.ts";
 
 const RENAMED: ReadonlyMap<string, SettingKey> = new Map([
@@ -32,7 +32,7 @@ export function isRenamed(key: string): boolean {
   return RENAMED.has(key);
 }
 
-export function translate({ key: written, value, origin }: Assignment): Assignment {
+export function translate({ key: written, value, origin }: SettingAssignment): SettingAssignment {
   if (written === "loopback_users" && value.trim() === "none") {
     return { key: "loopback_users.guest", value: "false", origin };
   }

@@ -3,7 +3,7 @@
 import { X509Certificate } from "node:crypto";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
-import { Pattern } from "../../../catalog/patterns/pattern.ts";
+import { NamePattern } from "../../../catalog/patterns/pattern.ts";
 import type { QueueRecord } from "../../../catalog/records.ts";
 import type { Groups } from "../../../groups/groups.ts";
 import { isMajority } from "../../../primitives/majority.ts";
@@ -114,7 +114,7 @@ async function quorumAtRisk({ catalog, identity, peers, voters }: Groups, reques
 }
 
 async function leaderless({ queues: { clients } }: Groups, requester: Requester): Promise<CheckResult> {
-  const pattern = Pattern.of(requester.param("pattern"));
+  const pattern = NamePattern.of(requester.param("pattern"));
   const without = await filterInSlices(
     flatMapLazily(requester.vhosts(), ({ queues }) => queues.values()),
     (queue) => behaviourOf(queue).isReplicated && !clients.get(queue.id)?.leader && pattern.test(queue.name),

@@ -4,7 +4,7 @@ import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import type { MemberStatus } from "../../../broker/operations/member-operations.ts";
 import { requireQueue } from "../../../catalog/lookups.ts";
-import { Pattern } from "../../../catalog/patterns/pattern.ts";
+import { NamePattern } from "../../../catalog/patterns/pattern.ts";
 import type { QueueRecord } from "../../../catalog/records.ts";
 import type { Vhost } from "../../../catalog/topology.ts";
 import type { QueueClient } from "../../../groups/client/queue-client.ts";
@@ -25,7 +25,7 @@ export interface ChangedBody {
   readonly queues: number;
 }
 
-const pattern = z.string().default("").transform(Pattern.of);
+const pattern = z.string().default("").transform(NamePattern.of);
 const named = z.object({ node: z.string() });
 const queuePath = z.object({ vhost: z.string(), queue: z.string() });
 const selection = z.object({

@@ -68,7 +68,7 @@ function refuseInAlarm({ context: { alarms } }: NodeView): void {
 
 /** Resolves when a confirm would be sent, to whether the message went anywhere. */
 async function publish(node: NodeView, caller: Caller, message: Publication): Promise<boolean> {
-  const publisher = new Publisher(caller, new Share(caller.broker.options.clock), () => {});
+  const publisher = new Publisher(caller, new Share(caller.broker.clock), () => {});
   const { senders } = publisher;
   const queues = publisher.check(message.clone());
   await Promise.all(queues.map((queue) => requireLeader(node, queue)));

@@ -2,7 +2,7 @@ import { ExactInteger } from "../../../amqp/exact-json.ts";
 import type { JsonTable } from "../../../amqp/field-json.ts";
 import { destinationJson } from "../../../broker/definitions/export.ts";
 import type { Catalog } from "../../../catalog/catalog.ts";
-import type { Definition, Destination, QueueRecord, QueueType } from "../../../catalog/records.ts";
+import type { Destination, PolicyDefinition, QueueRecord, QueueType } from "../../../catalog/records.ts";
 import type { Vhost } from "../../../catalog/topology.ts";
 import type { Groups } from "../../../groups/groups.ts";
 import { isMajority } from "../../../primitives/majority.ts";
@@ -29,7 +29,7 @@ interface CountFields extends Lengths {
 interface PolicyFields {
   readonly policy: string | null;
   readonly operator_policy: string | null;
-  readonly effective_policy_definition: Definition;
+  readonly effective_policy_definition: PolicyDefinition;
 }
 
 export interface QueueRow extends Partial<CountFields>, Partial<Activity>, PolicyFields {

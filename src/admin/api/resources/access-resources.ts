@@ -5,7 +5,7 @@ import { declareUser, declareVhost, grantEverything } from "../../../broker/defi
 import { userJson, vhostJson } from "../../../broker/definitions/export.ts";
 import * as shapes from "../../../broker/definitions/shapes.ts";
 import type { Command } from "../../../catalog/commands.ts";
-import type { Limits, UserRecord } from "../../../catalog/records.ts";
+import type { NamedLimits, UserRecord } from "../../../catalog/records.ts";
 import type { Vhost } from "../../../catalog/topology.ts";
 import { flatMapLazily, mapLazily } from "../../../primitives/slices.ts";
 import { found, HttpError, parse } from "../errors.ts";
@@ -37,7 +37,7 @@ export function accessResources(broker: Broker, reports: Reports): CatalogResour
   };
   const topicGrants = (requester: Requester): Iterable<object> =>
     grants(requester, (vhost) => vhost.topicPermissions.values());
-  const vhostRow = ({ record }: Vhost): object => vhostJson(record, broker.options.settings.default_queue_type);
+  const vhostRow = ({ record }: Vhost): object => vhostJson(record, broker.settings.default_queue_type);
 
   return [
     {
@@ -140,7 +140,7 @@ function unlessEmpty(rows: object[]): object[] | undefined {
 /** The limits of vhosts or of users. `all` returns the one that the path names, or all if it names none. */
 function limitResource(
   owner: "vhost" | "user",
-  all: (requester: Requester) => { readonly name: string; readonly limits?: Limits<string> }[],
+  all: (requester: Requester) => { readonly name: string; readonly limits?: NamedLimits<string> }[],
 ): CatalogResource {
   const entries = (requester: Requester): [string, number | undefined][] =>
     Object.entries(all(requester)[0]?.limits ?? {});

@@ -34,6 +34,6 @@ export function addUserRoutes(api: FastifyInstance, node: NodeView): void {
     return reply.code(204).send();
   });
   api.get("/auth/hash_password/:password", ({ requester }) => ({
-    ok: hashPassword(requester.param("password"), broker.options.random.bytes(SALT_BYTES)),
+    ok: hashPassword(requester.param("password"), broker.random.bytes(SALT_BYTES)),
   }));
 }

@@ -1,7 +1,7 @@
 // A redeclare must ask for what exists. `resource` is the result of `describe`.
 
-import { AmqpError } from "../amqp/errors.ts";
-import { type FieldTable, type FieldValue, fieldsEqual } from "../amqp/field-table.ts";
+import { AmqpError } from "../../amqp/errors.ts";
+import { type FieldTable, type FieldValue, fieldsEqual } from "../../amqp/field-table.ts";
 
 export function checkSameProperty<Value>(resource: string, name: string, received: Value, current: Value): void {
   if (received !== current) throw inequivalent(resource, name, `'${received}'`, `'${current}'`);

@@ -1,17 +1,17 @@
 // The parts that argument rules are made of. Faults keep RabbitMQ's odd wording, because programs match on it.
 
-import { AmqpError } from "../amqp/errors.ts";
-import { asText, exactInteger, type FieldTable, type FieldValue } from "../amqp/field-table.ts";
+import { AmqpError } from "../../amqp/errors.ts";
+import { asText, exactInteger, type FieldTable, type FieldValue } from "../../amqp/field-table.ts";
 
 /** Returns what is wrong with a value, if anything. */
-export type Check = (field: FieldValue, all: FieldTable) => string | undefined;
+export type ArgumentCheck = (field: FieldValue, all: FieldTable) => string | undefined;
 
-export const anything: Check = () => undefined;
+export const anything: ArgumentCheck = () => undefined;
 
-export const boolean: Check = (field) => (field.type === "bool" ? undefined : unacceptableType(field));
+export const boolean: ArgumentCheck = (field) => (field.type === "bool" ? undefined : unacceptableType(field));
 
 /** A whole number that is not negative, and in which `faultOf` finds nothing. */
-export function count(faultOf?: (value: bigint) => string | undefined): Check {
+export function count(faultOf?: (value: bigint) => string | undefined): ArgumentCheck {
   return (field) => {
     const value = exactInteger(field);
     if (value === undefined) return `"expected integer, got ${field.type}"`;
@@ -19,14 +19,14 @@ export function count(faultOf?: (value: bigint) => string | undefined): Check {
   };
 }
 
-export function text(faultOf: (value: string, all: FieldTable) => string | undefined): Check {
+export function text(faultOf: (value: string, all: FieldTable) => string | undefined): ArgumentCheck {
   return (field, all) => {
     const value = asText(field);
     return value === undefined ? unacceptableType(field) : faultOf(value, all);
   };
 }
 
-export function oneOf(choices: readonly string[], fault: (value: string) => string): Check {
+export function oneOf(choices: readonly string[], fault: (value: string) => string): ArgumentCheck {
   return text((value) => (choices.includes(value) ? undefined : fault(value)));
 }
 

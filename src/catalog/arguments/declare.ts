@@ -1,13 +1,13 @@
-import { AmqpError } from "../amqp/errors.ts";
-import { TTL_MAX_MS } from "../amqp/expiration.ts";
-import { asInteger, asText, type FieldTable, type FieldValue, textField } from "../amqp/field-table.ts";
-import { SHORT_STRING_MAX_BYTES } from "../amqp/frames.ts";
-import type { Settings } from "../settings/schema.ts";
-import { anything, boolean, type Check, checkNamesExchange, count, oneOf, text } from "./argument-checks.ts";
-import type { DeclareQueue } from "./commands.ts";
+import { AmqpError } from "../../amqp/errors.ts";
+import { TTL_MAX_MS } from "../../amqp/expiration.ts";
+import { asInteger, asText, type FieldTable, type FieldValue, textField } from "../../amqp/field-table.ts";
+import { SHORT_STRING_MAX_BYTES } from "../../amqp/frames.ts";
+import type { Settings } from "../../settings/schema.ts";
+import type { DeclareQueue } from "../commands.ts";
+import { describe } from "../names.ts";
+import type { QueueRecord, QueueType } from "../records.ts";
+import { type ArgumentCheck, anything, boolean, checkNamesExchange, count, oneOf, text } from "./checks.ts";
 import { checkSameArgument } from "./equivalence.ts";
-import { describe } from "./names.ts";
-import type { QueueRecord, QueueType } from "./records.ts";
 
 const QUEUE_TYPE = "x-queue-type";
 const DEAD_LETTER_EXCHANGE = "x-dead-letter-exchange";
@@ -18,7 +18,7 @@ export const LEADER_LOCATORS = ["client-local", "balanced", "random", "least-lea
 interface Rule {
   /** The queue types that take the argument. The others refuse it when new, and ignore it in a redeclare. */
   readonly types: readonly QueueType[];
-  readonly check: Check;
+  readonly check: ArgumentCheck;
 }
 
 const BOTH: readonly QueueType[] = ["classic", "quorum"];

@@ -1,19 +1,19 @@
 import { isDeepStrictEqual } from "node:util";
-import { DONE, type Outcome, type Plan } from "../outcome.ts";
+import { type CommandOutcome, type CommandPlan, DONE } from "../outcome.ts";
 import { mapOver } from "./overlay.ts";
 import type { Cost, Quota } from "./quota.ts";
 
-export type Listing<Entry extends object> = Pick<Ledger<Entry>, "size" | "get" | "values">;
+export type ReadonlyRecordMap<Entry extends object> = Pick<RecordMap<Entry>, "size" | "get" | "values">;
 
 /** Records of one kind that replace one another by key, and count against the quota. */
-export class Ledger<Entry extends object> {
+export class RecordMap<Entry extends object> {
   readonly #entries: Map<string, Entry>;
   readonly #quota: Quota;
   readonly #kind: Cost["kind"];
   readonly #keyOf: (entry: Entry) => string;
 
   /** With a `base`, it is a draft of that. */
-  constructor(quota: Quota, kind: Cost["kind"], keyOf: (entry: Entry) => string, base?: Ledger<Entry>) {
+  constructor(quota: Quota, kind: Cost["kind"], keyOf: (entry: Entry) => string, base?: RecordMap<Entry>) {
     this.#entries = mapOver(base ? base.#entries : undefined);
     this.#quota = quota;
     this.#kind = kind;
@@ -45,11 +45,11 @@ export class Ledger<Entry extends object> {
     this.#entries.delete(key);
   }
 
-  deleteWhere(isAwaitingDeadLetter: (entry: Entry) => boolean): void {
-    for (const [key, entry] of this.#entries) if (isAwaitingDeadLetter(entry)) this.delete(key);
+  deleteWhere(shouldDelete: (entry: Entry) => boolean): void {
+    for (const [key, entry] of this.#entries) if (shouldDelete(entry)) this.delete(key);
   }
 
-  planPut(entry: Entry, outcome: Outcome): Plan {
+  planPut(entry: Entry, outcome: CommandOutcome): CommandPlan {
     const current = this.get(this.#keyOf(entry));
     if (isDeepStrictEqual(entry, current)) return DONE;
     this.#quota.checkRoomFor(this.#costOf(entry), current && this.#costOf(current));
@@ -59,7 +59,7 @@ export class Ledger<Entry extends object> {
     };
   }
 
-  planDelete(key: string, outcome: Outcome): Plan {
+  planDelete(key: string, outcome: CommandOutcome): CommandPlan {
     if (!this.#entries.has(key)) return DONE;
     return () => {
       this.delete(key);

@@ -1,8 +1,8 @@
-import { asBoolean, asInteger, asText, type FieldTable } from "../amqp/field-table.ts";
-import type { QueueRules } from "../queue/rules.ts";
-import { QUORUM_MAX_PRIORITY } from "../queue/state/priorities.ts";
-import { OVERFLOWS } from "./queue-arguments.ts";
-import type { QueueType } from "./records.ts";
+import { asBoolean, asInteger, asText, type FieldTable } from "../../amqp/field-table.ts";
+import type { QueueRules } from "../../queue/rules.ts";
+import { QUORUM_MAX_PRIORITY } from "../../queue/state/priorities.ts";
+import type { QueueType } from "../records.ts";
+import { OVERFLOWS } from "./declare.ts";
 
 const UNLIMITED = Number.POSITIVE_INFINITY;
 /** RabbitMQ's default. Here it holds only where a message that reaches it has somewhere to go. */
