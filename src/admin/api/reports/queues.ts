@@ -2,7 +2,7 @@ import { ExactInteger } from "../../../amqp/exact-json.ts";
 import type { JsonTable } from "../../../amqp/field-json.ts";
 import { destinationJson } from "../../../broker/definitions/export.ts";
 import type { Catalog } from "../../../catalog/catalog.ts";
-import type { Destination, PolicyDefinition, QueueRecord, QueueType } from "../../../catalog/records.ts";
+import type { BindingDestination, PolicyDefinition, QueueRecord, QueueType } from "../../../catalog/records.ts";
 import type { Vhost } from "../../../catalog/topology.ts";
 import type { Groups } from "../../../groups/groups.ts";
 import { isMajority } from "../../../primitives/majority.ts";
@@ -137,7 +137,7 @@ function countFields(type: QueueType, { counts, growth, headTimestamp }: Figures
   };
 }
 
-export function policyFields(catalog: Catalog, resource: Destination): PolicyFields {
+export function policyFields(catalog: Catalog, resource: BindingDestination): PolicyFields {
   const { policy, operatorPolicy, definition } = catalog.policiesOf(resource);
   return { policy: policy ?? null, operator_policy: operatorPolicy ?? null, effective_policy_definition: definition };
 }
