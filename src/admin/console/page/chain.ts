@@ -88,11 +88,11 @@ function wiresOf({ connections, queues }: FlowBody, marked: string | undefined):
       { from: keyOf("channel", name), to: keyOf("budget", node), tone },
     ];
   });
-  const ofQueues = queues.flatMap(({ id, leader, tabs, trend, members, uses_log }) => {
+  const ofQueues = queues.flatMap(({ id, leader, accounts, trend, members, uses_log }) => {
     const key = keyOf("queue", id);
     const rate = trend?.publish_rate ?? 0;
     const heldOn = connections.filter(({ hold }) => hold?.queue === id).map(({ node }) => node);
-    const senders = new Set([...heldOn, ...tabs.map(({ node }) => node)]);
+    const senders = new Set([...heldOn, ...accounts.map(({ node }) => node)]);
     if (senders.size === 0 && leader && rate > 0) senders.add(leader);
     return [
       ...[...senders].map((node) => ({
