@@ -1,9 +1,8 @@
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
+import { useFeatures } from "../support/features.ts";
 import { catalogWith, declareQueue } from "./fixtures.ts";
 
-vi.mock("../../src/catalog/features/table.ts", () => ({
-  FEATURES: [{ level: 2, name: "a length limit", queueArguments: ["x-max-length"] }],
-}));
+useFeatures([{ level: 2, name: "a length limit", queueArguments: ["x-max-length"] }]);
 
 const putNode = (name, featureLevel) => ({ kind: "put-node", node: { member: name, name, featureLevel } });
 

@@ -1,17 +1,16 @@
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { checkHello } from "../../src/peers/hello.ts";
 import { localBroker } from "../support/broker.ts";
 import { declare, drainNumbers, publish } from "../support/clients.ts";
 import { Cluster, untilLinked } from "../support/cluster.ts";
+import { useFeatures } from "../support/features.ts";
 import { eventually } from "../support/waiting.ts";
 
 // Two features that exist stand in for those of a later release.
-vi.mock("../../src/catalog/features/table.ts", () => ({
-  FEATURES: [
-    { level: 2, name: "the exchange type headers", isUsedBy: ({ type }) => type === "headers" },
-    { level: 2, name: "a length limit", queueArguments: ["x-max-length"] },
-  ],
-}));
+useFeatures([
+  { level: 2, name: "the exchange type headers", isUsedBy: ({ type }) => type === "headers" },
+  { level: 2, name: "a length limit", queueArguments: ["x-max-length"] },
+]);
 
 const OLD = { version: "1.0.0", featureLevel: 1 };
 const NEW = { version: "2.0.0", featureLevel: 2 };
