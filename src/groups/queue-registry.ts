@@ -9,6 +9,7 @@ import type { DeadLetterSink } from "../queue/leader/dead-letter-buffer.ts";
 import type { QueueLeader } from "../queue/leader/leader.ts";
 import type { QueueRules } from "../queue/rules.ts";
 import type { Sender } from "../queue/state/senders.ts";
+import { behaviourOf } from "../queue/types.ts";
 import { type Attacher, type ClientHost, type LeaderLocation, QueueClient } from "./client/queue-client.ts";
 import { DeferredGroupStarts } from "./deferred-starts.ts";
 import type { Stored } from "./host/group-store.ts";
@@ -215,6 +216,6 @@ export class QueueRegistry {
   }
 }
 
-function homeOf({ type, members }: QueueRecord): string | undefined {
-  return type === "classic" ? members[0] : undefined;
+function homeOf(record: QueueRecord): string | undefined {
+  return behaviourOf(record).isReplicated ? undefined : record.members[0];
 }

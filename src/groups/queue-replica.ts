@@ -13,6 +13,7 @@ import type { QueueRules } from "../queue/rules.ts";
 import { decodeQueueCommand, encodeQueueCommand, type QueueCommand } from "../queue/state/commands.ts";
 import type { PageCache } from "../queue/state/page-cache.ts";
 import { QueueState } from "../queue/state/state.ts";
+import { behaviourOf } from "../queue/types.ts";
 import { Group, type GroupContext, type GroupOptions } from "./host/group.ts";
 import type { LeaderEpoch, Machine } from "./host/machine.ts";
 
@@ -51,7 +52,7 @@ export class QueueReplica implements Machine, Journal, Lease, BodyHolder {
     this.#context = context;
     this.state = new QueueState(context.pages, record.id);
     this.holds = new Holds(context.queueHolds);
-    const appliesAtOnce = record.type === "classic";
+    const appliesAtOnce = !behaviourOf(record).isReplicated;
     if (record.durable) this.group = new Group(context, { id: record.id, machine: this, origin, appliesAtOnce });
     else this.lead(ONLY_EPOCH);
   }
@@ -111,7 +112,7 @@ export class QueueReplica implements Machine, Journal, Lease, BodyHolder {
       lease: this,
       clock: log.options.clock,
       logCredit,
-      isClassic: record.type === "classic",
+      behaviour: behaviourOf(record),
       rules: () => this.rules,
       deadLetterSink: deadLetterSinkFor(record),
       resumed: () => resumed(this),
@@ -145,7 +146,7 @@ export class QueueReplica implements Machine, Journal, Lease, BodyHolder {
   }
 
   afterWrites(done: () => void): void {
-    if (this.isSpilling && this.record.type === "classic") this.#context.log.whenSynced(done);
+    if (this.isSpilling && behaviourOf(this.record).keepsTransientInMemory) this.#context.log.whenSynced(done);
     else if (this.group) this.group.afterProposals(done);
     else void Promise.resolve().then(done);
   }

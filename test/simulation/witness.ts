@@ -1,21 +1,30 @@
 import { QueueReplica } from "../../src/groups/queue-replica.ts";
 import { Consumer } from "../../src/protocols/amqp091/channel/consumer.ts";
+import { Subscriptions } from "../../src/queue/leader/consumers/subscriptions.ts";
+import { Dispatcher } from "../../src/queue/leader/dispatcher.ts";
 import { Intake } from "../../src/queue/leader/intake.ts";
 import { QueueLeader } from "../../src/queue/leader/leader.ts";
 import { valueAt } from "../../src/queue/state/batch.ts";
 import { decodeQueueCommand } from "../../src/queue/state/commands.ts";
 import { idsIn } from "./ledger.ts";
-import { tapBefore } from "./tap.ts";
+import { tap, tapBefore } from "./tap.ts";
 
 /** The witness of the run that is under way. */
 let witness = null;
 
-function watchDeliveries(leader, taker) {
+/** The leader whose attachment was last asked for messages. */
+let askedLeader = null;
+
+function watchDeliveries(_, taker) {
+  const leader = askedLeader;
   tapBefore(taker, "deliver", (_taker, _id, view) => witness.dispatched(leader, view));
 }
 
-tapBefore(QueueLeader.prototype, "consume", watchDeliveries);
-tapBefore(QueueLeader.prototype, "get", watchDeliveries);
+tap(QueueLeader.prototype, "attach", (leader, { attachment }) => {
+  for (const method of ["consume", "get"]) tapBefore(attachment, method, () => (askedLeader = leader));
+});
+tapBefore(Subscriptions.prototype, "add", watchDeliveries);
+tapBefore(Dispatcher.prototype, "get", watchDeliveries);
 tapBefore(Consumer.prototype, "deliver", ({ noAck, queue }, _id, view) => noAck && witness.autoAcked(queue, view));
 tapBefore(QueueReplica.prototype, "lead", (replica) => witness.met(replica));
 tapBefore(Intake.prototype, "take", (_intake, offer) => witness.offered(offer));

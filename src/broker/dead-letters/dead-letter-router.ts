@@ -12,6 +12,7 @@ import { addDeaths } from "../../queue/message/delivery-headers.ts";
 import type { MessageView } from "../../queue/message/layout.ts";
 import type { DeadLetterRoute, Death } from "../../queue/rules.ts";
 import { NO_TTL } from "../../queue/state/batch.ts";
+import { behaviourOf } from "../../queue/types.ts";
 import { Publication } from "../publish/publication.ts";
 
 const scan = new PropertyScan();
@@ -50,7 +51,7 @@ export class DeadLetterRouter {
     const { bytes, propertiesAt, bodyAt, end } = original;
     scan.scan(bytes, propertiesAt, bodyAt);
     // What a quorum queue has confirmed is safe, whatever its delivery mode, and stays so.
-    this.traits.persistent = scan.persistent || this.#source.type === "quorum";
+    this.traits.persistent = scan.persistent || !behaviourOf(this.#source).keepsTransientInMemory;
     this.traits.priority = scan.priority;
     this.message.properties.set(bytes, propertiesAt, bodyAt);
     this.message.body.set(bytes, bodyAt, end);

@@ -3,6 +3,7 @@ import { type ChunkPool, LARGE_CHUNK_BYTES } from "../../platform/chunk-pool.ts"
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { columnOf, NO_TTL } from "../../queue/state/batch.ts";
 import { levelFor } from "../../queue/state/priorities.ts";
+import { behaviourOf } from "../../queue/types.ts";
 import type { Publication } from "./publication.ts";
 
 /** What a queue must know of a message besides its size. */
@@ -15,7 +16,7 @@ export interface Traits {
 }
 
 export function levelIn({ rules, record }: QueueClient, { priority }: Traits): number {
-  return levelFor(priority, rules.maxPriority, record.type === "classic");
+  return levelFor(priority, rules.maxPriority, behaviourOf(record));
 }
 
 /** Messages of one channel and one priority that go to one queue together. */

@@ -1,5 +1,5 @@
 import { IdRanges, NO_IDS } from "../../primitives/ids/id-ranges.ts";
-import type { Offer } from "../../queue/leader/intake.ts";
+import type { Offer } from "../../queue/requests.ts";
 import type { Sender } from "../../queue/state/senders.ts";
 
 export type Unstamped = Omit<Offer, "stamp">;

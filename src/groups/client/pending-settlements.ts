@@ -1,6 +1,7 @@
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { Signal } from "../../primitives/signal.ts";
-import { DISPOSITIONS, type Disposition, type Leader } from "../../queue/leader/attachment.ts";
+import type { Disposition, Leader } from "../../queue/requests.ts";
+import { DISPOSITIONS } from "../../queue/requests.ts";
 
 interface Report {
   readonly disposition: Disposition;

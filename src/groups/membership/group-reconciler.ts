@@ -49,7 +49,7 @@ export class GroupReconciler {
     const sinceMs = this.#awaitingClaims.get(replica);
     if (sinceMs === undefined) return;
     const hasClaimed = (member: MemberId): boolean =>
-      leader?.owners.attachments.get(member)?.isResumed === true || peers.isGone(member);
+      leader?.owners.byMember.get(member)?.isResumed === true || peers.isGone(member);
     const members = [...catalogReplica.catalog.nodes.keys()];
     if (leader && !members.every(hasClaimed) && clock.nowMs() - sinceMs < MAX_CLAIMS_MS) return;
     this.#awaitingClaims.delete(replica);

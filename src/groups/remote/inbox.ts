@@ -3,7 +3,7 @@ import { forSize } from "../../flow/pools/pools.ts";
 import { Fifo } from "../../primitives/fifo.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import type { IdSet } from "../../primitives/ids/id-set.ts";
-import type { Consumer } from "../../queue/leader/consumers/round-robin.ts";
+import type { Consumer } from "../../queue/leader/consumers/consumer.ts";
 import { MessageView } from "../../queue/message/layout.ts";
 import { type Allowance, NO_ALLOWANCE } from "./protocol.ts";
 import { type InboxOwner, OWN_BYTES, Window, type WindowPool } from "./window.ts";

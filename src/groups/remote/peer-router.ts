@@ -8,6 +8,7 @@ import type { PeerListener, Peers } from "../../peers/peers.ts";
 import { misshapen } from "../../peers/shapes.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { SlicedLoops } from "../../primitives/sliced-loops.ts";
+import { behaviourOf } from "../../queue/types.ts";
 import type { MemberId } from "../../raft/membership.ts";
 import type { Message } from "../../raft/message.ts";
 import { CATALOG_GROUP, type CatalogReplica } from "../catalog/catalog-replica.ts";
@@ -205,7 +206,7 @@ export class PeerRouter implements PeerListener, RaftTransport {
     const { catalogReplica, queues } = this.#parts;
     tell(catalogReplica.group);
     this.#loops.add(queues.replicas.values(), ({ record, group }) => {
-      if (group && record.type === "quorum") tell(group);
+      if (group && behaviourOf(record).isReplicated) tell(group);
     });
   }
 }

@@ -1,4 +1,5 @@
 // A packet is checked before any group sees it, since one that throws halfway through cannot be trusted again.
+
 import { decodeCommand } from "../../catalog/commands.ts";
 import type { CallPacket } from "../../peers/calls.ts";
 import {
@@ -13,8 +14,8 @@ import {
   optional,
   type ShapeCheck,
 } from "../../peers/shapes.ts";
-import { DISPOSITIONS } from "../../queue/leader/attachment.ts";
 import type { Question } from "../../queue/questions.ts";
+import { DISPOSITIONS } from "../../queue/requests.ts";
 import { NO_TTL } from "../../queue/state/batch.ts";
 import type { Message } from "../../raft/message.ts";
 import { decodeProposal } from "../catalog/catalog-records.ts";

@@ -1,8 +1,8 @@
 // What the groups of two nodes say to each other, as the heads of bulk packets. A link keeps their order and loses
 // none while it lasts, and all that these packets set up ends with the link.
-import type { Disposition } from "../../queue/leader/attachment.ts";
-import type { ConsumerTerms } from "../../queue/leader/consumers/round-robin.ts";
+import type { ConsumerTerms } from "../../queue/leader/consumers/consumer.ts";
 import type { Question } from "../../queue/questions.ts";
+import type { Disposition } from "../../queue/requests.ts";
 import type { BatchShape } from "../../queue/state/batch.ts";
 import type { Message } from "../../raft/message.ts";
 import type { LeaderEpoch } from "../host/machine.ts";

@@ -2,7 +2,7 @@ import { Coalescer } from "../../primitives/coalescer.ts";
 import { GrowingBuffer } from "../../primitives/growing-buffer.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import type { Attachment } from "../../queue/leader/attachment.ts";
-import type { Consumer, ConsumerTerms } from "../../queue/leader/consumers/round-robin.ts";
+import type { Consumer, ConsumerTerms } from "../../queue/leader/consumers/consumer.ts";
 import type { MessageView } from "../../queue/message/layout.ts";
 import type { Sender } from "../../queue/state/senders.ts";
 import { type Allowance, type FromLeader, type Got, NO_ALLOWANCE, type ToLeader } from "./protocol.ts";

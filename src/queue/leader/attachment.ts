@@ -1,72 +1,63 @@
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
 import type { AnswerTo, Question } from "../questions.ts";
-import type { Consumer } from "./consumers/round-robin.ts";
-import type { Getter } from "./dispatcher.ts";
-import type { Offer } from "./intake.ts";
-import type { QueueLeader } from "./leader.ts";
+import type { Disposition, Getter, Leader, Offer } from "../requests.ts";
+import { answerQuestion } from "./answers.ts";
+import type { Consumer } from "./consumers/consumer.ts";
+import type { DeliveryOwner } from "./delivery-owners.ts";
+import type { LeaderParts } from "./parts.ts";
 
-export const DISPOSITIONS = ["ack", "discard", "requeue", "release"] as const;
-/** What has become of a delivery. `release` is a requeue of one that never reached a client, and so does not count. */
-export type Disposition = (typeof DISPOSITIONS)[number];
-
-/**
- * What a node can ask of a queue's leader. A leader that has lost its office, or whose queue is being deleted, answers
- * nothing: the node then hears of a new leader and asks again, or hears that the queue is gone.
- */
-export interface Leader {
-  /** The messages that this node's clients have got, and that it has given no verdict on. */
-  readonly held: IdSet;
-  enqueue(offer: Offer): void;
-  /** Answers false if an exclusive consumer is in the way, or if others are in the way of this exclusive one. */
-  consume(consumer: Consumer, answer: (accepted: boolean) => void): void;
-  cancel(consumer: Consumer, answer: () => void): void;
-  /** The consumer may have room again. */
-  wake(consumer: Consumer): void;
-  get(getter: Getter): void;
-  /** Answers when the messages are durably gone, or back in the queue. */
-  resolve(disposition: Disposition, ids: IdRanges, answer: () => void): void;
-  ask<Q extends Question>(question: Q, answer: (value: AnswerTo<Q>) => void): void;
-  /** The node has repeated all that an earlier leader left unanswered, and subscribed its consumers. */
-  resume(): void;
-  /** The node gets nothing more this way, and keeps what it holds until it attaches again or is expelled. */
-  suspend(): void;
-}
-
-/** One node's dealings with one leader, over one link. It knows which messages that node holds. */
-export class Attachment implements Leader {
+/** Handles the requests of one node, over one link, at a queue's leader. It knows which deliveries that node holds. */
+export class Attachment implements Leader, DeliveryOwner {
+  /** Which run of its node this is. What an earlier run held, nobody holds. */
   readonly boot: number;
   readonly held = new IdSet();
   isResumed = false;
-  readonly #leader: QueueLeader;
-  /** What the dispatcher has in place of each consumer. */
-  readonly #proxies = new Map<Consumer, Consumer>();
+  readonly #parts: LeaderParts;
+  /** For each of the node's consumers, the one that the dispatcher has, which records its deliveries in `held`. */
+  readonly #subscribed = new Map<Consumer, Consumer>();
+  readonly #resumed: () => void;
   #isLive = true;
 
-  constructor(leader: QueueLeader, boot: number) {
-    this.#leader = leader;
+  /** `resumed` is called when the node has said which deliveries it holds and which consumers it has. */
+  constructor(parts: LeaderParts, boot: number, resumed: () => void) {
+    this.#parts = parts;
     this.boot = boot;
-  }
-
-  get consumers(): Consumer[] {
-    return [...this.#proxies.values()];
+    this.#resumed = resumed;
   }
 
   resume(): void {
     this.isResumed = true;
-    this.#leader.resumed();
+    this.#parts.dispatcher.request();
+    this.#resumed();
+    // The node may have come back without the consumers that it had.
+    this.#parts.subscriptions.checkUnused();
   }
 
   suspend(): void {
     this.#isLive = false;
   }
 
+  /**
+   * Ends the node's consumers and requeues what it holds. That counts as no failed delivery: the node may yet claim the
+   * message from the next leader, and requeue it itself.
+   */
+  dissolve(): void {
+    this.suspend();
+    for (const consumer of this.#subscribed.values()) this.#parts.subscriptions.remove(consumer);
+    this.#parts.settler.settle("release", this.held.takeAll());
+  }
+
   enqueue(offer: Offer): void {
-    this.#leader.enqueue(offer);
+    const { lifetime, settlements, intake } = this.#parts;
+    if (!lifetime.isServing) return;
+    settlements.flushWithPublish();
+    intake.take(offer);
   }
 
   consume(consumer: Consumer, answer: (accepted: boolean) => void): void {
-    const proxy: Consumer = {
+    if (!this.#parts.lifetime.isServing) return;
+    const recording: Consumer = {
       terms: consumer.terms,
       room: (messageBytes) => (this.#isLive ? consumer.room(messageBytes) : 0),
       deliver: (id, message, redelivered) => {
@@ -74,30 +65,35 @@ export class Attachment implements Leader {
         consumer.deliver(id, message, redelivered);
       },
     };
-    this.#leader.consume(proxy, (accepted) => {
-      if (accepted) this.#proxies.set(consumer, proxy);
-      answer(accepted);
-    });
+    const isAccepted = this.#parts.subscriptions.add(recording);
+    if (isAccepted) this.#subscribed.set(consumer, recording);
+    answer(isAccepted);
   }
 
   cancel(consumer: Consumer, answer: () => void): void {
-    const proxy = this.#proxies.get(consumer) ?? consumer;
-    this.#proxies.delete(consumer);
-    this.#leader.cancel(proxy, answer);
+    const { lifetime, subscriptions } = this.#parts;
+    if (!lifetime.isServing) return;
+    subscriptions.remove(this.#subscribed.get(consumer) ?? consumer);
+    this.#subscribed.delete(consumer);
+    subscriptions.checkUnused(answer);
   }
 
   wake(consumer: Consumer): void {
-    const proxy = this.#proxies.get(consumer);
-    if (proxy) this.#leader.wake(proxy);
+    const recording = this.#subscribed.get(consumer);
+    if (!recording) return;
+    this.#parts.consumers.wake(recording);
+    this.#parts.dispatcher.roomGained();
   }
 
   get(getter: Getter): void {
-    this.#leader.get({
+    const { lifetime, dispatcher, settler } = this.#parts;
+    lifetime.used();
+    dispatcher.get({
       maxBytes: getter.maxBytes,
       empty: () => getter.empty(),
       tooLarge: (bodyBytes) => getter.tooLarge(bodyBytes),
       deliver: (id, message, redelivered, leftCount) => {
-        if (!this.#isLive) return this.#leader.resolve("release", new IdRanges([id, id + 1]));
+        if (!this.#isLive) return settler.settle("release", new IdRanges([id, id + 1]));
         this.held.add(id);
         getter.deliver(id, message, redelivered, leftCount);
       },
@@ -105,17 +101,18 @@ export class Attachment implements Leader {
   }
 
   resolve(disposition: Disposition, ids: IdRanges, answer: () => void): void {
-    this.#leader.resolve(disposition, this.held.take(ids), answer);
+    this.#parts.settler.settle(disposition, this.held.take(ids), answer);
   }
 
+  /** For first deliveries that reached no client of the node. */
   giveBack(ids: IdRanges): void {
-    this.#leader.takeBack(this.held.take(ids));
+    this.#parts.settler.takeBack(this.held.take(ids));
   }
 
   ask<Q extends Question>(question: Q, answer: (value: AnswerTo<Q>) => void): void {
     // A question that had to wait is dropped if the node has attached again meanwhile, since it has then repeated it.
-    this.#leader.owners.afterClaims(() => {
-      if (this.#isLive) this.#leader.answer(question, answer as (value: AnswerTo<Question>) => void);
+    this.#parts.owners.afterClaims(() => {
+      if (this.#isLive) answerQuestion(this.#parts, question, answer as (value: AnswerTo<Question>) => void);
     });
   }
 }

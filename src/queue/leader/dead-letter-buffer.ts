@@ -5,6 +5,7 @@ import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { sum } from "../../primitives/sum.ts";
 import type { MessageView } from "../message/layout.ts";
 import type { DeadLetterRoute, Death } from "../rules.ts";
+import { DeadLetterCause } from "../state/state.ts";
 import type { LeaderContext } from "./context.ts";
 import { Cursor } from "./cursor.ts";
 import type { SettlementBuffer } from "./settlement-buffer.ts";
@@ -115,12 +116,21 @@ export class DeadLetterBuffer {
     if (ids.isEmpty) return;
     const route = this.#context.rules().deadLetter;
     this.#deadLetterSink.tally(death, ids.count, route);
-    if (route) this.resume(death, ids);
+    if (route) this.#queueUp(death, ids);
     else this.#settlements.add("remove", ids);
   }
 
-  /** For those that an earlier leader had taken. */
-  resume(death: Death, ids: IdRanges): void {
+  /** Takes the messages in a range that the state has marked as waiting to be dead-lettered. */
+  takeMarked(from: number, to: number): void {
+    this.#context.state.awaitingDeadLetter.forEachRun(from, to, (runFrom, runTo, cause) => {
+      const ids = new IdRanges([runFrom, runTo]);
+      // A rejection was counted in the metrics by the leader that logged it.
+      if (cause === DeadLetterCause.rejected) this.#queueUp("rejected", ids);
+      else this.take("maxlen", ids);
+    });
+  }
+
+  #queueUp(death: Death, ids: IdRanges): void {
     this.#countIn(death, ids.count);
     ids.forEachRange((from, to) => {
       const last = this.#runs.last;

@@ -1,26 +1,16 @@
 import { Coalescer } from "../../primitives/coalescer.ts";
 import { Fifo } from "../../primitives/fifo.ts";
 import { forDelivery } from "../message/delivery-headers.ts";
-import type { MessageView } from "../message/layout.ts";
+import type { Getter } from "../requests.ts";
 import type { Batch } from "../state/batch.ts";
-import type { Backlog } from "./backlog.ts";
-import type { Consumer, ConsumerSelector } from "./consumers/round-robin.ts";
+import type { Consumer, ConsumerSelector } from "./consumers/consumer.ts";
 import type { LeaderContext } from "./context.ts";
 import { Cursor } from "./cursor.ts";
 import type { DeadLetterBuffer } from "./dead-letter-buffer.ts";
-import { Expirer } from "./expirer.ts";
-import type { ReadyList } from "./ready-list.ts";
+import type { Backlog } from "./ready/backlog.ts";
+import { Expirer } from "./ready/expirer.ts";
+import type { ReadyList } from "./ready/ready-list.ts";
 import type { SettlementBuffer } from "./settlement-buffer.ts";
-
-/** One `basic.get`. Exactly one of its methods is called. */
-export interface Getter {
-  /** The largest body that its node has room for. */
-  readonly maxBytes: number;
-  deliver(id: number, message: MessageView, redelivered: boolean, leftCount: number): void;
-  empty(): void;
-  /** The next message has a body above `maxBytes`, and stays where it is. */
-  tooLarge(bodyBytes: number): void;
-}
 
 /** What keeps a leader that has been deposed without hearing of it, such as one that was frozen, from delivering. */
 export interface Lease {
@@ -69,8 +59,8 @@ export class Dispatcher {
     this.request();
   }
 
-  /** Makes a restart flag only what was really delivered, until the next delivery. */
-  rest(): void {
+  /** Moves each horizon back to the next fresh message, so that a restart flags only what was really delivered. */
+  withdrawHorizons(): void {
     if (this.#getters.length > 0) return;
     for (const list of this.#parts.backlog.lists) list.horizon.retreatTo(list.freshId);
   }

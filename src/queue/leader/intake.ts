@@ -3,29 +3,15 @@ import type { Cause, Holds } from "../../flow/holds.ts";
 import { assert } from "../../platform/assert.ts";
 import { type IdRanges, NO_IDS } from "../../primitives/ids/id-ranges.ts";
 import { type Length, overflowOf } from "../length-limit.ts";
-import { type BatchShape, sumOf } from "../state/batch.ts";
+import type { Offer } from "../requests.ts";
+import { sumOf } from "../state/batch.ts";
 import type { Enqueue } from "../state/commands.ts";
 import { firstIdOf } from "../state/priorities.ts";
 import type { Stamp } from "../state/senders.ts";
-import type { Backlog } from "./backlog.ts";
-import type { ConsumerSelector } from "./consumers/round-robin.ts";
+import type { ConsumerSelector } from "./consumers/consumer.ts";
 import type { LeaderContext } from "./context.ts";
 import type { DeadLetterBuffer } from "./dead-letter-buffer.ts";
-
-/** A batch that a sender wants in the queue. */
-export interface Offer {
-  readonly stamp: Stamp;
-  readonly bytes: Buffer;
-  readonly shape: BatchShape;
-  readonly level: number;
-  /** The offsets of the messages that need not survive a restart. */
-  readonly transient: IdRanges;
-  readonly isDeadLetter: boolean;
-  /** A classic queue has taken it, and returns the sender's credit ahead of the answer. */
-  handled(): void;
-  /** It is as safe as it will get, except for the messages at the offsets in `rejected`. */
-  answered(rejected: IdRanges): void;
-}
+import type { Backlog } from "./ready/backlog.ts";
 
 export interface IntakeOptions extends LeaderContext {
   /** A classic queue's credit with the log. A quorum queue has none: its senders count their pending commands. */
@@ -58,7 +44,7 @@ export class Intake {
     this.#backlog = backlog;
     this.#consumers = consumers;
     this.#deadLetters = deadLetters;
-    this.#logCredit = options.isClassic ? new Credit(options.logCredit) : undefined;
+    this.#logCredit = options.behaviour.gate === "credit" ? new Credit(options.logCredit) : undefined;
     // An id under the horizon would be flagged as redelivered by the next leader.
     for (const [level, { nextId, horizon }] of options.state.levels) {
       this.#nextIds.set(level, Math.max(nextId, horizon));

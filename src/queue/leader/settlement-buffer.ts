@@ -7,10 +7,15 @@ import type { LeaderContext } from "./context.ts";
 /** In the order in which they can befall one message. */
 const KINDS: readonly SettleCommand["kind"][] = ["return", "reject", "remove"];
 
-/** A sync of their own would hold up the next publish, and nobody waits for an ack unless they say so. */
-const MAX_WAIT_MS = 10;
+/** Nobody waits for an ack unless they ask, so acks gather for this long, and then share the sync of the next publish. */
+const GATHER_MS = 25;
+/** If no publish comes, they get a sync of their own after this long. */
+const MAX_WAIT_MS = 50;
 
-/** What a leader has to log about messages that are not ready. It goes with the queue's next enqueue, if one comes. */
+/**
+ * Gathers what a leader has to log about messages that are not ready: removals, failed deliveries and rejections. If the
+ * leader is lost before they are logged, those messages are delivered again, flagged as redelivered.
+ */
 export class SettlementBuffer {
   readonly #context: LeaderContext;
   readonly #gathered = new Map<SettleCommand["kind"], IdRanges>();
@@ -18,6 +23,7 @@ export class SettlementBuffer {
   readonly #lateReturns = new RangeMap();
   #answers: (() => void)[] = [];
   #timer: Timer | undefined;
+  #dueMs = 0;
   #isStopped = false;
 
   constructor(context: LeaderContext) {
@@ -39,9 +45,9 @@ export class SettlementBuffer {
     this.#flushLater();
   }
 
-  /** The state has applied one of these. That may be long before it is reported as done. */
-  applied({ kind, ids }: SettleCommand): void {
-    if (kind === "return") this.#countLate(ids, -1);
+  /** The state has applied a `return`. That may be long before the journal reports it as done. */
+  returnApplied(ids: IdRanges): void {
+    this.#countLate(ids, -1);
   }
 
   returnsOf(id: number): number {
@@ -56,15 +62,20 @@ export class SettlementBuffer {
     return returns;
   }
 
+  /** A publish is about to be logged. */
+  flushWithPublish(): void {
+    if (this.#timer && this.#context.clock.nowMs() >= this.#dueMs) this.flush();
+  }
+
   flush(): void {
     if (!this.#timer) return;
     this.#timer.cancel();
     this.#timer = undefined;
-    const { state, journal, isClassic } = this.#context;
+    const { state, journal, behaviour } = this.#context;
     for (const kind of KINDS) {
       const ids = this.#gathered.get(kind);
       if (!ids) continue;
-      if (isClassic && !state.hasLogged) journal.applyUnlogged({ kind, ids }, undefined);
+      if (behaviour.keepsTransientInMemory && !state.hasLogged) journal.applyUnlogged({ kind, ids }, undefined);
       else journal.write({ kind, ids }, undefined, () => {});
     }
     this.#gathered.clear();
@@ -83,7 +94,10 @@ export class SettlementBuffer {
   }
 
   #flushLater(): void {
-    if (!this.#isStopped) this.#timer ??= this.#context.clock.after(MAX_WAIT_MS, () => this.flush());
+    if (this.#isStopped || this.#timer) return;
+    const { clock } = this.#context;
+    this.#dueMs = clock.nowMs() + GATHER_MS;
+    this.#timer = clock.after(MAX_WAIT_MS, () => this.flush());
   }
 
   #countLate(ids: IdRanges, change: number): void {

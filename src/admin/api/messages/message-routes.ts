@@ -6,7 +6,7 @@ import type { Publication } from "../../../broker/publish/publication.ts";
 import { Publisher } from "../../../broker/publish/publisher.ts";
 import { Share } from "../../../flow/share.ts";
 import type { DeliveryHolder, QueueClient } from "../../../groups/client/queue-client.ts";
-import type { Disposition } from "../../../queue/leader/attachment.ts";
+import type { Disposition } from "../../../queue/requests.ts";
 import { Semaphore } from "../../http/semaphore.ts";
 import type { NodeView } from "../../node-view.ts";
 import { HttpError, parse } from "../errors.ts";

@@ -3,6 +3,7 @@ import type { QueueReplica } from "../../../groups/queue-replica.ts";
 import { Cursor } from "../../../queue/leader/cursor.ts";
 import type { Level } from "../../../queue/state/level.ts";
 import { rankOf } from "../../../queue/state/priorities.ts";
+import { behaviourOf } from "../../../queue/types.ts";
 import type { NodeView } from "../../node-view.ts";
 import { within } from "../../within.ts";
 
@@ -67,7 +68,7 @@ export class HeadTimestamps {
 function headOf({ leader, state, record }: QueueReplica): Head | undefined {
   // The state keeps acknowledged messages until that is logged.
   if (!leader || leader.counts.ready + leader.counts.unacknowledged === 0) return undefined;
-  const rank = ({ number }: Level): number => rankOf(number, record.type === "classic");
+  const rank = ({ number }: Level): number => rankOf(number, behaviourOf(record));
   const [level] = [...state.levels.values()].filter(({ ids }) => ids.size > 0).sort((a, b) => rank(b) - rank(a));
   return level && { level, id: level.ids.lowest as number };
 }

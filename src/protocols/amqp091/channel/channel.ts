@@ -6,7 +6,7 @@ import { Credit } from "../../../flow/credit.ts";
 import { type Cause, Holds } from "../../../flow/holds.ts";
 import { Fifo } from "../../../primitives/fifo.ts";
 import { Signal } from "../../../primitives/signal.ts";
-import type { Disposition } from "../../../queue/leader/attachment.ts";
+import type { Disposition } from "../../../queue/requests.ts";
 import { handle } from "../handlers/handle.ts";
 import type { ChannelState } from "../handlers/state.ts";
 import type { Session } from "../session.ts";

@@ -1,9 +1,9 @@
 import type { DeliveryCounters, DeliveryCounts } from "../../../broker/counters.ts";
 import type { QueueClient, Subscriber } from "../../../groups/client/queue-client.ts";
 import { broken } from "../../../platform/assert.ts";
-import type { Disposition } from "../../../queue/leader/attachment.ts";
-import type { ConsumerTerms } from "../../../queue/leader/consumers/round-robin.ts";
+import type { ConsumerTerms } from "../../../queue/leader/consumers/consumer.ts";
 import type { MessageView } from "../../../queue/message/layout.ts";
+import type { Disposition } from "../../../queue/requests.ts";
 import { type ChannelWriter, deliveryLead } from "./channel-writer.ts";
 import { type Holder, REVOKED, type Unacked } from "./unacked.ts";
 

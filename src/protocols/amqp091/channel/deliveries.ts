@@ -1,11 +1,9 @@
 import { AmqpError } from "../../../amqp/errors.ts";
-
 import { type DeliveryCounters, DeliveryCounts } from "../../../broker/counters.ts";
 import { forSize } from "../../../flow/pools/pools.ts";
-
 import { type DeliveryHolder, GONE, type OrGone, type QueueClient } from "../../../groups/client/queue-client.ts";
 import type { IdSet } from "../../../primitives/ids/id-set.ts";
-import type { Getter } from "../../../queue/leader/dispatcher.ts";
+import type { Getter } from "../../../queue/requests.ts";
 import type { Session } from "../session.ts";
 import type { ChannelWriter } from "./channel-writer.ts";
 import { Consumer, type ConsumerHost, type ConsumerOptions, Prefetch, report } from "./consumer.ts";

@@ -3,7 +3,7 @@ import type { Publication } from "../../../broker/publish/publication.ts";
 import type { Receipts } from "../../../broker/publish/queue-senders.ts";
 import type { IdRanges } from "../../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../../primitives/ids/id-set.ts";
-import type { Disposition } from "../../../queue/leader/attachment.ts";
+import type { Disposition } from "../../../queue/requests.ts";
 import type { UnfinishedBodies } from "../../../transport/unfinished-bodies.ts";
 import { type Unacked, unknownTag } from "./unacked.ts";
 

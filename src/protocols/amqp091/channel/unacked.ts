@@ -3,7 +3,7 @@ import type { Pool } from "../../../flow/pools/pool.ts";
 import type { QueueClient } from "../../../groups/client/queue-client.ts";
 import { assert } from "../../../platform/assert.ts";
 import type { IdSet } from "../../../primitives/ids/id-set.ts";
-import type { Disposition } from "../../../queue/leader/attachment.ts";
+import type { Disposition } from "../../../queue/requests.ts";
 
 /** In place of a message id, for deliveries that their queue no longer knows of. */
 export const REVOKED = 0;

@@ -3,7 +3,7 @@ import type { Method } from "../../../amqp/methods.ts";
 import type { Publication } from "../../../broker/publish/publication.ts";
 import type { Publisher } from "../../../broker/publish/publisher.ts";
 import type { OrGone, QueueClient } from "../../../groups/client/queue-client.ts";
-import type { Disposition } from "../../../queue/leader/attachment.ts";
+import type { Disposition } from "../../../queue/requests.ts";
 import type { Deliveries } from "../channel/deliveries.ts";
 import type { Transaction } from "../channel/transaction.ts";
 import type { Session } from "../session.ts";

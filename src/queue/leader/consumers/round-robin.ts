@@ -1,44 +1,5 @@
 import { Fifo } from "../../../primitives/fifo.ts";
-import type { MessageView } from "../../message/layout.ts";
-
-/** What a leader is told of a consumer, again after each change of leader. */
-export interface ConsumerTerms {
-  readonly isExclusive: boolean;
-  readonly priority: number;
-  /** By the wall clock of its own node. */
-  readonly sinceMs: number;
-  /** When a leader, by its wall clock, last began to feed it as the single active consumer. */
-  activeSinceMs?: number | undefined;
-}
-
-/** Whoever takes messages from a queue. */
-export interface Consumer {
-  readonly terms: ConsumerTerms;
-  /** Why it has no room, if it is a client of this node. */
-  readonly stall?: "socket" | "prefetch" | undefined;
-  /** How many more messages of this size it can take now. After answering 0 it is not asked until it is woken. */
-  room(messageBytes: number): number;
-  /**
-   * For a leader on another node: the room that it has, or will have once it has been accepted, since a message with a
-   * TTL of 0 cannot wait for that news. Asks for a wake at the next gain.
-   */
-  promiseRoom?(): number;
-  /** The view and its bytes are valid only during the call. */
-  deliver(id: number, message: MessageView, redelivered: boolean): void;
-}
-
-/** The consumers of a queue, and the rule by which they get its messages. */
-export interface ConsumerSelector {
-  readonly count: number;
-  add(consumer: Consumer): void;
-  remove(consumer: Consumer): void;
-  wake(consumer: Consumer): void;
-  /** Whose turn it is, of those with room for a message of this size. */
-  next(messageBytes?: number): Consumer | undefined;
-  /** The one that `next` gave has had a message. */
-  endTurn(): void;
-  room(messageBytes: number): number;
-}
+import type { Consumer, ConsumerSelector } from "./consumer.ts";
 
 interface Round {
   readonly priority: number;

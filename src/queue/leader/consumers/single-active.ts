@@ -1,5 +1,5 @@
 import type { Clock } from "../../../platform/clock.ts";
-import type { Consumer, ConsumerSelector } from "./round-robin.ts";
+import type { Consumer, ConsumerSelector } from "./consumer.ts";
 
 /** What the choice of the active consumer depends on. */
 export interface Circumstances {

@@ -1,8 +1,8 @@
-import { assert } from "../../platform/assert.ts";
-import { IdRanges } from "../../primitives/ids/id-ranges.ts";
-import { IdSet } from "../../primitives/ids/id-set.ts";
-import type { Batch } from "../state/batch.ts";
-import type { Level } from "../state/level.ts";
+import { assert } from "../../../platform/assert.ts";
+import { IdRanges } from "../../../primitives/ids/id-ranges.ts";
+import { IdSet } from "../../../primitives/ids/id-set.ts";
+import type { Batch } from "../../state/batch.ts";
+import type { Level } from "../../state/level.ts";
 import type { Horizon } from "./horizon.ts";
 
 /** The messages of one priority that wait for a consumer, lowest id first. So those that came back are at its head. */

@@ -1,11 +1,11 @@
-import { Deadline } from "../../primitives/deadline.ts";
-import { IdRanges } from "../../primitives/ids/id-ranges.ts";
-import { exceeds } from "../length-limit.ts";
-import type { Death } from "../rules.ts";
-import type { Batch } from "../state/batch.ts";
+import { Deadline } from "../../../primitives/deadline.ts";
+import { IdRanges } from "../../../primitives/ids/id-ranges.ts";
+import { exceeds } from "../../length-limit.ts";
+import type { Death } from "../../rules.ts";
+import type { Batch } from "../../state/batch.ts";
+import type { LeaderContext } from "../context.ts";
+import type { DeadLetterBuffer } from "../dead-letter-buffer.ts";
 import type { Backlog } from "./backlog.ts";
-import type { LeaderContext } from "./context.ts";
-import type { DeadLetterBuffer } from "./dead-letter-buffer.ts";
 import type { ReadyList } from "./ready-list.ts";
 
 /** How long a message that a consumer is waiting for may be on its way through the log and still count as in time. */

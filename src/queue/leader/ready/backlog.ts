@@ -1,9 +1,9 @@
-import { IdRanges } from "../../primitives/ids/id-ranges.ts";
-import { sum } from "../../primitives/sum.ts";
-import type { Length } from "../length-limit.ts";
-import type { Batch } from "../state/batch.ts";
-import { levelOf, rankOf } from "../state/priorities.ts";
-import type { LeaderContext } from "./context.ts";
+import { IdRanges } from "../../../primitives/ids/id-ranges.ts";
+import { sum } from "../../../primitives/sum.ts";
+import type { Length } from "../../length-limit.ts";
+import type { Batch } from "../../state/batch.ts";
+import { levelOf, rankOf } from "../../state/priorities.ts";
+import type { LeaderContext } from "../context.ts";
 import { Horizon } from "./horizon.ts";
 import { ReadyList } from "./ready-list.ts";
 
@@ -43,12 +43,28 @@ export class Backlog implements Length {
   listOf(id: number): ReadyList {
     const number = levelOf(id);
     for (const list of this.lists) if (list.level.number === number) return list;
-    const { state, journal, clock, isClassic } = this.#context;
+    const { state, journal, clock, behaviour } = this.#context;
     const level = state.levelOf(id);
     const list = new ReadyList(level, new Horizon(journal, clock, level.horizon), this.#changed);
     this.lists.push(list);
-    this.lists.sort((a, b) => rankOf(b.level.number, isClassic) - rankOf(a.level.number, isClassic));
+    this.lists.sort((a, b) => rankOf(b.level.number, behaviour) - rankOf(a.level.number, behaviour));
     return list;
+  }
+
+  /** Makes a new batch ready, but for the messages at the offsets in `rejected`, which a length limit kept out. */
+  addBatch(batch: Batch, rejected: IdRanges): void {
+    const { firstId, endId } = batch;
+    const list = this.listOf(firstId);
+    if (rejected.isEmpty) {
+      list.addWhole(batch);
+      return;
+    }
+    let next = firstId;
+    rejected.forEachRange((from, to) => {
+      list.add(next, firstId + from);
+      next = firstId + to;
+    });
+    list.add(next, endId);
   }
 
   /** Makes messages ready behind all that are, of any priority, or beside those that were postponed before. */

@@ -1,5 +1,5 @@
-import type { Clock } from "../../platform/clock.ts";
-import type { Journal } from "./journal.ts";
+import type { Clock } from "../../../platform/clock.ts";
+import type { Journal } from "../journal.ts";
 
 const MIN_LEAD = 32;
 const MAX_LEAD = 65_536;

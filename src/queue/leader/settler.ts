@@ -1,0 +1,82 @@
+import { IdRanges } from "../../primitives/ids/id-ranges.ts";
+import type { Disposition } from "../requests.ts";
+import type { LeaderContext } from "./context.ts";
+import type { DeadLetterBuffer } from "./dead-letter-buffer.ts";
+import type { Dispatcher } from "./dispatcher.ts";
+import type { Lifetime } from "./lifetime.ts";
+import type { Backlog } from "./ready/backlog.ts";
+import type { SettlementBuffer } from "./settlement-buffer.ts";
+
+/** Without a delivery limit, a message that has failed this often goes to the back, so that it starves no other. */
+const FAILURES_BEFORE_POSTPONING = 20;
+
+export interface SettlerParts {
+  readonly backlog: Backlog;
+  readonly settlements: SettlementBuffer;
+  readonly deadLetters: DeadLetterBuffer;
+  readonly dispatcher: Dispatcher;
+  readonly lifetime: Lifetime;
+}
+
+/** Decides what becomes of a delivered message: it is removed, made ready again, or dead-lettered. */
+export class Settler {
+  acknowledgedCount = 0;
+  readonly #context: LeaderContext;
+  readonly #parts: SettlerParts;
+
+  constructor(context: LeaderContext, parts: SettlerParts) {
+    this.#context = context;
+    this.#parts = parts;
+  }
+
+  /** No node holds `ids` any more. `done` is called when they are durably gone, or back in the queue. */
+  settle(disposition: Disposition, ids: IdRanges, done?: () => void): void {
+    const { settlements, deadLetters, dispatcher, lifetime } = this.#parts;
+    if (!lifetime.isServing) return;
+    const { deadLetter, deliveryLimit, isSingleActive } = this.#context.rules();
+    if (disposition === "requeue" || disposition === "release") {
+      if (disposition === "requeue" && deliveryLimit !== undefined) settlements.add("return", ids);
+      this.#requeue(ids, deliveryLimit ?? Number.POSITIVE_INFINITY);
+      dispatcher.request();
+      done?.();
+      return;
+    }
+    if (disposition === "ack") {
+      this.acknowledgedCount += ids.count;
+      settlements.add("remove", ids);
+    } else {
+      if (deadLetter) settlements.add("reject", ids);
+      deadLetters.take("rejected", ids);
+    }
+    if (done) settlements.afterAll(done);
+    // A consumer of higher priority takes over only when nothing is unacknowledged.
+    if (isSingleActive) dispatcher.request();
+  }
+
+  /** For first deliveries that were sent to a node and reached no client there. They are not flagged as redelivered. */
+  takeBack(ids: IdRanges): void {
+    ids.forEachRange((from, to) => this.#parts.backlog.listOf(from).markUnseen(from, to));
+    this.settle("release", ids);
+  }
+
+  /** Makes messages ready again in their old places, but for those that have failed too often. */
+  #requeue(ids: IdRanges, deliveryLimit: number): void {
+    const { backlog, settlements, deadLetters } = this.#parts;
+    const overLimit = new IdRanges();
+    const maxReturnsInLine = Number.isFinite(deliveryLimit) ? deliveryLimit : FAILURES_BEFORE_POSTPONING - 1;
+    const requeueLive = (from: number, to: number): void => {
+      const list = backlog.listOf(from);
+      let next = from;
+      settlements.returnsIn(from, to).forEachRun(from, to, (runFrom, runTo, returns) => {
+        if (returns <= maxReturnsInLine) return;
+        list.add(next, runFrom);
+        next = runTo;
+        if (returns > deliveryLimit) overLimit.addRange(runFrom, runTo);
+        else backlog.postpone(runFrom, runTo);
+      });
+      list.add(next, to);
+    };
+    ids.forEachRange((from, to) => this.#context.state.levelOf(from).ids.forEachRun(from, to, requeueLive));
+    deadLetters.take("delivery_limit", overLimit);
+  }
+}

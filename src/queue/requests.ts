@@ -1,0 +1,65 @@
+// What a node can ask of a queue's leader, whether that is on the same node or on another.
+
+import type { IdRanges } from "../primitives/ids/id-ranges.ts";
+import type { IdSet } from "../primitives/ids/id-set.ts";
+import type { Consumer } from "./leader/consumers/consumer.ts";
+import type { MessageView } from "./message/layout.ts";
+import type { AnswerTo, Question } from "./questions.ts";
+import type { BatchShape } from "./state/batch.ts";
+import type { Stamp } from "./state/senders.ts";
+
+export const DISPOSITIONS = ["ack", "discard", "requeue", "release"] as const;
+
+/** What a client has done with a delivery. `release` requeues one that reached no client, and counts no failure. */
+export type Disposition = (typeof DISPOSITIONS)[number];
+
+/** A batch of messages that a node wants in the queue. */
+export interface Offer {
+  readonly stamp: Stamp;
+  /** The messages, one after another. They are valid until `answered` is called. */
+  readonly bytes: Buffer;
+  readonly shape: BatchShape;
+  /** The priority level that all of them have. */
+  readonly level: number;
+  /** The offsets of the messages that need not survive a restart. */
+  readonly transient: IdRanges;
+  readonly isDeadLetter: boolean;
+  /** A classic queue has taken the batch, and returns its senders' credit ahead of the answer. */
+  handled(): void;
+  /** The batch is as safe as it will get, except for the messages at the offsets in `rejected`. */
+  answered(rejected: IdRanges): void;
+}
+
+/** One `basic.get`. Exactly one of its methods is called. */
+export interface Getter {
+  /** The largest body that its node has room for. */
+  readonly maxBytes: number;
+  deliver(id: number, message: MessageView, redelivered: boolean, leftCount: number): void;
+  empty(): void;
+  /** The next message has a body above `maxBytes`, and stays where it is. */
+  tooLarge(bodyBytes: number): void;
+}
+
+/**
+ * One node's handle on a queue's leader: an `Attachment` if that is on this node, and otherwise a `RemoteLeader`.
+ * A leader whose epoch has ended, or whose queue is being deleted, answers nothing. The node then hears of a new leader
+ * and asks again, or hears that the queue is gone.
+ */
+export interface Leader {
+  /** The messages that this node's clients have been delivered, and that it has not settled. */
+  readonly held: IdSet;
+  enqueue(offer: Offer): void;
+  /** The answer is false if an exclusive consumer is in the way, or if others are in the way of this exclusive one. */
+  consume(consumer: Consumer, answer: (accepted: boolean) => void): void;
+  cancel(consumer: Consumer, answer: () => void): void;
+  /** The consumer may have room again. */
+  wake(consumer: Consumer): void;
+  get(getter: Getter): void;
+  /** The answer comes when the messages are durably gone, or back in the queue. */
+  resolve(disposition: Disposition, ids: IdRanges, answer: () => void): void;
+  ask<Q extends Question>(question: Q, answer: (value: AnswerTo<Q>) => void): void;
+  /** The node has repeated all that an earlier leader left unanswered, and has subscribed its consumers again. */
+  resume(): void;
+  /** The node gets nothing more through this handle. It keeps what it holds until it attaches again or is expelled. */
+  suspend(): void;
+}
