@@ -3,17 +3,17 @@
 /** Of each kind of thing, the answer names this many at most: those that matter most. */
 export const MAX_LISTED = 8;
 
-export interface FlowBody extends Picture {
+export interface FlowBody extends FlowState {
   /** The first finding's sentence, or that there is none. */
   readonly summary: string;
   /** The gravest first. */
-  readonly findings: readonly Finding[];
+  readonly findings: readonly FlowFinding[];
 }
 
-export interface Picture {
+export interface FlowState {
   /** The one that answers. */
   readonly node: string;
-  readonly totals: Totals;
+  readonly totals: FlowTotals;
   readonly connections: readonly FlowConnection[];
   readonly queues: readonly FlowQueue[];
   readonly nodes: readonly FlowNode[];
@@ -37,23 +37,23 @@ export type FindingCause =
   | "no_consumers"
   | "node_down";
 
-export interface Finding {
+export interface FlowFinding {
   readonly cause: FindingCause;
   readonly sentence: string;
   readonly advice: string;
   /** How many connections it holds. */
   readonly held: number;
-  readonly bottleneck: Place;
+  readonly bottleneck: Bottleneck;
 }
 
 /** `id` is the name of a connection, the id of a queue, and otherwise the name of a node. */
-export interface Place {
+export interface Bottleneck {
   readonly stage: "connection" | "budget" | "queue" | "log" | "node";
   readonly id: string | number;
 }
 
 /** Of all that the user may see, listed or not. Rates are per second. */
-export interface Totals {
+export interface FlowTotals {
   readonly connections: number;
   readonly held: number;
   readonly queues: number;
@@ -65,7 +65,7 @@ export interface Totals {
   readonly ack_rate: number;
 }
 
-export interface Hold {
+export interface FlowHold {
   readonly gate: string;
   readonly account: string;
   /** The id of the queue that the account names. */
@@ -82,7 +82,7 @@ export interface FlowConnection {
   readonly user: string;
   readonly state: string;
   readonly publish_rate: number;
-  readonly hold: Hold | null;
+  readonly hold: FlowHold | null;
   /** The one that is furthest behind. */
   readonly channel: FlowChannel | null;
 }
@@ -105,7 +105,7 @@ export interface Trend {
   readonly growth_rate: number;
 }
 
-export interface ConsumerTally {
+export interface ConsumerCounts {
   count: number;
   at_prefetch: number;
   not_reading: number;
@@ -122,7 +122,7 @@ export interface FlowQueue {
   readonly pending_commands: number;
   /** The nodes whose budgets have bytes on their way to it. */
   readonly accounts: readonly { readonly node: string; readonly bytes: number; readonly is_stuck: boolean }[];
-  readonly consumers: ConsumerTally;
+  readonly consumers: ConsumerCounts;
   /** Whether any of what it takes goes to the log. */
   readonly uses_log: boolean;
   /** How many of its dead letters wait, if they are so many that its publishers are held. Otherwise 0. */
@@ -131,19 +131,23 @@ export interface FlowQueue {
   readonly members: readonly { readonly node: string; readonly lag: number | null }[];
 }
 
-export interface Level {
+export interface ByteGauge {
   readonly bytes: number;
   readonly limit_bytes: number;
 }
 
 export interface NodeFigures {
   /** Publishers wait `in_line` when it is spent, and also when there are more than the node can read. */
-  readonly budget: Level & { readonly stuck_bytes: number; readonly reserved_bytes: number; readonly in_line: number };
+  readonly budget: ByteGauge & {
+    readonly stuck_bytes: number;
+    readonly reserved_bytes: number;
+    readonly in_line: number;
+  };
   /** `sync_ms` is null while the log is idle. */
   readonly log: { readonly sync_ms: number | null; readonly backlog_bytes: number };
   /** These two are for users with the tag `monitoring` or `administrator`. The disk's bytes are the free ones. */
-  readonly memory: Level | null;
-  readonly disk: Level | null;
+  readonly memory: ByteGauge | null;
+  readonly disk: ByteGauge | null;
 }
 
 export interface FlowNode {

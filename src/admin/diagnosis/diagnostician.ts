@@ -3,11 +3,18 @@ import { filterInSlices } from "../../primitives/slices.ts";
 import { sum } from "../../primitives/sum.ts";
 import { NodeQuery } from "../node-query.ts";
 import type { NodeView } from "../node-view.ts";
-import { type ConsumerTally, type FlowBody, type FlowNode, type FlowQueue, MAX_LISTED, type Picture } from "./body.ts";
+import {
+  type ConsumerCounts,
+  type FlowBody,
+  type FlowNode,
+  type FlowQueue,
+  type FlowState,
+  MAX_LISTED,
+} from "./body.ts";
 import { diagnose } from "./findings.ts";
-import { gather, type Observation, type QueuePart, type Scope, visibleQueues } from "./observation.ts";
+import { groupByCause, type Observation, type QueuePart, type Scope, visibleQueues } from "./observation.ts";
 import { Observer } from "./observer.ts";
-import { compareRanks, foremostConnections } from "./ranking.ts";
+import { compareRanks, topConnections } from "./ranking.ts";
 
 /** Asks every node what it sees, then asks them all about the queues that any of them named, and draws conclusions. */
 export class Diagnostician {
@@ -25,20 +32,20 @@ export class Diagnostician {
   async examine(scope: Scope | null): Promise<FlowBody> {
     const { admission, catalog, peers, alarms } = this.#node.broker.groups;
     const names = new Map([...admission.nodes, admission.own].map(({ member, name }) => [member, name]));
-    const observed = await answersOf(this.#observations, [...names.keys()], scope);
+    const observed = await repliesOf(this.#observations, [...names.keys()], scope);
     const all = [...observed.values()];
-    const nominees = all.flatMap((of) => of.nominees).sort((a, b) => compareRanks(a.rank, b.rank));
-    const ids = [...new Set(nominees.map(({ id }) => id))].slice(0, MAX_LISTED);
-    const inspected = await answersOf(this.#inspections, [...observed.keys()], ids);
+    const candidates = all.flatMap((of) => of.candidates).sort((a, b) => compareRanks(a.rank, b.rank));
+    const ids = [...new Set(candidates.map(({ id }) => id))].slice(0, MAX_LISTED);
+    const inspected = await repliesOf(this.#inspections, [...observed.keys()], ids);
 
     const nameOf = (member: string): string => names.get(member) ?? member;
     const partsOf = (i: number): Map<string, QueuePart> =>
       new Map([...inspected].map(([member, parts]) => [nameOf(member), parts[i] as QueuePart]));
     const total = (figure: keyof Observation["totals"]): number => sum(all, ({ totals }) => totals[figure]);
-    const crowds = await gather(all.flatMap((of) => of.crowds));
+    const heldGroups = await groupByCause(all.flatMap((of) => of.heldGroups));
     const queues = await visibleQueues(this.#node, scope);
     const leaderless = await filterInSlices(queues, ({ leader }) => !leader);
-    const picture: Picture = {
+    const flow: FlowState = {
       node: admission.own.name,
       totals: {
         connections: total("connections"),
@@ -51,9 +58,9 @@ export class Diagnostician {
         deliver_rate: total("deliver_rate"),
         ack_rate: total("ack_rate"),
       },
-      connections: await foremostConnections(
+      connections: await topConnections(
         all.flatMap((of) => of.connections),
-        crowds.map(({ first }) => first.name),
+        heldGroups.map(({ first }) => first.name),
       ),
       queues: ids.flatMap((id, i) => {
         const record = catalog.queueById(id);
@@ -66,15 +73,15 @@ export class Diagnostician {
         })
         .sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true })),
     };
-    const findings = diagnose(picture, crowds);
-    return { summary: findings[0]?.sentence ?? "Nobody is held back", findings, ...picture };
+    const findings = diagnose(flow, heldGroups);
+    return { summary: findings[0]?.sentence ?? "Nobody is held back", findings, ...flow };
   }
 
   #describeQueue(record: QueueRecord, parts: Map<string, QueuePart>, nameOf: (member: string) => string): FlowQueue {
     const { id, vhost, name, type } = record;
     const leaderMember = this.#node.broker.groups.queues.clients.get(id)?.leaderMember;
     const [ledBy, { leader = null } = {}] = [...parts].find(([, part]) => part.leader) ?? [];
-    const consumers = (figure: keyof ConsumerTally): number => sum(parts.values(), (part) => part.consumers[figure]);
+    const consumers = (figure: keyof ConsumerCounts): number => sum(parts.values(), (part) => part.consumers[figure]);
     return {
       id,
       vhost,
@@ -101,11 +108,11 @@ export class Diagnostician {
 }
 
 /** Those that came in time, by member. */
-async function answersOf<Input, Output>(
+async function repliesOf<Input, Output>(
   query: NodeQuery<Input, Output>,
   members: readonly string[],
   input: Input,
 ): Promise<Map<string, Output>> {
-  const answers = await Promise.all(members.map((member) => query.ask(member, input)));
-  return new Map(members.flatMap((member, i) => (answers[i] === undefined ? [] : [[member, answers[i] as Output]])));
+  const replies = await Promise.all(members.map((member) => query.ask(member, input)));
+  return new Map(members.flatMap((member, i) => (replies[i] === undefined ? [] : [[member, replies[i] as Output]])));
 }

@@ -6,10 +6,10 @@ import { HELD_BY_STAGING } from "../../flow/pools/staging-pool.ts";
 import { isMajority, majorityOf } from "../../primitives/majority.ts";
 import { sum } from "../../primitives/sum.ts";
 import { ADVICE } from "./advice.ts";
-import type { Finding, FindingCause, FlowNode, FlowQueue, Picture, Place } from "./body.ts";
+import type { Bottleneck, FindingCause, FlowFinding, FlowNode, FlowQueue, FlowState } from "./body.ts";
 import { counted, duration, size, whole } from "./figures.ts";
-import { type Crowd, fallsBehind } from "./observation.ts";
-import { foremost } from "./ranking.ts";
+import { fallsBehind, type HeldGroup } from "./observation.ts";
+import { topRanked } from "./ranking.ts";
 
 /** A sync or a round trip that takes this long explains a hold. */
 const SLOW_MS = 20;
@@ -24,18 +24,18 @@ const GRAVEST: readonly FindingCause[] = ["no_majority", "disk_alarm", "memory_a
 interface Obstacle {
   readonly cause: FindingCause;
   readonly why: string;
-  readonly bottleneck: Place;
+  readonly bottleneck: Bottleneck;
 }
 
-export function diagnose(picture: Picture, crowds: readonly Crowd[]): Finding[] {
-  const ofCrowds = crowds.flatMap((crowd) => explainCrowd(picture, crowd) ?? []);
-  const isTold = ({ cause, bottleneck }: Finding): boolean =>
-    ofCrowds.some((told) => told.cause === cause && told.bottleneck.id === bottleneck.id);
+export function diagnose(flow: FlowState, heldGroups: readonly HeldGroup[]): FlowFinding[] {
+  const ofHeld = heldGroups.flatMap((group) => explainHeld(flow, group) ?? []);
+  const isTold = ({ cause, bottleneck }: FlowFinding): boolean =>
+    ofHeld.some((told) => told.cause === cause && told.bottleneck.id === bottleneck.id);
   const others = [
-    ...picture.queues.flatMap((queue) => explainOutage(picture, queue) ?? explainBacklog(queue) ?? []),
-    ...picture.nodes.flatMap((node) => explainNode(picture, node, crowds)),
+    ...flow.queues.flatMap((queue) => explainOutage(flow, queue) ?? explainBacklog(queue) ?? []),
+    ...flow.nodes.flatMap((node) => explainNode(flow, node, heldGroups)),
   ];
-  return foremost([...ofCrowds, ...others.filter((other) => !isTold(other))], ({ cause, held }) => [
+  return topRanked([...ofHeld, ...others.filter((other) => !isTold(other))], ({ cause, held }) => [
     Number(cause === "cut_off"),
     Number(held > 0),
     GRAVEST.indexOf(cause),
@@ -46,55 +46,54 @@ export function diagnose(picture: Picture, crowds: readonly Crowd[]): Finding[] 
 }
 
 /** Alarms and the lease are told with their node. */
-function explainCrowd(picture: Picture, crowd: Crowd): Finding | undefined {
-  const { count, first } = crowd;
+function explainHeld(flow: FlowState, group: HeldGroup): FlowFinding | undefined {
+  const { count, first } = group;
   const { gate, account } = first.hold;
-  const queue = picture.queues.find(({ id }) => id === first.hold.queue);
-  const heldBy = (what: string, { cause, why, bottleneck }: Obstacle): Finding =>
-    finding(cause, `${subject(crowd)} held by ${what}${why && `: ${why}`}`, bottleneck, count);
-  if (queue) return heldBy(queueName(queue), obstacleOf(picture, queue, SLOW_MS));
+  const queue = flow.queues.find(({ id }) => id === first.hold.queue);
+  const heldBy = (what: string, { cause, why, bottleneck }: Obstacle): FlowFinding =>
+    finding(cause, `${subject(group)} held by ${what}${why && `: ${why}`}`, bottleneck, count);
+  if (queue) return heldBy(queueName(queue), obstacleOf(flow, queue, SLOW_MS));
   if (first.hold.queue !== null || gate === "lease" || gate.endsWith("_alarm")) return undefined;
   if (account === HELD_BY_BUDGET.account) {
-    return heldBy(`the budget of node ${first.node}`, behindBudget(picture, crowd));
+    return heldBy(`the budget of node ${first.node}`, behindBudget(flow, group));
   }
   if (gate !== "budget") {
     const why = gate === "outbox" ? "" : "an earlier method has not been answered yet";
     return heldBy(account, { cause: "client", why, bottleneck: { stage: "connection", id: first.name } });
   }
-  const bottleneck: Place = { stage: "budget", id: first.node };
+  const bottleneck: Bottleneck = { stage: "budget", id: first.node };
   if (account === HELD_BY_STAGING.account) return heldBy(account, { cause: "large_messages", why: "", bottleneck });
   if (account !== HELD_BY_LARGE_MESSAGES.account) return heldBy(account, { cause: "slow_link", why: "", bottleneck });
-  const reservedBytes = nodeNamed(picture, first.node)?.figures?.budget.reserved_bytes ?? 0;
+  const reservedBytes = nodeNamed(flow, first.node)?.figures?.budget.reserved_bytes ?? 0;
   return heldBy(account, { cause: "large_messages", why: `${size(reservedBytes)} are reserved`, bottleneck });
 }
 
 /** The budget is spent either because the queue that has most of it is slow, or because so much comes in. */
-function behindBudget(picture: Picture, { count, first: { node } }: Crowd): Obstacle {
+function behindBudget(flow: FlowState, { count, first: { node } }: HeldGroup): Obstacle {
   const owed = ({ accounts }: FlowQueue): number => accounts.find((account) => account.node === node)?.bytes ?? 0;
-  const [queue] = foremost(picture.queues, (of) => [owed(of), of.trend?.publish_rate ?? 0], 1);
-  const obstacle =
-    queue && owed(queue) > 0 && obstacleOf(picture, queue, count < STORM_PUBLISHERS ? SLOW_MS : STALLED_MS);
+  const [queue] = topRanked(flow.queues, (of) => [owed(of), of.trend?.publish_rate ?? 0], 1);
+  const obstacle = queue && owed(queue) > 0 && obstacleOf(flow, queue, count < STORM_PUBLISHERS ? SLOW_MS : STALLED_MS);
   if (obstacle && obstacle.cause !== "busy_queue") {
     return { ...obstacle, why: `${queueName(queue)} has ${obstacle.why}` };
   }
-  const isMost = queue?.trend && 2 * queue.trend.publish_rate > picture.totals.publish_rate;
+  const isMost = queue?.trend && 2 * queue.trend.publish_rate > flow.totals.publish_rate;
   const most = isMost ? `, most of it to ${queueName(queue)}` : "";
   const why = `publishers send more than the node can take${most}`;
   return { cause: "storm", why, bottleneck: { stage: "budget", id: node } };
 }
 
-function obstacleOf(picture: Picture, queue: FlowQueue, slowMs: number): Obstacle {
+function obstacleOf(flow: FlowState, queue: FlowQueue, slowMs: number): Obstacle {
   const pending = `${counted(queue.pending_commands, "command")} pending`;
-  const outage = outageOf(picture, queue);
+  const outage = outageOf(flow, queue);
   if (outage) return { ...outage, why: `${pending}, ${outage.why}` };
 
-  const members = queue.members.flatMap(({ node }) => nodeNamed(picture, node) ?? []);
+  const members = queue.members.flatMap(({ node }) => nodeNamed(flow, node) ?? []);
   const disk = decisive(members, (node) => (node.state === "down" ? Number.POSITIVE_INFINITY : syncMsOf(node)));
   const syncMs = disk && queue.uses_log ? syncMsOf(disk) : 0;
   const syncs = syncMs > 0 ? `, syncs take ${duration(syncMs)}` : "";
-  const link = slowestLink(picture, queue);
+  const link = slowestLink(flow, queue);
   if (disk && syncMs >= Math.max(slowMs, link?.ms ?? 0)) {
-    const where = picture.nodes.length > 1 ? ` on ${disk.name}` : "";
+    const where = flow.nodes.length > 1 ? ` on ${disk.name}` : "";
     return { cause: "slow_disk", why: pending + syncs + where, bottleneck: { stage: "log", id: disk.name } };
   }
   if (link && link.ms >= slowMs) {
@@ -111,14 +110,14 @@ function obstacleOf(picture: Picture, queue: FlowQueue, slowMs: number): Obstacl
 
 /** Of the links that a command waits for: from its sender to the leader, and from there to a majority. */
 function slowestLink(
-  picture: Picture,
+  flow: FlowState,
   { leader, members, accounts }: FlowQueue,
 ): { node: string; ms: number } | undefined {
-  const trips = nodeNamed(picture, leader)?.round_trips ?? [];
+  const trips = nodeNamed(flow, leader)?.round_trips ?? [];
   const tripTo = ({ node }: { node: string }): { node: string; ms: number } =>
     trips.find((trip) => trip.node === node) ?? { node, ms: node === leader ? 0 : Number.POSITIVE_INFINITY };
   const awaited = [decisive(members.map(tripTo), ({ ms }) => ms) ?? [], accounts.map(tripTo)].flat();
-  return foremost(
+  return topRanked(
     awaited.filter(({ node, ms }) => node !== leader && Number.isFinite(ms)),
     ({ ms }) => [ms],
   )[0];
@@ -129,10 +128,10 @@ function decisive<T>(members: readonly T[], msOf: (member: T) => number): T | un
   return members.toSorted((a, b) => msOf(a) - msOf(b))[majorityOf(members.length) - 1];
 }
 
-function outageOf(picture: Picture, queue: FlowQueue): Obstacle | undefined {
+function outageOf(flow: FlowState, queue: FlowQueue): Obstacle | undefined {
   const { id, type, leader, members, backed_up_dead_letters: backedUp } = queue;
-  const bottleneck: Place = { stage: "queue", id };
-  const down = members.map(({ node }) => node).filter((name) => (nodeNamed(picture, name)?.state ?? "down") === "down");
+  const bottleneck: Bottleneck = { stage: "queue", id };
+  const down = members.map(({ node }) => node).filter((name) => (nodeNamed(flow, name)?.state ?? "down") === "down");
   const areDown = `${down.join(" and ")} ${down.length === 1 ? "is" : "are"} down`;
   if (isMajority(members.length - down.length, members.length)) {
     const why = `${counted(backedUp, "dead letter")} that cannot leave`;
@@ -143,18 +142,18 @@ function outageOf(picture: Picture, queue: FlowQueue): Obstacle | undefined {
   return { cause: "no_majority", why: `no majority of its ${members.length} members, since ${areDown}`, bottleneck };
 }
 
-function explainOutage(picture: Picture, queue: FlowQueue): Finding | undefined {
-  const outage = outageOf(picture, queue);
+function explainOutage(flow: FlowState, queue: FlowQueue): FlowFinding | undefined {
+  const outage = outageOf(flow, queue);
   return outage && finding(outage.cause, `${queueName(queue)} has ${outage.why}`, outage.bottleneck);
 }
 
-function explainBacklog(queue: FlowQueue): Finding | undefined {
+function explainBacklog(queue: FlowQueue): FlowFinding | undefined {
   const { trend, consumers } = queue;
   if (!trend || !fallsBehind(trend, consumers.count)) return undefined;
   const ready = counted(trend.messages_ready, "message");
   const state =
     trend.growth_rate > 0 ? `grows by ${whole(trend.growth_rate)} a second, to ${ready}` : `has ${ready} waiting`;
-  const because = (cause: FindingCause, why: string): Finding =>
+  const because = (cause: FindingCause, why: string): FlowFinding =>
     finding(cause, `${queueName(queue)} ${state}: ${why}`, { stage: "queue", id: queue.id });
   const some = (count: number, one: string, many: string): string =>
     `${consumers.count === 1 ? "its consumer" : `${whole(count)} of its ${whole(consumers.count)} consumers`} ${count === 1 ? one : many}`;
@@ -168,25 +167,27 @@ function explainBacklog(queue: FlowQueue): Finding | undefined {
   return because("consumer_prefetch", some(atPrefetch, "is at its prefetch", "are at their prefetch"));
 }
 
-function explainNode(picture: Picture, node: FlowNode, crowds: readonly Crowd[]): Finding[] {
+function explainNode(flow: FlowState, node: FlowNode, heldGroups: readonly HeldGroup[]): FlowFinding[] {
   const { name, state } = node;
-  const bottleneck: Place = { stage: "node", id: name };
+  const bottleneck: Bottleneck = { stage: "node", id: name };
   const findings = node.alarms.map((resource) => {
     const cause = `${resource}_alarm` as const;
-    const crowd = crowds.find(({ first: { hold } }) => hold.gate === cause && hold.account === `node '${name}'`);
-    const who = crowd ? subject(crowd) : "Whoever publishes is";
+    const group = heldGroups.find(({ first: { hold } }) => hold.gate === cause && hold.account === `node '${name}'`);
+    const who = group ? subject(group) : "Whoever publishes is";
     const level = node.figures?.[resource];
     const measure = resource === "memory" ? "in use, with a watermark" : "free, with a limit";
     const why = level ? `: ${size(level.bytes)} ${measure} of ${size(level.limit_bytes)}` : "";
-    return finding(cause, `${who} blocked by the ${resource} alarm on ${name}${why}`, bottleneck, crowd?.count);
+    return finding(cause, `${who} blocked by the ${resource} alarm on ${name}${why}`, bottleneck, group?.count);
   });
   if (state === "cut_off") {
-    const held = sum(crowds, ({ count, first }) => (first.node === name && first.hold.gate === "lease" ? count : 0));
+    const held = sum(heldGroups, ({ count, first }) =>
+      first.node === name && first.hold.gate === "lease" ? count : 0,
+    );
     findings.push(
       finding("cut_off", `${name} serves nobody: it cannot reach a majority of its cluster`, bottleneck, held),
     );
   } else if (state !== "up") {
-    const sentence = state === "down" ? `${picture.node} cannot reach ${name}` : `${name} does not answer in time`;
+    const sentence = state === "down" ? `${flow.node} cannot reach ${name}` : `${name} does not answer in time`;
     findings.push(finding("node_down", sentence, bottleneck));
   }
   if (syncMsOf(node) >= STALLED_MS) {
@@ -196,11 +197,11 @@ function explainNode(picture: Picture, node: FlowNode, crowds: readonly Crowd[])
   return findings;
 }
 
-function finding(cause: FindingCause, sentence: string, bottleneck: Place, held: number = 0): Finding {
+function finding(cause: FindingCause, sentence: string, bottleneck: Bottleneck, held: number = 0): FlowFinding {
   return { cause, sentence, advice: ADVICE[cause], held, bottleneck };
 }
 
-function subject({ count, first: { label } }: Crowd): string {
+function subject({ count, first: { label } }: HeldGroup): string {
   return count === 1 ? `${label} is` : `${label} and ${counted(count - 1, "other")} are`;
 }
 
@@ -208,7 +209,7 @@ function queueName({ name, vhost }: FlowQueue): string {
   return vhost === "/" ? `queue ${name}` : `queue ${name} in vhost ${vhost}`;
 }
 
-function nodeNamed({ nodes }: Picture, name: string | null): FlowNode | undefined {
+function nodeNamed({ nodes }: FlowState, name: string | null): FlowNode | undefined {
   return nodes.find((node) => node.name === name);
 }
 

@@ -2,8 +2,8 @@
 import type { QueueClient } from "../../groups/client/queue-client.ts";
 import { filterInSlices, forEachInSlices } from "../../primitives/slices.ts";
 import type { NodeView } from "../node-view.ts";
-import type { ConsumerTally, FlowConnection, FlowNode, Hold, Totals, Trend } from "./body.ts";
-import { foremostInSlices, type Rank } from "./ranking.ts";
+import type { ConsumerCounts, FlowConnection, FlowHold, FlowNode, FlowTotals, Trend } from "./body.ts";
+import { type Rank, topRankedInSlices } from "./ranking.ts";
 
 /** A user who may see only the queues of some virtual hosts, and their own connections to those. */
 export interface Scope {
@@ -12,27 +12,27 @@ export interface Scope {
 }
 
 /** The connections that one thing holds. */
-export interface Crowd {
+export interface HeldGroup {
   readonly count: number;
   /** The oldest of them. */
-  readonly first: FlowConnection & { readonly hold: Hold };
+  readonly first: FlowConnection & { readonly hold: FlowHold };
 }
 
 /** What one node says of itself, in a size that does not depend on how much it has. */
 export interface Observation {
   readonly node: Pick<FlowNode, "state" | "round_trips" | "figures">;
-  readonly totals: Omit<Totals, "queues" | "queues_without_leader">;
+  readonly totals: Omit<FlowTotals, "queues" | "queues_without_leader">;
   readonly connections: readonly FlowConnection[];
-  readonly crowds: readonly Crowd[];
+  readonly heldGroups: readonly HeldGroup[];
   /** The queues that it finds worth a closer look. */
-  readonly nominees: readonly { readonly id: number; readonly rank: Rank }[];
+  readonly candidates: readonly { readonly id: number; readonly rank: Rank }[];
 }
 
 /** One node's part in one queue. */
 export interface QueuePart {
   readonly pendingCommands: number;
   readonly account: { readonly bytes: number; readonly is_stuck: boolean } | null;
-  readonly consumers: ConsumerTally;
+  readonly consumers: ConsumerCounts;
   readonly storedIndex: number | null;
   readonly leader: {
     readonly lastIndex: number;
@@ -57,13 +57,13 @@ export function visibleQueues({ broker }: NodeView, scope: Scope | null): Promis
 }
 
 /** Joins the crowds that have one cause, and keeps the largest. A queue or an alarm is one cause on every node. */
-export async function gather(crowds: Iterable<Crowd>): Promise<Crowd[]> {
-  const byCause = new Map<string | number, Crowd>();
-  await forEachInSlices(crowds, ({ count, first }) => {
+export async function groupByCause(heldGroups: Iterable<HeldGroup>): Promise<HeldGroup[]> {
+  const byCause = new Map<string | number, HeldGroup>();
+  await forEachInSlices(heldGroups, ({ count, first }) => {
     const { gate, account, queue } = first.hold;
     const key = queue ?? `${gate} ${account} ${gate.endsWith("_alarm") ? "" : first.node}`;
     const known = byCause.get(key);
     byCause.set(key, { count: count + (known?.count ?? 0), first: known?.first ?? first });
   });
-  return foremostInSlices(byCause.values(), ({ count }) => [count]);
+  return topRankedInSlices(byCause.values(), ({ count }) => [count]);
 }

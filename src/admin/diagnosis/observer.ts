@@ -10,17 +10,17 @@ import type { Session } from "../../protocols/amqp091/session.ts";
 import type { QueueLeader, Traffic } from "../../queue/leader/leader.ts";
 import { channelsOf } from "../channels.ts";
 import type { Gauge, NodeView } from "../node-view.ts";
-import type { FlowChannel, FlowConnection, Level, Trend } from "./body.ts";
+import type { ByteGauge, FlowChannel, FlowConnection, Trend } from "./body.ts";
 import {
-  type Crowd,
   fallsBehind,
-  gather,
+  groupByCause,
+  type HeldGroup,
   type Observation,
   type QueuePart,
   type Scope,
   visibleQueues,
 } from "./observation.ts";
-import { foremost, foremostConnections, foremostInSlices } from "./ranking.ts";
+import { topConnections, topRanked, topRankedInSlices } from "./ranking.ts";
 
 /** Rates come from two looks this far apart, so nothing is recorded while nobody asks. */
 const WINDOW_MS = 500;
@@ -70,34 +70,34 @@ export class Observer {
       connections.push(this.#describe(connection, session, rate, byLabel));
     });
     const held = await filterInSlices(connections, ({ hold }) => hold !== null);
-    const crowds = await gather(mapLazily(held, (first) => ({ count: 1, first }) as Crowd));
+    const heldGroups = await groupByCause(mapLazily(held, (first) => ({ count: 1, first }) as HeldGroup));
     const notable = await filterInSlices(connections, ({ hold, publish_rate, channel }) =>
       Boolean(hold || publish_rate > 0 || channel?.pending_commands),
     );
     return {
       node: this.#describeNode(scope, held),
       totals: { connections: connections.length, held: held.length, ...totals },
-      connections: await foremostConnections(
+      connections: await topConnections(
         notable,
-        crowds.map(({ first }) => first.name),
+        heldGroups.map(({ first }) => first.name),
       ),
-      crowds,
-      nominees: await this.#nominate(queues, crowds),
+      heldGroups,
+      candidates: await this.#rankQueues(queues, heldGroups),
     };
   }
 
   async inspect(ids: readonly number[]): Promise<QueuePart[]> {
     const { broker, listener } = this.#node;
     const { clients, replicas } = broker.groups.queues;
-    const tallies = new Map(ids.map((id) => [id, { count: 0, at_prefetch: 0, not_reading: 0 }]));
+    const countsById = new Map(ids.map((id) => [id, { count: 0, at_prefetch: 0, not_reading: 0 }]));
     const consumers = flatMapLazily(channelsOf(listener), ({ deliveries }) => deliveries.consumers.values());
     await forEachInSlices(consumers, ({ queue, stall }) => {
-      const tally = tallies.get(queue.record.id);
-      if (!tally) return;
-      tally.count++;
-      if (stall) tally[stall === "socket" ? "not_reading" : "at_prefetch"]++;
+      const counts = countsById.get(queue.record.id);
+      if (!counts) return;
+      counts.count++;
+      if (stall) counts[stall === "socket" ? "not_reading" : "at_prefetch"]++;
     });
-    return [...tallies].map(([id, consumers]) => {
+    return [...countsById].map(([id, consumers]) => {
       const client = clients.get(id);
       const account = client && broker.budget.find(client);
       const replica = replicas.get(id);
@@ -127,9 +127,12 @@ export class Observer {
   }
 
   /** Those that hold someone come first, then the leaderless, then those that fall behind, then the busiest. */
-  async #nominate(queues: readonly QueueClient[], crowds: readonly Crowd[]): Promise<Observation["nominees"]> {
+  async #rankQueues(
+    queues: readonly QueueClient[],
+    heldGroups: readonly HeldGroup[],
+  ): Promise<Observation["candidates"]> {
     const { budget, groups } = this.#node.broker;
-    const heldBy = new Map(crowds.map(({ count, first }) => [first.hold.queue, count]));
+    const heldBy = new Map(heldGroups.map(({ count, first }) => [first.hold.queue, count]));
     const ranked = mapLazily(queues, (queue) => {
       const { id } = queue.record;
       const leader = groups.queues.replicas.get(id)?.leader;
@@ -148,7 +151,7 @@ export class Observer {
       ];
       return { id, rank };
     });
-    return foremostInSlices(ranked, ({ rank }) => rank);
+    return topRankedInSlices(ranked, ({ rank }) => rank);
   }
 
   #describe(
@@ -160,7 +163,7 @@ export class Observer {
     const { settings } = this.#node.context;
     const { recent, recentMs } = holds;
     const queue = recent && queues.get(recent.account);
-    const [channel = null] = foremost(
+    const [channel = null] = topRanked(
       channels.map((of) => describeChannel(of, settings["credit_flow.initial"])),
       (of) => [Number(of.is_held), of.pending_commands, -of.credit],
       1,
@@ -183,7 +186,8 @@ export class Observer {
   #describeNode(scope: Scope | null, held: readonly FlowConnection[]): Observation["node"] {
     const { broker, context, log, memory, disk } = this.#node;
     const { budget, groups } = broker;
-    const level = ({ bytes, limitBytes }: Gauge): Level | null => (scope ? null : { bytes, limit_bytes: limitBytes });
+    const level = ({ bytes, limitBytes }: Gauge): ByteGauge | null =>
+      scope ? null : { bytes, limit_bytes: limitBytes };
     return {
       state: groups.peers.hasLease ? "up" : "cut_off",
       round_trips: [...groups.peers.all.values()].flatMap(({ name, link, roundTripMs }) =>

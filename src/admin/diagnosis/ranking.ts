@@ -10,7 +10,7 @@ export function compareRanks(a: Rank, b: Rank): number {
 }
 
 /** The first few by rank, in one pass. Of equals, the earlier wins, so the choice holds still from one look to the next. */
-export function foremost<T>(items: Iterable<T>, rankOf: (item: T) => Rank, count: number = MAX_LISTED): T[] {
+export function topRanked<T>(items: Iterable<T>, rankOf: (item: T) => Rank, count: number = MAX_LISTED): T[] {
   const best: { item: T; rank: Rank }[] = [];
   for (const item of items) {
     const rank = rankOf(item);
@@ -22,18 +22,15 @@ export function foremost<T>(items: Iterable<T>, rankOf: (item: T) => Rank, count
   return best.map(({ item }) => item);
 }
 
-export async function foremostInSlices<T>(items: Iterable<T>, rankOf: (item: T) => Rank): Promise<T[]> {
+export async function topRankedInSlices<T>(items: Iterable<T>, rankOf: (item: T) => Rank): Promise<T[]> {
   let best: T[] = [];
-  for await (const slice of slicesOf(items)) best = foremost([...best, ...slice], rankOf);
+  for await (const slice of slicesOf(items)) best = topRanked([...best, ...slice], rankOf);
   return best;
 }
 
 /** The connections that findings name come first, then the others that are held, then the busiest. */
-export function foremostConnections(
-  all: readonly FlowConnection[],
-  named: readonly string[],
-): Promise<FlowConnection[]> {
-  return foremostInSlices(all, ({ name, hold, publish_rate }) => [
+export function topConnections(all: readonly FlowConnection[], named: readonly string[]): Promise<FlowConnection[]> {
+  return topRankedInSlices(all, ({ name, hold, publish_rate }) => [
     Number(named.includes(name)),
     Number(hold !== null),
     hold ? 0 : publish_rate,

@@ -3,25 +3,25 @@
 import { sum } from "../../primitives/sum.ts";
 import type { NodeView } from "../node-view.ts";
 import type { Labels, MetricSet } from "./metric-set.ts";
-import type { Tally } from "./tally.ts";
+import type { ObjectCounts } from "./object-counts.ts";
 
 /** How Erlang numbers the states of a link, which RabbitMQ's alerts rely on. */
 const LINK_PENDING = 1;
 const LINK_UP = 3;
 
-export function addClusterMetrics(metrics: MetricSet, { broker: { groups } }: NodeView, tally: Tally): void {
+export function addClusterMetrics(metrics: MetricSet, { broker: { groups } }: NodeView, objects: ObjectCounts): void {
   const { peers, admission, identity } = groups;
   const overPeers = (pick: (member: string) => number) => (): [Labels, number][] =>
     admission.nodes
       .filter(({ member }) => member !== identity.member)
       .map(({ name, member }) => [{ peer: name }, pick(member)]);
 
-  metrics.gauge("weir_raft_groups_awake", "Quorum queues here that keep a timer", [], () => tally.awakeGroups);
+  metrics.gauge("weir_raft_groups_awake", "Quorum queues here that keep a timer", [], () => objects.awakeGroups);
   metrics.gauge(
     "weir_queues_without_leader",
     "Queues whose leader this node cannot reach",
     [],
-    () => tally.queuesWithoutLeader,
+    () => objects.queuesWithoutLeader,
   );
   metrics.gauge("rabbitmq_unreachable_cluster_peers_count", "Peers to which this node has no link", [], () =>
     sum(admission.nodes, ({ member }) => Number(!peers.isLinked(member))),

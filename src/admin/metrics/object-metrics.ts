@@ -27,7 +27,7 @@ export interface ObjectMetric<T> {
   read(object: T): number | undefined;
 }
 
-export interface Kind<T> {
+export interface ObjectKind<T> {
   readonly metrics: readonly ObjectMetric<T>[];
   /** Its metrics are only in `/metrics/detailed`, under this prefix: every node would give the same. */
   readonly clusterPrefix?: string;
@@ -87,7 +87,7 @@ export const CHANNEL_COUNTERS: readonly { name: string; help: string; total: Mes
   ] as const
 ).map(([name, help, total, party]) => ({ name, help, total, party }));
 
-const QUEUES: Kind<QueueReplica> = {
+const QUEUES: ObjectKind<QueueReplica> = {
   objects: ({ broker }) => broker.groups.queues.replicas.values(),
   labelsOf: ({ record }) => ({ vhost: record.vhost, queue: record.name }),
   metrics: [
@@ -143,7 +143,7 @@ const QUEUES: Kind<QueueReplica> = {
   ],
 };
 
-const CHANNELS: Kind<Channel> = {
+const CHANNELS: ObjectKind<Channel> = {
   objects: ({ listener }) => channelsOf(listener),
   labelsOf: (channel) => ({ channel: channelName(channel) }),
   metrics: [
@@ -176,7 +176,7 @@ const CHANNELS: Kind<Channel> = {
   ],
 };
 
-const CONNECTIONS: Kind<Connection> = {
+const CONNECTIONS: ObjectKind<Connection> = {
   objects: ({ listener }) =>
     flatMapLazily(listener.connections, (connection) => (connection.isOpen ? [connection] : [])),
   // RabbitMQ calls this label so for connections too.
@@ -208,7 +208,7 @@ const CONNECTIONS: Kind<Connection> = {
 };
 
 /** For queries to join on. */
-const QUEUE_MEMBERS: Kind<QueueReplica> = {
+const QUEUE_MEMBERS: ObjectKind<QueueReplica> = {
   objects: QUEUES.objects,
   labelsOf: (replica) => ({
     ...QUEUES.labelsOf(replica),
@@ -220,7 +220,7 @@ const QUEUE_MEMBERS: Kind<QueueReplica> = {
   ],
 };
 
-const EXCHANGES: Kind<[Vhost, ExchangeRecord]> = {
+const EXCHANGES: ObjectKind<[Vhost, ExchangeRecord]> = {
   clusterPrefix: "rabbitmq_cluster_",
   objects: ({ broker }) =>
     flatMapLazily(broker.catalog.vhosts(), (vhost) => mapLazily(vhost.exchanges.values(), (of) => [vhost, of])),
@@ -237,11 +237,18 @@ const EXCHANGES: Kind<[Vhost, ExchangeRecord]> = {
   ],
 };
 
-const VHOSTS: Kind<Vhost> = {
+const VHOSTS: ObjectKind<Vhost> = {
   clusterPrefix: "rabbitmq_cluster_",
   objects: ({ broker }) => broker.catalog.vhosts(),
   labelsOf: ({ name }) => ({ vhost: name }),
   metrics: [always1("vhost_status", "1, since a node runs every vhost", ["vhost_status"])],
 };
 
-export const KINDS: readonly Kind<object>[] = [QUEUES, QUEUE_MEMBERS, CHANNELS, CONNECTIONS, EXCHANGES, VHOSTS];
+export const OBJECT_KINDS: readonly ObjectKind<object>[] = [
+  QUEUES,
+  QUEUE_MEMBERS,
+  CHANNELS,
+  CONNECTIONS,
+  EXCHANGES,
+  VHOSTS,
+];

@@ -7,8 +7,8 @@ import { DEATHS } from "../../queue/rules.ts";
 import { nodeTotals } from "../message-totals.ts";
 import type { NodeView } from "../node-view.ts";
 import type { Labels, MetricSet } from "./metric-set.ts";
+import type { ObjectCounts } from "./object-counts.ts";
 import { CHANNEL_COUNTERS } from "./object-metrics.ts";
-import type { Tally } from "./tally.ts";
 
 const PROTOCOL: Labels = { protocol: "amqp091" };
 
@@ -23,9 +23,9 @@ export const NODE_FAMILIES: ReadonlyMap<string, RegExp> = new Map(
   }),
 );
 
-export function addRabbitmqMetrics(metrics: MetricSet, node: NodeView, tally: Tally): void {
+export function addRabbitmqMetrics(metrics: MetricSet, node: NodeView, objects: ObjectCounts): void {
   addNodeMetrics(metrics, node);
-  addObjects(metrics, node.broker.counters, tally);
+  addObjects(metrics, node.broker.counters, objects);
   addMessages(metrics, node.broker.counters);
 }
 
@@ -77,7 +77,7 @@ function addResources(
   gauge("alarms_file_descriptor_limit", "1 while new connections are refused", () => listener.isFull);
 }
 
-function addObjects(metrics: MetricSet, counters: Counters, tally: Tally): void {
+function addObjects(metrics: MetricSet, counters: Counters, objects: ObjectCounts): void {
   const gauge = (name: string, help: string, value: number): void =>
     metrics.gauge(`rabbitmq_${name}`, help, [], () => value);
   const ofProtocol = (name: string, help: string, value: number): void =>
@@ -85,10 +85,10 @@ function addObjects(metrics: MetricSet, counters: Counters, tally: Tally): void 
 
   gauge("connections", "Open connections", counters.connectionsOpened - counters.connectionsClosed);
   gauge("channels", "Open channels", counters.channelsOpened - counters.channelsClosed);
-  gauge("queues", "Queues that this node leads", tally.ledQueues);
-  gauge("consumers", "Consumers of those queues", tally.consumersOfLedQueues);
-  ofProtocol("global_publishers", "Channels that have published", tally.publishers);
-  ofProtocol("global_consumers", "Consumers on this node", tally.consumers);
+  gauge("queues", "Queues that this node leads", objects.ledQueues);
+  gauge("consumers", "Consumers of those queues", objects.consumersOfLedQueues);
+  ofProtocol("global_publishers", "Channels that have published", objects.publishers);
+  ofProtocol("global_consumers", "Consumers on this node", objects.consumers);
 }
 
 /** RabbitMQ adds these up over its channels, queues and exchanges. The node's own counters do not fall when one goes. */

@@ -5,7 +5,8 @@ import { sendPieces } from "../http/replies.ts";
 import type { NodeView } from "../node-view.ts";
 import { addClusterMetrics } from "./cluster-metrics.ts";
 import { type Labels, MetricSet } from "./metric-set.ts";
-import { KINDS, type Kind, type ObjectMetric } from "./object-metrics.ts";
+import { ObjectCounts } from "./object-counts.ts";
+import { OBJECT_KINDS, type ObjectKind, type ObjectMetric } from "./object-metrics.ts";
 import {
   addIdentity,
   addNodeMetrics,
@@ -13,7 +14,6 @@ import {
   addSummedCounters,
   NODE_FAMILIES,
 } from "./rabbitmq-metrics.ts";
-import { Tally } from "./tally.ts";
 import { addWeirMetrics } from "./weir-metrics.ts";
 
 const DETAILED = "rabbitmq_detailed_";
@@ -25,10 +25,10 @@ const EMPTY_FAMILIES = [
   "queue_exchange",
   "stream_consumer",
 ].map((family) => `${family}_metrics`);
-const FAMILIES = [...familiesOf(KINDS), ...NODE_FAMILIES.keys()];
-const PER_OBJECT_FAMILIES = familiesOf(KINDS.filter(({ clusterPrefix }) => !clusterPrefix));
+const FAMILIES = [...familiesOf(OBJECT_KINDS), ...NODE_FAMILIES.keys()];
+const PER_OBJECT_FAMILIES = familiesOf(OBJECT_KINDS.filter(({ clusterPrefix }) => !clusterPrefix));
 
-interface Selection {
+interface MetricSelection {
   readonly prefix: string;
   readonly families: readonly string[];
   /** None means all. */
@@ -55,14 +55,14 @@ export function addMetricRoutes(app: FastifyInstance, node: NodeView): void {
   );
 }
 
-function familiesOf(kinds: readonly Kind<object>[]): string[] {
+function familiesOf(kinds: readonly ObjectKind<object>[]): string[] {
   return [...new Set(kinds.flatMap(({ metrics }) => metrics.flatMap(({ families }) => families)))];
 }
 
 async function nodeMetrics(node: NodeView, endpoint: string): Promise<MetricSet> {
-  const [metrics, tally] = [new MetricSet(), await Tally.of(node)];
+  const [metrics, objects] = [new MetricSet(), await ObjectCounts.of(node)];
   addIdentity(metrics, node, endpoint);
-  for (const addPart of [addRabbitmqMetrics, addWeirMetrics, addClusterMetrics]) addPart(metrics, node, tally);
+  for (const addPart of [addRabbitmqMetrics, addWeirMetrics, addClusterMetrics]) addPart(metrics, node, objects);
   return metrics;
 }
 
@@ -71,7 +71,7 @@ async function* aggregatedText(node: NodeView): AsyncGenerator<string> {
   const metrics = await nodeMetrics(node, "aggregated");
   addSummedCounters(metrics, node.broker.counters);
   yield await metrics.registry.metrics();
-  for (const kind of KINDS) {
+  for (const kind of OBJECT_KINDS) {
     const totals = kind.metrics.flatMap(({ join, ...metric }) => (join ? { metric, join, value: 0 } : []));
     if (totals.length === 0) continue;
     await forEachInSlices(kind.objects(node), (object) => {
@@ -88,7 +88,7 @@ async function* perObjectText(node: NodeView): AsyncGenerator<string> {
   yield* objectText(node, { prefix: "rabbitmq_", families: PER_OBJECT_FAMILIES, vhosts: [] });
 }
 
-async function* detailedText(node: NodeView, selection: Selection): AsyncGenerator<string> {
+async function* detailedText(node: NodeView, selection: MetricSelection): AsyncGenerator<string> {
   const metrics = new MetricSet((name) => {
     if (name.endsWith("_info")) return name;
     const isWanted = selection.families.some((family) => NODE_FAMILIES.get(family)?.test(name));
@@ -101,8 +101,11 @@ async function* detailedText(node: NodeView, selection: Selection): AsyncGenerat
 }
 
 /** Not by prom-client, which keeps an object for each series and formats a whole metric in one go. */
-async function* objectText(node: NodeView, { families, vhosts, ...selection }: Selection): AsyncGenerator<string> {
-  for (const kind of KINDS) {
+async function* objectText(
+  node: NodeView,
+  { families, vhosts, ...selection }: MetricSelection,
+): AsyncGenerator<string> {
+  for (const kind of OBJECT_KINDS) {
     const prefix = kind.clusterPrefix ?? selection.prefix;
     const metrics = kind.metrics.filter((metric) => metric.families.some((family) => families.includes(family)));
     if (metrics.length === 0) continue;

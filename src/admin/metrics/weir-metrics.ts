@@ -5,10 +5,10 @@ import type { Pool } from "../../flow/pools/pool.ts";
 import { sum } from "../../primitives/sum.ts";
 import type { NodeView } from "../node-view.ts";
 import type { Labels, MetricSet } from "./metric-set.ts";
-import type { Tally } from "./tally.ts";
+import type { ObjectCounts } from "./object-counts.ts";
 
-export function addWeirMetrics(metrics: MetricSet, node: NodeView, tally: Tally): void {
-  addFlow(metrics, node, tally);
+export function addWeirMetrics(metrics: MetricSet, node: NodeView, objects: ObjectCounts): void {
+  addFlow(metrics, node, objects);
   addStorage(metrics, node);
 }
 
@@ -16,7 +16,7 @@ function byLabel(label: string, counts: Readonly<Record<string, number>>): [Labe
   return Object.entries(counts).map(([value, count]) => [{ [label]: value }, count]);
 }
 
-function addFlow(metrics: MetricSet, { context, broker, queueHolds, memory }: NodeView, tally: Tally): void {
+function addFlow(metrics: MetricSet, { context, broker, queueHolds, memory }: NodeView, objects: ObjectCounts): void {
   const { counters } = broker;
   const totals: Record<string, HoldTotals> = {
     connection: context.connectionHolds,
@@ -24,7 +24,7 @@ function addFlow(metrics: MetricSet, { context, broker, queueHolds, memory }: No
     queue: queueHolds,
   };
   metrics.gauge("weir_connections", "Connections, by state", ["state"], () =>
-    byLabel("state", tally.connectionsByState),
+    byLabel("state", objects.connectionsByState),
   );
   metrics.counter("weir_gate_held_seconds_total", "Time for which each gate has held", ["party", "gate"], () =>
     Object.entries(totals).flatMap(([party, of]) =>
@@ -35,13 +35,13 @@ function addFlow(metrics: MetricSet, { context, broker, queueHolds, memory }: No
     "weir_held_seconds",
     "Those held longest of all who were held in the last second: by which gate, and on whose account",
     ["party", "name", "gate", "account"],
-    () => Object.values(tally.holds).flat(),
+    () => Object.values(objects.holds).flat(),
   );
   metrics.gauge("weir_consumers_stalled", "Consumers that can take no more, by what stops them", ["reason"], () =>
-    byLabel("reason", tally.stalledConsumers),
+    byLabel("reason", objects.stalledConsumers),
   );
   metrics.gauge("weir_pending_commands", "Batches sent to queues and not yet answered", ["queue_type"], () =>
-    byLabel("queue_type", tally.pendingCommands),
+    byLabel("queue_type", objects.pendingCommands),
   );
   metrics.gauge(
     "weir_budget_used_bytes",

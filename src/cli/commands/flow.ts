@@ -1,5 +1,5 @@
 import type { CommandModule } from "yargs";
-import type { FlowBody, FlowConnection, FlowNode, FlowQueue, Place } from "../../admin/diagnosis/body.ts";
+import type { Bottleneck, FlowBody, FlowConnection, FlowNode, FlowQueue } from "../../admin/diagnosis/body.ts";
 import { counted, duration, size, whole } from "../../admin/diagnosis/figures.ts";
 import { apiCommand } from "../api/command.ts";
 import { type Report, table } from "../api/report.ts";
@@ -18,7 +18,7 @@ export const flowCommand: CommandModule = apiCommand({
 
 function describeFlow({ summary, findings, totals, connections, queues, nodes }: FlowBody): string[] {
   const bottleneck = findings[0]?.bottleneck;
-  const marked = (row: Row, id: Place["id"], ...stages: Place["stage"][]): Row =>
+  const marked = (row: Row, id: Bottleneck["id"], ...stages: Bottleneck["stage"][]): Row =>
     bottleneck?.id === id && stages.includes(bottleneck.stage) ? { ...row, "": "<- bottleneck" } : row;
   const sentences = findings.flatMap(({ sentence, advice }, i) =>
     findings[i + 1]?.advice === advice ? `${sentence}.` : [`${sentence}.`, `  ${advice}`],

@@ -10,7 +10,7 @@ import { within } from "../../within.ts";
 /** A slow disk must not make a node seem silent. What is read too late is there for the next report. */
 const DISK_PATIENCE_MS = 250;
 
-interface Head {
+interface OldestMessage {
   readonly level: Level;
   readonly id: number;
 }
@@ -53,7 +53,7 @@ export class HeadTimestamps {
   }
 
   /** Notes the head's timestamp if that takes no disk, and otherwise returns the head. */
-  #unreadHead(replica: QueueReplica): Head | undefined {
+  #unreadHead(replica: QueueReplica): OldestMessage | undefined {
     const head = headOf(replica);
     if (!head) this.#known.delete(replica);
     if (!head || this.#known.get(replica)?.id === head.id) return undefined;
@@ -65,7 +65,7 @@ export class HeadTimestamps {
   }
 }
 
-function headOf({ leader, state, record }: QueueReplica): Head | undefined {
+function headOf({ leader, state, record }: QueueReplica): OldestMessage | undefined {
   // The state keeps acknowledged messages until that is logged.
   if (!leader || leader.counts.ready + leader.counts.unacknowledged === 0) return undefined;
   const rank = ({ number }: Level): number => rankOf(number, behaviourOf(record));

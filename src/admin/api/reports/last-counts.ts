@@ -9,7 +9,7 @@ import { countsOf, type QueueCounts } from "../../queue-counts.ts";
 /** `isLeader` says whether the sender leads the queue, or only remembers what its leader once said. */
 type News = [id: number, counts: QueueCounts, isLeader: boolean];
 
-interface Entry {
+interface KnownCounts {
   readonly counts: QueueCounts;
   /** The round in which this node, as the leader, saw them change. 0 for counts that it was told. */
   readonly changedRound: number;
@@ -21,7 +21,7 @@ interface Entry {
  */
 export class LastCounts {
   readonly #node: NodeView;
-  readonly #entries = new WeakMap<QueueClient, Entry>();
+  readonly #entries = new WeakMap<QueueClient, KnownCounts>();
   /** By link, so that a peer which has restarted is told everything again. */
   readonly #toldRounds = new WeakMap<Link, number>();
   readonly #linksInUse = new WeakSet<Link>();

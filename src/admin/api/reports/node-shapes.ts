@@ -6,7 +6,7 @@ import type { Stats } from "./rates.ts";
 export type ChurnTotal =
   `${"connection" | "channel"}_${"created" | "closed"}` | `queue_${"declared" | "created" | "deleted"}`;
 export type WriteTotal = "io_write_bytes" | "io_write_count" | "io_sync_count";
-export type Level = "mem_used" | "disk_free" | "fd_used" | "sockets_used" | "io_sync_avg_time";
+export type NodeGauge = "mem_used" | "disk_free" | "fd_used" | "sockets_used" | "io_sync_avg_time";
 
 export interface ListenerRow {
   readonly node: string;
@@ -16,7 +16,7 @@ export interface ListenerRow {
   readonly tls: boolean;
 }
 
-export interface Vitals extends Stats<ChurnTotal | WriteTotal | Level> {
+export interface Vitals extends Stats<ChurnTotal | WriteTotal | NodeGauge> {
   readonly name: string;
   readonly type: string;
   readonly running: boolean;
@@ -37,7 +37,7 @@ export interface Vitals extends Stats<ChurnTotal | WriteTotal | Level> {
 export type NodeRow = Pick<Vitals, "name" | "running" | "type"> & Partial<Vitals> & { readonly feature_level: number };
 
 /** One node's part of the overview. */
-export interface Share {
+export interface NodeOverview {
   readonly counts: Record<"connections" | "channels", number>;
   readonly messages: Stats<MessageTotal>;
   readonly churn: Stats<ChurnTotal>;

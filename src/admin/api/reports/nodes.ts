@@ -9,10 +9,19 @@ import { type MessageTotal, nodeTotals } from "../../message-totals.ts";
 import { NodeQuery } from "../../node-query.ts";
 import type { NodeView } from "../../node-view.ts";
 import { selector } from "./clients.ts";
-import type { ChurnTotal, Level, ListenerRow, NodeRow, Overview, Share, Vitals, WriteTotal } from "./node-shapes.ts";
+import type {
+  ChurnTotal,
+  ListenerRow,
+  NodeGauge,
+  NodeOverview,
+  NodeRow,
+  Overview,
+  Vitals,
+  WriteTotal,
+} from "./node-shapes.ts";
 import { nodeTraits, overviewTraits } from "./node-traits.ts";
 import type { QueueReports } from "./queues.ts";
-import { addStats, atRest, Rates, type Totals } from "./rates.ts";
+import { addStats, atRest, Rates, type Readings } from "./rates.ts";
 
 /** Describes the nodes, and adds up their shares of the cluster's totals. */
 export class NodeReports {
@@ -21,11 +30,11 @@ export class NodeReports {
   readonly #messages: Rates<Counters, MessageTotal>;
   readonly #churn: Rates<NodeView, ChurnTotal>;
   readonly #writes: Rates<NodeView, WriteTotal>;
-  readonly #levels: Rates<NodeView, Level>;
+  readonly #levels: Rates<NodeView, NodeGauge>;
   readonly #vitals: NodeQuery<null, Vitals>;
-  readonly #shares: NodeQuery<readonly string[] | null, Share>;
+  readonly #shares: NodeQuery<readonly string[] | null, NodeOverview>;
   /** By member. */
-  readonly #lastShares = new Map<string, Share>();
+  readonly #lastShares = new Map<string, NodeOverview>();
 
   constructor(node: NodeView, queues: QueueReports) {
     const { clock } = node.context;
@@ -63,7 +72,7 @@ export class NodeReports {
       this.#queues.totals(vhosts),
     ]);
     const shares = asked.flatMap(({ share }) => share ?? []);
-    const total = (name: keyof Share["counts"]): number => sum(shares, ({ counts }) => counts[name]);
+    const total = (name: keyof NodeOverview["counts"]): number => sum(shares, ({ counts }) => counts[name]);
     // Every node counts each queue that is created or deleted.
     const { queue_created, queue_created_details, queue_deleted, queue_deleted_details } = this.#churn.of(this.#node);
     return {
@@ -138,7 +147,10 @@ export class NodeReports {
   }
 
   /** What a silent node had counted stays in the totals, which would otherwise fall. Its clients do not. */
-  async #shareOf(member: string, vhostNames: readonly string[] | null): Promise<{ share?: Share; isStale: boolean }> {
+  async #shareOf(
+    member: string,
+    vhostNames: readonly string[] | null,
+  ): Promise<{ share?: NodeOverview; isStale: boolean }> {
     const share = await this.#shares.ask(member, vhostNames);
     if (share) {
       this.#lastShares.set(member, share);
@@ -149,7 +161,7 @@ export class NodeReports {
     return { share: last && { ...gone, messages: atRest(last.messages), churn: atRest(last.churn) }, isStale: true };
   }
 
-  async #ownShare(vhostNames: readonly string[] | null): Promise<Share> {
+  async #ownShare(vhostNames: readonly string[] | null): Promise<NodeOverview> {
     const { broker, listener } = this.#node;
     const isSelected = selector({ vhosts: vhostNames ?? undefined });
     const counts = { connections: 0, channels: 0 };
@@ -164,13 +176,13 @@ export class NodeReports {
 }
 
 /** The log syncs each write. */
-function writeTotals({ log }: NodeView): Totals<WriteTotal> {
+function writeTotals({ log }: NodeView): Readings<WriteTotal> {
   const { flushBytes } = log.stats;
   const count = sum(flushBytes.counts, (inBucket) => inBucket);
   return { io_write_bytes: flushBytes.sum, io_write_count: count, io_sync_count: count };
 }
 
-function levelsOf({ memory, disk, listener, log, countOpenFiles }: NodeView): Totals<Level> {
+function levelsOf({ memory, disk, listener, log, countOpenFiles }: NodeView): Readings<NodeGauge> {
   return {
     mem_used: memory.bytes,
     disk_free: disk.bytes,
@@ -180,7 +192,7 @@ function levelsOf({ memory, disk, listener, log, countOpenFiles }: NodeView): To
   };
 }
 
-function churnTotals({ broker: { counters, groups } }: NodeView): Totals<ChurnTotal> {
+function churnTotals({ broker: { counters, groups } }: NodeView): Readings<ChurnTotal> {
   return {
     connection_created: counters.connectionsOpened,
     connection_closed: counters.connectionsClosed,

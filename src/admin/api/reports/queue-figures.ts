@@ -16,9 +16,9 @@ import { Rates, type Stats } from "./rates.ts";
 /** A queue that is new, or in an election, has no leader for a moment. */
 const LEADER_PATIENCE_MS = 500;
 
-export type Flow = "publish" | "deliver_get" | "redeliver" | "ack";
+export type QueueCounter = "publish" | "deliver_get" | "redeliver" | "ack";
 
-export interface Figures {
+export interface LeaderFigures {
   readonly counts: QueueCounts;
   /** In a second. */
   readonly growth?: Readonly<Record<"ready" | "unacknowledged", number>>;
@@ -32,11 +32,11 @@ export interface Figures {
 export interface Activity {
   /** When the single active consumer subscribed. */
   readonly active_consumer_since?: number;
-  readonly message_stats: Stats<Flow>;
+  readonly message_stats: Stats<QueueCounter>;
   readonly held_by: HeldBy | null;
 }
 
-interface Inquiry {
+interface FiguresRequest {
   readonly ids: readonly number[];
   readonly withActivity: boolean;
 }
@@ -44,11 +44,11 @@ interface Inquiry {
 /** Gets what only the leaders of queues know. */
 export class QueueFigures {
   readonly #groups: Groups;
-  readonly #traffic: Rates<QueueLeader, Flow>;
+  readonly #traffic: Rates<QueueLeader, QueueCounter>;
   readonly #lengths: Rates<QueueLeader, "ready" | "unacknowledged">;
   readonly #lastCounts: LastCounts;
   readonly #heads: HeadTimestamps;
-  readonly #query: NodeQuery<Inquiry, (Figures | null)[]>;
+  readonly #query: NodeQuery<FiguresRequest, (LeaderFigures | null)[]>;
 
   constructor(node: NodeView) {
     const { clock } = node.context;
@@ -84,7 +84,7 @@ export class QueueFigures {
   async visit(
     records: Iterable<QueueRecord>,
     withActivity: boolean,
-    visit: (record: QueueRecord, figures: Figures | undefined) => void,
+    visit: (record: QueueRecord, figures: LeaderFigures | undefined) => void,
   ): Promise<void> {
     const byLeader = await this.#groupByLeader(records);
     const askLeader = async ([leader, queues]: [string | undefined, QueueClient[]]): Promise<void> => {
@@ -127,13 +127,13 @@ export class QueueFigures {
     return byLeader;
   }
 
-  #latest(queue: QueueClient, given: Figures | null | undefined): Figures | undefined {
+  #latest(queue: QueueClient, given: LeaderFigures | null | undefined): LeaderFigures | undefined {
     if (given) this.#lastCounts.note(queue, given.counts);
     const counts = this.#lastCounts.of(queue);
     return given ?? (counts && { counts });
   }
 
-  #own(id: number, withActivity: boolean): Figures | null {
+  #own(id: number, withActivity: boolean): LeaderFigures | null {
     const replica = this.#groups.queues.replicas.get(id);
     if (!replica?.leader) return null;
     const { leader, state, holds } = replica;

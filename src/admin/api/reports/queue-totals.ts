@@ -1,4 +1,4 @@
-import type { Figures } from "./queue-figures.ts";
+import type { LeaderFigures } from "./queue-figures.ts";
 import { rounded, type Stats } from "./rates.ts";
 
 export type Lengths = Stats<"messages" | "messages_ready" | "messages_unacknowledged">;
@@ -15,7 +15,7 @@ export class QueueTotals {
     return lengthsOf(this.#counts, this.#growth);
   }
 
-  add(figures: Figures | undefined): void {
+  add(figures: LeaderFigures | undefined): void {
     this.isStale ||= figures?.leader === undefined;
     this.consumers += figures?.counts.consumers ?? 0;
     for (const name of ["ready", "unacknowledged"] as const) {
@@ -25,7 +25,7 @@ export class QueueTotals {
   }
 }
 
-type Pair = NonNullable<Figures["growth"]>;
+type Pair = NonNullable<LeaderFigures["growth"]>;
 
 export function lengthsOf(counts: Pair, growth: Pair = { ready: 0, unacknowledged: 0 }): Lengths {
   return {

@@ -10,7 +10,7 @@ import { flatMapLazily } from "../../../primitives/slices.ts";
 import type { NodeView } from "../../node-view.ts";
 import { consumerCapacityOf } from "../../queue-counts.ts";
 import { ERLANG_QUEUE } from "./erlang-fields.ts";
-import { type Activity, type Figures, QueueFigures } from "./queue-figures.ts";
+import { type Activity, type LeaderFigures, QueueFigures } from "./queue-figures.ts";
 import { type Lengths, lengthsOf, QueueTotals } from "./queue-totals.ts";
 
 interface CountFields extends Lengths {
@@ -66,7 +66,7 @@ export class QueueReports {
 
   /** Returns what makes the row of each of these. */
   async describe(records: Iterable<QueueRecord>): Promise<(record: QueueRecord) => QueueRow> {
-    const known = new Map<number, Figures | undefined>();
+    const known = new Map<number, LeaderFigures | undefined>();
     await this.figures.visit(records, true, ({ id }, figures) => known.set(id, figures));
     return (record) => this.#row(record, known.get(record.id));
   }
@@ -82,7 +82,7 @@ export class QueueReports {
     return { all, byVhost };
   }
 
-  #row(record: QueueRecord, figures: Figures | undefined): QueueRow {
+  #row(record: QueueRecord, figures: LeaderFigures | undefined): QueueRow {
     const { catalog, peers, queues } = this.#groups;
     const { type, members } = record;
     const { leader, activity } = figures ?? {};
@@ -119,7 +119,7 @@ export class QueueReports {
   }
 }
 
-function countFields(type: QueueType, { counts, growth, headTimestamp }: Figures): CountFields {
+function countFields(type: QueueType, { counts, growth, headTimestamp }: LeaderFigures): CountFields {
   const lengths = lengthsOf(counts, growth);
   const bytes = counts.readyBytes + counts.unacknowledgedBytes;
   return {

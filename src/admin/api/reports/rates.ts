@@ -4,30 +4,30 @@ import { forEachInSlices } from "../../../primitives/slices.ts";
 /** A rate is measured from the sample before the last until now, which is one to two periods. */
 export const SAMPLE_PERIOD_MS = 2500;
 
-export type Totals<Name extends string> = Readonly<Record<Name, number>>;
+export type Readings<Name extends string> = Readonly<Record<Name, number>>;
 
 /** RabbitMQ's form: `publish` is a total, and `publish_details.rate` is how much it grows in a second. */
-export type Stats<Name extends string> = Totals<Name> & Readonly<Record<`${Name}_details`, { rate: number }>>;
+export type Stats<Name extends string> = Readings<Name> & Readonly<Record<`${Name}_details`, { rate: number }>>;
 
-interface Reading<Name extends string> {
+interface TimedReadings<Name extends string> {
   readonly atMs: number;
-  readonly totals: Totals<Name>;
+  readonly totals: Readings<Name>;
 }
 
-interface Sample<Name extends string> {
+interface SampleRound<Name extends string> {
   readonly beganMs: number;
-  readonly readings: WeakMap<object, Reading<Name>>;
+  readonly readings: WeakMap<object, TimedReadings<Name>>;
 }
 
 /** Turns figures into rates. A source that a sample lacks is newer than it: its counters stood at zero then. */
 export class Rates<Source extends object, Name extends string> {
   readonly #clock: Clock;
-  readonly #totalsOf: (source: Source) => Totals<Name>;
+  readonly #totalsOf: (source: Source) => Readings<Name>;
   readonly #kind: "counters" | "gauges";
-  #older: Sample<Name>;
-  #newer: Sample<Name>;
+  #older: SampleRound<Name>;
+  #newer: SampleRound<Name>;
 
-  constructor(clock: Clock, totalsOf: (source: Source) => Totals<Name>, kind: "counters" | "gauges" = "counters") {
+  constructor(clock: Clock, totalsOf: (source: Source) => Readings<Name>, kind: "counters" | "gauges" = "counters") {
     this.#clock = clock;
     this.#totalsOf = totalsOf;
     this.#kind = kind;
@@ -36,7 +36,7 @@ export class Rates<Source extends object, Name extends string> {
   }
 
   async sample(sources: Iterable<Source>): Promise<void> {
-    const sample: Sample<Name> = { beganMs: this.#clock.nowMs(), readings: new WeakMap() };
+    const sample: SampleRound<Name> = { beganMs: this.#clock.nowMs(), readings: new WeakMap() };
     await forEachInSlices(sources, (source) =>
       sample.readings.set(source, { atMs: this.#clock.nowMs(), totals: this.#totalsOf(source) }),
     );

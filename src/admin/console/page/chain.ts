@@ -1,4 +1,4 @@
-import type { FlowBody, Place } from "../../diagnosis/body.ts";
+import type { Bottleneck, FlowBody } from "../../diagnosis/body.ts";
 import { whole } from "../../diagnosis/figures.ts";
 import { budgetCard, channelCard, connectionCard, logCard, queueCard } from "./cards.ts";
 import { byId, el, fill, svg } from "./dom.ts";
@@ -12,7 +12,7 @@ interface Wire {
   readonly tone: "idle" | "moving" | "held";
 }
 
-const keyOf = (stage: Place["stage"] | "channel", id: Place["id"]): string => `${stage} ${id}`;
+const keyOf = (stage: Bottleneck["stage"] | "channel", id: Bottleneck["id"]): string => `${stage} ${id}`;
 
 /** The way of a message from left to right, as cards and the wires between them. */
 export class Chain {

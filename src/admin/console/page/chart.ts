@@ -1,4 +1,4 @@
-import type { Totals } from "../../diagnosis/body.ts";
+import type { FlowTotals } from "../../diagnosis/body.ts";
 import { duration, whole } from "../../diagnosis/figures.ts";
 import { el, fill, svg } from "./dom.ts";
 
@@ -9,21 +9,21 @@ const MAX_GAP_MS = 10_000;
 
 interface Point {
   readonly atMs: number;
-  readonly totals: Totals;
+  readonly totals: FlowTotals;
 }
 
 /** Some of the totals over the last five minutes. The history is the page's own, and begins when it is opened. */
 export class Chart {
   readonly #host: HTMLElement;
-  readonly #series: [keyof Totals, string][];
+  readonly #series: [keyof FlowTotals, string][];
   #points: Point[] = [];
 
-  constructor(host: HTMLElement, labels: Partial<Record<keyof Totals, string>>) {
+  constructor(host: HTMLElement, labels: Partial<Record<keyof FlowTotals, string>>) {
     this.#host = host;
-    this.#series = Object.entries(labels) as [keyof Totals, string][];
+    this.#series = Object.entries(labels) as [keyof FlowTotals, string][];
   }
 
-  add(totals: Totals): void {
+  add(totals: FlowTotals): void {
     const nowMs = performance.now();
     const points = [...this.#points.filter(({ atMs }) => nowMs - atMs <= MAX_SPAN_MS), { atMs: nowMs, totals }];
     this.#points = points;

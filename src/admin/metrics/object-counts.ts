@@ -9,10 +9,10 @@ import type { Labels } from "./metric-set.ts";
 const MAX_HOLDS_PER_PARTY = 20;
 
 type Party = "connection" | "channel" | "queue";
-type Hold = [Labels, seconds: number];
+type HoldSeries = [Labels, seconds: number];
 
 /** The node's figures that take a look at every object. They are counted in slices, before a scrape reads them. */
-export class Tally {
+export class ObjectCounts {
   readonly connectionsByState = Object.fromEntries(CONNECTION_STATES.map((state) => [state, 0])) as Record<
     ConnectionState,
     number
@@ -20,7 +20,7 @@ export class Tally {
   readonly stalledConsumers = { prefetch: 0, socket: 0 };
   readonly pendingCommands = { classic: 0, quorum: 0 };
   /** The longest first. */
-  readonly holds: Record<Party, Hold[]> = { connection: [], channel: [], queue: [] };
+  readonly holds: Record<Party, HoldSeries[]> = { connection: [], channel: [], queue: [] };
   publishers = 0;
   /** Of this node's clients. */
   consumers = 0;
@@ -29,11 +29,11 @@ export class Tally {
   awakeGroups = 0;
   queuesWithoutLeader = 0;
 
-  static async of(node: NodeView): Promise<Tally> {
-    const tally = new Tally();
-    await tally.#countClients(node);
-    await tally.#countQueues(node);
-    return tally;
+  static async of(node: NodeView): Promise<ObjectCounts> {
+    const objects = new ObjectCounts();
+    await objects.#countClients(node);
+    await objects.#countQueues(node);
+    return objects;
   }
 
   async #countClients({ listener }: NodeView): Promise<void> {
