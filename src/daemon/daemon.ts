@@ -12,14 +12,16 @@ import { tlsOptionsOf } from "./tls-options.ts";
 export interface Daemon {
   readonly management: Address;
   readonly metrics: Address;
-  /** Resolves when the node has joined its cluster and serves. If it rejects, the daemon is left to be stopped. */
+  /** Resolves when the node has joined its cluster and serves. If it rejects, the caller must still call `stop`. */
   readonly serving: Promise<AmqpAddresses>;
   /** Resolves on a fault, such as a failed sync, after which the process must end without stopping anything. */
   readonly failed: Promise<Error>;
   stop(): Promise<void>;
 }
 
-/** Opens a node's data and its HTTP ports. AMQP comes last, so whoever gets in is served. */
+/**
+ * Opens a node's data and its HTTP ports. The AMQP ports open last, so that a client that can connect is also served.
+ */
 export async function startDaemon(
   settings: Settings,
   logger: Logger,

@@ -4,11 +4,15 @@ import type { Compactor } from "../log/compactor.ts";
 import type { Log } from "../log/log.ts";
 
 const IDLE_PERIOD_MS = 1000;
-/** Freeing space takes writes: acks, votes and compaction go on in an alarm, out of this and room for snapshots. */
+/**
+ * The limit is never below this many segments plus a checkpoint of every queue. Freeing space takes writes (acks, votes
+ * and compaction), which go on during an alarm and need that room.
+ */
 const RESERVED_SEGMENTS = 2;
 
 /** Raises and clears the disk alarm, and presses for compaction while it lasts. */
 export class DiskMonitor {
+  /** The free space at the last check. */
   bytes = 0;
   limitBytes = 0;
   readonly #log: Log;

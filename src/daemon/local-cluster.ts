@@ -11,7 +11,7 @@ const SECRET_BYTES = 32;
 
 /**
  * The settings of `count` nodes in one process: n1, n2 and so on, on consecutive ports and in folders of the data
- * directory. Nobody else talks to their links, so those get any free ports and a new secret at each start.
+ * directory. Only they use their peer ports, so those are any free ones, with a new secret at each start.
  */
 export async function localCluster(settings: Settings, count: number, random: Random): Promise<Settings[]> {
   if (settings.peers)

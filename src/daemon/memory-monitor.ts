@@ -5,16 +5,28 @@ import type { Clock } from "../platform/clock.ts";
 import type { MemoryProbe } from "../platform/memory.ts";
 import type { Settings } from "../settings/schema.ts";
 
-/** V8 ends the process at its heap limit, whatever the watermark is, and a restart takes more heap than running. */
+/**
+ * The alarm also rises at this share of V8's heap limit. V8 ends the process at that limit, whatever the watermark is,
+ * and a restart needs more heap than running does.
+ */
 const MAX_HEAP_SHARE = 0.6;
-/** Of all the memory that there is. */
+/**
+ * Above this share of all memory, and above the watermark, connections with large read buffers may be closed to free
+ * some.
+ */
 const CRITICAL_SHARE = 0.75;
-/** Collections take at most about a tenth of the time. */
+/**
+ * After a forced garbage collection the monitor rests this many times as long, so collections take a tenth of the time
+ * at most.
+ */
 const REST_PER_COLLECTION = 10;
 const REST_IN_ALARM_MS = 1000;
-/** Large messages make garbage faster than a rest allows for, so growing by this share of the limit ends one. */
+/** A rest ends early if memory grows by this share of the limit, since large messages make garbage very fast. */
 const MAX_GROWTH_IN_REST = 1 / 4;
-/** The cache stays if a collection alone brings the pressure below this, since its bodies would be read again. */
+/**
+ * The body cache is kept if a collection alone brings the pressure below this, since its bodies would have to be read
+ * again.
+ */
 const KEEP_CACHE_BELOW = 0.85;
 
 export function totalMemoryBytes(settings: Settings, probe: MemoryProbe): number {
@@ -37,8 +49,9 @@ export interface MemoryMonitorOptions {
 }
 
 /**
- * Raises and clears the memory alarm. It counts only what is left after dropping the cache and collecting garbage, and
- * nothing that only the publishers whom it blocks could release.
+ * Raises and clears the memory alarm. Before it raises one, it collects garbage and drops the body cache. It does not
+ * count memory that only a publisher can release, such as half-received messages: the alarm blocks publishers, so it
+ * would never clear.
  */
 export class MemoryMonitor {
   bytes = 0;
@@ -78,12 +91,17 @@ export class MemoryMonitor {
     alarms.set("memory", isRaised);
   }
 
+  /**
+   * How far the process is above the critical level, counting the memory that the alarm leaves out. Negative if it is
+   * below.
+   */
   get #excessBytes(): number {
     const { pools, totalBytes } = this.#options;
     const criticalBytes = Math.max(this.limitBytes, CRITICAL_SHARE * totalBytes);
     return this.bytes + pools.awaitingPublishersBytes - criticalBytes;
   }
 
+  /** Measures `bytes`, and returns how full the memory or the heap is, whichever is fuller. 1 is the limit. */
   #pressure(): number {
     const { probe, pools } = this.#options;
     this.bytes = Math.max(0, probe.usedBytes() - pools.awaitingPublishersBytes);

@@ -138,8 +138,8 @@ export class Node implements NodeView {
   }
 
   /**
-   * Joins the cluster, which takes a majority of it, and then opens the AMQP ports. The definitions are no option of
-   * the node, which would keep their passwords for life.
+   * Joins the cluster, for which a majority of its nodes must be up, and then opens the AMQP ports. The definitions are
+   * passed here and not in the options, because the node keeps its options, and would keep their passwords in memory.
    */
   async serve(definitions?: BootDefinitions): Promise<AmqpAddresses> {
     const { settings, platform, tls } = this.#options;
@@ -177,7 +177,10 @@ export class Node implements NodeView {
     return this.#checkResources();
   }
 
-  /** Nodes that each ran alone stay apart when they are given one list, which nothing else would show. */
+  /**
+   * Nodes that have each run alone stay separate clusters when they are given one `--peers` list. Only this warning
+   * shows it.
+   */
   #warnOfNonMembers(): void {
     const { settings, logger } = this.#options;
     const members = [...this.broker.catalog.nodes.values()].map(({ name }) => name);

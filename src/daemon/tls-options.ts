@@ -4,7 +4,7 @@ import { OperatorError } from "../platform/operator-error.ts";
 import { listenAddresses } from "../settings/listeners.ts";
 import type { Settings } from "../settings/schema.ts";
 
-/** There are none without a TLS listener. */
+/** Checks the `ssl_options` and loads their files. Returns undefined if there is no TLS listener. */
 export function tlsOptionsOf(settings: Settings, logger: Logger): TlsListenerOptions | undefined {
   if (listenAddresses(settings, "ssl").length === 0) return undefined;
   const { "ssl_options.certfile": certfile, "ssl_options.cacertfile": cacertfile } = settings;

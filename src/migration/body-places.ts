@@ -1,24 +1,22 @@
 import type { Place } from "../log/body.ts";
+import { GrowingBuffer } from "../primitives/growing-buffer.ts";
+import { lowerBound } from "../primitives/lower-bound.ts";
 import type { NamedBody } from "./format-1-records.ts";
 
-const FIRST_CAPACITY = 1024;
+const ID_BYTES = 8;
 
-/** Collects the ids of bodies, in 8 bytes each. */
+/** Collects the ids of bodies outside the JavaScript heap, since there may be millions. */
 export class BodyIds {
-  #ids = new Float64Array(FIRST_CAPACITY);
-  #count = 0;
+  readonly #ids = new GrowingBuffer();
 
   add(id: number): void {
-    if (this.#count === this.#ids.length) {
-      const larger = new Float64Array(2 * this.#count);
-      larger.set(this.#ids);
-      this.#ids = larger;
-    }
-    this.#ids[this.#count++] = id;
+    const at = this.#ids.extend(ID_BYTES);
+    this.#ids.bytes.writeDoubleLE(id, at);
   }
 
   sorted(): Float64Array {
-    return this.#ids.subarray(0, this.#count).sort();
+    const { bytes, length } = this.#ids;
+    return new Float64Array(length / ID_BYTES).map((_, i) => bytes.readDoubleLE(i * ID_BYTES)).sort();
   }
 }
 
@@ -40,25 +38,15 @@ export class BodyPlaces {
 
   /** Passes over a body that no checkpoint names. */
   set(id: number, { segment, offset }: Place): void {
-    const at = this.#indexFrom(id);
+    const at = lowerBound(this.#ids, id);
     if (this.#ids[at] !== id) return;
     this.#segments[at] = segment;
     this.#offsets[at] = offset;
   }
 
-  /** For one of the ids that it was made with. The segment is 0 if the body was found nowhere. */
+  /** `id` must be among those given to the constructor. The segment is 0 if no record has that body. */
   get({ id, sizeBytes }: NamedBody): Place {
-    const at = this.#indexFrom(id);
+    const at = lowerBound(this.#ids, id);
     return { segment: this.#segments[at] as number, offset: this.#offsets[at] as number, sizeBytes };
-  }
-
-  #indexFrom(id: number): number {
-    let [low, high] = [0, this.#ids.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if ((this.#ids[middle] as number) < id) low = middle + 1;
-      else high = middle;
-    }
-    return low;
   }
 }

@@ -25,7 +25,10 @@ export class Conversion {
   readonly #pages: PageCache;
   readonly #context: ConversionContext;
   readonly #underWay = new Map<number, GroupConversion>();
-  /** Compaction took segments from a deleted queue without a new checkpoint, so what is left of it may make no sense. */
+  /**
+   * The queues whose entries could not be replayed. That is expected of a deleted queue, since compaction removed its
+   * segments without a new checkpoint. It is an error only if the catalog still has the queue.
+   */
   readonly #errorsByQueue = new Map<number, unknown>();
   #catalog: Checkpoint | undefined;
   #stepCount = 0;
@@ -120,7 +123,7 @@ function isSamePlace(a: Place, b: Place): boolean {
   return a.segment === b.segment && a.offset === b.offset;
 }
 
-/** With all its entries applied, committed or not. */
+/** Returns the catalog with all its entries applied, committed or not. */
 function latestCatalog({ state, entries }: Checkpoint): Catalog {
   const { progress, catalog: snapshot } = decodeCatalogImage(state);
   const catalog = Catalog.restore(snapshot);

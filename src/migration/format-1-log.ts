@@ -24,36 +24,44 @@ export interface Format1Record {
   readonly head: Buffer;
   /** 0 for a record without a body. */
   readonly bodyId: number;
-  /** Of the body, or where that would begin. */
+  /** Where the body is, or would begin if the record had one. */
   readonly place: Place;
 }
 
-/** Reads a log of format 1, one index at a time. Only `mend` writes. */
+/** Reads a log of format 1, one index at a time. Only `cleanUp` writes. */
 export class Format1Log {
   /** What today's log needs to go on after these segments. It writes no index for them, and replays none. */
   readonly recovery: Recovery;
   readonly #directory: Directory;
   readonly #files: Set<string>;
-  #mends: (() => Promise<void>)[] = [];
-  #tailIndex: Buffer = Buffer.alloc(0);
+  readonly #tailIndex: Buffer;
+  /** The writes that cut a torn or damaged flush off the last segment, to be run in order. */
+  readonly #tailFixes: (() => Promise<void>)[];
 
   static async open(directory: Directory, logger: Logger): Promise<Format1Log> {
-    const log = new Format1Log(directory, await directory.list());
-    const { tail, mends } = await findTail(directory, log.#files, log.recovery.damagedFlushes, logger);
-    log.#mends = mends;
-    if (!tail) return log;
-    log.#tailIndex = tail.index.finish(tail.number);
-    for (const { number, sizeBytes } of [...earlierSegments(log.#tailIndex, tail.number), tail]) {
-      addSegment(log.recovery, number, sizeBytes);
-    }
-    return log;
+    const listed = await directory.list();
+    const files = new Set(listed.filter((file) => segmentNumberOf(file) !== undefined));
+    const damagedFlushes = new DamagedFlushes(directory, listed);
+    const recovery: Recovery = { segments: [], unsealed: [], replay: new Replay(), damagedFlushes };
+    const { tail, mends } = await findTail(directory, files, damagedFlushes, logger);
+    const tailIndex = tail ? tail.index.finish(tail.number) : Buffer.alloc(0);
+    const segments = tail ? [...earlierSegments(tailIndex, tail.number), tail] : [];
+    for (const { number, sizeBytes } of segments) addSegment(recovery, number, sizeBytes);
+    return new Format1Log(directory, files, recovery, tailIndex, mends);
   }
 
-  private constructor(directory: Directory, listed: readonly string[]) {
-    const damagedFlushes = new DamagedFlushes(directory, listed);
-    this.recovery = { segments: [], unsealed: [], replay: new Replay(), damagedFlushes };
+  private constructor(
+    directory: Directory,
+    files: Set<string>,
+    recovery: Recovery,
+    tailIndex: Buffer,
+    tailFixes: (() => Promise<void>)[],
+  ) {
+    this.recovery = recovery;
     this.#directory = directory;
-    this.#files = new Set(listed.filter((file) => segmentNumberOf(file) !== undefined));
+    this.#files = files;
+    this.#tailIndex = tailIndex;
+    this.#tailFixes = tailFixes;
   }
 
   /** Checks each segment from `firstNumber` on, and yields its records. */
@@ -73,9 +81,12 @@ export class Format1Log {
     return body;
   }
 
-  /** Does what any start does after a crash. The directory is then durable, and still of format 1. */
-  async mend(): Promise<void> {
-    for (const mend of this.#mends.splice(0)) await mend();
+  /**
+   * Cuts off a torn flush and deletes leftover files, as any start does. The directory is then durable, and still of
+   * format 1.
+   */
+  async cleanUp(): Promise<void> {
+    for (const fix of this.#tailFixes.splice(0)) await fix();
     await removeLeftovers(this.#directory, this.#files, this.recovery.segments);
   }
 }
@@ -96,12 +107,12 @@ function* recordsIn(index: Buffer, segment: number): Generator<Format1Record> {
   }
 }
 
-/** Those that the last manifest of a segment lists. */
+/** Returns the segments that the last manifest in this segment lists. */
 function earlierSegments(index: Buffer, segment: number): { number: number; sizeBytes: number }[] {
   let manifest: Buffer = Buffer.alloc(0);
   for (const { kind, head } of recordsIn(index, segment)) if (kind === RecordKind.manifest) manifest = head;
   const input = new Decoder(manifest);
-  // The next body id.
+  // Skips the next body id, which format 2 has no use for.
   input.integer();
   return input.list(() => ({ number: input.integer(), sizeBytes: input.integer() }));
 }

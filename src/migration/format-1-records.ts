@@ -13,7 +13,10 @@ import type { HardState } from "../raft/ready.ts";
 
 const COMMAND_KINDS = [undefined, "enqueue", "remove", "horizon", "seal", "return", "reject"] as const;
 
-/** A message's mark is its fate, plus its count of returns times the number of fates. */
+/**
+ * Format 1 stores one *mark* for each message: its index in this list, plus its count of returns times the list's
+ * length.
+ */
 const FATES = ["open", "gone", "rejected", "overflowed"] as const;
 
 /** The id is 0 for a body that this node never had. */
@@ -28,7 +31,7 @@ export interface Format1Checkpoint {
   readonly state: Buffer;
   /** One for each batch of the state, in its order. They are decoded as they are asked for, since there may be millions. */
   readonly bodies: IterableIterator<NamedBody>;
-  /** Only once `bodies` has been read to its end. */
+  /** Call it only once `bodies` has been read to its end. */
   readEntries(): { readonly body: NamedBody | undefined; readonly encoded: Buffer }[];
 }
 
@@ -57,7 +60,8 @@ export function* restoreFormat1State(bytes: Buffer, state: QueueState, nextBody:
     for (let left = input.integer(); left > 0; left--) {
       const { firstId, endId, body } = state.add(readBatchRecord(input), nextBody(), true);
       const gone = restoreMarks(input, state, firstId);
-      // As with an entry whose body is absent: committed entries remove these messages before this member can lead.
+      // A body is absent if the leader sent none because committed entries remove its messages. So they can be removed
+      // now.
       state.remove(isAbsent(body) ? new IdRanges([firstId, endId]) : gone);
       yield;
     }

@@ -27,7 +27,7 @@ export class GroupConversion {
   /** Undefined for the catalog, whose state and commands stay as they are, and so are not applied. */
   readonly queue: QueueState | undefined;
   readonly #context: ConversionContext;
-  /** Those after `#point`, with commands of format 1. */
+  /** The entries after `#point`, which have not been applied. Their commands are of format 1. */
   readonly #entries: GroupEntry[] = [];
   readonly #catalogState: Buffer | undefined;
   #hardState: HardState;
@@ -66,7 +66,7 @@ export class GroupConversion {
     this.#apply(0);
   }
 
-  /** It appends the pages that it names. */
+  /** Returns the new checkpoint, after appending to the log the pages that it names. */
   finish(): Checkpoint {
     const { queue } = this;
     return {
@@ -77,7 +77,10 @@ export class GroupConversion {
     };
   }
 
-  /** Applies so many entries, and then those that nobody but this member had to store. */
+  /**
+   * Applies the first `committedCount` entries. If this member is the only voter, it applies the rest too, since
+   * storing an entry then commits it.
+   */
   #apply(committedCount: number): void {
     if (!this.queue) return;
     let count = 0;

@@ -11,8 +11,9 @@ import { Format1Log } from "./format-1-log.ts";
 import { type MigrationSurvey, survey } from "./survey.ts";
 
 /**
- * An empty file that is durable before the first new segment is made, and gone before anybody uses the last. Only this
- * allows segments to be removed: a log that merely looks unfinished may be a damaged one, with confirmed messages.
+ * An empty file that marks a migration as under way. It is durable before the first new segment is made, and is removed
+ * before the node serves. New segments are deleted only if it exists: a log that merely looks unfinished may be a
+ * damaged one that has confirmed messages.
  */
 export const UNFINISHED_MIGRATION = "migration-unfinished";
 const MIB = 1024 * 1024;
@@ -40,7 +41,7 @@ export async function migrate(options: MigrationOptions, logger: Logger): Promis
   await undoUnfinished(directory);
   const [source, surveyed] = await inspect(directory, logger);
   await checkSpace(directory, surveyed);
-  await source.mend();
+  await source.cleanUp();
   if (source.recovery.segments.length > 0) {
     await (await directory.create(UNFINISHED_MIGRATION)).close();
     await directory.sync();
@@ -80,7 +81,8 @@ async function convert(source: Format1Log, surveyed: MigrationSurvey, log: Log):
   try {
     await new Conversion(source, surveyed, log).run().finally(() => log.close());
   } catch (error) {
-    // It would fail again at every start, so the release that wrote the directory must be able to open it.
+    // The migration would fail again at every start, so it is undone, and the release that wrote the directory can open
+    // it.
     await undoUnfinished(log.options.directory);
     throw error;
   }

@@ -6,18 +6,23 @@ import { BodyIds, BodyPlaces } from "./body-places.ts";
 import type { Format1Log } from "./format-1-log.ts";
 import { decodeFormat1Checkpoint } from "./format-1-records.ts";
 
-/** Places take more room than ids, and runs of marks may take more than the marks. */
+/**
+ * A checkpoint may grow by this factor: it names a body by its place instead of a short id, and keeps ranges of ids
+ * instead of a mark for each message.
+ */
 const CHECKPOINT_GROWTH = 2;
-/** Its record, and its lines in an index and in the manifests. */
+/** For the header of a group's new checkpoint, and its mentions in an index and in the manifests. */
 const BYTES_PER_GROUP = 256;
 const SPARE_BYTES = 1024 * 1024;
 
 export interface SurveyedGroup {
-  /** The latest. */
+  /** Where the group's latest checkpoint is. */
   readonly checkpoint: Place;
-  /** Of that checkpoint, or of the last entry after it. */
+  /** Where the group's last record is: that checkpoint, or the last entry after it. */
   last: Place;
-  /** The heads of those entries. None leaves more than its own size in a page or a checkpoint. */
+  /**
+   * The size of the heads of the entries after the checkpoint. No entry adds more than that to a page or a checkpoint.
+   */
   entryBytes: number;
 }
 
@@ -32,7 +37,7 @@ export interface MigrationSurvey {
   readonly neededBytes: number;
 }
 
-/** Reads, and so checks, all that the migration will read. */
+/** Reads everything that the migration will need, so that damage is found before anything is written. */
 export async function survey(log: Format1Log): Promise<MigrationSurvey> {
   const groups = await findGroups(log);
   const identityPlace = groups.get(IDENTITY_GROUP)?.checkpoint;
@@ -62,7 +67,10 @@ async function findGroups(log: Format1Log): Promise<Map<number, SurveyedGroup>> 
   return groups;
 }
 
-/** An entry after a checkpoint needs no such search: its body lies in its own record. */
+/**
+ * Finds where the bodies lie that the checkpoints name by id. The entries after a checkpoint have theirs in their own
+ * records.
+ */
 async function findBodies(log: Format1Log, groups: Iterable<SurveyedGroup>): Promise<BodyPlaces> {
   const ids = new BodyIds();
   for (const { checkpoint } of groups) {

@@ -39,7 +39,7 @@ interface PendingCall {
   readonly reject: (error: Error) => void;
 }
 
-/** Questions and answers between nodes, for all that is not on the path of a message. */
+/** Remote procedure calls between nodes, for everything that is not on the path of a message. */
 export class Calls {
   readonly #self: string;
   readonly #linkOf: (member: string) => Link | undefined;

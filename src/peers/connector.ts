@@ -13,18 +13,20 @@ import { checkHello, type Hello } from "./hello.ts";
 import { Link } from "./link.ts";
 
 const DIAL_PERIOD_MS = 200;
-/** Of two nodes, the one with the later name dials only every so many periods, so that they seldom cross. */
+/**
+ * Of two nodes, the one whose name sorts later dials only once in this many periods, so that they seldom dial at once.
+ */
 const PERIODS_PER_DEFERRED_DIAL = 5;
 const HELLO_TIMEOUT_MS = 2000;
 const REPEAT_REPORT_AFTER_MS = 60_000;
 const WRONG_SECRET = "wrong secret: its WEIR_CLUSTER_SECRET differs from this node's";
 
-/** Whom a switchboard works for. */
+/** Tells the connector whom to dial and what to say, and takes the links that it makes. */
 export interface ConnectorOwner {
   hello(): Hello;
-  /** Those whom it has no link to. */
+  /** The nodes to dial: those that this node should have a link to, and has none. */
   missing(): PeerAddress[];
-  /** Answers whether it keeps the link. `ours` is what the other side was told. */
+  /** Takes a link whose hellos match, and returns whether it keeps it. `ours` is the hello that this node sent. */
   met(link: Link, ours: Hello, theirs: Hello, isDialled: boolean): boolean;
 }
 
@@ -36,7 +38,7 @@ export interface ConnectorOptions {
   readonly secret: string;
 }
 
-/** Makes links: listens, dials whoever is missing, and lets through only those whose hello fits ours. */
+/** Makes the links to other nodes. It listens, dials those that are missing, exchanges hellos and checks them. */
 export class Connector {
   readonly #options: ConnectorOptions;
   readonly #owner: ConnectorOwner;

@@ -9,15 +9,18 @@ const REPORT_PERIOD_MS = 10_000;
 
 type BlankNode = Pick<Hello, "name" | "member" | "release">;
 
-/** Every founder that sees the same founders comes to the same charter, so they need not agree on one. */
+/**
+ * The id is a hash of the founders' member ids, so each founder computes the same charter without asking the others.
+ */
 export function charterOf(founders: Charter["founders"]): Charter {
   const ids = founders.map(({ member }) => member).sort();
   return { id: createHash("sha256").update(ids.join()).digest("hex").slice(0, 16), founders };
 }
 
 /**
- * How a blank node comes into a cluster: it founds one with the others of its list if all are blank, or else waits until
- * a cluster knows its id. So a wiped node, which has forgotten its votes, never votes under its old name.
+ * Finds the cluster of a blank node. If all nodes of its `--peers` list are blank, they found a new cluster together.
+ * Otherwise it waits until an operator has added its member id to the existing one. So a node whose disk was wiped, and
+ * which has forgotten its votes, never votes again merely because it has its old name.
  */
 export class Founding {
   readonly charter: Promise<Charter>;
@@ -43,7 +46,10 @@ export class Founding {
     this.#foundWith(self);
   }
 
-  /** Only a node that we dialled counts as a founder, since its address vouches for its name. */
+  /**
+   * Takes another node's hello. Only a node that this one dialled counts as a founder, because only then is it known to
+   * be at the address that the list gives for its name.
+   */
   heard(theirs: Hello, isDialled: boolean): void {
     if (!theirs.charter) {
       if (isDialled && !this.#cluster) this.#foundWith(theirs);

@@ -2,7 +2,10 @@ import { z } from "zod";
 import { formatAddress } from "../platform/network/network.ts";
 import type { PeerAddress } from "../settings/values.ts";
 
-/** Nodes of different versions do not link, so raising it rules out a rolling upgrade. A new packet takes a feature level. */
+/**
+ * Nodes with different versions do not link, so raising this rules out a rolling upgrade. To add a kind of packet, give
+ * it a feature level instead.
+ */
 export const PROTOCOL_VERSION = 2;
 
 const address = z.object({ host: z.string(), port: z.number() });
@@ -13,14 +16,19 @@ const founder = z.object({
   featureLevel: z.number().optional(),
 });
 
-/** What a cluster is born with, and what tells it from any other. */
+/**
+ * A cluster's *charter* is its id and the list of the nodes that founded it. It never changes, every member stores it,
+ * and nodes with different charters refuse each other. A node that has none yet is *blank*.
+ */
 const charter = z.object({ id: z.string(), founders: founder.array() });
 export type Charter = z.infer<typeof charter>;
 
 const hello = z.object({
   version: z.literal(PROTOCOL_VERSION),
   name: z.string(),
+  /** The random id of its data directory. */
   member: z.string(),
+  /** How often it has started. */
   boot: z.number(),
   release: z.object({ version: z.string(), featureLevel: z.number() }),
   /** The feature level of its cluster, as far as it knows. */
@@ -32,6 +40,7 @@ const hello = z.object({
   charter: charter.optional(),
   /** The nodes of its cluster, and whether it has a link to each. */
   nodes: z.object({ member: z.string(), name: z.string(), isLinked: z.boolean() }).array(),
+  /** The member ids that were removed from its cluster, and may not return. */
   forgets: z.string().array(),
 });
 
@@ -42,7 +51,7 @@ export function formatList(peers: readonly PeerAddress[]): string {
   return peers.map((peer) => `${peer.name}=${formatAddress(peer)}`).join(",");
 }
 
-/** Their hello, or why the two cannot belong together. Both sides come to the same verdict. */
+/** Returns the other node's hello, or the reason why the two nodes must not link. Both sides decide alike. */
 export function checkHello(ours: Hello, said: unknown): Hello | string {
   const theirs = hello.safeParse(said).data;
   if (!theirs) {
@@ -75,6 +84,7 @@ function levelFault({ name, release }: Hello, { clusterLevel }: Hello): string |
   return `${name} is too old: it runs ${runs}, and the cluster is at level ${clusterLevel}: upgrade ${name}`;
 }
 
+/** Whether `other` is linked to a different node that has this one's name. */
 function isNameTaken({ name, member }: Hello, other: Hello): boolean {
   return other.nodes.some((node) => node.isLinked && node.name === name && node.member !== member);
 }

@@ -11,9 +11,11 @@ import { byKind, isCount, isFlag, isNumber, isText, listOf, misshapen, oneOf } f
 
 /** What the catalog knows of the cluster. */
 export interface Roster {
-  /** A majority of these makes a lease. */
+  /** The nodes whose grants count towards a lease. */
   readonly voters: readonly string[];
+  /** All nodes, including those that are still joining. */
   readonly members: readonly string[];
+  /** How much of the catalog this node has applied. */
   readonly catalogVersion: number;
 }
 
@@ -41,10 +43,20 @@ const status = { catalogVersion: isCount, down: listOf(isText), alarms: listOf(o
 const timed = { ...status, sentAtMs: isNumber };
 const isStatusPacket = byKind<StatusPacket["kind"]>({ ping: timed, pong: timed, status, goodbye: status });
 
-/** The failure detector, which all groups share, and the lease that follows from it. */
+/**
+ * The node's failure detector, which all groups share, and its *lease*.
+ *
+ * Every node pings every other. A pong *grants* the sender of the ping a lease: the promise not to treat it as down for
+ * a while. A node has a lease while it has such grants from a majority of the voters, itself included, and it routes
+ * and delivers messages only then. A grant ends before its giver would declare the node down (see `peer.ts`), so a node
+ * that is cut off has stopped serving by the time the others take over its work.
+ */
 export class Peers {
   readonly all = new Map<string, Peer>();
-  /** Changes whenever a peer's backing has lapsed, after which anything may have been decided without us. */
+  /**
+   * Rises whenever a peer grants a lease again after a gap. During the gap the others may have decided anything without
+   * this node, so what was checked under an earlier number must be checked again.
+   */
   leaseNumber = 0;
   isLeaving = false;
   readonly #options: PeersOptions;
@@ -53,6 +65,9 @@ export class Peers {
   readonly #announceSoon: Coalescer;
   readonly #renewalListeners: (() => void)[] = [];
   #timer: Timer | undefined;
+  /**
+   * The time since the start, counted in ping periods. Unlike the clock, it stands still while this process is stalled.
+   */
   #runningMs = 0;
   #grantsLeases = false;
 
@@ -69,7 +84,7 @@ export class Peers {
     return this.hasLeaseFrom(this.#options.roster.voters);
   }
 
-  /** `listener` is called whenever a peer begins to back the lease again. */
+  /** `listener` is called whenever `leaseNumber` rises. */
   onLeaseRenewed(listener: () => void): void {
     this.#renewalListeners.push(listener);
   }
@@ -78,13 +93,16 @@ export class Peers {
     this.#timer = this.#options.clock.every(PING_PERIOD_MS, () => this.#tick());
   }
 
-  /** Only once the catalog has caught up: a restart sets it back, and our answers would vouch for a stale one. */
+  /**
+   * Starts to reply to pings. Call it only once the catalog has caught up. A pong names this node's catalog version,
+   * which the peer must reach before the grant counts, and after a restart that version is at first too low.
+   */
   startGrantingLeases(): void {
     this.#grantsLeases = true;
     for (const peer of this.all.values()) this.#answerPing(peer);
   }
 
-  /** Whether a majority of `voters` has lately answered us, and so does not yet act on our silence. */
+  /** Whether a majority of `voters` has granted this node a lease that has not ended yet. */
   hasLeaseFrom(voters: readonly string[]): boolean {
     const { self, clock } = this.#options;
     if (voters.length === 1 && voters[0] === self) return true;
@@ -94,7 +112,10 @@ export class Peers {
     return isMajority(grantCount, voters.length);
   }
 
-  /** We may have answered it just before we started, so its silence counts from then. */
+  /**
+   * Returns the peer, and starts to track it if it is new. This node may have granted it a lease just before a restart,
+   * so its silence counts from this node's start.
+   */
   of(member: string): Peer {
     const peer = this.all.get(member) ?? new Peer(member, this.#runningMs);
     this.all.set(member, peer);
@@ -105,18 +126,24 @@ export class Peers {
     return member === this.#options.self || this.all.get(member)?.link !== undefined;
   }
 
-  /** Whether it is there to take over a group. */
+  /** Whether the node is linked and not stopping, so that it can take over a group. */
   isStaying(member: string): boolean {
     return this.all.get(member)?.status?.isLeaving === false;
   }
 
-  /** Whether to stop waiting for it: it has no lease, or has one only from others and cannot reach this node. */
+  /**
+   * Whether to stop waiting for an unlinked node. That is so if it surely has no lease, or if it has been silent for
+   * twice the usual time: it may then have a lease from others, but cannot reach this node.
+   */
   isGone(member: string): boolean {
     if (this.isLinked(member)) return false;
     return this.isOut(member) || this.of(member).silentMs >= 2 * SILENCE_MS;
   }
 
-  /** Whether the node surely has no lease, by the word of those who have applied the catalog up to `catalogVersion`. */
+  /**
+   * Whether the node surely has no lease, because a majority of the voters report it as down. Only the reports of
+   * voters that have applied the catalog up to `catalogVersion` count.
+   */
   isOut(member: string, catalogVersion: number = 0): boolean {
     const { self, roster } = this.#options;
     const mayGrant = (voter: string): boolean => {
@@ -124,11 +151,14 @@ export class Peers {
       const { status } = this.of(voter);
       return !status || status.catalogVersion < catalogVersion || !status.down.includes(member);
     };
-    // Half is not enough: the node may still count by the voters from before the last change.
+    // Exactly half would deny it a majority of today's voters, but it may still count by those before the last change.
     return holdsForMajority(roster.voters, (voter) => !mayGrant(voter));
   }
 
-  /** Resolves when no node with a lease lacks the catalog up to `version`. One that we cannot ask loses it in time. */
+  /**
+   * Resolves when every node that has a lease has applied the catalog up to `version`. The wait for a node that does
+   * not report is bounded, because by then its lease has ended.
+   */
   async allApplied(version: number): Promise<void> {
     const { self, roster } = this.#options;
     const hasIt = (member: string): boolean => member === self || this.of(member).catalogVersion >= version;
@@ -139,7 +169,11 @@ export class Peers {
     );
   }
 
-  /** Waits for a condition of the cluster, looking at least once a ping. Answers whether it came in time. */
+  /**
+   * Waits until `condition` holds, and returns whether it did within `patienceMs`. It is tested at each ping and
+   * whenever a peer's state changes. Unlike `primitives/time-limit.ts`, this does not count the time in which the
+   * process was stalled, since the peers had no chance to be heard then.
+   */
   async within(patienceMs: number, condition: () => boolean): Promise<boolean> {
     const giveUpMs = this.#runningMs + patienceMs;
     await this.#changed.until(() => condition() || this.#runningMs >= giveUpMs);
@@ -152,7 +186,10 @@ export class Peers {
     for (const peer of this.all.values()) this.#applyGrants(peer);
   }
 
-  /** Answers whether the link is kept. Of two that cross, both sides keep the one that the lower id dialled. */
+  /**
+   * Takes over a new link, and returns whether it is kept. If two nodes dial each other at once, both keep the link
+   * that the node with the lower member id dialled.
+   */
   adopt(link: Link, { member, name, boot }: Hello, isDialled: boolean): boolean {
     const peer = this.of(member);
     const isPreferred = isDialled === this.#options.self < member;
@@ -184,7 +221,10 @@ export class Peers {
     this.#announceSoon.request();
   }
 
-  /** Tells the others that they need not wait for our lease to end. Resolves when they have hung up, or in a while. */
+  /**
+   * Says goodbye, so that the others need not wait for this node's lease to end. Resolves when they have closed their
+   * links, or after two ping periods.
+   */
   async close(): Promise<void> {
     this.#broadcast({ kind: "goodbye", ...this.#status() });
     const links = (): Link[] => [...this.all.values()].flatMap(({ link }) => link ?? []);
@@ -256,7 +296,8 @@ export class Peers {
     const { logger, alarms } = this.#options;
     if (fault) logger.error({ peer: peer.name, err: fault }, "peer sent what is no packet");
     else logger.info({ peer: peer.name }, "peer unlinked");
-    // The last bytes may have been a ping that we answered.
+    // Bytes arrived since the last tick. They may have been a ping that got a grant, so the silence must not count
+    // until the next tick.
     if (peer.link?.hasHeard) peer.silentMs = -PING_PERIOD_MS;
     peer.link = undefined;
     peer.status = undefined;

@@ -1,4 +1,5 @@
-// Checks of a packet's head. Unlike a schema they copy nothing, so they can stand on the path of a message.
+// Checks that a packet's JSON head has the expected fields. Unlike a zod schema they copy nothing, so they are cheap
+// enough for the path of a message.
 
 export type ShapeCheck = (value: unknown) => boolean;
 
@@ -29,7 +30,9 @@ export function fields(checks: Readonly<Record<string, ShapeCheck>>): ShapeCheck
   };
 }
 
-/** Name the union's kinds as `Kind`, and the compiler sees that none is forgotten. */
+/**
+ * Checks a union by its `kind` field. Pass the union's kinds as `Kind`, and the compiler reports any that is missing.
+ */
 export function byKind<Kind extends string>(
   kinds: Readonly<Record<Kind, Readonly<Record<string, ShapeCheck>>>>,
 ): ShapeCheck {

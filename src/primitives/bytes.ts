@@ -39,7 +39,7 @@ export function startsWith(bytes: Buffer, at: number, prefix: Buffer): boolean {
 /** Up to this many bytes, a loop beats the call into the runtime. */
 const SHORT_COPY_BYTES = 96;
 
-/** Copies `from[start, end)` to `to` at `at`, and answers where the copy ends. */
+/** Copies `from[start, end)` to `to` at `at`, and returns where the copy ends. */
 export function copyBytes(from: Buffer, start: number, end: number, to: Buffer, at: number): number {
   const length = end - start;
   if (length > SHORT_COPY_BYTES) to.set(new Uint8Array(from.buffer, from.byteOffset + start, length), at);

@@ -13,7 +13,7 @@ export class Coalescer {
     return new Coalescer((run) => void RESOLVED.then(run), action);
   }
 
-  /** Runs when every socket that is ready now has had its say. */
+  /** Runs once the event loop has handled the I/O that is ready now, so that requests from many sockets share a run. */
   static untilLoopTurns(clock: Clock, action: () => void): Coalescer {
     return new Coalescer((run) => clock.soon(run), action);
   }

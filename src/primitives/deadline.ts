@@ -1,9 +1,12 @@
 import type { Clock, Timer } from "../platform/clock.ts";
 
-/** Well within the 24 days that a timer can count. */
+/** A longer wait is made of steps of this length, since a Node timer overflows at about 24 days. */
 const MAX_STEP_MS = 3_600_000;
 
-/** Runs an action at a time that may be years away, and that may be put off often: that only moves a number. */
+/**
+ * Runs an action at a time that may be years away. Putting it off is cheap: that changes a number and sets no new
+ * timer.
+ */
 export class Deadline {
   readonly #clock: Clock;
   readonly #action: () => void;

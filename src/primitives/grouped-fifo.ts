@@ -6,12 +6,13 @@ interface FifoGroup<T> {
 }
 
 /**
- * A line in which those with the same destination go together. A convoy takes nobody more once it has set off, so
- * nobody goes twice while another waits, just as in a plain line.
+ * A queue in which the items with the same destination come out together. A group takes no more items once its first
+ * has been shifted, so a busy destination cannot keep the others waiting.
  */
 export class GroupedFifo<T> {
   length = 0;
   readonly #line = new Fifo<FifoGroup<T>>();
+  /** By destination, the group that still takes items. */
   readonly #forming = new Map<object | undefined, FifoGroup<T>>();
 
   push(item: T, destination: object | undefined): void {

@@ -1,4 +1,7 @@
-/** Lets tasks wait for a change. A signal carries nothing and is not remembered: a waiter looks again. */
+/**
+ * Lets tasks wait for a change, like a condition variable. `notify` wakes only those who wait already and tells them
+ * nothing, so each must test its condition again.
+ */
 export class Signal {
   #next: Promise<void> | undefined;
   #resolve: (() => void) | undefined;

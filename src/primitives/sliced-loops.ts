@@ -1,10 +1,15 @@
 import type { Clock } from "../platform/clock.ts";
 import { Fifo } from "./fifo.ts";
 
-/** A count and not a time, since most of a group's work comes after the visit, when it drains. */
+/**
+ * A slice is limited by count and not by time, because a visit mostly only schedules work, which runs after the slice.
+ */
 const VISITS_PER_TURN = 250;
 
-/** Runs loops over all groups in slices, one loop after another. A short one is done at once if none is under way. */
+/**
+ * Runs long loops, such as a tick of every Raft group, in slices with a turn of the event loop in between. Loops run in
+ * the order in which they were added. If none is under way, the first slice runs at once.
+ */
 export class SlicedLoops {
   readonly #clock: Clock;
   /** Each makes one visit, and returns false if none was left. */

@@ -3,7 +3,10 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 
 /** The rows that are made, sent or read at once: a few milliseconds' worth at most. */
 export const SLICE_ROWS = 250;
-/** Cheap slices share a turn, or a long list would take a turn of a busy event loop for each. */
+/**
+ * Slices follow each other for this long without a pause. Otherwise a long list would wait for a busy event loop after
+ * each.
+ */
 const TURN_MS = 2;
 
 let turnBeganMs = 0;
@@ -61,7 +64,10 @@ export async function sortInSlices<Item>(
   return merged;
 }
 
-/** Like `flatMap`, but it does its work as it is iterated, and so in the slices of whoever does that. */
+/**
+ * Like `flatMap`, but it works only as its result is iterated, so a caller that iterates in slices slices this work
+ * too.
+ */
 export function* flatMapLazily<Item, Part>(
   items: Iterable<Item>,
   partsOf: (item: Item) => Iterable<Part>,

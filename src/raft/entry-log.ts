@@ -1,16 +1,25 @@
-import { assert } from "../platform/assert.ts";
+import { assert, broken } from "../platform/assert.ts";
 import type { Entry, MembershipEntry, SnapshotPoint } from "./entry.ts";
 import type { Membership } from "./membership.ts";
 import { NONE } from "./ready.ts";
 
-/** The entries after the last snapshot, how far they are committed, and how far the shell has been given them. */
+/**
+ * The entries after the last snapshot, how far they are committed, and how far the host has been given them.
+ *
+ * Invariant: `baseIndex <= #takenToApplyIndex <= commitIndex <= lastIndex`.
+ */
 export class EntryLog<C> {
+  /** The last entry that was compacted away. It is committed, and has been handed out to apply. */
   #base: SnapshotPoint;
+  /** `#entries[i]` has the index `baseIndex + 1 + i`, and terms never fall from one entry to the next. */
   #entries: Entry<C>[] = [];
   /** The membership entries among `#entries`, so that finding a membership never scans the log. */
   #changes: readonly MembershipEntry[] = NONE;
+  /** The highest index that is known to be stored on a quorum. It never falls, and no entry up to it is replaced. */
   #commitIndex: number;
+  /** The last index handed to the host to store. At most `lastIndex`; it falls when a conflict cuts the log. */
   #takenToStoreIndex: number;
+  /** The last index handed to the host to apply. It never falls, and is at most `#takenToStoreIndex`. */
   #takenToApplyIndex: number;
 
   constructor(base: SnapshotPoint, entries: readonly Entry<C>[]) {
@@ -42,7 +51,7 @@ export class EntryLog<C> {
     return (this.#changes.at(-1) ?? this.#base).membership;
   }
 
-  /** An index by which the latest membership was in force. */
+  /** The index of the entry that set the latest membership, or `baseIndex` if that entry has been compacted. */
   get membershipIndex(): number {
     return (this.#changes.at(-1) ?? this.#base).index;
   }
@@ -51,7 +60,10 @@ export class EntryLog<C> {
     return this.membershipIndex > this.#commitIndex;
   }
 
-  /** A blank log does not know who founded the group, which no entry tells, so it cannot start from entry 1. */
+  /**
+   * Whether this member has never had any of the group's state. It then needs a snapshot even if the leader still has
+   * entry 1, because the founding membership is in no entry.
+   */
   get isBlank(): boolean {
     return this.#base.membership.voters.length === 0;
   }
@@ -66,7 +78,7 @@ export class EntryLog<C> {
 
   termAt(index: number): number {
     const position = index === this.#base.index ? this.#base : this.entryAt(index);
-    assert(position !== undefined, "a term is looked up only within the log");
+    if (!position) broken("a term is looked up only within the log", { index, ...this.#bounds });
     return position.term;
   }
 
@@ -74,7 +86,10 @@ export class EntryLog<C> {
     return (this.#changes.findLast((change: MembershipEntry) => change.index <= index) ?? this.#base).membership;
   }
 
-  /** Whether this log has a position of the current leader's. What is committed here, that leader has too. */
+  /**
+   * Whether this log has the entry that the current leader has at `index`, with `term`. For a committed index the term
+   * need not be compared (and may be forgotten), since a leader has every committed entry.
+   */
   shares(index: number, term: number): boolean {
     return index <= this.#commitIndex || this.entryAt(index)?.term === term;
   }
@@ -87,7 +102,7 @@ export class EntryLog<C> {
 
   /**
    * The last index at which this log could agree with one that has `term` at `index`. Terms never fall along a log, so
-   * every entry of a later term is ruled out at once. The answer is below `baseIndex` if it has been forgotten.
+   * every entry of a later term is ruled out at once. The result is below `baseIndex` if it has been forgotten.
    */
   lastPossibleMatch(index: number, term: number): number {
     let high = Math.min(index, this.lastIndex);
@@ -101,8 +116,9 @@ export class EntryLog<C> {
   }
 
   append(entry: Entry<C>): void {
-    assert(entry.index === this.lastIndex + 1, "a log has no gaps");
-    assert(entry.term >= this.lastTerm, "terms never fall along a log");
+    const { index, term } = entry;
+    if (index !== this.lastIndex + 1) broken("a log has no gaps", { index, ...this.#bounds });
+    if (term < this.lastTerm) broken("terms never fall along a log", { index, term, ...this.#bounds });
     this.#entries.push(entry);
     if (entry.kind === "membership") this.#changes = [...this.#changes, entry];
   }
@@ -117,7 +133,7 @@ export class EntryLog<C> {
   }
 
   commitTo(index: number): void {
-    assert(index <= this.lastIndex, "a member holds every entry that it commits");
+    if (index > this.lastIndex) broken("a member holds every entry that it commits", { index, ...this.#bounds });
     if (index > this.#commitIndex) this.#commitIndex = index;
   }
 
@@ -154,9 +170,9 @@ export class EntryLog<C> {
     this.#base = base;
   }
 
-  /** Starts over from a snapshot, which the shell stores and applies by itself. */
+  /** Starts over from a snapshot, which the host stores and applies by itself. */
   resetTo(point: SnapshotPoint): void {
-    assert(point.index >= this.#commitIndex, "a snapshot never takes a member back");
+    assert(point.index >= this.#commitIndex, "a snapshot never takes a member back", { point, ...this.#bounds });
     this.#base = point;
     this.#entries = [];
     this.#changes = NONE;
@@ -165,8 +181,14 @@ export class EntryLog<C> {
     this.#takenToApplyIndex = point.index;
   }
 
+  /** For the message of a broken invariant. */
+  get #bounds(): object {
+    const { baseIndex, commitIndex, lastIndex, lastTerm } = this;
+    return { baseIndex, commitIndex, lastIndex, lastTerm };
+  }
+
   #cutFrom(index: number): void {
-    assert(index > this.#commitIndex, "a committed entry is never replaced");
+    assert(index > this.#commitIndex, "a committed entry is never replaced", { index, ...this.#bounds });
     this.#entries.length = index - this.#base.index - 1;
     this.#changes = this.#changes.filter((change: MembershipEntry) => change.index < index);
     this.#takenToStoreIndex = Math.min(this.#takenToStoreIndex, index - 1);

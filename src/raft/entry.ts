@@ -1,6 +1,6 @@
 import type { Membership } from "./membership.ts";
 
-/** Two logs that share a position share everything up to it. */
+/** Names an entry. If two logs have an entry with the same index and term, they are equal up to that entry. */
 export interface Position {
   readonly index: number;
   readonly term: number;
@@ -12,7 +12,10 @@ export interface CommandEntry<C> extends Position {
   readonly sizeBytes: number;
 }
 
-/** A leader's first entry. Committing it commits whatever earlier leaders left behind. One also ends a recovery. */
+/**
+ * An entry without a command. A new leader appends one, because committing it also commits the entries that earlier
+ * leaders left behind. A leader also appends one to end a follower's recovery.
+ */
 export interface NoopEntry extends Position {
   readonly kind: "noop";
 }
@@ -29,7 +32,7 @@ export interface SnapshotPoint extends Position {
   readonly membership: Membership;
 }
 
-/** No entry travels for free, or a bound in bytes would let any number of empty ones through. */
+/** The least that an entry counts towards a limit in bytes. Otherwise any number of empty entries would fit. */
 const MIN_ENTRY_BYTES: number = 16;
 
 export function weightBytes(entry: Entry<unknown>): number {

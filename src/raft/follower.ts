@@ -3,7 +3,7 @@ import type { MemberId } from "./membership.ts";
 import type { Append, CommitNotice, Recovered } from "./message.ts";
 import type { Replica } from "./replica.ts";
 
-/** Takes the entries of the current leader if they continue this log, or else tells it where to look. */
+/** Takes the current leader's entries if they continue this log. Otherwise rejects them, with a hint where to retry. */
 export function handleAppend<C>(replica: Replica<C>, append: Append<C>): void {
   const { log } = replica;
   const { from: leader, previousIndex, previousTerm, entries } = append;
@@ -18,19 +18,23 @@ export function handleAppend<C>(replica: Replica<C>, append: Append<C>): void {
   }
 }
 
-/** Returns whether this member may sleep. A notice names only what was acknowledged, but a disk can lose that. */
+/**
+ * Advances the commit index, and returns whether this member may sleep. The leader names only an index that this member
+ * has acknowledged, but the log is checked all the same, since a damaged disk may have lost that entry.
+ */
 export function handleCommitNotice<C>(replica: Replica<C>, notice: CommitNotice): boolean {
   const { id, log, term } = replica;
   const { kind, from: leader, commitIndex, commitTerm } = notice;
   const isShared = log.shares(commitIndex, commitTerm);
   if (isShared) log.commitTo(commitIndex);
   else reject(replica, leader, commitIndex, commitTerm);
-  // A leader that goes to sleep may not know of the recovery.
+  // A recovering member replies to `sleep` too: the leader may not know of the recovery, and must stay awake to end it.
   if (kind === "heartbeat" || (kind === "sleep" && replica.isRecovering)) {
     replica.send({ kind: "heartbeatReply", from: id, to: leader, term, commitIndex: log.commitIndex });
     return false;
   }
-  // The word may be late: overtaken by entries, or by the news of the leader's death, which will not come twice.
+  // A `sleep` may arrive late: after newer entries, or after the failure detector has reported the leader as dead. That
+  // report comes only once, so a member that slept then would never campaign.
   return kind === "sleep" && isShared && commitIndex === log.lastIndex && replica.canReach(leader);
 }
 
@@ -40,7 +44,10 @@ export function handleRecovered<C>(replica: Replica<C>, { from, toRecoveryId, in
   accept(replica, from, index);
 }
 
-/** Whether the snapshot replaced the log. A log that reaches it stays: it may hold later entries that were counted. */
+/**
+ * Returns whether the snapshot replaced the log. A log that already has the snapshot's last entry is kept, because the
+ * leader may have counted its later entries towards a commit.
+ */
 export function handleSnapshot<C>(replica: Replica<C>, leader: MemberId, point: SnapshotPoint): boolean {
   const { log } = replica;
   const isNeeded = log.isBlank || !log.shares(point.index, point.term);

@@ -2,8 +2,9 @@ export type MemberId = string;
 
 /** Who is in a group. A membership holds from the moment its entry is in a member's log, committed or not. */
 export interface Membership {
+  /** They elect the leader, and a majority of them commits an entry. Empty only on a blank member. */
   readonly voters: readonly MemberId[];
-  /** They get the log and count towards no majority. */
+  /** They get the log and count towards no majority. No member is both a learner and a voter. */
   readonly learners: readonly MemberId[];
 }
 

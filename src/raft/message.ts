@@ -9,7 +9,10 @@ interface Envelope {
   readonly recoveryId?: number;
 }
 
-/** A pre-vote asks about a term that has not begun. It carries that term, and changes nobody's. */
+/**
+ * A pre-vote asks whether the receiver *would* vote in the next term. It carries that term, but makes nobody enter it,
+ * so a member that was cut off cannot unseat a working leader.
+ */
 export interface VoteRequest extends Envelope {
   readonly kind: "preVote" | "vote";
   readonly lastIndex: number;
@@ -22,7 +25,10 @@ export interface VoteRequest extends Envelope {
 export interface VoteReply extends Envelope {
   readonly kind: "preVoteReply" | "voteReply";
   readonly granted: boolean;
-  /** That of the request. A recovering candidate may have asked about this term before, with a longer log. */
+  /**
+   * The `recoveryId` of the request. A recovering candidate may have asked about the same term before its restart, with
+   * a longer log, and must not count the replies to that earlier request.
+   */
   readonly toRecoveryId?: number | undefined;
 }
 
@@ -40,7 +46,10 @@ export interface AppendAccepted extends Envelope {
   readonly matchIndex: number;
 }
 
-/** The hint is the follower's last position that the leader might share. */
+/**
+ * `previousIndex` is that of the rejected append. The hint is the last position at which the follower's log might still
+ * equal the leader's, so that the leader need not go back one entry at a time.
+ */
 export interface AppendRejected extends Envelope {
   readonly kind: "appendRejected";
   readonly previousIndex: number;
@@ -49,8 +58,11 @@ export interface AppendRejected extends Envelope {
 }
 
 /**
- * The leader sends `heartbeat`, `commit` when the commit index moved and no append carries it, and `sleep`.
- * Only a heartbeat is answered, and without waiting for the disk, so that a slow sync deposes nobody.
+ * Tells a follower the commit index.
+ * - `heartbeat`: sent at a fixed period. The follower replies without waiting for its disk, so that a slow sync does
+ *   not cost the leader its quorum.
+ * - `commit`: the commit index has moved, and no append is due that would carry it.
+ * - `sleep`: the group is idle, and the follower may stop its election timer.
  */
 export interface CommitNotice extends Envelope {
   readonly kind: "heartbeat" | "commit" | "sleep";
@@ -64,7 +76,10 @@ export interface HeartbeatReply extends Envelope {
   readonly commitIndex: number;
 }
 
-/** Ends a follower's recovery: the entry at `index`, which it has stored, was proposed since and is committed. */
+/**
+ * Ends a follower's recovery. The follower has stored the log up to `index`, which is committed and includes an entry
+ * that was proposed after the follower's restart.
+ */
 export interface Recovered extends Envelope {
   readonly kind: "recovered";
   readonly toRecoveryId: number | undefined;
@@ -72,10 +87,11 @@ export interface Recovered extends Envelope {
 }
 
 /**
+ * A message that carries nothing but its kind and its term.
  * - `takeOver`: the leader tells its successor to campaign now.
- * - `wake`: a follower misses its leader, which may be asleep.
- * - `snapshotRequest`: a blank member's answer to whatever a leader says.
- * - `staleTerm`: the answer to a leader of an earlier term.
+ * - `wake`: a follower has not heard from its leader, which may be asleep.
+ * - `snapshotRequest`: a blank member's reply to any message from a leader.
+ * - `staleTerm`: the reply to a leader of an earlier term, which makes it step down.
  */
 export interface ControlMessage extends Envelope {
   readonly kind: "takeOver" | "wake" | "snapshotRequest" | "staleTerm";

@@ -6,17 +6,24 @@ import type { HardState } from "./ready.ts";
 export interface RaftLimits {
   /** A follower campaigns after one to two times this much silence. Should be five heartbeats or more. */
   readonly electionTicks: number;
+  /** The time between a leader's heartbeats. At least 1, and less than `electionTicks`. */
   readonly heartbeatTicks: number;
   /** Bounds one append. A larger entry travels alone. */
   readonly maxAppendBytes: number;
-  /** Bounds what one follower has been sent and has not answered. A larger entry goes when nothing else is out. */
+  /**
+   * Bounds the entries that one follower has been sent and has not acknowledged. A larger entry is sent only when
+   * nothing else is in flight.
+   */
   readonly maxInFlightBytes: number;
 }
 
 export interface RaftOptions<C> extends RaftLimits {
   readonly id: MemberId;
   readonly hardState: HardState;
-  /** The state that the shell has applied. Index 0 for a founder, and with a blank membership for a newcomer. */
+  /**
+   * The position of the state that the host has applied. A founder of the group starts at index 0 with the founding
+   * membership. A member that joins later starts at index 0 with an empty membership, which makes it *blank*.
+   */
   readonly snapshot: SnapshotPoint;
   /** The durable entries after the snapshot. */
   readonly entries: readonly Entry<C>[];

@@ -1,5 +1,7 @@
-// A quorum is a majority of the voters in which no recovering member counts, or else all of them. All are enough since
-// whatever a majority once promised is still known to one of them, unless every member of that majority has lost it.
+// A quorum is either a majority of the voters, counting none that is recovering (see leader/recovery.ts), or all the
+// voters, recovering or not. The second rule lets a group go on when most of its members are recovering. It is safe
+// because an entry that a majority once stored is still on one of the voters, unless every member of that majority has
+// lost it.
 
 import { holdsForMajority, isMajority } from "../primitives/majority.ts";
 import type { MemberId } from "./membership.ts";
@@ -12,7 +14,7 @@ export function isQuorum(voters: readonly MemberId[], agrees: Test, isRecovering
 
 export interface MatchIndexes {
   matchIndexOf(member: MemberId): number;
-  /** Without what it acknowledged while it was recovering. */
+  /** Like `matchIndexOf`, but without what the member acknowledged while it was recovering. */
   countedIndexOf(member: MemberId): number;
 }
 

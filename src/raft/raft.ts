@@ -8,8 +8,16 @@ import { Replica } from "./replica.ts";
 import { type Role, Roles } from "./roles.ts";
 
 /**
- * One member of one Raft group, over commands that it never looks into. It does no I/O and keeps no time: its shell
- * calls the inputs, and after any of them looks at `hasReady` for work and at `asleep` for whether to go on ticking.
+ * One member of one Raft group. `C` is the type of its commands, which it never looks into.
+ *
+ * It does no I/O and keeps no time. Its *host* (`groups/host/group.ts`) does both, in this loop:
+ * - Pass in what happens: `tick`, `step` for a message from another member, `propose` for a new command.
+ * - If `hasReady`, call `takeReady`, and store, send and apply what the `Ready` lists.
+ * - When those writes are durable, report that with `stored`.
+ * - Stop ticking while `asleep` is true, so that an idle group costs nothing.
+ *
+ * `Replica` has the state of every role, `Roles` switches between roles, and `election/`, `leader/` and `follower.ts`
+ * have what each role does.
  */
 export class Raft<C> {
   readonly #replica: Replica<C>;
@@ -40,7 +48,7 @@ export class Raft<C> {
     return this.#replica.hardState;
   }
 
-  /** The latest in the log, which may not be committed. */
+  /** The latest membership in the log. It is in force even if its entry is not committed. */
   get membership(): Membership {
     return this.#replica.log.membership;
   }
@@ -63,7 +71,7 @@ export class Raft<C> {
     return this.#roles.leadership?.acceptsProposals ?? false;
   }
 
-  /** From a start with `mayHaveLostWrites` until all that this member may have lost is stored again or moot. */
+  /** True from a start with `mayHaveLostWrites` until the lost writes no longer matter: see `leader/recovery.ts`. */
   get isRecovering(): boolean {
     return this.#replica.isRecovering;
   }
@@ -114,12 +122,15 @@ export class Raft<C> {
     return entry;
   }
 
-  /** The entry that was appended, or the reason why none was. A removed follower is not told. */
+  /** Returns the entry that was appended, or the reason why none was. A follower is not told of its removal. */
   changeMembership(change: MembershipChange): MembershipEntry | MembershipRefusal {
     return this.#roles.leadership?.changeMembership(change) ?? "not-leader";
   }
 
-  /** Whether a transfer began, which takes another voter that is alive. It is given up after an election timeout. */
+  /**
+   * Returns whether a transfer began, for which `to` must be another voter that is alive. A transfer that has not
+   * succeeded after an election timeout is given up.
+   */
   transferLeadership(to: MemberId): boolean {
     return this.#roles.leadership?.transferTo(to) ?? false;
   }
@@ -145,19 +156,20 @@ export class Raft<C> {
     this.#replica.log.compact(index);
   }
 
-  /** For an index from `firstIndex - 1` up to the last that was handed out as committed. */
+  /** `index` must lie between `firstIndex - 1` and the last index that was handed out as committed. */
   snapshotPointAt(index: number): SnapshotPoint {
     return this.#replica.log.snapshotPointAt(index);
   }
 
-  /** The snapshot is wanted again when the member next answers. */
+  /** Reports that a snapshot could not be sent. A Ready asks for it again after the member next replies. */
   snapshotFailed(member: MemberId): void {
     this.#roles.leadership?.follower(member)?.snapshotFailed();
   }
 
   /**
-   * Offers a snapshot that `from` sent as the leader of `term`. On true the shell replaces its state and its whole log
-   * with it, and queues that write ahead of the next Ready, which holds the reply.
+   * Offers a snapshot that `from` sent as the leader of `term`. If this returns true, the host must replace its state
+   * and its whole log with the snapshot. It must queue that write before it takes the next Ready, because that Ready
+   * tells the leader that the snapshot is stored.
    */
   restore(from: MemberId, term: number, point: SnapshotPoint): boolean {
     return this.#roles.restore(from, term, point);
@@ -169,14 +181,20 @@ export class Raft<C> {
     this.#roles.leadership?.follower(member)?.startOver();
   }
 
-  /** The failure detector's verdict. A group sleeps without its unreachable members, and leads only with a majority. */
+  /**
+   * Takes the finding of the node's failure detector. An unreachable member does not keep the group awake, and a leader
+   * that can no longer reach a majority steps down.
+   */
   setReachable(member: MemberId, reachable: boolean): void {
     this.#replica.setReachable(member, reachable);
     this.wake();
     this.#roles.checkQuorum();
   }
 
-  /** The leader's node is dead or has restarted: grants pre-votes from now on, and campaigns within a few ticks. */
+  /**
+   * Reports that the leader's node is dead or has restarted. This member then grants pre-votes, and campaigns within a
+   * few ticks instead of waiting for its election timeout.
+   */
   forgetLeader(): void {
     this.#roles.forgetLeader();
   }

@@ -4,11 +4,13 @@ import type { Message } from "./message.ts";
 
 /** What a member must remember across a restart, beside its log. */
 export interface HardState {
+  /** The latest term that this member has seen. It never falls. */
   readonly term: number;
+  /** The candidate that got its vote in `term`. Once set, it changes only with the term. */
   readonly votedFor: MemberId | undefined;
 }
 
-/** The work that the core hands to its shell. Each one goes back to `Raft.stored`, in order, once it is durable. */
+/** The work that the core hands to its host. Each one goes back to `Raft.stored`, in order, once it is durable. */
 export interface Ready<C> {
   /** To store, if it changed. */
   readonly hardState: HardState | undefined;
@@ -18,11 +20,17 @@ export interface Ready<C> {
   readonly messages: readonly Message<C>[];
   /** To send once this Ready and all before it are durable. */
   readonly messagesAfterStore: readonly Message<C>[];
-  /** To apply, in order. They are durable on a majority; here they may still be among this Ready's `entries`. */
+  /**
+   * To apply, in order. They are durable on a majority, which need not include this member: they may also be among
+   * `entries`.
+   */
   readonly committed: readonly Entry<C>[];
-  /** Each is named once, and waited for until it has restored a snapshot or the shell reports a failure. */
+  /**
+   * The members to send a snapshot to. Each is listed once, and not again until it has restored a snapshot or the host
+   * has called `snapshotFailed`.
+   */
   readonly snapshotsWanted: readonly MemberId[];
 }
 
-/** Most lists of most Readies are empty, and share this one. */
+/** The empty list. Most lists of a Ready are empty, and sharing one saves an allocation for each. */
 export const NONE: readonly never[] = [];

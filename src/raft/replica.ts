@@ -10,11 +10,15 @@ export class Replica<C> {
   readonly id: MemberId;
   readonly limits: RaftLimits;
   readonly log: EntryLog<C>;
-  /** Set while this member is recovering. Every message carries it. */
+  /** Set while this member is recovering, to a random number that is new at each start. Every message carries it. */
   recoveryId: number | undefined;
+  /** Its term is never below the term of the last entry in `log`. */
   #hardState: HardState;
+  /** Whether `#hardState` has changed since the last Ready was taken. */
   #hardStateChanged: boolean = false;
+  /** The members that the node's failure detector reports as down. */
   #unreachable: readonly MemberId[] = NONE;
+  /** This and the next two collect output for the next Ready, and are emptied when it is taken. */
   #messages: Message<C>[] | undefined;
   #messagesAfterStore: Message<C>[] | undefined;
   #snapshotsWanted: readonly MemberId[] = NONE;
@@ -65,7 +69,7 @@ export class Replica<C> {
     assert(term > this.term, "terms only rise");
     this.#hardState = { term, votedFor: undefined };
     this.#hardStateChanged = true;
-    // These may vouch for entries that the new term replaces before they are ever stored.
+    // The waiting replies may acknowledge entries that the new leader replaces before they are ever stored.
     this.#messagesAfterStore = undefined;
   }
 
@@ -88,12 +92,12 @@ export class Replica<C> {
 
   send(message: Message<C>): void {
     this.#messages ??= [];
-    this.#messages.push(this.#marked(message));
+    this.#messages.push(this.#withRecoveryId(message));
   }
 
   sendAfterStore(message: Message<C>): void {
     this.#messagesAfterStore ??= [];
-    this.#messagesAfterStore.push(this.#marked(message));
+    this.#messagesAfterStore.push(this.#withRecoveryId(message));
   }
 
   sendControl(kind: ControlMessage["kind"], to: MemberId): void {
@@ -120,7 +124,7 @@ export class Replica<C> {
     return ready;
   }
 
-  #marked(message: Message<C>): Message<C> {
+  #withRecoveryId(message: Message<C>): Message<C> {
     return this.recoveryId === undefined ? message : { ...message, recoveryId: this.recoveryId };
   }
 }

@@ -17,9 +17,13 @@ export type Role = "follower" | "preCandidate" | "candidate" | "leader";
 export class Roles<C> {
   readonly #replica: Replica<C>;
   readonly #timer: ElectionTimer;
+  /** The leader of the current term, if one is known. On the leader it is its own id. */
   #leader: MemberId | undefined;
+  /** Set on a candidate or pre-candidate. `#leader` and `#leadership` are then undefined. */
   #election: Election<C> | undefined;
+  /** Set on the leader only. */
   #leadership: Leadership<C> | undefined;
+  /** Whether this follower has obeyed a `sleep` notice, and so runs no election timer until something wakes it. */
   #toldToSleep: boolean = false;
 
   constructor(replica: Replica<C>, random: Random) {
@@ -52,7 +56,8 @@ export class Roles<C> {
       this.#leadership.tick();
       this.checkQuorum();
     } else if (this.#election?.awaitsOwnVote) {
-      // Nobody has been asked yet, and another round would only queue behind the same sync.
+      // The vote requests go out only once the candidate's own vote is stored. A new round would wait for the same
+      // sync.
     } else if (this.#timer.tick()) {
       this.#follow(undefined);
       this.campaign();
@@ -115,7 +120,7 @@ export class Roles<C> {
     return handleSnapshot(this.#replica, from, point);
   }
 
-  /** Enters a later term, and says whether `term` is the current one now. */
+  /** Enters `term` if it is later than the current one. Returns false if it is earlier. */
   #joinTerm(term: number): boolean {
     if (term > this.#replica.term) {
       this.#replica.enterTerm(term);
@@ -153,7 +158,7 @@ export class Roles<C> {
         this.#concludeElection();
         break;
       default:
-      // The rest bring no news but their term.
+      // A refused pre-vote or a `staleTerm` matters only for its term, which `step` has handled.
     }
   }
 
@@ -172,8 +177,8 @@ export class Roles<C> {
         handleRecovered(replica, message);
         break;
       case "takeOver":
-        // The others still have a leader and would refuse a pre-vote. Without one, a recovering member might lead a
-        // term for the second time.
+        // The pre-vote is skipped, because the others still have a leader and would refuse it. A recovering member must
+        // not skip it: it may have forgotten that it led the next term already, and would lead it a second time.
         if (replica.mayCampaign && !replica.isRecovering) this.#startElection("vote");
         break;
     }
@@ -191,7 +196,10 @@ export class Roles<C> {
     this.#leadership?.showLeaderTo(request.from);
   }
 
-  /** A follower that woke alone, or missed the word to sleep, asks for its leader well before it would campaign. */
+  /**
+   * A follower that is awake while its leader sleeps hears no heartbeats. It asks for one from the second missed
+   * heartbeat on, well before it would campaign.
+   */
   #wakeSilentLeader(): void {
     const silentHeartbeats = this.#timer.elapsedTicks / this.#replica.limits.heartbeatTicks;
     if (this.#leader === undefined || silentHeartbeats < 2 || !Number.isInteger(silentHeartbeats)) return;

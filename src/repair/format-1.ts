@@ -3,7 +3,7 @@ import { decodeManifest, encodeManifest } from "../log/format.ts";
 import { indexedRecords } from "../log/segment-index.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 
-/** Where a record has its body's id in format 1, and only 0 or 1 since. */
+/** The field of a record's header that has the body's id in format 1. In format 2 it is only ever 0 or 1. */
 const [BODY_ID_AT, BODY_ID_BYTES] = [15, 6];
 
 export function notMigrated(path: string): OperatorError {
@@ -13,7 +13,10 @@ export function notMigrated(path: string): OperatorError {
   );
 }
 
-/** For a segment whose header is lost. Without a manifest either, its `index` was made from its `bytes`. */
+/**
+ * Guesses the format of a segment whose header is lost, from its manifest or else from its records. In the second case
+ * `index` must have been rebuilt from `bytes`.
+ */
 export function looksLikeFormat1(manifest: Buffer | undefined, index: Buffer, bytes: Buffer): boolean {
   if (manifest) return !isOfFormat2(manifest);
   for (const { offset } of indexedRecords(index)) {
@@ -22,7 +25,10 @@ export function looksLikeFormat1(manifest: Buffer | undefined, index: Buffer, by
   return false;
 }
 
-/** One of format 1 has an even count of integers, and one of format 2 an odd count, so neither passes for the other. */
+/**
+ * A manifest of format 1 has an even number of integers and one of format 2 an odd number, so only the latter survives
+ * this.
+ */
 function isOfFormat2(manifest: Buffer): boolean {
   try {
     return encodeManifest(decodeManifest(manifest)).equals(manifest);

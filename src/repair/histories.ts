@@ -1,4 +1,4 @@
-// Sorts the records that are left by group, as a restart does, but with room for what is missing.
+// Collects each group's latest checkpoint and the entries after it, as a start does, but tolerates missing records.
 import { decodeCheckpoint, decodeEntry, type GroupEntry, isVote } from "../groups/host/group-records.ts";
 import type { Body } from "../log/body.ts";
 import { RecordKind } from "../log/format.ts";
@@ -8,20 +8,23 @@ import type { OldLog } from "./old-log.ts";
 
 /** What is left of one group. The bodies of its entries may be damaged or gone. */
 export interface GroupHistory {
-  /** The machine's part of the latest checkpoint that can be read. */
+  /** The state machine's state in the latest checkpoint that can be read. */
   readonly state: Buffer | undefined;
   readonly membership: Membership | undefined;
-  /** Committed or not, each with the number of entries that are missing just before it. */
+  /** The entries after that checkpoint, committed or not, each with the number of entries missing just before it. */
   readonly steps: readonly { readonly entry: GroupEntry; readonly missingBefore: number }[];
-  /** A checkpoint is lost, and no entry after it shows whether that matters. */
+  /**
+   * The group's last record is a damaged checkpoint. It may cover entries that are gone, and no later entry shows a
+   * gap.
+   */
   readonly mayLackEnd: boolean;
 }
 
 /** Where a group's history is to be found. */
 export interface GroupOutline {
-  /** The latest that is intact. */
+  /** The group's latest intact checkpoint. */
   checkpoint: Body | undefined;
-  /** Those with entries after it. */
+  /** The numbers of the segments that have entries after that checkpoint. */
   readonly segments: Set<number>;
   mayLackEnd: boolean;
 }
@@ -44,7 +47,10 @@ export async function outlinesOf(log: OldLog): Promise<Map<number, GroupOutline>
   return outlines;
 }
 
-/** Only the entries after each group's checkpoint come into memory, and a node keeps those few. */
+/**
+ * Reads the histories of the wanted groups. They fit in memory, since a node checkpoints a group before it has many
+ * entries.
+ */
 export async function historiesOf(
   log: OldLog,
   outlines: ReadonlyMap<number, GroupOutline>,

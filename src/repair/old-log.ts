@@ -3,12 +3,13 @@ import { readBodies } from "../log/reader.ts";
 import { Segment } from "../log/segment.ts";
 import { type IndexedRecord, indexedRecords } from "../log/segment-index.ts";
 import type { Directory } from "../platform/disk.ts";
+import { lowerBound } from "../primitives/lower-bound.ts";
 import { indexOf, type SurveyedSegment } from "./survey.ts";
 
 /** About so many bytes of bodies are in memory at a time. */
 export const READ_STEP_BYTES: number = 4 * 1024 * 1024;
 
-/** Its arrays follow `bodyOffsets`, so that a body costs a few bytes and no object. */
+/** Its arrays are indexed like `bodyOffsets`, so that a body costs a few bytes of memory and no object. */
 interface OldSegment extends SurveyedSegment {
   readonly segment: Segment;
   readonly holderCounts: Uint8ClampedArray;
@@ -18,9 +19,9 @@ interface OldSegment extends SurveyedSegment {
 
 /** The log that is being repaired: its records, which of its bodies are intact, and how many queues keep each. */
 export class OldLog {
-  /** Oldest first, like the next. */
+  /** The numbers of all segments, oldest first. */
   readonly segments: readonly number[];
-  /** Those whose entries, pages and checkpoints count. */
+  /** The numbers of the segments written since the migration, oldest first. Of older ones only the bodies are used. */
   readonly format2Segments: readonly number[];
   readonly #directory: Directory;
   readonly #byNumber = new Map<number, OldSegment>();
@@ -39,7 +40,7 @@ export class OldLog {
     return indexedRecords(await indexOf(this.#directory, this.#byNumber.get(segment) as OldSegment));
   }
 
-  /** The result has no `segment` if compaction has removed that. */
+  /** Returns a handle for the body at a place. Its `segment` is undefined if compaction has removed that segment. */
   open({ segment, offset, sizeBytes }: Place): Body {
     const body = createBody(sizeBytes);
     body.segment = this.#byNumber.get(segment)?.segment;
@@ -51,7 +52,7 @@ export class OldLog {
     return body.segment !== undefined && this.#segmentOf(body).bodyOffsets[this.#positionOf(body)] === body.offset;
   }
 
-  /** This and all that follow take only intact bodies. */
+  /** This method and those below must be given intact bodies only. */
   read(bodies: readonly Body[]): Promise<Buffer[]> {
     return readBodies(this.#directory, bodies);
   }
@@ -60,11 +61,12 @@ export class OldLog {
     return (await this.read([body]))[0] as Buffer;
   }
 
+  /** Notes that one more queue keeps the body. */
   hold(body: Body): void {
     this.#segmentOf(body).holderCounts[this.#positionOf(body)] = this.holderCountOf(body) + 1;
   }
 
-  /** At most 255. */
+  /** How many queues keep the body. The count stops at 255. */
   holderCountOf(body: Body): number {
     return this.#segmentOf(body).holderCounts[this.#positionOf(body)] as number;
   }
@@ -88,13 +90,6 @@ export class OldLog {
   }
 
   #positionOf(body: Body): number {
-    const { bodyOffsets } = this.#segmentOf(body);
-    let [low, high] = [0, bodyOffsets.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if ((bodyOffsets[middle] as number) < body.offset) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+    return lowerBound(this.#segmentOf(body).bodyOffsets, body.offset);
   }
 }

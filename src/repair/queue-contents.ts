@@ -21,16 +21,22 @@ interface LoggedCommand {
   readonly followsGap: boolean;
 }
 
-/** A lost ack brings its message back. Transient messages are left out, as by a restart. */
+/**
+ * The messages that a queue should have. A message whose ack is lost is among them. Transient ones are left out, as in
+ * a restart.
+ */
 export class QueueContents {
   readonly ids = new IdSet();
   readonly returns: RangeMap = new RangeMap();
   readonly awaitingDeadLetter: RangeMap = new RangeMap();
-  /** Of the checkpoint, in the order of their ids. */
+  /** The pages that the checkpoint names, in the order of their ids. */
   readonly pages: CheckpointedPage[] = [];
-  /** Of the entries after it. */
+  /** The batches that the entries after the checkpoint added. */
   readonly batches: FoundBatch[] = [];
-  /** Ids that were given out where records are missing. Their messages may have been acknowledged, or transient. */
+  /**
+   * How many message ids were assigned by entries that are missing. Those messages may have been acknowledged, or
+   * transient.
+   */
   skippedCount = 0;
   readonly #nextIds = new Map<number, number>();
 
@@ -49,7 +55,7 @@ export class QueueContents {
     for (const step of history ? stepsOf(history) : []) this.#apply(step);
   }
 
-  /** Returns how many of them were there. */
+  /** Removes the ids from `from` up to, and without, `to`. Returns how many of them were there. */
   remove(from: number, to: number): number {
     this.returns.set(from, to, 0);
     this.awaitingDeadLetter.set(from, to, 0);
@@ -92,7 +98,8 @@ function stepsOf(history: GroupHistory): LoggedCommand[] {
     if (entry.kind !== "command") continue;
     steps.push({ command: decodeQueueCommand(entry.command.head), body: entry.command.body, followsGap });
   }
-  // An enqueue whose ids were given out again was never committed, and the entry that replaced it is lost.
+  // If a later enqueue uses the same ids as an earlier one, the earlier one was never committed: an entry that is now
+  // lost replaced it. So the commands are checked from last to first, and such an enqueue is dropped.
   const nextIds = new Map<number, number>();
   const isNotReplaced = ({ command, body }: LoggedCommand): boolean => {
     if (command.kind !== "enqueue" || !body) return true;

@@ -21,7 +21,7 @@ export interface RepairOptions {
   readonly settings: Settings;
   readonly platform: Platform;
   readonly isDryRun: boolean;
-  /** Makes a cluster of one of it, damaged or not. */
+  /** `--alone`: turns the node into a cluster of one, whether or not it is damaged. */
   readonly goesAlone: boolean;
   /** Takes the report, a line at a time. */
   say(line: string): void;
@@ -43,7 +43,7 @@ export async function repair(options: RepairOptions): Promise<void> {
   }
 }
 
-/** Returns whether a new log is ready to take over. */
+/** Checks the log and, if it needs a repair, writes the new one beside it. Returns whether there is one to swap in. */
 async function prepare(source: Directory, options: RepairOptions): Promise<boolean> {
   const { settings, platform, isDryRun, goesAlone, say } = options;
   const { clock, random, disk } = platform;

@@ -20,7 +20,8 @@ export function reportOf({ findings, definitions, queues }: Salvage): string[] {
       `the messages of queues that were declared after the loss go to the vhost '${SALVAGE_VHOST}'`,
     );
   } else if (hasHole) {
-    // The last changes leave no gap behind.
+    // A lost change shows as a gap before the next one. The last changes have no next one, so their loss would not
+    // show.
     lines.push(`the latest changes to the definitions may be lost: ${WHAT_TO_CHECK}`);
   }
   if (definitions.isRefounded) lines.push("the default user and vhost are made anew, from the settings");

@@ -24,8 +24,8 @@ export interface RewriteOptions extends Omit<LogOptions, "failed" | "readBytes">
 }
 
 /**
- * Writes a new log into an empty directory. It is that of a new member in a new cluster of one, so no former peer will
- * ever count on a vote or an entry that it has lost.
+ * Writes what was salvaged as a new log into an empty directory. The log gets a new member id and a new cluster of one,
+ * so that no former peer relies on a vote or an entry that was lost.
  */
 export async function rewrite(salvage: Salvage, options: RewriteOptions): Promise<void> {
   const recovery = await recover(options.directory, SILENT);
@@ -58,7 +58,10 @@ async function fill(log: Log, { oldLog, definitions, queues }: Salvage, { nodeNa
   await log.close();
 }
 
-/** Everything counts as delivered before, since the record of a delivery may be among what is lost. */
+/**
+ * Copies a queue's messages into the new log. All will be flagged as redelivered, since the record of a delivery may be
+ * lost.
+ */
 async function copy(queue: QueueOutcome, oldLog: OldLog, log: Log, state: QueueState): Promise<void> {
   const { ids, returns, awaitingDeadLetter, record } = queue;
   for await (const batches of queue.batches()) {
@@ -73,7 +76,7 @@ async function copy(queue: QueueOutcome, oldLog: OldLog, log: Log, state: QueueS
           : log.appendBody(RecordKind.copy, isShared ? NO_GROUP : record.id, bytesOf.get(body) as Buffer);
         if (isShared) oldLog.setNewPlace(body, placeOf(copied));
         const { firstId, endId, count } = state.add(batch, copied, true);
-        // At once, while the batch's page is still in memory.
+        // The batch's messages that had left the queue are removed now, while its page is still in memory.
         if (ids.countIn(firstId, endId) < count) state.remove(IdSet.of(new IdRanges([firstId, endId])).without(ids));
       }
       await log.room();

@@ -10,13 +10,14 @@ import {
 } from "../groups/catalog/catalog-records.ts";
 import { type GroupHistory, isWhole } from "./histories.ts";
 
+/** The default vhost and user, for a catalog whose founding command is lost. */
 export type CatalogDefaults = Pick<Found, "vhost" | "user">;
 
 export interface SalvagedCatalog {
   readonly catalog: Catalog;
   /**
-   * A queue's id is its place among the declares, so after a lost change nobody knows which name goes with which id.
-   * Up to this one, ids mean what they did.
+   * The highest queue id whose name is certain. Ids are assigned in the order of the declares, so after a lost catalog
+   * command any later id may belong to another name.
    */
   readonly lastSureQueueId: number;
   readonly isWhole: boolean;

@@ -14,25 +14,32 @@ import type { OldLog } from "./old-log.ts";
 import { type FoundBatch, QueueContents } from "./queue-contents.ts";
 
 export interface SalvagedQueue {
-  /** The messages that are kept. The next two have no others. */
+  /** The messages that are kept. `returns` and `awaitingDeadLetter` have only ids that are in here. */
   readonly ids: IdSet;
   readonly returns: RangeMap;
   readonly awaitingDeadLetter: RangeMap;
   /** Their batches, a few at a time and in the order of their ids. All bodies are intact. */
   batches(): AsyncIterable<readonly FoundBatch[]>;
   readonly keptCount: number;
-  /** Those whose bodies are damaged or gone. */
+  /** How many messages are lost because their bodies are damaged or gone. */
   readonly lostCount: number;
-  /** Those of which no record tells where they are. They may be among the unclaimed, or acknowledged, or transient. */
+  /**
+   * How many messages no record gives a place for. They may be in the queue `unclaimed`, or acknowledged, or transient.
+   */
   readonly unaccountedCount: number;
 }
 
-/** To be used in this order: `check`, `offer` while it `lacksBatches`, and `finish`. */
+/**
+ * Finds the bodies of one queue's messages. Call `check`, then `offer` for as long as `lacksBatches`, and then
+ * `finish`.
+ */
 export class QueueSalvager {
   readonly group: number;
-  /** By segment, the bytes that its damaged pages held there and that no other record has named. */
+  /** By segment, how many bytes of bodies its damaged pages listed there that no other record has accounted for yet. */
   readonly missingBytes = new Map<number, number>();
-  /** Whether it lacks something that was in a segment which compaction has removed, so that a copy may exist. */
+  /**
+   * Whether it lacks a page or a body whose segment compaction has removed. A copy may then exist in a later segment.
+   */
   mayHaveMovedBatches = false;
   readonly #log: OldLog;
   readonly #contents: QueueContents;
@@ -89,7 +96,7 @@ export class QueueSalvager {
     return { ids, returns, awaitingDeadLetter, batches: () => this.batches(), ...counts };
   }
 
-  /** Once it is finished. */
+  /** Yields the kept batches in the order of their ids, a page at a time. Call it only after `finish`. */
   async *batches(): AsyncGenerator<readonly FoundBatch[]> {
     const unlisted = this.#unlisted.toReversed();
     for (const page of this.#contents.pages) {
@@ -136,7 +143,10 @@ export class QueueSalvager {
   }
 }
 
-/** Offers the queues that lack batches all their entries and pages. The newest come first, since an id can be given out again. */
+/**
+ * Searches the whole log for the batches that queues still lack, in their older entries and pages. It goes from newest
+ * to oldest, because an id that was never committed is assigned again, and the later use is the valid one.
+ */
 export async function searchForBatches(log: OldLog, queues: ReadonlyMap<number, QueueSalvager>): Promise<void> {
   const lacking = new Map([...queues].filter(([, queue]) => queue.lacksBatches));
   for (const segment of log.format2Segments.toReversed()) {

@@ -1,4 +1,5 @@
-// Decides what a repaired directory holds. It only reads.
+// Works out what can be saved from a damaged directory: the definitions, and the messages of each queue. It writes
+// nothing; `rewrite.ts` makes a new log of the result.
 import { textField } from "../amqp/field-table.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Command } from "../catalog/commands.ts";
@@ -27,10 +28,12 @@ export const SALVAGE_VHOST = "salvaged";
 export interface QueueOutcome extends SalvagedQueue {
   readonly record: QueueRecord;
   /**
-   * - `partial`: records of it are missing.
-   * - `absent`: this directory has none that is surely its own.
-   * - `elsewhere`: this node was no member of it.
-   * - `nameless`: it was made for messages whose queue is not known.
+   * How much of the queue's history was found.
+   * - `whole`: all of it.
+   * - `partial`: some of its records are missing.
+   * - `absent`: this directory has no record that surely belongs to it.
+   * - `elsewhere`: this node was not a member of the queue.
+   * - `nameless`: the repair made this queue, for messages whose own queue is not known.
    */
   readonly history: "whole" | "partial" | "absent" | "elsewhere" | "nameless";
 }
@@ -44,7 +47,7 @@ export interface Salvage {
   readonly oldLog: OldLog;
   readonly findings: readonly LogFinding[];
   readonly definitions: SalvagedCatalog;
-  /** The durable ones. */
+  /** The durable queues. */
   readonly queues: readonly QueueOutcome[];
   /** Whether other nodes rely on what this one has stored. */
   readonly hasPeers: boolean;
@@ -139,7 +142,10 @@ function declareForSalvage(catalog: Catalog, wanted: string): QueueRecord {
   }) as QueueRecord;
 }
 
-/** A catalog that is whole knows. Without one, any sign of another node counts. */
+/**
+ * Whether the node is one of several. An undamaged catalog settles that. With a damaged one, any trace of another
+ * member counts, in a queue's membership or in the charter.
+ */
 function hasPeers(
   { member, charter }: StoredIdentity,
   catalogHistory: GroupHistory | undefined,

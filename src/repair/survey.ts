@@ -1,4 +1,4 @@
-// Reads every byte of a log, and goes on where recovery would stop.
+// The first step of a repair: reads every byte of a log and lists the damage. Unlike a start, it goes on after damage.
 import { join } from "node:path";
 import {
   claimedRecordSize,
@@ -27,7 +27,11 @@ const NOTHING: Buffer = Buffer.alloc(0);
 export interface LogFinding {
   readonly file: string;
   readonly problem: string;
-  /** A start mends what is `harmless`. A `hole` has taken records of which not even the group is known. */
+  /**
+   * - `harmless`: an ordinary start fixes it.
+   * - `damage`: something is lost, and an index or a record's head tells what.
+   * - `hole`: records are lost, and not even their group is known.
+   */
   readonly harm: "harmless" | "damage" | "hole";
   /** It is in the last flush, which a start cuts off. A member of a cluster then gets its records from the others. */
   readonly isInLastFlush?: boolean;
@@ -35,19 +39,19 @@ export interface LogFinding {
 
 export interface SurveyedSegment {
   readonly number: number;
-  /** Of such a segment only the bodies count. */
+  /** Whether Weir 0.1.0 wrote it. Only its bodies are used then, since the migration has replaced its other records. */
   readonly isFormat1: boolean;
   readonly hasIndex: boolean;
   /** How much of the file belongs to the log. */
   readonly usableBytes: number;
-  /** The offsets of its intact bodies, which rise. */
+  /** The offsets of its intact bodies, in rising order. */
   readonly bodyOffsets: Uint32Array;
   readonly findings: LogFinding[];
 }
 
 interface SegmentInspection {
   readonly segment: SurveyedSegment;
-  /** Its latest, unless that is of format 1. */
+  /** The segment's latest manifest. Undefined if it has none, or is of format 1. */
   readonly manifest: Manifest | undefined;
   readonly isEmpty: boolean;
 }
@@ -60,20 +64,21 @@ interface SegmentWalk {
 }
 
 export interface LogSurvey {
-  /** Oldest first, with those that are missing. */
+  /** Oldest first, including those whose files are missing. */
   readonly segments: readonly SurveyedSegment[];
-  /** The latest that can be read. */
+  /** The latest manifest that can be read. */
   readonly manifest: Manifest | undefined;
 }
 
-/** Refuses a newer format. */
+/** Throws an OperatorError if there is no log, or if it is of a newer format. */
 export async function survey(directory: Directory): Promise<LogSurvey> {
   const files = new Set(await directory.list());
   const newest = [...files].reduce((highest, file) => Math.max(highest, segmentNumberOf(file) ?? 0), 0);
   if (newest === 0) throw new OperatorError(`${directory.path} holds no log`);
   const segments: SurveyedSegment[] = [];
   let manifest: Manifest | undefined;
-  // An index is written once the next segment has a flush.
+  // An index is written only once the next segment has a flush. So if the newest file has an index, a later segment is
+  // lost.
   const last = files.has(indexFile(newest)) ? newest + 1 : newest;
   for (let number = last; number > 0 && !manifest; number--) {
     const mayBeTorn = number === newest && !files.has(indexFile(number));
@@ -91,7 +96,10 @@ export async function survey(directory: Directory): Promise<LogSurvey> {
   return { segments: segments.reverse(), manifest };
 }
 
-/** The records whose heads can be read, as an index has them. It is read anew each time, since all would not fit in memory. */
+/**
+ * Returns the segment's index, rebuilt from its readable records if the file is damaged. It is not cached, since the
+ * indexes of a large log would not fit in memory.
+ */
 export async function indexOf(directory: Directory, segment: SurveyedSegment): Promise<Buffer> {
   const { number, hasIndex, usableBytes } = segment;
   if (hasIndex) return readWhole(directory, indexFile(number));
@@ -116,11 +124,12 @@ async function inspect(
   const header = decodeSegmentHeader(found);
   if (header?.number === number) checkSegmentHeader(path, number, found);
   const scan = expected.mayBeTorn ? scanOf(path, number, found) : undefined;
-  // A segment's first flush is acknowledged only once the segment before it has an index.
+  // Whether the damaged last flush may have been confirmed to a client. A segment's first flush cannot have been,
+  // unless the segment before it has an index.
   const mayBeConfirmed =
     scan?.endsInDamage && (scan.intactBytes > SEGMENT_HEADER_BYTES || files.has(indexFile(number - 1)));
   const tornAt = mayBeConfirmed ? undefined : scan?.intactBytes;
-  // The bodies of another segment would pass their checksums.
+  // A file that is a copy of another segment is ignored: its bodies would pass their checksums and be the wrong ones.
   const isForeign = header !== undefined && header.number !== number;
   const bytes = isForeign ? NOTHING : found.subarray(0, tornAt);
   const walked = walk(bytes);
@@ -170,7 +179,7 @@ async function inspect(
   };
 }
 
-/** Up to where a start would keep the newest segment, unless it would refuse it. */
+/** How much of the newest segment a start would keep. Undefined if a start would refuse the segment. */
 function scanOf(path: string, number: number, bytes: Buffer): Pick<Scan, "intactBytes" | "endsInDamage"> | undefined {
   if (bytes.length <= SEGMENT_HEADER_BYTES) return { intactBytes: bytes.length, endsInDamage: false };
   try {
@@ -181,7 +190,11 @@ function scanOf(path: string, number: number, bytes: Buffer): Pick<Scan, "intact
   }
 }
 
-/** It never searches for a record, since a message may look like one. Only a flush header is salted against that. */
+/**
+ * Goes through a segment from record to record. After damage it resumes where the damaged record says that it ends, or
+ * else at the next flush header. It never searches for the next record, because a message's body could imitate one. A
+ * flush header cannot be imitated, since its checksum includes the segment's random salt.
+ */
 function walk(bytes: Buffer): SegmentWalk {
   const walked: SegmentWalk = { index: new SegmentIndex(), badFlushHeaders: [], holes: [] };
   const salt = bytes.length < SEGMENT_HEADER_BYTES ? 0 : saltOf(bytes);

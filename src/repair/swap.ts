@@ -16,7 +16,10 @@ export async function isSwapping(directory: Directory): Promise<boolean> {
   return (await directory.list()).some((name) => name === MOVING_OUT || name === MOVING_IN);
 }
 
-/** Half of a log might open as an older one, or as none. */
+/**
+ * Throws if a repair was interrupted while it moved files. Half of a log might otherwise open as an older log, or as an
+ * empty one.
+ */
 export async function refuseHalfSwapped(directory: Directory): Promise<void> {
   if (await isSwapping(directory)) {
     throw new OperatorError(`a repair of ${directory.path} was interrupted: run weir repair again to finish it`);
@@ -34,7 +37,7 @@ export async function beginSwap(
   await discard();
   try {
     await mkdir(join(folder, NEW_LOG), { recursive: true, mode: 0o700 });
-    // Also beforehand, so that the owner can remove what an interrupted repair leaves.
+    // This is done before writing as well as after, so that the owner can remove what an interrupted repair leaves.
     await giveToOwner(directory, [WRITING, join(WRITING, NEW_LOG)]);
     await writeFile(join(folder, "report.txt"), report, { mode: 0o600, flush: true });
     await write(join(folder, NEW_LOG));
@@ -50,7 +53,7 @@ export async function beginSwap(
   await advance(directory, WRITING, MOVING_OUT);
 }
 
-/** May be run again after a crash at any point. Answers where the originals are. */
+/** May be run again after a crash at any point. Returns the path of the folder with the original files. */
 export async function finishSwap(directory: Directory): Promise<string> {
   const { path } = directory;
   const names = await directory.list();

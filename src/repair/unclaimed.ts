@@ -1,4 +1,4 @@
-// Makes a queue of the bodies that may belong to a queue whose record of them is lost.
+// Builds the queue `unclaimed`. It gets the intact bodies that may belong to a queue whose own record of them is lost.
 import { type Body, chunksOf } from "../log/body.ts";
 import { copySize, NO_GROUP, RecordKind } from "../log/format.ts";
 import { bodyPlaceOf } from "../log/replay.ts";
@@ -19,11 +19,11 @@ export interface KnownLosses {
   /** The queues of which no checkpoint is left. */
   readonly withoutCheckpoint: ReadonlySet<number>;
   readonly lastSureQueueId: number;
-  /** All are finished. */
+  /** By queue id. `finish` has been called on those that keep messages. */
   readonly salvagers: ReadonlyMap<number, QueueSalvager>;
 }
 
-/** An intact body of messages. */
+/** A body with a batch of messages, and what its record tells of its owner. */
 interface IntactBody {
   readonly body: Body;
   readonly group: number;
@@ -33,7 +33,10 @@ interface IntactBody {
   readonly isHeld: boolean;
 }
 
-/** It has every message that each of its bodies ever had. */
+/**
+ * The queue has every message of each such body, acknowledged or not, since the records of acks cannot be matched to
+ * it.
+ */
 export async function unclaimedQueue(log: OldLog, losses: KnownLosses, timeMs: number): Promise<SalvagedQueue> {
   const bodiesBySegment = await unclaimedBodies(log, losses);
   async function* batches(): AsyncGenerator<FoundBatch[]> {
@@ -95,7 +98,8 @@ function mayHaveLostItsOwner({ group, isCopy, isFormat1, isHeld }: IntactBody, l
   const { withoutCheckpoint, lastSureQueueId, salvagers } = losses;
   // A copy without a group may be shared, so it can have lost one owner and kept another.
   if (isCopy) return !isHeld || (group === NO_GROUP && !isFormat1 && withoutCheckpoint.size > 0);
-  // An entry tells whose its body is, but one of format 1 is not read.
+  // The body is part of an entry. An entry of format 2 names its queue, which has then found the body itself. Entries
+  // of format 1 are not read, so their bodies are orphans if the queue's checkpoint or name is lost.
   return isFormat1 && !isHeld && (withoutCheckpoint.has(group) || (group > lastSureQueueId && !salvagers.has(group)));
 }
 
@@ -112,7 +116,7 @@ function ofDamagedPages(candidates: readonly IntactBody[], group: number, missin
   return [...own, ...candidates.filter(mayBeShared)];
 }
 
-/** Of the bodies that a queue keeps in the segments where it misses others. */
+/** By segment, the offsets of the bodies that the queue keeps, for the segments in which it also misses bodies. */
 async function keptOffsetsOf(queue: QueueSalvager): Promise<Map<number, Set<number>>> {
   const offsets = new Map([...queue.missingBytes.keys()].map((segment) => [segment, new Set<number>()]));
   for await (const batches of queue.batches()) {

@@ -4,7 +4,7 @@ import { childrenOf, type DerElement, oidOf, readElements, textOf } from "./der.
 
 export type AlternativeNameType = "dns" | "ip" | "email" | "uri" | "other_name";
 
-/** A client's, which a trusted authority has signed. */
+/** The names in a client's certificate, which a trusted authority has signed. */
 export interface Certificate {
   readonly distinguishedName: string;
   /** With commas between them, if there are several. */
@@ -22,7 +22,7 @@ const SUBJECT_ALTERNATIVE_NAME = "2.5.29.17";
 const VERSION_TAG = 0xa0;
 const EXTENSIONS_TAG = 0xa3;
 
-/** Any other attribute goes by its identifier. So does the street, for which RabbitMQ's `STREET` never appears. */
+/** Any other attribute is written as its object identifier. That includes the street, as in RabbitMQ. */
 const ATTRIBUTE_NAMES: Readonly<Record<string, string>> = {
   [COMMON_NAME]: "CN",
   "2.5.4.4": "SN",

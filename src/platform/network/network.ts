@@ -12,7 +12,7 @@ export interface Address {
 export interface Socket {
   readonly local: Address;
   readonly remote: Address;
-  /** The peer's, once TLS has verified it. */
+  /** The peer's certificate, once TLS has verified it. */
   readonly certificate?: Certificate;
   /** What TLS has agreed on, such as `TLSv1.3` and `TLS_AES_256_GCM_SHA384`. */
   readonly encryption?: { readonly protocol: string; readonly cipher: string };
@@ -25,7 +25,7 @@ export interface Socket {
   /** Calls `listener` whenever `isReadable` or `hasEnded` may have become true. */
   onReadable(listener: () => void): void;
   read(): Buffer | undefined;
-  /** Nothing refers to what `read` last gave, so its memory may be used again. */
+  /** Tells the socket that the caller is done with the buffer that `read` last returned, so that it may be reused. */
   recycle?(): void;
   /** Calls `sent`, at once or later, when the kernel has the bytes or the socket has failed. */
   write(chunks: readonly Buffer[], sent: () => void): void;
@@ -51,7 +51,10 @@ export interface Network {
     accept: (socket: Socket) => void,
     options: TlsListenerOptions,
   ): Promise<Server>;
-  /** Accepts only those who hold `secret`, and encrypts. `refused` hears of those with another. */
+  /**
+   * For links between nodes: encrypts, and accepts only peers that have `secret`. `refused` is called for one with
+   * another secret.
+   */
   listenSecure(
     address: Address,
     secret: string,
@@ -63,6 +66,13 @@ export interface Network {
 }
 
 export class WrongSecret extends Error {}
+
+export function endpointsOf(socket: net.Socket): Pick<Socket, "local" | "remote"> {
+  return {
+    local: { host: socket.localAddress ?? "", port: socket.localPort ?? 0 },
+    remote: { host: socket.remoteAddress ?? "", port: socket.remotePort ?? 0 },
+  };
+}
 
 export function formatAddress({ host, port }: Address): string {
   return net.isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;

@@ -2,8 +2,6 @@ import { hkdfSync } from "node:crypto";
 import { once } from "node:events";
 import net from "node:net";
 import tls from "node:tls";
-import { assert } from "../assert.ts";
-import type { Certificate } from "./certificate.ts";
 import {
   type Address,
   cannotListen,
@@ -14,9 +12,10 @@ import {
   WrongSecret,
 } from "./network.ts";
 import { Resolver } from "./resolver.ts";
-import { READ_AHEAD_BYTES, TcpSocket, writeAll } from "./tcp-socket.ts";
-import { isUnanswered } from "./tcp-table.ts";
+import { StreamSocket } from "./stream-socket.ts";
+import { READ_AHEAD_BYTES, TcpSocket } from "./tcp-socket.ts";
 import { certificateOf, type TlsListenerOptions } from "./tls.ts";
+import { TlsSocket } from "./tls-socket.ts";
 
 const KEEPALIVE_IDLE_MS = 30_000;
 const HANDSHAKE_TIMEOUT_MS = 2000;
@@ -53,24 +52,25 @@ export const nodeNetwork: Network = {
       // `certificateOf` decides, since Node would turn a client away without saying why.
       rejectUnauthorized: false,
     });
-    // Only their addresses tie a TLS socket to the TCP socket under it.
-    const shaking = new Map<string, TlsSocket>();
+    // The sockets that were handed to `accept`, by their addresses. Node offers no other way to find the TCP socket
+    // that a TLS socket was made from.
+    const accepted = new Map<string, TlsSocket>();
     const endsOf = (socket: net.Socket): string =>
       `${socket.remoteAddress} ${socket.remotePort} ${socket.localAddress}`;
     server.on("connection", (tcp: net.Socket) => {
       const [ends, socket] = [endsOf(tcp), new TlsSocket(tcp)];
-      shaking.set(ends, socket);
-      tcp.on("close", () => shaking.get(ends) === socket && shaking.delete(ends));
+      accepted.set(ends, socket);
+      tcp.on("close", () => accepted.get(ends) === socket && accepted.delete(ends));
       accept(socket);
     });
     const refuse = (socket: tls.TLSSocket, reason: string | undefined): void => {
-      const client = shaking.get(endsOf(socket))?.remote;
+      const client = accepted.get(endsOf(socket))?.remote;
       if (reason) options.refused(client ? formatAddress(client) : "unknown", reason);
       socket.destroy();
     };
     server.on("secureConnection", (secure: tls.TLSSocket) => {
       try {
-        const socket = shaking.get(endsOf(secure));
+        const socket = accepted.get(endsOf(secure));
         if (socket) socket.secured(secure, certificateOf(secure, options));
         else secure.destroy();
       } catch (error) {
@@ -147,132 +147,10 @@ async function bind(server: net.Server, address: Address, backlog: number): Prom
   await once(server.listen({ ...address, backlog }), "listening").catch((cause: Error) => {
     throw cannotListen(address, cause);
   });
-  // A failed accept costs the one client that was knocking.
+  // A failed accept affects only the client that was connecting, so the server goes on.
   server.on("error", () => {});
   return {
     address: { host: address.host, port: (server.address() as net.AddressInfo).port },
     close: (): void => void server.close(),
   };
-}
-
-class StreamSocket implements Socket {
-  readonly local: Address;
-  readonly remote: Address;
-  readonly #socket: net.Socket;
-
-  constructor(socket: net.Socket) {
-    this.#socket = socket;
-    this.local = { host: socket.localAddress ?? "", port: socket.localPort ?? 0 };
-    this.remote = { host: socket.remoteAddress ?? "", port: socket.remotePort ?? 0 };
-    // An error destroys the socket, which `hasEnded` reports.
-    socket.on("error", () => {});
-  }
-
-  get isReadable(): boolean {
-    return this.#socket.readableLength > 0 && !this.#socket.destroyed;
-  }
-
-  get bufferedBytes(): number {
-    return this.#socket.readableLength;
-  }
-
-  get hasEnded(): boolean {
-    return this.#socket.readableEnded || this.#socket.destroyed;
-  }
-
-  onReadable(listener: () => void): void {
-    this.#socket.on("end", listener).on("close", listener);
-    this.#socket.on("readable", () => {
-      // Node announces the end of the stream only to someone who reads past the last byte.
-      if (this.#socket.readableLength === 0) this.#socket.read();
-      else listener();
-    });
-  }
-
-  read(): Buffer | undefined {
-    return this.#socket.read() ?? undefined;
-  }
-
-  write(chunks: readonly Buffer[], sent: () => void): void {
-    writeAll(this.#socket, chunks, sent);
-  }
-
-  isUnanswered(): Promise<boolean> {
-    return isUnanswered(this.local, this.remote);
-  }
-
-  end(): void {
-    this.#socket.end();
-  }
-
-  destroy(): void {
-    this.#socket.destroy();
-  }
-}
-
-/** Has nothing to read until its handshake is done. */
-class TlsSocket implements Socket {
-  readonly local: Address;
-  readonly remote: Address;
-  certificate: Certificate | undefined;
-  encryption: Socket["encryption"];
-  readonly #tcp: net.Socket;
-  #secure: StreamSocket | undefined;
-  #listener: () => void = () => {};
-
-  constructor(tcp: net.Socket) {
-    const { local, remote } = new StreamSocket(tcp);
-    this.local = local;
-    this.remote = remote;
-    this.#tcp = tcp.on("close", () => this.#listener());
-  }
-
-  get isReadable(): boolean {
-    return this.#secure?.isReadable ?? false;
-  }
-
-  get bufferedBytes(): number {
-    return this.#secure?.bufferedBytes ?? 0;
-  }
-
-  get hasEnded(): boolean {
-    return this.#secure?.hasEnded ?? this.#tcp.destroyed;
-  }
-
-  secured(socket: tls.TLSSocket, certificate: Certificate | undefined): void {
-    socket.allowHalfOpen = true;
-    socket.disableRenegotiation();
-    // Node leaves a socket open after an error of TLS.
-    socket.on("error", () => socket.destroy());
-    this.certificate = certificate;
-    this.encryption = { protocol: socket.getProtocol() ?? "", cipher: socket.getCipher().standardName };
-    this.#secure = new StreamSocket(socket);
-    this.#secure.onReadable(() => this.#listener());
-  }
-
-  onReadable(listener: () => void): void {
-    this.#listener = listener;
-  }
-
-  read(): Buffer | undefined {
-    return this.#secure?.read();
-  }
-
-  write(chunks: readonly Buffer[], sent: () => void): void {
-    assert(this.#secure, "the client speaks first");
-    this.#secure.write(chunks, sent);
-  }
-
-  isUnanswered(): Promise<boolean> {
-    return isUnanswered(this.local, this.remote);
-  }
-
-  end(): void {
-    if (this.#secure) this.#secure.end();
-    else this.destroy();
-  }
-
-  destroy(): void {
-    (this.#secure ?? this.#tcp).destroy();
-  }
 }

@@ -1,7 +1,7 @@
 import { writeSync, writevSync } from "node:fs";
 import net from "node:net";
 import { ChunkPool, LARGE_CHUNK_BYTES, SMALL_CHUNK_BYTES } from "../chunk-pool.ts";
-import type { Address, Socket } from "./network.ts";
+import { type Address, endpointsOf, type Socket } from "./network.ts";
 import { isUnanswered } from "./tcp-table.ts";
 
 /** A socket is read ahead of its reader until it has this much. Stopping and starting again costs two system calls. */
@@ -32,8 +32,7 @@ export class TcpSocket implements Socket {
 
   /** `accepted` has not been read from. */
   constructor(accepted: net.Socket) {
-    this.local = { host: accepted.localAddress ?? "", port: accepted.localPort ?? 0 };
-    this.remote = { host: accepted.remoteAddress ?? "", port: accepted.remotePort ?? 0 };
+    ({ local: this.local, remote: this.remote } = endpointsOf(accepted));
     // A server has no `onread` option, so the connection moves to a socket that has.
     const donor = accepted as unknown as Accepted;
     const handle = donor._handle;

@@ -5,9 +5,9 @@ import { SocketAddress } from "node:net";
 import { endianness } from "node:os";
 import type { Address } from "./network.ts";
 
-/** One may just have been lost. */
+/** A single retransmission or probe without a reply may be ordinary packet loss. */
 const MIN_UNANSWERED = 2;
-/** All sockets share a reading, since the table is long on a busy node. */
+/** One reading of the table serves all sockets for this long, since the table is long on a busy node. */
 const FRESH_MS = 2000;
 /** Local port, remote address and port, state "established", retransmissions and probes, of which one is not 0. */
 const ROW = /:(\w{4}) (\w+):(\w{4}) 01 \S+ \S+ (?!0{8} +\d+ +0 )(\w{8}) +\d+ +(\d+) /g;

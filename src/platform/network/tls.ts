@@ -45,7 +45,9 @@ export function loadTlsContext(files: TlsFiles, options: tls.SecureContextOption
   return context;
 }
 
-/** Throws the reason if the client is not to be let in. */
+/**
+ * Returns the client's certificate, if it showed one. Throws an error with the reason if the client must be refused.
+ */
 export function certificateOf(socket: tls.TLSSocket, options: TlsListenerOptions): Certificate | undefined {
   const shown = socket.getPeerCertificate(true);
   if (!shown.raw && options.clientCertificate === "required") throw new Error("the client showed no certificate");

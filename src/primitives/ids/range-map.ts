@@ -8,11 +8,14 @@ const MAX_BLOCK = 256 * RUN;
 
 type Block = number[];
 
-/** Gives message ids a positive number, and costs memory for each run of equal neighbours, not for each id. */
+/**
+ * Maps message ids to positive numbers. It stores *runs* of consecutive ids with the same value, so memory grows with
+ * the runs and not with the ids.
+ */
 export class RangeMap {
   /** How many ids have a value. */
   size = 0;
-  /** None is empty, and their runs rise and do not overlap. */
+  /** No block is empty. The runs are in rising order, within a block and across blocks, and do not overlap. */
   readonly #blocks: Block[] = [];
 
   get lowest(): number | undefined {
@@ -97,7 +100,10 @@ export class RangeMap {
     return this;
   }
 
-  /** A queue mostly lengthens its last run and shortens its first, which takes no search. */
+  /**
+   * The fast path, since a queue mostly lengthens its last run or shortens its first. Returns whether it made the
+   * change.
+   */
   #setAtEitherEnd(from: number, to: number, value: number): boolean {
     if (this.size === 0) return value === 0;
     if (value === 0) {
@@ -149,7 +155,7 @@ export class RangeMap {
     }
   }
 
-  /** No id of the range has a value. */
+  /** Adds a run. No id in its range may have a value yet. */
   #insert(from: number, to: number, value: number): void {
     const i = Math.min(this.#blockAfter(from - 1), this.#blocks.length - 1);
     this.size += to - from;

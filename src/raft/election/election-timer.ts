@@ -1,11 +1,12 @@
 import type { Random } from "../../platform/random.ts";
 
-/** The spread of the first delay once a leader is known to be missing. */
+/** Once the leader is known to be gone, a member campaigns after a random delay of up to this many ticks. */
 const FAST_ELECTION_TICKS: number = 3;
 
 /**
- * When to campaign. Silence takes a whole election timeout to mean anything, but with the leader gone only collisions
- * are left to avoid. So retries start within a few ticks, and back off in case votes take longer than that.
+ * Decides when a member campaigns. A leader that is merely silent gets one to two election timeouts. Once the leader is
+ * known to be gone, the only reason to wait is to keep members from campaigning at the same moment, so the first try
+ * comes within a few ticks. Retries wait twice as long each time, in case votes take longer than that to arrive.
  */
 export class ElectionTimer {
   readonly #random: Random;
@@ -27,17 +28,19 @@ export class ElectionTimer {
     return this.#elapsedTicks;
   }
 
-  /** Whether time is up. */
+  /** Returns whether it is time to campaign. */
   tick(): boolean {
     if (++this.#elapsedTicks < this.#shortestTicks) return false;
     this.#timeoutTicks ??= this.#shortestTicks + this.#random.below(this.#spreadTicks);
     return this.#elapsedTicks >= this.#timeoutTicks;
   }
 
+  /** Restarts the timer with the full election timeout. */
   awaitSilence(): void {
     this.#restart(this.#electionTicks, this.#electionTicks);
   }
 
+  /** Restarts the timer with the short delay for a leader that is known to be gone. */
   hurry(): void {
     this.forgetRetries();
     this.#restart(1, FAST_ELECTION_TICKS);

@@ -4,14 +4,19 @@ import { isQuorum } from "../quorum.ts";
 import { type HardState, NONE } from "../ready.ts";
 import type { Replica } from "../replica.ts";
 
-/** With more voters than this, a majority after a promotion has at least two of those from before it. */
+/**
+ * Learners are asked only in groups this small (see `#learnersToAsk`). In a larger one, any majority after a promotion
+ * includes at least two of the earlier voters, so one recovering voter cannot hide the promotion.
+ */
 const MAX_VOTERS_TO_ASK_LEARNERS: number = 2;
 
-/** One round of asking the voters, which begins when it is made. */
+/** One round of pre-votes or votes. The constructor sends the requests. */
 export class Election<C> {
   readonly kind: VoteRequest["kind"];
   readonly #replica: Replica<C>;
+  /** The term that the candidate wants to lead. */
   readonly #term: number;
+  /** Those who have granted the request. In a real vote the candidate is added only once its own vote is stored. */
   readonly #supporters: Set<MemberId> = new Set();
   /** The supporters that are recovering. */
   #recovering: readonly MemberId[] = NONE;
@@ -54,7 +59,10 @@ export class Election<C> {
     if (term === this.#term && votedFor === this.#replica.id) this.#supporters.add(votedFor);
   }
 
-  /** A recovering voter may have lost a promotion, and entries after it, that now only the promoted member has. */
+  /**
+   * The learners that must agree too if a supporter is recovering. That supporter may have forgotten that a learner was
+   * promoted, and that the two of them committed entries which now only the promoted member has.
+   */
   get #learnersToAsk(): readonly MemberId[] {
     const { voters, learners } = this.#replica.log.membership;
     return voters.length <= MAX_VOTERS_TO_ASK_LEARNERS ? learners : NONE;
@@ -78,7 +86,7 @@ export class Election<C> {
   }
 }
 
-/** Answers, and says whether it was with yes. A member that still has a leader helps nobody to depose it. */
+/** Replies to a pre-vote, and returns whether it was granted. A member that still has a leader refuses. */
 export function handlePreVote<C>(replica: Replica<C>, request: VoteRequest, hasLeader: boolean): boolean {
   const granted = !hasLeader && request.term > replica.term && mayVoteFor(replica, request);
   const term = granted ? request.term : replica.term;
@@ -87,7 +95,7 @@ export function handlePreVote<C>(replica: Replica<C>, request: VoteRequest, hasL
   return granted;
 }
 
-/** Answers a request of the current term, and says whether it was with yes. */
+/** Replies to a vote request of the current term, and returns whether the vote was granted. */
 export function handleVote<C>(replica: Replica<C>, request: VoteRequest, hasLeader: boolean): boolean {
   const { term, votedFor } = replica.hardState;
   const granted = !hasLeader && (votedFor ?? request.from) === request.from && mayVoteFor(replica, request);
@@ -98,13 +106,16 @@ export function handleVote<C>(replica: Replica<C>, request: VoteRequest, hasLead
 }
 
 /**
- * A learner votes when asked, as it may not have heard of its promotion. A blank member does not: nobody is promoted
- * while blank, so the candidate is thinking of an earlier life, whose promises this member cannot keep. One that
- * is recovering may be blank because it lost its snapshot, and its vote promises nothing.
+ * Whether the candidate's log is up to date enough for this member's vote.
+ * - A learner votes when it is asked, since it may not have heard of its own promotion.
+ * - A blank member refuses. No member is promoted while blank, so the candidate must mean an earlier member with this
+ *   id, whose log and votes this one does not have.
+ * - A blank member that is recovering may vote. It may only have lost its snapshot, and its vote counts towards no
+ *   majority.
  */
 function mayVoteFor<C>(replica: Replica<C>, { lastIndex, lastTerm, isToLearner }: VoteRequest): boolean {
   const { log } = replica;
-  // It cannot lead instead, so it objects only for the sake of what is committed.
+  // A learner cannot become leader itself, so it refuses only a candidate that lacks a committed entry.
   if (isToLearner && !replica.mayCampaign) return !log.isAheadOf(lastIndex, lastTerm, log.commitIndex);
   return (!log.isBlank || replica.isRecovering) && !log.isAheadOf(lastIndex, lastTerm);
 }

@@ -3,7 +3,7 @@ interface SentAppend {
   readonly sizeBytes: number;
 }
 
-/** The appends that one follower has been sent and has not answered, oldest first. */
+/** The appends that one follower has been sent and has not acknowledged, oldest first. */
 export class InFlight {
   readonly #appends: SentAppend[] = [];
   #sizeBytes: number = 0;

@@ -24,18 +24,23 @@ interface LeadershipTransfer<C> {
 /** One member's time as leader, within one term. */
 export class Leadership<C> {
   readonly #replica: Replica<C>;
+  /** The index of the no-op that this leader appended first. Every entry from there on is of its term. */
   readonly #firstIndex: number;
+  /** One for each voter and learner of the log's latest membership, other than the leader itself. */
   #followers: readonly Progress<C>[] = NONE;
+  /** How far the leader's own log is durable: its own `matchIndex`. It never falls, and is at most `lastIndex`. */
   #storedIndex: number;
+  /** Set while the leadership is being handed over. No proposal is accepted meanwhile. */
   #transfer: LeadershipTransfer<C> | undefined;
   #ticksSinceHeartbeat: number = 0;
+  /** The ticks since the last proposal or other reason to stay awake. */
   #idleTicks: number = 0;
   #asleep: boolean = false;
 
   constructor(replica: Replica<C>) {
     const { log } = replica;
     this.#replica = replica;
-    // The winner's own vote is stored, and so is everything that was handed out before it.
+    // A candidate wins only once its own vote is stored, and Readies are stored in order, so its whole log is durable.
     this.#storedIndex = log.lastIndex;
     this.#trackMembers();
     this.#firstIndex = this.#appendNoop();
@@ -45,7 +50,7 @@ export class Leadership<C> {
     return this.#asleep || this.#followers.length === 0;
   }
 
-  /** A leader on its way out lets its log stand still, so that a successor can have all of it. */
+  /** A leader that is handing over or removing itself appends nothing more, so that its successor can catch up. */
   get acceptsProposals(): boolean {
     return this.#transfer === undefined && isVoter(this.#replica.log.membership, this.#replica.id);
   }
@@ -88,7 +93,10 @@ export class Leadership<C> {
     return this.#replica.isRecovering ? 0 : this.#storedIndex;
   }
 
-  /** Any entry of this leadership was proposed after the restart. */
+  /**
+   * Ends the leader's own recovery once it has stored a committed entry of this term, all of which are newer than its
+   * restart.
+   */
   concludeOwnRecovery(): void {
     const replica = this.#replica;
     if (!replica.isRecovering) return;
@@ -100,7 +108,10 @@ export class Leadership<C> {
     for (const follower of this.#followers) follower.flush();
   }
 
-  /** Entries of other terms were handed out before this leadership, and may have been replaced since. */
+  /**
+   * Notes that the log is durable up to `last`. An entry of an earlier term is ignored: it was handed to the host
+   * before this leadership, and may have been replaced since.
+   */
   stored(last: Entry<C>): void {
     if (last.term !== this.#replica.term) return;
     assert(last.index > this.#storedIndex, "each Ready is reported as stored once, in order");
@@ -128,11 +139,12 @@ export class Leadership<C> {
     for (const follower of this.#followers) follower.forgetReportedCommit();
   }
 
-  /** Shows a member that misses its leader that it has one. */
+  /** Sends a notice to a follower that has not heard from its leader, so that it does not campaign. */
   showLeaderTo(member: MemberId): void {
     const follower = this.follower(member);
     if (follower === undefined) return;
-    // Waking everyone would give everyone another chance to miss the word to sleep.
+    // The group wakes only if this follower is behind. Otherwise all followers would need a new `sleep`, which could be
+    // lost again.
     if (!follower.isUpToDate) this.wake();
     follower.notify(this.#asleep ? "sleep" : "heartbeat");
   }
@@ -143,7 +155,8 @@ export class Leadership<C> {
     follower.takeReply(reply);
     if (follower.recovery.needsEntry && this.acceptsProposals) follower.recovery.index = this.#appendNoop();
     if (follower === this.#transfer?.successor) this.#offerLeadershipTo(follower);
-    // If any late answer woke the leader, a slow link would keep the group awake for good.
+    // Only a reply that shows work to do wakes the leader. If every late reply did, a slow link would keep the group
+    // awake.
     if (this.#asleep && !this.#isSettled) this.wake();
   }
 
@@ -155,7 +168,8 @@ export class Leadership<C> {
   changeMembership(change: MembershipChange): MembershipEntry | MembershipRefusal {
     const { log, term } = this.#replica;
     if (!this.acceptsProposals) return "handing-over";
-    // Until then an earlier leader's change, which this log lacks, could still win beside this one.
+    // An earlier leader may have begun a change that this log lacks. Until an entry of this term is committed, that
+    // change could still take effect, and the majorities of the two changes need not overlap.
     if (log.termAt(log.commitIndex) !== term) return "nothing-committed-in-term";
     if (log.isChangingMembership) return "change-in-progress";
     const membership = changed(log.membership, change);
@@ -179,7 +193,9 @@ export class Leadership<C> {
     return true;
   }
 
-  /** A removed leader's last words spare the group an election timeout. */
+  /**
+   * Called when the leader's own removal is committed. It names a successor, which saves the group an election timeout.
+   */
   leave(): void {
     const { log } = this.#replica;
     this.flush();
@@ -190,6 +206,7 @@ export class Leadership<C> {
     if (successor !== undefined) this.#offerLeadershipTo(successor);
   }
 
+  /** Whether every entry is committed and every reachable follower knows it, so that the group may sleep. */
   get #isSettled(): boolean {
     const replica = this.#replica;
     if (this.#transfer !== undefined || replica.log.commitIndex < replica.log.lastIndex) return false;

@@ -7,29 +7,47 @@ import { InFlight } from "./in-flight.ts";
 import { FollowerRecovery } from "./recovery.ts";
 
 /**
- * - `probe`: where the logs part is unknown, so the leader asks with empty appends, one at a time.
- * - `replicate`: entries go out without waiting for answers, up to the bound in bytes.
- * - `snapshot`: the shell is sending what the log no longer has.
+ * - `probe`: the leader does not know where the two logs diverge, so it asks with empty appends, one at a time.
+ * - `replicate`: entries go out without waiting for replies, up to `maxInFlightBytes`.
+ * - `snapshot`: the follower needs entries that were compacted, so the host is sending it a snapshot.
  */
 type Mode = "probe" | "replicate" | "snapshot";
 
-/** What a leader knows of one follower, and what it sends there next. */
+/**
+ * What a leader knows of one follower, and what it sends there next.
+ *
+ * Invariant: `countedIndex <= matchIndex <= the leader's lastIndex`.
+ */
 export class Progress<C> {
   readonly id: MemberId;
   readonly recovery: FollowerRecovery = new FollowerRecovery();
   readonly #leader: Replica<C>;
+  /** Empty unless the mode is `replicate`. */
   readonly #inFlight: InFlight = new InFlight();
   #mode: Mode = "probe";
+  /** It only rises, except that `#resetMatch` sets it to 0 when the follower may have lost what it acknowledged. */
   #matchIndex: number = 0;
   #countedIndex: number = 0;
+  /**
+   * The index of the next entry to send. In `replicate` mode it is above `matchIndex`, and the entries between the two
+   * are in flight. In `probe` mode it is a guess, which the next probe tests. At or below the log's `baseIndex`, a
+   * snapshot is needed.
+   */
   #nextIndex: number;
   /** In snapshot mode, an index that the follower has once the snapshot is in. */
   #snapshotFloorIndex: number = 0;
+  /** The commit index that the follower has been sent, so that no notice repeats it. */
   #sentCommitIndex: number = 0;
+  /** The highest commit index in the follower's heartbeat replies since the group woke or the link was reset. */
   #reportedCommitIndex: number = 0;
+  /** The ticks since its last reply. */
   #silentTicks: number = 0;
-  /** Since the last sign of trouble. Silence alone gives a new follower the benefit of the doubt; this does not. */
+  /**
+   * Whether it has replied since this leadership began or its link was reset. `isAlive` is true of a new follower that
+   * has said nothing yet, which is too little to start a costly snapshot on.
+   */
   #hasAnswered: boolean = false;
+  /** Whether to send an append even if there is no entry for it. */
   #isProbeDue: boolean = true;
 
   constructor(leader: Replica<C>, id: MemberId) {
@@ -52,13 +70,17 @@ export class Progress<C> {
     return this.#silentTicks < this.#leader.limits.electionTicks && this.#leader.canReach(this.id);
   }
 
-  /** Under load a follower never has all that is committed, so it is enough that the rest is on its way. */
+  /**
+   * Whether a learner may be promoted. Under load it never has every committed entry, so it is enough that the rest has
+   * been sent.
+   */
   get isCaughtUp(): boolean {
     const { membershipIndex, commitIndex } = this.#leader.log;
     const isKeepingUp = this.#mode === "replicate" && this.#nextIndex > commitIndex;
     return this.isAlive && isKeepingUp && this.#countedIndex >= membershipIndex;
   }
 
+  /** Whether it has every entry and knows that all are committed, so that the group may sleep as far as it goes. */
   get isUpToDate(): boolean {
     const { lastIndex } = this.#leader.log;
     return this.#countedIndex === lastIndex && this.#reportedCommitIndex === lastIndex && !this.recovery.isUnderWay;
@@ -101,7 +123,7 @@ export class Progress<C> {
     else if (reply.kind === "snapshotRequest") this.#foundBlank();
   }
 
-  /** What was on its way is lost, and the follower may have restarted. */
+  /** Called when the link was reset: whatever was in flight is lost, and the follower may have restarted. */
   startOver(): void {
     this.#enter("probe");
     this.#hasAnswered = false;
@@ -132,18 +154,23 @@ export class Progress<C> {
 
   #rejected({ previousIndex, hintIndex, hintTerm }: AppendRejected): void {
     if (this.#mode === "snapshot") return;
-    // Either this is late, or the follower has lost what it acknowledged.
+    // The follower rejects a position that it has acknowledged. Either the reply is old, or the follower has lost
+    // entries.
     if (previousIndex <= this.#matchIndex) {
       this.#resetMatch();
       return;
     }
-    // After one lost append the whole pipeline is rejected. Only the answer to the latest probe is news.
+    // After one append is lost, the follower rejects all that were sent after it. Only the reply to the latest probe
+    // counts.
     if (this.#mode === "probe" && previousIndex !== this.#nextIndex - 1) return;
     this.#enter("probe");
     this.#nextIndex = Math.max(this.#matchIndex, this.#leader.log.lastPossibleMatch(hintIndex, hintTerm)) + 1;
   }
 
-  /** Recovers from any loss: the probe that follows is rejected if appends were lost, and accepted if answers were. */
+  /**
+   * A heartbeat reply triggers a probe if anything is still unacknowledged, which is how lost messages are made up for.
+   * The follower rejects the probe if appends were lost, and accepts it if only its replies were.
+   */
   #answeredHeartbeat(commitIndex: number): void {
     this.#reportedCommitIndex = Math.max(this.#reportedCommitIndex, commitIndex);
     if (this.#mode === "snapshot" && commitIndex >= this.#snapshotFloorIndex) this.#enter("probe");
@@ -169,7 +196,11 @@ export class Progress<C> {
     this.forgetReportedCommit();
   }
 
-  /** Past its match the follower may hold another leader's entries, which it must not commit. 0 if its term is forgotten. */
+  /**
+   * The commit index that this follower may be told. Beyond `matchIndex` it may hold another leader's entries, which it
+   * must not commit. It is 0 if the entry at `matchIndex` has been compacted, since a notice must name that entry's
+   * term.
+   */
   get #safeCommitIndex(): number {
     const { baseIndex, commitIndex } = this.#leader.log;
     return this.#matchIndex < baseIndex ? 0 : Math.min(commitIndex, this.#matchIndex);

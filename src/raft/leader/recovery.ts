@@ -8,11 +8,11 @@ import type { Message } from "../message.ts";
 
 /** What a leader knows of one follower's recovery. */
 export class FollowerRecovery {
-  /** As the follower's latest reply said. */
+  /** Whether the follower's latest reply said that it is recovering. */
   isUnderWay: boolean = false;
-  /** The last that the follower named. */
+  /** The last `recoveryId` that the follower sent. A new one means that it has restarted. */
   id: number | undefined;
-  /** Of an entry that the leader appended after it first heard `id`. */
+  /** The index of an entry that the leader appended after it first heard `id`. Undefined until it has appended one. */
   index: number | undefined;
   /** Whether `recovered` was sent since the follower last answered a heartbeat. */
   isAnnounced: boolean = false;
@@ -21,7 +21,7 @@ export class FollowerRecovery {
     return this.isUnderWay && this.index === undefined;
   }
 
-  /** Returns whether the reply is the first of a recovery. */
+  /** Notes what a reply says of the recovery. Returns whether the reply is the first with a new `recoveryId`. */
   hear({ kind, recoveryId }: Message<unknown>): boolean {
     this.isUnderWay = recoveryId !== undefined;
     if (!this.isUnderWay) return false;
@@ -32,7 +32,7 @@ export class FollowerRecovery {
     return isFirst;
   }
 
-  /** `index` is committed, and the follower has stored the log up to there. */
+  /** Whether to send `recovered` now, given that `index` is committed and the follower has stored the log up to it. */
   isAnnouncementDueAt(index: number): boolean {
     return this.isUnderWay && !this.isAnnounced && this.index !== undefined && index >= this.index;
   }
