@@ -2,16 +2,16 @@
 
 import { once } from "node:events";
 import { parentPort, workerData } from "node:worker_threads";
-import { Endpoint } from "../src/cli/perf/endpoint.ts";
-import type { Plan } from "../src/cli/perf/plan.ts";
+import { AmqpEndpoint } from "../src/cli/perf/endpoint.ts";
+import type { LoadPlan } from "../src/cli/perf/plan.ts";
 import { runLoad } from "../src/cli/perf/run.ts";
 import { assert } from "../src/platform/assert.ts";
 
-const { url, plan }: { url: string; plan: Plan } = workerData;
+const { url, plan }: { url: string; plan: LoadPlan } = workerData;
 const parent = parentPort;
 assert(parent !== null, "the bystander is started as a worker");
 
-const summary = await runLoad([new Endpoint(url)], plan, {
+const summary = await runLoad([new AmqpEndpoint(url)], plan, {
   async onReady(): Promise<void> {
     parent.postMessage("ready");
     await once(parent, "message");

@@ -5,7 +5,7 @@ import { closeSync, mkdirSync, mkdtempSync, openSync, readFileSync, rmSync, writ
 import { delimiter, dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { Clients } from "../src/cli/perf/client.ts";
-import { Endpoint } from "../src/cli/perf/endpoint.ts";
+import { AmqpEndpoint } from "../src/cli/perf/endpoint.ts";
 import { OperatorError } from "../src/platform/operator-error.ts";
 
 export const BROKERS = ["RabbitMQ", "Weir"] as const;
@@ -45,7 +45,7 @@ export class Cluster {
       if (broker === "Weir") this.#spawnWeir(node, home);
       else this.#spawnRabbitmq(node, home, rabbitmqServer, path);
     }
-    for (const url of this.urls) await this.#awaitLogin(new Endpoint(url));
+    for (const url of this.urls) await this.#awaitLogin(new AmqpEndpoint(url));
   }
 
   /** The resident memory of the largest node. */
@@ -130,7 +130,7 @@ export class Cluster {
     return child;
   }
 
-  async #awaitLogin(endpoint: Endpoint): Promise<void> {
+  async #awaitLogin(endpoint: AmqpEndpoint): Promise<void> {
     const deadlineMs = performance.now() + START_TIMEOUT_MS;
     while (performance.now() < deadlineMs && this.#children.every(isRunning)) {
       try {

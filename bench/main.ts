@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { explain } from "../src/cli/client/errors.ts";
-import type { Plan } from "../src/cli/perf/plan.ts";
+import type { LoadPlan } from "../src/cli/perf/plan.ts";
 import { speedLine, tableHead } from "../src/cli/perf/report.ts";
 import { planWith, SWEEPS, type SweptOption } from "../src/cli/perf/sweep.ts";
 import { OperatorError } from "../src/platform/operator-error.ts";
@@ -16,7 +16,7 @@ import { SCENARIOS, STRATEGIES, TUNING } from "./scenarios.ts";
 interface Job {
   readonly part: string;
   readonly key: string;
-  readonly plan: Plan;
+  readonly plan: LoadPlan;
   readonly hasBystander?: boolean;
 }
 
@@ -30,7 +30,7 @@ interface Shift {
 const LABEL_WIDTH = 22;
 
 /** Lets the first short run for the tuning page meet compiled code, as the later ones do. */
-const PRIMER: Plan = { ...TUNING, warmupSeconds: 0, seconds: 1 };
+const PRIMER: LoadPlan = { ...TUNING, warmupSeconds: 0, seconds: 1 };
 
 /**
  * Real producers keep their send buffers on their own machines. A thousand local ones would use up the kernel's TCP

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
-import { Endpoint } from "../src/cli/perf/endpoint.ts";
-import type { Plan } from "../src/cli/perf/plan.ts";
+import { AmqpEndpoint } from "../src/cli/perf/endpoint.ts";
+import type { LoadPlan } from "../src/cli/perf/plan.ts";
 import { runLoad, type Summary } from "../src/cli/perf/run.ts";
 import { OperatorError } from "../src/platform/operator-error.ts";
 import type { Cluster } from "./cluster.ts";
@@ -18,14 +18,14 @@ export interface Result extends Summary {
 }
 
 /** Answers the run whose rate is the median, whole, so that its figures belong together. */
-export async function measure(cluster: Cluster, plan: Plan, hasBystander: boolean, runs: number): Promise<Result> {
+export async function measure(cluster: Cluster, plan: LoadPlan, hasBystander: boolean, runs: number): Promise<Result> {
   const results: Omit<Result, "runs">[] = [];
   while (results.length < runs) results.push(await measureOnce(cluster, plan, hasBystander));
   results.sort((a, b) => a.consumedPerSecond - b.consumedPerSecond);
   return { ...(results[(runs - 1) >> 1] as Result), runs };
 }
 
-async function measureOnce(cluster: Cluster, plan: Plan, hasBystander: boolean): Promise<Omit<Result, "runs">> {
+async function measureOnce(cluster: Cluster, plan: LoadPlan, hasBystander: boolean): Promise<Omit<Result, "runs">> {
   const { warmupSeconds, seconds } = plan;
   const workerData = { url: cluster.urls[0], plan: { ...BYSTANDER, warmupSeconds, seconds } };
   const worker = hasBystander ? new Worker(new URL("./bystander.js", import.meta.url), { workerData }) : undefined;
@@ -33,7 +33,7 @@ async function measureOnce(cluster: Cluster, plan: Plan, hasBystander: boolean):
   const cpuSeconds: number[] = [];
   try {
     if (worker) await once(worker, "message");
-    const endpoints = cluster.urls.map((url) => new Endpoint(url));
+    const endpoints = cluster.urls.map((url) => new AmqpEndpoint(url));
     const [summary, bystander] = await Promise.all([
       runLoad(endpoints, plan, {
         onReady: () => worker?.postMessage("start"),

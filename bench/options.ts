@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
-import yargs from "yargs";
-import { choiceFlag, integerFlag, textFlag } from "../src/cli/flags.ts";
+import { choiceFlag, integerFlag, textFlag, withDefault } from "../src/cli/command-line/flags.ts";
 import { SWEEPS } from "../src/cli/perf/sweep.ts";
 import { OperatorError } from "../src/platform/operator-error.ts";
 import { BROKERS, type BrokerName } from "./cluster.ts";
+import { scriptFlags } from "./flags.ts";
 import { SCENARIOS } from "./scenarios.ts";
 
 const PARTS = [...SCENARIOS.map(({ name }) => name), "strategies", ...Object.keys(SWEEPS)];
@@ -22,21 +22,20 @@ export interface Options {
 }
 
 export function readOptions(args: readonly string[]): Options {
-  const flags = yargs(args)
-    .scriptName("npm run bench --")
-    .version(false)
-    .strict()
-    .options({
-      only: textFlag(`Some of ${PARTS.join(", ")}, with commas between them`),
-      broker: choiceFlag("broker", ["weir", "rabbitmq"], "Measure only"),
-      time: integerFlag("time", 3600, "Seconds to measure each run"),
-      warmup: integerFlag("warmup", 3600, "Seconds of load before that", 0),
-      runs: { ...integerFlag("runs", 99, "Take the median of this many"), default: 1 },
-      rabbitmq: textFlag("The path of rabbitmq-server; by default RABBITMQ_SERVER, or the one on PATH"),
-      "data-dir": { ...textFlag("Where the brokers keep their data"), default: tmpdir() },
-      docs: { ...textFlag("The directory with the pages to write into"), default: "docs" },
-    })
-    .parseSync();
+  const syntax = {
+    describe: "Measure Weir beside RabbitMQ, and write the figures into the docs",
+    flags: {
+      only: textFlag("LIST", `Some of ${PARTS.join(", ")}, with commas between them`),
+      broker: choiceFlag("NAME", ["weir", "rabbitmq"], "Measure only"),
+      time: integerFlag(1, 3600, "Seconds to measure each run"),
+      warmup: integerFlag(0, 3600, "Seconds of load before that"),
+      runs: withDefault(1, integerFlag(1, 99, "Take the median of this many")),
+      rabbitmq: textFlag("PATH", "The path of rabbitmq-server; by default RABBITMQ_SERVER, or the one on PATH"),
+      "data-dir": withDefault(tmpdir(), textFlag("DIR", "Where the brokers keep their data")),
+      docs: withDefault("docs", textFlag("DIR", "The directory with the pages to write into")),
+    },
+  };
+  const flags = scriptFlags("bench", syntax, args);
   const parts = flags.only?.split(",").map((part) => part.trim()) ?? PARTS;
   if (!parts.every((part) => PARTS.includes(part))) throw new OperatorError(`--only takes ${PARTS.join(", ")}`);
   const isCompared = SCENARIOS.some(({ name }) => parts.includes(name));

@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { counted } from "../src/admin/diagnosis/figures.ts";
 import { type Panel, renderChart } from "../src/cli/perf/chart.ts";
-import type { Sample } from "../src/cli/perf/meter.ts";
+import type { LoadSample } from "../src/cli/perf/meter.ts";
 import { describePlan, figure } from "../src/cli/perf/report.ts";
 import type { Summary } from "../src/cli/perf/run.ts";
 import { recommendationText, SWEEPS, type SweptOption, sweepChart, sweptLatencyMs } from "../src/cli/perf/sweep.ts";
@@ -92,7 +92,7 @@ function stormChart([theirs, ours]: Pair, addChart: AddChart): string | undefine
   });
   const indexAt = ({ samples }: Summary, second: number): number =>
     samples.findIndex(({ atSeconds }) => Math.round(atSeconds) === second);
-  const sampleAt = (summary: Summary | undefined, second: number): Sample | undefined =>
+  const sampleAt = (summary: Summary | undefined, second: number): LoadSample | undefined =>
     summary?.samples[indexAt(summary, second)];
   const waits = panel(
     "Bystander's longest wait in ms (a gap: no delivery)",

@@ -1,14 +1,14 @@
-import { DEFAULT_PLAN, type Plan } from "../src/cli/perf/plan.ts";
+import { DEFAULT_PLAN, type LoadPlan } from "../src/cli/perf/plan.ts";
 
 export interface Scenario {
   readonly name: string;
   readonly nodes: number;
-  readonly plan: Plan;
+  readonly plan: LoadPlan;
   readonly hasBystander: boolean;
 }
 
 /** A backlog is not waited for: it would take a slow broker minutes. */
-const QUORUM: Plan = {
+const QUORUM: LoadPlan = {
   ...DEFAULT_PLAN,
   queueType: "quorum",
   persistent: true,
@@ -17,7 +17,7 @@ const QUORUM: Plan = {
   drainSeconds: 0.1,
 };
 
-function scenario(name: string, changes: Partial<Plan>, { nodes = 1, hasBystander = false } = {}): Scenario {
+function scenario(name: string, changes: Partial<LoadPlan>, { nodes = 1, hasBystander = false } = {}): Scenario {
   return { name, nodes, plan: { ...QUORUM, ...changes }, hasBystander };
 }
 
@@ -66,7 +66,7 @@ export const SCENARIOS: readonly Scenario[] = [
 ];
 
 /** A well-behaved client beside the load, with a queue of its own. Its late messages are waited for. */
-export const BYSTANDER: Plan = {
+export const BYSTANDER: LoadPlan = {
   ...QUORUM,
   sizeBytes: 100,
   rate: 20,
@@ -76,6 +76,6 @@ export const BYSTANDER: Plan = {
 };
 
 /** What each run for the tuning page changes one thing of. */
-export const TUNING: Plan = { ...QUORUM, warmupSeconds: 0.5, seconds: 1.5 };
+export const TUNING: LoadPlan = { ...QUORUM, warmupSeconds: 0.5, seconds: 1.5 };
 
 export const STRATEGIES = ["single", "window", "pipelined"] as const;

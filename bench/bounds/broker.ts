@@ -8,7 +8,7 @@ import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type ConfirmChannel, connect } from "amqplib";
 import { type Client, Clients } from "../../src/cli/perf/client.ts";
-import { Endpoint } from "../../src/cli/perf/endpoint.ts";
+import { AmqpEndpoint } from "../../src/cli/perf/endpoint.ts";
 import type { Reading, Request } from "./probe.ts";
 
 const PROBED = ["--expose-gc", "--import", new URL("./probe.js", import.meta.url).href];
@@ -57,7 +57,7 @@ export class Broker {
 
   /** For traffic that amqplib would be too slow for. */
   client(): Promise<Client> {
-    return this.#clients.open(new Endpoint(this.#url));
+    return this.#clients.open(new AmqpEndpoint(this.#url));
   }
 
   async channel(): Promise<ConfirmChannel> {

@@ -1,7 +1,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { loadavg, tmpdir } from "node:os";
-import yargs from "yargs";
+import { textFlag, UsageError, withDefault } from "../../src/cli/command-line/flags.ts";
 import { describeMachine } from "../figures.ts";
+import { scriptFlags } from "../flags.ts";
 import { fillRegion, table } from "../regions.ts";
 import { deep } from "./depth.ts";
 import { disk } from "./disk.ts";
@@ -12,16 +13,18 @@ import { unbatched } from "./unbatched.ts";
 const PAGE = "docs/capacity.md";
 const SCENARIOS: Readonly<Record<string, Scenario>> = { disk, deep, unbatched, objects, reconnects };
 
-const { only, scale } = yargs(process.argv.slice(2))
-  .scriptName("npm run bounds --")
-  .version(false)
-  .strict()
-  .options({
-    only: { type: "string", array: true, choices: Object.keys(SCENARIOS), describe: "Run these scenarios" },
-    scale: { type: "number", default: 1, describe: "Multiply the sizes, and leave the page alone" },
-  })
-  .check((flags) => flags.scale > 0 || "--scale takes a number above 0")
-  .parseSync();
+const flags = scriptFlags("bounds", {
+  describe: "Measure how much one node holds, and write the figures into the docs",
+  flags: {
+    only: textFlag("LIST", `Some of ${Object.keys(SCENARIOS).join(", ")}, with commas between them`),
+    scale: withDefault("1", textFlag("FACTOR", "Multiply the sizes, and leave the page alone")),
+  },
+});
+const only = flags.only?.split(",");
+const scale = Number(flags.scale);
+if (only?.some((name) => !(name in SCENARIOS)))
+  throw new UsageError(`--only takes ${Object.keys(SCENARIOS).join(", ")}`);
+if (!(scale > 0)) throw new UsageError("--scale takes a number above 0");
 
 function write(region: string, text: string): void {
   if (scale === 1) writeFileSync(PAGE, fillRegion(readFileSync(PAGE, "utf8"), region, text));

@@ -4,9 +4,8 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import yargs from "yargs";
-import { hideBin } from "yargs/helpers";
-import { integerFlag, textFlag } from "../../src/cli/flags.ts";
+import { integerFlag, textFlag, withDefault } from "../../src/cli/command-line/flags.ts";
+import { scriptFlags } from "../flags.ts";
 import { Gauges } from "./gauges.ts";
 import { freePorts, SoakNode } from "./node.ts";
 import { Traffic } from "./traffic.ts";
@@ -17,13 +16,13 @@ const DRAIN_MS = 30_000;
 /** A run that is this late has hung. */
 const GRACE_MS = 120_000;
 
-const { seconds = 1200, wrap } = yargs(hideBin(process.argv))
-  .options({
-    seconds: integerFlag("seconds", 86_400, "How long the traffic runs (default: 1200)", 20),
-    wrap: textFlag("A command to start each node under, such as one that limits its memory"),
-  })
-  .strict()
-  .parseSync();
+const { seconds, wrap } = scriptFlags("soak", {
+  describe: "Run mixed traffic on three nodes, with kills, restarts and alarms",
+  flags: {
+    seconds: withDefault(1200, integerFlag(20, 86_400, "How long the traffic runs")),
+    wrap: textFlag("COMMAND", "A command to start each node under, such as one that limits its memory"),
+  },
+});
 const calmMs = Math.min(30_000, (seconds * 1000) / 10);
 
 const directory = mkdtempSync(join(tmpdir(), "weir-soak-"));

@@ -14,3 +14,11 @@ export function escapeControls(text: string): string {
 export function tell(message: string): void {
   console.error(`weir: ${escapeControls(message)}`);
 }
+
+/** Escapes each line. Resolves when stdout has taken them or its reader has gone, so the process may then exit. */
+export function printLines(lines: readonly string[]): Promise<void> {
+  if (process.stdout.listenerCount("error") === 0) process.stdout.on("error", () => {});
+  return new Promise((resolve) => {
+    process.stdout.write(lines.map((line) => `${escapeControls(line)}\n`).join(""), () => resolve());
+  });
+}

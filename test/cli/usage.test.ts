@@ -1,6 +1,11 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { checkBooleans } from "../../src/cli/flags.ts";
+import { Verbs } from "../../src/cli/command-line/command.ts";
+import { dispatch } from "../../src/cli/command-line/dispatch.ts";
+import { integerFlag, rest, switchFlag, textFlag } from "../../src/cli/command-line/flags.ts";
+import { commandHelp } from "../../src/cli/command-line/help.ts";
+import { parseWords } from "../../src/cli/command-line/parse.ts";
+import { COMMANDS } from "../../src/cli/commands/index.ts";
 import { expectFailure, run } from "./processes.ts";
 
 test("--version is the package's", async () => {
@@ -12,21 +17,33 @@ test("--help names the commands", async () => {
   expect(await run(["--help"])).toMatchObject({ status: 0, stdout: expect.stringMatching(/serve.*publish.*consume/s) });
 });
 
+test("a mistake is one line on stderr, with its control characters escaped", async () => {
+  expectFailure(await run(["serve", "--\u001b[2J"]), "unknown flag --\\u001b[2J (see weir serve --help)");
+});
+
 test.each([
-  [[], "name a command"],
-  [["srve"], "Did you mean serve?"],
-  [["frobnicate"], "unknown command"],
-  [["serve", "--prot", "1"], "Unknown argument: prot"],
-  [["serve", "--\u001b[2J"], "\\u001b[2J"],
-  [["publish"], "name the queue"],
-  [["cluster", "frobnicate"], "unknown cluster command"],
-  [["cluster", "add"], "name the node"],
-  [["queue", "shrink", "n1"], "either a queue or --all"],
-  [["publish", "q".repeat(256)], "1 to 255 bytes"],
-  [["consume", "jobs", "--count", "1.5"], "--count must be a whole number"],
-  [["consume", "jobs", "--queue-type", "stream"], "--queue-type must be classic or quorum"],
-])("%j is refused in one line", async (args, cause) => {
-  expectFailure(await run(args), cause);
+  ["", "name a command (see weir --help)"],
+  ["srve", "unknown command 'weir srve'; did you mean serve? (see weir --help)"],
+  ["queues list", "did you mean queue?"],
+  ["frobnicate", "unknown command 'weir frobnicate' (see weir --help)"],
+  ["constructor", "unknown command 'weir constructor'"],
+  ["amqp://shop:hunter2@host", /^unknown command \(see/],
+  ["cluster", "name a command; weir cluster takes status, add, forget or replace (see weir cluster --help)"],
+  ["cluster frobnicate", "unknown command 'weir cluster frobnicate'; weir cluster takes status,"],
+  ["user declare x", "unknown command 'weir user declare'; weir user takes list,"],
+  ["queue show x", "unknown command 'weir queue show'; weir queue takes list,"],
+  ["queue lsit", "did you mean list? (see weir queue --help)"],
+  ["serve --prot 1", "unknown flag --prot (see weir serve --help)"],
+  ["status --pasword=hunter2", /^unknown flag --pasword; did you mean --password\? \(see weir status --help\)$/],
+  ["status --url --user ann", "--url needs a value"],
+  ["cluster add", "the argument NODE is missing (see weir cluster add --help)"],
+  ["-p shop queue --user=ann purge", "the argument QUEUE is missing (see weir queue purge --help)"],
+  ["queue shrink n1", "either a queue or --all"],
+  [`publish ${"q".repeat(256)}`, "1 to 255 bytes"],
+  ["consume jobs --count 1.5", '--count must be a whole number of at least 1, not "1.5"'],
+  ["consume jobs --queue-type stream", "--queue-type must be classic or quorum"],
+])("weir %s is refused", async (line, cause) => {
+  await expect(dispatch({ name: "weir", commands: COMMANDS }, line.split(" ").filter(Boolean))).rejects.toThrow(cause);
 });
 
 test.each([
@@ -41,8 +58,55 @@ test.each([
   expect(result.stderr).not.toContain("hunter2");
 });
 
-test("a boolean's value is checked in its short forms too, and no other word is", () => {
-  const check = (...words) => checkBooleans(words, { boolean: ["autoack"], alias: { autoack: ["a"] } });
-  for (const word of ["-a=yes", "-a1", "-ba=1"]) expect(check(word)).toBe("-a takes true, false or no value");
-  expect(check("-a", "-a=false", "-x1", "--size=1", "a=1", "--", "--autoack=1")).toBe(true);
+const SYNTAX = {
+  positionals: { word: rest("") },
+  flags: {
+    autoack: { ...switchFlag(""), short: "a" },
+    size: { ...integerFlag(0, 99, ""), short: "s", aliases: ["bytes"] },
+    text: textFlag("TEXT", ""),
+  },
+};
+
+test.each([
+  ["-a 007", { autoack: true, size: undefined, word: ["007"] }],
+  ["-a -a=false", { autoack: false }],
+  ["-as5", { autoack: true, size: 5 }],
+  ["-s=5", { size: 5 }],
+  ["-s 5 --bytes 6", { size: 6 }],
+  ["--text -1 a", { text: "-1", word: ["a"] }],
+  ["--text=--size", { text: "--size" }],
+  ["-- --autoack=1 -s=5", { autoack: false, word: ["--autoack=1", "-s=5"] }],
+])("%s is understood", (line, values) => {
+  expect(parseWords(line.split(" "), SYNTAX)).toMatchObject(values);
+});
+
+test.each(["-a=yes", "--autoack=1", "--autoack="])("%s does not pass for true or false", (word) => {
+  expect(() => parseWords([word], SYNTAX)).toThrow("takes true, false or no value");
+});
+
+test("every command has a help that names all it takes, within 100 columns", async () => {
+  for (const top of Object.values(COMMANDS)) {
+    const loaded = await top.load();
+    for (const command of loaded instanceof Verbs ? Object.values(loaded.commands) : [loaded]) {
+      const help = commandHelp("weir", command);
+      for (const flag of Object.keys(command.flags ?? {})) expect(help).toContain(`--${flag}`);
+      expect(help.split("\n").filter((line) => line.length > 100)).toEqual([]);
+    }
+  }
+});
+
+test.each([
+  ["--help", /^Usage: weir COMMAND/, /node_modules|\/(amqp|api|admin|daemon)\//],
+  ["help queue", /^Usage: weir queue COMMAND/, /node_modules\/(?!lossless-json)|\/(perf|daemon|catalog)\//],
+  ["serve -h", /^Usage: weir serve \[FLAGS\]/, /node_modules|\/(perf|client|api)\//],
+])("weir %s loads only its own code", async (line, help, foreign) => {
+  const hooks = `import { writeSync } from "node:fs";
+    export const load = (url, context, next) => (writeSync(2, url + "\\n"), next(url, context));`;
+  const asUrl = (code) => `data:text/javascript,${encodeURIComponent(code)}`;
+  const register = `import { register } from "node:module"; register(${JSON.stringify(asUrl(hooks))});`;
+  const { stdout, stderr } = await run(line.split(" "), "", { nodeArgs: ["--import", asUrl(register)] });
+  const modules = stderr.split("\n").map((url) => url.replace(new URL("../..", import.meta.url).href, "/"));
+  expect(stdout).toMatch(help);
+  expect(modules).toContain("/dist/cli/main.js");
+  expect(modules.filter((module) => foreign.test(module))).toEqual([]);
 });

@@ -2,9 +2,9 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { fillRegions } from "../../bench/regions.ts";
 import { Latencies } from "../../src/cli/perf/latency.ts";
-import { Ledger } from "../../src/cli/perf/ledger.ts";
+import { ProducerRecord } from "../../src/cli/perf/load/producer-record.ts";
+import { SequenceSet } from "../../src/cli/perf/load/sequence-set.ts";
 import { DEFAULT_PLAN } from "../../src/cli/perf/plan.ts";
-import { SequenceSet } from "../../src/cli/perf/sequence-set.ts";
 import { recommend, sweepChart } from "../../src/cli/perf/sweep.ts";
 
 test("a sequence set keeps a gap while the pages around it fill", () => {
@@ -19,25 +19,25 @@ test("a sequence set keeps a gap while the pages around it fill", () => {
 test("a ledger owes what is confirmed and undelivered, in any order of events", () => {
   const event = fc.tuple(fc.constantFrom("send", "ack", "nack", "deliver"), fc.nat());
   const agrees = (events) => {
-    const ledger = new Ledger(4);
+    const record = new ProducerRecord(4);
     const messages = [];
     for (const [kind, pick] of events) {
       const sequence = pick % messages.length;
       const message = messages[sequence];
-      if (kind === "send" && ledger.inFlight < 4) {
-        ledger.send(1, 0);
+      if (kind === "send" && record.inFlight < 4) {
+        record.send(1, 0);
         messages.push({});
       } else if (message && kind === "deliver") {
-        expect(ledger.deliver(sequence)).toBe(!message.isDelivered);
+        expect(record.deliver(sequence)).toBe(!message.isDelivered);
         message.isDelivered = true;
       } else if (message && kind !== "send") {
-        expect(ledger.answer(sequence, kind === "ack") >= 0).toBe(!message.answer);
+        expect(record.answer(sequence, kind === "ack") >= 0).toBe(!message.answer);
         message.answer ??= kind;
       }
     }
     const undelivered = messages.filter(({ isDelivered }) => !isDelivered);
-    expect(ledger.owed).toBe(undelivered.filter(({ answer }) => answer === "ack").length);
-    expect(ledger.outstanding).toBe(undelivered.filter(({ answer }) => answer !== "nack").length);
+    expect(record.owed).toBe(undelivered.filter(({ answer }) => answer === "ack").length);
+    expect(record.outstanding).toBe(undelivered.filter(({ answer }) => answer !== "nack").length);
   };
   fc.assert(fc.property(fc.array(event, { maxLength: 100, size: "max" }), agrees));
 });

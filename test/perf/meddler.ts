@@ -3,7 +3,7 @@ import { connect, createServer } from "node:net";
 import { onTestFinished } from "vitest";
 import { FRAME_BODY, FRAME_HEADER_BYTES, FRAME_METHOD } from "../../src/amqp/frames.ts";
 import { decodeMethod } from "../../src/amqp/method-codec.ts";
-import { readSequence } from "../../src/cli/perf/message.ts";
+import { readSequence } from "../../src/cli/perf/load/message.ts";
 import { FrameStream } from "../../src/protocols/amqp091/frame-stream.ts";
 
 /**

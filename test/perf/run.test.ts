@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Endpoint } from "../../src/cli/perf/endpoint.ts";
+import { AmqpEndpoint } from "../../src/cli/perf/endpoint.ts";
 import { DEFAULT_PLAN } from "../../src/cli/perf/plan.ts";
 import { runLoad } from "../../src/cli/perf/run.ts";
 import { startBroker } from "../support/broker.ts";
@@ -7,7 +7,7 @@ import { declare, drain, publish, readyCount } from "../support/clients.ts";
 import { startMeddler } from "./meddler.ts";
 
 function load(targets, changes, hooks) {
-  const endpoints = [targets].flat().map(({ url }) => new Endpoint(url));
+  const endpoints = [targets].flat().map(({ url }) => new AmqpEndpoint(url));
   return runLoad(endpoints, { ...DEFAULT_PLAN, seconds: 0, messages: 100, ...changes }, hooks);
 }
 

@@ -3,19 +3,19 @@ import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { text } from "node:stream/consumers";
 import type { ErrorBody } from "../../admin/api/errors.ts";
-import { parseExactly } from "../../amqp/exact-json.ts";
+import { parseExactly, stringifyExactly } from "../../amqp/exact-json.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { explain } from "../client/errors.ts";
-import type { Endpoint } from "./endpoint.ts";
+import type { ApiEndpoint } from "./endpoint.ts";
 
 /** Longer than a node waits for any operation. */
 const TIMEOUT_SECONDS = 60;
 
-export type Method = "GET" | "PUT" | "POST" | "DELETE";
+export type HttpMethod = "GET" | "PUT" | "POST" | "DELETE";
 
 /** A path under `/api`, with each value percent-encoded. */
 export function path(parts: TemplateStringsArray, ...values: (string | boolean)[]): string {
-  // It would leave a shorter path, which is another route.
+  // An empty name would leave a shorter path, which is another route.
   if (values.includes("")) throw new OperatorError("a name cannot be empty");
   return String.raw({ raw: parts }, ...values.map(encodeURIComponent));
 }
@@ -32,21 +32,21 @@ export class ApiRefusal extends OperatorError {
 
 /** A node's management API. Whatever goes wrong becomes one line for the operator. */
 export class ApiClient {
-  readonly #endpoint: Endpoint;
+  readonly #endpoint: ApiEndpoint;
 
-  constructor(endpoint: Endpoint) {
+  constructor(endpoint: ApiEndpoint) {
     this.#endpoint = endpoint;
   }
 
-  /** A Buffer is sent as it is. */
+  /** A `body` is sent as JSON, unless it is a Buffer. */
   async call<Answer = void>(
-    method: Method,
+    method: HttpMethod,
     route: string,
     body?: object,
     timeoutSeconds: number = TIMEOUT_SECONDS,
   ): Promise<Answer> {
     const { url, user } = this.#endpoint;
-    const bytes = Buffer.isBuffer(body) ? body : Buffer.from(JSON.stringify(body) ?? "");
+    const bytes = Buffer.isBuffer(body) ? body : Buffer.from(body === undefined ? "" : stringifyExactly(body));
     const { status, content } = await this.#exchange(method, route, bytes, timeoutSeconds);
     if (status === 201 || status === 204) return undefined as Answer;
     if (status === 202) {
@@ -64,7 +64,7 @@ export class ApiClient {
   }
 
   /** Not by `fetch`, which would take a queue named ".." for a step up the path. */
-  async #exchange(method: Method, route: string, body: Buffer, timeoutSeconds: number): Promise<Exchange> {
+  async #exchange(method: HttpMethod, route: string, body: Buffer, timeoutSeconds: number): Promise<Exchange> {
     const { url, user, password } = this.#endpoint;
     const signal = AbortSignal.timeout(timeoutSeconds * 1000);
     try {

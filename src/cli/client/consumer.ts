@@ -4,7 +4,7 @@ import type { ConfirmChannel, ConsumeMessage } from "amqplib";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { escapeControls } from "../terminal.ts";
 import { Deferred } from "./deferred.ts";
-import { Link } from "./link.ts";
+import { BrokerLink } from "./link.ts";
 import type { Target } from "./target.ts";
 
 const CONSUMER_TAG = "weir-consume";
@@ -14,7 +14,7 @@ const STOP_TIMEOUT_MS = 2000;
 const READER_HAS_GONE =
   "stdout was closed, and messages that its reader had been sent but did not use are lost; to take only some, give --count";
 
-export interface ConsumerOptions {
+export interface LineConsumerOptions {
   readonly output: Writable;
   /** Whether to escape control characters. Otherwise a body's bytes are written as they are. */
   readonly escaped: boolean;
@@ -23,18 +23,18 @@ export interface ConsumerOptions {
 }
 
 /** Writes messages as lines and acks each once it is written, so a slow output holds the broker at the prefetch. */
-export class Consumer {
+export class LineConsumer {
   readonly #queue: string;
-  readonly #options: ConsumerOptions;
-  readonly #link: Link;
+  readonly #options: LineConsumerOptions;
+  readonly #link: BrokerLink;
   readonly #outcome = new Deferred();
   #messagesWanted: number;
 
-  constructor(target: Target, options: ConsumerOptions) {
+  constructor(target: Target, options: LineConsumerOptions) {
     this.#queue = target.queue;
     this.#options = options;
     this.#messagesWanted = options.count;
-    this.#link = new Link(target, { attach: (channel) => this.#attach(channel), fail: this.#outcome.reject });
+    this.#link = new BrokerLink(target, { attach: (channel) => this.#attach(channel), fail: this.#outcome.reject });
     options.output.on("error", (error: NodeJS.ErrnoException) => {
       const problem = error.code === "EPIPE" ? READER_HAS_GONE : `cannot write to stdout: ${error.message}`;
       this.#outcome.reject(new OperatorError(problem, { cause: error }));

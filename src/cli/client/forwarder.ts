@@ -3,7 +3,7 @@ import { withoutHeader } from "../../amqp/headers.ts";
 import { PropertyList } from "../../amqp/property-list.ts";
 import { tell } from "../terminal.ts";
 import { explain } from "./errors.ts";
-import { Link } from "./link.ts";
+import { BrokerLink } from "./link.ts";
 import { rawPropertiesOf, sendRaw } from "./raw-properties.ts";
 import type { Target } from "./target.ts";
 
@@ -22,7 +22,7 @@ export interface ForwarderEvents {
 export class Forwarder {
   readonly #queue: string;
   readonly #events: ForwarderEvents;
-  readonly #link: Link;
+  readonly #link: BrokerLink;
   /** Oldest first. */
   readonly #held = new Set<ConsumeMessage>();
   /** Those that the present channel has yet to confirm or reject. */
@@ -35,7 +35,7 @@ export class Forwarder {
   constructor(destination: Target, events: ForwarderEvents) {
     this.#queue = destination.queue;
     this.#events = events;
-    this.#link = new Link(destination, {
+    this.#link = new BrokerLink(destination, {
       attach: (channel) => this.#attach(channel),
       fail: (error) => this.#fail(`destination: ${error.message}`),
     });

@@ -25,7 +25,7 @@ export interface LinkUser {
  * The manager's own ChannelWrapper is not used: it rejects the publishes in flight when a connection drops, sends an
  * old channel's acks on the new one, and after a channel error waits for ever.
  */
-export class Link {
+export class BrokerLink {
   readonly #target: Target;
   readonly #user: LinkUser;
   readonly #manager: AmqpConnectionManager;

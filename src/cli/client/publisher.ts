@@ -2,7 +2,7 @@ import type { ConfirmChannel } from "amqplib";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { Deferred } from "./deferred.ts";
 import { explain } from "./errors.ts";
-import { Link } from "./link.ts";
+import { BrokerLink } from "./link.ts";
 import type { Target } from "./target.ts";
 
 const WINDOW_MAX_LINES = 4096;
@@ -10,9 +10,9 @@ const WINDOW_MAX_LINES = 4096;
 const WINDOW_MAX_BYTES = 8 * 1024 * 1024;
 
 /** Publishes lines in order, keeps each until it is confirmed, and sends those again on a new connection. */
-export class Publisher {
+export class LinePublisher {
   readonly #queue: string;
-  readonly #link: Link;
+  readonly #link: BrokerLink;
   readonly #outcome = new Deferred();
   /** By line number, oldest first. */
   readonly #unconfirmed = new Map<number, Buffer>();
@@ -22,7 +22,7 @@ export class Publisher {
 
   constructor(target: Target) {
     this.#queue = target.queue;
-    this.#link = new Link(target, {
+    this.#link = new BrokerLink(target, {
       attach: (channel) => this.#attach(channel),
       fail: (error) => this.#fail(error.message),
     });

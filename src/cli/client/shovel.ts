@@ -6,7 +6,7 @@ import { pollUntil, within } from "../../primitives/time-limit.ts";
 import { tell } from "../terminal.ts";
 import { Deferred } from "./deferred.ts";
 import { Forwarder } from "./forwarder.ts";
-import { Link } from "./link.ts";
+import { BrokerLink } from "./link.ts";
 import { keepRawProperties } from "./raw-properties.ts";
 import type { Target } from "./target.ts";
 
@@ -23,12 +23,12 @@ export interface ShovelOptions {
 }
 
 /** Moves messages in order, and acks each at its source only when the destination has confirmed it. */
-export class Shovel {
+export class CommandShovel {
   readonly #source: Target;
   readonly #options: ShovelOptions;
   readonly #to: Forwarder;
   readonly #failure = new Deferred();
-  #from: Link | undefined;
+  #from: BrokerLink | undefined;
   /** The source's channel, while it has our consumer. */
   #consuming: ConfirmChannel | undefined;
   #movedCount = 0;
@@ -65,7 +65,7 @@ export class Shovel {
 
   /** The source is opened only now, so that a destination which cannot be reached costs no redelivery. */
   #openSource(): void {
-    this.#from ??= new Link(this.#source, {
+    this.#from ??= new BrokerLink(this.#source, {
       attach: (own) => this.#attachSource(own),
       fail: (error) => this.#fail(`source: ${error.message}`),
     });

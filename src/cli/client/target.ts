@@ -1,9 +1,9 @@
 import { unescape as percentDecode } from "node:querystring";
-import type { Argv } from "yargs";
 import { isLoopback } from "../../platform/network/network.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import type { Environment } from "../../settings/environment.ts";
-import { choiceFlag, integerFlag, nameArgument } from "../flags.ts";
+import { type FlagValues, integerFlag, repeatableFlag, withDefault } from "../command-line/flags.ts";
+import { queueTypeFlag } from "../queue-type.ts";
 import { parseBrokerUrl } from "../urls.ts";
 
 const DEFAULT_URL = "amqp://guest:guest@127.0.0.1:5672";
@@ -22,40 +22,27 @@ export interface Target {
   readonly reconnectTimeoutSeconds: number;
 }
 
-export interface TargetFlags {
-  readonly queue: string;
-  readonly url: string[] | undefined;
-  readonly "queue-type": string | undefined;
-  readonly "reconnect-timeout": number;
-}
-
 export const RECONNECT_FLAG = {
-  "reconnect-timeout": {
-    ...integerFlag("reconnect-timeout", 86_400, "Seconds to keep trying after a connection is lost"),
-    default: 60,
-  },
-} as const;
+  "reconnect-timeout": withDefault(60, integerFlag(1, 86_400, "Seconds to keep trying after a connection is lost")),
+};
 
-export function withTargetFlags(parser: Argv<object>): Argv<TargetFlags> {
-  return parser.positional("queue", nameArgument("queue")).options({
-    url: {
-      type: "string",
-      array: true,
-      requiresArg: true,
-      describe: "A broker; repeatable, tried in turn",
-      defaultDescription: `WEIR_URL, or ${DEFAULT_URL}`,
-    },
-    "queue-type": choiceFlag("queue-type", ["classic", "quorum"], "Declare the queue with this type if it is missing"),
-    ...RECONNECT_FLAG,
-  });
-}
+export const TARGET_FLAGS = {
+  url: {
+    ...repeatableFlag("URL", "A broker, as amqp://user:password@host:5672/vhost"),
+    defaultText: `WEIR_URL, or ${DEFAULT_URL}`,
+  },
+  "queue-type": queueTypeFlag("If the queue is missing, declare it with this type"),
+  ...RECONNECT_FLAG,
+};
+
+type TargetFlags = FlagValues<typeof TARGET_FLAGS> & { readonly queue: string };
 
 /** The URLs that were given with `flag`, or else those of the environment. */
-export function readUrls(flag: string, given: string[] | undefined, environment: Environment): string[] {
-  const urls = given ?? environment.WEIR_URL?.trim().split(/\s+/) ?? [DEFAULT_URL];
+export function readUrls(flag: string, given: readonly string[], environment: Environment): readonly string[] {
+  const urls = given.length > 0 ? given : (environment.WEIR_URL?.trim().split(/\s+/) ?? [DEFAULT_URL]);
   if (urls.every((url) => parseBrokerUrl(url, /^amqps?:$/))) return urls;
   throw new OperatorError(
-    `${given ? flag : "WEIR_URL"} must look like amqp://user:password@host:5672/vhost, ` +
+    `${given.length > 0 ? flag : "WEIR_URL"} must look like amqp://user:password@host:5672/vhost, ` +
       "with any / ? # or @ inside a name or password percent-encoded",
   );
 }

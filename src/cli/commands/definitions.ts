@@ -1,25 +1,25 @@
 import { writeFile } from "node:fs/promises";
-import type { CommandModule } from "yargs";
 import type { RefusedImportBody } from "../../admin/api/topology/definition-routes.ts";
 import { stringifyExactly } from "../../amqp/exact-json.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { ApiRefusal, path } from "../api/client.ts";
-import { apiCommand, commandGroup } from "../api/command.ts";
-import { done, type Report } from "../api/report.ts";
-import { textFlag } from "../flags.ts";
+import { ANY_VHOST_FLAG, apiCommand } from "../api/command.ts";
+import { type CommandOutput, done } from "../api/output.ts";
+import { Verbs } from "../command-line/command.ts";
+import { optional, required, switchFlag } from "../command-line/flags.ts";
 import { tell } from "../terminal.ts";
 
-const VHOST_FLAG = { vhost: { ...textFlag("Only what is in this virtual host"), alias: "p" } } as const;
-/** They hold password hashes. */
+/** Definitions hold password hashes, so only its owner may read the file. */
 const OWNER_ONLY = 0o600;
 /** The largest file takes a node some minutes. */
 const IMPORT_TIMEOUT_SECONDS = 1800;
 
 const exportCommand = apiCommand({
-  command: "export [file]",
-  describe: "Write users, virtual hosts, policies and topology as JSON",
-  flags: (parser) => parser.positional("file", { type: "string", describe: "By default, stdout" }).options(VHOST_FLAG),
-  async run(api, { file, vhost }): Promise<Report> {
+  describe: "Write users, virtual hosts, policies, queues, exchanges and bindings as JSON",
+  details: "They have password hashes, and no messages.",
+  positionals: { file: optional("Where to write them (default: stdout)") },
+  flags: ANY_VHOST_FLAG,
+  async run(api, { file, vhost }): Promise<CommandOutput> {
     const json = await api.call<object>("GET", routeOf(vhost));
     const text = stringifyExactly(json, 2);
     if (!file) return { json, lines: text.split("\n") };
@@ -31,14 +31,11 @@ const exportCommand = apiCommand({
 });
 
 const importCommand = apiCommand({
-  command: "import <file>",
-  describe: "Add all that a file of definitions has, or nothing if any of it is refused",
-  flags: (parser) =>
-    parser.positional("file", { type: "string", demandOption: true, describe: "An export" }).options({
-      ...VHOST_FLAG,
-      "dry-run": { type: "boolean", describe: "List what would be refused, and change nothing" },
-    }),
-  async run(api, { file, vhost, "dry-run": isDryRun }): Promise<Report> {
+  describe: "Add what a file of definitions has",
+  details: "If any part of the file is refused, nothing is changed.",
+  positionals: { file: required("Definitions that Weir or RabbitMQ has exported") },
+  flags: { ...ANY_VHOST_FLAG, "dry-run": switchFlag("List what would be refused, and change nothing") },
+  async run(api, { file, vhost, "dry-run": isDryRun }): Promise<CommandOutput> {
     const { readBounded } = await import("../../settings/file.ts");
     const { DEFINITIONS_MAX_BYTES } = await import("../../broker/definitions/sections.ts");
     try {
@@ -60,10 +57,7 @@ function tellRefusals(error: Error): string {
   return `${count} parts are refused${count > refusals.length ? `, the first ${refusals.length} as above` : ""}`;
 }
 
-export const definitionCommands: CommandModule = commandGroup("definitions", "Export and import definitions", [
-  exportCommand,
-  importCommand,
-]);
+export const definitionVerbs: Verbs = new Verbs({ export: exportCommand, import: importCommand });
 
 function routeOf(vhost: string | undefined): string {
   return vhost === undefined ? "/definitions" : path`/definitions/${vhost}`;

@@ -1,16 +1,16 @@
-import type { CommandModule } from "yargs";
 import type { Bottleneck, FlowBody, FlowConnection, FlowNode, FlowQueue } from "../../admin/diagnosis/body.ts";
+
 import { counted, duration, size, whole } from "../../admin/diagnosis/figures.ts";
 import { apiCommand } from "../api/command.ts";
-import { type Report, table } from "../api/report.ts";
+import { type CommandOutput, table } from "../api/output.ts";
+import type { CliCommand } from "../command-line/command.ts";
 
-type Row = Record<string, string | number | null>;
+type TableRow = Record<string, string | number | null>;
 
-export const flowCommand: CommandModule = apiCommand({
-  command: "flow",
-  describe: "Say who is held back, and by what",
-  flags: (parser) => parser,
-  async run(api): Promise<Report> {
+export const flowCommand: CliCommand = apiCommand({
+  describe: "Say who is slowed down or stuck in the whole cluster, and why",
+  details: "The exit status is 0 whatever it finds.",
+  async run(api): Promise<CommandOutput> {
     const flow = await api.call<FlowBody>("GET", "/flow");
     return { json: flow, lines: describeFlow(flow) };
   },
@@ -18,7 +18,7 @@ export const flowCommand: CommandModule = apiCommand({
 
 function describeFlow({ summary, findings, totals, connections, queues, nodes }: FlowBody): string[] {
   const bottleneck = findings[0]?.bottleneck;
-  const marked = (row: Row, id: Bottleneck["id"], ...stages: Bottleneck["stage"][]): Row =>
+  const marked = (row: TableRow, id: Bottleneck["id"], ...stages: Bottleneck["stage"][]): TableRow =>
     bottleneck?.id === id && stages.includes(bottleneck.stage) ? { ...row, "": "<- bottleneck" } : row;
   const sentences = findings.flatMap(({ sentence, advice }, i) =>
     findings[i + 1]?.advice === advice ? `${sentence}.` : [`${sentence}.`, `  ${advice}`],
@@ -36,13 +36,13 @@ function describeFlow({ summary, findings, totals, connections, queues, nodes }:
 }
 
 /** The mark stands beside the table, in no column. */
-function section(rows: readonly Row[]): string[] {
+function section(rows: readonly TableRow[]): string[] {
   const columns = Object.keys(rows[0] ?? {}).filter((column) => column !== "");
   if (columns.length === 0) return [];
   return ["", ...table(rows, columns).map((line, i) => `${line}  ${rows[i - 1]?.[""] ?? ""}`.trimEnd())];
 }
 
-function connectionRow({ label, node, state, publish_rate, channel, hold }: FlowConnection): Row {
+function connectionRow({ label, node, state, publish_rate, channel, hold }: FlowConnection): TableRow {
   return {
     connection: label,
     node,
@@ -56,7 +56,7 @@ function connectionRow({ label, node, state, publish_rate, channel, hold }: Flow
   };
 }
 
-function queueRow({ name, vhost, leader, pending_commands, trend, consumers, members }: FlowQueue): Row {
+function queueRow({ name, vhost, leader, pending_commands, trend, consumers, members }: FlowQueue): TableRow {
   return {
     queue: name,
     vhost,
@@ -71,7 +71,7 @@ function queueRow({ name, vhost, leader, pending_commands, trend, consumers, mem
   };
 }
 
-function nodeRow({ name, state, alarms, figures }: FlowNode): Row {
+function nodeRow({ name, state, alarms, figures }: FlowNode): TableRow {
   const syncMs = figures?.log.sync_ms ?? null;
   return {
     node: name,

@@ -1,21 +1,19 @@
-import type { CommandModule } from "yargs";
 import type { LimitsBody } from "../../admin/api/cluster/limit-routes.ts";
 import type { AlarmLimits } from "../../admin/node-view.ts";
 import { path } from "../api/client.ts";
-import { apiCommand, commandGroup } from "../api/command.ts";
-import { type Report, table } from "../api/report.ts";
+import { apiCommand } from "../api/command.ts";
+import { type CommandOutput, table } from "../api/output.ts";
 import { formatBytes } from "../api/sizes.ts";
-import { textFlag } from "../flags.ts";
+import { type CliCommand, Verbs } from "../command-line/command.ts";
+import { required, textFlag } from "../command-line/flags.ts";
 
-function setter(resource: string, describe: string, keyFor: (value: string) => keyof AlarmLimits): CommandModule {
+function setter(describe: string, forms: string, keyFor: (value: string) => keyof AlarmLimits): CliCommand {
   return apiCommand({
-    command: `${resource} <limit>`,
     describe,
-    flags: (parser) =>
-      parser
-        .positional("limit", { type: "string", demandOption: true, describe: "The new limit" })
-        .option("node", { ...textFlag("Only this node"), defaultDescription: "every node that is up" }),
-    async run(api, { limit, node }): Promise<Report> {
+    details: "The new limit holds until the node restarts.",
+    positionals: { limit: required(forms) },
+    flags: { node: { ...textFlag("NAME", "Only this node"), defaultText: "every node that is up" } },
+    async run(api, { limit, node }): Promise<CommandOutput> {
       const route = node === undefined ? "/node-limits" : path`/node-limits/${node}`;
       const nodes = await api.call<LimitsBody[]>("PUT", route, { [keyFor(limit)]: limit });
       const rows = nodes.map(({ name, mem_limit, disk_free_limit }) => ({
@@ -28,10 +26,16 @@ function setter(resource: string, describe: string, keyFor: (value: string) => k
   });
 }
 
-export const limitCommands: CommandModule = commandGroup("limit", "Move the alarms' limits until the next restart", [
+export const limitVerbs: Verbs = new Verbs({
   // Without a unit it is a share, so that "60" is refused and not taken for 60 bytes.
-  setter("memory", "Set the memory watermark: a share such as 0.6, or a size such as 2GiB", (limit) =>
-    /[a-z]/i.test(limit) ? "vm_memory_high_watermark.absolute" : "vm_memory_high_watermark.relative",
+  memory: setter(
+    "Set the memory use above which publishers are blocked",
+    "A share of the machine's memory, such as 0.6, or a size, such as 2GiB",
+    (limit) => (/[a-z]/i.test(limit) ? "vm_memory_high_watermark.absolute" : "vm_memory_high_watermark.relative"),
   ),
-  setter("disk", "Set the free space below which the disk alarm rises, such as 2GB", () => "disk_free_limit.absolute"),
-]);
+  disk: setter(
+    "Set the free disk space below which publishers are blocked",
+    "A size, such as 2GB",
+    () => "disk_free_limit.absolute",
+  ),
+});

@@ -1,21 +1,17 @@
-import type { CommandModule, InferredOptionTypes } from "yargs";
-import { textFlag } from "../flags.ts";
+import { type CliCommand, defineCommand } from "../command-line/command.ts";
+import { switchFlag, textFlag } from "../command-line/flags.ts";
 import { escapeControls } from "../terminal.ts";
 
-const FLAGS = {
-  "data-dir": textFlag("The data directory of a node that is stopped"),
-  config: textFlag("The node's settings file"),
-  "dry-run": { type: "boolean", describe: "Check every record and body, and change nothing" },
-  alone: { type: "boolean", describe: "Turn a member of a cluster into a new cluster of one" },
-} as const;
-
-type RepairFlags = InferredOptionTypes<typeof FLAGS>;
-
-export const repairCommand: CommandModule<object, RepairFlags> = {
-  command: "repair",
-  describe: "Check a data directory, and salvage a damaged one",
-  builder: (parser) => parser.options(FLAGS),
-  async handler(flags: RepairFlags): Promise<void> {
+export const repairCommand: CliCommand = defineCommand({
+  describe: "Check the data directory of a stopped node, and salvage it if it is damaged",
+  details: "The exit status is 1 if it stays damaged.",
+  flags: {
+    "data-dir": { ...textFlag("DIR", "The node's data directory"), defaultText: "weir-data" },
+    config: { ...textFlag("FILE", "The node's settings"), defaultText: "WEIR_CONFIG_FILE" },
+    "dry-run": switchFlag("Check every record and body, and change nothing"),
+    alone: switchFlag("Turn a member of a cluster into a new cluster of one"),
+  },
+  async run(flags): Promise<void> {
     const { loadSettings } = await import("../../settings/load.ts");
     const { nodePlatform } = await import("../../platform/platform.ts");
     const { repair } = await import("../../repair/repair.ts");
@@ -24,9 +20,9 @@ export const repairCommand: CommandModule<object, RepairFlags> = {
     await repair({
       settings: loadSettings({ file: flags.config, environment: process.env, overrides }),
       platform: nodePlatform(),
-      isDryRun: flags["dry-run"] === true,
-      goesAlone: flags.alone === true,
+      isDryRun: flags["dry-run"],
+      goesAlone: flags.alone,
       say: (line) => console.log(escapeControls(line)),
     });
   },
-};
+});

@@ -1,21 +1,24 @@
-import type { CommandModule, InferredOptionTypes } from "yargs";
 import { parseAssignment, type SettingAssignment } from "../../settings/assignment.ts";
 import type { SettingKey } from "../../settings/schema.ts";
-import { integerFlag, textFlag } from "../flags.ts";
+import { type CliCommand, defineCommand } from "../command-line/command.ts";
+import { type FlagValues, integerFlag, repeatableFlag, textFlag } from "../command-line/flags.ts";
 import { stopSignal } from "../signals.ts";
 
 const FLAGS = {
-  "data-dir": textFlag("Where messages and definitions are kept"),
-  "node-name": textFlag("This node's name"),
-  host: textFlag("The address to listen on"),
-  "amqp-port": textFlag("The port for AMQP clients; 0 picks a free one"),
-  "management-port": textFlag("The port of the HTTP API"),
-  "metrics-port": textFlag("The port for Prometheus"),
-  peers: textFlag("Every node of the cluster, as NAME=HOST:PORT,...; needs WEIR_CLUSTER_SECRET"),
-  nodes: integerFlag("nodes", 5, "Run a cluster of this many nodes in one process, on consecutive ports"),
-  config: textFlag("A settings file in the format of rabbitmq.conf, or a directory of them"),
-  set: { type: "string", array: true, requiresArg: true, describe: "Any setting, as key=value; repeatable" },
-} as const;
+  "data-dir": { ...textFlag("DIR", "Where messages and definitions are kept"), defaultText: "weir-data" },
+  "node-name": { ...textFlag("NAME", "This node's name"), defaultText: "weir" },
+  host: { ...textFlag("ADDRESS", "The address to listen on"), defaultText: "127.0.0.1" },
+  "amqp-port": { ...textFlag("PORT", "The port for AMQP clients"), defaultText: "5672" },
+  "management-port": { ...textFlag("PORT", "The port of the console and the HTTP API"), defaultText: "15672" },
+  "metrics-port": { ...textFlag("PORT", "The port for Prometheus"), defaultText: "15692" },
+  peers: textFlag("LIST", "Every node of the cluster, as NAME=HOST:PORT,... It needs WEIR_CLUSTER_SECRET to be set"),
+  nodes: integerFlag(1, 5, "To try a cluster out, run this many nodes in one process, on consecutive ports"),
+  config: {
+    ...textFlag("FILE", "A settings file in the format of rabbitmq.conf, or a directory of them"),
+    defaultText: "WEIR_CONFIG_FILE",
+  },
+  set: repeatableFlag("KEY=VALUE", "Any setting"),
+};
 
 const SETTING_FLAGS: readonly (readonly [Exclude<keyof typeof FLAGS, "set" | "nodes">, SettingKey])[] = [
   ["data-dir", "data_dir"],
@@ -27,14 +30,15 @@ const SETTING_FLAGS: readonly (readonly [Exclude<keyof typeof FLAGS, "set" | "no
   ["metrics-port", "prometheus.tcp.port"],
 ];
 
-type ServeFlags = InferredOptionTypes<typeof FLAGS>;
+type ServeFlags = FlagValues<typeof FLAGS>;
 
-export const serveCommand: CommandModule<object, ServeFlags> = {
-  command: "serve",
-  describe: "Run a broker node",
-  builder: (parser) => parser.options(FLAGS),
-  async handler(flags: ServeFlags): Promise<void> {
-    // Before the imports, which take a good part of the start.
+export const serveCommand: CliCommand = defineCommand({
+  describe: "Run a broker node, until SIGTERM or SIGINT",
+  details: "Port 0 picks a free port.",
+  examples: ["weir serve --data-dir /var/lib/weir", "weir serve --nodes 3"],
+  flags: FLAGS,
+  async run(flags): Promise<void> {
+    // Listens before the imports, which take long, so that a signal during them stops the node cleanly too.
     const signal = stopSignal();
     const { loadSettings } = await import("../../settings/load.ts");
     const ignored = new Set<string>();
@@ -43,11 +47,11 @@ export const serveCommand: CommandModule<object, ServeFlags> = {
     const { runNodes } = await import("../run-nodes.ts");
     await runNodes(settings, [...ignored], flags.nodes, signal);
   },
-};
+});
 
 /** A setting's own flag comes last, so it beats `--set`. */
 function overrides(flags: ServeFlags): SettingAssignment[] {
-  const assignments = (flags.set ?? []).map((text) => parseAssignment(text, "--set"));
+  const assignments = flags.set.map((text) => parseAssignment(text, "--set"));
   for (const [flag, key] of SETTING_FLAGS) {
     const value = flags[flag];
     if (value !== undefined) assignments.push({ key, value, origin: `--${flag}` });

@@ -1,14 +1,12 @@
-import type { CommandModule } from "yargs";
 import type { NodeRow, Overview } from "../../admin/api/reports/node-shapes.ts";
 import { apiCommand } from "../api/command.ts";
-import { type Report, table } from "../api/report.ts";
+import { type CommandOutput, table } from "../api/output.ts";
 import { formatBytes } from "../api/sizes.ts";
+import type { CliCommand } from "../command-line/command.ts";
 
-export const statusCommand: CommandModule = apiCommand({
-  command: "status",
+export const statusCommand: CliCommand = apiCommand({
   describe: "Show the nodes with their memory, disk and alarms, and the totals",
-  flags: (parser) => parser,
-  async run(api): Promise<Report> {
+  async run(api): Promise<CommandOutput> {
     const [overview, nodes] = await Promise.all([
       api.call<Overview>("GET", "/overview"),
       api.call<NodeRow[]>("GET", "/nodes"),
@@ -34,7 +32,7 @@ export const statusCommand: CommandModule = apiCommand({
         `Objects:     ${totals.join(", ")}`,
         `Messages:    ready ${messages.messages_ready}, unacknowledged ${messages.messages_unacknowledged}`,
         `Each second: published ${stats?.publish_details.rate}, delivered ${stats?.deliver_get_details.rate}`,
-        ...(overview.stale ? ["What does not answer counts with its last known figures."] : []),
+        ...(overview.stale ? ["Some nodes or queues do not answer, and count with their last known figures."] : []),
       ],
     };
   },

@@ -16,7 +16,7 @@ export interface Panel {
   readonly series: readonly Series[];
 }
 
-export interface Chart {
+export interface LineChart {
   readonly title: string;
   readonly subtitle: string;
   readonly xTitle: string;
@@ -44,7 +44,7 @@ path{fill:none;stroke-width:2}path.s1{stroke-dasharray:6 3}
 @media(prefers-color-scheme:dark){text{fill:#e6edf3}.card{fill:#0d1117;stroke:#30363d}.grid{stroke:#30363d}
 .s0{stroke:#58a6ff}circle.s0{fill:#58a6ff}.s1{stroke:#f0883e}circle.s1{fill:#f0883e}}`;
 
-export function renderChart(chart: Chart): string {
+export function renderChart(chart: LineChart): string {
   const { xs, panels, mark } = chart;
   const height = HEAD_HEIGHT + panels.length * PANEL_HEIGHT + 28;
   const x = scale(xs, LEFT + 16, RIGHT - 16, chart.isLogarithmic);
@@ -83,7 +83,7 @@ function renderPanel(panel: Panel, top: number, xs: readonly number[], x: Scale,
     ...labelled.map((value) => text(x(value), bottom + 20, figure(value), 'text-anchor="middle"')),
     ...(markX === undefined ? [] : [`<path class="mark" d="M${markX} ${plotTop}V${bottom}"/>`]),
     ...series.flatMap(({ name, values }, index) => {
-      const points = xs.map((at, i): Point | undefined => {
+      const points = xs.map((at, i): ChartPoint | undefined => {
         const value = values[i] ?? null;
         return value === null || (isLogarithmic && value <= 0) ? undefined : [x(at), y(value)];
       });
@@ -94,9 +94,9 @@ function renderPanel(panel: Panel, top: number, xs: readonly number[], x: Scale,
   ];
 }
 
-type Point = readonly [x: number, y: number];
+type ChartPoint = readonly [x: number, y: number];
 
-function renderLine(points: readonly (Point | undefined)[], style: string): string[] {
+function renderLine(points: readonly (ChartPoint | undefined)[], style: string): string[] {
   const steps = points.map((point, i) => (point ? `${points[i - 1] ? "L" : "M"}${point.join(" ")}` : ""));
   const dots = points.flatMap((point) =>
     point ? `<circle class="${style}" cx="${point[0]}" cy="${point[1]}" r="2.5"/>` : [],

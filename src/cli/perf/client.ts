@@ -7,7 +7,7 @@ import type { Method, MethodName, MethodOf } from "../../amqp/methods.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { type Frame, FrameStream } from "../../protocols/amqp091/frame-stream.ts";
 import { explain } from "../client/errors.ts";
-import type { Endpoint } from "./endpoint.ts";
+import type { AmqpEndpoint } from "./endpoint.ts";
 
 /** A client has this one channel. */
 export const CHANNEL = 1;
@@ -49,7 +49,7 @@ export class Client {
   /** The broker's product and version. */
   server = "";
   isBlocked = false;
-  readonly #endpoint: Endpoint;
+  readonly #endpoint: AmqpEndpoint;
   readonly #onFailure: (error: OperatorError) => void;
   readonly #socket: Socket;
   readonly #frames = new FrameStream(FRAME_MAX_BYTES);
@@ -58,7 +58,7 @@ export class Client {
   #endedBy: OperatorError | undefined;
 
   /** `onFailure` hears of a failure that no call was waiting to be told of. */
-  constructor(endpoint: Endpoint, onFailure: (error: OperatorError) => void) {
+  constructor(endpoint: AmqpEndpoint, onFailure: (error: OperatorError) => void) {
     this.#endpoint = endpoint;
     this.#onFailure = onFailure;
     this.#socket = endpoint
@@ -203,7 +203,7 @@ export class Clients {
     return this.#all.filter((client) => client.isBlocked).length;
   }
 
-  async open(endpoint: Endpoint): Promise<Client> {
+  async open(endpoint: AmqpEndpoint): Promise<Client> {
     if (this.#isAborted) throw new OperatorError("the run has ended");
     const client = new Client(endpoint, this.#onFailure);
     this.#all.push(client);

@@ -6,7 +6,7 @@ import { OperatorError } from "../../platform/operator-error.ts";
 import { loginOf } from "../client/target.ts";
 
 /** A broker and the login to it. The password is private, so that printing an endpoint cannot show it. */
-export class Endpoint {
+export class AmqpEndpoint {
   readonly address: string;
   readonly vhost: string;
   readonly #url: URL;

@@ -1,6 +1,6 @@
 import { sum } from "../../primitives/sum.ts";
 import { Latencies, type Percentiles } from "./latency.ts";
-import type { Counts, Tally } from "./tally.ts";
+import type { LoadCounters, LoadCounts } from "./load/counters.ts";
 
 /** Null where no message was measured. */
 export interface Speed {
@@ -12,7 +12,7 @@ export interface Speed {
 }
 
 /** About one second of a run. */
-export interface Sample extends Speed {
+export interface LoadSample extends Speed {
   /** Its end, from the start of the run. */
   readonly atSeconds: number;
   readonly isWarmup: boolean;
@@ -26,39 +26,39 @@ export interface Measurement extends Speed {
   /** Jain's index over the producers' delivered messages: 1 if all had equal shares, 1/n if one had all. */
   readonly fairness: number | null;
   readonly blockedSeconds: number;
-  readonly samples: readonly Sample[];
+  readonly samples: readonly LoadSample[];
 }
 
-interface Reading {
+interface CountsAtTime {
   readonly atMs: number;
-  readonly counts: Counts;
+  readonly counts: LoadCounts;
   readonly deliveredByProducer: readonly number[];
 }
 
 /** Turns a tally's running counts into samples and a measurement. */
 export class Meter {
-  readonly #tally: Tally;
+  readonly #counters: LoadCounters;
   readonly #startMs: number;
-  readonly #samples: Sample[] = [];
+  readonly #samples: LoadSample[] = [];
   readonly #deliveryLatencies = new Latencies();
   readonly #confirmLatencies = new Latencies();
-  #first: Reading;
-  #previous: Reading;
-  #last: Reading | undefined;
+  #first: CountsAtTime;
+  #previous: CountsAtTime;
+  #last: CountsAtTime | undefined;
 
-  constructor(tally: Tally) {
-    this.#tally = tally;
+  constructor(counters: LoadCounters) {
+    this.#counters = counters;
     this.#startMs = performance.now();
     this.#first = this.#read(this.#startMs);
     this.#previous = this.#first;
   }
 
-  sample(isWarmup: boolean, blockedConnections: number): Sample {
+  sample(isWarmup: boolean, blockedConnections: number): LoadSample {
     const now = this.#read(performance.now());
     const sample = {
       atSeconds: Math.round(now.atMs - this.#startMs) / 1000,
       isWarmup,
-      ...speed(this.#previous, now, this.#tally.deliveryLatencies, this.#tally.confirmLatencies),
+      ...speed(this.#previous, now, this.#counters.deliveryLatencies, this.#counters.confirmLatencies),
       blockedConnections,
     };
     this.#samples.push(sample);
@@ -92,13 +92,13 @@ export class Meter {
     };
   }
 
-  #read(atMs: number): Reading {
-    const { counts, ledgers } = this.#tally;
-    return { atMs, counts: { ...counts }, deliveredByProducer: ledgers.map(({ delivered }) => delivered) };
+  #read(atMs: number): CountsAtTime {
+    const { counts, records } = this.#counters;
+    return { atMs, counts: { ...counts }, deliveredByProducer: records.map(({ delivered }) => delivered) };
   }
 
   #moveLatencies(areKept: boolean): void {
-    const { deliveryLatencies, confirmLatencies } = this.#tally;
+    const { deliveryLatencies, confirmLatencies } = this.#counters;
     if (areKept) {
       this.#deliveryLatencies.add(deliveryLatencies);
       this.#confirmLatencies.add(confirmLatencies);
@@ -108,8 +108,8 @@ export class Meter {
   }
 }
 
-function speed(from: Reading, to: Reading, deliveries: Latencies, confirms: Latencies): Speed {
-  const perSecond = (name: keyof Counts): number =>
+function speed(from: CountsAtTime, to: CountsAtTime, deliveries: Latencies, confirms: Latencies): Speed {
+  const perSecond = (name: keyof LoadCounts): number =>
     Math.round(((to.counts[name] - from.counts[name]) * 10_000) / Math.max(1, to.atMs - from.atMs)) / 10;
   return {
     publishedPerSecond: perSecond("published"),

@@ -1,18 +1,19 @@
 // The names and letters are those of RabbitMQ's PerfTest, where it has the option.
 
-import type { InferredOptionTypes } from "yargs";
 import { SHORT_STRING_MAX_BYTES } from "../../amqp/frames.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
-import { choiceFlag, type Flag, integerFlag, textFlag } from "../flags.ts";
-import { STAMP_BYTES } from "./message.ts";
 import {
-  CONFIRM_STRATEGIES,
-  type ConfirmStrategy,
-  DEFAULT_PLAN,
-  inFlightLimit,
-  type Plan,
-  usesNamedQueues,
-} from "./plan.ts";
+  choiceFlag,
+  type Flag,
+  type FlagValues,
+  integerFlag,
+  readInteger,
+  repeatableFlag,
+  switchFlag,
+  textFlag,
+} from "../command-line/flags.ts";
+import { STAMP_BYTES } from "./load/message.ts";
+import { CONFIRM_STRATEGIES, DEFAULT_PLAN, inFlightLimit, type LoadPlan, usesNamedQueues } from "./plan.ts";
 import { planWith, SWEEPS, type SweptOption } from "./sweep.ts";
 
 const CLIENTS_MAX = 20_000;
@@ -22,64 +23,78 @@ const SECONDS_MAX = 86_400;
 const SWEPT_MAX: Record<SweptOption, number> = { confirm: 100_000, qos: 65_535, "multi-ack-every": 65_535 };
 const SWEEP_TIMES = { warmupSeconds: 1, seconds: 3, drainSeconds: 2 };
 
-/** The default is only described, so that `readPlan` can tell which options were given. */
-function whole(name: string, min: number, max: number, describe: string, otherwise: unknown): Flag<number> {
-  return Object.assign(integerFlag(name, max, describe, min), { defaultDescription: String(otherwise) });
+/** The default only shows in the help. The value stays undefined, so that `readPlan` can tell which flags were given. */
+function whole(min: number, max: number, describe: string, otherwise: unknown): Flag<number | undefined> {
+  return { ...integerFlag(min, max, describe), defaultText: String(otherwise) };
 }
 
 const usual = DEFAULT_PLAN;
 
 export const PERF_OPTIONS = {
   uri: {
-    type: "string",
-    array: true,
-    requiresArg: true,
-    alias: ["uris", "H", "url"],
-    describe: "amqp:// or amqps:// URIs, with commas between the nodes of a cluster",
-    defaultDescription: "WEIR_URL, or guest on 127.0.0.1:5672",
+    ...repeatableFlag("URL", "An amqp:// or amqps:// URL, or several with commas between them"),
+    short: "H",
+    aliases: ["uris", "url"],
+    defaultText: "WEIR_URL, or guest on 127.0.0.1:5672",
   },
-  producers: { ...whole("producers", 0, CLIENTS_MAX, "Publishing connections", usual.producers), alias: "x" },
-  consumers: { ...whole("consumers", 0, CLIENTS_MAX, "Consuming connections", usual.consumers), alias: "y" },
-  queues: whole("queues", 1, QUEUES_MAX, "Temporary queues to spread them over", usual.queues),
-  "quorum-queue": { type: "boolean", describe: "Declare quorum queues instead of classic ones" },
-  queue: { ...textFlag("Use this queue instead, and leave it and the messages of others"), alias: "u" },
-  "queue-pattern": textFlag("Like --queue, for several: a name with %d in it"),
-  "queue-pattern-from": whole("queue-pattern-from", 0, 1e9, "The first number for %d", 1),
-  "queue-pattern-to": whole("queue-pattern-to", 0, 1e9, "The last number for %d", "the first"),
-  size: { ...whole("size", STAMP_BYTES, SIZE_MAX_BYTES, "Bytes in a body", usual.sizeBytes), alias: "s" },
-  flag: { ...choiceFlag("flag", ["persistent"], "Mark messages"), alias: "f" },
-  rate: { ...whole("rate", 1, 1e8, "Messages a second from each producer", "no limit"), alias: "r" },
-  pmessages: { ...whole("pmessages", 1, 1e12, "Messages from each producer", "no limit"), alias: "C" },
-  time: { ...whole("time", 1, SECONDS_MAX, "Seconds to measure", usual.seconds), alias: "z" },
-  warmup: whole("warmup", 0, SECONDS_MAX, "Seconds of load before that", usual.warmupSeconds),
+  producers: { ...whole(0, CLIENTS_MAX, "Publishing connections", usual.producers), short: "x" },
+  consumers: { ...whole(0, CLIENTS_MAX, "Consuming connections", usual.consumers), short: "y" },
+  queues: whole(1, QUEUES_MAX, "Temporary queues to spread the connections over", usual.queues),
+  "quorum-queue": switchFlag("Declare quorum queues instead of classic ones"),
+  queue: {
+    ...textFlag(
+      "NAME",
+      "Use this queue in place of temporary ones. It is not deleted, and other clients' messages stay in it",
+    ),
+    short: "u",
+  },
+  "queue-pattern": textFlag("PATTERN", "Like --queue, for several: a name with %d in it"),
+  "queue-pattern-from": whole(0, 1e9, "The first number for %d", 1),
+  "queue-pattern-to": whole(0, 1e9, "The last number for %d", "the first"),
+  size: { ...whole(STAMP_BYTES, SIZE_MAX_BYTES, "Bytes in a body", usual.sizeBytes), short: "s" },
+  flag: { ...choiceFlag("FLAG", ["persistent"], "Mark each message"), short: "f" },
+  rate: { ...whole(1, 1e8, "Messages a second from each producer", "no limit"), short: "r" },
+  pmessages: { ...whole(1, 1e12, "Messages from each producer", "no limit"), short: "C" },
+  time: { ...whole(1, SECONDS_MAX, "Seconds to measure", usual.seconds), short: "z" },
+  warmup: whole(0, SECONDS_MAX, "Seconds of load before the measuring starts", usual.warmupSeconds),
   confirm: {
-    ...whole("confirm", 0, SWEPT_MAX.confirm, "In-flight limit; 0 for no confirms", usual.inFlight),
-    alias: "c",
+    ...whole(0, SWEPT_MAX.confirm, "The most unconfirmed messages of a producer; 0 for no confirms", usual.inFlight),
+    short: "c",
   },
   "confirm-strategy": {
-    ...choiceFlag("confirm-strategy", CONFIRM_STRATEGIES, "How to wait for confirms"),
-    defaultDescription: usual.confirmStrategy,
+    ...choiceFlag("HOW", CONFIRM_STRATEGIES, "How to wait for confirms"),
+    defaultText: usual.confirmStrategy,
   },
-  qos: { ...whole("qos", 0, SWEPT_MAX.qos, "Prefetch; 0 for no limit", usual.prefetch), alias: "q" },
+  qos: { ...whole(0, SWEPT_MAX.qos, "Prefetch; 0 for no limit", usual.prefetch), short: "q" },
   "multi-ack-every": {
-    ...whole("multi-ack-every", 1, SWEPT_MAX["multi-ack-every"], "Deliveries for each ack", usual.ackEvery),
-    alias: "A",
+    ...whole(1, SWEPT_MAX["multi-ack-every"], "Deliveries for each ack", usual.ackEvery),
+    short: "A",
   },
-  autoack: { type: "boolean", alias: "a", describe: "Consume without acks" },
-  "drain-timeout": whole("drain-timeout", 0, SECONDS_MAX, "Seconds for a backlog at the end", usual.drainSeconds),
-  "loss-timeout": whole("loss-timeout", 1, SECONDS_MAX, "Seconds of silence that mean loss", usual.lossTimeoutSeconds),
-  json: { type: "boolean", describe: "Print the summary as JSON" },
-  sweep: choiceFlag("sweep", Object.keys(SWEEPS), "Find the best value of an option"),
-  "sweep-values": textFlag("The values to try, with commas between them"),
-  chart: { ...textFlag("Where a sweep writes its SVG chart"), defaultDescription: "weir-perf-OPTION.svg" },
-} as const;
+  autoack: { ...switchFlag("Consume without acks"), short: "a" },
+  "drain-timeout": whole(
+    0,
+    SECONDS_MAX,
+    "Seconds that consumers get at the end to work off a backlog",
+    usual.drainSeconds,
+  ),
+  "loss-timeout": whole(
+    1,
+    SECONDS_MAX,
+    "Seconds without a delivery after which missing messages count as lost",
+    usual.lossTimeoutSeconds,
+  ),
+  json: switchFlag("Print the summary as JSON"),
+  sweep: choiceFlag("FLAG", Object.keys(SWEEPS) as SweptOption[], "Try several values of a flag, and name the best"),
+  "sweep-values": textFlag("LIST", "The values to try, with commas between them"),
+  chart: { ...textFlag("FILE", "Where a sweep writes its SVG chart"), defaultText: "weir-perf-FLAG.svg" },
+};
 
-export type PerfFlags = InferredOptionTypes<typeof PERF_OPTIONS>;
+type PerfFlags = FlagValues<typeof PERF_OPTIONS>;
 
-export function readPlan(flags: PerfFlags): Plan {
+export function readPlan(flags: PerfFlags): LoadPlan {
   const base = flags.sweep ? { ...usual, ...SWEEP_TIMES } : usual;
-  const strategy = flags["confirm-strategy"] as ConfirmStrategy | undefined;
-  const plan: Plan = {
+  const strategy = flags["confirm-strategy"];
+  const plan: LoadPlan = {
     producers: flags.producers ?? base.producers,
     consumers: flags.consumers ?? base.consumers,
     queues: readQueueNames(flags) ?? flags.queues ?? base.queues,
@@ -113,7 +128,7 @@ export function readPlan(flags: PerfFlags): Plan {
 }
 
 /** In ascending order. */
-export function readSweepValues(flags: PerfFlags, option: SweptOption, plan: Plan): number[] {
+export function readSweepValues(flags: PerfFlags, option: SweptOption, plan: LoadPlan): number[] {
   const isOfProducers = option === "confirm";
   refuseIf(flags[option] !== undefined, `--sweep ${option} sets --${option} itself; use --sweep-values`);
   refuseIf(usesNamedQueues(plan), "--sweep needs empty queues for each value, so it takes no named ones");
@@ -122,8 +137,9 @@ export function readSweepValues(flags: PerfFlags, option: SweptOption, plan: Pla
     !isOfProducers && (plan.consumers === 0 || plan.ackEvery === 0),
     `--sweep ${option} needs consumers that ack`,
   );
-  const { coerce } = integerFlag("sweep-values", SWEPT_MAX[option], "");
-  const given = flags["sweep-values"]?.split(",").map((word) => coerce(word.trim()));
+  const given = flags["sweep-values"]
+    ?.split(",")
+    .map((word) => readInteger(word.trim(), "--sweep-values", 1, SWEPT_MAX[option]));
   const canRun = (value: number): boolean => !wouldStall(planWith(plan, option, value));
   const values = given ?? SWEEPS[option].values.filter(canRun);
   refuseIf(values.length === 0 || !values.every(canRun), STALL);
@@ -132,7 +148,7 @@ export function readSweepValues(flags: PerfFlags, option: SweptOption, plan: Pla
 
 const STALL = "--multi-ack-every must not exceed --qos, or the consumer would wait for ever";
 
-function wouldStall({ prefetch, ackEvery }: Plan): boolean {
+function wouldStall({ prefetch, ackEvery }: LoadPlan): boolean {
   return prefetch > 0 && ackEvery > prefetch;
 }
 

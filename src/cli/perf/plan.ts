@@ -1,13 +1,15 @@
+import type { QueueType } from "../../queue/types.ts";
+
 export const CONFIRM_STRATEGIES = ["none", "single", "window", "pipelined"] as const;
 export type ConfirmStrategy = (typeof CONFIRM_STRATEGIES)[number];
 
 /** The work of one run. It holds no secret, so it is shown with the results. */
-export interface Plan {
+export interface LoadPlan {
   readonly producers: number;
   readonly consumers: number;
   /** How many queues the run makes for itself and removes, or the names of the user's, which stay. */
   readonly queues: number | readonly string[];
-  readonly queueType: "classic" | "quorum";
+  readonly queueType: QueueType;
   readonly sizeBytes: number;
   readonly persistent: boolean;
   /** Messages a second from each producer; 0 for as many as it can. */
@@ -30,7 +32,7 @@ export interface Plan {
   readonly lossTimeoutSeconds: number;
 }
 
-export const DEFAULT_PLAN: Plan = {
+export const DEFAULT_PLAN: LoadPlan = {
   producers: 1,
   consumers: 1,
   queues: 1,
@@ -50,10 +52,10 @@ export const DEFAULT_PLAN: Plan = {
 };
 
 /** 0 without confirms. */
-export function inFlightLimit({ confirmStrategy, inFlight }: Plan): number {
+export function inFlightLimit({ confirmStrategy, inFlight }: LoadPlan): number {
   return { none: 0, single: 1, window: inFlight, pipelined: inFlight }[confirmStrategy];
 }
 
-export function usesNamedQueues({ queues }: Plan): boolean {
+export function usesNamedQueues({ queues }: LoadPlan): boolean {
   return typeof queues !== "number";
 }

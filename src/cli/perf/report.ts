@@ -1,8 +1,8 @@
 import { counted } from "../../admin/diagnosis/figures.ts";
 import { escapeControls } from "../terminal.ts";
 import type { Percentiles } from "./latency.ts";
-import type { Sample, Speed } from "./meter.ts";
-import type { Plan } from "./plan.ts";
+import type { LoadSample, Speed } from "./meter.ts";
+import type { LoadPlan } from "./plan.ts";
 import type { Summary } from "./run.ts";
 
 const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
@@ -14,7 +14,7 @@ export function figure(value: number | null | undefined): string {
   return (value >= 100 ? WHOLE : SMALL).format(value);
 }
 
-export function describePlan(plan: Plan): string {
+export function describePlan(plan: LoadPlan): string {
   const { producers, consumers, queues, inFlight, prefetch, ackEvery } = plan;
   const confirms = {
     none: "no confirms",
@@ -47,7 +47,7 @@ export function speedLine(label: string, speed: Speed, notes: readonly (string |
   return [tableLine(label, cells), ...notes.filter(Boolean)].join("  ");
 }
 
-export function sampleLine(sample: Sample): string {
+export function sampleLine(sample: LoadSample): string {
   const { atSeconds, isWarmup, blockedConnections: blocked } = sample;
   return speedLine(`${Math.round(atSeconds)} s`, sample, [isWarmup && "warm-up", blocked > 0 && `blocked: ${blocked}`]);
 }

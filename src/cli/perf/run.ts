@@ -5,14 +5,14 @@ import { sum } from "../../primitives/sum.ts";
 import { within } from "../../primitives/time-limit.ts";
 import { Deferred } from "../client/deferred.ts";
 import { Clients } from "./client.ts";
-import { Consumer } from "./consumer.ts";
-import { type Endpoint, inTurn } from "./endpoint.ts";
-import { encodeBody } from "./message.ts";
-import { type Measurement, Meter, type Sample } from "./meter.ts";
-import type { Plan } from "./plan.ts";
-import { Producer } from "./producer.ts";
-import { Queues } from "./queues.ts";
-import { type Counts, Tally } from "./tally.ts";
+import { type AmqpEndpoint, inTurn } from "./endpoint.ts";
+import { LoadConsumer } from "./load/consumer.ts";
+import { LoadCounters, type LoadCounts } from "./load/counters.ts";
+import { encodeBody } from "./load/message.ts";
+import { LoadProducer } from "./load/producer.ts";
+import { LoadQueues } from "./load/queues.ts";
+import { type LoadSample, type Measurement, Meter } from "./meter.ts";
+import type { LoadPlan } from "./plan.ts";
 
 /** Fewer than any listener's backlog. */
 const CONNECTING_AT_ONCE = 32;
@@ -21,9 +21,9 @@ const INTERRUPTED_DRAIN_MS = 1000;
 const CLOSE_TIMEOUT_MS = 2000;
 const OTHERS_MESSAGE = "stopped at a message that weir perf did not publish, and left it in its queue";
 
-export interface Summary extends Measurement, Counts {
+export interface Summary extends Measurement, LoadCounts {
   readonly broker: string;
-  readonly plan: Plan;
+  readonly plan: LoadPlan;
   /** Taken by the broker, never delivered, and in no queue. Null if the run could not tell. */
   readonly lost: number | null;
   /** Neither delivered, nacked nor lost: in a queue, or on the way to or from it. */
@@ -38,35 +38,35 @@ export interface RunHooks {
   readonly signal?: AbortSignal;
   /** Everything is connected. The load starts when this returns. */
   onReady?(broker: string): void | Promise<void>;
-  onSample?(sample: Sample): void;
+  onSample?(sample: LoadSample): void;
   /** Once a second, while messages are awaited after the producers have stopped. */
   onDraining?(outstanding: number): void;
 }
 
 /** Puts a plan's load on a broker. Rejects only if the load could not start. */
-export function runLoad(endpoints: readonly Endpoint[], plan: Plan, hooks: RunHooks = {}): Promise<Summary> {
-  return new Run(endpoints, plan, hooks).run();
+export function runLoad(endpoints: readonly AmqpEndpoint[], plan: LoadPlan, hooks: RunHooks = {}): Promise<Summary> {
+  return new LoadRun(endpoints, plan, hooks).run();
 }
 
-class Run {
-  readonly #endpoints: readonly Endpoint[];
-  readonly #plan: Plan;
+class LoadRun {
+  readonly #endpoints: readonly AmqpEndpoint[];
+  readonly #plan: LoadPlan;
   readonly #hooks: RunHooks;
-  readonly #tally: Tally;
-  readonly #queues: Queues;
+  readonly #counters: LoadCounters;
+  readonly #queues: LoadQueues;
   readonly #clients = new Clients((error) => this.#fail(error));
-  readonly #producers: Producer[] = [];
-  readonly #consumers: Consumer[] = [];
+  readonly #producers: LoadProducer[] = [];
+  readonly #consumers: LoadConsumer[] = [];
   readonly #failures: string[] = [];
   #broker = "";
   #isClosing = false;
 
-  constructor(endpoints: readonly Endpoint[], plan: Plan, hooks: RunHooks) {
+  constructor(endpoints: readonly AmqpEndpoint[], plan: LoadPlan, hooks: RunHooks) {
     this.#endpoints = endpoints;
     this.#plan = plan;
     this.#hooks = hooks;
-    this.#tally = new Tally(plan);
-    this.#queues = new Queues(endpoints, plan);
+    this.#counters = new LoadCounters(plan);
+    this.#queues = new LoadQueues(endpoints, plan);
   }
 
   get #isInterrupted(): boolean {
@@ -74,7 +74,7 @@ class Run {
   }
 
   get #outstanding(): number {
-    return sum(this.#tally.ledgers, ({ outstanding }) => outstanding);
+    return sum(this.#counters.records, ({ outstanding }) => outstanding);
   }
 
   async run(): Promise<Summary> {
@@ -106,13 +106,15 @@ class Run {
     const body = encodeBody(plan.sizeBytes, Math.min(...nodes.map(({ frameMaxBytes }) => frameMaxBytes)));
     await forEachIndex(plan.producers, async (index) => {
       const client = await this.#clients.open(inTurn(this.#endpoints, index));
-      const producer = new Producer(client, plan, this.#tally, { index, queue: inTurn(names, index), body });
+      const producer = new LoadProducer(client, plan, this.#counters, { index, queue: inTurn(names, index), body });
       this.#producers.push(producer);
       await producer.prepare();
     });
     await forEachIndex(plan.consumers, async (index) => {
       const client = await this.#clients.open(inTurn(this.#endpoints, index));
-      const consumer = new Consumer(client, plan, this.#tally, () => this.#fail(new OperatorError(OTHERS_MESSAGE)));
+      const consumer = new LoadConsumer(client, plan, this.#counters, () =>
+        this.#fail(new OperatorError(OTHERS_MESSAGE)),
+      );
       this.#consumers.push(consumer);
       const stride = Math.min(plan.consumers, names.length);
       await consumer.subscribe(names.filter((_, queue) => queue % stride === index % stride));
@@ -121,7 +123,7 @@ class Run {
 
   async #measure(): Promise<Summary> {
     const { warmupSeconds, seconds } = this.#plan;
-    const meter = new Meter(this.#tally);
+    const meter = new Meter(this.#counters);
     for (const producer of this.#producers) producer.start();
     await this.#sampleFor(warmupSeconds, meter, true);
     await this.#sampleFor(seconds || Number.POSITIVE_INFINITY, meter, false);
@@ -130,17 +132,17 @@ class Run {
     for (const producer of this.#producers) producer.stop();
     for (const producer of this.#producers) producer.finish().catch((error: OperatorError) => this.#fail(error));
     const endedInSilence = await this.#drain();
-    meter.stop(this.#tally.progressAtMs || performance.now());
-    const silentSinceMs = this.#tally.progressAtMs;
+    meter.stop(this.#counters.progressAtMs || performance.now());
+    const silentSinceMs = this.#counters.progressAtMs;
     const missing = endedInSilence ? await this.#countMissing() : 0;
     await this.#closeConsumers();
     // If the broker has spoken again meanwhile, it had only stalled.
-    const lost = this.#tally.progressAtMs === silentSinceMs ? missing : 0;
+    const lost = this.#counters.progressAtMs === silentSinceMs ? missing : 0;
     const pending = this.#outstanding - lost;
     return {
       broker: this.#broker,
       plan: this.#plan,
-      ...this.#tally.counts,
+      ...this.#counters.counts,
       lost: lost === 0 && pending > 0 ? null : lost,
       pending,
       interrupted: this.#isInterrupted,
@@ -172,15 +174,15 @@ class Run {
   /** Waits for what is outstanding. Answers whether it stopped because nothing came any more. */
   async #drain(): Promise<boolean> {
     const { drainSeconds, lossTimeoutSeconds, consumers } = this.#plan;
-    const tally = this.#tally;
+    const counters = this.#counters;
     const startMs = performance.now();
     let reportedMs = startMs;
     while (this.#failures.length === 0) {
-      if (tally.ledgers.every(({ isAllRead }) => isAllRead) && (consumers === 0 || this.#outstanding === 0)) break;
+      if (counters.records.every(({ isAllRead }) => isAllRead) && (consumers === 0 || this.#outstanding === 0)) break;
       const nowMs = performance.now();
       if (this.#isInterrupted && nowMs > startMs + INTERRUPTED_DRAIN_MS) break;
-      if (tally.progressAtMs > startMs + drainSeconds * 1000) break;
-      if (nowMs > Math.max(startMs, tally.progressAtMs) + lossTimeoutSeconds * 1000) return true;
+      if (counters.progressAtMs > startMs + drainSeconds * 1000) break;
+      if (nowMs > Math.max(startMs, counters.progressAtMs) + lossTimeoutSeconds * 1000) return true;
       if (nowMs >= reportedMs + 1000) {
         reportedMs = nowMs;
         this.#hooks.onDraining?.(this.#outstanding);
@@ -195,7 +197,7 @@ class Run {
     if (this.#plan.consumers === 0 || this.#queues.areShared) return 0;
     try {
       const ready = await this.#queues.readyCount();
-      return Math.max(0, sum(this.#tally.ledgers, ({ owed }) => owed) - ready);
+      return Math.max(0, sum(this.#counters.records, ({ owed }) => owed) - ready);
     } catch (error) {
       this.#fail(error as OperatorError);
       return 0;

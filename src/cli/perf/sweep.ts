@@ -2,7 +2,7 @@ import { counted } from "../../admin/diagnosis/figures.ts";
 import { renderChart } from "./chart.ts";
 import type { Percentiles } from "./latency.ts";
 import type { Speed } from "./meter.ts";
-import type { Plan } from "./plan.ts";
+import type { LoadPlan } from "./plan.ts";
 import { figure } from "./report.ts";
 
 /** By the option that each stands in for. */
@@ -10,24 +10,24 @@ export const SWEEPS = {
   confirm: { field: "inFlight", title: "In-flight limit", values: [1, 3, 10, 30, 100, 300, 1000, 3000, 10_000] },
   qos: { field: "prefetch", title: "Prefetch", values: [1, 3, 10, 30, 100, 300, 1000, 3000] },
   "multi-ack-every": { field: "ackEvery", title: "Ack interval", values: [1, 3, 10, 30, 100, 300, 1000] },
-} as const satisfies Record<string, { field: keyof Plan; title: string; values: readonly number[] }>;
+} as const satisfies Record<string, { field: keyof LoadPlan; title: string; values: readonly number[] }>;
 
 export type SweptOption = keyof typeof SWEEPS;
 
-export interface Step extends Speed {
+export interface SweepStep extends Speed {
   readonly value: number;
   readonly broker: string;
-  readonly plan: Plan;
+  readonly plan: LoadPlan;
 }
 
 const GOOD_SHARE_OF_BEST = 0.95;
 
-export function planWith(plan: Plan, option: SweptOption, value: number): Plan {
+export function planWith(plan: LoadPlan, option: SweptOption, value: number): LoadPlan {
   return { ...plan, [SWEEPS[option].field]: value };
 }
 
 /** What got through: to the consumers, or without any, to the broker. */
-export function throughput(step: Step): number {
+export function throughput(step: SweepStep): number {
   return step.plan.consumers > 0 ? step.consumedPerSecond : step.confirmedPerSecond;
 }
 
@@ -37,12 +37,12 @@ export function sweptLatencyMs(option: SweptOption, speed: Speed): Percentiles |
 }
 
 /** Of steps in ascending order, the first within 5% of the best rate. Undefined if nothing got through. */
-export function recommend(steps: readonly Step[]): Step | undefined {
+export function recommend(steps: readonly SweepStep[]): SweepStep | undefined {
   const best = Math.max(...steps.map(throughput));
   return best > 0 ? steps.find((step) => throughput(step) >= GOOD_SHARE_OF_BEST * best) : undefined;
 }
 
-export function recommendationText(option: SweptOption, steps: readonly Step[]): string {
+export function recommendationText(option: SweptOption, steps: readonly SweepStep[]): string {
   const chosen = recommend(steps);
   if (chosen === undefined) return "No message got through, so there is no value to recommend.";
   const rates = `${figure(throughput(chosen))}/s against ${figure(Math.max(...steps.map(throughput)))}/s`;
@@ -50,7 +50,7 @@ export function recommendationText(option: SweptOption, steps: readonly Step[]):
   return `--${option} ${chosen.value} is the smallest value within 5% of the best rate (${rates}).${caveat}`;
 }
 
-export function sweepChart(option: SweptOption, steps: readonly [Step, ...Step[]]): string {
+export function sweepChart(option: SweptOption, steps: readonly [SweepStep, ...SweepStep[]]): string {
   const { title } = SWEEPS[option];
   const [{ broker, plan }] = steps;
   const chosen = recommend(steps);

@@ -1,6 +1,6 @@
 const PAGE_BITS = 16_384;
 
-interface Page {
+interface BitPage {
   /** Released once all are set. */
   bits: Uint8Array | undefined;
   count: number;
@@ -9,7 +9,7 @@ interface Page {
 /** A set of sequence numbers that mostly fills from 0 upwards. It takes memory only around its gaps. */
 export class SequenceSet {
   size = 0;
-  readonly #pages = new Map<number, Page>();
+  readonly #pages = new Map<number, BitPage>();
   /** The pages before this one are full and forgotten. */
   #firstPage = 0;
 
@@ -36,13 +36,13 @@ export class SequenceSet {
     return true;
   }
 
-  #openPage(index: number): Page {
+  #openPage(index: number): BitPage {
     const page = { bits: new Uint8Array(PAGE_BITS / 8), count: 0 };
     this.#pages.set(index, page);
     return page;
   }
 }
 
-function isSet({ bits }: Page, bit: number): boolean {
+function isSet({ bits }: BitPage, bit: number): boolean {
   return bits === undefined || ((bits[bit >>> 3] as number) & (1 << (bit & 7))) !== 0;
 }

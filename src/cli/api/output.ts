@@ -1,8 +1,8 @@
 import { stringifyExactly } from "../../amqp/exact-json.ts";
-import { escapeControls } from "../terminal.ts";
+import { escapeControls, printLines } from "../terminal.ts";
 
 /** What a command has to say, in each of its formats. */
-export interface Report {
+export interface CommandOutput {
   readonly json: unknown;
   readonly lines: readonly string[];
 }
@@ -28,15 +28,10 @@ export function table<Column extends string>(
 }
 
 /** For a change that has nothing to show but that it is complete. */
-export function done(sentence: string): Report {
+export function done(sentence: string): CommandOutput {
   return { json: { status: "ok" }, lines: [sentence] };
 }
 
-/** Resolves when stdout has taken it, or its reader has gone. */
-export function print({ json, lines }: Report, formatter: string): Promise<void> {
-  const shown = formatter === "json" ? stringifyExactly(json, 2).split("\n") : lines;
-  process.stdout.on("error", () => {});
-  return new Promise((resolve) => {
-    process.stdout.write(shown.map((line) => `${escapeControls(line)}\n`).join(""), () => resolve());
-  });
+export function print({ json, lines }: CommandOutput, formatter: "table" | "json"): Promise<void> {
+  return printLines(formatter === "json" ? stringifyExactly(json, 2).split("\n") : lines);
 }

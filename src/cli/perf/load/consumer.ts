@@ -1,22 +1,22 @@
-import { FRAME_BODY, FRAME_CONTENT_HEADER, FRAME_HEADER_BYTES, FRAME_METHOD } from "../../amqp/frames.ts";
-import { encodeMethodFrame } from "../../amqp/method-codec.ts";
-import { methodKey } from "../../amqp/methods.ts";
-import { copyBytes, readUint32, readUint64, writeUint64 } from "../../primitives/bytes.ts";
-import { GrowingBuffer } from "../../primitives/growing-buffer.ts";
-import type { Frame } from "../../protocols/amqp091/frame-stream.ts";
-import { CHANNEL, type Client, type Receiver } from "./client.ts";
+import { FRAME_BODY, FRAME_CONTENT_HEADER, FRAME_HEADER_BYTES, FRAME_METHOD } from "../../../amqp/frames.ts";
+import { encodeMethodFrame } from "../../../amqp/method-codec.ts";
+import { methodKey } from "../../../amqp/methods.ts";
+import { copyBytes, readUint32, readUint64, writeUint64 } from "../../../primitives/bytes.ts";
+import { GrowingBuffer } from "../../../primitives/growing-buffer.ts";
+import type { Frame } from "../../../protocols/amqp091/frame-stream.ts";
+import { CHANNEL, type Client, type Receiver } from "../client.ts";
+import { type LoadPlan, usesNamedQueues } from "../plan.ts";
+import type { LoadCounters } from "./counters.ts";
 import { hasAppId, readAgeUs, readProducer, readRunId, readSequence, STAMP_BYTES } from "./message.ts";
-import { type Plan, usesNamedQueues } from "./plan.ts";
-import type { Tally } from "./tally.ts";
 
 const DELIVER = methodKey("basic.deliver");
 const ACK_TAG_AT = FRAME_HEADER_BYTES + 4;
 
 /** Counts deliveries where they lie in the read buffer, and sends the acks of one read in one write. */
-export class Consumer implements Receiver {
+export class LoadConsumer implements Receiver {
   readonly #client: Client;
-  readonly #plan: Plan;
-  readonly #tally: Tally;
+  readonly #plan: LoadPlan;
+  readonly #counters: LoadCounters;
   readonly #ack: Buffer;
   /** Only in named queues can there be messages of anyone else. */
   readonly #onOthersMessage: (() => void) | undefined;
@@ -34,11 +34,11 @@ export class Consumer implements Receiver {
   #hasOthersMessage = false;
 
   /** `onOthersMessage` hears of a message that the tool did not publish. From that one on, nothing is acknowledged. */
-  constructor(client: Client, plan: Plan, tally: Tally, onOthersMessage: () => void) {
+  constructor(client: Client, plan: LoadPlan, counters: LoadCounters, onOthersMessage: () => void) {
     this.#onOthersMessage = usesNamedQueues(plan) ? onOthersMessage : undefined;
     this.#client = client;
     this.#plan = plan;
-    this.#tally = tally;
+    this.#counters = counters;
     this.#ack = encodeMethodFrame(CHANNEL, { name: "basic.ack", deliveryTag: 0, multiple: plan.ackEvery > 1 });
     client.receiver = this;
   }
@@ -111,15 +111,15 @@ export class Consumer implements Receiver {
 
   #complete(bytes: Buffer, stampAt: number, nowMs: number): void {
     if (this.#hasOthersMessage) return;
-    const tally = this.#tally;
-    const isOurs = this.#bodyBytes === this.#plan.sizeBytes && readRunId(bytes, stampAt) === tally.runId;
-    const ledger = isOurs ? tally.ledgers[readProducer(bytes, stampAt)] : undefined;
+    const counters = this.#counters;
+    const isOurs = this.#bodyBytes === this.#plan.sizeBytes && readRunId(bytes, stampAt) === counters.runId;
+    const record = isOurs ? counters.records[readProducer(bytes, stampAt)] : undefined;
     const sequence = readSequence(bytes, stampAt);
-    if (ledger === undefined || sequence >= ledger.sent) tally.counts.foreign++;
-    else if (ledger.deliver(sequence)) tally.deliveryLatencies.record(readAgeUs(bytes, stampAt, nowMs));
-    else tally.counts.repeated++;
-    tally.counts.consumed++;
-    tally.progressAtMs = nowMs;
+    if (record === undefined || sequence >= record.sent) counters.counts.foreign++;
+    else if (record.deliver(sequence)) counters.deliveryLatencies.record(readAgeUs(bytes, stampAt, nowMs));
+    else counters.counts.repeated++;
+    counters.counts.consumed++;
+    counters.progressAtMs = nowMs;
     this.#completeTag = this.#deliveryTag;
     if (this.#plan.ackEvery > 0 && ++this.#unacked === this.#plan.ackEvery) this.#acknowledge();
   }

@@ -1,30 +1,30 @@
 import { randomUUID } from "node:crypto";
-import { type FieldTable, textField } from "../../amqp/field-table.ts";
-import { FRAME_CONTENT_HEADER } from "../../amqp/frames.ts";
-import type { MethodOf } from "../../amqp/methods.ts";
-import { OperatorError } from "../../platform/operator-error.ts";
-import type { Frame } from "../../protocols/amqp091/frame-stream.ts";
-import { explain, NOT_FOUND, replyCode } from "../client/errors.ts";
-import { type Client, Clients } from "./client.ts";
-import { type Endpoint, inTurn } from "./endpoint.ts";
+import { type FieldTable, textField } from "../../../amqp/field-table.ts";
+import { FRAME_CONTENT_HEADER } from "../../../amqp/frames.ts";
+import type { MethodOf } from "../../../amqp/methods.ts";
+import { OperatorError } from "../../../platform/operator-error.ts";
+import type { Frame } from "../../../protocols/amqp091/frame-stream.ts";
+import { explain, NOT_FOUND, replyCode } from "../../client/errors.ts";
+import { type Client, Clients } from "../client.ts";
+import { type AmqpEndpoint, inTurn } from "../endpoint.ts";
+import type { LoadPlan } from "../plan.ts";
 import { hasAppId } from "./message.ts";
-import type { Plan } from "./plan.ts";
 
 /** If the tool is killed, the broker removes its queues once they have been unused for the run's length and this. */
 const EXPIRY_MARGIN_SECONDS = 600;
 const UNTIMED_RUN_SECONDS = 86_400;
 
 /** The queues of a run: its own, under names that nobody else has, or the user's, which it never purges or deletes. */
-export class Queues {
+export class LoadQueues {
   readonly names: readonly string[];
   /** Somebody else consumes too, so a message that does not arrive here need not be lost. */
   areShared = false;
-  readonly #endpoints: readonly Endpoint[];
-  readonly #plan: Plan;
+  readonly #endpoints: readonly AmqpEndpoint[];
+  readonly #plan: LoadPlan;
   readonly #prefix = `weir-perf-${randomUUID().slice(-12)}-`;
   readonly #own: string[] = [];
 
-  constructor(endpoints: readonly Endpoint[], plan: Plan) {
+  constructor(endpoints: readonly AmqpEndpoint[], plan: LoadPlan) {
     const { queues } = plan;
     this.#endpoints = endpoints;
     this.#plan = plan;

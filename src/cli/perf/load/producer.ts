@@ -1,19 +1,19 @@
-import { FRAME_HEADER_BYTES, FRAME_METHOD } from "../../amqp/frames.ts";
-import { methodKey } from "../../amqp/methods.ts";
-import { readUint32, readUint64 } from "../../primitives/bytes.ts";
-import type { Frame } from "../../protocols/amqp091/frame-stream.ts";
-import { Deferred } from "../client/deferred.ts";
-import type { Client, Receiver } from "./client.ts";
-import type { Ledger } from "./ledger.ts";
+import { FRAME_HEADER_BYTES, FRAME_METHOD } from "../../../amqp/frames.ts";
+import { methodKey } from "../../../amqp/methods.ts";
+import { readUint32, readUint64 } from "../../../primitives/bytes.ts";
+import type { Frame } from "../../../protocols/amqp091/frame-stream.ts";
+import { Deferred } from "../../client/deferred.ts";
+import type { Client, Receiver } from "../client.ts";
+import { inFlightLimit, type LoadPlan } from "../plan.ts";
+import type { LoadCounters } from "./counters.ts";
 import { encodeEnvelope, STAMP_BYTES, stampTime, writeDeparture, writeOrigin } from "./message.ts";
-import { inFlightLimit, type Plan } from "./plan.ts";
-import type { Tally } from "./tally.ts";
+import type { ProducerRecord } from "./producer-record.ts";
 
 const BATCH_BYTES = 32 * 1024;
 const ACK = methodKey("basic.ack");
 const NACK = methodKey("basic.nack");
 
-export interface Assignment {
+export interface ProducerSetup {
   readonly index: number;
   readonly queue: string;
   /** Encoded frames, shared by all producers. */
@@ -24,11 +24,11 @@ export interface Assignment {
  * Publishes from one batch that is encoded once and stamped anew for each write. It has one write under way at a time,
  * so a broker that stops reading costs no memory here.
  */
-export class Producer implements Receiver {
+export class LoadProducer implements Receiver {
   readonly #client: Client;
-  readonly #plan: Plan;
-  readonly #tally: Tally;
-  readonly #ledger: Ledger;
+  readonly #plan: LoadPlan;
+  readonly #counters: LoadCounters;
+  readonly #record: ProducerRecord;
   readonly #inFlightLimit: number;
   readonly #batch: Buffer;
   /** Of a message larger than a batch, what follows the stamp. */
@@ -44,11 +44,11 @@ export class Producer implements Receiver {
   #nextDueMs = 0;
   #isBusy = false;
 
-  constructor(client: Client, plan: Plan, tally: Tally, { index, queue, body }: Assignment) {
+  constructor(client: Client, plan: LoadPlan, counters: LoadCounters, { index, queue, body }: ProducerSetup) {
     this.#client = client;
     this.#plan = plan;
-    this.#tally = tally;
-    this.#ledger = tally.ledgers[index] as Ledger;
+    this.#counters = counters;
+    this.#record = counters.records[index] as ProducerRecord;
     this.#inFlightLimit = inFlightLimit(plan);
     this.#phase = index / plan.producers;
     const envelope = encodeEnvelope(queue, plan);
@@ -57,13 +57,13 @@ export class Producer implements Receiver {
     this.#tail = ownBytes < body.length ? body.subarray(ownBytes) : undefined;
     this.#strideBytes = message.length;
     this.#stampAt = envelope.length + FRAME_HEADER_BYTES;
-    writeOrigin(message, this.#stampAt, tally.runId, index);
+    writeOrigin(message, this.#stampAt, counters.runId, index);
     this.#batch = Buffer.alloc(message.length * (this.#tail ? 1 : Math.ceil(BATCH_BYTES / message.length)), message);
     client.receiver = this;
   }
 
   get hasSentAll(): boolean {
-    return this.#ledger.sent >= this.#quota;
+    return this.#record.sent >= this.#quota;
   }
 
   async prepare(): Promise<void> {
@@ -85,39 +85,39 @@ export class Producer implements Receiver {
 
   /** After `stop`, waits for the last confirm and closes. */
   async finish(): Promise<void> {
-    if (this.#ledger.inFlight > 0) await this.#settled.promise;
+    if (this.#record.inFlight > 0) await this.#settled.promise;
     await this.#client.close();
-    this.#ledger.isAllRead = true;
-    if (this.#inFlightLimit === 0) this.#tally.progressAtMs = performance.now();
+    this.#record.isAllRead = true;
+    if (this.#inFlightLimit === 0) this.#counters.progressAtMs = performance.now();
   }
 
   take({ type, bytes, start }: Frame, nowMs: number): boolean {
     const key = type === FRAME_METHOD ? readUint32(bytes, start) : 0;
     if (key !== ACK && key !== NACK) return false;
-    const ledger = this.#ledger;
-    const { counts, confirmLatencies } = this.#tally;
+    const record = this.#record;
+    const { counts, confirmLatencies } = this.#counters;
     const tag = readUint64(bytes, start + 4);
     const isMultiple = ((bytes[start + 12] as number) & 1) === 1;
     // Tags count from 1, and 0 stands for all.
-    const end = Math.min(tag || ledger.sent, ledger.sent);
-    for (let sequence = isMultiple ? ledger.oldestUnanswered : tag - 1; sequence < end; sequence++) {
-      const sentAtMs = ledger.answer(sequence, key === ACK);
+    const end = Math.min(tag || record.sent, record.sent);
+    for (let sequence = isMultiple ? record.oldestUnanswered : tag - 1; sequence < end; sequence++) {
+      const sentAtMs = record.answer(sequence, key === ACK);
       if (sentAtMs < 0) continue;
       if (key === ACK) counts.confirmed++;
       else counts.nacked++;
       confirmLatencies.record(stampTime(nowMs - sentAtMs));
     }
-    this.#tally.progressAtMs = nowMs;
+    this.#counters.progressAtMs = nowMs;
     return true;
   }
 
   endOfRead(): void {
-    if (this.#quota === 0 && this.#ledger.sent > 0 && this.#ledger.inFlight === 0) this.#settled.resolve();
+    if (this.#quota === 0 && this.#record.sent > 0 && this.#record.inFlight === 0) this.#settled.resolve();
     else if (!this.#isBusy) this.#resume();
   }
 
   readonly #resume = (): void => {
-    const room = Math.min(this.#batch.length / this.#strideBytes, this.#quota - this.#ledger.sent, this.#windowRoom());
+    const room = Math.min(this.#batch.length / this.#strideBytes, this.#quota - this.#record.sent, this.#windowRoom());
     this.#isBusy = room > 0;
     if (room <= 0) return;
     const nowMs = performance.now();
@@ -133,7 +133,7 @@ export class Producer implements Receiver {
   };
 
   #windowRoom(): number {
-    const { sent, inFlight, oldestUnanswered } = this.#ledger;
+    const { sent, inFlight, oldestUnanswered } = this.#record;
     if (this.#inFlightLimit === 0) return Number.POSITIVE_INFINITY;
     if (inFlight === 0 && sent === this.#windowEnd) this.#windowEnd = sent + this.#inFlightLimit;
     return (this.#plan.confirmStrategy === "window" ? this.#windowEnd : oldestUnanswered + this.#inFlightLimit) - sent;
@@ -149,13 +149,13 @@ export class Producer implements Receiver {
   }
 
   #send(count: number, nowMs: number): void {
-    const { sent } = this.#ledger;
+    const { sent } = this.#record;
     const timeUs = stampTime(nowMs);
     for (let i = 0; i < count; i++) {
       writeDeparture(this.#batch, i * this.#strideBytes + this.#stampAt, sent + i, timeUs);
     }
-    this.#ledger.send(count, nowMs);
-    this.#tally.counts.published += count;
+    this.#record.send(count, nowMs);
+    this.#counters.counts.published += count;
     if (this.#tail) this.#client.write(this.#batch);
     this.#client.write(this.#tail ?? this.#batch.subarray(0, count * this.#strideBytes), this.#onWritten);
   }

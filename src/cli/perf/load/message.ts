@@ -6,13 +6,13 @@ import {
   FRAME_CONTENT_HEADER,
   FRAME_END,
   FRAME_OVERHEAD_BYTES,
-} from "../../amqp/frames.ts";
-import { encodeMethodFrame } from "../../amqp/method-codec.ts";
-import { methodIds } from "../../amqp/methods.ts";
-import { WireWriter } from "../../amqp/wire-writer.ts";
-import { readUint16, readUint32, writeUint16, writeUint32 } from "../../primitives/bytes.ts";
-import { CHANNEL } from "./client.ts";
-import { type Plan, usesNamedQueues } from "./plan.ts";
+} from "../../../amqp/frames.ts";
+import { encodeMethodFrame } from "../../../amqp/method-codec.ts";
+import { methodIds } from "../../../amqp/methods.ts";
+import { WireWriter } from "../../../amqp/wire-writer.ts";
+import { readUint16, readUint32, writeUint16, writeUint32 } from "../../../primitives/bytes.ts";
+import { CHANNEL } from "../client.ts";
+import { type LoadPlan, usesNamedQueues } from "../plan.ts";
 
 export const STAMP_BYTES = 16;
 
@@ -56,7 +56,7 @@ export function readAgeUs(bytes: Buffer, at: number, nowMs: number): number {
 }
 
 /** The method and the content header of a publish to `queue`. */
-export function encodeEnvelope(queue: string, plan: Plan): Buffer {
+export function encodeEnvelope(queue: string, plan: LoadPlan): Buffer {
   const { sizeBytes, persistent } = plan;
   const isMarked = usesNamedQueues(plan);
   const header = new WireWriter();

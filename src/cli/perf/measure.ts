@@ -6,15 +6,15 @@ import { counted } from "../../admin/diagnosis/figures.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { explain } from "../client/errors.ts";
 import { escapeControls } from "../terminal.ts";
-import type { Endpoint } from "./endpoint.ts";
-import type { Plan } from "./plan.ts";
+import type { AmqpEndpoint } from "./endpoint.ts";
+import type { LoadPlan } from "./plan.ts";
 import { describePlan, figure, sampleLine, speedLine, summaryText, tableHead } from "./report.ts";
 import { type RunHooks, runLoad, type Summary } from "./run.ts";
-import { planWith, recommend, recommendationText, type Step, type SweptOption, sweepChart } from "./sweep.ts";
+import { planWith, recommend, recommendationText, type SweepStep, type SweptOption, sweepChart } from "./sweep.ts";
 
-export interface Session {
-  readonly endpoints: readonly Endpoint[];
-  readonly plan: Plan;
+export interface PerfSetup {
+  readonly endpoints: readonly AmqpEndpoint[];
+  readonly plan: LoadPlan;
   readonly asJson: boolean;
   readonly signal: AbortSignal;
 }
@@ -25,37 +25,37 @@ export interface Sweep {
   readonly chartPath: string;
 }
 
-export async function measureOnce(session: Session): Promise<void> {
-  const summary = await runLoad(session.endpoints, session.plan, liveLines(session, session.plan, ""));
+export async function measureOnce(setup: PerfSetup): Promise<void> {
+  const summary = await runLoad(setup.endpoints, setup.plan, liveLines(setup, setup.plan, ""));
   console.error();
-  await print(session.asJson ? toJson(summary) : summaryText(summary));
+  await print(setup.asJson ? toJson(summary) : summaryText(summary));
   failOnFaults([summary]);
 }
 
-export async function measureSweep(session: Session, { option, values, chartPath }: Sweep): Promise<void> {
+export async function measureSweep(setup: PerfSetup, { option, values, chartPath }: Sweep): Promise<void> {
   const unwritable = (error: unknown): never => {
     throw new OperatorError(`cannot write the chart: ${explain(error)}`);
   };
   await access(dirname(chartPath), constants.W_OK).catch(unwritable);
-  const steps: (Step & Summary)[] = [];
+  const steps: (SweepStep & Summary)[] = [];
   const summaries: Summary[] = [];
   try {
     for (const [index, value] of values.entries()) {
-      if (session.signal.aborted || summaries.at(-1)?.failures.length) break;
-      const plan = planWith(session.plan, option, value);
+      if (setup.signal.aborted || summaries.at(-1)?.failures.length) break;
+      const plan = planWith(setup.plan, option, value);
       const progress = `[${index + 1}/${values.length}] --${option} ${value} on `;
-      const summary = await runLoad(session.endpoints, plan, liveLines(session, plan, progress));
+      const summary = await runLoad(setup.endpoints, plan, liveLines(setup, plan, progress));
       summaries.push(summary);
       if (!summary.interrupted && summary.failures.length === 0) steps.push({ value, ...summary });
     }
   } catch (error) {
-    if (!session.signal.aborted) throw error;
+    if (!setup.signal.aborted) throw error;
   } finally {
     const [first, ...others] = steps;
     if (first) {
       const result = { option, recommended: recommend(steps)?.value ?? null, chart: chartPath, steps };
       console.error();
-      await print(session.asJson ? toJson(result) : sweepText(option, steps));
+      await print(setup.asJson ? toJson(result) : sweepText(option, steps));
       await writeFile(chartPath, sweepChart(option, [first, ...others])).catch(unwritable);
       console.error(`The chart is in ${escapeControls(chartPath)}.`);
     }
@@ -64,7 +64,7 @@ export async function measureSweep(session: Session, { option, values, chartPath
   if (steps.length === 0) throw new OperatorError("interrupted before the first value was measured");
 }
 
-function sweepText(option: SweptOption, steps: readonly (Step & Summary)[]): string {
+function sweepText(option: SweptOption, steps: readonly (SweepStep & Summary)[]): string {
   const lines = steps.map((step) =>
     speedLine(figure(step.value), step, [
       step.blockedSeconds > 0 && `blocked: ${step.blockedSeconds} s`,
@@ -75,7 +75,7 @@ function sweepText(option: SweptOption, steps: readonly (Step & Summary)[]): str
   return [tableHead("value"), ...lines, "", recommendationText(option, steps)].join("\n");
 }
 
-function liveLines({ signal }: Session, plan: Plan, prefix: string): RunHooks {
+function liveLines({ signal }: PerfSetup, plan: LoadPlan, prefix: string): RunHooks {
   return {
     signal,
     onReady: (broker) =>

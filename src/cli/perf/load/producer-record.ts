@@ -3,7 +3,7 @@ import { SequenceSet } from "./sequence-set.ts";
 const ANSWERED = -1;
 
 /** What became of each message of one producer, whichever consumer got it and in whatever order. */
-export class Ledger {
+export class ProducerRecord {
   sent = 0;
   /** Every message before this one is confirmed or nacked. */
   oldestUnanswered = 0;

@@ -1,13 +1,13 @@
-import type { CommandModule } from "yargs";
-import type { ChangedBody, MemberBody } from "../../admin/api/cluster/member-routes.ts";
-import type { QueueRow } from "../../admin/api/reports/queues.ts";
-import { path } from "../api/client.ts";
-import { apiCommand, commandGroup, DEFAULT_VHOST, VHOST_FLAG } from "../api/command.ts";
-import { HELD_BY_COLUMNS, listCommand } from "../api/list.ts";
-import { done, type Report, table } from "../api/report.ts";
-import { nameArgument } from "../flags.ts";
+import type { ChangedBody, MemberBody } from "../../../admin/api/cluster/member-routes.ts";
+import type { QueueRow } from "../../../admin/api/reports/queues.ts";
+import { path } from "../../api/client.ts";
+import { ANY_VHOST_FLAG, apiCommand, DEFAULT_VHOST, VHOST_FLAG } from "../../api/command.ts";
+import { HELD_BY_COLUMNS, listCommand } from "../../api/list.ts";
+import { type CommandOutput, done, table } from "../../api/output.ts";
+import { type CliCommand, Verbs } from "../../command-line/command.ts";
+import { nameOf, optional, switchFlag, UsageError } from "../../command-line/flags.ts";
 
-const MOVES = {
+const MEMBER_CHANGES = {
   grow: { method: "POST", verb: "add", describe: "Make a node a member of quorum queues", result: "is a member of" },
   shrink: { method: "DELETE", verb: "delete", describe: "Take a node out of quorum queues", result: "is out of" },
 } as const;
@@ -43,46 +43,45 @@ const list = listCommand({
 });
 
 const purge = apiCommand({
-  command: "purge <queue>",
   describe: "Discard a queue's ready messages",
-  flags: (parser) => parser.positional("queue", nameArgument("queue")).options(VHOST_FLAG),
-  async run(api, { vhost = DEFAULT_VHOST, queue }): Promise<Report> {
+  positionals: { queue: nameOf("queue") },
+  flags: VHOST_FLAG,
+  async run(api, { vhost, queue }): Promise<CommandOutput> {
     await api.call("DELETE", path`/queues/${vhost}/${queue}/contents`);
     return done(`${queue} is purged.`);
   },
 });
 
 const remove = apiCommand({
-  command: "delete <queue>",
   describe: "Delete a queue and its messages",
-  flags: (parser) =>
-    parser.positional("queue", nameArgument("queue")).options({
-      ...VHOST_FLAG,
-      "if-empty": { type: "boolean", default: false, describe: "Only if it has no messages" },
-      "if-unused": { type: "boolean", default: false, describe: "Only if it has no consumers" },
-      force: { type: "boolean", default: false, describe: "Even if its node, or most of its members, are lost" },
-    }),
-  async run(api, { vhost = DEFAULT_VHOST, queue, force, "if-empty": ifEmpty, "if-unused": ifUnused }): Promise<Report> {
+  positionals: { queue: nameOf("queue") },
+  flags: {
+    ...VHOST_FLAG,
+    "if-empty": switchFlag("Only if it has no messages"),
+    "if-unused": switchFlag("Only if it has no consumers"),
+    force: switchFlag("Even if its node, or most of its members, are lost for good"),
+  },
+  async run(api, { vhost, queue, force, "if-empty": ifEmpty, "if-unused": ifUnused }): Promise<CommandOutput> {
     await api.call("DELETE", path`/queues/${vhost}/${queue}?if-empty=${ifEmpty}&if-unused=${ifUnused}&force=${force}`);
     return done(`${queue} is deleted.`);
   },
 });
 
 const members = apiCommand({
-  command: "members <queue>",
   describe: "Show a queue's leader and its other members",
-  flags: (parser) => parser.positional("queue", nameArgument("queue")).options(VHOST_FLAG),
-  async run(api, { vhost = DEFAULT_VHOST, queue }): Promise<Report> {
+  positionals: { queue: nameOf("queue") },
+  flags: VHOST_FLAG,
+  async run(api, { vhost, queue }): Promise<CommandOutput> {
     const rows = await api.call<MemberBody[]>("GET", path`/queues/quorum/${vhost}/${queue}/status`);
     return { json: rows, lines: table(rows, ["node", "role", "term", "commit_index", "last_index"]) };
   },
 });
 
 const policies = apiCommand({
-  command: "policies <queue>",
   describe: "Show the policies that match a queue, and why any of them does not apply",
-  flags: (parser) => parser.positional("queue", nameArgument("queue")).options(VHOST_FLAG),
-  async run(api, { vhost = DEFAULT_VHOST, queue }): Promise<Report> {
+  positionals: { queue: nameOf("queue") },
+  flags: VHOST_FLAG,
+  async run(api, { vhost, queue }): Promise<CommandOutput> {
     const row = await api.call<QueueRow>("GET", path`/queues/${vhost}/${queue}`);
     const rows = [
       ...(["policy", "operator_policy"] as const).flatMap((kind) =>
@@ -94,19 +93,17 @@ const policies = apiCommand({
   },
 });
 
-function move(change: keyof typeof MOVES): CommandModule {
-  const { method, verb, describe, result } = MOVES[change];
+function changeMembers(change: keyof typeof MEMBER_CHANGES): CliCommand {
+  const { method, verb, describe, result } = MEMBER_CHANGES[change];
   return apiCommand({
-    command: `${change} <node> [queue]`,
     describe,
-    flags: (parser) =>
-      parser
-        .positional("node", nameArgument("node"))
-        .positional("queue", { type: "string", describe: "The queue's name" })
-        .options(VHOST_FLAG)
-        .option("all", { type: "boolean", describe: "Every quorum queue, in every virtual host unless -p names one" })
-        .check(({ queue, all }) => Boolean(queue) !== Boolean(all) || "after the node, give either a queue or --all"),
-    async run(api, { node, queue, vhost }): Promise<Report> {
+    positionals: { node: nameOf("node"), queue: optional("The queue's name") },
+    flags: {
+      vhost: { ...ANY_VHOST_FLAG.vhost, describe: "The virtual host", defaultText: "/, or with --all every one" },
+      all: switchFlag("Every quorum queue, in place of one by its name"),
+    },
+    async run(api, { node, queue, vhost, all }): Promise<CommandOutput> {
+      if (Boolean(queue) === all) throw new UsageError("after the node, give either a queue or --all");
       if (queue) {
         await api.call(method, path`/queues/quorum/${vhost ?? DEFAULT_VHOST}/${queue}/replicas/${verb}`, { node });
         return done(`${node} ${result} ${queue}.`);
@@ -120,25 +117,23 @@ function move(change: keyof typeof MOVES): CommandModule {
 }
 
 const rebalance = apiCommand({
-  command: "rebalance",
   describe: "Even out how many quorum queues each node leads",
-  flags: (parser) => parser,
-  async run(api): Promise<Report> {
+  async run(api): Promise<CommandOutput> {
     const changed = await api.call<ChangedBody>("POST", "/rebalance/queues");
     return { json: changed, lines: [`${count(changed)} got another leader.`] };
   },
 });
 
-export const queueCommands: CommandModule = commandGroup("queue", "List, purge, delete and move queues", [
+export const queueVerbs: Verbs = new Verbs({
   list,
   purge,
-  remove,
+  delete: remove,
   policies,
   members,
-  move("grow"),
-  move("shrink"),
+  grow: changeMembers("grow"),
+  shrink: changeMembers("shrink"),
   rebalance,
-]);
+});
 
 function count({ queues }: ChangedBody): string {
   return queues === 1 ? "1 queue" : `${queues} queues`;

@@ -1,30 +1,32 @@
 import { createInterface } from "node:readline";
-import type { CommandModule } from "yargs";
-import { OperatorError } from "../../platform/operator-error.ts";
-import { path } from "../api/client.ts";
-import { apiCommand, commandGroup } from "../api/command.ts";
-import { listCommand } from "../api/list.ts";
-import { done, type Report } from "../api/report.ts";
-import { nameArgument, textFlag } from "../flags.ts";
+import { OperatorError } from "../../../platform/operator-error.ts";
+import { path } from "../../api/client.ts";
+import { apiCommand } from "../../api/command.ts";
+import { listCommand } from "../../api/list.ts";
+import { type CommandOutput, done } from "../../api/output.ts";
+import { Verbs } from "../../command-line/command.ts";
+import { nameOf, rest, textFlag } from "../../command-line/flags.ts";
+
+const TAGS = "management, policymaker, monitoring or administrator";
 
 const add = apiCommand({
-  command: "add <name>",
   describe: "Add a user, with the password on stdin",
-  flags: (parser) =>
-    parser.positional("name", nameArgument("user")).option("tags", textFlag("Such as monitoring,policymaker")),
-  async run(api, { name, tags = "" }): Promise<Report> {
+  details: "At a terminal it asks for the password. A new user has access to no virtual host.",
+  examples: ['echo "$PASSWORD" | weir user add shop --tags monitoring'],
+  positionals: { name: nameOf("user") },
+  flags: { tags: textFlag("LIST", `Rights in the HTTP API and the console, with commas between them: ${TAGS}`) },
+  async run(api, { name, tags = "" }): Promise<CommandOutput> {
     const users = await api.call<{ name: string }[]>("GET", path`/users?columns=name&name=${name}`);
     if (users.some((user) => user.name === name)) throw new OperatorError(`there is a user '${name}' already`);
     await api.call("PUT", path`/users/${name}`, { password: await readPassword(), tags });
-    return done(`${name} is added, and gets into a virtual host by: weir permission set`);
+    return done(`${name} is added. To give access to a virtual host, run: weir permission set`);
   },
 });
 
 const password = apiCommand({
-  command: "password <name>",
   describe: "Change a user's password to the one on stdin",
-  flags: (parser) => parser.positional("name", nameArgument("user")),
-  async run(api, { name }): Promise<Report> {
+  positionals: { name: nameOf("user") },
+  async run(api, { name }): Promise<CommandOutput> {
     await api.call("GET", path`/users/${name}`);
     await api.call("PUT", path`/users/${name}`, { password: await readPassword() });
     return done(`${name} has the new password. Open connections stay.`);
@@ -32,13 +34,9 @@ const password = apiCommand({
 });
 
 const setTags = apiCommand({
-  command: "tags <name> [tags..]",
   describe: "Replace a user's tags",
-  flags: (parser) =>
-    parser
-      .positional("name", nameArgument("user"))
-      .positional("tags", { type: "string", array: true, describe: "Such as administrator; none takes all away" }),
-  async run(api, { name, tags = [] }): Promise<Report> {
+  positionals: { name: nameOf("user"), tag: rest(`Any of ${TAGS}. With none, the user loses all tags`) },
+  async run(api, { name, tag: tags }): Promise<CommandOutput> {
     await api.call("GET", path`/users/${name}`);
     await api.call("PUT", path`/users/${name}`, { tags: tags.join() });
     return done(`${name} has ${tags.length > 0 ? `the tags ${tags.join(", ")}` : "no tags"}.`);
@@ -46,27 +44,25 @@ const setTags = apiCommand({
 });
 
 const remove = apiCommand({
-  command: "delete <name>",
   describe: "Delete a user, and close its connections",
-  flags: (parser) => parser.positional("name", nameArgument("user")),
-  async run(api, { name }): Promise<Report> {
+  positionals: { name: nameOf("user") },
+  async run(api, { name }): Promise<CommandOutput> {
     await api.call("DELETE", path`/users/${name}`);
     return done(`${name} is deleted.`);
   },
 });
 
 const unprotect = apiCommand({
-  command: "unprotect <name>",
   describe: "Take away the tag 'protected', which keeps a user from being changed or deleted",
-  flags: (parser) => parser.positional("name", nameArgument("user")),
-  async run(api, { name }): Promise<Report> {
+  positionals: { name: nameOf("user") },
+  async run(api, { name }): Promise<CommandOutput> {
     await api.call("DELETE", path`/users/${name}/protection`);
     return done(`${name} can be changed and deleted.`);
   },
 });
 
-export const userCommands: CommandModule = commandGroup("user", "List, add, change and delete users", [
-  listCommand({
+export const userVerbs: Verbs = new Verbs({
+  list: listCommand({
     describe: "List users",
     columns: ["name", "tags", "limits"],
     optional: ["limits.max-connections", "limits.max-channels"],
@@ -74,12 +70,12 @@ export const userCommands: CommandModule = commandGroup("user", "List, add, chan
   }),
   add,
   password,
-  setTags,
-  remove,
+  tags: setTags,
+  delete: remove,
   unprotect,
-]);
+});
 
-/** The first line of stdin, which keeps it out of the process list. With no output, a terminal shows none of it. */
+/** Reads the first line of stdin, since an argument would show in the process list. A terminal does not echo it. */
 async function readPassword(): Promise<string> {
   const { isTTY = false } = process.stdin;
   const lines = createInterface({ input: process.stdin, terminal: isTTY });

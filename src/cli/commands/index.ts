@@ -1,0 +1,120 @@
+import type { TopCommand } from "../command-line/command.ts";
+
+const NODE = "Run a node";
+const MESSAGES = "Send and receive, with any AMQP 0-9-1 broker";
+const LOOK = "Look at a running cluster";
+const MANAGE = "Manage a running cluster";
+
+/** Every first word of the command line. Nothing here imports a command before it is named. */
+export const COMMANDS: Readonly<Record<string, TopCommand>> = {
+  serve: {
+    heading: NODE,
+    describe: "Run a broker node",
+    load: async () => (await import("./serve.ts")).serveCommand,
+  },
+  repair: {
+    heading: NODE,
+    describe: "Check a stopped node's data directory, and salvage a damaged one",
+    load: async () => (await import("./repair.ts")).repairCommand,
+  },
+  publish: {
+    heading: MESSAGES,
+    describe: "Publish each line of stdin as a message",
+    load: async () => (await import("./amqp/publish.ts")).publishCommand,
+  },
+  consume: {
+    heading: MESSAGES,
+    describe: "Write a queue's messages to stdout, one a line",
+    load: async () => (await import("./amqp/consume.ts")).consumeCommand,
+  },
+  shovel: {
+    heading: MESSAGES,
+    describe: "Move a queue's messages from one broker to another",
+    load: async () => (await import("./amqp/shovel.ts")).shovelCommand,
+  },
+  perf: {
+    heading: MESSAGES,
+    describe: "Measure throughput and latency",
+    load: async () => (await import("./perf.ts")).perfCommand,
+  },
+  status: {
+    heading: LOOK,
+    describe: "Show each node's memory, disk and alarms, and the totals",
+    load: async () => (await import("./status.ts")).statusCommand,
+  },
+  flow: {
+    heading: LOOK,
+    describe: "Say who is slowed down or stuck, and why",
+    load: async () => (await import("./flow.ts")).flowCommand,
+  },
+  connection: {
+    heading: LOOK,
+    describe: "List and close connections",
+    load: async () => (await import("./clients.ts")).connectionVerbs,
+  },
+  channel: {
+    heading: LOOK,
+    describe: "List channels",
+    load: async () => (await import("./clients.ts")).channelVerbs,
+  },
+  consumer: {
+    heading: LOOK,
+    describe: "List consumers",
+    load: async () => (await import("./clients.ts")).consumerVerbs,
+  },
+  queue: {
+    heading: MANAGE,
+    describe: "List, purge and delete queues, and change their members",
+    load: async () => (await import("./queue/verbs.ts")).queueVerbs,
+  },
+  exchange: {
+    heading: MANAGE,
+    describe: "List exchanges",
+    load: async () => (await import("./routing.ts")).exchangeVerbs,
+  },
+  binding: {
+    heading: MANAGE,
+    describe: "List bindings",
+    load: async () => (await import("./routing.ts")).bindingVerbs,
+  },
+  policy: {
+    heading: MANAGE,
+    describe: "List, set and clear policies",
+    load: async () => (await import("./policy.ts")).policyVerbs,
+  },
+  "operator-policy": {
+    heading: MANAGE,
+    describe: "List, set and clear operator policies, which cap what users may set",
+    load: async () => (await import("./policy.ts")).operatorPolicyVerbs,
+  },
+  user: {
+    heading: MANAGE,
+    describe: "List, add, change and delete users",
+    load: async () => (await import("./access/user.ts")).userVerbs,
+  },
+  vhost: {
+    heading: MANAGE,
+    describe: "List, add and delete virtual hosts",
+    load: async () => (await import("./access/vhost.ts")).vhostVerbs,
+  },
+  permission: {
+    heading: MANAGE,
+    describe: "List, set and clear what users may do in virtual hosts",
+    load: async () => (await import("./access/permission.ts")).permissionVerbs,
+  },
+  definitions: {
+    heading: MANAGE,
+    describe: "Export and import users, virtual hosts, policies, queues and exchanges",
+    load: async () => (await import("./definitions.ts")).definitionVerbs,
+  },
+  cluster: {
+    heading: MANAGE,
+    describe: "Show, add and remove nodes",
+    load: async () => (await import("./cluster.ts")).clusterVerbs,
+  },
+  limit: {
+    heading: MANAGE,
+    describe: "Change the limits of the memory and disk alarms, until the next restart",
+    load: async () => (await import("./limit.ts")).limitVerbs,
+  },
+};
