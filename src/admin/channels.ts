@@ -1,12 +1,11 @@
 import { flatMapLazily } from "../primitives/slices.ts";
-import type { Channel } from "../protocols/amqp091/channel/channel.ts";
+import type { ClientChannel, ClientConsumer } from "../transport/client.ts";
 import type { Listener } from "../transport/listener.ts";
 
-/** As RabbitMQ has it, in the API and in metrics alike. */
-export function channelName({ session, id }: Channel): string {
-  return `${session.name} (${id})`;
+export function channelsOf({ connections }: Listener): Iterable<ClientChannel> {
+  return flatMapLazily(connections, ({ channels }) => channels);
 }
 
-export function channelsOf({ connections }: Listener): Iterable<Channel> {
-  return flatMapLazily(connections, ({ channels }) => channels);
+export function consumersOf(listener: Listener): Iterable<ClientConsumer> {
+  return flatMapLazily(channelsOf(listener), ({ deliveries }) => deliveries.consumers.values());
 }

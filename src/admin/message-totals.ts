@@ -1,7 +1,7 @@
 // The counts of messages under the names of RabbitMQ's `message_stats`.
 import type { Counters, DeliveryCounts } from "../broker/counters.ts";
 import { sum } from "../primitives/sum.ts";
-import type { Channel } from "../protocols/amqp091/channel/channel.ts";
+import type { ClientChannel } from "../transport/client.ts";
 
 type DeliveryTotal =
   "deliver" | "deliver_no_ack" | "get" | "get_no_ack" | "get_empty" | "deliver_get" | "redeliver" | "ack";
@@ -17,12 +17,12 @@ export function nodeTotals(counters: Counters): Record<MessageTotal, number> {
   };
 }
 
-export function channelTotals({ publisher, confirms, unroutable, deliveries }: Channel): Record<MessageTotal, number> {
+export function channelTotals({ publishing, deliveries }: ClientChannel): Record<MessageTotal, number> {
   return {
-    publish: publisher.publishedCount,
-    confirm: confirms?.confirmedCount ?? 0,
-    return_unroutable: unroutable.returned,
-    drop_unroutable: unroutable.dropped,
+    publish: publishing.publishedCount,
+    confirm: publishing.confirmedCount,
+    return_unroutable: publishing.returnedCount,
+    drop_unroutable: publishing.droppedCount,
     ...deliveryTotals([deliveries.counts]),
     // Direct replies are deliveries too, though of no queue.
     deliver_get: deliveries.deliveredCount,

@@ -2,13 +2,20 @@ import { assert } from "../platform/assert.ts";
 import { AmqpError } from "./errors.ts";
 import { readTable, writeTable } from "./field-table-codec.ts";
 import { FRAME_END, FRAME_METHOD } from "./frames.ts";
-import { type ArgumentType, type ArgumentTypes, METHODS, type Method, type MethodName, methodKey } from "./methods.ts";
+import {
+  type AmqpMethod,
+  type ArgumentType,
+  type ArgumentTypes,
+  METHODS,
+  type MethodName,
+  methodKey,
+} from "./methods.ts";
 import { WireReader } from "./wire-reader.ts";
 import { WireWriter } from "./wire-writer.ts";
 
 const METHOD_KEY_BYTES = 4;
 
-/** A method as the codec sees it. That it fits `Method` follows from both being derived from `METHODS`. */
+/** A method as the codec sees it. That it fits `AmqpMethod` follows from both being derived from `METHODS`. */
 type Arguments = Record<string, unknown>;
 
 /** Reads and writes one argument, or one byte of neighbouring bits. */
@@ -49,7 +56,7 @@ const METHODS_BY_KEY: ReadonlyMap<number, { name: MethodName; slots: Slot[] }> =
 );
 
 /** Decodes the payload of a method frame. The result shares no memory with it. */
-export function decodeMethod(payload: Buffer): Method {
+export function decodeMethod(payload: Buffer): AmqpMethod {
   const key = new WireReader("method frame", payload).uint32();
   const known = METHODS_BY_KEY.get(key);
   if (known === undefined) {
@@ -59,10 +66,10 @@ export function decodeMethod(payload: Buffer): Method {
   const method: Arguments = { name: known.name };
   for (const slot of known.slots) slot.read(reader, method);
   if (!reader.isAtEnd) throw reader.malformed("bytes follow its last argument");
-  return method as Method;
+  return method as AmqpMethod;
 }
 
-export function encodeMethodFrame(channel: number, method: Method): Buffer {
+export function encodeMethodFrame(channel: number, method: AmqpMethod): Buffer {
   const key = methodKey(method.name);
   const known = METHODS_BY_KEY.get(key);
   assert(known !== undefined, "every method has a layout");

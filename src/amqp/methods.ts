@@ -15,7 +15,7 @@ export interface ArgumentTypes {
 
 export type ArgumentType = keyof ArgumentTypes;
 
-type Definition = readonly [classId: number, methodId: number, layout: Record<string, ArgumentType>];
+type MethodDefinition = readonly [classId: number, methodId: number, layout: Record<string, ArgumentType>];
 
 const CLOSE = { replyCode: "short", replyText: "shortstr", classId: "short", methodId: "short" } as const;
 const TUNE = { channelMax: "short", frameMax: "long", heartbeat: "short" } as const;
@@ -161,7 +161,7 @@ export const METHODS = {
   "tx.commit-ok": [90, 21, {}],
   "tx.rollback": [90, 30, {}],
   "tx.rollback-ok": [90, 31, {}],
-} as const satisfies Record<string, Definition>;
+} as const satisfies Record<string, MethodDefinition>;
 
 export type MethodName = keyof typeof METHODS;
 
@@ -173,7 +173,7 @@ type MethodsByName = { [Name in MethodName]: { name: Name } & ArgumentsOf<(typeo
 
 export type MethodOf<Name extends MethodName> = MethodsByName[Name];
 
-export type Method = MethodOf<MethodName>;
+export type AmqpMethod = MethodOf<MethodName>;
 
 export function methodIds(name: MethodName): { classId: number; methodId: number } {
   const [classId, methodId] = METHODS[name];

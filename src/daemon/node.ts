@@ -23,6 +23,7 @@ import type { Address } from "../platform/network/network.ts";
 import type { TlsListenerOptions } from "../platform/network/tls.ts";
 import type { Platform } from "../platform/platform.ts";
 import { Pacer } from "../primitives/pacer.ts";
+import { AMQP_091 } from "../protocols/amqp091/protocol.ts";
 import { listenAddresses } from "../settings/listeners.ts";
 import type { Settings } from "../settings/schema.ts";
 import type { ConnectionContext } from "../transport/context.ts";
@@ -120,7 +121,7 @@ export class Node implements NodeView {
       channelClosed: new Set(),
     };
     const maxConnections = Math.min(settings.connection_max, Math.max(1, maxOpenFiles - RESERVED_FILES));
-    this.listener = new Listener(this.context, maxConnections);
+    this.listener = new Listener(this.context, maxConnections, [AMQP_091]);
     this.#compactor = new Compactor(log, groups);
     const totalBytes = totalMemoryBytes(settings, probe);
     const dropCache = (): void => log.cache.clear();

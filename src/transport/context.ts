@@ -7,8 +7,8 @@ import type { ReadScheduler } from "../flow/scheduler.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
 import type { Pacer } from "../primitives/pacer.ts";
-import type { Channel } from "../protocols/amqp091/channel/channel.ts";
 import type { Settings } from "../settings/schema.ts";
+import type { ClientChannel } from "./client.ts";
 
 /** What the connections of a node share. */
 export interface ConnectionContext {
@@ -18,7 +18,7 @@ export interface ConnectionContext {
   readonly logger: Logger;
   readonly broker: Broker;
   readonly scheduler: ReadScheduler;
-  /** For the work of ending clients, of which thousands may go at once. */
+  /** Spreads the cleanup after clients over turns of the event loop, since thousands may go at once. */
   readonly pacer: Pacer;
   readonly pools: Pools;
   readonly reservations: Reservations;
@@ -26,5 +26,5 @@ export interface ConnectionContext {
   readonly connectionHolds: HoldTotals;
   readonly channelHolds: HoldTotals;
   /** Each is called with every channel that closes. */
-  readonly channelClosed: Set<(channel: Channel) => void>;
+  readonly channelClosed: Set<(channel: ClientChannel) => void>;
 }

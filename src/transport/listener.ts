@@ -3,50 +3,62 @@ import type { Timer } from "../platform/clock.ts";
 import { type Address, formatAddress, type Network, type Server, type Socket } from "../platform/network/network.ts";
 import type { TlsListenerOptions } from "../platform/network/tls.ts";
 import { Signal } from "../primitives/signal.ts";
-import { Connection } from "../protocols/amqp091/connection.ts";
+import type { ClientConnection } from "./client.ts";
+import { Connection, type WireProtocols } from "./connection.ts";
 import type { ConnectionContext } from "./context.ts";
 import { TICK_MS } from "./heartbeats.ts";
 
-/** Longer than an election, and short enough for clients to try another node before their users give up. */
+/**
+ * A node that has been cut off from the majority for this long closes its connections. That is longer than an election,
+ * and short enough for clients to try another node before their users give up.
+ */
 const MAX_CUT_OFF_MS = 5000;
-/** Each may cost a frame of 8 KiB and the state of a TLS handshake. */
-const MAX_STRANGERS = 8192;
+/** The limit on connections that have not logged in. Each may cost a frame of 8 KiB and the state of a TLS handshake. */
+const MAX_NOT_LOGGED_IN = 8192;
 
-type Protocol = "amqp" | "amqp/ssl";
+/** As RabbitMQ's API calls a port without and with TLS. */
+type ListenerKind = "amqp" | "amqp/ssl";
 
-export interface Endpoint {
+export interface ListenerOptions {
   readonly address: Address;
   readonly tls?: TlsListenerOptions;
 }
 
-/** Accepts AMQP clients, and keeps time for all of them with one timer. */
+/** Accepts clients on all AMQP ports, and runs the time-outs of all their connections from one timer. */
 export class Listener {
-  readonly connections = new Set<Connection>();
-  readonly ports: [Protocol, Address][] = [];
+  readonly ports: [ListenerKind, Address][] = [];
   readonly #context: ConnectionContext;
   readonly maxConnections: number;
-  readonly #someoneLeft = new Signal();
-  /** Those who had not logged in when last looked at, the oldest first. */
-  readonly #strangers = new Set<Connection>();
+  readonly #protocols: WireProtocols;
+  readonly #connections = new Set<Connection>();
+  readonly #connectionEnded = new Signal();
+  /** The connections that had not logged in when `#makeRoom` last looked at them, the oldest first. */
+  readonly #notLoggedIn = new Set<Connection>();
   #servers: Server[] = [];
   #isOpen = false;
   #timer: Timer | undefined;
   #cutOffMs = 0;
   #acceptedCount = 0;
 
-  constructor(context: ConnectionContext, maxConnections: number) {
+  constructor(context: ConnectionContext, maxConnections: number, protocols: WireProtocols) {
+    this.#protocols = protocols;
     this.#context = context;
     this.maxConnections = maxConnections;
     context.alarms.onChange(() => {
-      for (const connection of this.connections) connection.alarmsChanged();
+      for (const connection of this.#connections) connection.alarmsChanged();
     });
     context.broker.groups.onAccessChanged(() => {
-      for (const connection of this.connections) connection.reviewAccess();
+      for (const connection of this.#connections) connection.reviewAccess();
     });
     context.broker.groups.peers.onLeaseRenewed(() => {
       this.#cutOffMs = 0;
-      for (const connection of this.connections) connection.wake();
+      for (const connection of this.#connections) connection.reader.wake();
     });
+  }
+
+  /** In the order of their serial numbers. */
+  get connections(): ReadonlySet<ClientConnection> {
+    return this.#connections;
   }
 
   get isServing(): boolean {
@@ -54,10 +66,10 @@ export class Listener {
   }
 
   get isFull(): boolean {
-    return this.connections.size >= this.maxConnections;
+    return this.#connections.size >= this.maxConnections;
   }
 
-  async open(network: Network, endpoints: readonly Endpoint[]): Promise<void> {
+  async open(network: Network, endpoints: readonly ListenerOptions[]): Promise<void> {
     const { settings, clock, logger } = this.#context;
     const backlog = settings["tcp_listen_options.backlog"];
     const accept = (socket: Socket): void => this.#accept(socket);
@@ -73,8 +85,8 @@ export class Listener {
     this.#isOpen = true;
   }
 
-  addressesOf(protocol: Protocol): Address[] {
-    return this.ports.filter(([spoken]) => spoken === protocol).map(([, address]) => address);
+  addressesOf(protocol: ListenerKind): Address[] {
+    return this.ports.filter(([kind]) => kind === protocol).map(([, address]) => address);
   }
 
   /** Stops accepting, tells every client why it must go, and resolves when all have. */
@@ -83,8 +95,8 @@ export class Listener {
     this.#servers = [];
     this.#isOpen = false;
     const reason = new AmqpError("CONNECTION_FORCED", "broker forced connection closure with reason 'shutdown'");
-    for (const connection of this.connections) connection.close(reason);
-    await this.#someoneLeft.until(() => this.connections.size === 0);
+    for (const connection of this.#connections) connection.close(reason);
+    await this.#connectionEnded.until(() => this.#connections.size === 0);
     this.#timer?.cancel();
   }
 
@@ -94,9 +106,9 @@ export class Listener {
     if (wasServing && !this.isServing) {
       this.#context.logger.error({}, "cut off from the majority of the cluster: clients are sent away until that ends");
       const reason = new AmqpError("CONNECTION_FORCED", "this node is cut off from the majority of its cluster");
-      for (const connection of this.connections) connection.close(reason);
+      for (const connection of this.#connections) connection.close(reason);
     }
-    for (const connection of this.connections) connection.tick();
+    for (const connection of this.#connections) connection.tick();
   }
 
   #accept(socket: Socket): void {
@@ -111,26 +123,26 @@ export class Listener {
       socket.destroy();
       return;
     }
-    const connection = new Connection(this.#context, socket, ++this.#acceptedCount);
-    this.connections.add(connection);
-    this.#strangers.add(connection);
+    const connection = new Connection(this.#context, socket, ++this.#acceptedCount, this.#protocols);
+    this.#connections.add(connection);
+    this.#notLoggedIn.add(connection);
     void connection.run().then(() => this.#forget(connection));
   }
 
-  /** Whoever has been longest at logging in gives way, so that a crowd which never does locks nobody out. */
+  /** At a limit, drops the oldest connection that has not logged in, so that idle sockets cannot lock clients out. */
   #makeRoom(): void {
-    for (const stranger of this.#strangers) {
-      if (!this.isFull && this.#strangers.size < MAX_STRANGERS) return;
-      this.#strangers.delete(stranger);
-      if (stranger.isOpen) continue;
-      stranger.drop("it had not logged in, and a newer client needed its place");
-      this.#forget(stranger);
+    for (const connection of this.#notLoggedIn) {
+      if (!this.isFull && this.#notLoggedIn.size < MAX_NOT_LOGGED_IN) return;
+      this.#notLoggedIn.delete(connection);
+      if (connection.login) continue;
+      connection.drop("it had not logged in, and a newer client needed its place");
+      this.#forget(connection);
     }
   }
 
   #forget(connection: Connection): void {
-    this.connections.delete(connection);
-    this.#strangers.delete(connection);
-    this.#someoneLeft.notify();
+    this.#connections.delete(connection);
+    this.#notLoggedIn.delete(connection);
+    this.#connectionEnded.notify();
   }
 }

@@ -1,5 +1,5 @@
 import { QueueReplica } from "../../src/groups/queue-replica.ts";
-import { Consumer } from "../../src/protocols/amqp091/channel/consumer.ts";
+import { ChannelConsumer } from "../../src/protocols/amqp091/channel/consumer.ts";
 import { Subscriptions } from "../../src/queue/leader/consumers/subscriptions.ts";
 import { Dispatcher } from "../../src/queue/leader/dispatcher.ts";
 import { Intake } from "../../src/queue/leader/intake.ts";
@@ -25,7 +25,11 @@ tap(QueueLeader.prototype, "attach", (leader, { attachment }) => {
 });
 tapBefore(Subscriptions.prototype, "add", watchDeliveries);
 tapBefore(Dispatcher.prototype, "get", watchDeliveries);
-tapBefore(Consumer.prototype, "deliver", ({ noAck, queue }, _id, view) => noAck && witness.autoAcked(queue, view));
+tapBefore(
+  ChannelConsumer.prototype,
+  "deliver",
+  ({ noAck, queue }, _id, view) => noAck && witness.autoAcked(queue, view),
+);
 tapBefore(QueueReplica.prototype, "lead", (replica) => witness.met(replica));
 tapBefore(Intake.prototype, "take", (_intake, offer) => witness.offered(offer));
 tapBefore(QueueReplica.prototype, "write", (replica, command) => witness.written(replica, command));

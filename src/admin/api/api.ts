@@ -1,7 +1,7 @@
 import type { FastifyInstance } from "fastify";
+import { DIALECT } from "../../amqp/dialect.ts";
 import { stringifyExactly } from "../../amqp/exact-json.ts";
 import { readJson } from "../../broker/definitions/json.ts";
-import { DIALECT } from "../../protocols/amqp091/handshake.ts";
 import type { NodeView } from "../node-view.ts";
 import { logIn, refuseOtherSites } from "./access.ts";
 import { addClientRoutes } from "./client-routes.ts";

@@ -6,7 +6,7 @@ import { counted } from "../diagnosis/figures.ts";
 import type { NodeView } from "../node-view.ts";
 import { found, HttpError, parse } from "./errors.ts";
 import { sendGathered, sendList, sendRow } from "./listing.ts";
-import type { Closure, Selection } from "./reports/clients.ts";
+import type { ClientSelection, ClosedConnections } from "./reports/clients.ts";
 import type { Reports } from "./reports/reports.ts";
 import { openTo, type Requester, type Tag } from "./requester.ts";
 
@@ -21,7 +21,7 @@ export function addClientRoutes(api: FastifyInstance, { broker }: NodeView, repo
     const [row] = await clients.list("connections", selectionOf(requester));
     return found(row, `connection '${requester.param("connection")}'`);
   };
-  const close = ({ requester, headers, query }: FastifyRequest): Promise<Closure> => {
+  const close = ({ requester, headers, query }: FastifyRequest): Promise<ClosedConnections> => {
     const { reason = String(headers["x-reason"] ?? "Closed via management plugin") } = parse(closingQuery, query);
     return clients.close(selectionOf(requester, "administrator"), reason);
   };
@@ -44,16 +44,16 @@ export function addClientRoutes(api: FastifyInstance, { broker }: NodeView, repo
     sendGathered(reply, () => clients.list("connections", selectionOf(requester))),
   );
   api.delete("/connections/:connection", open, async (request, reply) => {
-    const closure = await close(request);
-    if (closure.count === 0) requireAllAnswered(closure);
-    found(closure.count || undefined, `connection '${request.requester.param("connection")}'`);
+    const closed = await close(request);
+    if (closed.count === 0) requireAllAnswered(closed);
+    found(closed.count || undefined, `connection '${request.requester.param("connection")}'`);
     return reply.code(204).send();
   });
   api.delete("/connections/username/:user", open, async (request, reply) => {
     const user = request.requester.param("user");
-    const closure = await close(request);
-    if (closure.count === 0) found(broker.catalog.user(user), `user '${user}'`);
-    requireAllAnswered(closure);
+    const closed = await close(request);
+    if (closed.count === 0) found(broker.catalog.user(user), `user '${user}'`);
+    requireAllAnswered(closed);
     return reply.code(204).send();
   });
 
@@ -77,13 +77,13 @@ export function addClientRoutes(api: FastifyInstance, { broker }: NodeView, repo
   }
 }
 
-function requireAllAnswered({ count, silentNodes }: Closure): void {
+function requireAllAnswered({ count, silentNodes }: ClosedConnections): void {
   if (silentNodes.length === 0) return;
   const where = silentNodes.map((name) => `node '${name}'`).join(" or ");
   throw new HttpError(503, `no answer from ${where}, where some may stay open; closed ${counted(count, "connection")}`);
 }
 
-function selectionOf(requester: Requester, tagForAll: Tag = "monitoring"): Selection {
+function selectionOf(requester: Requester, tagForAll: Tag = "monitoring"): ClientSelection {
   const own = requester.is(tagForAll) ? undefined : requester.user.name;
   const user = requester.has("user") ? requester.param("user") : own;
   if (own !== undefined && user !== own) throw new HttpError(401, "User not authorised to access object");

@@ -2,13 +2,11 @@ import type { QueueRecord } from "../../catalog/records.ts";
 import { HELD_BY_BUDGET } from "../../flow/budget.ts";
 import type { QueueClient } from "../../groups/client/queue-client.ts";
 import { formatAddress } from "../../platform/network/network.ts";
-import { filterInSlices, flatMapLazily, forEachInSlices, mapLazily } from "../../primitives/slices.ts";
+import { filterInSlices, forEachInSlices, mapLazily } from "../../primitives/slices.ts";
 import { sum } from "../../primitives/sum.ts";
-import type { Channel } from "../../protocols/amqp091/channel/channel.ts";
-import type { Connection } from "../../protocols/amqp091/connection.ts";
-import type { Session } from "../../protocols/amqp091/session.ts";
 import type { QueueLeader, Traffic } from "../../queue/leader/leader.ts";
-import { channelsOf } from "../channels.ts";
+import type { ClientChannel, ClientConnection, ClientLogin } from "../../transport/client.ts";
+import { consumersOf } from "../channels.ts";
 import type { Gauge, NodeView } from "../node-view.ts";
 import type { ByteGauge, FlowChannel, FlowConnection, Trend } from "./body.ts";
 import {
@@ -45,7 +43,7 @@ export class Observer {
     const { clock } = context;
     const beganMs = clock.nowMs();
     const marks = new Map<QueueLeader, Mark>();
-    const published = new Map<Connection, number>();
+    const published = new Map<ClientConnection, number>();
     await this.#forEachLeader(await visibleQueues(this.#node, scope), (leader) => marks.set(leader, markOf(leader)));
     await forEachInSlices(listener.connections, (connection) => published.set(connection, publishedBy(connection)));
     await new Promise<void>((resolve) => clock.after(WINDOW_MS, resolve));
@@ -64,10 +62,10 @@ export class Observer {
     await forEachInSlices(queues, ({ label, record }) => byLabel.set(label, record));
     const connections: FlowConnection[] = [];
     await forEachInSlices(listener.connections, (connection) => {
-      const { session } = connection;
-      if (!session || !maySee(scope, session)) return;
+      const { login } = connection;
+      if (!login || !maySee(scope, login)) return;
       const rate = perSecond(Math.max(0, publishedBy(connection) - (published.get(connection) ?? 0)));
-      connections.push(this.#describe(connection, session, rate, byLabel));
+      connections.push(this.#describe(connection, login, rate, byLabel));
     });
     const held = await filterInSlices(connections, ({ hold }) => hold !== null);
     const heldGroups = await groupByCause(mapLazily(held, (first) => ({ count: 1, first }) as HeldGroup));
@@ -90,7 +88,7 @@ export class Observer {
     const { broker, listener } = this.#node;
     const { clients, replicas } = broker.groups.queues;
     const countsById = new Map(ids.map((id) => [id, { count: 0, at_prefetch: 0, not_reading: 0 }]));
-    const consumers = flatMapLazily(channelsOf(listener), ({ deliveries }) => deliveries.consumers.values());
+    const consumers = consumersOf(listener);
     await forEachInSlices(consumers, ({ queue, stall }) => {
       const counts = countsById.get(queue.record.id);
       if (!counts) return;
@@ -155,8 +153,8 @@ export class Observer {
   }
 
   #describe(
-    { name, remote, state, holds, channels }: Connection,
-    { caller, clientProperties: { connection_name: ownName } }: Session,
+    { name, remote, state, holds, channels, connectionName }: ClientConnection,
+    login: ClientLogin,
     rate: number,
     queues: ReadonlyMap<string, QueueRecord>,
   ): FlowConnection {
@@ -170,14 +168,14 @@ export class Observer {
     );
     return {
       name,
-      label: ((typeof ownName === "string" && ownName) || formatAddress(remote)).slice(0, MAX_LABEL_LENGTH),
+      label: (connectionName || formatAddress(remote)).slice(0, MAX_LABEL_LENGTH),
       node: settings.node_name,
-      vhost: caller.vhostName,
-      user: caller.user.name,
+      vhost: login.vhost,
+      user: login.user,
       state,
       publish_rate: rate,
       hold: recent
-        ? { ...recent, queue: queue?.vhost === caller.vhostName ? queue.id : null, ms: Math.round(recentMs) }
+        ? { ...recent, queue: queue?.vhost === login.vhost ? queue.id : null, ms: Math.round(recentMs) }
         : null,
       channel,
     };
@@ -209,20 +207,20 @@ export class Observer {
   }
 }
 
-function maySee(scope: Scope | null, { caller }: Session): boolean {
-  return !scope || (caller.user.name === scope.user && scope.vhosts.includes(caller.vhostName));
+function maySee(scope: Scope | null, login: ClientLogin): boolean {
+  return !scope || (login.user === scope.user && scope.vhosts.includes(login.vhost));
 }
 
-function publishedBy({ channels }: Connection): number {
-  return sum(channels, ({ publisher }) => publisher.publishedCount);
+function publishedBy({ channels }: ClientConnection): number {
+  return sum(channels, ({ publishing }) => publishing.publishedCount);
 }
 
-function describeChannel({ id, credit, publisher, holds }: Channel, creditLimit: number): FlowChannel {
+function describeChannel({ id, publishing, holds }: ClientChannel, creditLimit: number): FlowChannel {
   return {
     number: id,
-    credit: Math.max(0, credit.available),
+    credit: publishing.credit,
     credit_limit: creditLimit,
-    pending_commands: publisher.senders.pendingCommands,
+    pending_commands: publishing.pendingCommands,
     is_held: holds.recent !== undefined,
   };
 }

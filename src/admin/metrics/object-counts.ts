@@ -1,7 +1,7 @@
 import type { Holds } from "../../flow/holds.ts";
-import { flatMapLazily, forEachInSlices } from "../../primitives/slices.ts";
-import { CONNECTION_STATES, type ConnectionState } from "../../protocols/amqp091/connection.ts";
-import { channelName, channelsOf } from "../channels.ts";
+import { forEachInSlices } from "../../primitives/slices.ts";
+import { CONNECTION_STATES, type ConnectionState } from "../../transport/client.ts";
+import { channelsOf, consumersOf } from "../channels.ts";
 import type { NodeView } from "../node-view.ts";
 import type { Labels } from "./metric-set.ts";
 
@@ -42,10 +42,10 @@ export class ObjectCounts {
       this.#noteHold("connection", name, holds);
     });
     await forEachInSlices(channelsOf(listener), (channel) => {
-      if (channel.publisher.publishedCount > 0) this.publishers++;
-      this.#noteHold("channel", channelName(channel), channel.holds);
+      if (channel.publishing.publishedCount > 0) this.publishers++;
+      this.#noteHold("channel", channel.name, channel.holds);
     });
-    const consumers = flatMapLazily(channelsOf(listener), ({ deliveries }) => deliveries.consumers.values());
+    const consumers = consumersOf(listener);
     await forEachInSlices(consumers, ({ stall }) => {
       this.consumers++;
       if (stall) this.stalledConsumers[stall]++;

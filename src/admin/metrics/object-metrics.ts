@@ -5,11 +5,10 @@ import type { Vhost } from "../../catalog/topology.ts";
 import type { Group } from "../../groups/host/group.ts";
 import type { QueueReplica } from "../../groups/queue-replica.ts";
 import { flatMapLazily, mapLazily } from "../../primitives/slices.ts";
-import type { Channel } from "../../protocols/amqp091/channel/channel.ts";
-import type { Connection } from "../../protocols/amqp091/connection.ts";
 import type { QueueLeader } from "../../queue/leader/leader.ts";
 import type { QueueState } from "../../queue/state/state.ts";
-import { channelName, channelsOf } from "../channels.ts";
+import type { ClientChannel, ClientConnection } from "../../transport/client.ts";
+import { channelsOf } from "../channels.ts";
 import { channelTotals, type MessageTotal } from "../message-totals.ts";
 import type { NodeView } from "../node-view.ts";
 import { consumerCapacityOf, countsOf } from "../queue-counts.ts";
@@ -62,7 +61,7 @@ function ofRaft(name: string, help: string, read: (group: Group) => number | und
   };
 }
 
-function ofChannel(name: string, help: string, read: (channel: Channel) => number): ObjectMetric<Channel> {
+function ofChannel(name: string, help: string, read: (channel: ClientChannel) => number): ObjectMetric<ClientChannel> {
   return { name: `channel_${name}`, help, families: ["channel_metrics"], type: "gauge", join: add, read };
 }
 
@@ -143,25 +142,25 @@ const QUEUES: ObjectKind<QueueReplica> = {
   ],
 };
 
-const CHANNELS: ObjectKind<Channel> = {
+const CHANNELS: ObjectKind<ClientChannel> = {
   objects: ({ listener }) => channelsOf(listener),
-  labelsOf: (channel) => ({ channel: channelName(channel) }),
+  labelsOf: (channel) => ({ channel: channel.name }),
   metrics: [
     ofChannel("consumers", "Consumers", ({ deliveries }) => deliveries.consumers.size),
-    ofChannel("messages_unacked", "Delivered and not acknowledged", ({ deliveries }) => deliveries.unacked.count),
-    ofChannel("prefetch", "The prefetch that its consumers share", ({ deliveries }) => deliveries.sharedPrefetch.limit),
+    ofChannel("messages_unacked", "Delivered and not acknowledged", ({ deliveries }) => deliveries.unackedCount),
+    ofChannel("prefetch", "The prefetch that its consumers share", ({ deliveries }) => deliveries.sharedPrefetchCount),
     ofChannel(
       "messages_unconfirmed",
       "Published and not yet confirmed",
-      ({ confirms }) => confirms?.unconfirmedCount ?? 0,
+      ({ publishing }) => publishing.unconfirmedCount,
     ),
     ofChannel(
       "messages_uncommitted",
       "Published in the open transaction",
-      ({ transaction }) => transaction?.messageCount ?? 0,
+      ({ publishing }) => publishing.uncommittedCount,
     ),
     ...CHANNEL_COUNTERS.map(
-      ({ name, help, total, party }): ObjectMetric<Channel> => ({
+      ({ name, help, total, party }): ObjectMetric<ClientChannel> => ({
         name: `channel_${name}_total`,
         help,
         families: [`channel_${party}_metrics`],
@@ -176,9 +175,9 @@ const CHANNELS: ObjectKind<Channel> = {
   ],
 };
 
-const CONNECTIONS: ObjectKind<Connection> = {
+const CONNECTIONS: ObjectKind<ClientConnection> = {
   objects: ({ listener }) =>
-    flatMapLazily(listener.connections, (connection) => (connection.isOpen ? [connection] : [])),
+    flatMapLazily(listener.connections, (connection) => (connection.login ? [connection] : [])),
   // RabbitMQ calls this label so for connections too.
   labelsOf: ({ name }) => ({ channel: name }),
   metrics: [
@@ -202,7 +201,7 @@ const CONNECTIONS: ObjectKind<Connection> = {
       help: "Bytes sent",
       families: ["connection_coarse_metrics"],
       type: "counter",
-      read: ({ session }) => session?.outbox.sentBytes,
+      read: ({ sentBytes }) => sentBytes,
     },
   ],
 };

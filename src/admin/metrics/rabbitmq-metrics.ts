@@ -1,8 +1,8 @@
 // The metrics that RabbitMQ's dashboards and alerts ask for, under its names.
 
+import { DIALECT } from "../../amqp/dialect.ts";
 import type { Counters, DeliveryCounters } from "../../broker/counters.ts";
 import { sum } from "../../primitives/sum.ts";
-import { DIALECT } from "../../protocols/amqp091/handshake.ts";
 import { DEATHS } from "../../queue/rules.ts";
 import { nodeTotals } from "../message-totals.ts";
 import type { NodeView } from "../node-view.ts";

@@ -35,14 +35,18 @@ export class Caller implements Origin {
   readonly broker: Broker;
   readonly quota: ConnectionQuota;
   readonly vhostName: string;
-  /** Hears that an exclusive queue is gone without its owner's doing. Clients declare one again only on reconnecting. */
-  onDispossessed: (reason: AmqpError) => void = () => {};
+  readonly #dispossessed: ((reason: AmqpError) => void) | undefined;
   readonly #userAtLogin: UserRecord;
   readonly #id: string;
   readonly #owned = new Set<QueueClient>();
   #hasLeft = false;
 
-  constructor(broker: Broker, user: UserRecord, vhostName: string) {
+  /**
+   * `dispossessed` is called when an exclusive queue is gone without its owner's doing. It should close the connection,
+   * since clients declare such a queue again only when they reconnect.
+   */
+  constructor(broker: Broker, user: UserRecord, vhostName: string, dispossessed?: (reason: AmqpError) => void) {
+    this.#dispossessed = dispossessed;
     this.broker = broker;
     this.quota = new ConnectionQuota(broker.clusterCounts, user.name, vhostName);
     this.#userAtLogin = user;
@@ -215,7 +219,7 @@ export class Caller implements Origin {
       // A queue that ends by its owner's word or its own rules is sealed first.
       if (replica?.state.isSealed) return;
       const reason = `exclusive ${queue.label} was deleted, by force or while this node was out of touch`;
-      this.onDispossessed(new AmqpError("CONNECTION_FORCED", reason));
+      this.#dispossessed?.(new AmqpError("CONNECTION_FORCED", reason));
     });
     if (this.#hasLeft) void this.leave();
   }

@@ -3,7 +3,7 @@ import { TLSSocket } from "node:tls";
 import { asText, booleanField, type FieldTable, tableField, textField } from "../../amqp/field-table.ts";
 import { FRAME_METHOD, PROTOCOL_HEADER } from "../../amqp/frames.ts";
 import { decodeMethod, encodeMethodFrame } from "../../amqp/method-codec.ts";
-import type { Method, MethodName, MethodOf } from "../../amqp/methods.ts";
+import type { AmqpMethod, MethodName, MethodOf } from "../../amqp/methods.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { type Frame, FrameStream } from "../../protocols/amqp091/frame-stream.ts";
 import { explain } from "../client/errors.ts";
@@ -53,7 +53,7 @@ export class Client {
   readonly #onFailure: (error: OperatorError) => void;
   readonly #socket: Socket;
   readonly #frames = new FrameStream(FRAME_MAX_BYTES);
-  #awaited: { name: MethodName; resolve(method: Method): void; reject(error: Error): void } | undefined;
+  #awaited: { name: MethodName; resolve(method: AmqpMethod): void; reject(error: Error): void } | undefined;
   #isOpen = false;
   #endedBy: OperatorError | undefined;
 
@@ -92,11 +92,11 @@ export class Client {
     await this.#next("channel.close-ok");
   }
 
-  send(method: Method): void {
+  send(method: AmqpMethod): void {
     this.write(encodeMethodFrame(method.name.startsWith("connection.") ? 0 : CHANNEL, method));
   }
 
-  call<Name extends MethodName>(method: Method, answer: Name): Promise<MethodOf<Name>> {
+  call<Name extends MethodName>(method: AmqpMethod, answer: Name): Promise<MethodOf<Name>> {
     this.send(method);
     return this.#expect(answer);
   }
@@ -132,7 +132,7 @@ export class Client {
   #next<Name extends MethodName>(name: Name): Promise<MethodOf<Name>> {
     if (this.#endedBy) return Promise.reject(this.#endedBy);
     return new Promise((resolve, reject) => {
-      this.#awaited = { name, resolve: resolve as (method: Method) => void, reject };
+      this.#awaited = { name, resolve: resolve as (method: AmqpMethod) => void, reject };
     });
   }
 
@@ -152,7 +152,7 @@ export class Client {
     return true;
   }
 
-  #handle(method: Method): void {
+  #handle(method: AmqpMethod): void {
     const { address } = this.#endpoint;
     if (method.name === this.#awaited?.name) {
       this.#awaited.resolve(method);

@@ -1,23 +1,23 @@
 // The rows of the lists of connections, channels and consumers.
 import type { JsonTable } from "../../../amqp/field-json.ts";
-import type { ConnectionState } from "../../../protocols/amqp091/connection.ts";
+import type { ConnectionState } from "../../../transport/client.ts";
 import type { MessageTotal } from "../../message-totals.ts";
 import type { HeldBy } from "./held-by.ts";
 import type { Stats } from "./rates.ts";
 
-export interface Whose {
+export interface OwnerFields {
   readonly node: string;
   readonly vhost: string;
   readonly user: string;
 }
 
-export interface Whence {
+export interface PeerFields {
   readonly name: string;
   readonly peer_host: string;
   readonly peer_port: number;
 }
 
-export interface ConnectionRow extends Whose, Whence, Stats<"recv_oct" | "send_oct"> {
+export interface ConnectionRow extends OwnerFields, PeerFields, Stats<"recv_oct" | "send_oct"> {
   readonly type: string;
   readonly protocol: string;
   readonly state: ConnectionState;
@@ -40,10 +40,10 @@ export interface ConnectionRow extends Whose, Whence, Stats<"recv_oct" | "send_o
   readonly user_who_performed_action: string;
 }
 
-export interface ChannelRow extends Whose {
+export interface ChannelRow extends OwnerFields {
   readonly name: string;
   readonly number: number;
-  readonly connection_details: Whence;
+  readonly connection_details: PeerFields;
   readonly state: "running" | "flow" | "closing";
   readonly held_by: HeldBy | null;
   readonly confirm: boolean;
@@ -62,8 +62,8 @@ export interface ChannelRow extends Whose {
 export interface ConsumerRow {
   readonly consumer_tag: string;
   readonly queue: { readonly name: string; readonly vhost: string };
-  readonly channel_details: Whence &
-    Omit<Whose, "vhost"> & { readonly number: number; readonly connection_name: string };
+  readonly channel_details: PeerFields &
+    Omit<OwnerFields, "vhost"> & { readonly number: number; readonly connection_name: string };
   readonly ack_required: boolean;
   readonly exclusive: boolean;
   readonly prefetch_count: number;

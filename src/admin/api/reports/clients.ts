@@ -2,7 +2,7 @@ import { AmqpError } from "../../../amqp/errors.ts";
 import { parseExactly, stringifyExactly } from "../../../amqp/exact-json.ts";
 import { filterInSlices, forEachInSlices, pause, SLICE_ROWS, slicesOf } from "../../../primitives/slices.ts";
 import { sum } from "../../../primitives/sum.ts";
-import type { Connection } from "../../../protocols/amqp091/connection.ts";
+import type { ClientConnection } from "../../../transport/client.ts";
 import { NodeQuery } from "../../node-query.ts";
 import type { NodeView } from "../../node-view.ts";
 import { ClientRows } from "./client-rows.ts";
@@ -15,54 +15,54 @@ interface Rows {
 }
 
 /** Picks the connections that have all of these. */
-export interface Selection {
+export interface ClientSelection {
   readonly name?: string;
   readonly user?: string;
   readonly vhosts?: readonly string[];
-  /** Of their consumers, it keeps those of this queue. */
+  /** When consumers are listed, only those of this queue are. */
   readonly queue?: string;
 }
 
-export interface Closure {
+export interface ClosedConnections {
   readonly count: number;
-  /** These may still have such connections. */
+  /** The nodes that did not answer, and so may still have such connections. */
   readonly silentNodes: readonly string[];
 }
 
-interface Inquiry extends Selection {
+interface PageRequest extends ClientSelection {
   readonly kind: keyof Rows;
   /** The serial number of the last connection that has been reported. */
   readonly after: number;
 }
 
-interface Instalment {
+interface RowPage {
   /** As JSON text, since a link would round the long integers in a client's properties. */
   readonly rows: string;
   /** Where to go on, unless this is the last. */
   readonly after?: number;
 }
 
-/** Lists and closes the clients of all nodes. A long list comes in instalments, so that no node stalls over it. */
+/** Lists and closes the clients of all nodes. A long list comes in pages, so that no node stalls over it. */
 export class ClientReports {
   readonly rows: ClientRows;
   readonly #node: NodeView;
-  readonly #listing: NodeQuery<Inquiry, Instalment>;
-  readonly #closing: NodeQuery<Selection & { reason: string }, number>;
+  readonly #listing: NodeQuery<PageRequest, RowPage>;
+  readonly #closing: NodeQuery<ClientSelection & { reason: string }, number>;
 
   constructor(node: NodeView) {
     this.#node = node;
     this.rows = new ClientRows(node);
-    this.#listing = new NodeQuery(node, "list-clients", (inquiry) => this.#instalment(inquiry));
+    this.#listing = new NodeQuery(node, "list-clients", (request) => this.#page(request));
     this.#closing = new NodeQuery(node, "close-connections", (order) => this.#closeOwn(order, order.reason));
   }
 
-  async list<Kind extends keyof Rows>(kind: Kind, selection: Selection): Promise<Rows[Kind][]> {
+  async list<Kind extends keyof Rows>(kind: Kind, selection: ClientSelection): Promise<Rows[Kind][]> {
     const listOn = async (member: string): Promise<object[]> => {
       const rows: object[] = [];
       for (let after: number | undefined = 0; after !== undefined; await pause()) {
-        const instalment: Instalment | undefined = await this.#listing.ask(member, { ...selection, kind, after });
-        for (const row of instalment ? (parseExactly(instalment.rows) as object[]) : []) rows.push(row);
-        after = instalment?.after;
+        const page: RowPage | undefined = await this.#listing.ask(member, { ...selection, kind, after });
+        for (const row of page ? (parseExactly(page.rows) as object[]) : []) rows.push(row);
+        after = page?.after;
       }
       return rows;
     };
@@ -70,7 +70,7 @@ export class ClientReports {
     return ([] as object[]).concat(...parts) as Rows[Kind][];
   }
 
-  async close(selection: Selection, reason: string): Promise<Closure> {
+  async close(selection: ClientSelection, reason: string): Promise<ClosedConnections> {
     const { nodes } = this.#node.broker.groups.admission;
     const counts = await Promise.all(nodes.map(({ member }) => this.#closing.ask(member, { ...selection, reason })));
     return {
@@ -79,33 +79,33 @@ export class ClientReports {
     };
   }
 
-  async #instalment(inquiry: Inquiry): Promise<Instalment> {
+  async #page(request: PageRequest): Promise<RowPage> {
     const rows: object[] = [];
-    const isSelected = selector(inquiry);
+    const isSelected = selector(request);
     for await (const slice of slicesOf(this.#node.listener.connections)) {
       for (const connection of slice) {
-        const { serial, session } = connection;
-        if (serial <= inquiry.after || !session || !isSelected(connection)) continue;
-        for (const row of this.rows[inquiry.kind](connection, session, inquiry.queue)) rows.push(row);
+        const { serial, login } = connection;
+        if (serial <= request.after || !login || !isSelected(connection)) continue;
+        for (const row of this.rows[request.kind](connection, login, request.queue)) rows.push(row);
         if (rows.length >= SLICE_ROWS) return { rows: stringifyExactly(rows), after: serial };
       }
     }
     return { rows: stringifyExactly(rows) };
   }
 
-  async #closeOwn(selection: Selection, reason: string): Promise<number> {
-    const awaitingDeadLetter = await filterInSlices(this.#node.listener.connections, selector(selection));
+  async #closeOwn(selection: ClientSelection, reason: string): Promise<number> {
+    const selected = await filterInSlices(this.#node.listener.connections, selector(selection));
     const error = new AmqpError("CONNECTION_FORCED", reason);
-    await forEachInSlices(awaitingDeadLetter, (connection) => connection.close(error));
-    return awaitingDeadLetter.length;
+    await forEachInSlices(selected, (connection) => connection.close(error));
+    return selected.length;
   }
 }
 
-export function selector({ name, user, vhosts }: Selection): (connection: Connection) => boolean {
+export function selector({ name, user, vhosts }: ClientSelection): (connection: ClientConnection) => boolean {
   const allowed = vhosts && new Set(vhosts);
   return (connection) => {
-    const caller = connection.session?.caller;
-    if (!caller || (name !== undefined && connection.name !== name)) return false;
-    return (user === undefined || caller.user.name === user) && (!allowed || allowed.has(caller.vhostName));
+    const { login } = connection;
+    if (!login || (name !== undefined && connection.name !== name)) return false;
+    return (user === undefined || login.user === user) && (!allowed || allowed.has(login.vhost));
   };
 }

@@ -1,7 +1,7 @@
 // What a node is made of, in RabbitMQ's fields.
 import { resolve } from "node:path";
+import { DIALECT } from "../../../amqp/dialect.ts";
 import { EXCHANGE_TYPES } from "../../../catalog/records.ts";
-import { DIALECT } from "../../../protocols/amqp091/handshake.ts";
 import type { NodeView } from "../../node-view.ts";
 import { ERLANG_MEMORY, ERLANG_NODE, ERLANG_VERSIONS } from "./erlang-fields.ts";
 

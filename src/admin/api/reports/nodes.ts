@@ -1,10 +1,10 @@
 import { availableParallelism } from "node:os";
+import { DIALECT } from "../../../amqp/dialect.ts";
 import type { Counters } from "../../../broker/counters.ts";
 import { levelOf } from "../../../catalog/features/levels.ts";
 import type { Address } from "../../../platform/network/network.ts";
 import { forEachInSlices } from "../../../primitives/slices.ts";
 import { sum } from "../../../primitives/sum.ts";
-import { DIALECT } from "../../../protocols/amqp091/handshake.ts";
 import { type MessageTotal, nodeTotals } from "../../message-totals.ts";
 import { NodeQuery } from "../../node-query.ts";
 import type { NodeView } from "../../node-view.ts";

@@ -3,7 +3,7 @@ import type { QueueRecord } from "../../../catalog/records.ts";
 import { filterInSlices, forEachInSlices } from "../../../primitives/slices.ts";
 import type { NodeView } from "../../node-view.ts";
 import type { ConsumerRow } from "./client-shapes.ts";
-import { ClientReports, type Selection } from "./clients.ts";
+import { ClientReports, type ClientSelection } from "./clients.ts";
 import { NodeReports } from "./nodes.ts";
 import { QueueTotals } from "./queue-totals.ts";
 import { QueueReports } from "./queues.ts";
@@ -30,7 +30,7 @@ export class Reports {
   }
 
   /** A consumer's node does not know whether it is a queue's single active one. The queue's leader does. */
-  async consumers(selection: Selection): Promise<ConsumerRow[]> {
+  async consumers(selection: ClientSelection): Promise<ConsumerRow[]> {
     const rows = await this.clients.list("consumers", selection);
     const waiting = await filterInSlices(rows, ({ active }) => !active);
     const recordOf = ({ queue }: ConsumerRow): QueueRecord | undefined =>

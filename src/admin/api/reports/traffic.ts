@@ -2,7 +2,7 @@ import type { ExchangeCounts } from "../../../broker/counters.ts";
 import type { ExchangeRecord } from "../../../catalog/records.ts";
 import type { Vhost } from "../../../catalog/topology.ts";
 import { flatMapLazily, forEachInSlices, slicesOf } from "../../../primitives/slices.ts";
-import type { Channel } from "../../../protocols/amqp091/channel/channel.ts";
+import type { ClientChannel } from "../../../transport/client.ts";
 import { channelsOf } from "../../channels.ts";
 import { channelTotals, type MessageTotal } from "../../message-totals.ts";
 import { NodeQuery } from "../../node-query.ts";
@@ -22,7 +22,7 @@ export class TrafficReports {
   readonly #vhosts: ClusterStats<Vhost, string, MessageTotal>;
   readonly #vhostTotals = new WeakMap<Vhost, MessageTotals>();
   /** How much of each channel's totals is in its vhost's. So a message is not counted a second time on its way. */
-  readonly #collected = new WeakMap<Channel, MessageTotals>();
+  readonly #collected = new WeakMap<ClientChannel, MessageTotals>();
 
   constructor(node: NodeView) {
     const { broker, context } = node;
@@ -70,8 +70,8 @@ export class TrafficReports {
     return forEachInSlices(channelsOf(this.#node.listener), (channel) => this.#collect(channel));
   }
 
-  #collect(channel: Channel): void {
-    const vhost = this.#node.broker.catalog.vhost(channel.session.caller.vhostName);
+  #collect(channel: ClientChannel): void {
+    const vhost = this.#node.broker.catalog.vhost(channel.vhost);
     if (!vhost) return;
     const [now, before] = [channelTotals(channel), this.#collected.get(channel)];
     const totals = this.#vhostTotals.get(vhost) ?? ({} as MessageTotals);

@@ -1,5 +1,6 @@
 import multipart from "@fastify/multipart";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { DIALECT } from "../../../amqp/dialect.ts";
 import { AmqpError } from "../../../amqp/errors.ts";
 import { stringifyExactly } from "../../../amqp/exact-json.ts";
 import { type Export, exportCluster, exportVhost, vhostJson } from "../../../broker/definitions/export.ts";
@@ -7,7 +8,6 @@ import { applyImport, checkImport, ImportInterrupted, ImportRefusal } from "../.
 import { readLargeJson } from "../../../broker/definitions/large-json.ts";
 import { DEFINITIONS_MAX_BYTES, readDefinitions } from "../../../broker/definitions/sections.ts";
 import { slicesOf } from "../../../primitives/slices.ts";
-import { DIALECT } from "../../../protocols/amqp091/handshake.ts";
 import { sendPieces } from "../../http/replies.ts";
 import type { NodeView } from "../../node-view.ts";
 import { type ErrorBody, HttpError } from "../errors.ts";

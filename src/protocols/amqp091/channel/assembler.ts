@@ -112,7 +112,7 @@ export class Assembler {
   }
 
   /** For a message whose next frame is not the next to be read. Its head would keep a chunk of 64 KiB alive. */
-  letGoOfChunk(): void {
+  detachFromChunk(): void {
     if (this.#expects === "method") return;
     this.#message.address.detach();
     this.#message.properties.detach();

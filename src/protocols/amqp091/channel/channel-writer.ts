@@ -8,7 +8,7 @@ import {
   FRAME_OVERHEAD_BYTES,
 } from "../../../amqp/frames.ts";
 import { encodeMethodFrame } from "../../../amqp/method-codec.ts";
-import { type Method, type MethodOf, methodIds, methodKey } from "../../../amqp/methods.ts";
+import { type AmqpMethod, type MethodOf, methodIds, methodKey } from "../../../amqp/methods.ts";
 import { copyBytes, writeUint16, writeUint32, writeUint64 } from "../../../primitives/bytes.ts";
 import type { MessageView } from "../../../queue/message/layout.ts";
 import type { Outbox } from "../../../transport/outbox.ts";
@@ -20,22 +20,22 @@ const CONFIRM_BYTES = 13;
 /** The delivery tag and the redelivered flag, which end the lead of a deliver and of a get-ok. */
 const TAG_BYTES = 9;
 const EMPTY_ADDRESS_BYTES = 2;
-const NO_TRAIL: Buffer = Buffer.alloc(0);
+const NO_SUFFIX: Buffer = Buffer.alloc(0);
 const NO_ADDRESS = { exchange: "", routingKey: "" };
 
 /** The payload of a method that has an empty address, as what comes before the address and what comes after. */
 function aroundAddress(method: MethodOf<"basic.deliver" | "basic.get-ok" | "basic.return">): [Buffer, Buffer] {
   const payload = encodeMethodFrame(0, method).subarray(FRAME_HEADER_BYTES, -1);
-  const trailAt = payload.length - (method.name === "basic.get-ok" ? 4 : 0);
-  return [Buffer.from(payload.subarray(0, trailAt - EMPTY_ADDRESS_BYTES)), payload.subarray(trailAt)];
+  const suffixAt = payload.length - (method.name === "basic.get-ok" ? 4 : 0);
+  return [Buffer.from(payload.subarray(0, suffixAt - EMPTY_ADDRESS_BYTES)), payload.subarray(suffixAt)];
 }
 
 /** What every delivery to one consumer starts with. */
-export function deliveryLead(consumerTag: string): Buffer {
+export function deliveryPrefix(consumerTag: string): Buffer {
   return aroundAddress({ name: "basic.deliver", consumerTag, deliveryTag: 0, redelivered: false, ...NO_ADDRESS })[0];
 }
 
-const [RETURN_LEAD] = aroundAddress({ name: "basic.return", replyCode: 312, replyText: "NO_ROUTE", ...NO_ADDRESS });
+const [RETURN_PREFIX] = aroundAddress({ name: "basic.return", replyCode: 312, replyText: "NO_ROUTE", ...NO_ADDRESS });
 
 /** Writes one channel's frames. Messages and confirms go straight into the outbox, with nothing allocated. */
 export class ChannelWriter {
@@ -49,7 +49,7 @@ export class ChannelWriter {
     this.#maxBodyBytes = frameMax - FRAME_OVERHEAD_BYTES;
   }
 
-  method(method: Method): void {
+  method(method: AmqpMethod): void {
     this.outbox.send(encodeMethodFrame(this.#channel, method));
   }
 
@@ -63,39 +63,39 @@ export class ChannelWriter {
   }
 
   /** `source` is what the outbox was asked for room for. */
-  deliver(lead: Buffer, tag: number, redelivered: boolean, message: MessageView, source: object | undefined): void {
-    writeUint64(lead, lead.length - TAG_BYTES, tag);
-    lead[lead.length - 1] = redelivered ? 1 : 0;
-    this.#message(lead, message, NO_TRAIL, source);
+  deliver(prefix: Buffer, tag: number, redelivered: boolean, message: MessageView, source: object | undefined): void {
+    writeUint64(prefix, prefix.length - TAG_BYTES, tag);
+    prefix[prefix.length - 1] = redelivered ? 1 : 0;
+    this.#message(prefix, message, NO_SUFFIX, source);
   }
 
   getOk(deliveryTag: number, redelivered: boolean, messageCount: number, message: MessageView, source: object): void {
-    const [lead, trail] = aroundAddress({
+    const [prefix, suffix] = aroundAddress({
       name: "basic.get-ok",
       deliveryTag,
       redelivered,
       messageCount,
       ...NO_ADDRESS,
     });
-    this.#message(lead, message, trail, source);
+    this.#message(prefix, message, suffix, source);
   }
 
   returned(message: MessageView): void {
-    this.#message(RETURN_LEAD, message, NO_TRAIL, undefined);
+    this.#message(RETURN_PREFIX, message, NO_SUFFIX, undefined);
   }
 
-  #message(lead: Buffer, message: MessageView, trail: Buffer, source: object | undefined): void {
+  #message(prefix: Buffer, message: MessageView, suffix: Buffer, source: object | undefined): void {
     const { bytes: from, addressAt, propertiesAt, bodyAt, end } = message;
-    const methodBytes = lead.length + propertiesAt - addressAt + trail.length;
+    const methodBytes = prefix.length + propertiesAt - addressAt + suffix.length;
     const headerBytes = CONTENT_HEADER_PREFIX_BYTES + bodyAt - propertiesAt;
     const frameCount = 2 + Math.ceil((end - bodyAt) / this.#maxBodyBytes);
     const sizeBytes = methodBytes + headerBytes + end - bodyAt + frameCount * FRAME_OVERHEAD_BYTES;
     let at = this.outbox.reserve(sizeBytes, source, end - bodyAt);
     const { bytes } = this.outbox;
 
-    at = copyBytes(lead, 0, lead.length, bytes, this.#frame(bytes, at, FRAME_METHOD, methodBytes));
+    at = copyBytes(prefix, 0, prefix.length, bytes, this.#frame(bytes, at, FRAME_METHOD, methodBytes));
     at = copyBytes(from, addressAt, propertiesAt, bytes, at);
-    at = copyBytes(trail, 0, trail.length, bytes, at) + 1;
+    at = copyBytes(suffix, 0, suffix.length, bytes, at) + 1;
 
     at = this.#frame(bytes, at, FRAME_CONTENT_HEADER, headerBytes);
     writeUint32(bytes, at, BASIC_CLASS << 16);

@@ -1,5 +1,5 @@
 import { AmqpError, rethrowUnlessRefusal } from "../../../amqp/errors.ts";
-import { type Method, type MethodName, methodIds } from "../../../amqp/methods.ts";
+import { type AmqpMethod, type MethodName, methodIds } from "../../../amqp/methods.ts";
 import { Publication } from "../../../broker/publish/publication.ts";
 import { Publisher } from "../../../broker/publish/publisher.ts";
 import { Credit } from "../../../flow/credit.ts";
@@ -7,9 +7,10 @@ import { type Cause, Holds } from "../../../flow/holds.ts";
 import { Fifo } from "../../../primitives/fifo.ts";
 import { Signal } from "../../../primitives/signal.ts";
 import type { Disposition } from "../../../queue/requests.ts";
+import type { ClientChannel, PublishFigures } from "../../../transport/client.ts";
 import { handle } from "../handlers/handle.ts";
 import type { ChannelState } from "../handlers/state.ts";
-import type { Session } from "../session.ts";
+import type { OpenConnection } from "../open-connection.ts";
 import { Assembler, type AssemblerSink } from "./assembler.ts";
 import { ChannelWriter } from "./channel-writer.ts";
 import { Confirms } from "./confirms.ts";
@@ -17,19 +18,19 @@ import { Deliveries } from "./deliveries.ts";
 import type { Transaction } from "./transaction.ts";
 
 /** What a waiting item costs beyond its bytes on the wire. */
-const LETTER_OVERHEAD_BYTES = 256;
+const MAILBOX_ITEM_OVERHEAD_BYTES = 256;
 
 const NO_METHOD = { classId: 0, methodId: 0 };
 
-type Item = Method | Publication | AmqpError;
+type Item = AmqpMethod | Publication | AmqpError;
 
 /**
  * An actor: it handles one item at a time, and while it waits, as for a declare, its items gather in its mailbox and no
  * other channel is held up. When the mailbox is empty, an item is handled where the reader found it.
  */
-export class Channel implements ChannelState, AssemblerSink {
+export class Channel implements ChannelState, AssemblerSink, ClientChannel {
   readonly id: number;
-  readonly session: Session;
+  readonly connection: OpenConnection;
   readonly assembler: Assembler;
   readonly publisher: Publisher;
   readonly deliveries: Deliveries;
@@ -39,10 +40,10 @@ export class Channel implements ChannelState, AssemblerSink {
   lastQueueName: string | undefined;
   transaction: Transaction | undefined;
   confirms: Confirms | undefined;
-  readonly unroutable = { returned: 0, dropped: 0 };
   /** `failed` lasts from our `channel.close` to the client's answer. */
   state: "open" | "failed" | "closed" = "open";
   readonly #writer: ChannelWriter;
+  readonly #unroutable = { returned: 0, dropped: 0 };
   readonly #closed: () => void;
   readonly #mailbox = new Fifo<{ readonly item: Item; readonly sizeBytes: number }>();
   readonly #idle = new Signal();
@@ -50,17 +51,44 @@ export class Channel implements ChannelState, AssemblerSink {
   #released: Promise<void> | undefined;
 
   /** `closed` is called when the channel's number is free again. */
-  constructor(id: number, session: Session, closed: () => void) {
-    const { broker, channelHolds } = session.context;
+  constructor(id: number, connection: OpenConnection, closed: () => void) {
+    const { broker, channelHolds } = connection.context;
     this.id = id;
-    this.session = session;
+    this.connection = connection;
     this.#closed = closed;
-    this.#writer = new ChannelWriter(session.outbox, id, session.frameMax);
-    this.assembler = new Assembler(session.bodies, broker.chunks, this);
-    this.publisher = new Publisher(session.caller, session.share, () => this.#blockChanged());
-    this.deliveries = new Deliveries(this.#writer, session);
+    this.#writer = new ChannelWriter(connection.outbox, id, connection.rules.frameMax);
+    this.assembler = new Assembler(connection.bodies, broker.chunks, this);
+    this.publisher = new Publisher(connection.caller, connection.share, () => this.#blockChanged());
+    this.deliveries = new Deliveries(this.#writer, connection);
     this.credit = new Credit(broker.senderLimits.credit);
     this.holds = new Holds(channelHolds);
+  }
+
+  get name(): string {
+    return `${this.connection.name} (${this.id})`;
+  }
+
+  get vhost(): string {
+    return this.connection.caller.vhostName;
+  }
+
+  get isClosing(): boolean {
+    return this.state !== "open";
+  }
+
+  get publishing(): PublishFigures {
+    const { publisher, confirms, transaction } = this;
+    return {
+      mode: transaction ? "transaction" : confirms ? "confirm" : "plain",
+      publishedCount: publisher.publishedCount,
+      confirmedCount: confirms?.confirmedCount ?? 0,
+      unconfirmedCount: confirms?.unconfirmedCount ?? 0,
+      uncommittedCount: transaction?.messageCount ?? 0,
+      returnedCount: this.#unroutable.returned,
+      droppedCount: this.#unroutable.dropped,
+      pendingCommands: publisher.senders.pendingCommands,
+      credit: Math.max(0, this.credit.available),
+    };
   }
 
   get isIdle(): boolean {
@@ -97,7 +125,7 @@ export class Channel implements ChannelState, AssemblerSink {
 
   route(message: Publication): void {
     const isRouted = this.publisher.publish(message);
-    if (!isRouted) this.unroutable[message.mandatory ? "returned" : "dropped"]++;
+    if (!isRouted) this.#unroutable[message.mandatory ? "returned" : "dropped"]++;
     if (!isRouted && message.mandatory && !this.#released) this.#writer.returned(message.toView());
     this.confirms?.confirmUnrouted();
   }
@@ -114,18 +142,18 @@ export class Channel implements ChannelState, AssemblerSink {
       this.#handle(item);
       return;
     }
-    const sizeBytes = wireBytes + LETTER_OVERHEAD_BYTES;
+    const sizeBytes = wireBytes + MAILBOX_ITEM_OVERHEAD_BYTES;
     this.#mailbox.push({ item, sizeBytes });
-    this.#countMail(sizeBytes);
+    this.connection.mailboxes.add(sizeBytes);
   }
 
-  reply(method: Method): void {
+  reply(method: AmqpMethod): void {
     if (!this.#released) this.#writer.method(method);
   }
 
   selectConfirms(): void {
     if (this.transaction) throw new AmqpError("PRECONDITION_FAILED", "cannot switch from tx to confirm mode");
-    this.confirms ??= new Confirms(this.#writer, this.session.context.broker.counters);
+    this.confirms ??= new Confirms(this.#writer, this.connection.context.broker.counters);
     this.publisher.senders.receipts = this.confirms;
   }
 
@@ -144,7 +172,7 @@ export class Channel implements ChannelState, AssemblerSink {
   /** Ends the channel now. What it has published goes on to its queues, unconfirmed. */
   release(): Promise<void> {
     if (!this.#released) {
-      if (this.assembler.largeHead) this.session.bodies.stopWaiting();
+      if (this.assembler.largeHead) this.connection.bodies.stopWaiting();
       this.assembler.reset();
       this.transaction?.rollBack();
       this.publisher.senders.flush();
@@ -184,7 +212,7 @@ export class Channel implements ChannelState, AssemblerSink {
     if (!senders.isBlocked) this.credit.grant();
   }
 
-  #call(method: Method): void {
+  #call(method: AmqpMethod): void {
     try {
       this.publisher.senders.flush();
       const work = method.name === "channel.close" ? this.#close() : handle(this, method);
@@ -199,20 +227,15 @@ export class Channel implements ChannelState, AssemblerSink {
     void work.catch((error: unknown) => this.#fail(error, during)).then(() => this.#resume());
   }
 
-  #countMail(bytes: number): void {
-    this.session.mailboxBytes += bytes;
-    this.session.context.pools.mailboxes.add(bytes);
-  }
-
   #resume(): void {
     this.#isBusy = false;
     while (!this.#isBusy) {
-      const letter = this.#mailbox.shift();
-      if (!letter) break;
-      this.#countMail(-letter.sizeBytes);
-      this.#handle(letter.item);
+      const waiting = this.#mailbox.shift();
+      if (!waiting) break;
+      this.connection.mailboxes.add(-waiting.sizeBytes);
+      this.#handle(waiting.item);
     }
-    this.session.wake();
+    this.connection.wake();
     this.#idle.notify();
   }
 
@@ -222,7 +245,7 @@ export class Channel implements ChannelState, AssemblerSink {
     this.#free();
   }
 
-  #handleAfterFailure({ name }: Method): void {
+  #handleAfterFailure({ name }: AmqpMethod): void {
     if (name === "channel.close") this.#writer.method({ name: "channel.close-ok" });
     if (name === "channel.close-ok") this.#free();
   }
@@ -236,20 +259,19 @@ export class Channel implements ChannelState, AssemblerSink {
     rethrowUnlessRefusal(error);
     if (this.#released) return;
     if (error.closesConnection) {
-      this.session.fail(error, during);
+      this.connection.fail(error, during);
       return;
     }
     const { replyCode, replyText } = error;
     this.state = "failed";
     void this.release();
     this.#writer.method({ name: "channel.close", replyCode, replyText, ...(during ? methodIds(during) : NO_METHOD) });
-    const fields = { connection: this.session.name, channel: this.id, method: during, error: replyText };
-    this.session.context.logger.warn(fields, "channel closed by an error");
+    this.connection.warn({ channel: this.id, method: during, error: replyText }, "channel closed by an error");
   }
 
   #blockChanged(): void {
     this.holds.set(this.#released ? undefined : this.publisher.senders.blockedBy);
     if (!this.publisher.senders.isBlocked) this.credit.grant();
-    this.session.wake();
+    this.connection.wake();
   }
 }

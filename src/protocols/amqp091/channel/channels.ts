@@ -8,8 +8,9 @@ import type { Cause } from "../../../flow/holds.ts";
 import { LARGE_BYTES } from "../../../flow/pools/pools.ts";
 import type { Peers } from "../../../peers/peers.ts";
 import { readUint32, readUint64 } from "../../../primitives/bytes.ts";
+import type { ChannelSet } from "../../../transport/handlers.ts";
 import type { Frame } from "../frame-stream.ts";
-import type { Session } from "../session.ts";
+import type { OpenConnection } from "../open-connection.ts";
 import { Channel } from "./channel.ts";
 import { rotate } from "./deliveries.ts";
 
@@ -21,13 +22,8 @@ const CLOSE_OK: number = methodKey("channel.close-ok");
 const NOT_A_METHOD = 0;
 const ACK_BYTES = 13;
 
-const MAX_MAILBOX_BYTES = 1024 * 1024;
-/** In place of that, while the mailboxes of the node have filled their pool. */
-const OWN_MAILBOX_BYTES = 8 * 1024;
 /** Deliveries stop long before. Only a client that asks for replies or returns, and reads none, gets this far. */
 const MAX_UNREAD_BYTES = 4 * 1024 * 1024;
-/** How long the channels of a client that has gone may take over what it had sent. */
-const LAST_WORDS_MS = 5000;
 
 const HELD_BY_LEASE: Cause = { gate: "lease", account: "the other nodes, most of which do not answer" };
 const HELD_BY_MAILBOX: Cause = { gate: "mailbox", account: "its own channels" };
@@ -40,19 +36,19 @@ export function methodKeyOf({ type, bytes, start, end }: Frame): number {
 }
 
 /** The channels of one connection: which gates a frame must pass, and which channel gets it. */
-export class Channels {
-  readonly #session: Session;
+export class Channels implements ChannelSet {
+  readonly #connection: OpenConnection;
   readonly #peers: Peers;
   readonly #byId = new Map<number, Channel>();
   readonly #maxUnreadBytes: number;
   /** Each frame is looked up twice, and mostly goes where the last went. */
   #latest: Channel | undefined;
-  #lastTaker: Channel | undefined;
+  #lastReceiver: Channel | undefined;
 
-  constructor(session: Session) {
-    this.#session = session;
-    this.#peers = session.context.broker.groups.peers;
-    this.#maxUnreadBytes = MAX_UNREAD_BYTES + session.bodies.maxMessageBytes;
+  constructor(connection: OpenConnection) {
+    this.#connection = connection;
+    this.#peers = connection.context.broker.groups.peers;
+    this.#maxUnreadBytes = MAX_UNREAD_BYTES + connection.bodies.maxMessageBytes;
   }
 
   get all(): Channel[] {
@@ -69,25 +65,25 @@ export class Channels {
     if (frame.type === FRAME_BODY) return this.#gateBody(this.find(frame.channel));
     if (frame.type === FRAME_CONTENT_HEADER) return this.#gateHeader(frame);
     if (frame.type !== FRAME_METHOD) return undefined;
-    const session = this.#session;
+    const connection = this.#connection;
     if (!this.#peers.hasLease) return HELD_BY_LEASE;
-    if (session.mailboxBytes > OWN_MAILBOX_BYTES && this.#areMailboxesFull) return HELD_BY_MAILBOX;
-    if (!session.outbox.admitsRequests(this.#maxUnreadBytes)) return HELD_BY_OUTBOX;
+    if (connection.mailboxes.isFull) return HELD_BY_MAILBOX;
+    if (!connection.outbox.admitsRequests(this.#maxUnreadBytes)) return HELD_BY_OUTBOX;
     const channel = methodKeyOf(frame) === PUBLISH ? this.find(frame.channel) : undefined;
     if (channel?.state !== "open") return undefined;
-    const alarm = session.context.alarms.cause;
+    const alarm = connection.context.alarms.cause;
     if (alarm) return alarm;
     if (channel.credit.isSpent) return channel.cause;
-    const stuck = channel.publisher.senders.gate(session.wake);
-    return stuck ?? (session.context.scheduler.admits(session.share) ? undefined : HELD_BY_BUDGET);
+    const stuck = channel.publisher.senders.gate(connection.wake);
+    return stuck ?? (connection.context.scheduler.admits(connection.share) ? undefined : HELD_BY_BUDGET);
   }
 
   take(frame: Frame): void {
     const channel = this.find(frame.channel);
     const key = methodKeyOf(frame);
-    if (channel !== this.#lastTaker) {
-      this.letGoOfChunk();
-      this.#lastTaker = channel;
+    if (channel !== this.#lastReceiver) {
+      this.detachFromChunk();
+      this.#lastReceiver = channel;
     }
     if (!channel) this.#takeWithoutChannel(frame, key);
     else if (channel.state === "failed" && key !== CLOSE && key !== CLOSE_OK) return;
@@ -96,64 +92,60 @@ export class Channels {
     else this.#takeMethod(channel, frame, key);
   }
 
-  letGoOfChunk(): void {
-    this.#lastTaker?.assembler.letGoOfChunk();
+  detachFromChunk(): void {
+    this.#lastReceiver?.assembler.detachFromChunk();
   }
 
   /** Whoever is woken first may fill the outbox again, so that is another channel each time. */
   outboxDrained(): void {
     for (const channel of this.#byId.values()) channel.deliveries.sharedRoomFreed();
     rotate(this.#byId);
-    this.#session.outboxDrained.notify();
+    this.#connection.outboxDrained.notify();
   }
 
-  /** Lets each channel handle what is in its mailbox, and then ends it with `end`. */
-  async drainThen(end: (channel: Channel) => Promise<void>): Promise<void> {
-    await Promise.all(this.all.map((channel) => channel.drained().then(() => end(channel))));
+  reviewAccess(): void {
+    for (const { deliveries } of this.all) deliveries.reviewAccess();
   }
 
-  /** What the client sent before it went, its acks above all, still counts. */
-  clientGone(): void {
-    const { context, caller } = this.#session;
-    const end = (): void => {
-      patience.cancel();
-      this.release();
-      void caller.leave();
-    };
-    // A channel that waits for a queue without a leader must not keep what it holds of other queues.
-    const patience = context.clock.after(LAST_WORDS_MS, end);
-    void this.drainThen(async (channel) => void channel.release()).then(end);
+  mute(): void {
+    for (const { deliveries } of this.all) deliveries.mute();
   }
 
-  /** Time has passed in which the client could have acknowledged. */
+  drain(): Promise<void> {
+    return this.#drainThen((channel) => void channel.release());
+  }
+
+  /** Resolves when every channel has ended in good order: its publishes have arrived, and its acks are durable. */
+  finish(): Promise<void> {
+    return this.#drainThen((channel) => channel.finish());
+  }
+
   age(elapsedMs: number): void {
     for (const channel of this.#byId.values()) channel.age(elapsedMs);
   }
 
-  /** Ends all channels now. */
   release(): void {
     for (const channel of this.all) {
       void channel.release();
       this.#remove(channel.id);
     }
-    this.#session.bodies.stopWaiting();
   }
 
-  get #areMailboxesFull(): boolean {
-    const { mailboxBytes, context } = this.#session;
-    return mailboxBytes > MAX_MAILBOX_BYTES || context.pools.mailboxes.isFull;
+  /** Lets each channel handle what is in its mailbox, and then ends it with `end`. */
+  async #drainThen(end: (channel: Channel) => Promise<void> | undefined): Promise<void> {
+    await Promise.all(this.all.map((channel) => channel.drained().then(() => end(channel))));
   }
 
   #gateHeader(frame: Frame): Cause | undefined {
     const channel = this.find(frame.channel);
-    const isStaged = channel?.state === "open" && (channel.transaction || this.#session.bodies.first);
+    const isStaged = channel?.state === "open" && (channel.transaction || this.#connection.bodies.first);
     return isStaged ? channel.assembler.gateHeader(frame) : undefined;
   }
 
   #gateBody(channel: Channel | undefined): Cause | undefined {
     const head = channel?.assembler.largeHead;
     if (!channel || !head || channel.assembler.hasReserved) return undefined;
-    const { bodies } = this.#session;
+    const { bodies } = this.#connection;
     // The whole message would go into the mailbox, which has no room of that size.
     let cause = channel.isIdle ? undefined : HELD_BY_MAILBOX;
     // Others may be waiting for a reservation, which the frames behind this one would free.
@@ -164,7 +156,7 @@ export class Channels {
 
   /** A large message waits unread for what would keep it in memory. */
   #gateAhead({ publisher }: Channel, head: Publication): Cause | undefined {
-    const { context, outbox, wake } = this.#session;
+    const { context, outbox, wake } = this.#connection;
     const cause = context.alarms.cause ?? publisher.gateAhead(head, wake);
     const { unread } = context.pools;
     if (cause || !head.mandatory || unread.admits(outbox) || publisher.queuesAhead(head)?.length !== 0) return cause;
@@ -188,7 +180,8 @@ export class Channels {
   }
 
   #takeWithoutChannel({ channel: id, bytes, start, end }: Frame, key: number): void {
-    const { channelMax, caller, context } = this.#session;
+    const { rules, caller, context } = this.#connection;
+    const { channelMax } = rules;
     // The answer to a close of ours that crossed the client's own.
     if (key === CLOSE_OK) return;
     if (key !== OPEN) throw new AmqpError("CHANNEL_ERROR", "expected 'channel.open'");
@@ -197,7 +190,7 @@ export class Channels {
       const problem = `number of channels opened (${this.#byId.size}) has reached the negotiated channel_max (${channelMax})`;
       throw new AmqpError("NOT_ALLOWED", problem);
     }
-    const channel = new Channel(id, this.#session, () => this.#remove(id));
+    const channel = new Channel(id, this.#connection, () => this.#remove(id));
     this.#byId.set(id, channel);
     caller.quota.addChannels(1);
     context.broker.counters.channelsOpened++;
@@ -209,8 +202,8 @@ export class Channels {
     const channel = this.#byId.get(id);
     if (!channel) return;
     this.#byId.delete(id);
-    for (const listener of this.#session.context.channelClosed) listener(channel);
-    this.#session.caller.quota.addChannels(-1);
-    this.#session.context.broker.counters.channelsClosed++;
+    for (const listener of this.#connection.context.channelClosed) listener(channel);
+    this.#connection.caller.quota.addChannels(-1);
+    this.#connection.context.broker.counters.channelsClosed++;
   }
 }

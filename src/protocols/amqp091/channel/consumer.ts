@@ -4,8 +4,9 @@ import { broken } from "../../../platform/assert.ts";
 import type { ConsumerTerms } from "../../../queue/leader/consumers/consumer.ts";
 import type { MessageView } from "../../../queue/message/layout.ts";
 import type { Disposition } from "../../../queue/requests.ts";
-import { type ChannelWriter, deliveryLead } from "./channel-writer.ts";
-import { type Holder, REVOKED, type Unacked } from "./unacked.ts";
+import type { ClientConsumer } from "../../../transport/client.ts";
+import { type ChannelWriter, deliveryPrefix } from "./channel-writer.ts";
+import { REVOKED, type Recipient, type Unacked } from "./unacked.ts";
 
 /** A bound on unacknowledged deliveries. */
 export class Prefetch {
@@ -24,19 +25,33 @@ export class Prefetch {
   }
 }
 
+/** How many deliveries the client has settled in each way. */
+export class SettledCounts {
+  acked = 0;
+  requeued = 0;
+  rejected = 0;
+
+  add(count: number, disposition: Disposition): void {
+    if (disposition === "ack") this.acked += count;
+    else if (disposition === "discard") this.rejected += count;
+    else this.requeued += count;
+  }
+}
+
 /** What the consumers of a channel share. */
 export interface ConsumerHost {
   readonly writer: ChannelWriter;
   readonly unacked: Unacked;
   readonly sharedPrefetch: Prefetch;
   readonly counts: DeliveryCounts;
+  readonly settled: SettledCounts;
   nextTag(): number;
   /** The shared prefetch was used up and has room again. */
   sharedRoomFreed(): void;
-  cancelledByQueue(consumer: Consumer): void;
+  cancelledByQueue(consumer: ChannelConsumer): void;
 }
 
-export interface ConsumerOptions {
+export interface ChannelConsumerOptions {
   readonly tag: string;
   readonly queue: QueueClient;
   readonly terms: ConsumerTerms;
@@ -48,7 +63,7 @@ export interface ConsumerOptions {
 
 /** Tells a queue what has become of `count` of its messages, whose ids rise from `firstId`. */
 export function report(
-  { counts }: ConsumerHost,
+  { counts, settled }: ConsumerHost,
   queue: QueueClient,
   counters: DeliveryCounters,
   firstId: number,
@@ -56,27 +71,34 @@ export function report(
   disposition: Disposition,
 ): void {
   if (firstId !== REVOKED) queue.resolve(firstId, firstId + count, disposition);
+  settled.add(count, disposition);
   if (disposition !== "ack") return;
   counters.acknowledged += count;
   counts.acknowledged += count;
 }
 
 /** One subscription. It has room while its own prefetch, the channel's and the outbox all have. */
-export class Consumer implements Subscriber, Holder {
+export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
   readonly tag: string;
   readonly queue: QueueClient;
   readonly terms: ConsumerTerms;
   readonly timeoutMs: number | undefined;
   readonly noAck: boolean;
   readonly prefetch = new Prefetch();
+  readonly settled = new SettledCounts();
+  deliveredCount = 0;
+  redeliveredCount = 0;
   /** `active` lasts from `basic.consume-ok` until it is cancelled. */
   state: "starting" | "active" | "ended" = "starting";
   readonly #host: ConsumerHost;
   readonly #counters: DeliveryCounters;
-  readonly #lead: Buffer;
-  #isResting = false;
+  readonly #prefix: Buffer;
+  #isWaitingForRoom = false;
 
-  constructor(host: ConsumerHost, { tag, queue, terms, timeoutMs, noAck, prefetchCount, counters }: ConsumerOptions) {
+  constructor(
+    host: ConsumerHost,
+    { tag, queue, terms, timeoutMs, noAck, prefetchCount, counters }: ChannelConsumerOptions,
+  ) {
     this.#host = host;
     this.tag = tag;
     this.queue = queue;
@@ -85,10 +107,22 @@ export class Consumer implements Subscriber, Holder {
     this.noAck = noAck;
     this.#counters = counters;
     this.prefetch.limit = prefetchCount;
-    this.#lead = deliveryLead(tag);
+    this.#prefix = deliveryPrefix(tag);
   }
 
-  /** What keeps it from taking another message. A client that does not read acknowledges nothing either. */
+  get prefetchCount(): number {
+    return this.prefetch.limit;
+  }
+
+  get unackedCount(): number {
+    return this.prefetch.held;
+  }
+
+  get oldestUnackedMs(): number {
+    return this.prefetch.held > 0 ? this.#host.unacked.oldestMsOf(this) : 0;
+  }
+
+  /** The socket is named first: a client that does not read cannot acknowledge, so its prefetch fills as well. */
   get stall(): "socket" | "prefetch" | undefined {
     if (this.#host.writer.outbox.isFull) return "socket";
     return this.#prefetchRoom <= 0 ? "prefetch" : undefined;
@@ -96,20 +130,22 @@ export class Consumer implements Subscriber, Holder {
 
   room(messageBytes: number): number {
     const room = this.state === "active" ? this.#space(messageBytes) : 0;
-    if (room === 0) this.#isResting = true;
+    if (room === 0) this.#isWaitingForRoom = true;
     return room;
   }
 
   promiseRoom(): number {
-    this.#isResting = true;
+    this.#isWaitingForRoom = true;
     return this.state === "ended" ? 0 : this.#space(1);
   }
 
   deliver(id: number, message: MessageView, redelivered: boolean): void {
     const tag = this.#host.nextTag();
-    this.#host.writer.deliver(this.#lead, tag, redelivered, message, this.queue);
+    this.#host.writer.deliver(this.#prefix, tag, redelivered, message, this.queue);
     const { counts } = this.#host;
+    this.deliveredCount++;
     if (redelivered) {
+      this.redeliveredCount++;
       this.#counters.redelivered++;
       counts.redelivered++;
     }
@@ -130,6 +166,7 @@ export class Consumer implements Subscriber, Holder {
     const { sharedPrefetch } = this.#host;
     const wasSharedSpent = sharedPrefetch.room <= 0;
     report(this.#host, this.queue, this.#counters, firstId, count, disposition);
+    this.settled.add(count, disposition);
     this.prefetch.release(count);
     sharedPrefetch.release(count);
     if (wasSharedSpent && sharedPrefetch.room > 0) this.#host.sharedRoomFreed();
@@ -137,8 +174,8 @@ export class Consumer implements Subscriber, Holder {
   }
 
   wake(): void {
-    if (!this.#isResting || this.state !== "active") return;
-    this.#isResting = false;
+    if (!this.#isWaitingForRoom || this.state !== "active") return;
+    this.#isWaitingForRoom = false;
     this.queue.wake(this);
   }
 

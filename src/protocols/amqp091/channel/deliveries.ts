@@ -4,48 +4,73 @@ import { forSize } from "../../../flow/pools/pools.ts";
 import { type DeliveryHolder, GONE, type OrGone, type QueueClient } from "../../../groups/client/queue-client.ts";
 import type { IdSet } from "../../../primitives/ids/id-set.ts";
 import type { Getter } from "../../../queue/requests.ts";
-import type { Session } from "../session.ts";
+import type { ChannelDeliveries } from "../../../transport/client.ts";
+import type { OpenConnection } from "../open-connection.ts";
 import type { ChannelWriter } from "./channel-writer.ts";
-import { Consumer, type ConsumerHost, type ConsumerOptions, Prefetch, report } from "./consumer.ts";
+import {
+  ChannelConsumer,
+  type ChannelConsumerOptions,
+  type ConsumerHost,
+  Prefetch,
+  report,
+  SettledCounts,
+} from "./consumer.ts";
 import { ReplyConsumer } from "./reply-consumer.ts";
-import { type Holder, Unacked } from "./unacked.ts";
+import { type Recipient, Unacked } from "./unacked.ts";
 
 const MAX_CONSUMERS_PER_CHANNEL = 65_535;
 const CANCELS_PER_TURN = 64;
 
-export interface Subscription extends Pick<ConsumerOptions, "tag" | "noAck" | "terms" | "timeoutMs"> {
+export interface Subscription extends Pick<ChannelConsumerOptions, "tag" | "noAck" | "terms" | "timeoutMs"> {
   /** Called when the queue has accepted it, before its first delivery. */
   readonly accepted: () => void;
 }
 
 /** The way out of one channel: its consumers, their prefetch, and what they have not acknowledged. */
-export class Deliveries implements ConsumerHost, DeliveryHolder {
+export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveries {
   readonly writer: ChannelWriter;
   readonly unacked: Unacked;
   readonly counts = new DeliveryCounts();
+  readonly settled = new SettledCounts();
   readonly sharedPrefetch = new Prefetch();
   /** For the consumers that start from now on. */
   consumerPrefetchCount = 0;
-  readonly consumers = new Map<string, Consumer>();
+  readonly consumers = new Map<string, ChannelConsumer>();
   replyConsumer: ReplyConsumer | undefined;
-  readonly #session: Session;
+  readonly #connection: OpenConnection;
   /** The queues that may have acks of this channel that are not yet durable. */
   readonly #sources = new Set<QueueClient>();
   #sourcesAfterPruning = 0;
   #shortestOwnTimeoutMs = Number.POSITIVE_INFINITY;
   #lastTag = 0;
-  #lastGetter: Holder | undefined;
+  #lastGetter: Recipient | undefined;
   #hadPooled = false;
   #isClosed = false;
 
-  constructor(writer: ChannelWriter, session: Session) {
+  constructor(writer: ChannelWriter, connection: OpenConnection) {
     this.writer = writer;
-    this.#session = session;
-    this.unacked = new Unacked(session.context.pools.unacked);
+    this.#connection = connection;
+    this.unacked = new Unacked(connection.context.pools.unacked);
   }
 
   get deliveredCount(): number {
     return this.#lastTag;
+  }
+
+  get redeliveredCount(): number {
+    return this.counts.redelivered;
+  }
+
+  get unackedCount(): number {
+    return this.unacked.count;
+  }
+
+  get oldestUnackedMs(): number {
+    return this.unacked.oldestMs;
+  }
+
+  get sharedPrefetchCount(): number {
+    return this.sharedPrefetch.limit;
   }
 
   nextTag(): number {
@@ -59,8 +84,8 @@ export class Deliveries implements ConsumerHost, DeliveryHolder {
     if (this.consumers.size >= MAX_CONSUMERS_PER_CHANNEL) {
       throw new AmqpError("NOT_ALLOWED", `reached maximum (${MAX_CONSUMERS_PER_CHANNEL}) of consumers per channel`);
     }
-    const counters = this.#session.context.broker.counters.deliveries[queue.record.type];
-    const consumer = new Consumer(this, {
+    const counters = this.#connection.context.broker.counters.deliveries[queue.record.type];
+    const consumer = new ChannelConsumer(this, {
       ...options,
       queue,
       counters,
@@ -85,7 +110,7 @@ export class Deliveries implements ConsumerHost, DeliveryHolder {
     this.#checkUnused(tag);
     if (!noAck) throw new AmqpError("PRECONDITION_FAILED", "reply consumer cannot acknowledge");
     if (this.replyConsumer) throw new AmqpError("PRECONDITION_FAILED", "reply consumer already set");
-    this.replyConsumer = new ReplyConsumer(tag, this, this.#session);
+    this.replyConsumer = new ReplyConsumer(tag, this, this.#connection);
   }
 
   /** What the consumer has not acknowledged stays with the channel. */
@@ -98,10 +123,10 @@ export class Deliveries implements ConsumerHost, DeliveryHolder {
     await consumer.queue.cancel(consumer);
   }
 
-  cancelledByQueue(consumer: Consumer): void {
+  cancelledByQueue(consumer: ChannelConsumer): void {
     if (this.consumers.get(consumer.tag) !== consumer) return;
     this.consumers.delete(consumer.tag);
-    if (consumer.state === "active" && this.#session.notifiesOfCancel) {
+    if (consumer.state === "active" && this.#connection.rules.notifiesOfCancel) {
       this.writer.method({ name: "basic.cancel", consumerTag: consumer.tag, noWait: true });
     }
     consumer.state = "ended";
@@ -110,7 +135,7 @@ export class Deliveries implements ConsumerHost, DeliveryHolder {
   /** Cancels the consumers of queues that the user may no longer read. */
   reviewAccess(): void {
     for (const consumer of this.consumers.values()) {
-      if (this.#session.caller.mayRead(consumer.queue)) continue;
+      if (this.#connection.caller.mayRead(consumer.queue)) continue;
       this.cancelledByQueue(consumer);
       void consumer.queue.cancel(consumer);
     }
@@ -119,7 +144,7 @@ export class Deliveries implements ConsumerHost, DeliveryHolder {
   revoked(queue: QueueClient, ids: IdSet, isExpired: boolean): void {
     if (!this.unacked.revoke(queue, ids) || !isExpired || this.#isClosed) return;
     const reason = `this node was out of touch with ${queue.label}, which has requeued its deliveries`;
-    this.#session.fail(new AmqpError("CONNECTION_FORCED", reason));
+    this.#connection.fail(new AmqpError("CONNECTION_FORCED", reason));
   }
 
   /** Lets time pass. Answers the timeout of a delivery that has now been held for too long, if one has. */
@@ -128,18 +153,18 @@ export class Deliveries implements ConsumerHost, DeliveryHolder {
     if (this.unacked.hasPooled || this.#hadPooled) this.sharedRoomFreed();
     this.#hadPooled = this.unacked.hasPooled;
     if (!this.unacked.age(elapsedMs) || this.unacked.count === 0) return undefined;
-    const defaultMs = this.#session.context.settings.consumer_timeout || Number.POSITIVE_INFINITY;
+    const defaultMs = this.#connection.context.settings.consumer_timeout || Number.POSITIVE_INFINITY;
     const timeoutIn = ({ rules }: QueueClient): number => rules.consumerTimeoutMs ?? defaultMs;
     const shortestMs = [...this.#sources].reduce(
       (least, queue) => Math.min(least, timeoutIn(queue)),
       this.#shortestOwnTimeoutMs,
     );
-    return this.unacked.overdue(shortestMs, (holder) => holder.timeoutMs ?? timeoutIn(holder.queue));
+    return this.unacked.overdue(shortestMs, (recipient) => recipient.timeoutMs ?? timeoutIn(recipient.queue));
   }
 
   /** Sends `basic.get-ok` or `basic.get-empty`. A large message stays in its queue until there is room for it. */
   async get(queue: QueueClient, noAck: boolean): Promise<OrGone<void>> {
-    const { outbox, outboxDrained, context } = this.#session;
+    const { outbox, outboxDrained, context } = this.#connection;
     const counters = context.broker.counters.deliveries[queue.record.type];
     const deliver: Getter["deliver"] = (id, message, redelivered, leftCount) => {
       if (this.#isClosed) return queue.resolve(id, id + 1, "release");
@@ -190,7 +215,7 @@ export class Deliveries implements ConsumerHost, DeliveryHolder {
   mute(): void {
     this.#isClosed = true;
     // A `basic.get` may be waiting for room.
-    this.#session.outboxDrained.notify();
+    this.#connection.outboxDrained.notify();
     this.#stopReplies();
     for (const consumer of this.consumers.values()) {
       if (consumer.state === "ended") continue;
@@ -204,7 +229,7 @@ export class Deliveries implements ConsumerHost, DeliveryHolder {
   async close(): Promise<void> {
     this.mute();
     if (this.#sources.size === 0) return;
-    const { pacer } = this.#session.context;
+    const { pacer } = this.#connection.context;
     await pacer.turn();
     // First, so that these are back in their places when the next consumer's turn comes.
     this.unacked.resolve(0, true, "requeue");
@@ -222,7 +247,7 @@ export class Deliveries implements ConsumerHost, DeliveryHolder {
   }
 
   /** The same for one `basic.get` after another, so that their deliveries form a run. */
-  #getterOf(queue: QueueClient, counters: DeliveryCounters): Holder {
+  #getterOf(queue: QueueClient, counters: DeliveryCounters): Recipient {
     if (this.#lastGetter?.queue !== queue) {
       this.#lastGetter = {
         queue,

@@ -9,7 +9,7 @@ import type { Disposition } from "../../../queue/requests.ts";
 export const REVOKED = 0;
 
 /** Who a delivery was made to. */
-export interface Holder {
+export interface Recipient {
   readonly queue: QueueClient;
   /** Beats the queue's and the node's. */
   readonly timeoutMs?: number | undefined;
@@ -18,11 +18,11 @@ export interface Holder {
 }
 
 /** Deliveries to one holder within one step of age, whose tags and ids both rise by one. It is never empty. */
-interface Run {
+interface DeliveryRun {
   tag: number;
   id: number;
   count: number;
-  readonly holder: Holder;
+  readonly recipient: Recipient;
   readonly step: number;
 }
 
@@ -39,11 +39,13 @@ export class Unacked {
   count = 0;
   readonly #pool: Pool;
   /** Only a sole block may be empty. */
-  readonly #blocks: Run[][] = [[]];
+  readonly #blocks: DeliveryRun[][] = [[]];
   #runCount = 0;
   #pooledRuns = 0;
   #ageSteps = 0;
   #sinceStepMs = 0;
+  /** The step of each recipient's oldest run. It is built when somebody asks, and dropped when a run goes. */
+  #oldestSteps: Map<Recipient, number> | undefined;
 
   constructor(pool: Pool) {
     this.#pool = pool;
@@ -58,13 +60,31 @@ export class Unacked {
     return this.#pooledRuns > 0;
   }
 
-  add(tag: number, id: number, holder: Holder): void {
+  /** The age of the oldest delivery, or 0 if there is none. */
+  get oldestMs(): number {
+    const oldest = this.#blocks[0]?.[0];
+    return oldest ? this.#ageMsOf(oldest.step) : 0;
+  }
+
+  /** The same for one recipient. Asking for each of many takes one pass over the runs, and not one for each. */
+  oldestMsOf(recipient: Recipient): number {
+    if (!this.#oldestSteps?.has(recipient)) {
+      this.#oldestSteps = new Map();
+      for (const block of this.#blocks) {
+        for (const run of block)
+          if (!this.#oldestSteps.has(run.recipient)) this.#oldestSteps.set(run.recipient, run.step);
+      }
+    }
+    return this.#ageMsOf(this.#oldestSteps.get(recipient) ?? this.#ageSteps);
+  }
+
+  add(tag: number, id: number, recipient: Recipient): void {
     const blockAt = this.#blocks.length - 1;
-    const block = this.#blocks[blockAt] as Run[];
+    const block = this.#blocks[blockAt] as DeliveryRun[];
     const last = block.length > 0 ? block[block.length - 1] : undefined;
     this.count++;
-    if (last?.holder === holder && last.step === this.#ageSteps && continues(last, tag, id)) last.count++;
-    else this.#insert(blockAt, block.length, { tag, id, count: 1, holder, step: this.#ageSteps });
+    if (last?.recipient === recipient && last.step === this.#ageSteps && continues(last, tag, id)) last.count++;
+    else this.#insert(blockAt, block.length, { tag, id, count: 1, recipient, step: this.#ageSteps });
   }
 
   /** As a client asks for it. Tag 0 with `multiple` stands for all. */
@@ -79,7 +99,7 @@ export class Unacked {
       const last = this.#blocks.at(-1)?.at(-1);
       return last ? last.tag + last.count : 0;
     }
-    const block = this.#blocks[this.#blockOf(tag)] as Run[];
+    const block = this.#blocks[this.#blockOf(tag)] as DeliveryRun[];
     const run = block[runOf(block, tag)];
     if (!run || run.tag > tag) throw unknownTag(tag);
     return tag + 1;
@@ -90,15 +110,15 @@ export class Unacked {
     const countBefore = this.count;
     for (let tag = from; tag < to; ) {
       const blockAt = this.#blockOf(tag);
-      const block = this.#blocks[blockAt] as Run[];
+      const block = this.#blocks[blockAt] as DeliveryRun[];
       const runAt = runOf(block, tag);
-      const run = runAt < block.length ? (block[runAt] as Run) : undefined;
+      const run = runAt < block.length ? (block[runAt] as DeliveryRun) : undefined;
       if (!run || run.tag >= to) break;
       const first = Math.max(tag, run.tag);
       const id = idAt(run, first);
       tag = Math.min(to, run.tag + run.count);
       this.#cut(blockAt, runAt, first, tag);
-      run.holder.resolve(id, tag - first, disposition);
+      run.recipient.resolve(id, tag - first, disposition);
     }
     return countBefore - this.count;
   }
@@ -111,13 +131,13 @@ export class Unacked {
   }
 
   /** The timeout of a delivery that has been held for too long, if one has. None has a timeout below `shortestMs`. */
-  overdue(shortestMs: number, timeoutOf: (holder: Holder) => number): number | undefined {
+  overdue(shortestMs: number, timeoutOf: (recipient: Recipient) => number): number | undefined {
     for (const block of this.#blocks) {
-      for (const { holder, step } of block) {
+      for (const { recipient, step } of block) {
         // Only whole steps count, so no delivery is cut short.
         const heldMs = (this.#ageSteps - 1 - step) * AGE_STEP_MS;
         if (heldMs < shortestMs) return undefined;
-        if (heldMs >= timeoutOf(holder)) return timeoutOf(holder);
+        if (heldMs >= timeoutOf(recipient)) return timeoutOf(recipient);
       }
     }
     return undefined;
@@ -127,16 +147,16 @@ export class Unacked {
   revoke(queue: QueueClient, ids: IdSet): boolean {
     const runs = this.#blocks.flat();
     let wasAnyHere = false;
-    const keep = (run: Run, from: number, to: number, id: number): void => {
+    const keep = (run: DeliveryRun, from: number, to: number, id: number): void => {
       const blockAt = this.#blocks.length - 1;
       const piece = { ...run, tag: run.tag + from - run.id, id, count: to - from };
-      if (from < to) this.#insert(blockAt, (this.#blocks[blockAt] as Run[]).length, piece);
+      if (from < to) this.#insert(blockAt, (this.#blocks[blockAt] as DeliveryRun[]).length, piece);
     };
     this.#blocks.splice(0, this.#blocks.length, []);
     this.#countRuns(-runs.length);
     for (const run of runs) {
       let next = run.id;
-      if (run.holder.queue === queue && run.id !== REVOKED) {
+      if (run.recipient.queue === queue && run.id !== REVOKED) {
         ids.toRanges(run.id, run.id + run.count).forEachRange((from, to) => {
           keep(run, next, from, next);
           keep(run, from, to, REVOKED);
@@ -149,13 +169,18 @@ export class Unacked {
     return wasAnyHere;
   }
 
+  /** A delivery may have been made at the very end of its step, so the age counts from there. */
+  #ageMsOf(step: number): number {
+    return Math.max(0, (this.#ageSteps - 1 - step) * AGE_STEP_MS + this.#sinceStepMs);
+  }
+
   /** The first block that has `tag` or a later one, or else the last. */
   #blockOf(tag: number): number {
     let [low, high] = [0, this.#blocks.length - 1];
     while (low < high) {
       const middle = (low + high) >>> 1;
-      const block = this.#blocks[middle] as Run[];
-      if (endsBefore(block[block.length - 1] as Run, tag)) low = middle + 1;
+      const block = this.#blocks[middle] as DeliveryRun[];
+      if (endsBefore(block[block.length - 1] as DeliveryRun, tag)) low = middle + 1;
       else high = middle;
     }
     return low;
@@ -163,8 +188,8 @@ export class Unacked {
 
   /** Takes the tags from `from` up to `to` out of a run that has them all. */
   #cut(blockAt: number, runAt: number, from: number, to: number): void {
-    const block = this.#blocks[blockAt] as Run[];
-    const run = block[runAt] as Run;
+    const block = this.#blocks[blockAt] as DeliveryRun[];
+    const run = block[runAt] as DeliveryRun;
     const restCount = run.tag + run.count - to;
     this.count -= to - from;
     if (from > run.tag) {
@@ -178,12 +203,13 @@ export class Unacked {
       if (runAt === 0) block.shift();
       else block.splice(runAt, 1);
       if (block.length === 0 && this.#blocks.length > 1) this.#blocks.splice(blockAt, 1);
+      this.#oldestSteps = undefined;
       this.#countRuns(-1);
     }
   }
 
-  #insert(blockAt: number, runAt: number, run: Run): void {
-    const block = this.#blocks[blockAt] as Run[];
+  #insert(blockAt: number, runAt: number, run: DeliveryRun): void {
+    const block = this.#blocks[blockAt] as DeliveryRun[];
     if (runAt === block.length) block.push(run);
     else block.splice(runAt, 0, run);
     if (block.length > MAX_BLOCK_RUNS) this.#blocks.splice(blockAt + 1, 0, block.splice(MAX_BLOCK_RUNS / 2));
@@ -204,26 +230,26 @@ export function unknownTag(tag: number): AmqpError {
   return new AmqpError("PRECONDITION_FAILED", `unknown delivery tag ${tag}`);
 }
 
-function continues(run: Run, tag: number, id: number): boolean {
+function continues(run: DeliveryRun, tag: number, id: number): boolean {
   return run.tag + run.count === tag && idAt(run, tag) === id;
 }
 
-function idAt(run: Run, tag: number): number {
+function idAt(run: DeliveryRun, tag: number): number {
   return run.id === REVOKED ? REVOKED : run.id + tag - run.tag;
 }
 
-function endsBefore(run: Run, tag: number): boolean {
+function endsBefore(run: DeliveryRun, tag: number): boolean {
   return run.tag + run.count <= tag;
 }
 
 /** The first run that has `tag` or a later one, or else the length of the block. */
-function runOf(block: readonly Run[], tag: number): number {
+function runOf(block: readonly DeliveryRun[], tag: number): number {
   // Most clients acknowledge in order.
-  if (block.length === 0 || !endsBefore(block[0] as Run, tag)) return 0;
+  if (block.length === 0 || !endsBefore(block[0] as DeliveryRun, tag)) return 0;
   let [low, high] = [1, block.length];
   while (low < high) {
     const middle = (low + high) >>> 1;
-    if (endsBefore(block[middle] as Run, tag)) low = middle + 1;
+    if (endsBefore(block[middle] as DeliveryRun, tag)) low = middle + 1;
     else high = middle;
   }
   return low;

@@ -17,8 +17,8 @@ export function qos(channel: ChannelState, { prefetchSize, prefetchCount, global
 }
 
 export function consume(channel: ChannelState, method: MethodOf<"basic.consume">): Promise<void> | void {
-  const { session, deliveries, publisher } = channel;
-  const { caller } = session;
+  const { connection, deliveries, publisher } = channel;
+  const { caller } = connection;
   const { noAck, exclusive, noWait } = method;
   const tag = method.consumerTag || caller.broker.generateName("amq.ctag-");
   const accepted = (): void => {
@@ -32,7 +32,7 @@ export function consume(channel: ChannelState, method: MethodOf<"basic.consume">
   return caller.withQueue(queueName(channel, method.queue), (queue) => {
     const priority = integerArgument(method.arguments, "x-priority", queue.label) ?? 0;
     const timeoutMs = integerArgument(method.arguments, "x-consumer-timeout", queue.label) ?? 0;
-    const terms = { isExclusive: exclusive, priority, sinceMs: session.context.clock.wallMs() };
+    const terms = { isExclusive: exclusive, priority, sinceMs: connection.context.clock.wallMs() };
     return deliveries.consume(queue, { tag, noAck, terms, timeoutMs: timeoutMs > 0 ? timeoutMs : undefined, accepted });
   });
 }

@@ -4,7 +4,7 @@ import { checkNotDefaultExchange, stripLineBreaks } from "../../../catalog/names
 import type { ChannelState } from "./state.ts";
 
 export async function declare(channel: ChannelState, method: MethodOf<"exchange.declare">): Promise<void> {
-  const { caller } = channel.session;
+  const { caller } = channel.connection;
   const { exchange: name, type, durable, autoDelete, internal } = method;
   if (method.passive) {
     checkNotDefaultExchange(name);
@@ -16,7 +16,7 @@ export async function declare(channel: ChannelState, method: MethodOf<"exchange.
 }
 
 export async function remove(channel: ChannelState, method: MethodOf<"exchange.delete">): Promise<void> {
-  await channel.session.caller.deleteExchange(method.exchange, method.ifUnused);
+  await channel.connection.caller.deleteExchange(method.exchange, method.ifUnused);
   if (!method.noWait) channel.reply({ name: "exchange.delete-ok" });
 }
 
@@ -24,7 +24,7 @@ export async function changeBinding(
   channel: ChannelState,
   method: MethodOf<"exchange.bind" | "exchange.unbind">,
 ): Promise<void> {
-  await channel.session.caller.changeBinding({
+  await channel.connection.caller.changeBinding({
     kind: method.name === "exchange.bind" ? "bind" : "unbind",
     source: method.source,
     destinationKind: "exchange",

@@ -1,14 +1,14 @@
 import { AmqpError } from "../../../amqp/errors.ts";
-import type { Method, MethodName, MethodOf } from "../../../amqp/methods.ts";
+import type { AmqpMethod, MethodName, MethodOf } from "../../../amqp/methods.ts";
 import * as basic from "./basic.ts";
 import * as exchange from "./exchange.ts";
 import * as queue from "./queue.ts";
 import type { ChannelState } from "./state.ts";
 import * as tx from "./tx.ts";
 
-type Handler<M> = (channel: ChannelState, method: M) => Promise<void> | void;
+type MethodHandler<M> = (channel: ChannelState, method: M) => Promise<void> | void;
 
-const HANDLERS: { readonly [Name in MethodName]?: Handler<MethodOf<Name>> } = {
+const HANDLERS: { readonly [Name in MethodName]?: MethodHandler<MethodOf<Name>> } = {
   "channel.open": open,
   "channel.flow": flow,
   "access.request": (channel) => channel.reply({ name: "access.request-ok", ticket: 1 }),
@@ -38,14 +38,14 @@ const HANDLERS: { readonly [Name in MethodName]?: Handler<MethodOf<Name>> } = {
   "tx.rollback": tx.rollback,
 };
 
-export function handle(channel: ChannelState, method: Method): Promise<void> | void {
-  const handler = HANDLERS[method.name] as Handler<Method> | undefined;
+export function handle(channel: ChannelState, method: AmqpMethod): Promise<void> | void {
+  const handler = HANDLERS[method.name] as MethodHandler<AmqpMethod> | undefined;
   if (!handler) throw new AmqpError("COMMAND_INVALID", `a client does not send ${method.name} on an open channel`);
   return handler(channel, method);
 }
 
 function open(channel: ChannelState): Promise<void> | void {
-  const { quota, user } = channel.session.caller;
+  const { quota, user } = channel.connection.caller;
   const accept = (): void => channel.reply({ name: "channel.open-ok" });
   return quota.checkChannels(user)?.then(accept) ?? accept();
 }

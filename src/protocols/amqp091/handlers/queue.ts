@@ -14,7 +14,7 @@ export async function declare(channel: ChannelState, method: MethodOf<"queue.dec
 
 async function find(channel: ChannelState, method: MethodOf<"queue.declare">): Promise<Declared> {
   const { queue, passive } = method;
-  const { broker, vhost } = channel.session.caller;
+  const { broker, vhost } = channel.connection.caller;
   if (queue === REPLY_TO || (queue.startsWith(REPLY_PREFIX) && (await broker.replies.exists(vhost.name, queue)))) {
     return { queue, messageCount: 0, consumerCount: 1 };
   }
@@ -25,7 +25,7 @@ async function find(channel: ChannelState, method: MethodOf<"queue.declare">): P
 async function inspect(channel: ChannelState, method: MethodOf<"queue.declare">): Promise<Declared> {
   const name = queueName(channel, stripLineBreaks(method.queue));
   for (;;) {
-    const declared = await describe(channel, channel.session.caller.queue(name));
+    const declared = await describe(channel, channel.connection.caller.queue(name));
     if (declared !== GONE) return declared;
   }
 }
@@ -33,7 +33,7 @@ async function inspect(channel: ChannelState, method: MethodOf<"queue.declare">)
 /** A queue that turns out to be on its way out is made anew. */
 async function create(channel: ChannelState, method: MethodOf<"queue.declare">): Promise<Declared> {
   for (;;) {
-    const found = await channel.session.caller.declareQueue({ ...method, name: method.queue });
+    const found = await channel.connection.caller.declareQueue({ ...method, name: method.queue });
     if (found === GONE) continue;
     if (found.isNew) return { queue: found.queue.record.name, messageCount: 0, consumerCount: 0 };
     const declared = await describe(channel, found.queue);
@@ -53,7 +53,7 @@ export async function changeBinding(
   method: MethodOf<"queue.bind" | "queue.unbind">,
 ): Promise<void> {
   const destination = queueName(channel, method.queue);
-  await channel.session.caller.changeBinding({
+  await channel.connection.caller.changeBinding({
     kind: method.name === "queue.bind" ? "bind" : "unbind",
     source: method.exchange,
     destinationKind: "queue",
@@ -71,7 +71,7 @@ export async function purge(channel: ChannelState, method: MethodOf<"queue.purge
 
 export async function remove(channel: ChannelState, method: MethodOf<"queue.delete">): Promise<void> {
   const { ifUnused, ifEmpty } = method;
-  const messageCount = await channel.session.caller.deleteQueue(
+  const messageCount = await channel.connection.caller.deleteQueue(
     queueName(channel, method.queue),
     { ifUnused, ifEmpty },
     (queue) => channel.publisher.senders.arrivedAt(queue),

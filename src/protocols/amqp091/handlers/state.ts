@@ -1,16 +1,16 @@
 import { AmqpError } from "../../../amqp/errors.ts";
-import type { Method } from "../../../amqp/methods.ts";
+import type { AmqpMethod } from "../../../amqp/methods.ts";
 import type { Publication } from "../../../broker/publish/publication.ts";
 import type { Publisher } from "../../../broker/publish/publisher.ts";
 import type { OrGone, QueueClient } from "../../../groups/client/queue-client.ts";
 import type { Disposition } from "../../../queue/requests.ts";
 import type { Deliveries } from "../channel/deliveries.ts";
 import type { Transaction } from "../channel/transaction.ts";
-import type { Session } from "../session.ts";
+import type { OpenConnection } from "../open-connection.ts";
 
 /** A channel, as its handlers see it. A handler that answers a promise keeps the channel busy until it settles. */
 export interface ChannelState {
-  readonly session: Session;
+  readonly connection: OpenConnection;
   readonly publisher: Publisher;
   readonly deliveries: Deliveries;
   lastQueueName: string | undefined;
@@ -18,7 +18,7 @@ export interface ChannelState {
   /** Publishes now, also in a transaction. */
   route(message: Publication): void;
   resolve(tag: number, multiple: boolean, disposition: Disposition): void;
-  reply(method: Method): void;
+  reply(method: AmqpMethod): void;
   selectConfirms(): void;
 }
 
@@ -35,7 +35,7 @@ export function onQueue<T>(
   given: string,
   work: (queue: QueueClient) => Promise<OrGone<T>>,
 ): Promise<T> {
-  return channel.session.caller.withQueue(queueName(channel, given), async (queue) => {
+  return channel.connection.caller.withQueue(queueName(channel, given), async (queue) => {
     await channel.publisher.senders.arrivedAt(queue);
     return work(queue);
   });

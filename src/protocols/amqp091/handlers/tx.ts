@@ -7,7 +7,7 @@ export function select(channel: ChannelState): void {
   if (senders.receipts && !channel.transaction) {
     throw new AmqpError("PRECONDITION_FAILED", "cannot switch from confirm to tx mode");
   }
-  channel.transaction ??= new Transaction(channel.session.bodies, channel.deliveries.unacked);
+  channel.transaction ??= new Transaction(channel.connection.bodies, channel.deliveries.unacked);
   senders.receipts = channel.transaction;
   channel.reply({ name: "tx.select-ok" });
 }

@@ -1,9 +1,9 @@
-import { AmqpError } from "../../amqp/errors.ts";
-import { asText } from "../../amqp/field-table.ts";
-import { decodeBareTable } from "../../amqp/field-table-codec.ts";
-import type { Credentials } from "../../broker/broker.ts";
-import type { Certificate } from "../../platform/network/certificate.ts";
-import type { Settings } from "../../settings/schema.ts";
+import { AmqpError } from "../amqp/errors.ts";
+import { asText } from "../amqp/field-table.ts";
+import { decodeBareTable } from "../amqp/field-table-codec.ts";
+import type { Credentials } from "../broker/broker.ts";
+import type { Certificate } from "../platform/network/certificate.ts";
+import type { Settings } from "../settings/schema.ts";
 
 export type Mechanism = Settings["auth_mechanisms"][number];
 

@@ -1,0 +1,5 @@
+/**
+ * The product and version that the broker reports to clients and tools. Some, such as Celery, choose their behaviour by
+ * these, so they name the broker that Weir behaves like, and not Weir itself.
+ */
+export const DIALECT = { product: "RabbitMQ", version: "4.2.5" } as const;

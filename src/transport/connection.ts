@@ -1,0 +1,326 @@
+import { AmqpError, rethrowUnlessRefusal } from "../amqp/errors.ts";
+import type { JsonTable } from "../amqp/field-json.ts";
+import { Caller } from "../broker/access/caller.ts";
+import type { UserRecord } from "../catalog/records.ts";
+import { type Cause, Holds } from "../flow/holds.ts";
+import { type Address, formatAddress, type Socket } from "../platform/network/network.ts";
+import { admit } from "./admission.ts";
+import type { ClientChannel, ClientConnection, ClientLogin, ConnectionState } from "./client.ts";
+import type { ConnectionContext } from "./context.ts";
+import type { ChannelSet, ProtocolHandler } from "./handlers.ts";
+import { type HeartbeatRules, Heartbeats, TICK_MS } from "./heartbeats.ts";
+import { Outbox } from "./outbox.ts";
+import { Reader } from "./reader.ts";
+import { UnfinishedBodies } from "./unfinished-bodies.ts";
+
+/** How long a client has to close its socket, once either side has begun to close. */
+const CLOSE_TIMEOUT_MS = 3000;
+/** How long the channels of a client that has gone may take over what it had sent. */
+const DRAIN_TIMEOUT_MS = 5000;
+/** A connection that has not been read for this long counts as paused, and is probed for signs of life. */
+const PAUSED_AFTER_MS = 1000;
+/** A connection that has no more than this in its read buffers is never closed to free them. */
+const OWN_READ_BYTES = 32 * 1024;
+const HELD_BY_CLUSTER_COUNT: Cause = {
+  gate: "lease",
+  account: "the other nodes, which are counting their connections",
+};
+
+/** A protocol that the listeners serve. The first eight bytes from a client select one. */
+export interface WireProtocol {
+  /** Such as `AMQP 0-9-1`. */
+  readonly name: string;
+  /** The header that asks for this protocol. */
+  readonly header: Buffer;
+  recognizes(header: Buffer): boolean;
+  /** Begins the handshake with a client whose header it has recognized. */
+  accept(connection: Connection, header: Buffer): ProtocolHandler;
+}
+
+/** There is at least one. A client that asks for none of them is sent the header of the first. */
+export type WireProtocols = readonly [WireProtocol, ...WireProtocol[]];
+
+/** What a handshake comes to: an authenticated user, who asks to enter a virtual host. */
+export interface OpenRequest extends Omit<ClientLogin, "user" | "openedAtMs"> {
+  readonly user: UserRecord;
+  readonly heartbeats: HeartbeatRules;
+}
+
+interface OpenState {
+  readonly login: ClientLogin;
+  readonly caller: Caller;
+  readonly channels: ChannelSet;
+  readonly heartbeats: Heartbeats;
+}
+
+/**
+ * One client from its first byte to its last, in any protocol: its socket, its time-outs and the memory that it takes.
+ * It gets a handler with the protocol header, and is open once the handler has called `open`. It may begin to close at
+ * any of these stages, and never stops closing.
+ */
+export class Connection implements ClientConnection {
+  readonly serial: number;
+  readonly name: string;
+  readonly local: Address;
+  readonly remote: Address;
+  readonly holds: Holds;
+  readonly context: ConnectionContext;
+  readonly reader: Reader;
+  readonly outbox: Outbox;
+  readonly bodies: UnfinishedBodies;
+  readonly #socket: Socket;
+  #handler: ProtocolHandler | undefined;
+  #connectionName: string | undefined;
+  #open: OpenState | undefined;
+  #isBeingCounted = false;
+  #isClosing = false;
+  #hasEnded = false;
+  /** Until the socket is destroyed, during the handshake and while closing. In between it is infinite. */
+  #timeLeftMs: number;
+  /** What this connection has added to the node's pool of read buffers. */
+  #countedReadBytes = 0;
+
+  constructor(context: ConnectionContext, socket: Socket, serial: number, protocols: WireProtocols) {
+    const { clock, scheduler, broker, pools, reservations, settings } = context;
+    this.serial = serial;
+    this.local = socket.local;
+    this.remote = socket.remote;
+    this.name = `${formatAddress(socket.remote)} -> ${formatAddress(socket.local)}`;
+    this.holds = new Holds(context.connectionHolds);
+    this.context = context;
+    this.#socket = socket;
+    this.reader = new Reader(socket, clock, scheduler, this.holds, (header) => this.#select(protocols, header));
+    this.outbox = new Outbox(socket, clock, broker.chunks, pools, () => this.#outboxDrained());
+    this.bodies = new UnfinishedBodies(settings.max_message_size, reservations, pools.staged, this.reader.wake);
+    this.#timeLeftMs = settings.handshake_timeout;
+  }
+
+  get state(): ConnectionState {
+    if (this.#isClosing) return "closing";
+    if (!this.#open) return "starting";
+    if (this.context.alarms.cause) return this.holds.current?.gate.endsWith("_alarm") ? "blocked" : "blocking";
+    return this.holds.recent ? "flow" : "running";
+  }
+
+  get isClosing(): boolean {
+    return this.#isClosing;
+  }
+
+  /** What holds every frame between `open` and its outcome. A handler's `gate` returns this first. */
+  get openingHold(): Cause | undefined {
+    return this.#isBeingCounted ? HELD_BY_CLUSTER_COUNT : undefined;
+  }
+
+  get connectionName(): string | undefined {
+    return this.#connectionName;
+  }
+
+  get login(): ClientLogin | undefined {
+    return this.#open?.login;
+  }
+
+  get channels(): readonly ClientChannel[] {
+    return this.#open?.channels.all ?? [];
+  }
+
+  get tls(): Pick<Socket, "certificate" | "encryption"> {
+    return this.#socket;
+  }
+
+  get receivedBytes(): number {
+    return this.reader.receivedBytes;
+  }
+
+  get sentBytes(): number {
+    return this.outbox.sentBytes;
+  }
+
+  get pendingBytes(): number {
+    return this.outbox.pendingBytes;
+  }
+
+  /** Every log line about the client has these fields. */
+  get logFields(): object {
+    const { login } = this;
+    return { connection: this.name, connection_name: this.#connectionName, user: login?.user, vhost: login?.vhost };
+  }
+
+  /** Serves the client, and resolves when its socket is closed. */
+  async run(): Promise<void> {
+    await this.reader.run();
+    this.#socket.destroy();
+    this.#hasEnded = true;
+    this.#countReadBuffers();
+    if (this.#open) await this.#cleanUp(this.#open.channels);
+  }
+
+  /** Notes the client's name as soon as it gives its properties, so that the log has it for a refused login too. */
+  identify({ connection_name: name }: JsonTable): void {
+    this.#connectionName = typeof name === "string" ? name : undefined;
+  }
+
+  /**
+   * Lets the client into its virtual host and calls `opened`, now or when the other nodes have counted their
+   * connections. A refusal closes the connection, with `during` as for `close`.
+   */
+  async open(request: OpenRequest, during: number, opened: (caller: Caller) => ChannelSet): Promise<void> {
+    const caller = new Caller(this.context.broker, request.user, request.vhost, (reason) => this.close(reason));
+    try {
+      const counted = admit(caller);
+      this.#isBeingCounted = counted !== undefined;
+      if (counted) await counted;
+      if (counted && (this.#isClosing || this.#socket.hasEnded)) caller.quota.vacate();
+      else this.#begin(request, caller, opened(caller));
+    } catch (error) {
+      rethrowUnlessRefusal(error);
+      this.close(error, during);
+    }
+    this.#isBeingCounted = false;
+    this.reader.wake();
+  }
+
+  alarmsChanged(): void {
+    this.#handler?.alarmsChanged();
+    this.reader.wake();
+  }
+
+  /** Takes away what the catalog no longer grants. */
+  reviewAccess(): void {
+    if (this.#isClosing || !this.#open) return;
+    const { eviction } = this.#open.caller;
+    if (eviction) this.close(new AmqpError("CONNECTION_FORCED", eviction));
+    else this.#open.channels.reviewAccess();
+  }
+
+  /** Lets `TICK_MS` pass. */
+  tick(): void {
+    if (this.#hasEnded) return;
+    this.#countReadBuffers();
+    const isPaused = this.holds.currentMs >= PAUSED_AFTER_MS;
+    this.#timeLeftMs -= TICK_MS;
+    if (!this.#isClosing && this.#open) this.#tickOpen(this.#open, isPaused);
+    if (this.#timeLeftMs < 0) this.drop(this.#isClosing ? undefined : "the handshake took too long");
+    else if (this.#open?.heartbeats.isClientSilent) this.drop("missed heartbeats from client");
+    else if (this.#open?.heartbeats.isHostGone) this.drop("its host stopped answering while it was held");
+    else if (isPaused && this.#socket.hasEnded) this.drop("the client went away while it was held");
+  }
+
+  /** Closes from our side. `during` is the protocol's own code for the request at fault, if one is. */
+  close(error: AmqpError, during: number = 0): void {
+    this.#timeLeftMs = this.#isClosing ? Math.min(this.#timeLeftMs, CLOSE_TIMEOUT_MS) : CLOSE_TIMEOUT_MS;
+    if (this.#isClosing) return;
+    // The cause is only for the log: a client must not learn, for one, whether its user or its password was wrong.
+    const cause = error.cause instanceof Error ? error.cause.message : undefined;
+    this.context.logger.warn({ ...this.logFields, error: error.replyText, cause }, "connection closed by the broker");
+    this.#isClosing = true;
+    this.#release();
+    this.reader.hurry();
+    if (!this.#handler?.sendClose(error, during)) this.hangUp();
+  }
+
+  /**
+   * Closes because the client has asked to. `finish` ends its channels in good order. Resolves when its exclusive
+   * queues are gone too, so that the close may be confirmed.
+   */
+  async closeAsAsked(finish: () => Promise<void> | undefined): Promise<void> {
+    this.#isClosing = true;
+    this.reader.discard();
+    await finish();
+    await this.#open?.caller.leave();
+  }
+
+  /** Ends our side, and waits a while for the client's end: closing with bytes unread would reset the socket. */
+  hangUp(): void {
+    this.awaitEnd();
+    this.outbox.end();
+  }
+
+  /** Ignores whatever else the client sends, and gives it a while to close the socket. */
+  awaitEnd(): void {
+    this.#isClosing = true;
+    this.#timeLeftMs = Math.min(this.#timeLeftMs, CLOSE_TIMEOUT_MS);
+    this.reader.discard();
+  }
+
+  /** Closes the socket without telling the client why. */
+  drop(reason: string | undefined): void {
+    if (reason) this.context.logger.warn({ ...this.logFields, reason }, "connection dropped");
+    this.reader.discard();
+    this.#socket.destroy();
+  }
+
+  #select(protocols: WireProtocols, header: Buffer): ProtocolHandler | undefined {
+    this.#handler = protocols.find((protocol) => protocol.recognizes(header))?.accept(this, header);
+    if (this.#handler) return this.#handler;
+    const names = protocols.map(({ name }) => name).join(" or ");
+    this.context.logger.warn({ ...this.logFields, header: header.toString("hex") }, `not an ${names} client`);
+    this.outbox.send(protocols[0].header);
+    this.hangUp();
+    return undefined;
+  }
+
+  #begin({ user, heartbeats, ...agreed }: OpenRequest, caller: Caller, channels: ChannelSet): void {
+    const { clock, broker, logger } = this.context;
+    this.#open = {
+      login: { ...agreed, user: user.name, openedAtMs: clock.wallMs() },
+      caller,
+      channels,
+      heartbeats: new Heartbeats(heartbeats, this.reader, this.outbox, this.#socket),
+    };
+    this.#timeLeftMs = Number.POSITIVE_INFINITY;
+    broker.counters.connectionsOpened++;
+    logger.info(this.logFields, "connection opened");
+  }
+
+  /** Time counts against a client only while it is being read, since otherwise its silence is our doing. */
+  #tickOpen({ channels, heartbeats }: OpenState, isPaused: boolean): void {
+    const { pools, settings } = this.context;
+    heartbeats.tick(isPaused);
+    if (!this.holds.current) channels.age(TICK_MS);
+    const tooSlow = this.reader.isListening ? this.bodies.waited(TICK_MS, this.receivedBytes) : undefined;
+    if (tooSlow) this.close(tooSlow);
+    if (this.#countedReadBytes > OWN_READ_BYTES && pools.mustShedReaders) {
+      pools.excessBytes -= this.#countedReadBytes;
+      this.close(new AmqpError("RESOURCE_ERROR", "this node has no memory left for what so many publishers have sent"));
+      this.#countReadBuffers();
+    }
+    if (this.outbox.obstructedMs(TICK_MS) > settings.consumer_timeout && settings.consumer_timeout > 0) {
+      this.drop("it left a large message unread for longer than consumer_timeout, while others waited for its room");
+    }
+  }
+
+  /** Done at each tick and not at each read, so that it costs a message nothing. A closing connection counts as empty. */
+  #countReadBuffers(): void {
+    const isReading = !this.#hasEnded && !this.#isClosing;
+    const bytes = isReading ? this.reader.bufferedBytes + this.bodies.firstBytes : 0;
+    this.context.pools.readBuffers.add(bytes - this.#countedReadBytes);
+    this.#countedReadBytes = bytes;
+  }
+
+  /** The socket has ended. What the client sent before that, its acks above all, still counts. */
+  async #cleanUp(channels: ChannelSet): Promise<void> {
+    const { clock, logger, broker, pacer } = this.context;
+    // At once: when many clients are lost together, what the first held must not be delivered to the others.
+    channels.mute();
+    await pacer.turn();
+    broker.counters.connectionsClosed++;
+    logger.info(this.logFields, this.#isClosing ? "connection closed" : "connection lost");
+    // A channel that waits for a queue without a leader must not keep for ever what it holds of other queues.
+    const timeout = clock.after(DRAIN_TIMEOUT_MS, () => this.#release());
+    void channels.drain().then(() => {
+      timeout.cancel();
+      this.#release();
+    });
+  }
+
+  #release(): void {
+    this.#open?.channels.release();
+    this.bodies.stopWaiting();
+    void this.#open?.caller.leave();
+  }
+
+  #outboxDrained(): void {
+    this.#open?.channels.outboxDrained();
+    this.reader.wake();
+  }
+}
