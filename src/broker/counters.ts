@@ -6,7 +6,7 @@ function byDeath(): Record<Death, number> {
   return { rejected: 0, expired: 0, maxlen: 0, delivery_limit: 0 };
 }
 
-/** Of one channel, or of one type of queue. */
+/** The deliveries of one channel, or of one type of queue. */
 export class DeliveryCounts {
   consumeAutoAck = 0;
   consumeManualAck = 0;
@@ -19,7 +19,7 @@ export class DeliveryCounts {
 
 export class DeliveryCounters extends DeliveryCounts {
   readonly deadLettered = byDeath();
-  /** For want of a dead-letter exchange. */
+  /** Dropped because their queue has no dead-letter exchange. */
   readonly discarded = byDeath();
   deadLettersConfirmed = 0;
 }
@@ -61,7 +61,7 @@ export class Counters {
   };
   readonly messageBytes = new Histogram([1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 5e7, 1e8]);
   readonly batchMessages = new Histogram([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000]);
-  /** Has only those that have been published to. */
+  /** Has an entry only for an exchange that has been published to. */
   readonly exchanges = new WeakMap<ExchangeRecord, ExchangeCounts>();
 
   ofExchange(exchange: ExchangeRecord): ExchangeCounts {

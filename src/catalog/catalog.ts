@@ -39,7 +39,7 @@ import type { Vhost } from "./topology.ts";
 export interface AppliedPolicies {
   readonly policy: string | undefined;
   readonly operatorPolicy: string | undefined;
-  /** What the two say together. */
+  /** The policy's and the operator policy's definitions, merged. */
   readonly definition: PolicyDefinition;
 }
 
@@ -62,7 +62,7 @@ export class Catalog {
     return catalog;
   }
 
-  /** Grows with every change and is part of a snapshot, so a route may be reused for as long as it stays. */
+  /** Grows with every change, and survives a snapshot. What is derived from the catalog is valid while it is the same. */
   get version(): number {
     return this.#state.version;
   }
@@ -76,7 +76,7 @@ export class Catalog {
     return this.#state.nodes;
   }
 
-  /** The lowest among the nodes. */
+  /** The lowest feature level among the nodes. */
   get featureLevel(): number {
     return clusterLevelOf(this.#state.nodes);
   }
@@ -109,7 +109,7 @@ export class Catalog {
     return this.#state.queuesById.get(id);
   }
 
-  /** Those of all vhosts, by rising id. */
+  /** The queues of all vhosts, by rising id. */
   queues(): IterableIterator<QueueRecord> {
     return this.#state.queuesById.values();
   }
@@ -121,7 +121,7 @@ export class Catalog {
     return { policy: policy?.name, operatorPolicy: operatorPolicy?.name, definition };
   }
 
-  /** The policies, and then the operator policies, that match the queue's name in vain. */
+  /** The policies, and then the operator policies, whose pattern matches the queue but which it does not get. */
   unappliedPoliciesOf(queue: QueueRecord): UnappliedPolicy[] {
     const vhost = this.vhost(queue.vhost);
     return vhost ? [...vhost.policies.unappliedTo(queue), ...vhost.operatorPolicies.unappliedTo(queue)] : [];
@@ -144,7 +144,7 @@ export class Catalog {
     return outcome;
   }
 
-  /** The outcome of a command that would change nothing, which then need not be logged. */
+  /** Returns the outcome if the command would change nothing, so that it need not be logged, and else undefined. */
   preview(command: Command): CommandOutcome | undefined {
     const plan = this.#plan(command);
     return typeof plan === "function" ? undefined : plan;

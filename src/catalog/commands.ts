@@ -25,7 +25,7 @@ export interface UpdateVhost extends VhostRecord {
   readonly kind: "update-vhost";
 }
 
-/** With all that is in it. */
+/** Deletes the vhost with all that is in it. */
 export interface DeleteVhost {
   readonly kind: "delete-vhost";
   readonly name: string;
@@ -49,11 +49,11 @@ export interface SetLimit {
   readonly kind: "set-vhost-limit" | "set-user-limit";
   readonly name: string;
   readonly limit: string;
-  /** Without it, the limit goes. */
+  /** Without it, the limit is removed. */
   readonly value?: number;
 }
 
-/** With the user's permissions. */
+/** Deletes the user and its permissions. */
 export interface DeleteUser {
   readonly kind: "delete-user";
   readonly name: string;
@@ -71,7 +71,7 @@ export interface DeletePermission {
   readonly kind: "delete-permission" | "delete-topic-permission";
   readonly vhost: string;
   readonly user: string;
-  /** Of a topic permission. Without it, those for all exchanges go. */
+  /** The exchange of a topic permission. Without it, the user's topic permissions for all exchanges are removed. */
   readonly exchange?: string;
 }
 
@@ -143,7 +143,10 @@ export interface ChangeBinding {
   readonly connectionId?: string;
 }
 
-/** Every run of the node before `boot` is over. Its peers say the same of a node that has been away for long. */
+/**
+ * Deletes the transient queues from the node's runs before `boot`. A node proposes it when it starts, and its peers
+ * propose it for a node that has been down for long.
+ */
 export interface NodeStarted {
   readonly kind: "node-started";
   readonly member: string;
@@ -169,11 +172,11 @@ export interface PutNode {
 export interface ForgetNode {
   readonly kind: "forget-node";
   readonly member: string;
-  /** Takes its place in the cluster and in its quorum queues. */
+  /** A new node that takes the member's place in the cluster and in its quorum queues. */
   readonly successor?: NodeRecord;
   /** Without this, the command is refused if a durable queue cannot live on without the node. */
   readonly deletesQueues: boolean;
-  /** By id, who votes in the queues that are changing their members. Of any other, all who hold it are taken to. */
+  /** The present voters of each queue that is changing its members, by queue id. In any other queue all members vote. */
   readonly voters?: Readonly<Record<number, readonly string[]>>;
 }
 
@@ -184,7 +187,7 @@ export interface MoveQueue {
   readonly member: string;
 }
 
-/** The queue's Raft group has the members that the queue had after this many moves. */
+/** Reports that the queue's Raft group has carried out the first `moves` changes of its members. */
 export interface QueueMoved {
   readonly kind: "queue-moved";
   readonly id: number;

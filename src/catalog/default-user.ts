@@ -16,8 +16,8 @@ export function defaultUserOf(settings: Settings, random: Random): UserRecord {
 }
 
 /**
- * RabbitMQ creates no default user beside definitions, so nobody who comes from there expects its password to open the
- * broker. A password that was chosen still counts where the definitions would let nobody in.
+ * RabbitMQ creates no default user when it starts on definitions, so its operators would not expect `guest` to get in.
+ * The exception is definitions without users: nobody could log in then, so a `default_pass` that was changed is used.
  */
 export function needsDefaultUser(settings: Settings, importedUsers: readonly unknown[] | undefined): boolean {
   return !importedUsers || (importedUsers.length === 0 && settings.default_pass !== WELL_KNOWN_PASSWORD);

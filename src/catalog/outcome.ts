@@ -8,7 +8,7 @@ export interface CommandOutcome {
   readonly queue?: QueueRecord;
   readonly createdQueues: readonly QueueRecord[];
   readonly deletedQueues: readonly QueueRecord[];
-  /** Those whose members have changed. */
+  /** The queues whose members have changed. */
   readonly movedQueues?: readonly QueueRecord[];
   /** Any queue may now have other effective arguments. */
   readonly havePoliciesChanged?: boolean;
@@ -21,7 +21,8 @@ export const DONE: CommandOutcome = { createdQueues: [], deletedQueues: [] };
 export const ACCESS_CHANGED: CommandOutcome = { ...DONE, hasAccessChanged: true };
 
 /**
- * What a command comes to: its outcome if there is nothing to change, or else the change, which cannot fail.
+ * A command after validation: its outcome if there is nothing to change, or else a function that makes the change and
+ * cannot fail.
  * Making a plan only reads the state, and refuses by throwing an `AmqpError`.
  */
 export type CommandPlan = CommandOutcome | (() => CommandOutcome);

@@ -1,7 +1,14 @@
 import { AmqpError } from "../amqp/errors.ts";
 import { DEFAULT_EXCHANGE, describe, type ResourceKind } from "./names.ts";
 import { NamePattern } from "./patterns/pattern.ts";
-import type { Access, ExchangeRecord, Permission, TopicAccess, TopicPermission } from "./records.ts";
+import {
+  type Access,
+  type ExchangeRecord,
+  type Permission,
+  type TopicAccess,
+  type TopicPermission,
+  topicPermissionKey,
+} from "./records.ts";
 import type { Vhost } from "./topology.ts";
 
 type AnyPermission = Permission | TopicPermission;
@@ -11,20 +18,16 @@ const DEFAULT_EXCHANGE_ALIAS = "amq.default";
 
 const compiled = new WeakMap<AnyPermission, Partial<Record<Access, NamePattern>>>();
 
-/** Refuses a grant with a pattern that cannot be used. */
-export function patternsOf(grant: AnyPermission): Partial<Record<Access, NamePattern>> {
-  let patterns = compiled.get(grant);
+/** Compiles a permission's patterns once. Throws a refusal if one of them cannot be used. */
+export function patternsOf(permission: AnyPermission): Partial<Record<Access, NamePattern>> {
+  let patterns = compiled.get(permission);
   if (patterns) return patterns;
   const compile = (source: string): NamePattern =>
-    NamePattern.of(("exchange" in grant ? expand(source, grant) : source) || "^$");
-  patterns = { write: compile(grant.write), read: compile(grant.read) };
-  if ("configure" in grant) patterns.configure = compile(grant.configure);
-  compiled.set(grant, patterns);
+    NamePattern.of(("exchange" in permission ? expand(source, permission) : source) || "^$");
+  patterns = { write: compile(permission.write), read: compile(permission.read) };
+  if ("configure" in permission) patterns.configure = compile(permission.configure);
+  compiled.set(permission, patterns);
   return patterns;
-}
-
-export function topicPermissionKey({ user, exchange }: Pick<TopicPermission, "user" | "exchange">): string {
-  return `${user.length} ${user}${exchange}`;
 }
 
 export function permits(vhost: Vhost, user: string, access: Access, name: string): boolean {
@@ -51,7 +54,7 @@ export function checkPermitsTopic(
   if (refused !== undefined) throw refusal(access, `topic '${refused}' in ${describe("exchange", exchange)}`, user);
 }
 
-/** A name stands for itself, so that a user called `.*` gains nothing. */
+/** Fills in `{username}` and `{vhost}`, escaped, so that a user called `.*` gains nothing. */
 function expand(source: string, { user, vhost }: AnyPermission): string {
   return source.replace(/\{(username|vhost)\}/g, (_, variable) =>
     (variable === "vhost" ? vhost : user).replace(/[\\^$.*+?()[\]{}|-]/g, "\\$&"),

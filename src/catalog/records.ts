@@ -1,11 +1,10 @@
 // Records are stored as they are declared here, so a field may be added (as an optional one) but never renamed.
 
 import type { FieldTable } from "../amqp/field-table.ts";
+import { QUEUE_TYPES, type QueueType } from "../queue/types.ts";
 import type { HashAlgorithm } from "./passwords.ts";
 
-export const QUEUE_TYPES = ["classic", "quorum"] as const;
-
-export type QueueType = (typeof QUEUE_TYPES)[number];
+export { QUEUE_TYPES, type QueueType };
 
 export interface QueueRecord {
   /** Counts from 1 and is never reused, so a queue is never mistaken for an earlier one of its name. */
@@ -20,13 +19,13 @@ export interface QueueRecord {
   readonly owner?: string;
   /** As declared, with `x-queue-type` filled in. */
   readonly arguments: FieldTable;
-  /** A classic queue's home, or where a quorum queue is to be. Its first leader comes first. */
+  /** The node of a classic queue, or the nodes that a quorum queue should be on. The first is its first leader. */
   members: readonly string[];
-  /** Set while the queue's Raft group is catching up with `members`: those who may still be in it. */
+  /** Set until the queue's Raft group has caught up with a change of `members`: the removed nodes that may still be in it. */
   leaving?: readonly string[];
   /** How often `members` has changed. While it never has, they are the group's founders. */
   moves?: number;
-  /** From the first move on: the group's founders, and those among them who have never been out of it. */
+  /** Set from the first change of `members` on: the group's first members, and those of them that were never removed. */
   founders?: { readonly all: readonly string[]; readonly remaining: readonly string[] };
   /** The boot number of the node that declared it. */
   readonly boot: number;
@@ -63,7 +62,7 @@ export interface NodeRecord {
   readonly name: string;
   /** Where its peers reach it. A node that runs alone has none. */
   readonly address?: { readonly host: string; readonly port: number };
-  /** Of the Weir that it last started with. 0.1.0 recorded neither. */
+  /** The version and the feature level of the Weir that the node last started with. 0.1.0 recorded neither. */
   readonly version?: string;
   readonly featureLevel?: number;
 }
@@ -71,7 +70,7 @@ export interface NodeRecord {
 export const USER_LIMITS = ["max-connections", "max-channels"] as const;
 export const VHOST_LIMITS = ["max-connections", "max-queues"] as const;
 
-/** For the whole cluster. A negative limit is none. */
+/** A user's or a vhost's limits, which count over the whole cluster. A negative value means no limit. */
 export type NamedLimits<Name extends string> = Readonly<Partial<Record<Name, number>>>;
 
 export interface UserRecord {
@@ -88,9 +87,9 @@ export interface VhostRecord {
   readonly name: string;
   readonly description?: string;
   readonly tags?: readonly string[];
-  /** Without it, the setting of the node that takes the declare decides. */
+  /** Without it, a declare gets the `default_queue_type` of the node that it arrives at. */
   readonly defaultQueueType?: QueueType;
-  /** From deletion. */
+  /** Whether deleting the vhost is refused. */
   readonly isProtected?: boolean;
   readonly limits?: NamedLimits<(typeof VHOST_LIMITS)[number]>;
 }
@@ -111,10 +110,19 @@ export interface TopicPermission extends Readonly<Record<TopicAccess, string>> {
   readonly exchange: string;
 }
 
-export const POLICY_TARGETS = ["all", "exchanges", "queues", "classic_queues", "quorum_queues"] as const;
+export function topicPermissionKey({ user, exchange }: Pick<TopicPermission, "user" | "exchange">): string {
+  return `${user.length} ${user}${exchange}`;
+}
+
+export const POLICY_TARGETS = [
+  "all",
+  "exchanges",
+  "queues",
+  ...QUEUE_TYPES.map((type) => `${type}_queues` as const),
+] as const;
 
 export type PolicyTarget = (typeof POLICY_TARGETS)[number];
-export type PolicyDefinition = Readonly<Record<string, string | number>>;
+export type PolicyDefinition = Readonly<Record<string, string | number | boolean>>;
 
 export interface Policy {
   readonly vhost: string;

@@ -1,5 +1,5 @@
-// A snapshot is one line of JSON for each object or page of bindings, after those that it refers to. Lines keep the largest catalog clear
-// of V8's limit on the length of a string.
+// A snapshot is one line of JSON for each object or page of bindings, after the lines that it refers to. Lines keep
+// the largest catalog clear of V8's limit on the length of a string.
 
 import type { FieldTable } from "../amqp/field-table.ts";
 import { assert } from "../platform/assert.ts";
@@ -64,11 +64,11 @@ const LINE_KINDS: Record<Line["kind"], true> = {
   binding: true,
 };
 
-/** A snapshot is taken in one turn of the event loop, so this keeps the line of each record from one to the next. */
+/** A snapshot is taken in one turn of the event loop. To keep that short, each record's line is cached between snapshots. */
 export class SnapshotWriter {
   readonly #lines = new WeakMap<object, string>();
 
-  /** For queues that are new, or have changed. No other record changes: it is replaced. */
+  /** Encodes queues that are new or have changed. Only queue records change in place; any other is replaced. */
   noteQueues(queues: Iterable<QueueRecord>): void {
     for (const queue of queues) this.#encode("queue", queue);
   }

@@ -2,7 +2,6 @@ import { assert } from "../platform/assert.ts";
 import { BindingTable } from "./bindings/binding-table.ts";
 import type { HeldBinding } from "./bindings/held-binding.ts";
 import type { Sweeper } from "./bindings/source-index.ts";
-import { topicPermissionKey } from "./permissions.ts";
 import { PolicySet } from "./policies/policy-set.ts";
 import {
   type Binding,
@@ -13,6 +12,7 @@ import {
   type Policy,
   type QueueRecord,
   type TopicPermission,
+  topicPermissionKey,
   type VhostRecord,
 } from "./records.ts";
 import type { Matcher } from "./routing/matcher.ts";
@@ -44,13 +44,13 @@ export class Topology {
   readonly policies: PolicySet;
   readonly operatorPolicies: PolicySet;
   readonly bindings: BindingTable;
-  /** The vhost's part of the catalog's. */
+  /** The vhost's part of the catalog's quota. */
   readonly #quota: Quota;
   #record: VhostRecord;
   readonly #queues: Map<string, QueueRecord>;
   readonly #exchanges: Map<string, ExchangeRecord>;
 
-  /** With a `base`, it is a draft of that. */
+  /** With a `base`, it is a draft: it reads through to the base, and keeps its changes to itself. */
   constructor(record: VhostRecord, catalogQuota: Quota, sweeper: Sweeper, base?: Topology) {
     const quota = catalogQuota.part();
     this.name = record.name;
@@ -83,7 +83,7 @@ export class Topology {
     return this.#exchanges;
   }
 
-  /** There is none while the exchange is the source of no binding. */
+  /** Returns undefined if the exchange is the source of no binding. */
   matcherOf(exchange: ExchangeRecord): Pick<Matcher, "match"> | undefined {
     return this.bindings.from(exchange);
   }
@@ -98,7 +98,7 @@ export class Topology {
     this.#quota.charge(vhostCost(record));
   }
 
-  /** Empties the vhost, and gives back all that it takes of the quota. */
+  /** Empties a vhost that is being deleted, and refunds its whole part of the quota. */
   dissolve(): void {
     for (const part of [this.#queues, this.#exchanges, this.bindings]) part.clear();
     for (const records of [this.permissions, this.topicPermissions, this.policies, this.operatorPolicies]) {

@@ -34,6 +34,11 @@ export const QUEUE_BEHAVIOURS = {
 
 export type QueueType = keyof typeof QUEUE_BEHAVIOURS;
 
+export const QUEUE_TYPES = Object.keys(QUEUE_BEHAVIOURS) as readonly QueueType[];
+
+/** The type of a queue that cannot be replicated, because it is transient, exclusive or auto-delete. */
+export const LOCAL_QUEUE_TYPE: QueueType = "classic";
+
 export function behaviourOf({ type }: { readonly type: QueueType }): QueueBehaviour {
   return QUEUE_BEHAVIOURS[type];
 }

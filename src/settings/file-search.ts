@@ -5,7 +5,7 @@ import { OperatorError } from "../platform/operator-error.ts";
 import type { Environment } from "./environment.ts";
 
 export interface SettingsFiles {
-  /** Weakest first. */
+  /** A later file overrides an earlier one. */
   readonly paths: readonly string[];
   /** RabbitMQ's file of settings in Erlang's syntax, if there is one. */
   readonly advancedConfig: string | undefined;

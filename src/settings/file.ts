@@ -30,7 +30,7 @@ export function readSettingsFiles({ paths, advancedConfig }: SettingsFiles): Set
   return paths.flatMap(read);
 }
 
-/** Weir cannot tell what such a file asks for, and it is where other logins and stricter TLS are often set. */
+/** Weir cannot read Erlang's syntax. Ignoring such a file is unsafe, since it often sets other logins or stricter TLS. */
 function checkEmpty(advancedConfig: string): void {
   const terms = readText(advancedConfig).replace(/%.*|\s/g, "");
   if (terms === "" || terms === "[].") return;
@@ -77,7 +77,7 @@ function bareValue({ key, value, origin }: SettingAssignment): string {
     return quoted.replace(/^\n+|\n+$/g, "");
   }
   const [bare = "", comment] = written.split("#", 2);
-  // Nobody would see that a password had been cut short.
+  // Taking the rest for a comment would cut a password short without anyone noticing.
   if (isSecret(key) && comment !== undefined && bare === bare.trimEnd()) {
     throw new OperatorError(`${origin}: quote the value of ${key} if # is part of it, or put a space before the #`);
   }

@@ -18,7 +18,7 @@ export function gatherLists(assignments: readonly SettingAssignment[]): SettingA
   });
 }
 
-/** In a source without a listener called `default`, the one called `1` is that, so that `--amqp-port` can move it. */
+/** If a source has no listener called `default`, its listener `1` gets that name, so that `--amqp-port` can move it. */
 export function nameFirstListeners(assignments: readonly SettingAssignment[]): SettingAssignment[] {
   const keys = new Set(assignments.map(({ key }) => key));
   return assignments.map((assignment) => {

@@ -19,13 +19,13 @@ import type { PeerAddress } from "./values.ts";
 export interface SettingSources {
   /** A file or a directory. Without it, the environment's `WEIR_CONFIG_FILE` or `RABBITMQ_CONFIG_FILE` may name one. */
   readonly file?: string | undefined;
-  /** Beats the file. */
+  /** Its variables override the file. */
   readonly environment?: Environment;
-  /** Beat the environment, and a later one an earlier one. */
+  /** These override the environment, and a later one overrides an earlier one. */
   readonly overrides?: readonly SettingAssignment[];
   /** Gets each of RabbitMQ's keys and variables that was given and has no effect. */
   readonly ignored?: Set<string>;
-  /** The machine's, by which a node finds itself in `cluster_formation`. */
+  /** The machine's host name, by which a node finds itself in `cluster_formation`. */
   readonly hostname?: string;
 }
 
@@ -55,7 +55,7 @@ export function loadSettings(sources: SettingSources = {}): Settings {
   return Object.freeze(settings);
 }
 
-/** All that the operator wrote, filled in and in Weir's spelling, the weakest first. */
+/** All that the operator wrote, filled in and in Weir's spelling. A later one overrides an earlier one. */
 function readSources({ file, environment = {}, overrides = [] }: SettingSources): SettingAssignment[] {
   const sources = [readSettingsFiles(findSettingsFiles(file, environment)), readEnvironment(environment), overrides];
   const references = new References(sources.flat(), environment);
@@ -90,7 +90,7 @@ function checkAssignment({ key, value, origin }: SettingAssignment): void {
   throw new OperatorError(`${origin}: ${key} must be ${issue.message}${found}`);
 }
 
-/** A near miss of one of Weir's keys is a slip, even under a prefix of which all else is ignored. */
+/** A near miss of one of Weir's keys is reported as a typo, even under a prefix whose other keys are ignored. */
 function checkKnownToRabbitmq(key: string, origin: string): void {
   const isKnown = isIgnored(key) || hasSafeguard(key);
   const suggestion = suggestKey(key, isKnown ? SETTING_KEYS : [...SETTING_KEYS, ...IGNORED_KEYS]);

@@ -138,7 +138,7 @@ interface NamedSettings {
   [key: `${"loopback_users" | "default_user_tags"}.${string}`]: boolean | undefined;
 }
 
-/** What a family has while none of its keys is given. */
+/** The defaults of a family of keys, which hold only if none of its keys is given. */
 export const FAMILY_DEFAULTS: readonly { family: string; key: SettingKey; value: string }[] = [
   { family: "listeners.tcp.", key: "listeners.tcp.default", value: "5672" },
   { family: "default_user_tags.", key: "default_user_tags.administrator", value: "true" },

@@ -43,8 +43,8 @@ export function listOf<Item>(item: SettingParser<Item>): SettingParser<Item[]> {
 }
 
 /**
- * Those that OpenSSL does not know it would skip without a word. That is right only for the static `ECDH-` suites,
- * which it has dropped and RabbitMQ's manual still lists.
+ * OpenSSL silently skips a cipher suite that it does not know, so this refuses one. The exception is the static `ECDH-`
+ * suites, which OpenSSL has dropped and RabbitMQ's manual still lists.
  */
 export function cipher(): SettingParser<string> {
   return value("a cipher suite by its OpenSSL name, such as ECDHE-RSA-AES256-GCM-SHA384", (text) =>

@@ -114,7 +114,7 @@ export class Caller implements Origin {
     }
   }
 
-  /** Answers the queue, and whether this declare made it. */
+  /** Returns the queue, and whether this declare made it. */
   async declareQueue(request: QueueRequest): Promise<OrGone<{ queue: QueueClient; isNew: boolean }>> {
     const { groups, settings, counters } = this.broker;
     const given = stripLineBreaks(request.name);
@@ -157,7 +157,7 @@ export class Caller implements Origin {
     return { queue, isNew };
   }
 
-  /** Answers how many ready messages went with the queue. `before` runs first, if there is such a queue. */
+  /** Returns how many ready messages went with the queue. `before` runs first, if there is such a queue. */
   async deleteQueue(
     name: string,
     conditions: DeleteConditions,
@@ -192,7 +192,7 @@ export class Caller implements Origin {
     await this.broker.groups.change({ ...request, vhost: this.vhostName, connectionId: this.#id });
   }
 
-  /** Frees the caller's seat, and deletes its exclusive queues. */
+  /** Releases the caller's connection quota, and deletes its exclusive queues. */
   async leave(): Promise<void> {
     this.#hasLeft = true;
     this.quota.vacate();
@@ -203,7 +203,7 @@ export class Caller implements Origin {
     checkPermits(this.vhost, this.#userAtLogin.name, access, kind, name);
   }
 
-  /** A dead-letter or alternate exchange moves messages as a binding does. */
+  /** A dead-letter or alternate exchange moves messages as a binding does, so naming one takes the same permissions. */
   #checkOutlet(kind: ResourceKind, name: string, outlet: FieldValue | undefined): void {
     const exchange = asText(outlet);
     if (exchange === undefined) return;
@@ -216,7 +216,7 @@ export class Caller implements Origin {
     const replica = this.broker.groups.queues.replicas.get(queue.record.id);
     void queue.gone().then(() => {
       this.#owned.delete(queue);
-      // A queue that ends by its owner's word or its own rules is sealed first.
+      // A queue that its owner deleted, or that expired, was sealed first. Only a forced deletion skips that.
       if (replica?.state.isSealed) return;
       const reason = `exclusive ${queue.label} was deleted, by force or while this node was out of touch`;
       this.#dispossessed?.(new AmqpError("CONNECTION_FORCED", reason));

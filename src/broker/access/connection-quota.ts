@@ -1,33 +1,33 @@
 import { AmqpError } from "../../amqp/errors.ts";
 import { limitOf } from "../../catalog/limits.ts";
 import type { UserRecord, VhostRecord } from "../../catalog/records.ts";
-import type { ClusterCounts, Limit } from "./cluster-counts.ts";
+import type { ClusterCounts, CountLimit } from "./cluster-counts.ts";
 
-/** What one connection takes of its user's and its vhost's limits. A check answers a promise only if it must wait. */
+/** What one connection takes of its user's and its vhost's limits. A check returns a promise only if it must ask other nodes. */
 export class ConnectionQuota {
   readonly #clusterCounts: ClusterCounts;
-  readonly #tallies: Readonly<Record<"vhost" | "user" | "channels", string>>;
+  readonly #counters: Readonly<Record<"vhost" | "user" | "channels", string>>;
   #isTaken = false;
   #channelCount = 0;
 
   constructor(clusterCounts: ClusterCounts, user: string, vhost: string) {
     this.#clusterCounts = clusterCounts;
-    this.#tallies = { vhost: `vhost ${vhost}`, user: `user ${user}`, channels: `channels ${user}` };
+    this.#counters = { vhost: `vhost ${vhost}`, user: `user ${user}`, channels: `channels ${user}` };
   }
 
-  /** Stays taken until `vacate`, also if it is refused. */
+  /** Counts the connection and checks the limits. It counts until `vacate`, even if the check fails. */
   take(user: UserRecord, vhost: VhostRecord): Promise<void> | undefined {
     this.#isTaken = true;
     this.#addConnections(1);
     return this.#clusterCounts.check([
       limit(
-        this.#tallies.vhost,
+        this.#counters.vhost,
         limitOf(vhost, "max-connections"),
         (max) =>
           `access to vhost '${vhost.name}' refused for user '${user.name}': connection limit (${max}) is reached`,
       ),
       limit(
-        this.#tallies.user,
+        this.#counters.user,
         limitOf(user, "max-connections"),
         (max) => `connection refused for user '${user.name}': user connection limit (${max}) is reached`,
       ),
@@ -38,13 +38,13 @@ export class ConnectionQuota {
   checkChannels(user: UserRecord): Promise<void> | undefined {
     const explain = (max: number): string =>
       `number of channels opened for user '${user.name}' has reached the maximum allowed user limit of (${max})`;
-    return this.#clusterCounts.check([limit(this.#tallies.channels, limitOf(user, "max-channels"), explain)]);
+    return this.#clusterCounts.check([limit(this.#counters.channels, limitOf(user, "max-channels"), explain)]);
   }
 
   addChannels(amount: number): void {
     if (!this.#isTaken) return;
     this.#channelCount += amount;
-    this.#clusterCounts.add(this.#tallies.channels, amount);
+    this.#clusterCounts.add(this.#counters.channels, amount);
   }
 
   vacate(): void {
@@ -55,11 +55,11 @@ export class ConnectionQuota {
   }
 
   #addConnections(amount: number): void {
-    this.#clusterCounts.add(this.#tallies.vhost, amount);
-    this.#clusterCounts.add(this.#tallies.user, amount);
+    this.#clusterCounts.add(this.#counters.vhost, amount);
+    this.#clusterCounts.add(this.#counters.user, amount);
   }
 }
 
-function limit(tally: string, max: number, explain: (max: number) => string): Limit {
-  return { tally, max, refusal: () => new AmqpError("NOT_ALLOWED", explain(max)) };
+function limit(counter: string, max: number, explain: (max: number) => string): CountLimit {
+  return { counter, max, refusal: () => new AmqpError("NOT_ALLOWED", explain(max)) };
 }

@@ -10,11 +10,11 @@ import { CLUSTER_WIDE, type Definitions, describeRow, SECTIONS, type Section } f
 import { type ImportOptions, Translator } from "./translator.ts";
 
 const REFUSALS_LISTED = 1000;
-/** A batch takes a node a few milliseconds. A binding counts as 1, and anything else takes longer. */
+/** Sized so that a node applies a batch in a few milliseconds. A binding weighs 1, and anything else `OTHER_WEIGHT`. */
 const BATCH_WEIGHT = 500;
 const OTHER_WEIGHT = 5;
 
-/** Nothing was imported. */
+/** The definitions have faults, and nothing was imported. */
 export class ImportRefusal extends AmqpError {
   /** Each names a row and says why. There are `count` in all, of which these are the first. */
   readonly listed: readonly string[];
@@ -77,7 +77,7 @@ export async function checkImport(
       const { refusal } = draft.apply(step.command);
       if (refusal) throw refusal;
     });
-    // After each, since one pattern can take milliseconds to compile.
+    // Pause after each step, since one pattern can take milliseconds to compile.
     await pause();
   }
   if (count > 0) throw new ImportRefusal(listed, count);
@@ -102,7 +102,7 @@ export async function applyImport(
   }
 }
 
-/** A part was imported. */
+/** The import failed after a part of it had been applied. */
 export class ImportInterrupted extends Error {
   constructor(cause: Error, doneFraction: number) {
     const why = cause instanceof AmqpError ? cause.explanation : cause.message;
@@ -110,7 +110,7 @@ export class ImportInterrupted extends Error {
   }
 }
 
-/** A vhost keeps its queues when `max-queues` is lowered, so its export may have more than that allows. */
+/** A vhost keeps its queues when `max-queues` is lowered, so an export may exceed it. Such a limit is applied last. */
 async function withExceededLimitsLast(steps: readonly ImportStep[]): Promise<ImportStep[]> {
   const queueCounts = new Map<string, number>();
   await forEachInSlices(steps, ({ command }) => {

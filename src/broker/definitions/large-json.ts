@@ -16,7 +16,7 @@ interface ItemRange {
   readonly end: number;
 }
 
-/** Gives what `readJson` gives. */
+/** Returns the same as `readJson`. */
 export async function readLargeJson(bytes: Buffer, subject: string): Promise<unknown> {
   const runs = bytes.length > RUN_BYTES ? await findRuns(bytes) : [];
   if (runs.length === 0) return readJson(bytes, subject);
@@ -24,7 +24,7 @@ export async function readLargeJson(bytes: Buffer, subject: string): Promise<unk
     return await readInRuns(bytes, runs, subject);
   } catch (error) {
     if (!(error instanceof AmqpError)) throw error;
-    // Past a fault, the runs mean nothing. Only a reading from the start finds the line of the first.
+    // After a syntax error the runs may be cut in the wrong places. Parse from the start to find the first error's line.
     return readJson(bytes, subject);
   }
 }
@@ -39,7 +39,7 @@ async function readInRuns(bytes: Buffer, runs: readonly ItemRange[], subject: st
     const run = Buffer.concat([RUN_OPENING, bytes.subarray(start, end), RUN_CLOSING]);
     const { items } = readJson(run, subject) as { items: unknown[] };
     itemsByMark.set(mark, items);
-    // Nothing but white space before a comma is a fault, which the rest then shows.
+    // A run without items is a stray comma. It gets no mark, so that parsing the rest reports it.
     rest.push(bytes.subarray(at, start), Buffer.from(items.length > 0 ? `"${mark}"` : ""));
     at = end;
     await pause();

@@ -7,8 +7,8 @@ import { isQueue } from "../../catalog/records.ts";
 import { forEachInSlices } from "../../primitives/slices.ts";
 
 /**
- * JSON loses the types of arguments. So where a command says of an object just what an export would, it gets that
- * object's own arguments, or it would conflict with a queue and double a binding.
+ * JSON loses the types of arguments, so importing an export again could conflict with a queue or double a binding.
+ * Where a command's arguments export to the same JSON as those of the existing object, it is given that object's own.
  */
 export async function restoreArguments(catalog: Catalog, steps: readonly { command: Declaration }[]): Promise<void> {
   const binds = new Map<string, { command: Declaration }[]>();

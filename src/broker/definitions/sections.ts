@@ -68,7 +68,7 @@ export function mergeDefinitions(all: readonly Definitions[]): Definitions {
   return definitionsOf((name) => all.flatMap((one) => one[name]));
 }
 
-/** Every vhost has the standard exchanges, and a queue that the broker named belongs to a client of its day. */
+/** Every vhost has the standard exchanges, and a server-named queue is of use only to the client that declared it. */
 export function isPortable(name: string): boolean {
   return name !== DEFAULT_EXCHANGE && !isReserved(name);
 }

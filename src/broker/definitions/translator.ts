@@ -10,7 +10,7 @@ import { conform } from "./json.ts";
 import { IMPORTED_HASH, isPortable, ROW_SHAPES, type Section, type SectionRow } from "./sections.ts";
 import { exchangeTraits, queueTraits } from "./shapes.ts";
 
-/** These say something of the cluster that they came from. */
+/** Global parameters that describe the exporting cluster itself, and are not imported. */
 const UNPORTABLE_PARAMETERS = ["internal_cluster_id", IMPORTED_HASH];
 
 export interface ImportOptions {

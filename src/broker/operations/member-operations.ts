@@ -5,6 +5,7 @@ import type { QueueClient } from "../../groups/client/queue-client.ts";
 import type { Groups } from "../../groups/groups.ts";
 import { ifFailed, type Procedure } from "../../peers/calls.ts";
 import { holdsForMajority } from "../../primitives/majority.ts";
+import { behaviourOf } from "../../queue/types.ts";
 import { OPERATION_PATIENCE_MS, requireMajority } from "./node-operations.ts";
 
 export interface MemberStatus {
@@ -18,9 +19,9 @@ export interface MemberStatus {
 
 const MEMBER_STATUS: Procedure<number, Omit<MemberStatus, "node">> = { name: "member-status" };
 const HAND_OVER: Procedure<{ queue: number; successor: string }, void> = { name: "hand-over" };
-const HAND_OVER_PATIENCE_MS = 10_000;
+const HAND_OVER_TIMEOUT_MS = 10_000;
 /** A queue that is new, or has just changed, has no leader for a moment. */
-const ELECTION_PATIENCE_MS = 3000;
+const ELECTION_TIMEOUT_MS = 3000;
 
 /** What an operator does to the members of quorum queues. */
 export class MemberOperations {
@@ -34,7 +35,7 @@ export class MemberOperations {
     );
   }
 
-  /** Each member speaks for itself. */
+  /** Asks each member for its own status. One that does not reply is `down`. */
   members({ record }: QueueClient): Promise<MemberStatus[]> {
     const { calls, catalog } = this.#groups;
     return Promise.all(
@@ -45,12 +46,12 @@ export class MemberOperations {
     );
   }
 
-  /** Answers whether all the queues have their new members by now. If one is refused, none is changed. */
+  /** Returns whether all the queues have their new members by now. If one is refused, none is changed. */
   async move(queues: readonly QueueClient[], change: MoveQueue["change"], member: string): Promise<boolean> {
     const groups = this.#groups;
     requireMajority(groups);
     if (change === "grow" && !groups.peers.isLinked(member)) throw refusal("that node is down");
-    await groups.peers.within(ELECTION_PATIENCE_MS, () => queues.every(({ leader, isGone }) => leader || isGone));
+    await groups.peers.within(ELECTION_TIMEOUT_MS, () => queues.every(({ leader, isGone }) => leader || isGone));
     const commandFor = ({ record }: QueueClient): MoveQueue => ({ kind: "move-queue", id: record.id, change, member });
     const moving = queues.filter((queue) => this.#checkMove(queue, commandFor(queue)));
     await Promise.all(moving.map((queue) => groups.change(commandFor(queue))));
@@ -59,11 +60,11 @@ export class MemberOperations {
     );
   }
 
-  /** Evens out how many quorum queues each node leads, and answers how many have another leader now. */
+  /** Evens out how many quorum queues each node leads, and returns how many have another leader now. */
   async rebalance(): Promise<number> {
     const { queues, peers, identity, calls } = this.#groups;
     requireMajority(this.#groups);
-    const led = [...queues.clients.values()].filter(({ record, leader }) => record.type === "quorum" && leader);
+    const led = [...queues.clients.values()].filter(({ record, leader }) => behaviourOf(record).isReplicated && leader);
     const isAble = (member: string): boolean => member === identity.member || peers.isStaying(member);
     const moves = [...planBalance(led, isAble)];
     for (const [{ record, leaderMember = "" }, successor] of moves) {
@@ -71,11 +72,11 @@ export class MemberOperations {
       void calls.call(leaderMember, HAND_OVER, { queue: record.id, successor }).catch(ifFailed(undefined));
     }
     const doneCount = (): number => moves.filter(([queue, successor]) => queue.leaderMember === successor).length;
-    await peers.within(HAND_OVER_PATIENCE_MS, () => doneCount() === moves.length);
+    await peers.within(HAND_OVER_TIMEOUT_MS, () => doneCount() === moves.length);
     return doneCount();
   }
 
-  /** Answers whether there is anything to change, and throws if the queue could not see it through. */
+  /** Returns whether there is anything to change, and throws if the queue could not complete the change. */
   #checkMove({ record, label, leader }: QueueClient, command: MoveQueue): boolean {
     const { catalog, peers } = this.#groups;
     const foregone = catalog.preview(command);
@@ -104,7 +105,7 @@ export class MemberOperations {
   }
 }
 
-/** Moves a queue to the member that leads fewest, for as long as that narrows a gap. */
+/** Gives queues to the member that leads fewest, until no leader has two more than a member that could take over. */
 function planBalance(queues: readonly QueueClient[], isAble: (member: string) => boolean): Map<QueueClient, string> {
   const leaders = new Map(queues.map((queue) => [queue, queue.leaderMember as string]));
   const counts = new Map<string, number>();

@@ -9,10 +9,10 @@ import { formatAddress } from "../../platform/network/network.ts";
 
 /** How long an operation waits to see its change through. The cluster goes on with it after that. */
 export const OPERATION_PATIENCE_MS = 30_000;
-/** A node that was started a moment ago has not called yet. */
+/** How long to wait for a new node to connect, since it may have been started only a moment ago. */
 const WAITING_NODE_PATIENCE_MS = 3000;
 
-/** What one member knows of its queue's group. A blank one knows of no voter. */
+/** What one member knows of its queue's group. One that has not received the group's state yet knows of no voter. */
 interface GroupView {
   readonly voters: readonly string[];
   readonly term: number;
@@ -27,7 +27,7 @@ export interface NodeStatus {
   readonly address: string | undefined;
   /** A node is `joining` until it has caught up with the catalog and votes. */
   readonly state: "up" | "joining" | "leaving" | "down";
-  /** Those that it last started with. */
+  /** The version and the feature level that it last started with. */
   readonly version: string | undefined;
   readonly featureLevel: number;
   readonly alarms: readonly Resource[];
@@ -37,7 +37,7 @@ export interface NodeStatus {
 
 export interface ClusterStatus {
   readonly id: string | undefined;
-  /** The node that says all this. */
+  /** The name of the node whose view this is. */
   readonly self: string;
   readonly hasMajority: boolean;
   readonly featureLevel: number;
@@ -46,7 +46,7 @@ export interface ClusterStatus {
   readonly waiting: readonly string[];
 }
 
-/** What an operator does to the nodes of a cluster. A change answers whether it is complete, and not just under way. */
+/** What an operator does to the nodes of a cluster. A change returns whether it is complete, and not just under way. */
 export class NodeOperations {
   readonly #groups: Groups;
 
@@ -117,7 +117,7 @@ export class NodeOperations {
     return this.#votersFollow();
   }
 
-  /** The catalog knows only where a queue is to be. How far it has come, its most advanced member says. */
+  /** The catalog knows only which members a queue should have. Its present voters are those of its most up-to-date member. */
   async #votersOf(queue: QueueRecord): Promise<readonly string[]> {
     const holders = holdersOf(queue);
     const views = await Promise.all(

@@ -9,13 +9,13 @@ export class Placer {
   readonly #groups: Groups;
   #turn: number;
 
-  /** Each node starts elsewhere, or the first queue of every node would go to the same ones. */
+  /** The turn starts at random, or the first queue that is declared on each node would go to the same members. */
   constructor(groups: Groups, random: Random) {
     this.#groups = groups;
     this.#turn = random.below(START_TURNS);
   }
 
-  /** The first is to be the leader. */
+  /** Returns the members for a new queue, with its first leader in front. */
   place({ size, isBalanced }: Placement, declarer?: string): string[] {
     const { members, peers, identity } = this.#groups;
     const self = declarer ?? identity.member;

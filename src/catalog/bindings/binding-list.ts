@@ -1,8 +1,8 @@
 import { type HeldBinding, isPresent } from "./held-binding.ts";
 
-/** Bindings in the order in which they were added. Unlike a set, it lets go of very many at almost no cost. */
+/** Bindings in the order in which they were added. Unlike with a set, removing very many costs almost nothing. */
 export class BindingList {
-  /** Removed ones stay until they are three in four. */
+  /** Removed bindings stay in the array until they make up three quarters of it. */
   #bindings: HeldBinding[] = [];
   #size = 0;
 
@@ -15,7 +15,7 @@ export class BindingList {
     this.#size++;
   }
 
-  /** That many of its bindings are no longer present. */
+  /** Records that `count` of its bindings have been marked as removed. */
   noteRemovals(count: number): void {
     this.#size -= count;
     if (this.#size === 0) this.#bindings = [];

@@ -12,7 +12,7 @@ export class BindingTable {
   readonly #quota: Quota;
   readonly #sweeper: Sweeper;
   readonly #base: BindingTable | undefined;
-  // None of these three has an empty entry.
+  // In each of these three, a page or an entry is removed when its last binding is.
   readonly #pages: BindingPage[] = [];
   readonly #bySource = new Map<ExchangeRecord, SourceIndex>();
   readonly #byDestination = new Map<BindingDestination, BindingList>();
@@ -33,12 +33,12 @@ export class BindingTable {
     return this.#pages;
   }
 
-  /** It may change meanwhile, and a binding that stays is reached once. */
+  /** The table may change during the iteration. A binding that stays in it is reached exactly once. */
   *[Symbol.iterator](): Generator<Binding> {
     for (const page of [...this.#pages]) yield* page.bindings.toArray();
   }
 
-  /** There is none while the exchange is the source of no binding. */
+  /** Returns undefined if the exchange is the source of no binding. */
   from(source: ExchangeRecord): SourceIndex | undefined {
     return this.#bySource.get(source);
   }
@@ -64,7 +64,7 @@ export class BindingTable {
     this.#byDestination.set(destination, incoming);
     const last = this.#pages.at(-1);
     if (!last || last.isFull || beginsPage) {
-      // Now, so that the first snapshot after a large import does not have to encode all of it.
+      // Encode the page now, so that the first snapshot after a large import does not have to encode all of it.
       last?.line(source.vhost);
       this.#pages.push(new BindingPage());
     }
@@ -96,7 +96,7 @@ export class BindingTable {
     for (const [destination, count] of counts) this.#leaveDestination(destination, count);
   }
 
-  /** For a vhost that ends, and gives back its part of the quota as a whole. */
+  /** Refunds no quota: it is for a vhost that is being deleted, which refunds its whole part itself. */
   clear(): void {
     for (const source of this.#bySource.keys()) this.#dropIndex(source);
     this.#byDestination.clear();
@@ -133,7 +133,11 @@ export class BindingTable {
       const { page } = binding;
       assert(page, "a binding is removed once");
       page.remove(binding);
-      if (page.bindings.size === 0) this.#pages.splice(this.#pages.indexOf(page), 1);
+      if (page.isEmpty)
+        this.#pages.splice(
+          this.#pages.findIndex((other) => other === page),
+          1,
+        );
       textBytes += binding.textBytes;
     }
     this.#size -= bindings.length;

@@ -2,7 +2,6 @@ import type { FieldTable } from "../../amqp/field-table.ts";
 import { type Binding, type BindingDestination, type ExchangeRecord, isQueue } from "../records.ts";
 import { bindingCost } from "../state/quota.ts";
 import { encodeArguments } from "../stored-json.ts";
-import type { BindingPage } from "./page.ts";
 
 const NO_ARGUMENTS: FieldTable = new Map();
 
@@ -19,8 +18,8 @@ export class HeldBinding implements Binding {
   /** Its `BindingRow`, as JSON. */
   readonly row: string;
   readonly textBytes: number;
-  /** There is none once it is removed. */
-  page: BindingPage | undefined = undefined;
+  /** The `BindingPage` that lists it. Undefined once the binding is removed. */
+  page: { readonly isEmpty: boolean; remove(binding: HeldBinding): void } | undefined = undefined;
 
   constructor(binding: Binding) {
     const table = binding.arguments;

@@ -2,7 +2,7 @@ import { BindingList } from "./binding-list.ts";
 import type { HeldBinding } from "./held-binding.ts";
 
 const PAGE_MAX_BINDINGS = 1000;
-/** The binding that crosses it still fits. */
+/** A page is full once it has reached this, so its last binding may take it past. */
 const PAGE_MAX_TEXT_BYTES = 256 * 1024;
 
 /** Bindings that were made one after another. They are one line of a snapshot, which is kept until they change. */
@@ -10,6 +10,10 @@ export class BindingPage {
   readonly bindings = new BindingList();
   #textBytes = 0;
   #line: Buffer | undefined;
+
+  get isEmpty(): boolean {
+    return this.bindings.size === 0;
+  }
 
   get isFull(): boolean {
     return this.bindings.size >= PAGE_MAX_BINDINGS || this.#textBytes >= PAGE_MAX_TEXT_BYTES;

@@ -4,7 +4,7 @@ import type { Binding } from "../records.ts";
 import type { Matcher } from "../routing/matcher.ts";
 import { type HeldBinding, isPresent } from "./held-binding.ts";
 
-/** About a millisecond's worth. It is no less than a batch adds, so removed bindings cannot pile up. */
+/** About a millisecond of work. One command adds no more bindings than this, so removed ones cannot pile up. */
 const SWEPT_AT_ONCE = 1000;
 
 /**
@@ -35,11 +35,11 @@ export class Sweeper {
 /** The bindings from one exchange, by identity and for routing. */
 export class SourceIndex {
   readonly #byIdentity = new Map<string, HeldBinding>();
-  /** A draft routes nothing, and has none. */
+  /** A draft routes nothing, so it has no matcher. */
   readonly #matcher: Matcher | undefined;
-  /** Removed, but still in the two above. */
+  /** Bindings that are removed, but not yet swept out of the index and the matcher. */
   readonly #unswept: HeldBinding[] = [];
-  /** Without the removed ones. */
+  /** The number of bindings, without the removed ones. */
   size = 0;
 
   constructor(matcher: Matcher | undefined) {

@@ -34,7 +34,7 @@ export function requireFeaturesOf(nodes: NodesByMember, command: Command): void 
   for (const feature of unavailableIn(nodes)) if (uses(command, feature)) requireFeature(nodes, feature);
 }
 
-/** The queue as the oldest node sees it. That node may have declared it with an argument that it does not know. */
+/** Returns the queue without the arguments that the oldest node does not know, so that all nodes treat it alike. */
 export function atClusterLevel(nodes: NodesByMember, queue: QueueRecord): QueueRecord {
   const unknown = unavailableIn(nodes).flatMap(({ queueArguments = [] }) => queueArguments);
   if (unknown.length === 0) return queue;

@@ -1,3 +1,4 @@
+import { QUEUE_ARGUMENTS } from "../arguments/table.ts";
 import type { Command } from "../commands.ts";
 
 /** Something that a node of a lower level would judge differently, or could not read. */
@@ -8,7 +9,7 @@ export interface Feature {
   readonly name: string;
   /** Queue arguments that lower levels store without looking. Below `level`, every node treats them that way. */
   readonly queueArguments?: readonly string[];
-  /** For anything else in the catalog: a kind of command, an exchange type, a key of a policy. */
+  /** For anything else in the catalog, such as a kind of command or an exchange type. */
   isUsedBy?(command: Command): boolean;
 }
 
@@ -16,4 +17,18 @@ export interface Feature {
  * All that is newer than level 1, which is Weir 0.2.0. A new queue command or peer packet needs no more than the row of
  * the argument or command that leads to it. If there is none, its operation calls `requireFeature` with its row.
  */
-export const FEATURES: readonly Feature[] = [];
+export const FEATURES: readonly Feature[] = [...argumentFeatures()];
+
+/** A row for each queue argument that has a `level`, which covers its key in policies too. */
+function* argumentFeatures(): Generator<Feature> {
+  for (const [name, { level }] of QUEUE_ARGUMENTS) {
+    if (level === undefined) continue;
+    yield {
+      level,
+      name: `the queue argument ${name}`,
+      queueArguments: [name],
+      isUsedBy: (command) =>
+        command.kind === "put-policy" && Object.hasOwn(command.definition, name.slice("x-".length)),
+    };
+  }
+}

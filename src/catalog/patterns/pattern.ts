@@ -61,7 +61,7 @@ export class NamePattern {
   }
 }
 
-/** For each byte, the first that is in the same sets. The edge is a kind of its own. */
+/** Maps each byte to the lowest byte that the pattern treats alike. `EDGE` is alike with no other. */
 function kindsOfBytes(sets: readonly bigint[]): number[] {
   let kinds = [ANY_BYTE];
   for (const set of sets) kinds = kinds.flatMap((kind) => [kind & set, kind & ~set]).filter((kind) => kind !== 0n);
@@ -74,7 +74,7 @@ function kindsOfBytes(sets: readonly bigint[]): number[] {
   return firsts;
 }
 
-/** A state is a term, and as much of the last byte as anchors need. */
+/** A state of the automaton is a term, together with what anchors need to know of the byte before. */
 function tabulate(terms: TermTable, start: Term, samples: readonly number[]): Uint32Array {
   const states: [term: Term, previous: number][] = [[start, EDGE]];
   const numbers = new Map<number, number>();

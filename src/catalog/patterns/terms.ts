@@ -33,7 +33,7 @@ function has(set: bigint, byte: number): boolean {
 
 /** The terms of one pattern. Equal ones are the same object, which is what makes their number finite. */
 export class TermTable {
-  /** Bytes that are in the same of these cannot be told apart by the pattern. */
+  /** The sets of bytes in the pattern. Two bytes that belong to exactly the same sets are alike to it. */
   readonly sets = new Set<bigint>();
   seesWords = false;
   readonly #byKey = new Map<string, Term>();
@@ -77,7 +77,7 @@ export class TermTable {
     }
   }
 
-  /** `syntax`, followed by `ifEmpty` if it took no byte and else by `ifTaken`. So no loop goes round on nothing. */
+  /** The term for `syntax` and then `ifEmpty` if that matched no byte, or else `ifTaken`. This keeps a repeat from looping on an empty match. */
   #build(syntax: Syntax, ifEmpty: Term, ifTaken: Term): Term {
     this.#spend(1);
     const known = this.#built.get(syntax) ?? new Map<string, Term>();

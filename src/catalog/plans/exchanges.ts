@@ -1,6 +1,6 @@
 import { AmqpError } from "../../amqp/errors.ts";
-import { checkNamesExchange } from "../arguments/checks.ts";
 import { checkSameArgument, checkSameProperty } from "../arguments/equivalence.ts";
+import { checkNamesExchange } from "../arguments/kinds.ts";
 import type { DeclareExchange, DeleteExchange } from "../commands.ts";
 import {
   checkName,

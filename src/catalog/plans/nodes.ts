@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { refusal } from "../../amqp/errors.ts";
 import { isMajority } from "../../primitives/majority.ts";
+import { behaviourOf } from "../../queue/types.ts";
 import { MAX_NODES } from "../../settings/values.ts";
 import type { ForgetNode, Found, MoveQueue, PutNode, QueueMoved } from "../commands.ts";
 import { clusterLevelOf, levelOf } from "../features/levels.ts";
@@ -74,7 +75,7 @@ export function planMoveQueue(state: CatalogState, { id, change, member }: MoveQ
   const queue = state.queuesById.get(id);
   if (!queue || queue.members.includes(member) === (change === "grow")) return DONE;
   const members = change === "grow" ? [...queue.members, member] : without(queue.members, member);
-  if (queue.type !== "quorum") throw refusal(`${describe("queue", queue)} is not a quorum queue`);
+  if (!behaviourOf(queue).isReplicated) throw refusal(`${describe("queue", queue)} is not a quorum queue`);
   if (!state.nodes.has(member)) throw refusal("that node has left the cluster");
   if (members.length === 0) throw refusal(`that is the only member of ${describe("queue", queue)}`);
   return () => {
@@ -100,8 +101,9 @@ export function holdersOf(queue: QueueRecord): readonly string[] {
 }
 
 /**
- * The voters that a member starts from if it has stored nothing of the queue. A founder that was away until after a move
- * still founds, since the group may need its vote to make that move. Anyone else starts blank.
+ * The voters that a member starts its Raft group with, if it has stored nothing of the queue. One of the first members
+ * starts with all of those, even if it was down until after `members` changed, since the group may need its vote to
+ * carry out that change. A member that was added later starts with none, and waits for the leader's snapshot.
  */
 export function firstVotersOf(queue: QueueRecord, member: string): readonly string[] {
   const { all, remaining } = foundersOf(queue);
@@ -119,7 +121,7 @@ function move(queue: QueueRecord, members: readonly string[]): void {
   queue.moves = (queue.moves ?? 0) + 1;
 }
 
-/** A group changes its members only with a majority of its voters. */
+/** Whether the queue can go on without the member. Removing it takes a majority of the group's present voters. */
 function outlives(state: CatalogState, queue: QueueRecord, { member, voters: known }: ForgetNode): boolean {
   const voters = (queue.leaving && known?.[queue.id]) ?? holdersOf(queue);
   const left = voters.filter((voter) => voter !== member && !state.forgotten.has(voter));

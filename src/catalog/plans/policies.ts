@@ -7,7 +7,7 @@ import { checkDefinition } from "../policies/keys.ts";
 import { POLICY_TARGETS } from "../records.ts";
 import type { CatalogState } from "../state.ts";
 
-/** Of either sort. Each new queue is tried against them all. */
+/** For policies and for operator policies, each. It is bounded because each new queue is matched against them all. */
 const MAX_POLICIES_PER_VHOST = 5000;
 const POLICIES_CHANGED: CommandOutcome = { ...DONE, havePoliciesChanged: true };
 

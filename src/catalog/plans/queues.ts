@@ -1,4 +1,5 @@
 import { AmqpError } from "../../amqp/errors.ts";
+import { behaviourOf } from "../../queue/types.ts";
 import { argumentsWithType, checkArguments, checkSameArguments, queueTypeOf } from "../arguments/declare.ts";
 import { checkSameProperty } from "../arguments/equivalence.ts";
 import type { DeclareQueue, DeleteQueue } from "../commands.ts";
@@ -35,7 +36,7 @@ export function planDeclareQueue(state: CatalogState, command: DeclareQueue): Co
 
   checkName("queue", queue.name);
   checkArguments(atClusterLevel(state.nodes, queue));
-  if (queue.type === "quorum") checkCanBeQuorum(queue, command.serverNamed);
+  if (behaviourOf(queue).isReplicated) checkCanBeReplicated(queue, command.serverNamed);
   if (queue.members.some((member) => state.forgotten.has(member))) {
     throw new AmqpError("PRECONDITION_FAILED", `a node of ${describe("queue", queue)} has just left the cluster`);
   }
@@ -69,11 +70,14 @@ function checkEquivalent(received: QueueRecord, current: QueueRecord): void {
   checkSameArguments(received, current);
 }
 
-function checkCanBeQuorum(queue: QueueRecord, serverNamed: boolean): void {
+function checkCanBeReplicated(queue: QueueRecord, serverNamed: boolean): void {
   const invalid = (property: string): AmqpError =>
     new AmqpError("PRECONDITION_FAILED", `invalid property '${property}' for ${describe("queue", queue)}`);
   if (serverNamed) {
-    throw new AmqpError("PRECONDITION_FAILED", "Cannot declare a server-named queue for type rabbit_quorum_queue");
+    throw new AmqpError(
+      "PRECONDITION_FAILED",
+      `Cannot declare a server-named queue for type rabbit_${queue.type}_queue`,
+    );
   }
   if (queue.autoDelete) throw invalid("auto-delete");
   if (queue.owner !== undefined) throw invalid("exclusive-owner");

@@ -48,7 +48,10 @@ export class PolicySet extends RecordMap<Policy> {
     if (at >= 0) this.#ranked.splice(at, 1);
   }
 
-  /** Worked out when asked for, so a change costs nothing for each queue, and no policy is tried on a name twice. */
+  /**
+   * Returns the policy that applies. It is found on demand and cached, so a change of policies costs nothing for each
+   * queue, and a policy that has failed to match a name is not tried on it again.
+   */
   of(resource: BindingDestination): Policy | undefined {
     if (this.size === 0) return undefined;
     const last = this.#found.get(resource);
@@ -60,7 +63,7 @@ export class PolicySet extends RecordMap<Policy> {
     return winner?.policy;
   }
 
-  /** The strongest few, without those that are only for exchanges. */
+  /** Returns the highest-ranked few that match the queue and do not apply, without those that are only for exchanges. */
   unappliedTo(queue: QueueRecord): readonly UnappliedPolicy[] {
     if (this.size === 0) return [];
     const last = this.#unapplied.get(queue);
@@ -77,7 +80,7 @@ export class PolicySet extends RecordMap<Policy> {
   }
 }
 
-/** RabbitMQ leaves a tie to chance. */
+/** The name breaks a tie of priorities, which RabbitMQ leaves to chance. */
 function outranks(a: Policy, b: Policy): boolean {
   return a.priority === b.priority ? a.name < b.name : a.priority > b.priority;
 }

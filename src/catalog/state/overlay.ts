@@ -35,7 +35,7 @@ class Overlay<Key, Value> extends Map<Key, Value> {
   }
 }
 
-/** An empty map, or for a draft one that lies over the `base` that it is a draft of. */
+/** Returns an overlay of `base` for a draft, and a plain empty map if there is no base. */
 export function mapOver<Key, Value>(base: ReadonlyMap<Key, Value> | undefined): Map<Key, Value> {
   return base ? new Overlay(base) : new Map();
 }

@@ -15,7 +15,7 @@ const COUNT_LIMITS = {
 };
 const TEXT_LIMIT_MIB = 256;
 
-/** What one object takes of the quota: its place, and the bytes of its names and arguments. */
+/** What one object takes of the quota: one of its kind's count, and the bytes of its names and arguments. */
 export interface Cost {
   readonly kind: keyof typeof COUNT_LIMITS;
   readonly textBytes: number;
@@ -27,7 +27,7 @@ export class Quota {
   #textBytes = 0;
   #whole: Quota | undefined;
 
-  /** One that charges this one, and knows how much, so that it can give all of that back at once. */
+  /** Returns a quota that passes its charges on to this one and sums them, so that a vhost can refund all at once. */
   part(): Quota {
     const part = new Quota();
     part.#whole = this;

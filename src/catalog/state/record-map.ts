@@ -12,7 +12,7 @@ export class RecordMap<Entry extends object> {
   readonly #kind: Cost["kind"];
   readonly #keyOf: (entry: Entry) => string;
 
-  /** With a `base`, it is a draft of that. */
+  /** With a `base`, it is a draft: it reads through to the base, and keeps its changes to itself. */
   constructor(quota: Quota, kind: Cost["kind"], keyOf: (entry: Entry) => string, base?: RecordMap<Entry>) {
     this.#entries = mapOver(base ? base.#entries : undefined);
     this.#quota = quota;

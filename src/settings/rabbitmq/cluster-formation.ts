@@ -18,7 +18,7 @@ export interface Formation {
   readonly usedKeys: ReadonlySet<string>;
 }
 
-/** `given` has the strongest assignment of each key. If it has `peers`, those count. */
+/** `given` has the assignment that counts for each key. If it has `peers`, those are used and nothing is derived. */
 export function formCluster(given: ReadonlyMap<string, SettingAssignment>, hostname: string): Formation {
   const keys = new FormationKeys(given);
   const nodes = given.has("peers") ? undefined : discoverNodes(keys);
