@@ -27,7 +27,7 @@ test("a policy cannot give an argument a value that a declare could not", () => 
 });
 
 // The settings lie below the table of queue types, and cannot import it.
-test.each(QUEUE_TYPES)("%s can be the default_queue_type", async (type) => {
+test.each(QUEUE_TYPES)("%s can be the default_queue_type", (type) => {
   const overrides = [{ key: "default_queue_type", value: type, origin: "--set" }];
-  expect((await loadSettings({ environment: {}, overrides })).default_queue_type).toBe(type);
+  expect(loadSettings({ overrides }).default_queue_type).toBe(type);
 });

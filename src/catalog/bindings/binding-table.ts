@@ -133,11 +133,7 @@ export class BindingTable {
       const { page } = binding;
       assert(page, "a binding is removed once");
       page.remove(binding);
-      if (page.isEmpty)
-        this.#pages.splice(
-          this.#pages.findIndex((other) => other === page),
-          1,
-        );
+      if (page.isEmpty) this.#pages.splice(this.#pages.indexOf(page as BindingPage), 1);
       textBytes += binding.textBytes;
     }
     this.#size -= bindings.length;
