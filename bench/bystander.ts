@@ -2,7 +2,7 @@
 
 import { once } from "node:events";
 import { parentPort, workerData } from "node:worker_threads";
-import { AmqpEndpoint } from "../src/cli/perf/endpoint.ts";
+import { AmqpEndpoint } from "../src/amqp/client/endpoint.ts";
 import type { LoadPlan } from "../src/cli/perf/plan.ts";
 import { runLoad } from "../src/cli/perf/run.ts";
 import { assert } from "../src/platform/assert.ts";

@@ -4,8 +4,8 @@ import { once } from "node:events";
 import { closeSync, mkdirSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { Clients } from "../src/cli/perf/client.ts";
-import { AmqpEndpoint } from "../src/cli/perf/endpoint.ts";
+import { AmqpEndpoint } from "../src/amqp/client/endpoint.ts";
+import { ClientPool } from "../src/cli/perf/client-pool.ts";
 import { OperatorError } from "../src/platform/operator-error.ts";
 
 export const BROKERS = ["RabbitMQ", "Weir"] as const;
@@ -134,7 +134,7 @@ export class Cluster {
     const deadlineMs = performance.now() + START_TIMEOUT_MS;
     while (performance.now() < deadlineMs && this.#children.every(isRunning)) {
       try {
-        return await (await new Clients(() => {}).open(endpoint)).close();
+        return await (await new ClientPool(() => {}).open(endpoint)).close();
       } catch {
         await delay(100);
       }

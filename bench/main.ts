@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { explain } from "../src/cli/client/errors.ts";
+import { explain } from "../src/amqp/client/errors.ts";
 import type { LoadPlan } from "../src/cli/perf/plan.ts";
 import { speedLine, tableHead } from "../src/cli/perf/report.ts";
 import { planWith, SWEEPS, type SweptOption } from "../src/cli/perf/sweep.ts";

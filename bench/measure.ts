@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
-import { AmqpEndpoint } from "../src/cli/perf/endpoint.ts";
+import { AmqpEndpoint } from "../src/amqp/client/endpoint.ts";
 import type { LoadPlan } from "../src/cli/perf/plan.ts";
 import { runLoad, type Summary } from "../src/cli/perf/run.ts";
 import { OperatorError } from "../src/platform/operator-error.ts";

@@ -7,8 +7,9 @@ import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type ConfirmChannel, connect } from "amqplib";
-import { type Client, Clients } from "../../src/cli/perf/client.ts";
-import { AmqpEndpoint } from "../../src/cli/perf/endpoint.ts";
+import type { AmqpClient } from "../../src/amqp/client/client.ts";
+import { AmqpEndpoint } from "../../src/amqp/client/endpoint.ts";
+import { ClientPool } from "../../src/cli/perf/client-pool.ts";
 import type { Reading, Request } from "./probe.ts";
 
 const PROBED = ["--expose-gc", "--import", new URL("./probe.js", import.meta.url).href];
@@ -56,7 +57,7 @@ export class Broker {
   }
 
   /** For traffic that amqplib would be too slow for. */
-  client(): Promise<Client> {
+  client(): Promise<AmqpClient> {
     return this.#clients.open(new AmqpEndpoint(this.#url));
   }
 
@@ -120,8 +121,8 @@ export class Broker {
   };
 }
 
-function newClients(): Clients {
-  return new Clients((error) => {
+function newClients(): ClientPool {
+  return new ClientPool((error) => {
     throw error;
   });
 }

@@ -1,7 +1,7 @@
 import type { Channel } from "amqplib";
+import { type AmqpClient, CHANNEL } from "../../src/amqp/client/client.ts";
 import { FRAME_BODY, FRAME_CONTENT_HEADER, FRAME_END, FRAME_METHOD } from "../../src/amqp/frames.ts";
 import { decodeMethod, encodeMethodFrame } from "../../src/amqp/method-codec.ts";
-import { CHANNEL, type Client } from "../../src/cli/perf/client.ts";
 
 export interface Load {
   readonly queue: string;
@@ -19,7 +19,7 @@ export async function declare(channel: Channel, queue: string, extraArguments: o
 }
 
 /** Publishes persistent messages, and closes the client once all are confirmed. */
-export async function fill(client: Client, { queue, count, bodyBytes }: Load): Promise<void> {
+export async function fill(client: AmqpClient, { queue, count, bodyBytes }: Load): Promise<void> {
   const one = message(queue, bodyBytes);
   const messageBytes = one.length;
   const chunk = Buffer.alloc(Math.ceil(WRITE_BYTES / messageBytes) * messageBytes, one);
@@ -51,7 +51,7 @@ export async function fill(client: Client, { queue, count, bodyBytes }: Load): P
 }
 
 /** Acknowledges `count` messages, and closes the client. */
-export async function drain(client: Client, { queue, count }: Load): Promise<void> {
+export async function drain(client: AmqpClient, { queue, count }: Load): Promise<void> {
   await client.call({ name: "basic.qos", prefetchSize: 0, prefetchCount: PREFETCH, global: false }, "basic.qos-ok");
   let [received, acked] = [0, 0];
   await new Promise<void>((resolve) => {

@@ -92,3 +92,13 @@ test.each(["classic", "quorum"])("every line crosses a %s queue whose broker is 
   expect(stderr).toMatch(/lost the connection.*\n.*reconnected/);
   expect(status).toBe(0);
 });
+
+test("a broker whose heartbeats stop counts as lost", async () => {
+  const { weir, url } = await brokerWithJobs("a\n");
+  const consumer = new Weir(["consume", "jobs", "--url", `${url}?heartbeat=1`]);
+  await consumer.waitFor("stdout", /a\n/);
+  weir.child.kill("SIGSTOP");
+  await consumer.waitFor("stderr", /heartbeats have stopped/);
+  weir.child.kill("SIGCONT");
+  expect(await consumer.waitFor("stderr", /reconnected.*/)).toContain(new URL(url).host);
+});

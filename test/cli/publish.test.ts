@@ -39,7 +39,7 @@ test("a refused login or virtual host ends it", async () => {
   const refused = await run(["publish", "jobs", "--url", url.replace("//", "//guest:hunter2@")]);
   expectFailure(refused, "refused the login");
   expect(refused.stderr).not.toContain("hunter2");
-  expectFailure(await run(["publish", "jobs", "--url", `${url}/missing`]), "the virtual host is missing");
+  expectFailure(await run(["publish", "jobs", "--url", `${url}/missing`]), /cannot connect to .*NOT_ALLOWED.*missing/);
 });
 
 test("a nack ends it", async () => {

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { AmqpEndpoint } from "../../src/amqp/client/endpoint.ts";
 import { PropertyList, shortString } from "../../src/amqp/property-list.ts";
 import { isSameQueue } from "../../src/cli/client/target.ts";
 import { clientOf } from "../api/support.ts";
@@ -110,6 +111,7 @@ test.each([
   ["amqp://localhost/shop", "amqp://127.0.0.1", false],
   ["amqp://a.example", "amqp://b.example", false],
 ])("whether %s and %s are one place is %s", (from, to, isSame) => {
-  expect(isSameQueue({ queue: "q", urls: [from] }, { queue: "q", urls: [to] })).toBe(isSame);
-  expect(isSameQueue({ queue: "q", urls: [from] }, { queue: "r", urls: [to] })).toBe(false);
+  const target = (queue, url) => ({ queue, endpoints: [new AmqpEndpoint(url)] });
+  expect(isSameQueue(target("q", from), target("q", to))).toBe(isSame);
+  expect(isSameQueue(target("q", from), target("r", to))).toBe(false);
 });

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { FRAME_BODY, FRAME_END, FRAME_METHOD } from "../../src/amqp/frames.ts";
-import { FrameStream } from "../../src/protocols/amqp091/frame-stream.ts";
+import { FrameStream } from "../../src/amqp/framing/frame-stream.ts";
 
 const PAYLOAD = Buffer.from(Array.from({ length: 20_000 }, (_, i) => i % 251));
 

@@ -2,9 +2,9 @@ import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { onTestFinished } from "vitest";
 import { FRAME_BODY, FRAME_HEADER_BYTES, FRAME_METHOD } from "../../src/amqp/frames.ts";
+import { FrameStream } from "../../src/amqp/framing/frame-stream.ts";
 import { decodeMethod } from "../../src/amqp/method-codec.ts";
 import { readSequence } from "../../src/cli/perf/load/message.ts";
-import { FrameStream } from "../../src/protocols/amqp091/frame-stream.ts";
 
 /**
  * A proxy to a broker, which passes on each delivery `copies(sequence)` times and notes the methods in both directions.

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { AmqpEndpoint } from "../../src/cli/perf/endpoint.ts";
+import { AmqpEndpoint } from "../../src/amqp/client/endpoint.ts";
 import { DEFAULT_PLAN } from "../../src/cli/perf/plan.ts";
 import { runLoad } from "../../src/cli/perf/run.ts";
 import { startBroker } from "../support/broker.ts";

@@ -3,9 +3,9 @@ import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { text } from "node:stream/consumers";
 import type { ErrorBody } from "../../admin/api/errors.ts";
+import { explain } from "../../amqp/client/errors.ts";
 import { parseExactly, stringifyExactly } from "../../amqp/exact-json.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
-import { explain } from "../client/errors.ts";
 import type { ApiEndpoint } from "./endpoint.ts";
 
 /** Longer than a node waits for any operation. */
@@ -80,7 +80,7 @@ export class ApiClient {
       request.on("error", () => {});
       return { status: response.statusCode ?? 0, content: await text(response) };
     } catch (cause) {
-      const why = signal.aborted ? `no answer in ${timeoutSeconds} s` : explain(cause).trim();
+      const why = signal.aborted ? `no answer in ${timeoutSeconds} s` : explain(cause);
       throw new OperatorError(`cannot reach the management API at ${url.host}: ${why}`, { cause });
     }
   }

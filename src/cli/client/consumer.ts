@@ -1,13 +1,13 @@
 import type { Writable } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
-import type { ConfirmChannel, ConsumeMessage } from "amqplib";
+import type { MessageChannel, ReceivedMessage } from "../../amqp/client/message-channel.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { escapeControls } from "../terminal.ts";
 import { Deferred } from "./deferred.ts";
+import { ensureQueue } from "./ensure-queue.ts";
 import { BrokerLink } from "./link.ts";
-import type { Target } from "./target.ts";
+import type { QueueTarget } from "./target.ts";
 
-const CONSUMER_TAG = "weir-consume";
 const NEWLINE = Buffer.from("\n");
 /** How long a stop waits for an output that nobody reads. */
 const STOP_TIMEOUT_MS = 2000;
@@ -30,11 +30,16 @@ export class LineConsumer {
   readonly #outcome = new Deferred();
   #messagesWanted: number;
 
-  constructor(target: Target, options: LineConsumerOptions) {
+  constructor(target: QueueTarget, options: LineConsumerOptions) {
     this.#queue = target.queue;
     this.#options = options;
     this.#messagesWanted = options.count;
-    this.#link = new BrokerLink(target, { attach: (channel) => this.#attach(channel), fail: this.#outcome.reject });
+    this.#link = new BrokerLink(target, {
+      name: "weir consume",
+      prepare: (client) => ensureQueue(client, target),
+      attach: (channel) => this.#attach(channel),
+      fail: this.#outcome.reject,
+    });
     options.output.on("error", (error: NodeJS.ErrnoException) => {
       const problem = error.code === "EPIPE" ? READER_HAS_GONE : `cannot write to stdout: ${error.message}`;
       this.#outcome.reject(new OperatorError(problem, { cause: error }));
@@ -56,23 +61,26 @@ export class LineConsumer {
     }
   }
 
-  async #attach(channel: ConfirmChannel): Promise<void> {
-    // Otherwise every reconnection would pile another prefetch onto a stalled output.
+  async #attach(channel: MessageChannel): Promise<void> {
+    // Waits for the output first, or each reconnection would add another prefetch of messages to a stalled one.
     await new Promise<void>((resolve) => this.#afterWrites(resolve));
     if (this.#messagesWanted === 0) return;
-    await channel.prefetch(Math.min(this.#options.prefetch, this.#messagesWanted));
-    await channel.consume(this.#queue, (message) => this.#onDelivery(channel, message), { consumerTag: CONSUMER_TAG });
+    await channel.consume(this.#queue, Math.min(this.#options.prefetch, this.#messagesWanted), {
+      delivered: (message) => this.#onDelivery(channel, message),
+      cancelled: () => this.#onCancelled(),
+    });
   }
 
-  #onDelivery(channel: ConfirmChannel, message: ConsumeMessage | null): void {
+  #onCancelled(): void {
+    if (this.#messagesWanted === 0) return;
+    const error = new OperatorError(`the broker cancelled the consumer: the queue ${this.#queue} is gone`);
+    this.#afterWrites(() => this.#outcome.reject(error));
+  }
+
+  #onDelivery(channel: MessageChannel, message: ReceivedMessage): void {
     // A surplus message goes back to the queue when the channel closes.
     if (this.#messagesWanted === 0) return;
-    if (message === null) {
-      const error = new OperatorError(`the broker cancelled the consumer: the queue ${this.#queue} is gone`);
-      this.#afterWrites(() => this.#outcome.reject(error));
-      return;
-    }
-    const body = this.#options.escaped ? Buffer.from(escapeControls(message.content.toString())) : message.content;
+    const body = this.#options.escaped ? Buffer.from(escapeControls(message.body.toString())) : message.body;
     this.#options.output.write(Buffer.concat([body, NEWLINE]), (error) => {
       // A delivery tag means nothing on a later channel.
       if (!error && channel === this.#link.channel) channel.ack(message);
@@ -83,8 +91,8 @@ export class LineConsumer {
 
   #finish(): void {
     this.#messagesWanted = 0;
-    // Ahead of the last acks, which would draw more messages. It fails only with the channel, which the link watches.
-    this.#link.channel?.cancel(CONSUMER_TAG).catch(() => {});
+    // Cancels before the last acks are sent, since they would draw more messages. The link reports a failure.
+    this.#link.channel?.cancel().catch(() => {});
     this.#afterWrites(this.#outcome.resolve);
   }
 

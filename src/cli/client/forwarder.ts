@@ -1,11 +1,11 @@
-import type { ConfirmChannel, ConsumeMessage } from "amqplib";
+import { explain } from "../../amqp/client/errors.ts";
+import type { MessageChannel, ReceivedMessage } from "../../amqp/client/message-channel.ts";
 import { withoutHeader } from "../../amqp/headers.ts";
 import { PropertyList } from "../../amqp/property-list.ts";
 import { tell } from "../terminal.ts";
-import { explain } from "./errors.ts";
+import { ensureQueue } from "./ensure-queue.ts";
 import { BrokerLink } from "./link.ts";
-import { rawPropertiesOf, sendRaw } from "./raw-properties.ts";
-import type { Target } from "./target.ts";
+import type { QueueTarget } from "./target.ts";
 
 const FIRST_PAUSE_MS = 20;
 const MAX_PAUSE_MS = 2000;
@@ -14,7 +14,7 @@ const SINGLE_FILE_MS = 60_000;
 
 export interface ForwarderEvents {
   connected(): void;
-  confirmed(message: ConsumeMessage): void;
+  confirmed(message: ReceivedMessage): void;
   fail(cause: string): void;
 }
 
@@ -24,18 +24,20 @@ export class Forwarder {
   readonly #events: ForwarderEvents;
   readonly #link: BrokerLink;
   /** Oldest first. */
-  readonly #held = new Set<ConsumeMessage>();
+  readonly #held = new Set<ReceivedMessage>();
   /** Those that the present channel has yet to confirm or reject. */
-  readonly #inFlight = new Set<ConsumeMessage>();
+  readonly #inFlight = new Set<ReceivedMessage>();
   #rejectedAtMs: number | undefined;
   #pauseMs = FIRST_PAUSE_MS;
   #pause: NodeJS.Timeout | undefined;
   #isStopped = false;
 
-  constructor(destination: Target, events: ForwarderEvents) {
+  constructor(destination: QueueTarget, events: ForwarderEvents) {
     this.#queue = destination.queue;
     this.#events = events;
     this.#link = new BrokerLink(destination, {
+      name: "weir shovel",
+      prepare: (client) => ensureQueue(client, destination),
       attach: (channel) => this.#attach(channel),
       fail: (error) => this.#fail(`destination: ${error.message}`),
     });
@@ -50,13 +52,13 @@ export class Forwarder {
     return this.#inFlight.size > 0 || (this.#held.size > 0 && !this.#pause);
   }
 
-  add(message: ConsumeMessage): void {
+  add(message: ReceivedMessage): void {
     this.#held.add(message);
     if (this.#rejectedAtMs === undefined) this.#send(message);
     else this.#sendNext();
   }
 
-  /** For when the source has taken its messages back. */
+  /** Called when the source has taken its messages back, as it does when its connection is lost. */
   forgetAll(): void {
     this.#held.clear();
   }
@@ -67,8 +69,8 @@ export class Forwarder {
     return this.#link.close();
   }
 
-  #attach(channel: ConfirmChannel): void {
-    channel.on("return", () => this.#fail(`the destination queue ${this.#queue} was deleted`));
+  #attach(channel: MessageChannel): void {
+    channel.onReturn = (): void => this.#fail(`the destination queue ${this.#queue} was deleted`);
     this.#inFlight.clear();
     this.#sendNext();
     this.#events.connected();
@@ -83,29 +85,30 @@ export class Forwarder {
     }
   }
 
-  #send(message: ConsumeMessage): void {
+  #send(message: ReceivedMessage): void {
     const { channel } = this.#link;
     if (this.#isStopped || !channel) return;
     this.#inFlight.add(message);
     try {
-      sendRaw(channel, this.#queue, { properties: propertiesOf(message), body: message.content }, (nack) => {
+      const copy = { exchange: "", routingKey: this.#queue, properties: propertiesOf(message), body: message.body };
+      channel.publish(copy, true, (isAccepted) => {
         if (channel !== this.#link.channel || this.#isStopped) return;
         this.#inFlight.delete(message);
-        if (nack) this.#onRejected();
-        else this.#onConfirmed(message);
+        if (isAccepted) this.#onConfirmed(message);
+        else this.#onRejected();
       });
     } catch (error) {
       this.#fail(`a message cannot be passed on: ${explain(error)}`);
     }
   }
 
-  #onConfirmed(message: ConsumeMessage): void {
+  #onConfirmed(message: ReceivedMessage): void {
     this.#pauseMs = FIRST_PAUSE_MS;
     if (this.#held.delete(message)) this.#events.confirmed(message);
     this.#sendNext();
   }
 
-  /** Giving the messages back would count against the delivery limit of a quorum queue, which then drops them. */
+  /** Keeps the messages: giving them back would count against the delivery limit of a quorum queue, which then drops them. */
   #onRejected(): void {
     if (this.#rejectedAtMs === undefined) {
       tell("the destination rejects messages, as it does when a queue is full; holding them and trying again");
@@ -126,8 +129,8 @@ export class Forwarder {
 }
 
 /** Another user's `user_id` would be refused, and a `CC` header would send copies to other queues. */
-function propertiesOf(message: ConsumeMessage): Buffer {
-  const list = PropertyList.decode(rawPropertiesOf(message));
+function propertiesOf(message: ReceivedMessage): Buffer {
+  const list = PropertyList.decode(message.properties);
   const headers = list.values.get("headers");
   if (headers) list.values.set("headers", withoutHeader(headers, 0, headers.length, 0, "CC"));
   list.values.delete("userId");

@@ -1,10 +1,13 @@
-import type { ConfirmChannel } from "amqplib";
+import { explain } from "../../amqp/client/errors.ts";
+import type { MessageChannel } from "../../amqp/client/message-channel.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { Deferred } from "./deferred.ts";
-import { explain } from "./errors.ts";
+import { ensureQueue } from "./ensure-queue.ts";
 import { BrokerLink } from "./link.ts";
-import type { Target } from "./target.ts";
+import type { QueueTarget } from "./target.ts";
 
+/** The flag of `delivery_mode`, and the value 2. */
+const PERSISTENT: Buffer = Buffer.of(0x10, 0, 2);
 const WINDOW_MAX_LINES = 4096;
 /** The line that crosses it is still sent, so any line fits. */
 const WINDOW_MAX_BYTES = 8 * 1024 * 1024;
@@ -20,9 +23,11 @@ export class LinePublisher {
   #linesRead = 0;
   #progress: Deferred | undefined;
 
-  constructor(target: Target) {
+  constructor(target: QueueTarget) {
     this.#queue = target.queue;
     this.#link = new BrokerLink(target, {
+      name: "weir publish",
+      prepare: (client) => ensureQueue(client, target),
       attach: (channel) => this.#attach(channel),
       fail: (error) => this.#fail(error.message),
     });
@@ -56,24 +61,28 @@ export class LinePublisher {
     }
   }
 
-  #attach(channel: ConfirmChannel): void {
-    channel.on("return", () => this.#fail(`a message came back, because the queue ${this.#queue} was deleted`));
+  #attach(channel: MessageChannel): void {
+    channel.onReturn = (): void => this.#fail(`a message came back, because the queue ${this.#queue} was deleted`);
     for (const [lineNumber, line] of this.#unconfirmed) this.#send(lineNumber, line);
     this.#wake();
   }
 
   #send(lineNumber: number, line: Buffer): void {
     const channel = this.#link.channel;
-    channel?.sendToQueue(this.#queue, line, { persistent: true, mandatory: true }, (nack: unknown) => {
-      if (channel !== this.#link.channel) return;
-      if (nack) {
-        this.#fail(`the broker rejected line ${lineNumber}, as it does when a queue is full`);
-        return;
-      }
-      this.#unconfirmed.delete(lineNumber);
-      this.#unconfirmedBytes -= line.length;
-      this.#wake();
-    });
+    channel?.publish(
+      { exchange: "", routingKey: this.#queue, properties: PERSISTENT, body: line },
+      true,
+      (isAccepted) => {
+        if (channel !== this.#link.channel) return;
+        if (!isAccepted) {
+          this.#fail(`the broker rejected line ${lineNumber}, as it does when a queue is full`);
+          return;
+        }
+        this.#unconfirmed.delete(lineNumber);
+        this.#unconfirmedBytes -= line.length;
+        this.#wake();
+      },
+    );
   }
 
   /** Counts at once, since a returned message is confirmed right afterwards. */

@@ -1,16 +1,16 @@
 import { setTimeout as delay } from "node:timers/promises";
-import type { ConfirmChannel, ConsumeMessage } from "amqplib";
+import type { MessageChannel, ReceivedMessage } from "../../amqp/client/message-channel.ts";
+import { declareQueue } from "../../amqp/client/queues.ts";
 import { nodeClock } from "../../platform/clock.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { pollUntil, within } from "../../primitives/time-limit.ts";
 import { tell } from "../terminal.ts";
 import { Deferred } from "./deferred.ts";
+import { ensureQueue } from "./ensure-queue.ts";
 import { Forwarder } from "./forwarder.ts";
 import { BrokerLink } from "./link.ts";
-import { keepRawProperties } from "./raw-properties.ts";
-import type { Target } from "./target.ts";
+import type { QueueTarget } from "./target.ts";
 
-const CONSUMER_TAG = "weir-shovel";
 const REVIEW_PERIOD_MS = 100;
 const PROGRESS_PERIOD_MS = 2000;
 /** How long a stop waits for the last confirms. */
@@ -24,17 +24,17 @@ export interface ShovelOptions {
 
 /** Moves messages in order, and acks each at its source only when the destination has confirmed it. */
 export class CommandShovel {
-  readonly #source: Target;
+  readonly #source: QueueTarget;
   readonly #options: ShovelOptions;
   readonly #to: Forwarder;
   readonly #failure = new Deferred();
   #from: BrokerLink | undefined;
   /** The source's channel, while it has our consumer. */
-  #consuming: ConfirmChannel | undefined;
+  #consuming: MessageChannel | undefined;
   #movedCount = 0;
   #isEnding = false;
 
-  constructor(source: Target, destination: Target, options: ShovelOptions) {
+  constructor(source: QueueTarget, destination: QueueTarget, options: ShovelOptions) {
     this.#source = source;
     this.#options = options;
     this.#to = new Forwarder(destination, {
@@ -66,29 +66,28 @@ export class CommandShovel {
   /** The source is opened only now, so that a destination which cannot be reached costs no redelivery. */
   #openSource(): void {
     this.#from ??= new BrokerLink(this.#source, {
+      name: "weir shovel",
+      prepare: (client) => ensureQueue(client, this.#source),
       attach: (own) => this.#attachSource(own),
       fail: (error) => this.#fail(`source: ${error.message}`),
     });
   }
 
-  async #attachSource(channel: ConfirmChannel): Promise<void> {
+  async #attachSource(channel: MessageChannel): Promise<void> {
     this.#to.forgetAll();
-    keepRawProperties(channel);
-    await channel.prefetch(this.#options.prefetch);
     await this.#consume(channel);
   }
 
-  async #consume(channel: ConfirmChannel): Promise<void> {
+  async #consume(channel: MessageChannel): Promise<void> {
     if (this.#isEnding) return;
-    const take = (message: ConsumeMessage | null): void => {
-      if (message === null) this.#fail(`the source queue ${this.#source.queue} is gone`);
-      else this.#to.add(message);
-    };
-    await channel.consume(this.#source.queue, take, { consumerTag: CONSUMER_TAG });
+    await channel.consume(this.#source.queue, this.#options.prefetch, {
+      delivered: (message) => this.#to.add(message),
+      cancelled: () => this.#fail(`the source queue ${this.#source.queue} is gone`),
+    });
     this.#consuming = channel;
   }
 
-  #acknowledge(message: ConsumeMessage): void {
+  #acknowledge(message: ReceivedMessage): void {
     const source = this.#from?.channel;
     if (!source) return;
     source.ack(message);
@@ -110,17 +109,17 @@ export class CommandShovel {
   async #isEmpty(): Promise<boolean> {
     const channel = await this.#cancel();
     if (!channel) return false;
-    const { messageCount } = await channel.checkQueue(this.#source.queue);
+    const { messageCount } = await declareQueue(channel, this.#source.queue);
     if (messageCount === 0 && this.#to.heldCount === 0) return true;
     await this.#consume(channel);
     return false;
   }
 
-  async #cancel(): Promise<ConfirmChannel | undefined> {
+  async #cancel(): Promise<MessageChannel | undefined> {
     const channel = this.#consuming;
     if (!channel || channel !== this.#from?.channel) return undefined;
     this.#consuming = undefined;
-    await channel.cancel(CONSUMER_TAG);
+    await channel.cancel();
     return channel;
   }
 

@@ -1,6 +1,7 @@
-import { unescape as percentDecode } from "node:querystring";
+import { AmqpEndpoint } from "../../amqp/client/endpoint.ts";
 import { isLoopback } from "../../platform/network/network.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
+import type { QueueType } from "../../queue/types.ts";
 import type { Environment } from "../../settings/environment.ts";
 import { type FlagValues, integerFlag, repeatableFlag, withDefault } from "../command-line/flags.ts";
 import { queueTypeFlag } from "../queue-type.ts";
@@ -10,16 +11,19 @@ const DEFAULT_URL = "amqp://guest:guest@127.0.0.1:5672";
 const QUEUE_NAME_MAX_BYTES = 255;
 const THIS_HOST = /^(|(.*\.)?localhost\.?|0\.0\.0\.0|::)$/;
 
-/** The queue that a command works on, and how to reach it. */
-export interface Target {
-  /** They hold passwords: show `brokerAddress` instead. */
-  readonly urls: readonly string[];
-  readonly queue: string;
-  /** Of a queue that has to be declared. Without it, the broker chooses. */
-  readonly queueType: string | undefined;
-  /** What comes of a queue that is missing. Where a typo would mislead, only a `queueType` asks for a new one. */
-  readonly declares: "always" | "with-type" | "never";
+/** The brokers that a command tries in turn, such as the nodes of one cluster. */
+export interface BrokerTarget {
+  readonly endpoints: readonly AmqpEndpoint[];
   readonly reconnectTimeoutSeconds: number;
+}
+
+/** The queue that a command works on, and how to reach it. */
+export interface QueueTarget extends BrokerTarget {
+  readonly queue: string;
+  /** The type of a queue that has to be declared. Without it, the broker chooses. */
+  readonly queueType: QueueType | undefined;
+  /** When a missing queue is declared. `with-type` does so only if a type is given, so that a typo is an error. */
+  readonly declares: "always" | "with-type" | "never";
 }
 
 export const RECONNECT_FLAG = {
@@ -37,19 +41,23 @@ export const TARGET_FLAGS = {
 
 type TargetFlags = FlagValues<typeof TARGET_FLAGS> & { readonly queue: string };
 
-/** The URLs that were given with `flag`, or else those of the environment. */
-export function readUrls(flag: string, given: readonly string[], environment: Environment): readonly string[] {
+/** The brokers whose URLs were given with `flag`, or else those of the environment. */
+export function readEndpoints(flag: string, given: readonly string[], environment: Environment): AmqpEndpoint[] {
   const urls = given.length > 0 ? given : (environment.WEIR_URL?.trim().split(/\s+/) ?? [DEFAULT_URL]);
-  if (urls.every((url) => parseBrokerUrl(url, /^amqps?:$/))) return urls;
+  if (urls.every((url) => parseBrokerUrl(url, /^amqps?:$/))) return urls.map((url) => new AmqpEndpoint(url));
   throw new OperatorError(
     `${given.length > 0 ? flag : "WEIR_URL"} must look like amqp://user:password@host:5672/vhost, ` +
       "with any / ? # or @ inside a name or password percent-encoded",
   );
 }
 
-export function readTarget(flags: TargetFlags, environment: Environment, declares: Target["declares"]): Target {
+export function readTarget(
+  flags: TargetFlags,
+  environment: Environment,
+  declares: QueueTarget["declares"],
+): QueueTarget {
   return {
-    urls: readUrls("--url", flags.url, environment),
+    endpoints: readEndpoints("--url", flags.url, environment),
     queue: checkQueueName(flags.queue),
     queueType: flags["queue-type"],
     declares,
@@ -62,28 +70,12 @@ export function checkQueueName(name: string): string {
   throw new OperatorError(`a queue's name must be 1 to ${QUEUE_NAME_MAX_BYTES} bytes long`);
 }
 
-/** A URL without a login stands for guest. */
-export function loginOf(url: string): { readonly user: string; readonly password: string } {
-  const { username, password } = new URL(url);
-  if (username === "" && password === "") return { user: "guest", password: "guest" };
-  return { user: percentDecode(username), password: percentDecode(password) };
+/** Whether both name one queue of one broker, as far as their URLs tell. */
+export function isSameQueue(a: QueueTarget, b: QueueTarget): boolean {
+  return a.queue === b.queue && a.endpoints.some((endpoint) => b.endpoints.map(placeOf).includes(placeOf(endpoint)));
 }
 
-export function brokerAddress(url: string): string {
-  return new URL(url).host;
-}
-
-/** As far as the URLs tell. */
-export function isSameQueue(a: Target, b: Target): boolean {
-  return a.queue === b.queue && a.urls.some((url) => b.urls.map(placeOf).includes(placeOf(url)));
-}
-
-function placeOf(url: string): string {
-  const { protocol, hostname, port, pathname } = new URL(url);
-  const host = hostname.toLowerCase().replace(/^\[(.*)\]$/, "$1");
-  return JSON.stringify([
-    THIS_HOST.test(host) || isLoopback({ host, port: 0 }) ? "localhost" : host,
-    Number(port || (protocol === "amqps:" ? 5671 : 5672)),
-    percentDecode(pathname.slice(1)) || "/",
-  ]);
+function placeOf({ host, port, vhost }: AmqpEndpoint): string {
+  const name = host.toLowerCase();
+  return JSON.stringify([THIS_HOST.test(name) || isLoopback({ host, port }) ? "localhost" : name, port, vhost]);
 }

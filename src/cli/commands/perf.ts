@@ -1,6 +1,5 @@
-import { readUrls } from "../client/target.ts";
+import { readEndpoints } from "../client/target.ts";
 import { type CliCommand, defineCommand } from "../command-line/command.ts";
-import { AmqpEndpoint } from "../perf/endpoint.ts";
 import { measureOnce, measureSweep } from "../perf/measure.ts";
 import { PERF_OPTIONS, readPlan, readSweepValues } from "../perf/options.ts";
 import { stopSignal } from "../signals.ts";
@@ -16,7 +15,7 @@ export const perfCommand: CliCommand = defineCommand({
     // With its output closed, as by `| head`, the run still has queues to remove.
     for (const output of [process.stdout, process.stderr]) output.on("error", () => stopping.abort());
     const uris = flags.uri.flatMap((list) => list.split(",").map((uri) => uri.trim()));
-    const endpoints = readUrls("--uri", uris, process.env).map((url) => new AmqpEndpoint(url));
+    const endpoints = readEndpoints("--uri", uris, process.env);
     const setup = { endpoints, plan: readPlan(flags), asJson: flags.json, signal: stopping.signal };
     const option = flags.sweep;
     if (option === undefined) return measureOnce(setup);

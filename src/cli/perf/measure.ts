@@ -3,10 +3,10 @@
 import { access, constants, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { counted } from "../../admin/diagnosis/figures.ts";
+import type { AmqpEndpoint } from "../../amqp/client/endpoint.ts";
+import { explain } from "../../amqp/client/errors.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
-import { explain } from "../client/errors.ts";
 import { escapeControls } from "../terminal.ts";
-import type { AmqpEndpoint } from "./endpoint.ts";
 import type { LoadPlan } from "./plan.ts";
 import { describePlan, figure, sampleLine, speedLine, summaryText, tableHead } from "./report.ts";
 import { type RunHooks, runLoad, type Summary } from "./run.ts";

@@ -1,11 +1,11 @@
 import { setTimeout as delay } from "node:timers/promises";
+import type { AmqpEndpoint } from "../../amqp/client/endpoint.ts";
 import { nodeClock } from "../../platform/clock.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { sum } from "../../primitives/sum.ts";
 import { within } from "../../primitives/time-limit.ts";
 import { Deferred } from "../client/deferred.ts";
-import { Clients } from "./client.ts";
-import { type AmqpEndpoint, inTurn } from "./endpoint.ts";
+import { ClientPool, inTurn } from "./client-pool.ts";
 import { LoadConsumer } from "./load/consumer.ts";
 import { LoadCounters, type LoadCounts } from "./load/counters.ts";
 import { encodeBody } from "./load/message.ts";
@@ -54,7 +54,7 @@ class LoadRun {
   readonly #hooks: RunHooks;
   readonly #counters: LoadCounters;
   readonly #queues: LoadQueues;
-  readonly #clients = new Clients((error) => this.#fail(error));
+  readonly #clients = new ClientPool((error) => this.#fail(error));
   readonly #producers: LoadProducer[] = [];
   readonly #consumers: LoadConsumer[] = [];
   readonly #failures: string[] = [];

@@ -7,13 +7,13 @@ import {
   PROTOCOL_HEADER,
   PROTOCOL_HEADER_0_9,
 } from "../../amqp/frames.ts";
+import { type Frame, FrameStream } from "../../amqp/framing/frame-stream.ts";
 import { decodeMethod, encodeMethodFrame } from "../../amqp/method-codec.ts";
 import { type AmqpMethod, methodKey } from "../../amqp/methods.ts";
 import type { Cause } from "../../flow/holds.ts";
 import type { Connection, WireProtocol } from "../../transport/connection.ts";
 import type { ProtocolHandler } from "../../transport/handlers.ts";
 import { Channels, methodKeyOf } from "./channel/channels.ts";
-import { type Frame, FrameStream } from "./frame-stream.ts";
 import { Handshake, type HandshakeResult } from "./handshake.ts";
 import { OpenConnection } from "./open-connection.ts";
 

@@ -1,5 +1,5 @@
 import { OperatorError } from "../../../platform/operator-error.ts";
-import { checkQueueName, isSameQueue, RECONNECT_FLAG, readUrls, type Target } from "../../client/target.ts";
+import { checkQueueName, isSameQueue, type QueueTarget, RECONNECT_FLAG, readEndpoints } from "../../client/target.ts";
 import { type CliCommand, defineCommand } from "../../command-line/command.ts";
 import {
   integerFlag,
@@ -34,15 +34,15 @@ export const shovelCommand: CliCommand = defineCommand({
     const from = hasFromFlag ? flags.from : process.env.WEIR_FROM_URL?.trim().split(/\s+/);
     if (!from) throw new UsageError("name the source broker, with --from or WEIR_FROM_URL");
     const shared = { queueType: flags["queue-type"], reconnectTimeoutSeconds: flags["reconnect-timeout"] };
-    const source: Target = {
+    const source: QueueTarget = {
       ...shared,
-      urls: readUrls(hasFromFlag ? "--from" : "WEIR_FROM_URL", from, process.env),
+      endpoints: readEndpoints(hasFromFlag ? "--from" : "WEIR_FROM_URL", from, process.env),
       queue: checkQueueName(flags.queue),
       declares: "never",
     };
-    const destination: Target = {
+    const destination: QueueTarget = {
       ...shared,
-      urls: readUrls("--to", flags.to, process.env),
+      endpoints: readEndpoints("--to", flags.to, process.env),
       queue: checkQueueName(flags["to-queue"] ?? flags.queue),
       declares: "with-type",
     };

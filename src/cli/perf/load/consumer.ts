@@ -1,10 +1,10 @@
+import { type AmqpClient, CHANNEL, type FrameReceiver } from "../../../amqp/client/client.ts";
 import { FRAME_BODY, FRAME_CONTENT_HEADER, FRAME_HEADER_BYTES, FRAME_METHOD } from "../../../amqp/frames.ts";
+import type { Frame } from "../../../amqp/framing/frame-stream.ts";
 import { encodeMethodFrame } from "../../../amqp/method-codec.ts";
 import { methodKey } from "../../../amqp/methods.ts";
 import { copyBytes, readUint32, readUint64, writeUint64 } from "../../../primitives/bytes.ts";
 import { GrowingBuffer } from "../../../primitives/growing-buffer.ts";
-import type { Frame } from "../../../protocols/amqp091/frame-stream.ts";
-import { CHANNEL, type Client, type Receiver } from "../client.ts";
 import { type LoadPlan, usesNamedQueues } from "../plan.ts";
 import type { LoadCounters } from "./counters.ts";
 import { hasAppId, readAgeUs, readProducer, readRunId, readSequence, STAMP_BYTES } from "./message.ts";
@@ -13,8 +13,8 @@ const DELIVER = methodKey("basic.deliver");
 const ACK_TAG_AT = FRAME_HEADER_BYTES + 4;
 
 /** Counts deliveries where they lie in the read buffer, and sends the acks of one read in one write. */
-export class LoadConsumer implements Receiver {
-  readonly #client: Client;
+export class LoadConsumer implements FrameReceiver {
+  readonly #client: AmqpClient;
   readonly #plan: LoadPlan;
   readonly #counters: LoadCounters;
   readonly #ack: Buffer;
@@ -34,7 +34,7 @@ export class LoadConsumer implements Receiver {
   #hasOthersMessage = false;
 
   /** `onOthersMessage` hears of a message that the tool did not publish. From that one on, nothing is acknowledged. */
-  constructor(client: Client, plan: LoadPlan, counters: LoadCounters, onOthersMessage: () => void) {
+  constructor(client: AmqpClient, plan: LoadPlan, counters: LoadCounters, onOthersMessage: () => void) {
     this.#onOthersMessage = usesNamedQueues(plan) ? onOthersMessage : undefined;
     this.#client = client;
     this.#plan = plan;

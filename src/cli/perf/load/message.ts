@@ -1,17 +1,11 @@
 // A body starts with a stamp: the run's id (4 bytes), the producer (2), its sequence number (6) and the time (4).
 
-import {
-  CONTENT_HEADER_PREFIX_BYTES,
-  FRAME_BODY,
-  FRAME_CONTENT_HEADER,
-  FRAME_END,
-  FRAME_OVERHEAD_BYTES,
-} from "../../../amqp/frames.ts";
+import { CHANNEL } from "../../../amqp/client/client.ts";
+import { CONTENT_HEADER_PREFIX_BYTES } from "../../../amqp/frames.ts";
+import { encodeBodyFrames, encodeContentHeader } from "../../../amqp/framing/content-frames.ts";
 import { encodeMethodFrame } from "../../../amqp/method-codec.ts";
-import { methodIds } from "../../../amqp/methods.ts";
 import { WireWriter } from "../../../amqp/wire-writer.ts";
 import { readUint16, readUint32, writeUint16, writeUint32 } from "../../../primitives/bytes.ts";
-import { CHANNEL } from "../client.ts";
 import { type LoadPlan, usesNamedQueues } from "../plan.ts";
 
 export const STAMP_BYTES = 16;
@@ -59,16 +53,13 @@ export function readAgeUs(bytes: Buffer, at: number, nowMs: number): number {
 export function encodeEnvelope(queue: string, plan: LoadPlan): Buffer {
   const { sizeBytes, persistent } = plan;
   const isMarked = usesNamedQueues(plan);
-  const header = new WireWriter();
-  header.uint16(methodIds("basic.publish").classId);
-  header.uint16(0);
-  header.uint64(BigInt(sizeBytes));
-  header.uint16(DELIVERY_MODE_FLAG | (isMarked ? APP_ID_FLAG : 0));
-  header.uint8(persistent ? 2 : 1);
+  const properties = new WireWriter();
+  properties.uint16(DELIVERY_MODE_FLAG | (isMarked ? APP_ID_FLAG : 0));
+  properties.uint8(persistent ? 2 : 1);
   const address = { exchange: "", routingKey: queue, mandatory: false, immediate: false };
   const method = encodeMethodFrame(CHANNEL, { name: "basic.publish", ...address });
-  const payload = Buffer.concat([header.finish(), ...(isMarked ? [APP_ID] : [])]);
-  return Buffer.concat([method, encodeFrame(FRAME_CONTENT_HEADER, payload)]);
+  const encoded = Buffer.concat([properties.finish(), ...(isMarked ? [APP_ID] : [])]);
+  return Buffer.concat([method, encodeContentHeader(CHANNEL, sizeBytes, encoded)]);
 }
 
 /** Whether the content header from `start` to `end` is of a message that some run sent to a named queue. */
@@ -79,19 +70,5 @@ export function hasAppId(bytes: Buffer, start: number, end: number): boolean {
 
 /** The frames of a body of zeros. */
 export function encodeBody(sizeBytes: number, frameMaxBytes: number): Buffer {
-  const payload = Buffer.alloc(Math.min(sizeBytes, frameMaxBytes - FRAME_OVERHEAD_BYTES));
-  const frames: Buffer[] = [];
-  for (let left = sizeBytes; left > 0; left -= payload.length) {
-    frames.push(encodeFrame(FRAME_BODY, payload.subarray(0, left)));
-  }
-  return Buffer.concat(frames);
-}
-
-function encodeFrame(type: number, payload: Buffer): Buffer {
-  const writer = new WireWriter();
-  writer.uint8(type);
-  writer.uint16(CHANNEL);
-  writer.longString(payload);
-  writer.uint8(FRAME_END);
-  return writer.finish();
+  return Buffer.concat(encodeBodyFrames(CHANNEL, Buffer.alloc(sizeBytes), frameMaxBytes));
 }

@@ -1,9 +1,9 @@
+import type { AmqpClient, FrameReceiver } from "../../../amqp/client/client.ts";
 import { FRAME_HEADER_BYTES, FRAME_METHOD } from "../../../amqp/frames.ts";
+import type { Frame } from "../../../amqp/framing/frame-stream.ts";
 import { methodKey } from "../../../amqp/methods.ts";
 import { readUint32, readUint64 } from "../../../primitives/bytes.ts";
-import type { Frame } from "../../../protocols/amqp091/frame-stream.ts";
 import { Deferred } from "../../client/deferred.ts";
-import type { Client, Receiver } from "../client.ts";
 import { inFlightLimit, type LoadPlan } from "../plan.ts";
 import type { LoadCounters } from "./counters.ts";
 import { encodeEnvelope, STAMP_BYTES, stampTime, writeDeparture, writeOrigin } from "./message.ts";
@@ -24,8 +24,8 @@ export interface ProducerSetup {
  * Publishes from one batch that is encoded once and stamped anew for each write. It has one write under way at a time,
  * so a broker that stops reading costs no memory here.
  */
-export class LoadProducer implements Receiver {
-  readonly #client: Client;
+export class LoadProducer implements FrameReceiver {
+  readonly #client: AmqpClient;
   readonly #plan: LoadPlan;
   readonly #counters: LoadCounters;
   readonly #record: ProducerRecord;
@@ -44,7 +44,7 @@ export class LoadProducer implements Receiver {
   #nextDueMs = 0;
   #isBusy = false;
 
-  constructor(client: Client, plan: LoadPlan, counters: LoadCounters, { index, queue, body }: ProducerSetup) {
+  constructor(client: AmqpClient, plan: LoadPlan, counters: LoadCounters, { index, queue, body }: ProducerSetup) {
     this.#client = client;
     this.#plan = plan;
     this.#counters = counters;

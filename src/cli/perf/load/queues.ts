@@ -1,12 +1,13 @@
 import { randomUUID } from "node:crypto";
+import type { AmqpClient } from "../../../amqp/client/client.ts";
+import type { AmqpEndpoint } from "../../../amqp/client/endpoint.ts";
+import { explain, NOT_FOUND, replyCode } from "../../../amqp/client/errors.ts";
+import { declareQueue } from "../../../amqp/client/queues.ts";
 import { type FieldTable, textField } from "../../../amqp/field-table.ts";
 import { FRAME_CONTENT_HEADER } from "../../../amqp/frames.ts";
-import type { MethodOf } from "../../../amqp/methods.ts";
+import type { Frame } from "../../../amqp/framing/frame-stream.ts";
 import { OperatorError } from "../../../platform/operator-error.ts";
-import type { Frame } from "../../../protocols/amqp091/frame-stream.ts";
-import { explain, NOT_FOUND, replyCode } from "../../client/errors.ts";
-import { type Client, Clients } from "../client.ts";
-import { type AmqpEndpoint, inTurn } from "../endpoint.ts";
+import { ClientPool, inTurn } from "../client-pool.ts";
 import type { LoadPlan } from "../plan.ts";
 import { hasAppId } from "./message.ts";
 
@@ -32,7 +33,7 @@ export class LoadQueues {
   }
 
   /** Through each node in turn, which spreads the queues and their leaders over a cluster. */
-  async declare(nodes: readonly Client[]): Promise<void> {
+  async declare(nodes: readonly AmqpClient[]): Promise<void> {
     const { queues, queueType, warmupSeconds, seconds } = this.#plan;
     const settings: FieldTable = new Map([["x-queue-type", textField(queueType)]]);
     if (typeof queues === "number") {
@@ -69,7 +70,7 @@ export class LoadQueues {
   }
 
   /** Refuses a queue that has messages which consumers should not get. */
-  async #exists(client: Client, name: string): Promise<boolean> {
+  async #exists(client: AmqpClient, name: string): Promise<boolean> {
     const { producers, consumers } = this.#plan;
     try {
       const { consumerCount, messageCount } = await declareQueue(client, name);
@@ -89,11 +90,11 @@ export class LoadQueues {
   }
 
   /** On a new connection, since the run's may be blocked or gone. */
-  async #onAnyNode<Result>(work: (client: Client) => Promise<Result>): Promise<Result> {
+  async #onAnyNode<Result>(work: (client: AmqpClient) => Promise<Result>): Promise<Result> {
     let failure: unknown;
     for (const endpoint of this.#endpoints) {
       // A failure between two calls is told to the second.
-      const clients = new Clients(() => {});
+      const clients = new ClientPool(() => {});
       try {
         const client = await clients.open(endpoint);
         const result = await work(client);
@@ -110,7 +111,7 @@ export class LoadQueues {
 }
 
 /** Takes the first message, and gives it back by closing the channel. */
-async function beginsWithOthersMessage(client: Client, queue: string): Promise<boolean> {
+async function beginsWithOthersMessage(client: AmqpClient, queue: string): Promise<boolean> {
   let isOthers = false;
   client.receiver = {
     take({ type, bytes, start, end }: Frame): boolean {
@@ -125,10 +126,4 @@ async function beginsWithOthersMessage(client: Client, queue: string): Promise<b
   await client.closeChannel();
   await client.openChannel();
   return isOthers;
-}
-
-/** Without `settings` it only looks. */
-function declareQueue(client: Client, queue: string, settings?: FieldTable): Promise<MethodOf<"queue.declare-ok">> {
-  const flags = { passive: !settings, durable: true, exclusive: false, autoDelete: false, noWait: false };
-  return client.call({ name: "queue.declare", queue, ...flags, arguments: settings ?? new Map() }, "queue.declare-ok");
 }

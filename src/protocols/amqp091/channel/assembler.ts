@@ -1,5 +1,6 @@
 import { AmqpError } from "../../../amqp/errors.ts";
 import { CONTENT_HEADER_PREFIX_BYTES } from "../../../amqp/frames.ts";
+import type { Frame } from "../../../amqp/framing/frame-stream.ts";
 import { methodIds } from "../../../amqp/methods.ts";
 import { Publication } from "../../../broker/publish/publication.ts";
 import type { Cause } from "../../../flow/holds.ts";
@@ -7,7 +8,6 @@ import { LARGE_BYTES } from "../../../flow/pools/pools.ts";
 import type { ChunkPool } from "../../../platform/chunk-pool.ts";
 import { copyBytes, readUint16, readUint64 } from "../../../primitives/bytes.ts";
 import type { UnfinishedBodies } from "../../../transport/unfinished-bodies.ts";
-import type { Frame } from "../frame-stream.ts";
 
 const BASIC_CLASS: number = methodIds("basic.publish").classId;
 /** The class, the method and a reserved field. */

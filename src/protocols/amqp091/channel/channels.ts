@@ -1,5 +1,6 @@
 import { AmqpError } from "../../../amqp/errors.ts";
 import { FRAME_BODY, FRAME_CONTENT_HEADER, FRAME_METHOD } from "../../../amqp/frames.ts";
+import type { Frame } from "../../../amqp/framing/frame-stream.ts";
 import { decodeMethod } from "../../../amqp/method-codec.ts";
 import { methodKey } from "../../../amqp/methods.ts";
 import type { Publication } from "../../../broker/publish/publication.ts";
@@ -9,7 +10,6 @@ import { LARGE_BYTES } from "../../../flow/pools/pools.ts";
 import type { Peers } from "../../../peers/peers.ts";
 import { readUint32, readUint64 } from "../../../primitives/bytes.ts";
 import type { ChannelSet } from "../../../transport/handlers.ts";
-import type { Frame } from "../frame-stream.ts";
 import type { OpenConnection } from "../open-connection.ts";
 import { Channel } from "./channel.ts";
 import { rotate } from "./deliveries.ts";

@@ -1,7 +1,7 @@
-import { AmqpError } from "../../amqp/errors.ts";
-import { FRAME_BODY, FRAME_END, FRAME_HEADER_BYTES, FRAME_OVERHEAD_BYTES } from "../../amqp/frames.ts";
 import { readUint16, readUint32 } from "../../primitives/bytes.ts";
 import { GrowingBuffer } from "../../primitives/growing-buffer.ts";
+import { AmqpError } from "../errors.ts";
+import { FRAME_BODY, FRAME_END, FRAME_HEADER_BYTES, FRAME_OVERHEAD_BYTES } from "../frames.ts";
 
 const NOTHING: Buffer = Buffer.alloc(0);
 

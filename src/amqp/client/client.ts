@@ -1,13 +1,12 @@
 import type { Socket } from "node:net";
 import { TLSSocket } from "node:tls";
-import { asText, booleanField, type FieldTable, tableField, textField } from "../../amqp/field-table.ts";
-import { FRAME_METHOD, PROTOCOL_HEADER } from "../../amqp/frames.ts";
-import { decodeMethod, encodeMethodFrame } from "../../amqp/method-codec.ts";
-import type { AmqpMethod, MethodName, MethodOf } from "../../amqp/methods.ts";
-import { OperatorError } from "../../platform/operator-error.ts";
-import { type Frame, FrameStream } from "../../protocols/amqp091/frame-stream.ts";
-import { explain } from "../client/errors.ts";
+import { asText, booleanField, tableField, textField } from "../field-table.ts";
+import { FRAME_METHOD, HEARTBEAT_FRAME, PROTOCOL_HEADER } from "../frames.ts";
+import { type Frame, FrameStream } from "../framing/frame-stream.ts";
+import { decodeMethod, encodeMethodFrame } from "../method-codec.ts";
+import type { AmqpMethod, MethodName, MethodOf } from "../methods.ts";
 import type { AmqpEndpoint } from "./endpoint.ts";
+import { BrokerRefusal, ClientFailure, explain } from "./errors.ts";
 
 /** A client has this one channel. */
 export const CHANNEL = 1;
@@ -16,55 +15,61 @@ const FRAME_MAX_BYTES = 128 * 1024;
 const ANSWER_TIMEOUT_SECONDS = 60;
 const GOODBYE = { replyCode: 200, replyText: "", classId: 0, methodId: 0 } as const;
 const CAPABILITIES = ["authentication_failure_close", "basic.nack", "connection.blocked", "consumer_cancel_notify"];
-const CLIENT_PROPERTIES: FieldTable = new Map([
-  ["product", textField("weir perf")],
-  ["connection_name", textField("weir perf")],
-  ["capabilities", tableField(new Map(CAPABILITIES.map((name) => [name, booleanField(true)])))],
-]);
+/** Heartbeats are sent twice in each negotiated period. A broker that is silent for two whole periods is lost. */
+const SILENT_TICKS_MAX = 4;
 
 /** Each read is handled to its end before the next, so all sockets share one buffer. */
 const READ_BUFFER: Buffer = Buffer.allocUnsafe(256 * 1024);
 
-/** The path of messages, which sees each frame before it is decoded. */
-export interface Receiver {
-  /** Answers whether the frame was its own. `nowMs` is when the read that brought it began. */
+/** Handles messages and confirms. It sees each frame before the client decodes it, and copies what it keeps. */
+export interface FrameReceiver {
+  /** Returns whether it has handled the frame. `nowMs` is when the read that brought it began. */
   take(frame: Frame, nowMs: number): boolean;
   endOfRead(): void;
 }
 
-/** The broker closed the channel or the connection. */
-class Refusal extends OperatorError {
-  readonly code: number;
-
-  constructor(address: string, { replyCode, replyText }: { replyCode: number; replyText: string }) {
-    super(`${address} refused: ${replyText}`);
-    this.code = replyCode;
-  }
+export interface AmqpClientOptions {
+  /** The `connection_name` that the broker shows. */
+  readonly name: string;
+  /** 0 for no heartbeats. */
+  readonly heartbeatSeconds: number;
+  /** Hears of a failure while no call is waiting. Otherwise that call is rejected with it. */
+  onFailure(failure: ClientFailure): void;
+  /** Called with the broker's reason when it blocks publishing, and with undefined when that ends. */
+  onBlocked?(reason: string | undefined): void;
 }
 
-/** As much of an AMQP client as a load needs: one connection, one channel, one call at a time. */
-export class Client {
-  receiver: Receiver | undefined;
+/**
+ * A connection to any AMQP 0-9-1 broker, with one channel and one call at a time. It is built on the broker's own codec
+ * because client libraries decode a message's properties, which rounds large integers and loses the types of headers.
+ */
+export class AmqpClient {
+  receiver: FrameReceiver | undefined;
   frameMaxBytes = FRAME_MAX_BYTES;
   /** The broker's product and version. */
   server = "";
   isBlocked = false;
   readonly #endpoint: AmqpEndpoint;
-  readonly #onFailure: (error: OperatorError) => void;
+  readonly #options: AmqpClientOptions;
   readonly #socket: Socket;
   readonly #frames = new FrameStream(FRAME_MAX_BYTES);
   #awaited: { name: MethodName; resolve(method: AmqpMethod): void; reject(error: Error): void } | undefined;
   #isOpen = false;
-  #endedBy: OperatorError | undefined;
+  #endedBy: ClientFailure | undefined;
+  #heartbeats: NodeJS.Timeout | undefined;
+  #silentTicks = 0;
 
-  /** `onFailure` hears of a failure that no call was waiting to be told of. */
-  constructor(endpoint: AmqpEndpoint, onFailure: (error: OperatorError) => void) {
+  constructor(endpoint: AmqpEndpoint, options: AmqpClientOptions) {
     this.#endpoint = endpoint;
-    this.#onFailure = onFailure;
+    this.#options = options;
     this.#socket = endpoint
       .dial({ buffer: READ_BUFFER, callback: (length) => this.#read(length) })
-      .on("error", (error) => this.#lose(explain(error).trim()))
+      .on("error", (error) => this.#lose(explain(error)))
       .on("end", () => this.#lose("closed by the other side"));
+  }
+
+  get hasEnded(): boolean {
+    return this.#endedBy !== undefined;
   }
 
   async open(): Promise<void> {
@@ -73,11 +78,17 @@ export class Client {
     const [weir, product, version] = ["weir_version", "product", "version"].map((key) => asText(about.get(key)));
     this.server = weir ? `Weir ${weir}` : `${product ?? "unknown"} ${version ?? ""}`.trim();
     const login = { mechanism: "PLAIN", response: this.#endpoint.login(), locale: "en_US" };
-    this.send({ name: "connection.start-ok", clientProperties: CLIENT_PROPERTIES, ...login });
+    const clientProperties = new Map([
+      ["product", textField("Weir")],
+      ["connection_name", textField(this.#options.name)],
+      ["capabilities", tableField(new Map(CAPABILITIES.map((name) => [name, booleanField(true)])))],
+    ]);
+    this.send({ name: "connection.start-ok", clientProperties, ...login });
     const { frameMax } = await this.#expect("connection.tune");
     this.frameMaxBytes = Math.min(frameMax || FRAME_MAX_BYTES, FRAME_MAX_BYTES);
-    // No heartbeats: they would wait behind the load, and a slow broker is a result, not a failure.
-    this.send({ name: "connection.tune-ok", channelMax: CHANNEL, frameMax: this.frameMaxBytes, heartbeat: 0 });
+    const heartbeat = this.#endpoint.heartbeatSeconds ?? this.#options.heartbeatSeconds;
+    if (heartbeat > 0 && !this.#endedBy) this.#heartbeats = setInterval(() => this.#beat(), heartbeat * 500).unref();
+    this.send({ name: "connection.tune-ok", channelMax: CHANNEL, frameMax: this.frameMaxBytes, heartbeat });
     await this.call({ name: "connection.open", virtualHost: this.#endpoint.vhost }, "connection.open-ok");
     await this.openChannel();
     this.#isOpen = true;
@@ -106,19 +117,29 @@ export class Client {
     if (!this.#endedBy) this.#socket.write(bytes, onWritten);
   }
 
+  /** Like `write`, but all that is written in one turn of the event loop shares a system call. */
+  writeSoon(chunks: readonly Buffer[]): void {
+    if (this.#socket.writableCorked === 0) {
+      this.#socket.cork();
+      process.nextTick(() => this.#socket.uncork());
+    }
+    for (const chunk of chunks) this.write(chunk);
+  }
+
   /** When this resolves, the broker has read all that was written before. It has no deadline: `abort` ends it. */
   async close(): Promise<void> {
     await this.closeChannel();
     await this.call({ name: "connection.close", ...GOODBYE }, "connection.close-ok");
-    this.#endedBy = new OperatorError("the connection is closed");
+    this.#markEnded(this.#closedHere());
     this.#socket.destroy();
   }
 
-  /** A reset also discards what the kernel still holds, which would otherwise load the broker after the run. */
+  /** Ends it at once. A TCP reset also discards what the kernel still holds, so the broker gets no more. */
   abort(): void {
     if (this.#endedBy) return;
-    this.#endedBy = new OperatorError("the run has ended");
-    this.#awaited?.reject(this.#endedBy);
+    const failure = this.#closedHere();
+    this.#markEnded(failure);
+    this.#awaited?.reject(failure);
     if (this.#socket instanceof TLSSocket || this.#socket.connecting) this.#socket.destroy();
     else this.#socket.resetAndDestroy();
   }
@@ -139,14 +160,15 @@ export class Client {
   #read(length: number): boolean {
     const frames = this.#frames;
     const nowMs = performance.now();
+    this.#silentTicks = 0;
     frames.feed(READ_BUFFER.subarray(0, length));
     try {
-      while (frames.advance()) {
+      while (!this.#endedBy && frames.advance()) {
         if (this.receiver?.take(frames, nowMs) || frames.type !== FRAME_METHOD) continue;
         this.#handle(decodeMethod(frames.bytes.subarray(frames.start, frames.end)));
       }
     } catch (error) {
-      this.#lose(`its answer is not AMQP 0-9-1: ${explain(error)}`);
+      this.#lose(`its answer is not AMQP 0-9-1: ${explain(error)}`, false);
     }
     this.receiver?.endOfRead();
     return true;
@@ -159,60 +181,50 @@ export class Client {
       this.#awaited = undefined;
     } else if (method.name === "connection.blocked" || method.name === "connection.unblocked") {
       this.isBlocked = method.name === "connection.blocked";
+      this.#options.onBlocked?.(method.name === "connection.blocked" ? method.reason : undefined);
     } else if (method.name === "channel.close") {
       this.send({ name: "channel.close-ok" });
-      this.#report(new Refusal(address, method));
+      this.#report(new BrokerRefusal(address, "channel", method));
     } else if (method.name === "connection.close") {
       this.send({ name: "connection.close-ok" });
-      this.#end(new Refusal(address, method));
+      this.#end(new BrokerRefusal(address, "connection", method));
     } else if (method.name === "basic.cancel") {
-      this.#onFailure(new OperatorError(`${address} cancelled a consumer, as it does when its queue is deleted`));
+      const reason = "it does so when the queue is deleted";
+      this.#options.onFailure(new ClientFailure(`${address} cancelled a consumer`, reason, false));
     }
   }
 
-  #lose(cause: string): void {
+  /** Counts ticks and not time, so that a pause of this process does not pass for the broker's silence. */
+  #beat(): void {
+    if (++this.#silentTicks > SILENT_TICKS_MAX) this.#lose("its heartbeats have stopped");
+    else if (this.#socket.writableLength === 0) this.write(HEARTBEAT_FRAME);
+  }
+
+  #lose(reason: string, isTransient = true): void {
     const what = this.#isOpen ? "lost the connection to" : "cannot connect to";
-    this.#end(new OperatorError(`${what} ${this.#endpoint.address} (${cause})`));
+    this.#end(new ClientFailure(`${what} ${this.#endpoint.address}`, reason, isTransient));
   }
 
-  #end(error: OperatorError): void {
+  #closedHere(): ClientFailure {
+    return new ClientFailure(`no connection to ${this.#endpoint.address}`, "closed by this side", false);
+  }
+
+  #end(failure: ClientFailure): void {
     if (this.#endedBy) return;
-    this.#endedBy = error;
+    this.#markEnded(failure);
     this.#socket.destroy();
-    this.#report(error);
+    this.#report(failure);
   }
 
-  #report(error: OperatorError): void {
-    if (this.#awaited) this.#awaited.reject(error);
-    else this.#onFailure(error);
+  #markEnded(failure: ClientFailure): void {
+    this.#endedBy = failure;
+    clearInterval(this.#heartbeats);
+  }
+
+  #report(failure: ClientFailure): void {
+    const awaited = this.#awaited;
     this.#awaited = undefined;
-  }
-}
-
-/** Opens clients, and ends them all at once: also those that are still connecting. */
-export class Clients {
-  readonly #all: Client[] = [];
-  readonly #onFailure: (error: OperatorError) => void;
-  #isAborted = false;
-
-  constructor(onFailure: (error: OperatorError) => void) {
-    this.#onFailure = onFailure;
-  }
-
-  get blockedCount(): number {
-    return this.#all.filter((client) => client.isBlocked).length;
-  }
-
-  async open(endpoint: AmqpEndpoint): Promise<Client> {
-    if (this.#isAborted) throw new OperatorError("the run has ended");
-    const client = new Client(endpoint, this.#onFailure);
-    this.#all.push(client);
-    await client.open();
-    return client;
-  }
-
-  abort(): void {
-    this.#isAborted = true;
-    for (const client of this.#all) client.abort();
+    if (awaited) awaited.reject(failure);
+    else this.#options.onFailure(failure);
   }
 }
