@@ -1,4 +1,5 @@
 import type { Broker } from "../broker/broker.ts";
+import type { MessageOperations } from "../broker/messages/message-operations.ts";
 import type { HoldTotals } from "../flow/holds.ts";
 import type { Log } from "../log/log.ts";
 import type { Address } from "../platform/network/network.ts";
@@ -21,6 +22,7 @@ export interface Gauge {
 export interface NodeView {
   readonly context: ConnectionContext;
   readonly broker: Broker;
+  readonly messages: MessageOperations;
   readonly listener: Listener;
   /** The HTTP servers enter themselves here, by RabbitMQ's names for their protocols. */
   readonly httpPorts: Map<string, Address>;

@@ -70,7 +70,7 @@ function nestedSection(reader: WireReader, depth: number): WireReader {
   return reader.section();
 }
 
-function readField(reader: WireReader, depth: number): FieldValue {
+export function readField(reader: WireReader, depth: number): FieldValue {
   const tag = reader.uint8();
   switch (String.fromCharCode(tag)) {
     case FIELD_TAGS.bool:

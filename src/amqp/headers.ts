@@ -1,14 +1,28 @@
 // The slow path, for the few messages whose headers the broker must read. Offsets come from a `PropertyScan`.
 
+import { startsWith } from "../primitives/bytes.ts";
 import { AmqpError } from "./errors.ts";
-import type { FieldTable } from "./field-table.ts";
-import { readTable } from "./field-table-codec.ts";
+import type { FieldTable, FieldValue } from "./field-table.ts";
+import { readField, readTable } from "./field-table-codec.ts";
 import { SECTION_SIZE_BYTES, skipField, skipSection, skipShortString } from "./field-walk.ts";
 import { SHORT_STRING_MAX_BYTES } from "./frames.ts";
 import { losslessText, WireReader } from "./wire-reader.ts";
 
 export function decodeHeaders(bytes: Buffer, headersAt: number): FieldTable {
   return readTable(new WireReader("message headers", bytes, headersAt));
+}
+
+/** The value of one header. It decodes no other, for a search that looks at millions of messages. */
+export function findHeader(bytes: Buffer, headersAt: number, end: number, name: Buffer): FieldValue | undefined {
+  const headersEnd = skipSection(bytes, headersAt, end);
+  for (let at = headersAt + SECTION_SIZE_BYTES; at < headersEnd; ) {
+    const fieldAt = skipShortString(bytes, at, headersEnd);
+    if (bytes[at] === name.length && startsWith(bytes, at + 1, name)) {
+      return readField(new WireReader("message headers", bytes, fieldAt, headersEnd), 1);
+    }
+    at = skipField(bytes, fieldAt, headersEnd, 1);
+  }
+  return undefined;
 }
 
 /** The routing keys that `CC` and `BCC` add. As in RabbitMQ, items that are not strings are passed over. */

@@ -1,6 +1,7 @@
 import { createRequire } from "node:module";
 import type { AlarmLimits, NodeView } from "../admin/node-view.ts";
 import { Broker } from "../broker/broker.ts";
+import { MessageOperations } from "../broker/messages/message-operations.ts";
 import { needsDefaultUser } from "../catalog/default-user.ts";
 import { FEATURE_LEVEL, type Release } from "../catalog/features/levels.ts";
 import { Alarms, type Resource } from "../flow/alarms.ts";
@@ -73,6 +74,7 @@ export async function openNode(options: NodeOptions): Promise<Node> {
 export class Node implements NodeView {
   readonly log: Log;
   readonly broker: Broker;
+  readonly messages: MessageOperations;
   readonly context: ConnectionContext;
   readonly listener: Listener;
   readonly httpPorts = new Map<string, Address>();
@@ -105,6 +107,7 @@ export class Node implements NodeView {
       stored,
     );
     this.broker = new Broker({ settings, groups, pools, chunks: log.chunks, logger, clock, random });
+    this.messages = new MessageOperations(this.broker);
     this.context = {
       settings,
       version,
@@ -161,6 +164,7 @@ export class Node implements NodeView {
     const { groups } = this.broker;
     groups.prepareToLeave();
     await this.listener.close();
+    await this.messages.stop();
     for (const timer of this.#timers) timer.cancel();
     await this.#compactor.stop();
     await groups.leave();

@@ -9,6 +9,7 @@ export class ControlledDisk {
   /** What syncs throw from now on. */
   syncError = undefined;
   syncsBegun = 0;
+  readsBegun = 0;
   #isHeld = false;
   #waiting = [];
   #events = new EventEmitter();
@@ -39,6 +40,10 @@ export class ControlledDisk {
       create: async (name) => control(await directory.create(name)),
       open: async (name) => control(await directory.open(name)),
       sync: () => this.#sync(directory),
+      read: (...span) => {
+        this.readsBegun++;
+        return directory.read(...span);
+      },
       freeBytes: async () => this.freeBytes,
     };
     return new Proxy(directory, {

@@ -14,6 +14,8 @@ import { addMemberRoutes } from "./cluster/member-routes.ts";
 import { addNodeRoutes } from "./cluster/node-routes.ts";
 import { HttpError } from "./errors.ts";
 import { LargeBodies } from "./large-bodies.ts";
+import { addBrowseRoutes } from "./messages/browse-routes.ts";
+import { addJobRoutes } from "./messages/job-routes.ts";
 import { addMessageRoutes } from "./messages/message-routes.ts";
 import { Reports } from "./reports/reports.ts";
 import { Requester, type Tag } from "./requester.ts";
@@ -79,6 +81,8 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
       addExchangeRoutes(api, node, reports);
       addBindingRoutes(api, node);
       addMessageRoutes(api, node, largeBodies);
+      addBrowseRoutes(api, node);
+      addJobRoutes(api, node);
       addDefinitionRoutes(api, node, largeBodies);
       addHealthRoutes(api, node, reports);
       addLimitRoutes(api, node);

@@ -39,8 +39,8 @@ export function found<T>(thing: T | undefined, what: string): T {
 }
 
 /** Checks a request's parameters, query or body. */
-export function parse<T>(schema: z.ZodType<T>, given: unknown): T {
-  return conform(schema, given ?? {}, "the body");
+export function parse<T>(schema: z.ZodType<T>, given: unknown, subject: string = "the body"): T {
+  return conform(schema, given ?? {}, subject);
 }
 
 export function sendError(reply: FastifyReply, error: unknown): FastifyReply {

@@ -7,7 +7,7 @@ export function countsOf({ backlog, owners, deadLetters, consumers }: LeaderPart
   return {
     ready: backlog.count,
     readyBytes: backlog.bodyBytes,
-    unacknowledged: owners.heldCount,
+    unacknowledged: owners.heldCount + (owners.reserved?.size ?? 0),
     deadLetters: deadLetters.count,
     consumers: consumers.count,
   };

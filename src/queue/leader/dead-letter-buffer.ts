@@ -2,6 +2,7 @@ import { Coalescer } from "../../primitives/coalescer.ts";
 import { Deadline } from "../../primitives/deadline.ts";
 import { Fifo } from "../../primitives/fifo.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
+import { IdSet } from "../../primitives/ids/id-set.ts";
 import { sum } from "../../primitives/sum.ts";
 import type { MessageView } from "../message/layout.ts";
 import type { DeadLetterRoute, Death } from "../rules.ts";
@@ -65,7 +66,7 @@ interface Run {
 /** Sees out the messages that a rule removes. A dead letter leaves its queue only once the next queue has it. */
 export class DeadLetterBuffer {
   /** The dead letters that are still here. */
-  count = 0;
+  readonly #ids = new IdSet();
   readonly #context: LeaderContext;
   readonly #settlements: SettlementBuffer;
   readonly #deadLetterSink: DeadLetterSink;
@@ -103,6 +104,14 @@ export class DeadLetterBuffer {
     this.#routeCheck = new Deadline(context.clock, () => this.#checkRoutes());
   }
 
+  get count(): number {
+    return this.#ids.size;
+  }
+
+  has(id: number): boolean {
+    return this.#ids.has(id);
+  }
+
   /** A backlog that expires at once does not count while it moves, or two queues could each wait for the other. */
   get isBackedUp(): boolean {
     const waitingCount = this.#retryMs > 0 ? this.count : this.#unroutedCount + this.#surplusCount;
@@ -131,7 +140,8 @@ export class DeadLetterBuffer {
   }
 
   #queueUp(death: Death, ids: IdRanges): void {
-    this.#countIn(death, ids.count);
+    this.#ids.addAll(ids);
+    this.#countSurplus(death, ids.count);
     ids.forEachRange((from, to) => {
       const last = this.#runs.last;
       if (last?.to === from && last.death === death && !last.fanout) last.to = to;
@@ -247,15 +257,15 @@ export class DeadLetterBuffer {
     const ids = new IdRanges();
     for (const { death, from, to } of runs) {
       ids.addRange(from, to);
-      this.#countIn(death, from - to);
+      this.#ids.deleteRange(from, to);
+      this.#countSurplus(death, from - to);
     }
     this.#settlements.add("remove", ids);
     this.#relieved();
     return sum(runs, ({ from, to }) => to - from);
   }
 
-  #countIn(death: Death, count: number): void {
-    this.count += count;
+  #countSurplus(death: Death, count: number): void {
     if (death === "maxlen") this.#surplusCount += count;
   }
 

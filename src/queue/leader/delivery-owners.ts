@@ -19,6 +19,8 @@ export class DeliveryOwners implements Circumstances {
   readonly byMember = new Map<string, DeliveryOwner>();
   /** What an earlier leader may have delivered, and no node has claimed yet. It is empty once the claims are closed. */
   readonly unclaimed = new IdSet();
+  /** What an operator's move has taken out of line, and no node holds. Only a queue that has been browsed has the set. */
+  reserved: IdSet | undefined;
   /** The requests that wait for the claims. Undefined once those are closed. */
   #deferred: (() => void)[] | undefined = [];
 
@@ -32,6 +34,11 @@ export class DeliveryOwners implements Circumstances {
 
   get awaitsClaims(): boolean {
     return this.#deferred !== undefined;
+  }
+
+  /** Whether the message is delivered or reserved. */
+  has(id: number): boolean {
+    return this.reserved?.has(id) || [...this.byMember.values()].some(({ held }) => held.has(id));
   }
 
   /**

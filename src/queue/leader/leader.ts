@@ -6,6 +6,7 @@ import type { Level } from "../state/level.ts";
 import type { Sender } from "../state/senders.ts";
 import { countsOf } from "./answers.ts";
 import { Attachment } from "./attachment.ts";
+import { QueueBrowser } from "./browser.ts";
 import type { ConsumerSelector } from "./consumers/consumer.ts";
 import { RoundRobin } from "./consumers/round-robin.ts";
 import { SingleActive } from "./consumers/single-active.ts";
@@ -51,13 +52,14 @@ export class QueueLeader {
   readonly #options: LeaderOptions;
   readonly #parts: LeaderParts;
   readonly #attachments = new Map<string, Attachment>();
+  #browser: QueueBrowser | undefined;
   #publishedCount = 0;
 
   constructor(options: LeaderOptions) {
     const { isSingleActive } = options.rules();
     this.#options = options;
     this.consumers = isSingleActive ? new SingleActive(this.owners, options.clock) : new RoundRobin();
-    this.#parts = buildParts(options, this.owners, this.consumers);
+    this.#parts = buildParts(options, this.owners, this.consumers, () => this.#browser?.stop());
     for (const level of options.state.levels.values()) this.#takeOver(level);
     if (this.owners.unclaimed.size === 0 && !isSingleActive) this.closeClaims();
     this.#parts.lifetime.used();
@@ -75,6 +77,13 @@ export class QueueLeader {
   get backedUpDeadLetters(): number {
     const { deadLetters } = this.#parts;
     return deadLetters.isBackedUp ? deadLetters.count : 0;
+  }
+
+  /** Undefined until every node has said what it holds, and again once this leader has stopped. */
+  get browser(): QueueBrowser | undefined {
+    if (this.owners.awaitsClaims || !this.#parts.lifetime.isServing) return undefined;
+    this.#browser ??= new QueueBrowser(this.#parts);
+    return this.#browser;
   }
 
   get traffic(): Traffic {
@@ -166,7 +175,12 @@ export class QueueLeader {
   }
 }
 
-function buildParts(context: LeaderOptions, owners: DeliveryOwners, consumers: ConsumerSelector): LeaderParts {
+function buildParts(
+  context: LeaderOptions,
+  owners: DeliveryOwners,
+  consumers: ConsumerSelector,
+  stopped: () => void,
+): LeaderParts {
   const { lease, deadLetterSink } = context;
   const settlements = new SettlementBuffer(context);
   const backlog = new Backlog(context, () => dispatcher.request());
@@ -179,6 +193,7 @@ function buildParts(context: LeaderOptions, owners: DeliveryOwners, consumers: C
     stopped: () => {
       for (const part of [dispatcher, settlements, deadLetters]) part.stop();
       context.holds.set(undefined);
+      stopped();
     },
   });
   return {

@@ -5,7 +5,7 @@ import { encodeBareTable } from "../../amqp/field-table-codec.ts";
 import { SECTION_SIZE_BYTES } from "../../amqp/field-walk.ts";
 import { copyWithHeaders, hasHeaderLike } from "../../amqp/properties.ts";
 import { PropertyList } from "../../amqp/property-list.ts";
-import { copyBytes } from "../../primitives/bytes.ts";
+import { copyBytes, startsWith } from "../../primitives/bytes.ts";
 import { type DeathRecord, type Deaths, decodeAnnotations, MAX_DEATHS } from "./annotations.ts";
 import { MessageView, messageHeadBytes, writeMessageHead } from "./layout.ts";
 
@@ -14,6 +14,11 @@ const PREFIXES = ["x-death", "x-first-death", "x-last-death", "x-delivery-count"
 
 /** What was added to the last message. Those that died together have the same. */
 let latest = { annotations: Buffer.alloc(0), returns: 0, entries: Buffer.alloc(0) as Buffer };
+
+/** Whether the broker may add or change a header of this name in a delivery. */
+export function isAddedHeader(name: Buffer): boolean {
+  return PREFIXES.some((prefix) => startsWith(name, 0, prefix));
+}
 
 /** The message as a consumer gets it, after so many failed deliveries. */
 export function forDelivery(message: MessageView, returns: number): MessageView {

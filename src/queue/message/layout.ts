@@ -66,12 +66,24 @@ export class MessageView {
     return this.bytes.subarray(this.addressAt, this.propertiesAt);
   }
 
+  get routingKey(): Buffer {
+    return this.bytes.subarray(this.addressAt + 2 + (this.bytes[this.addressAt] as number), this.propertiesAt);
+  }
+
   get properties(): Buffer {
     return this.bytes.subarray(this.propertiesAt, this.bodyAt);
   }
 
   get body(): Buffer {
     return this.bytes.subarray(this.bodyAt, this.end);
+  }
+
+  /** A copy in a buffer of its own, with no more than this much of the body. */
+  truncated(maxBodyBytes: number): MessageView {
+    const end = Math.min(this.end, this.bodyAt + maxBodyBytes);
+    const copy = Buffer.from(this.bytes.subarray(this.start, end));
+    writeUint32(copy, 0, end - this.bodyAt);
+    return new MessageView().moveTo(copy, 0);
   }
 
   clear(): void {

@@ -1,5 +1,4 @@
 // Messages as the HTTP API takes and gives them.
-import { isUtf8 } from "node:buffer";
 import { z } from "zod";
 import { ExactInteger } from "../../../amqp/exact-json.ts";
 import { tableToJson } from "../../../amqp/field-json.ts";
@@ -82,18 +81,32 @@ export interface Presentation {
   readonly truncate?: number;
 }
 
-export function messageJson({ address, properties, body }: MessageView, { encoding, truncate }: Presentation): object {
+/** `bodyBytes` is the size of the whole body, for a message that has been cut short already. */
+export function messageJson(
+  { address, properties, body }: MessageView,
+  { encoding, truncate }: Presentation,
+  bodyBytes: number = body.length,
+): object {
   const keyAt = 1 + address.readUInt8();
   const shown = body.subarray(0, truncate);
-  const isText = encoding === "auto" && isUtf8(shown);
+  const text = encoding === "auto" ? textOf(shown, shown.length < bodyBytes) : undefined;
   return {
     exchange: address.toString("utf8", 1, keyAt),
     routing_key: address.toString("utf8", keyAt + 1),
     properties: propertiesJson(PropertyList.decode(properties)),
-    payload: shown.toString(isText ? "utf8" : "base64"),
-    payload_bytes: body.length,
-    payload_encoding: isText ? "string" : "base64",
+    payload: text ?? shown.toString("base64"),
+    payload_bytes: bodyBytes,
+    payload_encoding: text === undefined ? "base64" : "string",
   };
+}
+
+/** Undefined unless the bytes are UTF-8. A body that was cut may end within a character, which is then left out. */
+function textOf(bytes: Buffer, isCut: boolean): string | undefined {
+  try {
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes, { stream: isCut });
+  } catch {
+    return undefined;
+  }
 }
 
 function encodeProperties(given: z.output<typeof publishShape>["properties"]): Buffer {

@@ -77,9 +77,13 @@ export class Backlog implements Length {
   /** Takes out the head of a list, which is in `batch`. */
   shift(list: ReadyList, batch: Batch): void {
     list.shift(batch);
-    if (this.#aheadOfPostponed === undefined) return;
-    this.#aheadOfPostponed--;
-    this.#reviewPostponed();
+    this.#countLeaver();
+  }
+
+  /** Takes out a ready message from anywhere in its list. It is in `batch`. */
+  takeOut(id: number, batch: Batch): void {
+    this.listOf(id).takeOut(id, batch);
+    this.#countLeaver();
   }
 
   takeAll(): IdRanges {
@@ -87,6 +91,12 @@ export class Backlog implements Length {
     for (const list of this.lists) ids.addAll(list.takeAll());
     this.#aheadOfPostponed = undefined;
     return ids;
+  }
+
+  #countLeaver(): void {
+    if (this.#aheadOfPostponed === undefined) return;
+    this.#aheadOfPostponed--;
+    this.#reviewPostponed();
   }
 
   #reviewPostponed(): void {

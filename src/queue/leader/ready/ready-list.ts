@@ -102,6 +102,17 @@ export class ReadyList {
     else this.#firstFreshId = id + 1;
   }
 
+  has(id: number): boolean {
+    return this.#ids.has(id) || this.#postponed.has(id);
+  }
+
+  /** Takes out any of its messages, which is in `batch`. Unlike `shift`, this leaves those before it undelivered. */
+  takeOut(id: number, batch: Batch): void {
+    if (!this.#ids.delete(id)) this.#postponed.delete(id);
+    if (!this.#unmeasured.delete(id)) this.bodyBytes -= batch.sizeOf(id);
+    this.#unseen.delete(id);
+  }
+
   takeAll(): IdRanges {
     this.resumePostponed();
     this.#unmeasured.takeAll();

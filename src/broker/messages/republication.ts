@@ -1,0 +1,51 @@
+import { readExpiration } from "../../amqp/expiration.ts";
+import { SHORT_STRING_MAX_BYTES } from "../../amqp/frames.ts";
+import { withoutHeader } from "../../amqp/headers.ts";
+import { PropertyScan } from "../../amqp/properties.ts";
+import { shortString } from "../../amqp/property-list.ts";
+import { deathsOf, storedHeader } from "../../queue/message/deaths.ts";
+import { forDelivery } from "../../queue/message/delivery-headers.ts";
+import type { MessageView } from "../../queue/message/layout.ts";
+import { NO_TTL } from "../../queue/state/batch.ts";
+import type { Traits } from "../publish/batch-builder.ts";
+import { Publication } from "../publish/publication.ts";
+
+const DELIVERY_COUNT = "x-delivery-count";
+const DELIVERY_COUNT_BYTES: Buffer = Buffer.from(DELIVERY_COUNT);
+const scan = new PropertyScan();
+
+export interface Republication {
+  readonly message: Publication;
+  readonly traits: Traits;
+}
+
+/**
+ * A stored message as it enters the queue `target`, where it starts afresh: with no failed deliveries, and with the whole
+ * of its `expiration`. Its deaths go from the annotations into the `x-death` header. There consumers still see them, and
+ * the check for dead-letter cycles does not, which would drop the message when it took its old way again.
+ */
+export function republicationOf(stored: MessageView, target: string, isTransient: boolean): Republication {
+  const { bytes, propertiesAt, bodyAt, properties: delivered } = forDelivery(stored.truncated(0), 0);
+  const hasCount = storedHeader(stored, DELIVERY_COUNT_BYTES) !== undefined;
+  scan.scan(bytes, propertiesAt, bodyAt);
+  const properties = hasCount ? withoutHeader(bytes, propertiesAt, bodyAt, scan.headersAt, DELIVERY_COUNT) : delivered;
+  return {
+    message: Publication.of(addressIn(target, stored), properties, stored.body),
+    traits: {
+      // A message that was safe on disk stays so, whatever its delivery mode says.
+      persistent: scan.persistent || !isTransient,
+      priority: scan.priority,
+      ttlMs: scan.expirationAt === -1 ? NO_TTL : readExpiration(bytes, scan.expirationAt),
+      isDeadLetter: false,
+    },
+  };
+}
+
+/** In a queue where it has died, a message gets back the exchange and the key that the consumers there know it by. */
+function addressIn(target: string, message: MessageView): Buffer {
+  const death = deathsOf(message).find(({ queue }) => queue === target);
+  const names = [death?.exchange, death?.routingKeys[0]];
+  const fits = (name: Buffer | undefined): name is Buffer =>
+    name !== undefined && name.length <= SHORT_STRING_MAX_BYTES;
+  return names.every(fits) ? Buffer.concat(names.map(shortString)) : message.address;
+}

@@ -1,0 +1,142 @@
+import { type Body, isAbsent } from "../../log/body.ts";
+import type { Log } from "../../log/log.ts";
+import type { IdSet } from "../../primitives/ids/id-set.ts";
+import { MessageView } from "../message/layout.ts";
+import type { Batch } from "./batch.ts";
+import type { Level } from "./level.ts";
+import type { Page } from "./page.ts";
+import { firstIdOf } from "./priorities.ts";
+
+/** The bodies that a scan has in memory at once. A larger batch is read by itself. */
+const CHUNK_BYTES = 256 * 1024;
+/** One read also covers the gaps between its batches, so tiny ones must not be too many. */
+const CHUNK_BATCHES = 256;
+/** A confirm takes several turns of the event loop, and a scan delays each of them by this much. */
+const SLICE_MS = 0.25;
+const MESSAGES_PER_CLOCK_CHECK = 32;
+
+export interface ScanVisitor {
+  /** Once this is true, the scan visits no more messages and starts no more reads. */
+  isDone(): boolean;
+  /** Whether the batch's body is worth reading. Its messages count as scanned either way. */
+  mayMatch(batch: Batch): boolean;
+  /** The view is reused for the next message. The bytes that it points at stay as they are. */
+  visit(id: number, message: MessageView, batch: Batch): void;
+}
+
+/**
+ * Walks through a queue's messages while the queue goes on, in slices and in bounded memory. It reads bodies past the
+ * cache and evicts each page that it had to load, so it pushes out nothing that consumers need.
+ */
+export class QueueScan {
+  /** The live messages that it has passed. */
+  scannedCount = 0;
+  readonly #remaining: IdSet;
+  readonly #visitor: ScanVisitor;
+  readonly #view = new MessageView();
+  #sliceEndMs = 0;
+  #untilClockCheck = 0;
+
+  /** It visits the live messages among `remaining`, and deletes from that set the ids that it has passed. */
+  constructor(remaining: IdSet, visitor: ScanVisitor) {
+    this.#remaining = remaining;
+    this.#visitor = visitor;
+  }
+
+  /** `levels` are all that the queue has, in the order in which to walk them. */
+  async run(levels: readonly Level[]): Promise<void> {
+    for (const level of levels) {
+      const firstId = firstIdOf(level.number);
+      for (let page = this.#nextPage(level); page; page = this.#nextPage(level)) {
+        if (this.#visitor.isDone()) return;
+        const wasInMemory = page.batches !== undefined;
+        const nextId = await this.#walkPage(level, page);
+        this.#remaining.deleteRange(firstId, nextId);
+        if (!wasInMemory) page.evict();
+      }
+    }
+    this.#remaining.takeAll();
+  }
+
+  /** The page with the level's lowest message that is both live and still to be visited. */
+  #nextPage(level: Level): Page | undefined {
+    const [firstId, endId] = [firstIdOf(level.number), firstIdOf(level.number + 1)];
+    for (let id = this.#remaining.lowestFrom(firstId); id !== undefined && id < endId; ) {
+      const liveId = level.ids.lowestFrom(id);
+      this.#remaining.deleteRange(firstId, liveId ?? endId);
+      if (liveId === id) return level.pageFrom(id);
+      id = this.#remaining.lowestFrom(firstId);
+    }
+    return undefined;
+  }
+
+  /** Returns the id at which to go on. */
+  #walkPage(level: Level, page: Page): Promise<number> {
+    const { endId } = page;
+    return page.use(async (batches) => {
+      const wanted = batches.filter((batch) => batch.firstId < endId && this.#isWanted(batch));
+      for (let at = 0; at < wanted.length; ) {
+        if (this.#visitor.isDone()) return (wanted[at] as Batch).firstId;
+        const chunk = wanted.slice(at, endOfChunk(wanted, at));
+        const readable = chunk.filter((batch) => hasBody(batch) && this.#visitor.mayMatch(batch));
+        const bodies = await readPastCache(level.cache.log, readable);
+        const stoppedAtId = await this.#walkChunk(level, chunk, bodies);
+        if (stoppedAtId !== undefined) return stoppedAtId;
+        at += chunk.length;
+      }
+      return endId;
+    });
+  }
+
+  /** Returns the id at which the visitor was done, if that was before the chunk's end. */
+  async #walkChunk(level: Level, chunk: readonly Batch[], bodies: Map<Batch, Buffer>): Promise<number | undefined> {
+    const { clock } = level.cache.log.options;
+    for (const batch of chunk) {
+      const bytes = bodies.get(batch);
+      for (let id = batch.firstId, at = 0; id < batch.endId; id++) {
+        if (--this.#untilClockCheck < 0) {
+          this.#untilClockCheck = MESSAGES_PER_CLOCK_CHECK;
+          if (clock.nowMs() >= this.#sliceEndMs) {
+            await new Promise<void>((resolve) => clock.soon(resolve));
+            this.#sliceEndMs = clock.nowMs() + SLICE_MS;
+          }
+        }
+        if (this.#visitor.isDone()) return id;
+        if (bytes) at = this.#view.moveTo(bytes, at).end;
+        if (!this.#remaining.has(id) || !level.ids.has(id)) continue;
+        this.scannedCount++;
+        if (bytes) this.#visitor.visit(id, this.#view, batch);
+      }
+    }
+    return undefined;
+  }
+
+  #isWanted({ firstId, endId, liveCount }: Batch): boolean {
+    return liveCount > 0 && (this.#remaining.lowestFrom(firstId) ?? endId) < endId;
+  }
+}
+
+/** A batch that has lost all its messages has let go of its body. */
+function hasBody({ liveCount, body }: Batch): boolean {
+  return liveCount > 0 && !isAbsent(body);
+}
+
+function endOfChunk(batches: readonly Batch[], from: number): number {
+  const limit = Math.min(batches.length, from + CHUNK_BATCHES);
+  let to = from;
+  for (let bytes = 0; to < limit && bytes < CHUNK_BYTES; to++) bytes += (batches[to] as Batch).body.sizeBytes;
+  return to;
+}
+
+/** A cached body is copied, since the cache may reuse its memory after this turn. */
+async function readPastCache(log: Log, batches: readonly Batch[]): Promise<Map<Batch, Buffer>> {
+  const found = new Map<Batch, Buffer>();
+  const onDisk = new Map<Batch, Body>();
+  for (const batch of batches) {
+    if (batch.body.bytes) found.set(batch, Buffer.from(batch.body.bytes));
+    else onDisk.set(batch, batch.body);
+  }
+  const read = onDisk.size > 0 ? await log.read([...onDisk.values()]) : [];
+  for (const [i, batch] of [...onDisk.keys()].entries()) found.set(batch, read[i] as Buffer);
+  return found;
+}
