@@ -1,6 +1,8 @@
 import { dirname, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
+import { SlowestFirst } from "./test/support/sequencer.ts";
+import { V8_FLAGS } from "./test/support/v8-flags.ts";
 
 const SRC = fileURLToPath(new URL("src/", import.meta.url));
 const DIST = fileURLToPath(new URL("dist/", import.meta.url));
@@ -26,8 +28,10 @@ export default defineConfig({
     server: { deps: { external: [/\/dist\/.*\.js$/] } },
     // A worker runs many files, so that it loads and optimizes the broker's code only once.
     isolate: false,
+    execArgv: V8_FLAGS,
     // Many tests wait for a disk or a process, so there are more workers than a small machine has cores.
     maxWorkers: 4,
+    sequence: { sequencer: SlowestFirst },
     testTimeout: 60_000,
     hookTimeout: 60_000,
   },

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { route } from "../../src/catalog/routing/route.ts";
+import { cases } from "../support/effort.ts";
 import {
   anyHeaders,
   anyHistory,
@@ -34,7 +35,7 @@ test("after any history, messages go where a naive broker sends them", () => {
         }
       }
     }),
-    { numRuns: 400 },
+    { numRuns: cases(400) },
   );
 });
 
@@ -51,7 +52,7 @@ test("topic patterns match as backtracking does, also after others were unbound"
         expect(reached(catalog, "amq.topic", [key])).toEqual(matching.map((pattern) => `q${pattern}`).sort());
       }
     }),
-    { numRuns: 300 },
+    { numRuns: cases(300) },
   );
 });
 

@@ -1,12 +1,13 @@
 import { closeSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { expectFailure, numberedLines, openChannel, run, startBroker, temporaryDirectory, Weir } from "./processes.ts";
+import { startBroker } from "../support/broker.ts";
+import { expectFailure, numberedLines, openChannel, run, serve, temporaryDirectory, Weir } from "./processes.ts";
 
 async function brokerWithJobs(lines) {
   const broker = await startBroker();
   expect((await run(["publish", "jobs", "--url", broker.url], lines)).status).toBe(0);
-  return { ...broker, consume: ["consume", "jobs", "--url", broker.url] };
+  return { url: broker.url, consume: ["consume", "jobs", "--url", broker.url] };
 }
 
 async function jobsLeft(url) {
@@ -74,7 +75,7 @@ test("a deleted queue ends it", async () => {
 });
 
 test.each(["classic", "quorum"])("every line crosses a %s queue whose broker is killed midway", async (type) => {
-  const broker = await startBroker();
+  const broker = await serve();
   const target = ["jobs", "--url", broker.url, "--queue-type", type];
   const consumer = new Weir(["consume", ...target]);
   const publisher = new Weir(["publish", ...target]);

@@ -12,10 +12,11 @@ export function run(args, input = "", options = {}) {
   return weir.exited;
 }
 
-export async function startBroker(extraArgs = [], { dataDir = temporaryDirectory(), env = {} } = {}) {
+/** A real `weir serve`. It takes a second to start, so where only a client is tested, use `support/broker.ts`. */
+export async function serve(extraArgs = [], { dataDir = temporaryDirectory(), env = {} } = {}) {
   const weir = new Weir([...serveArgs(dataDir), ...extraArgs], { env });
   const listening = JSON.parse(await weir.waitFor("stdout", /^.*"msg":"listening".*\n/m));
-  const restart = () => startBroker([...extraArgs, "--amqp-port", new URL(listening.amqp).port], { dataDir, env });
+  const restart = () => serve([...extraArgs, "--amqp-port", new URL(listening.amqp).port], { dataDir, env });
   return { weir, listening, url: listening.amqp, dataDir, restart };
 }
 

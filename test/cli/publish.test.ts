@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { expectFailure, numberedLines, occupyPort, openChannel, run, startBroker, Weir } from "./processes.ts";
+import { startBroker } from "../support/broker.ts";
+import { expectFailure, numberedLines, occupyPort, openChannel, run, serve, Weir } from "./processes.ts";
 
 function nextMessage(channel, queue) {
   return new Promise((resolve) => channel.consume(queue, resolve, { noAck: true }));
@@ -63,7 +64,7 @@ test("a deleted queue ends it, though stdin is still open", async () => {
 });
 
 test("a line over its own limit or the broker's ends it", async () => {
-  const { url } = await startBroker(["--set", "max_message_size=100"]);
+  const { url } = await startBroker({ max_message_size: 100 });
   const input = `a\nb\n${"c".repeat(101)}\n`;
   expectFailure(
     await run(["publish", "jobs", "--url", url, "--max-line-bytes", "50"], input),
@@ -73,13 +74,13 @@ test("a line over its own limit or the broker's ends it", async () => {
 });
 
 test("lines that a killed broker never confirmed are sent again", async () => {
-  const broker = await startBroker(["--set", "disk_free_limit.absolute=1PB"]);
+  const broker = await serve(["--set", "disk_free_limit.absolute=1PB"]);
   const publisher = new Weir(["publish", "jobs", "--url", broker.url]);
   publisher.child.stdin.end(numberedLines(1, 10_000));
   await publisher.waitFor("stderr", /blocks publishing \(low on disk\)/);
 
   await broker.weir.kill("SIGKILL");
-  await startBroker(["--amqp-port", new URL(broker.url).port], { dataDir: broker.dataDir });
+  await serve(["--amqp-port", new URL(broker.url).port], { dataDir: broker.dataDir });
   expect(await publisher.exited).toMatchObject({
     status: 0,
     stderr: expect.stringMatching(/lost the connection.*\n.*reconnected/),
@@ -89,7 +90,7 @@ test("lines that a killed broker never confirmed are sent again", async () => {
 });
 
 test("it gives up on a broker that stays away", async () => {
-  const broker = await startBroker();
+  const broker = await serve();
   const channel = await openChannel(broker.url);
   await channel.assertQueue("jobs");
   const publisher = new Weir(["publish", "jobs", "--url", broker.url, "--reconnect-timeout", "1"]);

@@ -2,10 +2,10 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { expectFailure, occupyPort, run, serveArgs, startBroker, temporaryDirectory, Weir } from "./processes.ts";
+import { expectFailure, occupyPort, run, serve, serveArgs, temporaryDirectory, Weir } from "./processes.ts";
 
 test.each(["SIGTERM", "SIGINT"])("it logs where it listens, and %s stops it cleanly", async (signal) => {
-  const { weir, listening } = await startBroker();
+  const { weir, listening } = await serve();
   expect(listening.amqp).toMatch(/^amqp:\/\/127\.0\.0\.1:[1-9]\d*$/);
   expect((await fetch(`${listening.management}/api/health/checks/ready-to-serve-clients`)).status).toBe(200);
   expect((await fetch(listening.metrics)).status).toBe(200);
@@ -43,7 +43,7 @@ test("a second signal ends it at once", async () => {
 });
 
 test("a flag beats --set, wherever it stands", async () => {
-  const { listening } = await startBroker(["--node-name", "flag", "--set", "node_name=set"]);
+  const { listening } = await serve(["--node-name", "flag", "--set", "node_name=set"]);
   expect(listening.node).toBe("flag");
 });
 
@@ -51,7 +51,7 @@ test("it reads the file and the environment, and logs no password", async () => 
   const file = join(temporaryDirectory(), "weir.conf");
   writeFileSync(file, "default_user = shop\n");
   const env = { WEIR_DEFAULT_PASS: "hunter2", WEIR_LOG_CONSOLE_LEVEL: "debug" };
-  const { weir, url } = await startBroker(["--config", file], { env });
+  const { weir, url } = await serve(["--config", file], { env });
   const published = await run(["publish", "jobs", "--url", url.replace("//", "//shop:hunter2@")], "a\n");
   expect(published.status).toBe(0);
   expect((await weir.kill("SIGTERM")).stdout).not.toContain("hunter2");
@@ -72,7 +72,7 @@ test("plain lines name their node when there are several", async () => {
 
 /** Each refused login logs the user's name. */
 async function startUnheard(lineCount) {
-  const { weir, listening } = await startBroker();
+  const { weir, listening } = await serve();
   weir.child.stdout.pause();
   const headers = { authorization: `Basic ${btoa(`${"u".repeat(10_000)}:wrong`)}` };
   for (let i = 0; i < lineCount; i++) {
@@ -114,7 +114,7 @@ test.each(["--amqp-port", "--management-port", "--metrics-port"])("a busy %s is 
 });
 
 test("a directory that another node holds is one line", async () => {
-  const { dataDir } = await startBroker();
+  const { dataDir } = await serve();
   expectFailure(await run(serveArgs(dataDir)), dataDir);
 });
 

@@ -45,8 +45,8 @@ class Talker {
 }
 
 test.each([
-  ["a node", 6, async () => [await startBroker()]],
-  ["a cluster", 6, async () => (await startCluster()).nodes],
+  ["a node", 24, async () => [await startBroker()]],
+  ["a cluster", 24, async () => (await startCluster()).nodes],
 ])(
   "methods in any order harm neither %s nor a bystander",
   async (_, count, start) => {

@@ -1,9 +1,9 @@
 import { test } from "vitest";
 import { seededRandom } from "../raft/seeded-random.ts";
+import { cases, EFFORT } from "../support/effort.ts";
 
 const FIRST_SEED = Number(process.env.FUZZ_SEED ?? 1);
-const EFFORT = Number(process.env.FUZZ_EFFORT ?? 1);
-export const TIMEOUT_MS = 60_000 * EFFORT;
+export const TIMEOUT_MS = 60_000 * Math.max(1, EFFORT);
 
 /** Sizes and counts at their edges, fixed-width and of seven bits a byte. */
 const SPLINTERS = ["00", "ff", "7f", "80", "00000000", "ffffffff", "7fffffff", "ffffffff07", "ffffffffffffff0f"].map(
@@ -11,7 +11,7 @@ const SPLINTERS = ["00", "ff", "7f", "80", "00000000", "ffffffff", "7fffffff", "
 );
 
 export function seeds(count) {
-  return Array.from({ length: Math.ceil(count * EFFORT) }, (_, i) => FIRST_SEED + i);
+  return Array.from({ length: cases(count) }, (_, i) => FIRST_SEED + i);
 }
 
 /** Runs `round` for each seed, and names the one that fails. */
@@ -56,7 +56,7 @@ export function chunksOf(random, bytes) {
   return chunks;
 }
 
-/** What `parse` answers, or undefined if it refuses with one of these errors. Any other fails the test. */
+/** What `parse` returns, or undefined if it refuses with one of these errors. Any other fails the test. */
 export function unlessRefused(errors, parse) {
   try {
     return parse();

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { cases } from "../support/effort.ts";
 import { bytesFor, forSeeds, Machine, MiB } from "./machine.ts";
 import { Store } from "./store.ts";
 
@@ -17,7 +18,7 @@ async function idleStore(seed = 1) {
 }
 
 test("the cache stays within its bound and gives every live body back intact", async () => {
-  await forSeeds(8, async (seed) => {
+  await forSeeds(cases(8), async (seed) => {
     const { machine, store, log, load } = await idleStore(seed);
     const { random } = machine;
     const held = new Map();

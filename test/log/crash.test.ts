@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { cases } from "../support/effort.ts";
 import { bytesFor, DATA, forSeeds, Machine, segmentPath } from "./machine.ts";
 import { GROUPS, Store } from "./store.ts";
 
@@ -111,7 +112,7 @@ class Storm {
 }
 
 test("what was reported synced is recovered, in order and intact, wherever a crash falls", async () => {
-  await forSeeds(150, (seed) => new Storm(seed).run());
+  await forSeeds(cases(150), (seed) => new Storm(seed).run());
 });
 
 test("the storms reach torn writes, interrupted recoveries, rolls and compaction", async () => {

@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
 import { Raft } from "../../src/raft/raft.ts";
+import { cases } from "../support/effort.ts";
 import { Simulation } from "./simulation.ts";
 
 const FIRST_SEED = Number(process.env.RAFT_FIRST_SEED ?? 1);
-const SEEDS = Number(process.env.RAFT_SEEDS ?? 300);
+const SEEDS = Number(process.env.RAFT_SEEDS ?? cases(300));
 
 function simulate(seed, RaftClass) {
   try {

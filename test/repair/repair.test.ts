@@ -14,7 +14,7 @@ import { basename, join } from "node:path";
 import { crc32 } from "node:zlib";
 import { expect, test } from "vitest";
 import { FLUSH_MAGIC, RecordKind, SEGMENT_HEADER_BYTES } from "../../src/log/format.ts";
-import { seeds } from "../fuzz/support.ts";
+import { seeds, TIMEOUT_MS } from "../fuzz/support.ts";
 import { seededRandom } from "../raft/seeded-random.ts";
 import { localBroker, startBroker } from "../support/broker.ts";
 import { declare, drain, drainNumbers, publish, range } from "../support/clients.ts";
@@ -206,7 +206,7 @@ test(
       }
     }
   },
-  SEEDS.length * 2000,
+  TIMEOUT_MS,
 );
 
 test("a newer format, a running node and a directory without a log are refused", async () => {

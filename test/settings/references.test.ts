@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { loadSettings } from "../../src/settings/load.ts";
-import { startBroker } from "../cli/processes.ts";
+import { serve } from "../cli/processes.ts";
 import { openConnection } from "../support/clients.ts";
 import { loadLines, writeFiles } from "./support.ts";
 
@@ -10,7 +10,7 @@ function load(content, environment = {}, files = {}) {
 
 test("the password is what the variable holds, and not its name", async () => {
   const file = writeFiles({ "weir.conf": "default_user = shop\ndefault_pass = $(SECRET)" })("weir.conf");
-  const { url } = await startBroker(["--config", file], { env: { SECRET: "hunter2" } });
+  const { url } = await serve(["--config", file], { env: { SECRET: "hunter2" } });
   await openConnection(url.replace("//", "//shop:hunter2@"));
   await expect(openConnection(url.replace("//", "//shop:$(SECRET)@"))).rejects.toThrow("403");
 });

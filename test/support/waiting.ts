@@ -1,9 +1,24 @@
 import { EventEmitter, once } from "node:events";
-import { vi } from "vitest";
+import { setTimeout as delay } from "node:timers/promises";
 
-/** Retries `check` until it stops throwing, for what announces itself by no event. */
-export function eventually(check) {
-  return vi.waitFor(check, { interval: 10, timeout: 20_000 });
+const TIMEOUT_MS = 20_000;
+const FIRST_PAUSE_MS = 10;
+const LONGEST_PAUSE_MS = 100;
+
+/**
+ * Retries `check` until it stops throwing, for what announces itself by no event. The pauses grow, since a check is often
+ * an HTTP request, and a wait of seconds would otherwise keep a core busy.
+ */
+export async function eventually(check) {
+  const deadlineMs = performance.now() + TIMEOUT_MS;
+  for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(1.5 * pauseMs, LONGEST_PAUSE_MS)) {
+    try {
+      return await check();
+    } catch (error) {
+      if (performance.now() > deadlineMs) throw error;
+    }
+    await delay(pauseMs);
+  }
 }
 
 /** What has arrived so far, and a way to wait for more. */
@@ -23,7 +38,7 @@ export class Arrivals {
     this.#events.emit("change");
   }
 
-  /** Resolves to the first truthy answer of `look`. */
+  /** Resolves to the first truthy result of `look`. */
   async until(look) {
     for (;;) {
       const found = look(this.items);
@@ -40,7 +55,7 @@ export class Arrivals {
 
 const QUIET_ROUNDS = 3;
 
-/** Answers `read()` once it has stood still through several rounds of other work, which gave it the chance to move. */
+/** Resolves to `read()` once it has stood still through several rounds of other work, which gave it the chance to move. */
 export async function standstill(read, otherWork) {
   let last = await read();
   for (let quiet = 0; quiet < QUIET_ROUNDS; ) {

@@ -1,8 +1,8 @@
 import { expect, test, vi } from "vitest";
 import { MemoryMonitor } from "../../src/daemon/memory-monitor.ts";
 import { Alarms } from "../../src/flow/alarms.ts";
-import { ManualClock } from "./manual-clock.ts";
-import { amplePools } from "./support.ts";
+import { ManualClock } from "../flow/manual-clock.ts";
+import { amplePools } from "../flow/support.ts";
 
 /** With a limit of 1000 bytes, and collections that take 100 ms. */
 function setUp(liveBytes) {
