@@ -1,4 +1,5 @@
 import type { Broker } from "../broker/broker.ts";
+import type { Actor } from "../broker/events/event.ts";
 import type { MessageOperations } from "../broker/messages/message-operations.ts";
 import type { HoldTotals } from "../flow/holds.ts";
 import type { Log } from "../log/log.ts";
@@ -36,5 +37,5 @@ export interface NodeView {
   /** Ends the node. */
   readonly failed: (error: Error) => void;
   /** Until the node stops. Resolves when its alarms have been reviewed. */
-  setLimits(limits: AlarmLimits): Promise<void>;
+  setLimits(limits: AlarmLimits, by: Actor): Promise<void>;
 }

@@ -14,6 +14,8 @@ import type { Settings } from "../settings/schema.ts";
 import { ClusterCounts } from "./access/cluster-counts.ts";
 import { Counters } from "./counters.ts";
 import { DeadLetterPublisher } from "./dead-letters/dead-letter-publisher.ts";
+import { CatalogChanges } from "./events/catalog-changes.ts";
+import { EventRecorder } from "./events/event-recorder.ts";
 import { MemberOperations } from "./operations/member-operations.ts";
 import { NodeOperations } from "./operations/node-operations.ts";
 import { Placer } from "./operations/placer.ts";
@@ -47,6 +49,9 @@ export class Broker {
   readonly clusterCounts: ClusterCounts;
   readonly budget: Budget;
   readonly replies: Replies;
+  readonly events: EventRecorder;
+  /** Whatever an operator changes in the catalog goes through this, so that it is recorded. */
+  readonly changes: CatalogChanges;
   readonly placer: Placer;
   readonly nodes: NodeOperations;
   readonly members: MemberOperations;
@@ -70,9 +75,12 @@ export class Broker {
     this.budget = new Budget(settings["flow.budget"], options.pools.stuck);
     this.replies = new Replies(groups, this.counters);
     groups.queues.deadLetterSinkFor = (queue): DeadLetterPublisher => new DeadLetterPublisher(queue, this);
+    this.events = new EventRecorder(settings.node_name, clock, options.logger);
+    this.changes = new CatalogChanges(groups, this.events);
+    groups.onAccessChanged(() => this.events.reviewVhosts((name) => this.catalog.vhost(name) !== undefined));
     this.placer = new Placer(groups, random);
-    this.nodes = new NodeOperations(groups);
-    this.members = new MemberOperations(groups);
+    this.nodes = new NodeOperations(groups, this.changes);
+    this.members = new MemberOperations(groups, this.changes, this.events);
     this.#defaultUser = defaultUserOf(settings, random);
   }
 

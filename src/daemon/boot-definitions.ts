@@ -1,11 +1,13 @@
 // The definitions that a node imports as it starts.
+
 import { createHash } from "node:crypto";
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { AmqpError } from "../amqp/errors.ts";
 import type { Broker } from "../broker/broker.ts";
-import { applyImport, checkImport, ImportInterrupted } from "../broker/definitions/import.ts";
+import { checkImport, ImportInterrupted } from "../broker/definitions/import.ts";
 import { readJson } from "../broker/definitions/json.ts";
+import { runImport } from "../broker/definitions/recorded-import.ts";
 import {
   DEFINITIONS_MAX_BYTES,
   type Definitions,
@@ -50,11 +52,10 @@ export async function importAtBoot(broker: Broker, { path, content, hash }: Boot
     const commands = await checkImport(broker, content);
     // Last, so that an import which is cut short is repeated at the next start.
     commands.push({ kind: "put-parameter", name: IMPORTED_HASH, value: hash });
-    await applyImport(commands, (batch) => broker.groups.change(batch));
+    await runImport(broker, { definitions: content, commands, path });
   } catch (cause) {
     throw cause instanceof AmqpError || cause instanceof ImportInterrupted ? cannotImport(path, cause) : cause;
   }
-  logger.info({ path }, "definitions imported");
   if ([...broker.catalog.users()].length === 0) {
     logger.warn({ path }, "nobody can log in: add a user to the definitions, and start again");
   }

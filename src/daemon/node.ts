@@ -1,6 +1,9 @@
 import { createRequire } from "node:module";
 import type { AlarmLimits, NodeView } from "../admin/node-view.ts";
 import { Broker } from "../broker/broker.ts";
+import type { Actor } from "../broker/events/event.ts";
+import { SUMMARY_PERIOD_MS } from "../broker/events/event-recorder.ts";
+import { EVENT_TYPES } from "../broker/events/event-types.ts";
 import { MessageOperations } from "../broker/messages/message-operations.ts";
 import { needsDefaultUser } from "../catalog/default-user.ts";
 import { FEATURE_LEVEL, type Release } from "../catalog/features/levels.ts";
@@ -134,6 +137,7 @@ export class Node implements NodeView {
     this.disk = new DiskMonitor(log, this.#compactor, alarms, diskLimitBytes, () => groups.queues.checkpointBytes);
     alarms.onChange((node, resource, isRaised) => this.#logAlarm(node, resource, isRaised));
     this.#timers = [
+      clock.every(SUMMARY_PERIOD_MS, () => this.broker.events.endPeriod()),
       clock.every(MONITOR_PERIOD_MS, () => this.#checkResources()),
       clock.every(REVIEW_PERIOD_MS, () => this.broker.budget.review()),
       clock.every(REVIEW_PERIOD_MS, () => pools.review()),
@@ -149,6 +153,7 @@ export class Node implements NodeView {
     const { settings, platform, tls } = this.#options;
     await this.#checkResources();
     await this.broker.join({ withDefaultUser: needsDefaultUser(settings, definitions?.content.users) });
+    this.broker.events.record("node.started", { details: { version } });
     if (definitions) await importAtBoot(this.broker, definitions);
     this.#compactor.start();
     this.#warnOfNonMembers();
@@ -168,17 +173,19 @@ export class Node implements NodeView {
     for (const timer of this.#timers) timer.cancel();
     await this.#compactor.stop();
     await groups.leave();
+    this.broker.events.endPeriod();
     await this.log.close();
   }
 
-  setLimits({ "disk_free_limit.absolute": diskBytes, ...watermark }: AlarmLimits): Promise<void> {
-    const { settings, platform, logger } = this.#options;
+  setLimits({ "disk_free_limit.absolute": diskBytes, ...watermark }: AlarmLimits, by: Actor): Promise<void> {
+    const { settings, platform } = this.#options;
     if (diskBytes !== undefined) this.disk.setLimit(diskBytes);
     if (Object.keys(watermark).length > 0) {
       const changed = { ...settings, "vm_memory_high_watermark.absolute": undefined, ...watermark };
       this.memory.setLimit(memoryLimitBytes(changed, platform.memory));
     }
-    logger.info({ memoryLimitBytes: this.memory.limitBytes, diskLimitBytes: this.disk.limitBytes }, "limits set");
+    const details = { mem_limit: this.memory.limitBytes, disk_free_limit: this.disk.limitBytes };
+    this.broker.events.record("node.limits_set", { by, details });
     return this.#checkResources();
   }
 
@@ -200,9 +207,13 @@ export class Node implements NodeView {
 
   #logAlarm(node: string, resource: Resource, isRaised: boolean): void {
     const { settings, logger } = this.#options;
-    const { bytes, limitBytes } = this[resource];
-    const fields = node === settings.node_name ? { resource, bytes, limitBytes } : { resource, peer: node };
-    if (isRaised) logger.warn(fields, "alarm raised: publishers are blocked until it clears");
-    else logger.info(fields, "alarm cleared");
+    const type = isRaised ? "alarm.raised" : "alarm.cleared";
+    if (node === settings.node_name) {
+      const { bytes, limitBytes } = this[resource];
+      this.broker.events.record(type, { subject: resource, details: { bytes, limit_bytes: limitBytes } });
+    } else {
+      // The event is the other node's to record. This node's log must still say why its publishers are blocked.
+      logger[isRaised ? "warn" : "info"]({ resource, peer: node }, EVENT_TYPES[type].message);
+    }
   }
 }

@@ -1,8 +1,9 @@
 // What the rest of the node sees of its clients, whichever protocol they speak. A protocol maps its own objects to
 // these: a channel is whatever groups publishes and consumers within a connection.
-import type { AmqpError } from "../amqp/errors.ts";
+
 import type { JsonTable } from "../amqp/field-json.ts";
 import type { DeliveryCounts } from "../broker/counters.ts";
+import type { Actor } from "../broker/events/event.ts";
 import type { Holds } from "../flow/holds.ts";
 import type { QueueClient } from "../groups/client/queue-client.ts";
 import type { Address, Socket } from "../platform/network/network.ts";
@@ -32,8 +33,8 @@ export interface ClientConnection {
   /** Undefined until the client has been let into a virtual host. It never changes afterwards. */
   readonly login: ClientLogin | undefined;
   readonly channels: readonly ClientChannel[];
-  /** Tells the client why it must go, and closes the socket when it has answered, or after three seconds. */
-  close(error: AmqpError): void;
+  /** Closes it at an operator's request. The client is told the reason, and has three seconds to answer. */
+  closeFor(by: Actor, reason: string): void;
 }
 
 /** Who a client is, and what its handshake agreed on. */

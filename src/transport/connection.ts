@@ -1,6 +1,8 @@
 import { AmqpError, rethrowUnlessRefusal } from "../amqp/errors.ts";
 import type { JsonTable } from "../amqp/field-json.ts";
 import { Caller } from "../broker/access/caller.ts";
+import type { Actor, EventDetails } from "../broker/events/event.ts";
+import { EVENT_TYPES } from "../broker/events/event-types.ts";
 import type { UserRecord } from "../catalog/records.ts";
 import { type Cause, Holds } from "../flow/holds.ts";
 import { type Address, formatAddress, type Socket } from "../platform/network/network.ts";
@@ -164,7 +166,14 @@ export class Connection implements ClientConnection {
    * connections. A refusal closes the connection, with `during` as for `close`.
    */
   async open(request: OpenRequest, during: number, opened: (caller: Caller) => ChannelSet): Promise<void> {
-    const caller = new Caller(this.context.broker, request.user, request.vhost, (reason) => this.close(reason));
+    const { user, vhost, protocol } = request;
+    const actor = {
+      user: user.name,
+      protocol,
+      address: formatAddress(this.remote),
+      connection_name: this.#connectionName,
+    };
+    const caller = new Caller(this.context.broker, user, vhost, actor, (reason) => this.close(reason));
     try {
       const counted = admit(caller);
       this.#isBeingCounted = counted !== undefined;
@@ -206,16 +215,20 @@ export class Connection implements ClientConnection {
   }
 
   /** Closes from our side. `during` is the protocol's own code for the request at fault, if one is. */
-  close(error: AmqpError, during: number = 0): void {
+  close(error: AmqpError, during: number = 0, by?: Actor): void {
     this.#timeLeftMs = this.#isClosing ? Math.min(this.#timeLeftMs, CLOSE_TIMEOUT_MS) : CLOSE_TIMEOUT_MS;
     if (this.#isClosing) return;
     // The cause is only for the log: a client must not learn, for one, whether its user or its password was wrong.
     const cause = error.cause instanceof Error ? error.cause.message : undefined;
-    this.context.logger.warn({ ...this.logFields, error: error.replyText, cause }, "connection closed by the broker");
+    this.#reportEnd("connection.closed", { error: error.replyText, cause }, by);
     this.#isClosing = true;
     this.#release();
     this.reader.hurry();
     if (!this.#handler?.sendClose(error, during)) this.hangUp();
+  }
+
+  closeFor(by: Actor, reason: string): void {
+    this.close(new AmqpError("CONNECTION_FORCED", reason), 0, by);
   }
 
   /**
@@ -244,7 +257,7 @@ export class Connection implements ClientConnection {
 
   /** Closes the socket without telling the client why. */
   drop(reason: string | undefined): void {
-    if (reason) this.context.logger.warn({ ...this.logFields, reason }, "connection dropped");
+    if (reason) this.#reportEnd("connection.dropped", { reason });
     this.reader.discard();
     this.#socket.destroy();
   }
@@ -311,6 +324,17 @@ export class Connection implements ClientConnection {
       timeout.cancel();
       this.#release();
     });
+  }
+
+  /** Only a client that got in makes an event, so that strangers cannot write to the record. The log has them all. */
+  #reportEnd(type: "connection.closed" | "connection.dropped", why: EventDetails, by?: Actor): void {
+    const { login, context } = this;
+    if (login) {
+      const details = { connection_name: this.#connectionName, user: login.user, ...why };
+      context.broker.events.record(type, { by, vhost: login.vhost, subject: this.name, details });
+    } else {
+      context.logger.warn({ ...this.logFields, ...why }, EVENT_TYPES[type].message);
+    }
   }
 
   #release(): void {

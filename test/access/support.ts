@@ -10,8 +10,7 @@ const joins = vi.spyOn(Broker.prototype, "join");
 /** A broker whose catalog the test can change. */
 export async function startGuarded(settings = {}, options = {}) {
   const broker = await startBroker(settings, options);
-  const groups = () =>
-    joins.mock.contexts.findLast(({ options }) => options.settings.data_dir === broker.dataDir).groups;
+  const groups = () => joins.mock.contexts.findLast(({ settings }) => settings.data_dir === broker.dataDir).groups;
   const as = (name, vhost = "%2F") => openConnection(`amqp://${name}:secret@127.0.0.1:${broker.port}/${vhost}`);
   return Object.assign(broker, {
     groups,

@@ -13,6 +13,7 @@ import { addLimitRoutes } from "./cluster/limit-routes.ts";
 import { addMemberRoutes } from "./cluster/member-routes.ts";
 import { addNodeRoutes } from "./cluster/node-routes.ts";
 import { HttpError } from "./errors.ts";
+import { addEventRoutes } from "./event-routes.ts";
 import { LargeBodies } from "./large-bodies.ts";
 import { addBrowseRoutes } from "./messages/browse-routes.ts";
 import { addJobRoutes } from "./messages/job-routes.ts";
@@ -67,13 +68,14 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
           if (isHealthCheck) return reply.code(503).send(FAILED_CHECK);
           throw new HttpError(503, OUT_OF_SERVICE);
         }
-        request.requester = new Requester(node.broker, logIn(node, request), request.params);
+        request.requester = new Requester(node.broker, logIn(node, request), request);
         request.requester.require(tag);
         app.requestLimiter.admit(reply);
         return undefined;
       });
       addClusterRoutes(api, node);
       addMemberRoutes(api, node);
+      addEventRoutes(api, node);
       addFlowRoute(api, node);
       addNodeRoutes(api, node, reports);
       addClientRoutes(api, node, reports);

@@ -23,7 +23,7 @@ export function addClientRoutes(api: FastifyInstance, { broker }: NodeView, repo
   };
   const close = ({ requester, headers, query }: FastifyRequest): Promise<ClosedConnections> => {
     const { reason = String(headers["x-reason"] ?? "Closed via management plugin") } = parse(closingQuery, query);
-    return clients.close(selectionOf(requester, "administrator"), reason);
+    return clients.close(selectionOf(requester, "administrator"), reason, requester.actor);
   };
 
   for (const kind of ["connections", "channels"] as const) {

@@ -1,8 +1,11 @@
+import type { FastifyRequest } from "fastify";
 import { Caller } from "../../broker/access/caller.ts";
 import type { Broker } from "../../broker/broker.ts";
+import type { Actor } from "../../broker/events/event.ts";
 import { DEFAULT_EXCHANGE } from "../../catalog/names.ts";
 import type { UserRecord } from "../../catalog/records.ts";
 import type { Vhost } from "../../catalog/topology.ts";
+import { formatAddress } from "../../platform/network/network.ts";
 import { found, HttpError } from "./errors.ts";
 
 /** For each level of access, the tags that give it. */
@@ -18,12 +21,20 @@ export type Tag = keyof typeof TAGS_THAT_GIVE;
 /** The user behind one request, and what its path names, as far as that user may reach it. */
 export class Requester {
   readonly user: UserRecord;
+  /** Who this is in the record of events. */
+  readonly actor: Actor;
   readonly #broker: Broker;
   readonly #params: Readonly<Record<string, string | undefined>>;
 
-  constructor(broker: Broker, user: UserRecord, params: unknown) {
+  constructor(broker: Broker, user: UserRecord, { params, socket, headers }: FastifyRequest) {
     this.#broker = broker;
     this.user = user;
+    this.actor = {
+      user: user.name,
+      protocol: "HTTP",
+      address: formatAddress({ host: socket.remoteAddress ?? "", port: socket.remotePort ?? 0 }),
+      forwarded_for: headers["x-forwarded-for"]?.toString(),
+    };
     this.#params = params as Record<string, string>;
   }
 
@@ -71,7 +82,7 @@ export class Requester {
 
   /** The user as a client of the path's vhost. What it does then needs the same permissions as over AMQP, whatever its tags. */
   caller(): Caller {
-    const caller = new Caller(this.#broker, this.user, this.vhost().name);
+    const caller = new Caller(this.#broker, this.user, this.vhost().name, this.actor);
     caller.checkMayEnter();
     return caller;
   }

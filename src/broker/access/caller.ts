@@ -14,9 +14,10 @@ import {
 } from "../../catalog/records.ts";
 import type { Vhost } from "../../catalog/topology.ts";
 import { GONE, type OrGone, type QueueClient } from "../../groups/client/queue-client.ts";
-import type { Groups } from "../../groups/groups.ts";
 import type { DeleteConditions } from "../../queue/questions.ts";
 import type { Broker } from "../broker.ts";
+import type { Actor } from "../events/event.ts";
+import { recordQueueLoss } from "../events/queue-events.ts";
 import type { Origin } from "../publish/router.ts";
 import { ConnectionQuota } from "./connection-quota.ts";
 
@@ -35,6 +36,8 @@ export class Caller implements Origin {
   readonly broker: Broker;
   readonly quota: ConnectionQuota;
   readonly vhostName: string;
+  /** Who this is in the record of events. */
+  readonly actor: Actor;
   readonly #dispossessed: ((reason: AmqpError) => void) | undefined;
   readonly #userAtLogin: UserRecord;
   readonly #id: string;
@@ -45,12 +48,19 @@ export class Caller implements Origin {
    * `dispossessed` is called when an exclusive queue is gone without its owner's doing. It should close the connection,
    * since clients declare such a queue again only when they reconnect.
    */
-  constructor(broker: Broker, user: UserRecord, vhostName: string, dispossessed?: (reason: AmqpError) => void) {
+  constructor(
+    broker: Broker,
+    user: UserRecord,
+    vhostName: string,
+    actor: Actor,
+    dispossessed?: (reason: AmqpError) => void,
+  ) {
     this.#dispossessed = dispossessed;
     this.broker = broker;
     this.quota = new ConnectionQuota(broker.clusterCounts, user.name, vhostName);
     this.#userAtLogin = user;
     this.vhostName = vhostName;
+    this.actor = actor;
     this.#id = broker.generateName("");
   }
 
@@ -167,7 +177,18 @@ export class Caller implements Origin {
     if (!this.vhost.queues.has(stripLineBreaks(name))) return 0;
     const queue = this.queue(stripLineBreaks(name));
     await before(queue);
-    return deleteQueue(this.broker.groups, queue, conditions);
+    return this.#delete(queue, conditions);
+  }
+
+  /** Returns how many ready messages it removed. `before` runs first. */
+  purgeQueue(name: string, before: (queue: QueueClient) => Promise<void>): Promise<number> {
+    return this.withQueue(name, async (queue) => {
+      await before(queue);
+      const messages = await queue.ask({ kind: "purge" });
+      if (messages === GONE) return GONE;
+      recordQueueLoss(this.broker.events, "queue.purged", { queue: queue.record, messages, by: this.actor });
+      return messages;
+    });
   }
 
   async declareExchange(request: ExchangeRequest): Promise<void> {
@@ -179,7 +200,7 @@ export class Caller implements Origin {
 
   async deleteExchange(name: string, ifUnused: boolean): Promise<void> {
     this.#check("configure", "exchange", stripLineBreaks(name));
-    await this.broker.groups.change({ kind: "delete-exchange", vhost: this.vhostName, name, ifUnused });
+    await this.broker.changes.apply({ kind: "delete-exchange", vhost: this.vhostName, name, ifUnused }, this.actor);
   }
 
   async changeBinding(request: BindingRequest): Promise<void> {
@@ -196,7 +217,7 @@ export class Caller implements Origin {
   async leave(): Promise<void> {
     this.#hasLeft = true;
     this.quota.vacate();
-    await Promise.all([...this.#owned].map((queue) => deleteQueue(this.broker.groups, queue, UNCONDITIONALLY)));
+    await Promise.all([...this.#owned].map((queue) => this.#delete(queue, UNCONDITIONALLY, "its connection closed")));
   }
 
   #check(access: Access, kind: ResourceKind, name: string): void {
@@ -223,13 +244,17 @@ export class Caller implements Origin {
     });
     if (this.#hasLeft) void this.leave();
   }
-}
 
-async function deleteQueue(groups: Groups, queue: QueueClient, conditions: DeleteConditions): Promise<number> {
-  const answer = await queue.ask({ kind: "seal", ...conditions });
-  if (answer === "in-use") throw new AmqpError("PRECONDITION_FAILED", `${queue.label} in use`);
-  if (answer === "not-empty") throw new AmqpError("PRECONDITION_FAILED", `${queue.label} not empty`);
-  await queue.gone();
-  await groups.peers.allApplied(groups.catalogVersion);
-  return answer === GONE ? 0 : answer;
+  async #delete(queue: QueueClient, conditions: DeleteConditions, reason?: string): Promise<number> {
+    const { groups, events } = this.broker;
+    const answer = await queue.ask({ kind: "seal", ...conditions });
+    if (answer === "in-use") throw new AmqpError("PRECONDITION_FAILED", `${queue.label} in use`);
+    if (answer === "not-empty") throw new AmqpError("PRECONDITION_FAILED", `${queue.label} not empty`);
+    if (answer !== GONE) {
+      recordQueueLoss(events, "queue.deleted", { queue: queue.record, messages: answer, by: this.actor, reason });
+    }
+    await queue.gone();
+    await groups.peers.allApplied(groups.catalogVersion);
+    return answer === GONE ? 0 : answer;
+  }
 }

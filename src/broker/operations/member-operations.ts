@@ -6,6 +6,9 @@ import type { Groups } from "../../groups/groups.ts";
 import { ifFailed, type Procedure } from "../../peers/calls.ts";
 import { holdsForMajority } from "../../primitives/majority.ts";
 import { behaviourOf } from "../../queue/types.ts";
+import type { CatalogChanges } from "../events/catalog-changes.ts";
+import type { Actor } from "../events/event.ts";
+import type { EventRecorder } from "../events/event-recorder.ts";
 import { OPERATION_PATIENCE_MS, requireMajority } from "./node-operations.ts";
 
 export interface MemberStatus {
@@ -26,8 +29,12 @@ const ELECTION_TIMEOUT_MS = 3000;
 /** What an operator does to the members of quorum queues. */
 export class MemberOperations {
   readonly #groups: Groups;
+  readonly #changes: CatalogChanges;
+  readonly #events: EventRecorder;
 
-  constructor(groups: Groups) {
+  constructor(groups: Groups, changes: CatalogChanges, events: EventRecorder) {
+    this.#changes = changes;
+    this.#events = events;
     this.#groups = groups;
     groups.calls.serve(MEMBER_STATUS, (id) => this.#ownStatus(id));
     groups.calls.serve(HAND_OVER, ({ queue, successor }) =>
@@ -47,21 +54,21 @@ export class MemberOperations {
   }
 
   /** Returns whether all the queues have their new members by now. If one is refused, none is changed. */
-  async move(queues: readonly QueueClient[], change: MoveQueue["change"], member: string): Promise<boolean> {
+  async move(queues: readonly QueueClient[], change: MoveQueue["change"], member: string, by: Actor): Promise<boolean> {
     const groups = this.#groups;
     requireMajority(groups);
     if (change === "grow" && !groups.peers.isLinked(member)) throw refusal("that node is down");
     await groups.peers.within(ELECTION_TIMEOUT_MS, () => queues.every(({ leader, isGone }) => leader || isGone));
     const commandFor = ({ record }: QueueClient): MoveQueue => ({ kind: "move-queue", id: record.id, change, member });
     const moving = queues.filter((queue) => this.#checkMove(queue, commandFor(queue)));
-    await Promise.all(moving.map((queue) => groups.change(commandFor(queue))));
+    await Promise.all(moving.map((queue) => this.#changes.apply(commandFor(queue), by)));
     return groups.peers.within(OPERATION_PATIENCE_MS, () =>
       queues.every(({ record, isGone }) => isGone || !record.leaving),
     );
   }
 
   /** Evens out how many quorum queues each node leads, and returns how many have another leader now. */
-  async rebalance(): Promise<number> {
+  async rebalance(by: Actor): Promise<number> {
     const { queues, peers, identity, calls } = this.#groups;
     requireMajority(this.#groups);
     const led = [...queues.clients.values()].filter(({ record, leader }) => behaviourOf(record).isReplicated && leader);
@@ -73,6 +80,7 @@ export class MemberOperations {
     }
     const doneCount = (): number => moves.filter(([queue, successor]) => queue.leaderMember === successor).length;
     await peers.within(HAND_OVER_TIMEOUT_MS, () => doneCount() === moves.length);
+    if (moves.length > 0) this.#events.record("cluster.rebalanced", { by, details: { queues: doneCount() } });
     return doneCount();
   }
 

@@ -6,6 +6,8 @@ import type { Resource } from "../../flow/alarms.ts";
 import type { Groups } from "../../groups/groups.ts";
 import { ifFailed, type Procedure } from "../../peers/calls.ts";
 import { formatAddress } from "../../platform/network/network.ts";
+import type { CatalogChanges } from "../events/catalog-changes.ts";
+import type { Actor } from "../events/event.ts";
 
 /** How long an operation waits to see its change through. The cluster goes on with it after that. */
 export const OPERATION_PATIENCE_MS = 30_000;
@@ -49,8 +51,10 @@ export interface ClusterStatus {
 /** What an operator does to the nodes of a cluster. A change returns whether it is complete, and not just under way. */
 export class NodeOperations {
   readonly #groups: Groups;
+  readonly #changes: CatalogChanges;
 
-  constructor(groups: Groups) {
+  constructor(groups: Groups, changes: CatalogChanges) {
+    this.#changes = changes;
     this.#groups = groups;
     groups.calls.serve(GROUP_VIEW, (id) => {
       const { membership, term = 0, lastIndex = 0 } = groups.queues.replicas.get(id)?.group?.raft ?? {};
@@ -87,33 +91,38 @@ export class NodeOperations {
     return node;
   }
 
-  async add(name: string): Promise<boolean> {
+  async add(name: string, by: Actor): Promise<boolean> {
     requireMajority(this.#groups);
     if (this.#groups.admission.nodes.some((node) => node.name === name)) {
       throw refusal(`the cluster already has a node '${name}'; if its disk was wiped, replace it`);
     }
-    await this.#groups.change({ kind: "put-node", node: await this.#waitingNode(name) });
+    await this.#changes.apply({ kind: "put-node", node: await this.#waitingNode(name) }, by);
     return this.#votersFollow();
   }
 
   /** For good: the node can come back only blank. `deletesQueues` gives up those that cannot live on without it. */
-  async forget(name: string, deletesQueues: boolean): Promise<boolean> {
-    return this.#remove(this.#stopped(name), undefined, deletesQueues);
+  async forget(name: string, deletesQueues: boolean, by: Actor): Promise<boolean> {
+    return this.#remove(this.#stopped(name), undefined, deletesQueues, by);
   }
 
   /** Gives the place of a node, in the cluster and in its quorum queues, to the blank one of the same name. */
-  async replace(name: string, deletesQueues: boolean): Promise<boolean> {
-    return this.#remove(this.#stopped(name), await this.#waitingNode(name), deletesQueues);
+  async replace(name: string, deletesQueues: boolean, by: Actor): Promise<boolean> {
+    return this.#remove(this.#stopped(name), await this.#waitingNode(name), deletesQueues, by);
   }
 
-  async #remove({ member }: NodeRecord, successor: NodeRecord | undefined, deletesQueues: boolean): Promise<boolean> {
+  async #remove(
+    { member }: NodeRecord,
+    successor: NodeRecord | undefined,
+    deletesQueues: boolean,
+    by: Actor,
+  ): Promise<boolean> {
     const moving = [...this.#groups.catalog.queues()].filter(
       (queue) => queue.leaving && holdersOf(queue).includes(member),
     );
     const voters = Object.fromEntries(
       await Promise.all(moving.map(async (queue) => [queue.id, await this.#votersOf(queue)])),
     );
-    await this.#groups.change({ kind: "forget-node", member, successor, deletesQueues, voters });
+    await this.#changes.apply({ kind: "forget-node", member, successor, deletesQueues, voters }, by);
     return this.#votersFollow();
   }
 

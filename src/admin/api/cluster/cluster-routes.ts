@@ -43,12 +43,14 @@ export function addClusterRoutes(api: FastifyInstance, { broker: { nodes } }: No
       waiting: status.waiting,
     };
   });
-  api.put("/cluster/nodes/:node", async (request, reply) => sendProgress(reply, await nodes.add(nameIn(request))));
+  api.put("/cluster/nodes/:node", async (request, reply) =>
+    sendProgress(reply, await nodes.add(nameIn(request), request.requester.actor)),
+  );
   api.delete("/cluster/nodes/:node", async (request, reply) =>
-    sendProgress(reply, await nodes.forget(nameIn(request), deletesQueues(request))),
+    sendProgress(reply, await nodes.forget(nameIn(request), deletesQueues(request), request.requester.actor)),
   );
   api.post("/cluster/nodes/:node/replace", async (request, reply) =>
-    sendProgress(reply, await nodes.replace(nameIn(request), deletesQueues(request))),
+    sendProgress(reply, await nodes.replace(nameIn(request), deletesQueues(request), request.requester.actor)),
   );
 }
 

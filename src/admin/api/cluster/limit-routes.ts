@@ -1,6 +1,8 @@
 // The memory watermark and the disk limit of running nodes. A restart brings back those of the settings.
+
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
+import type { Actor } from "../../../broker/events/event.ts";
 import { settingsSchema } from "../../../settings/schema.ts";
 import { NodeQuery } from "../../node-query.ts";
 import type { AlarmLimits, NodeView } from "../../node-view.ts";
@@ -25,15 +27,19 @@ const limitsShape = z
 
 export function addLimitRoutes(api: FastifyInstance, node: NodeView): void {
   const { broker, context, memory, disk } = node;
-  const query = new NodeQuery(node, "set-limits", async (limits: AlarmLimits): Promise<LimitsBody> => {
-    await node.setLimits(limits);
-    return { name: context.settings.node_name, mem_limit: memory.limitBytes, disk_free_limit: disk.limitBytes };
-  });
+  const query = new NodeQuery(
+    node,
+    "set-limits",
+    async ({ by, ...limits }: AlarmLimits & { by: Actor }): Promise<LimitsBody> => {
+      await node.setLimits(limits, by);
+      return { name: context.settings.node_name, mem_limit: memory.limitBytes, disk_free_limit: disk.limitBytes };
+    },
+  );
 
-  api.put("/node-limits", ({ body }) => query.askAll(parse(limitsShape, body)));
+  api.put("/node-limits", ({ requester, body }) => query.askAll({ ...parse(limitsShape, body), by: requester.actor }));
   api.put("/node-limits/:node", async ({ requester, body }) => {
     const { name, member } = broker.nodes.named(requester.param("node"));
-    const answer = await query.ask(member, parse(limitsShape, body));
+    const answer = await query.ask(member, { ...parse(limitsShape, body), by: requester.actor });
     if (!answer) throw new HttpError(503, `node '${name}' does not answer`);
     return [answer];
   });

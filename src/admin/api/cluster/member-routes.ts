@@ -73,7 +73,10 @@ export function addMemberRoutes(api: FastifyInstance, { broker }: NodeView): voi
       method,
       url: `/queues/quorum/:vhost/:queue/replicas/${verb}`,
       handler: async (request, reply) =>
-        sendProgress(reply, await members.move([queueIn(request)], change, memberIn(request.body))),
+        sendProgress(
+          reply,
+          await members.move([queueIn(request)], change, memberIn(request.body), request.requester.actor),
+        ),
     });
     api.route({
       method,
@@ -83,13 +86,16 @@ export function addMemberRoutes(api: FastifyInstance, { broker }: NodeView): voi
         const queues = await selectedIn(request);
         const count = queues.filter((queue) => queue.members.includes(member) !== (change === "grow")).length;
         const clients = queues.flatMap(({ id }) => groups.queues.clients.get(id) ?? []);
-        return sendProgress(reply, await members.move(clients, change, member), {
+        return sendProgress(reply, await members.move(clients, change, member, request.requester.actor), {
           queues: count,
         } satisfies ChangedBody);
       },
     });
   }
-  api.post("/rebalance/queues", async (): Promise<ChangedBody> => ({ queues: await members.rebalance() }));
+  api.post(
+    "/rebalance/queues",
+    async ({ requester }): Promise<ChangedBody> => ({ queues: await members.rebalance(requester.actor) }),
+  );
 }
 
 function memberBody({ node, role, term, commitIndex, lastIndex }: MemberStatus): MemberBody {

@@ -1,5 +1,5 @@
-import { AmqpError } from "../../../amqp/errors.ts";
 import { parseExactly, stringifyExactly } from "../../../amqp/exact-json.ts";
+import type { Actor } from "../../../broker/events/event.ts";
 import { filterInSlices, forEachInSlices, pause, SLICE_ROWS, slicesOf } from "../../../primitives/slices.ts";
 import { sum } from "../../../primitives/sum.ts";
 import type { ClientConnection } from "../../../transport/client.ts";
@@ -47,13 +47,13 @@ export class ClientReports {
   readonly rows: ClientRows;
   readonly #node: NodeView;
   readonly #listing: NodeQuery<PageRequest, RowPage>;
-  readonly #closing: NodeQuery<ClientSelection & { reason: string }, number>;
+  readonly #closing: NodeQuery<ClientSelection & { reason: string; by: Actor }, number>;
 
   constructor(node: NodeView) {
     this.#node = node;
     this.rows = new ClientRows(node);
     this.#listing = new NodeQuery(node, "list-clients", (request) => this.#page(request));
-    this.#closing = new NodeQuery(node, "close-connections", (order) => this.#closeOwn(order, order.reason));
+    this.#closing = new NodeQuery(node, "close-connections", (order) => this.#closeOwn(order, order.reason, order.by));
   }
 
   async list<Kind extends keyof Rows>(kind: Kind, selection: ClientSelection): Promise<Rows[Kind][]> {
@@ -70,9 +70,11 @@ export class ClientReports {
     return ([] as object[]).concat(...parts) as Rows[Kind][];
   }
 
-  async close(selection: ClientSelection, reason: string): Promise<ClosedConnections> {
+  async close(selection: ClientSelection, reason: string, by: Actor): Promise<ClosedConnections> {
     const { nodes } = this.#node.broker.groups.admission;
-    const counts = await Promise.all(nodes.map(({ member }) => this.#closing.ask(member, { ...selection, reason })));
+    const counts = await Promise.all(
+      nodes.map(({ member }) => this.#closing.ask(member, { ...selection, reason, by })),
+    );
     return {
       count: sum(counts, (count) => count ?? 0),
       silentNodes: nodes.filter((_, i) => counts[i] === undefined).map(({ name }) => name),
@@ -93,10 +95,9 @@ export class ClientReports {
     return { rows: stringifyExactly(rows) };
   }
 
-  async #closeOwn(selection: ClientSelection, reason: string): Promise<number> {
+  async #closeOwn(selection: ClientSelection, reason: string, by: Actor): Promise<number> {
     const selected = await filterInSlices(this.#node.listener.connections, selector(selection));
-    const error = new AmqpError("CONNECTION_FORCED", reason);
-    await forEachInSlices(selected, (connection) => connection.close(error));
+    await forEachInSlices(selected, (connection) => connection.closeFor(by, reason));
     return selected.length;
   }
 }

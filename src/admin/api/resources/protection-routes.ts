@@ -17,7 +17,7 @@ export function addProtectionRoutes(api: FastifyInstance, node: NodeView): void 
       url,
       async handler({ requester }, reply) {
         const command = commandOf(requester);
-        await withTimeout(node, () => broker.groups.change(command));
+        await withTimeout(node, () => broker.changes.apply(command, requester.actor));
         return reply.code(204).send();
       },
     });

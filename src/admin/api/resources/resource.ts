@@ -27,9 +27,9 @@ export function addResource(api: FastifyInstance, node: NodeView, resource: Cata
   const { url, readers = "administrator", writers = "administrator" } = resource;
   const existing = (requester: Requester): object =>
     found(resource.find(requester), (resource.noun ? `${resource.noun} for ` : "") + requester.subject);
-  const change = (commands: readonly Command[]): Promise<void> =>
+  const change = ({ actor }: Requester, commands: readonly Command[]): Promise<void> =>
     withTimeout(node, async () => {
-      for (const command of commands) await node.broker.groups.change(command);
+      for (const command of commands) await node.broker.changes.apply(command, actor);
     });
 
   for (const listUrl of resource.listUrls) {
@@ -44,12 +44,12 @@ export function addResource(api: FastifyInstance, node: NodeView, resource: Cata
   api.put(url, openTo(writers), async ({ requester, body }, reply) => {
     const commands = resource.put(requester, body);
     const isNew = resource.find(requester) === undefined;
-    await change(commands);
+    await change(requester, commands);
     return reply.code(isNew ? 201 : 204).send();
   });
   api.delete(url, openTo(writers), async ({ requester }, reply) => {
     existing(requester);
-    await change([resource.remove(requester)]);
+    await change(requester, [resource.remove(requester)]);
     return reply.code(204).send();
   });
 }

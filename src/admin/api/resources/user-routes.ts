@@ -25,11 +25,11 @@ export function addUserRoutes(api: FastifyInstance, node: NodeView): void {
       () => userJson,
     );
   });
-  api.post("/users/bulk-delete", async ({ body }, reply) => {
+  api.post("/users/bulk-delete", async ({ requester, body }, reply) => {
     const names = parse(namesShape, body).users.filter((name) => broker.catalog.user(name));
     for (const name of names) refuseIfProtected(broker.catalog.user(name));
     await withTimeout(node, async () => {
-      for (const name of names) await broker.groups.change({ kind: "delete-user", name });
+      for (const name of names) await broker.changes.apply({ kind: "delete-user", name }, requester.actor);
     });
     return reply.code(204).send();
   });

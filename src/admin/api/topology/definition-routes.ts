@@ -4,8 +4,9 @@ import { DIALECT } from "../../../amqp/dialect.ts";
 import { AmqpError } from "../../../amqp/errors.ts";
 import { stringifyExactly } from "../../../amqp/exact-json.ts";
 import { type Export, exportCluster, exportVhost, vhostJson } from "../../../broker/definitions/export.ts";
-import { applyImport, checkImport, ImportInterrupted, ImportRefusal } from "../../../broker/definitions/import.ts";
+import { checkImport, ImportInterrupted, ImportRefusal } from "../../../broker/definitions/import.ts";
 import { readLargeJson } from "../../../broker/definitions/large-json.ts";
+import { runImport } from "../../../broker/definitions/recorded-import.ts";
 import { DEFINITIONS_MAX_BYTES, readDefinitions } from "../../../broker/definitions/sections.ts";
 import { slicesOf } from "../../../primitives/slices.ts";
 import { sendPieces } from "../../http/replies.ts";
@@ -38,8 +39,8 @@ export function addDefinitionRoutes(parent: FastifyInstance, node: NodeView, lar
     const definitions = readDefinitions(await readLargeJson(await bytesOf(request), "the body"));
     const commands = await checkImport(broker, definitions, options);
     if (isDryRun) return;
-    await applyImport(commands, (batch) => withTimeout(node, () => broker.groups.change(batch)));
-    context.logger.info({ user: options.user, vhost: options.into }, "definitions imported");
+    const run = { definitions, commands, by: requester.actor, vhost: options.into };
+    await runImport(broker, run, (apply) => withTimeout(node, apply));
   }
 
   const importing = (isDryRun: boolean): ReturnType<LargeBodies["route"]> =>

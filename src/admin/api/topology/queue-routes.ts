@@ -49,12 +49,11 @@ export function addQueueRoutes(api: FastifyInstance, node: NodeView, reports: Re
   });
   api.delete(QUEUE, open, async ({ requester, query }, reply) => {
     const { "if-unused": ifUnused, "if-empty": ifEmpty, force } = parse(deletionQuery, query);
-    const { id, name, vhost } = requireQueue(requester.vhost(), requester.param("queue"));
+    const { id, name } = requireQueue(requester.vhost(), requester.param("queue"));
     if (force) {
       requester.require("administrator");
       if (ifUnused || ifEmpty) throw new HttpError(400, "force does not ask the queue whether it is unused or empty");
-      await withTimeout(node, () => groups.change({ kind: "delete-queue", id }));
-      node.context.logger.warn({ user: requester.user.name, vhost, queue: name }, "queue deleted by force");
+      await withTimeout(node, () => node.broker.changes.apply({ kind: "delete-queue", id }, requester.actor));
     } else {
       await withTimeout(node, () =>
         requester
@@ -66,10 +65,7 @@ export function addQueueRoutes(api: FastifyInstance, node: NodeView, reports: Re
   });
   api.delete(`${QUEUE}/contents`, open, async ({ requester }, reply) => {
     await withTimeout(node, () =>
-      requester.caller().withQueue(requester.param("queue"), async (queue) => {
-        await requireLeader(node, queue);
-        return queue.ask({ kind: "purge" });
-      }),
+      requester.caller().purgeQueue(requester.param("queue"), (queue) => requireLeader(node, queue)),
     );
     return reply.code(204).send();
   });

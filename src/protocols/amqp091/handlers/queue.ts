@@ -2,7 +2,7 @@ import type { MethodOf } from "../../../amqp/methods.ts";
 import { REPLY_PREFIX, REPLY_TO } from "../../../broker/publish/replies.ts";
 import { stripLineBreaks } from "../../../catalog/names.ts";
 import { GONE, type OrGone, type QueueClient } from "../../../groups/client/queue-client.ts";
-import { type ChannelState, onQueue, queueName } from "./state.ts";
+import { type ChannelState, queueName } from "./state.ts";
 
 type Declared = Omit<MethodOf<"queue.declare-ok">, "name">;
 
@@ -65,7 +65,9 @@ export async function changeBinding(
 }
 
 export async function purge(channel: ChannelState, method: MethodOf<"queue.purge">): Promise<void> {
-  const messageCount = await onQueue(channel, method.queue, (queue) => queue.ask({ kind: "purge" }));
+  const messageCount = await channel.connection.caller.purgeQueue(queueName(channel, method.queue), (queue) =>
+    channel.publisher.senders.arrivedAt(queue),
+  );
   if (!method.noWait) channel.reply({ name: "queue.purge-ok", messageCount });
 }
 
