@@ -99,6 +99,7 @@ test("a fourth node is added through one that its list names, and the others fin
   const fourth = cluster.node("n4", ["n2", "n4"]);
   await fourth.open();
   expect(await second.api("PUT", "/cluster/nodes/n4")).toEqual(DONE);
+  expect((await second.api("GET", "/cluster")).body.waiting).toEqual([]);
   await fourth.serving();
   await untilLinked([...cluster.nodes, fourth]);
   await fourth.restart();

@@ -61,8 +61,9 @@ export class Admission implements ConnectorOwner {
   /** The blank nodes that wait to be taken in. */
   get waitingNodes(): NodeRecord[] {
     const nowMs = this.#options.clock.nowMs();
-    for (const [name, { heardAtMs }] of this.#waitingNodes) {
-      if (nowMs - heardAtMs > WAITING_NODE_EXPIRY_MS) this.#waitingNodes.delete(name);
+    for (const [name, { node, heardAtMs }] of this.#waitingNodes) {
+      const isTakenIn = this.#options.catalog().nodes.has(node.member);
+      if (isTakenIn || nowMs - heardAtMs > WAITING_NODE_EXPIRY_MS) this.#waitingNodes.delete(name);
     }
     return [...this.#waitingNodes.values()].map(({ node }) => node);
   }
