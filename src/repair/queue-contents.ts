@@ -1,13 +1,15 @@
 // Works out from a queue's history which messages it has. It reads no page and no body.
+
 import type { Body } from "../log/body.ts";
 import { Decoder } from "../primitives/encoding.ts";
+import type { IdRanges } from "../primitives/ids/id-ranges.ts";
 import { IdSet } from "../primitives/ids/id-set.ts";
 import { RangeMap } from "../primitives/ids/range-map.ts";
 import type { BatchRecord } from "../queue/state/batch.ts";
 import { decodeQueueCommand, type Enqueue, type QueueCommand } from "../queue/state/commands.ts";
 import { type CheckpointedPage, decodeCheckpointedPage } from "../queue/state/page.ts";
 import { firstIdOf, levelOf } from "../queue/state/priorities.ts";
-import { DeadLetterCause, decodeState } from "../queue/state/state.ts";
+import { applyOverflow, applySettlement, decodeState, type MessageSets } from "../queue/state/state.ts";
 import type { GroupHistory } from "./histories.ts";
 
 export interface FoundBatch {
@@ -25,7 +27,7 @@ interface LoggedCommand {
  * The messages that a queue should have. A message whose ack is lost is among them. Transient ones are left out, as in
  * a restart.
  */
-export class QueueContents {
+export class QueueContents implements MessageSets {
   readonly ids = new IdSet();
   readonly returns: RangeMap = new RangeMap();
   readonly awaitingDeadLetter: RangeMap = new RangeMap();
@@ -50,43 +52,41 @@ export class QueueContents {
       this.returns = returns;
       this.awaitingDeadLetter = awaitingDeadLetter;
       this.pages = [...this.#nextIds].flatMap(() => input.list(() => decodeCheckpointedPage(input)));
-      transient.toRanges().forEachRange((from, to) => this.remove(from, to));
+      this.remove(transient.toRanges());
     }
     for (const step of history ? stepsOf(history) : []) this.#apply(step);
   }
 
   /** Removes the ids from `from` up to, and without, `to`. Returns how many of them were there. */
-  remove(from: number, to: number): number {
+  removeRange(from: number, to: number): number {
     this.returns.set(from, to, 0);
     this.awaitingDeadLetter.set(from, to, 0);
     return this.ids.deleteRange(from, to);
   }
 
+  remove(ids: IdRanges): void {
+    ids.forEachRange((from, to) => this.removeRange(from, to));
+  }
+
+  forEachLive(ids: IdRanges, visit: (from: number, to: number) => void): void {
+    ids.forEachRange((from, to) => this.ids.forEachRun(from, to, visit));
+  }
+
   #apply({ command, body, followsGap }: LoggedCommand): void {
-    const { ids, returns, awaitingDeadLetter } = this;
     if (command.kind === "enqueue" && body) this.#enqueue(command, body, followsGap);
-    if (command.kind === "seal") this.remove(0, Number.POSITIVE_INFINITY);
-    if (!("ids" in command)) return;
-    command.ids.forEachRange((from, to) => {
-      if (command.kind === "remove") this.remove(from, to);
-      if (command.kind === "return") ids.forEachRun(from, to, (first, end) => returns.increase(first, end, 1));
-      if (command.kind === "reject")
-        ids.forEachRun(from, to, (first, end) => awaitingDeadLetter.set(first, end, DeadLetterCause.rejected));
-    });
+    if (command.kind === "seal") this.removeRange(0, Number.POSITIVE_INFINITY);
+    if ("ids" in command) applySettlement(this, command);
   }
 
   #enqueue(record: Enqueue, body: Body, followsGap: boolean): void {
-    const { firstId, shape, transient, rejected, keepsRejected } = record;
+    const { firstId, shape, transient } = record;
     const level = levelOf(firstId);
     if (followsGap) this.skippedCount += Math.max(0, firstId - (this.#nextIds.get(level) ?? firstIdOf(level)));
     this.#nextIds.set(level, firstId + shape.count);
     this.batches.push({ record, body });
     this.ids.addRange(firstId, firstId + shape.count);
-    rejected.forEachRange((from, to) => {
-      if (keepsRejected) this.awaitingDeadLetter.set(firstId + from, firstId + to, DeadLetterCause.overflowed);
-      else this.remove(firstId + from, firstId + to);
-    });
-    transient.forEachRange((from, to) => this.remove(firstId + from, firstId + to));
+    applyOverflow(this, record);
+    transient.forEachRange((from, to) => this.removeRange(firstId + from, firstId + to));
   }
 }
 

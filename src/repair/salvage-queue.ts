@@ -88,7 +88,7 @@ export class QueueSalvager {
     const contents = this.#contents;
     const { ids, returns, awaitingDeadLetter, skippedCount } = contents;
     const unplaced = ids.without(this.#placed);
-    unplaced.forEachRange((from, to) => contents.remove(from, to));
+    contents.remove(unplaced);
     if (unplaced.isEmpty) this.missingBytes.clear();
     this.mayHaveMovedBatches &&= !unplaced.isEmpty;
     this.#unlisted.sort(byId);
@@ -130,7 +130,7 @@ export class QueueSalvager {
     }
     this.#placed.addRange(firstId, endId);
     if (!this.#log.isIntact(body)) {
-      this.#lostCount += this.#contents.remove(firstId, endId);
+      this.#lostCount += this.#contents.removeRange(firstId, endId);
       return false;
     }
     this.#log.hold(body);

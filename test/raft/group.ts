@@ -1,13 +1,13 @@
+import { Host } from "./host.ts";
 import { Referee } from "./referee.ts";
 import { seededRandom } from "./seeded-random.ts";
-import { Shell } from "./shell.ts";
 
 export const ELECTION_TICKS = 20;
 
 /** A group for scripted tests. Members are single letters, and nothing takes time unless the script says so. */
 export class Group {
-  shells = new Map();
-  referee = new Referee(this.shells);
+  hosts = new Map();
+  referee = new Referee(this.hosts);
   /** Everything that was sent, delivered or not. */
   sent = [];
   /** Members whose writes stay unsynced. */
@@ -44,11 +44,11 @@ export class Group {
   }
 
   raft(id) {
-    return this.shells.get(id).raft;
+    return this.hosts.get(id).raft;
   }
 
   applied(id) {
-    return this.shells.get(id).commands;
+    return this.hosts.get(id).commands;
   }
 
   sentOf(kind, to) {
@@ -56,7 +56,7 @@ export class Group {
   }
 
   add(id, membership) {
-    this.shells.set(id, new Shell(id, this, membership));
+    this.hosts.set(id, new Host(id, this, membership));
   }
 
   send(message) {
@@ -78,22 +78,22 @@ export class Group {
   }
 
   crash(id) {
-    this.shells.get(id).crash();
+    this.hosts.get(id).crash();
   }
 
   restart(id) {
     this.crash(id);
-    this.shells.get(id).start();
+    this.hosts.get(id).start();
   }
 
   /** It starts again without its last flush, and knows that it may have lost one. */
   restartDamaged(id) {
-    this.shells.get(id).damageDisk();
-    this.shells.get(id).start();
+    this.hosts.get(id).damageDisk();
+    this.hosts.get(id).start();
   }
 
   compact(id) {
-    this.shells.get(id).compact();
+    this.hosts.get(id).compact();
     this.settle();
   }
 
@@ -138,22 +138,22 @@ export class Group {
   settle() {
     for (this.#runShells(); this.#wire.length > 0; this.#runShells()) {
       for (const message of this.#wire.splice(0)) {
-        const shell = this.shells.get(message.to);
-        if (shell?.isUp && !this.#losses.some((isLost) => isLost(message))) shell.receive(message);
+        const host = this.hosts.get(message.to);
+        if (host?.isUp && !this.#losses.some((isLost) => isLost(message))) host.receive(message);
       }
     }
   }
 
   #runShells() {
-    for (const shell of this.#running) {
+    for (const host of this.#running) {
       do {
-        shell.takeReady();
-        if (!this.stalledDisks.has(shell.id)) shell.sync();
-      } while (shell.raft.hasReady);
+        host.takeReady();
+        if (!this.stalledDisks.has(host.id)) host.sync();
+      } while (host.raft.hasReady);
     }
   }
 
   get #running() {
-    return [...this.shells.values()].filter((shell) => shell.isUp);
+    return [...this.hosts.values()].filter((host) => host.isUp);
   }
 }

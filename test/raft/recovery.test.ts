@@ -60,8 +60,8 @@ test("a member that has forgotten its vote does not help the leader of an earlie
 test.for(["a", "ab", "abc", "abcde"])("the group %s recovers when all its members suspect their disks", (ids) => {
   const group = Group.led(ids);
   group.propose("a", "x");
-  for (const shell of group.shells.values()) shell.suspectDisk();
-  for (const shell of group.shells.values()) shell.start();
+  for (const host of group.hosts.values()) host.suspectDisk();
+  for (const host of group.hosts.values()) host.start();
 
   group.tickUntil(() => [...ids].every((id) => !group.raft(id).isRecovering));
   for (const id of ids) expect(group.applied(id)).toEqual(["x"]);

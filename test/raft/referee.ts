@@ -8,24 +8,24 @@ export class Referee {
   committed = [];
   leaderByTerm = new Map();
   #entriesByIndex = [];
-  #shells;
+  #hosts;
 
-  constructor(shells) {
-    this.#shells = shells;
+  constructor(hosts) {
+    this.#hosts = hosts;
   }
 
   get commands() {
     return this.committed.filter(({ entry }) => entry.kind === "command").map(({ entry }) => entry.command);
   }
 
-  watch(shell, ready) {
-    const { raft } = shell;
+  watch(host, ready) {
+    const { raft } = host;
     const hasWork = Object.values(ready).some((part) => (Array.isArray(part) ? part.length > 0 : part !== undefined));
-    demand(hasWork && !raft.hasReady, "hasReady", () => `${shell.id} was wrong about having work`);
+    demand(hasWork && !raft.hasReady, "hasReady", () => `${host.id} was wrong about having work`);
     if (raft.role === "leader") this.#watchLeader(raft);
     for (const entry of ready.entries) this.#watchEntry(raft, entry);
     for (const [offset, entry] of ready.committed.entries()) {
-      demand(entry.index === shell.appliedIndex + 1 + offset, "apply order", () => `${shell.id} at ${entry.index}`);
+      demand(entry.index === host.appliedIndex + 1 + offset, "apply order", () => `${host.id} at ${entry.index}`);
       this.#watchCommit(raft, entry);
     }
   }
@@ -35,7 +35,7 @@ export class Referee {
     demand((known ?? id) === id, "election safety", () => `${known} and ${id} both lead term ${term}`);
     if (known !== undefined) return;
     this.leaderByTerm.set(term, id);
-    const { raft } = this.#shells.get(id);
+    const { raft } = this.#hosts.get(id);
     for (const { entry, inTerm } of this.committed.slice(firstIndex - 1)) {
       const isKept = inTerm >= term || raft.entryAt(entry.index) === entry;
       demand(isKept, "leader completeness", () => `${id} leads term ${term} without entry ${entry.index}`);
@@ -61,7 +61,7 @@ export class Referee {
     }
     this.committed.push({ entry, inTerm: raft.term });
     const { voters } = raft.membership;
-    const holders = voters.filter((id) => this.#shells.get(id).hasStored(entry));
+    const holders = voters.filter((id) => this.#hosts.get(id).hasStored(entry));
     demand(2 * holders.length > voters.length, "durability", () => `entry ${entry.index} is only on [${holders}]`);
   }
 }

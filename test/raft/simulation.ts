@@ -1,8 +1,8 @@
 import { deepStrictEqual } from "node:assert";
 import { isMember } from "../../src/raft/membership.ts";
+import { Host } from "./host.ts";
 import { Referee } from "./referee.ts";
 import { seededRandom } from "./seeded-random.ts";
-import { Shell } from "./shell.ts";
 
 const IDS = ["a", "b", "c", "d", "e"];
 const STORM_TICKS = 400;
@@ -11,8 +11,8 @@ const RECOVERY_TICKS = 1500;
 
 /** One group in a storm of faults drawn from a seed, and then in a calm in which it must recover. */
 export class Simulation {
-  shells = new Map();
-  referee = new Referee(this.shells);
+  hosts = new Map();
+  referee = new Referee(this.hosts);
   snapshotsSent = 0;
   sleepsSent = 0;
   recoveriesSent = 0;
@@ -48,7 +48,7 @@ export class Simulation {
     };
     const voters = IDS.slice(0, random.pick([1, 2, 3, 3, 3, 4, 5]));
     for (const id of IDS) {
-      this.shells.set(id, new Shell(id, this, voters.includes(id) ? { voters, learners: [] } : undefined));
+      this.hosts.set(id, new Host(id, this, voters.includes(id) ? { voters, learners: [] } : undefined));
     }
   }
 
@@ -100,22 +100,22 @@ export class Simulation {
     this.#now++;
     for (const { message, isLost } of this.#arrivalsByTick.get(this.#now) ?? []) this.#deliver(message, isLost);
     this.#arrivalsByTick.delete(this.#now);
-    for (const shell of this.#running) {
-      shell.takeReady();
-      if (!shell.raft.asleep) shell.raft.tick();
-      if (percent(this.#weather.syncPercent)) shell.sync(percent(20) ? below(shell.unsyncedWrites + 1) : undefined);
-      shell.takeReady();
+    for (const host of this.#running) {
+      host.takeReady();
+      if (!host.raft.asleep) host.raft.tick();
+      if (percent(this.#weather.syncPercent)) host.sync(percent(20) ? below(host.unsyncedWrites + 1) : undefined);
+      host.takeReady();
     }
   }
 
   #deliver(message, isLost) {
-    const shell = this.shells.get(message.to);
-    if (shell.isUp && !isLost && !this.#cutLinks.has(message.from + message.to)) {
-      shell.receive(message);
+    const host = this.hosts.get(message.to);
+    if (host.isUp && !isLost && !this.#cutLinks.has(message.from + message.to)) {
+      host.receive(message);
       // The referee must see a commit while its term and membership still hold. Other inputs may share a Ready.
-      if (message.kind === "appendAccepted" || this.#random.percent(50)) shell.takeReady();
+      if (message.kind === "appendAccepted" || this.#random.percent(50)) host.takeReady();
     } else if (message.kind === "snapshot") {
-      this.shells.get(message.from).raft?.snapshotFailed(message.to);
+      this.hosts.get(message.from).raft?.snapshotFailed(message.to);
     }
   }
 
@@ -132,21 +132,21 @@ export class Simulation {
     raft.changeMembership({ kind: isLeaving ? "remove" : wayIn, member });
   }
 
-  #crash(shell) {
-    if (shell === undefined) return;
+  #crash(host) {
+    if (host === undefined) return;
     // Any number of disks may look damaged, but one at a time really is.
-    const mayLose = !shell.mayHaveOnlyCopy && IDS.every((id) => id === shell.id || !this.shells.get(id).hasLostWrites);
-    if (!this.#random.percent(this.#weather.damagePercent)) shell.crash();
-    else if (mayLose) shell.damageDisk();
-    else shell.suspectDisk();
-    if (this.#random.percent(70)) this.#announceLossOf(shell.id);
+    const mayLose = !host.mayHaveOnlyCopy && IDS.every((id) => id === host.id || !this.hosts.get(id).hasLostWrites);
+    if (!this.#random.percent(this.#weather.damagePercent)) host.crash();
+    else if (mayLose) host.damageDisk();
+    else host.suspectDisk();
+    if (this.#random.percent(70)) this.#announceLossOf(host.id);
   }
 
   #restartAll() {
-    for (const shell of this.shells.values()) {
-      if (shell.isUp) continue;
-      shell.start();
-      this.#announceLossOf(shell.id);
+    for (const host of this.hosts.values()) {
+      if (host.isUp) continue;
+      host.start();
+      this.#announceLossOf(host.id);
     }
   }
 
@@ -172,7 +172,7 @@ export class Simulation {
     Object.assign(this.#weather, { lossPercent: 0, stragglerPercent: 0, delayTicks: 2, syncPercent: 100 });
     this.#cutLinks.clear();
     this.#restartAll();
-    for (const [id, other] of this.#suspicions) this.shells.get(id).raft.setReachable(other, true);
+    for (const [id, other] of this.#suspicions) this.hosts.get(id).raft.setReachable(other, true);
   }
 
   #recover() {
@@ -183,8 +183,8 @@ export class Simulation {
       entry = (raft && this.#propose(raft)) ?? entry;
       return false;
     });
-    const { membership } = this.shells.get(this.referee.leaderByTerm.get(entry.term)).raft;
-    for (const shell of this.#running) if (!isMember(membership, shell.id)) shell.crash();
+    const { membership } = this.hosts.get(this.referee.leaderByTerm.get(entry.term)).raft;
+    for (const host of this.#running) if (!isMember(membership, host.id)) host.crash();
     const isAtRest = ({ raft, appliedIndex }) =>
       raft.asleep && !raft.isRecovering && raft.leader !== undefined && appliedIndex === this.referee.committed.length;
     this.#tickUntil("sleep", () => this.#arrivalsByTick.size === 0 && this.#running.every(isAtRest));
@@ -200,13 +200,13 @@ export class Simulation {
   }
 
   #onLeader(act) {
-    const shell = this.#random.pick(this.#leaders);
-    if (shell !== undefined) act(shell.raft);
+    const host = this.#random.pick(this.#leaders);
+    if (host !== undefined) act(host.raft);
   }
 
   #onAnyone(act) {
-    const shell = this.#random.pick(this.#running);
-    if (shell !== undefined) act(shell.raft);
+    const host = this.#random.pick(this.#running);
+    if (host !== undefined) act(host.raft);
   }
 
   #anyId() {
@@ -214,7 +214,7 @@ export class Simulation {
   }
 
   get #running() {
-    return [...this.shells.values()].filter((shell) => shell.isUp);
+    return [...this.hosts.values()].filter((host) => host.isUp);
   }
 
   get #leaders() {

@@ -89,7 +89,7 @@ test("a snapshot that was restored but lost in a crash is sent again", () => {
   group.tick(2);
   group.heal();
   group.stalledDisks.add("c");
-  group.shells.get("c").receive(group.sentOf("snapshot")[0]);
+  group.hosts.get("c").receive(group.sentOf("snapshot")[0]);
   group.tick(2);
   expect(group.applied("c")).toEqual(["x", "y"]);
   expect(group.raft("a").matchIndexOf("c")).toBe(1);

@@ -7,7 +7,7 @@ import { IdSet } from "../../primitives/ids/id-set.ts";
 import { RangeMap } from "../../primitives/ids/range-map.ts";
 import { sum } from "../../primitives/sum.ts";
 import { Batch, type BatchRecord } from "./batch.ts";
-import type { Enqueue, QueueCommand } from "./commands.ts";
+import type { Enqueue, QueueCommand, SettleCommand } from "./commands.ts";
 import { Level } from "./level.ts";
 import type { PageCache } from "./page-cache.ts";
 import { levelOf } from "./priorities.ts";
@@ -100,13 +100,9 @@ export class QueueState {
       case "enqueue":
         return this.#enqueue(command, body, isLogged);
       case "remove":
-        this.remove(command.ids);
-        break;
       case "return":
-        this.#forEachLive(command.ids, (from, to) => this.returns.increase(from, to, 1));
-        break;
       case "reject":
-        this.#forEachLive(command.ids, (from, to) => this.awaitingDeadLetter.set(from, to, DeadLetterCause.rejected));
+        applySettlement(this, command);
         break;
       case "horizon":
         this.levelOf(command.id).horizon = command.id;
@@ -137,6 +133,11 @@ export class QueueState {
       if (this.awaitingDeadLetter.size > 0) this.awaitingDeadLetter.set(from, to, 0);
       this.transient.deleteRange(from, to);
     });
+  }
+
+  /** Visits the runs of `ids` that are in the queue. No range may span two levels. */
+  forEachLive(ids: IdRanges, visit: (from: number, to: number) => void): void {
+    ids.forEachRange((from, to) => this.levels.get(levelOf(from))?.ids.forEachRun(from, to, visit));
   }
 
   /** Removes all messages but these. */
@@ -202,23 +203,33 @@ export class QueueState {
   }
 
   #enqueue(command: Enqueue, body: Body | undefined, isLogged: boolean): Batch | undefined {
-    const { stamp, firstId, shape, transient, rejected, keepsRejected } = command;
+    const { stamp, firstId, shape, transient, rejected } = command;
     assert(!this.isSealed, "nothing follows a seal");
     this.senders.record(stamp, rejected);
     if (!body) return undefined;
     const batch = this.add(command, body, isLogged);
     transient.forEachRange((from, to) => this.transient.addRange(firstId + from, firstId + to));
-    rejected.forEachRange((from, to) => {
-      if (keepsRejected) this.awaitingDeadLetter.set(firstId + from, firstId + to, DeadLetterCause.overflowed);
-      else this.remove(new IdRanges([firstId + from, firstId + to]));
-    });
+    applyOverflow(this, command);
     if (isAbsent(body)) this.remove(new IdRanges([firstId, firstId + shape.count]));
     return batch;
   }
+}
 
-  #forEachLive(ids: IdRanges, visit: (from: number, to: number) => void): void {
-    ids.forEachRange((from, to) => this.levels.get(levelOf(from))?.ids.forEachRun(from, to, visit));
-  }
+/** Which messages a queue has, without their batches. A repair tracks only this much, since batches may be lost. */
+export type MessageSets = Pick<QueueState, "returns" | "awaitingDeadLetter" | "remove" | "forEachLive">;
+
+export function applySettlement(sets: MessageSets, { kind, ids }: SettleCommand): void {
+  if (kind === "remove") sets.remove(ids);
+  else if (kind === "return") sets.forEachLive(ids, (from, to) => sets.returns.increase(from, to, 1));
+  else sets.forEachLive(ids, (from, to) => sets.awaitingDeadLetter.set(from, to, DeadLetterCause.rejected));
+}
+
+/** After a batch is added: removes the messages that a length limit refused, or marks them to be dead-lettered. */
+export function applyOverflow(sets: MessageSets, { firstId, rejected, keepsRejected }: Enqueue): void {
+  rejected.forEachRange((from, to) => {
+    if (keepsRejected) sets.awaitingDeadLetter.set(firstId + from, firstId + to, DeadLetterCause.overflowed);
+    else sets.remove(new IdRanges([firstId + from, firstId + to]));
+  });
 }
 
 /** Reads a snapshot, which is also how a checkpoint begins. `idsFor` returns the set that takes a level's ids. */

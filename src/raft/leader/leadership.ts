@@ -135,7 +135,7 @@ export class Leadership<C> {
     this.#idleTicks = 0;
     if (!this.#asleep) return;
     this.#asleep = false;
-    // Anything may have happened meanwhile, so everyone answers afresh before the group sleeps again.
+    // Anything may have happened meanwhile, so every follower must report again before the group sleeps again.
     for (const follower of this.#followers) follower.forgetReportedCommit();
   }
 

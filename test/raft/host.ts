@@ -4,8 +4,8 @@ const copyOf = (disk) => ({ ...disk, entries: [...disk.entries] });
 const isSame = (a, b) =>
   a.hardState === b.hardState && a.snapshot === b.snapshot && a.entries.at(-1) === b.entries.at(-1);
 
-/** The least that a shell must do, on a disk that keeps only what was synced. The state is the list of commands. */
-export class Shell {
+/** The least that a host must do, on a disk that keeps only what was synced. The state is the list of commands. */
+export class Host {
   raft;
   commands;
   appliedIndex;
