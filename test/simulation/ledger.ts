@@ -37,11 +37,12 @@ export class Ledger {
     this.#world = world;
   }
 
-  /** What the cluster must still deliver, from its own queue or as a dead letter. */
+  /** What the cluster must still deliver, from its own queue, as a dead letter or from the target of a move. */
   get owed() {
-    return this.#messages.filter(({ isOwed, isAcked, isDropped, isRefused, letter, queue }) => {
+    return this.#messages.filter(({ isOwed, isAcked, isDropped, isRefused, letter, moved, queue }) => {
       const isLetterDone = letter && (letter.isAcked || (letter.queue.isGivenUp && letter.deaths.size > 0));
-      const isDone = isAcked || isDropped || isLetterDone || (isRefused && !queue.forwardsRefused);
+      const isMoveDone = moved && (moved.isAcked || moved.isDropped || (moved.queue.isGivenUp && moved.hasEntered));
+      const isDone = isAcked || isDropped || isLetterDone || isMoveDone || (isRefused && !queue.forwardsRefused);
       return isOwed && !isDone && !queue.isGivenUp;
     });
   }
@@ -50,9 +51,10 @@ export class Ledger {
     return this.#messages.flatMap(({ holder }) => (holder && !holder.closed ? [holder] : []));
   }
 
-  /** In the queue that takes dead letters, it is the message's letter, which may be there more than once. */
+  /** In a target, it is the message's dead letter or its moved self, either of which may be there more than once. */
   messageIn(queue, id) {
     const message = this.#messages[id];
+    if (queue.takesMoves) return message?.moved;
     return queue.isTarget ? message?.letter : message;
   }
 
@@ -83,6 +85,15 @@ export class Ledger {
       hasComeFresh: false,
       holder: undefined,
       letter: queue.target && { id, queue: queue.target, sizeBytes, dispatchCount: 0, deaths: new Set() },
+    };
+    const { publishedAtWallMs } = message;
+    message.moved = queue.moveTarget && {
+      id,
+      queue: queue.moveTarget,
+      sizeBytes,
+      ttlMs,
+      publishedAtWallMs,
+      dispatchCount: 0,
     };
     this.#messages.push(message);
     this.#note(message, `is published to ${queue.name} by`, client);
@@ -123,6 +134,7 @@ export class Ledger {
 
   /** A member of its queue applies the enqueue that the leader wrote at `wallMs`. */
   entered(message, isRefused, wallMs) {
+    if (message.queue.takesMoves) return isRefused ? this.#world.count("movesTurnedAway") : this.#moved(message);
     if (message.queue.isTarget) return isRefused ? this.#world.count("lettersTurnedAway") : this.#died(message, wallMs);
     this.#demand(!message.isUncommitted, "transactions", message, "enters its queue without a commit");
     message.isRefused = isRefused;
@@ -131,11 +143,14 @@ export class Ledger {
 
   /** A member of its queue removes it. */
   left(message) {
-    const { queue, letter, isAcked, isDropped } = message;
+    const { queue, letter, moved, isAcked, isDropped } = message;
     if (isAcked || isDropped) return;
-    if (letter && !letter.queue.isGivenUp)
-      return this.#demand(letter.deaths.size > 0, "promise 2", message, "leaves before the next queue has it");
+    if (letter && !letter.queue.isGivenUp) {
+      const isElsewhere = letter.deaths.size > 0 || moved?.hasEntered;
+      return this.#demand(isElsewhere, "promise 2", message, "leaves before the next queue has it");
+    }
     const [death] = queue.deathsOpenTo(message, this.#world.clientProcess.wallMs());
+    if (!death && moved?.hasEntered) return;
     this.#demand(death, "promise 2", message, "is removed, and no rule applies");
     this.#world.count(`dropped${DEATH_COUNTS[death]}`, `message ${message.id}`);
     message.isDropped = true;
@@ -152,6 +167,7 @@ export class Ledger {
     if (returns > 0) this.#world.count("countedDeliveries");
     const { dispatchCount } = message;
     this.#demand(returns < dispatchCount, "delivery count", message, `has ${returns} at dispatch ${dispatchCount}`);
+    if (queue.takesMoves) return message;
     if (queue.isTarget) return this.#checkNotice(message, headers);
     if (queue.isSingleActive && taker.isSubscribed) this.#fed(taker, message);
     this.#demand(!message.isNacked, "a refused message stays out", message, "comes after its nack");
@@ -195,6 +211,13 @@ export class Ledger {
       // What another node has to tell a classic queue is given up when that queue is away.
       message.isSettled ||= type === "quorum" || record.members[0] === client.run.machine.member;
     }
+  }
+
+  #moved(moved) {
+    const message = this.#messages[moved.id];
+    this.#demand(!message.isRefused, "a refused message stays out", message, "is moved");
+    this.#world.count("movedMessages", `message ${moved.id}`);
+    moved.hasEntered = true;
   }
 
   #died(letter, wallMs) {

@@ -1,5 +1,7 @@
 import { DamagedFlushes } from "../../src/log/damaged-flushes.ts";
 import { Log } from "../../src/log/log.ts";
+import { IdRanges } from "../../src/primitives/ids/id-ranges.ts";
+import { QueueBrowser } from "../../src/queue/leader/browser.ts";
 import { Intake } from "../../src/queue/leader/intake.ts";
 import { Raft } from "../../src/raft/raft.ts";
 import { Nemesis } from "./nemesis.ts";
@@ -17,6 +19,13 @@ export const PLANTS = {
   "ignore-damage"() {
     Object.defineProperty(DamagedFlushes.prototype, "pendingCount", { get: () => 0 });
     Nemesis.lostCopyPercent = 100;
+  },
+  "remove-before-arrival"() {
+    const { reserve } = QueueBrowser.prototype;
+    QueueBrowser.prototype.reserve = function (id, batch) {
+      reserve.call(this, id, batch);
+      void this.remove(new IdRanges([id, id + 1]));
+    };
   },
   "no-duplicate-check"() {
     Intake.prototype.isRepeat = () => false;

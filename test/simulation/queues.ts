@@ -21,24 +21,29 @@ export function pickTtlMs(random) {
   return random.pick(TTLS_MS);
 }
 
-/** The first is a quorum queue. The last takes the dead letters of the others, if the run has any. */
+/** The first is a quorum queue. If the run has dead letters or moves, each kind goes to a queue of its own. */
 export function pickQueues(random, features) {
   const queues = [new Queue("first", "quorum")];
   if (random.percent(features.size > 0 ? 10 : 25)) queues.push(new Queue("second", "quorum"));
   if (random.percent(30)) queues.push(new Queue("classic", "classic"));
   const target = features.has("deadLetters") ? new Queue("dead", random.pick(["quorum", "classic"])) : undefined;
+  const moveTarget = features.has("moves") ? new Queue("moved", random.pick(["quorum", "classic"])) : undefined;
   for (const queue of queues) {
     queue.target = target;
+    queue.moveTarget = moveTarget;
     queue.hasPriorities = features.has("priorities");
     queue.isSingleActive = features.has("singleActive");
     if (features.has("queueTtl")) queue.ttlMs = pickTtlMs(random);
     if (features.has("lengthLimit")) queue.limit = pickLimit(random);
     if (features.has("deliveryLimit") && queue.type === "quorum") queue.deliveryLimit = random.below(3);
   }
-  if (!target) return queues;
-  target.isTarget = true;
-  if (random.percent(30)) target.limit = { messages: 3, overflow: "reject-publish" };
-  return [...queues, target];
+  const targets = [target, moveTarget].filter(Boolean);
+  for (const queue of targets) {
+    queue.isTarget = true;
+    if (random.percent(30)) queue.limit = { messages: 3, overflow: "reject-publish" };
+  }
+  if (moveTarget) moveTarget.takesMoves = true;
+  return [...queues, ...targets];
 }
 
 function pickLimit(random) {
@@ -54,7 +59,11 @@ export class Queue {
   deliveryLimit;
   /** Where its dead letters go. */
   target;
+  /** Where an operator moves its messages. */
+  moveTarget;
+  /** It has no publishers, and takes either dead letters or moved messages. */
   isTarget = false;
+  takesMoves = false;
   hasPriorities = false;
   isSingleActive = false;
   /** Its only node is lost for good. */

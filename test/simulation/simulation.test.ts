@@ -15,6 +15,7 @@ const MUST_HAPPEN = `
   lettersRejected lettersExpired lettersOverLength lettersOverDeliveries lettersTurnedAway countedDeliveries
   overtakenByPriority activeConsumerChanges activeAcrossLeaders autoAcks commits rollbacks exclusiveQueues
   autoDeleteQueues successions memoryShortages blockedConnections flippedBits damagedTails recoveries
+  movedMessages completedMoves interruptedMoves
 `.match(/\w+/g);
 
 /** In a process of its own, since it patches prototypes and listens for unhandled rejections. */
@@ -47,6 +48,7 @@ test.for([
   ["confirm-before-sync", /promise 1|committed entries stay|one leader a term|is missing/],
   ["commit-by-counting", /committed entries stay/],
   ["ignore-damage", /committed entries stay/],
+  ["remove-before-arrival", /promise 2/],
   ["no-duplicate-check", /promises? 3/],
 ])("the planted fault %s is caught", { timeout: TIMEOUT_MS }, async ([plant, symptom]) => {
   const { failures } = await simulate(1, SEED_COUNT, "--plant", plant);

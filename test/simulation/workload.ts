@@ -1,5 +1,6 @@
 import { messageFrames } from "../support/frames.ts";
 import { Client, Closed } from "./client.ts";
+import { Mover } from "./mover.ts";
 import { Publisher } from "./publisher.ts";
 import { pickQueues, Queue } from "./queues.ts";
 import { Taker } from "./taker.ts";
@@ -42,6 +43,9 @@ export class Workload {
         );
       for (let i = 0; i < (isFirst || queue.isSingleActive ? 2 : 1); i++)
         void this.#persist(queue, (client) => this.#consume(client, queue));
+      // Two at once compete for the same messages, and for the room in their target.
+      for (let i = 0; queue.moveTarget && i < (isFirst ? 2 : 1); i++)
+        this.#task(`a mover of ${queue.name}`, () => new Mover(this.#world, queue).run());
     }
     if (this.#world.features.has("tenants")) this.#task("the tenant", () => this.#rent());
     else if (random.percent(25)) this.#task("the declarer", () => this.#churn());
