@@ -12,7 +12,14 @@ async function leaderAndLaggard() {
   const machine = new Machine();
   const replicaOf = async (member, voters, onMachine, forward) => {
     const { log } = await onMachine.open();
-    const context = { self: member, log, ticker: { set() {}, awakeCount: 1 }, transport: {}, damage: {}, featureLevel: 1 };
+    const context = {
+      self: member,
+      log,
+      ticker: { set() {}, awakeCount: 1 },
+      transport: {},
+      damage: {},
+      featureLevel: 1,
+    };
     const events = { applied() {}, replaced() {}, elected() {}, forward };
     return new CatalogReplica(context, { member, boot: 1 }, voters, events);
   };
