@@ -16,18 +16,10 @@ export type Request = "read" | "unbatch";
 
 /** Gives each message a command of its own from now on, as a slow publisher does, but at full speed. */
 async function unbatch(): Promise<void> {
-  const { BatchBuilder }: typeof import("../../src/broker/publish/batch-builder.ts") = await import(
-    pathToFileURL("dist/broker/publish/batch-builder.js").href
+  const { BatchBuilder }: typeof import("../../src/groups/client/batch-builder.ts") = await import(
+    pathToFileURL("dist/groups/client/batch-builder.js").href
   );
-  const { BatchMerger }: typeof import("../../src/groups/client/batch-merger.ts") = await import(
-    pathToFileURL("dist/groups/client/batch-merger.js").href
-  );
-  const { add } = BatchMerger.prototype;
   BatchBuilder.prototype.takes = (): boolean => false;
-  BatchMerger.prototype.add = function (part): void {
-    add.call(this, part);
-    this.flush();
-  };
 }
 
 // Each reading includes one period of the timer, so that is short.

@@ -74,7 +74,6 @@ export class Broker {
     this.clusterCounts = new ClusterCounts(groups, clock);
     this.budget = new Budget(settings["flow.budget"], options.pools.stuck);
     this.replies = new Replies(groups, this.counters);
-    groups.queues.deadLetterSinkFor = (queue): DeadLetterPublisher => new DeadLetterPublisher(queue, this);
     this.events = new EventRecorder(settings.node_name, clock, options.logger);
     this.changes = new CatalogChanges(groups, this.events);
     groups.onAccessChanged(() => this.events.reviewVhosts((name) => this.catalog.vhost(name) !== undefined));
@@ -90,10 +89,8 @@ export class Broker {
 
   /** Resolves when the node can serve. A new cluster has the default vhost, and may have the default user. */
   async join({ withDefaultUser }: { withDefaultUser: boolean }): Promise<void> {
-    await this.groups.join({
-      vhost: this.settings.default_vhost,
-      user: withDefaultUser ? this.#defaultUser : undefined,
-    });
+    const defaults = { vhost: this.settings.default_vhost, user: withDefaultUser ? this.#defaultUser : undefined };
+    await this.groups.join(defaults, (queue) => new DeadLetterPublisher(queue, this));
   }
 
   /** The error's text is for the log. A client learns only that it was refused. */

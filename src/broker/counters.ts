@@ -60,8 +60,6 @@ export class Counters {
     quorum: new DeliveryCounters(),
   };
   readonly messageBytes = new Histogram([1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 5e7, 1e8]);
-  readonly batchMessages = new Histogram([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000]);
-  /** Has an entry only for an exchange that has been published to. */
   readonly exchanges = new WeakMap<ExchangeRecord, ExchangeCounts>();
 
   ofExchange(exchange: ExchangeRecord): ExchangeCounts {

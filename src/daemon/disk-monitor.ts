@@ -2,6 +2,7 @@ import type { Alarms } from "../flow/alarms.ts";
 import { Watermark } from "../flow/watermark.ts";
 import type { Compactor } from "../log/compactor.ts";
 import type { Log } from "../log/log.ts";
+import type { Clock } from "../platform/clock.ts";
 
 const IDLE_PERIOD_MS = 1000;
 /**
@@ -16,6 +17,7 @@ export class DiskMonitor {
   bytes = 0;
   limitBytes = 0;
   readonly #log: Log;
+  readonly #clock: Clock;
   readonly #compactor: Compactor;
   readonly #alarms: Alarms;
   readonly #watermark = new Watermark();
@@ -25,9 +27,17 @@ export class DiskMonitor {
   #writtenThenBytes = 0;
   #isChecking = false;
 
-  constructor(log: Log, compactor: Compactor, alarms: Alarms, limitBytes: number, checkpointBytes: () => number) {
+  constructor(
+    log: Log,
+    clock: Clock,
+    compactor: Compactor,
+    alarms: Alarms,
+    limitBytes: number,
+    checkpointBytes: () => number,
+  ) {
     this.#checkpointBytes = checkpointBytes;
     this.#log = log;
+    this.#clock = clock;
     this.#compactor = compactor;
     this.#alarms = alarms;
     this.setLimit(limitBytes);
@@ -41,7 +51,8 @@ export class DiskMonitor {
 
   /** Asks the file system once a second, or sooner if the log has used a good part of the space since. */
   async check(): Promise<void> {
-    const { clock, directory } = this.#log.options;
+    const clock = this.#clock;
+    const { directory } = this.#log;
     const writtenBytes = this.#log.stats.flushBytes.sum;
     const isClosingIn = writtenBytes - this.#writtenThenBytes > Math.max(0, this.bytes - this.limitBytes) / 4;
     if (this.#isChecking || (!isClosingIn && clock.nowMs() - this.#checkedAtMs < IDLE_PERIOD_MS)) return;
@@ -57,7 +68,7 @@ export class DiskMonitor {
   }
 
   #reviewLimit(): void {
-    const reserveBytes = RESERVED_SEGMENTS * this.#log.options.segmentBytes + this.#checkpointBytes();
+    const reserveBytes = RESERVED_SEGMENTS * this.#log.segmentBytes + this.#checkpointBytes();
     this.limitBytes = Math.max(this.#wantedLimitBytes, reserveBytes);
   }
 }

@@ -18,7 +18,7 @@ import { Groups } from "../groups/groups.ts";
 import { StoredGroups } from "../groups/host/stored-groups.ts";
 import { Compactor } from "../log/compactor.ts";
 import { Log } from "../log/log.ts";
-import { recover } from "../log/recovery.ts";
+import { recover } from "../log/recovery/recovery.ts";
 import { migrate } from "../migration/migrate.ts";
 import type { Timer } from "../platform/clock.ts";
 import type { Directory } from "../platform/disk.ts";
@@ -26,6 +26,7 @@ import type { Logger } from "../platform/logger.ts";
 import type { Address } from "../platform/network/network.ts";
 import type { TlsListenerOptions } from "../platform/network/tls.ts";
 import type { Platform } from "../platform/platform.ts";
+import { ActionBatch } from "../primitives/action-batch.ts";
 import { Pacer } from "../primitives/pacer.ts";
 import { AMQP_091 } from "../protocols/amqp091/protocol.ts";
 import { listenAddresses } from "../settings/listeners.ts";
@@ -106,7 +107,19 @@ export class Node implements NodeView {
     const limitBytes = memoryLimitBytes(settings, probe);
     const pools = new Pools(poolSizes(limitBytes), settings["flow.budget"]);
     const groups = new Groups(
-      { settings, release, logger, network, log, alarms, pools, queueHolds: this.queueHolds },
+      {
+        settings,
+        release,
+        logger,
+        network,
+        log,
+        clock,
+        random,
+        failed: options.failed,
+        alarms,
+        pools,
+        queueHolds: this.queueHolds,
+      },
       stored,
     );
     this.broker = new Broker({ settings, groups, pools, chunks: log.chunks, logger, clock, random });
@@ -119,6 +132,7 @@ export class Node implements NodeView {
       broker: this.broker,
       alarms,
       scheduler: new ReadScheduler(clock, this.broker.budget),
+      writes: new ActionBatch(clock),
       pacer: new Pacer(clock),
       pools,
       reservations: new Reservations(this.broker.budget, pools.arriving),
@@ -128,13 +142,20 @@ export class Node implements NodeView {
     };
     const maxConnections = Math.min(settings.connection_max, Math.max(1, maxOpenFiles - RESERVED_FILES));
     this.listener = new Listener(this.context, maxConnections, [AMQP_091]);
-    this.#compactor = new Compactor(log, groups);
+    this.#compactor = new Compactor(log, groups, { clock, failed: options.failed });
     const totalBytes = totalMemoryBytes(settings, probe);
     const dropCache = (): void => log.cache.clear();
     this.memory = new MemoryMonitor({ probe, clock, alarms, pools, limitBytes, totalBytes, dropCache });
     const relativeDiskBytes = Math.floor(totalBytes * settings["disk_free_limit.relative"]);
     const diskLimitBytes = Math.max(settings["disk_free_limit.absolute"], relativeDiskBytes);
-    this.disk = new DiskMonitor(log, this.#compactor, alarms, diskLimitBytes, () => groups.queues.checkpointBytes);
+    this.disk = new DiskMonitor(
+      log,
+      clock,
+      this.#compactor,
+      alarms,
+      diskLimitBytes,
+      () => groups.queues.checkpointBytes,
+    );
     alarms.onChange((node, resource, isRaised) => this.#logAlarm(node, resource, isRaised));
     this.#timers = [
       clock.every(SUMMARY_PERIOD_MS, () => this.broker.events.endPeriod()),

@@ -7,7 +7,6 @@ import type { Alarms } from "../flow/alarms.ts";
 import type { HoldTotals } from "../flow/holds.ts";
 import type { Pools } from "../flow/pools/pools.ts";
 import type { BodyHolder, Checkpointable, LogUsers } from "../log/compactor.ts";
-import type { Log } from "../log/log.ts";
 import type { Calls } from "../peers/calls.ts";
 import type { Charter } from "../peers/hello.ts";
 import { Peers, type Roster } from "../peers/peers.ts";
@@ -16,10 +15,12 @@ import type { Logger } from "../platform/logger.ts";
 import type { Network } from "../platform/network/network.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { pollUntil } from "../primitives/time-limit.ts";
+import type { DeadLetterSink } from "../queue/leader/dead-letter-buffer.ts";
 import { PageCache } from "../queue/state/page-cache.ts";
 import type { Settings } from "../settings/schema.ts";
 import { CATALOG_GROUP, CatalogReplica } from "./catalog/catalog-replica.ts";
 import type { QueueClient } from "./client/queue-client.ts";
+import type { HostContext } from "./host/context.ts";
 import { DamageRecovery } from "./host/damage-recovery.ts";
 import type { StoredGroups } from "./host/stored-groups.ts";
 import { RAFT_TICK_MS, Ticker } from "./host/ticker.ts";
@@ -27,25 +28,25 @@ import { Admission } from "./membership/admission.ts";
 import { GroupReconciler } from "./membership/group-reconciler.ts";
 import { IDENTITY_GROUP, Identity } from "./membership/identity.ts";
 import { QueueRegistry } from "./queue-registry.ts";
-import { type Parts, PeerRouter } from "./remote/peer-router.ts";
+import { PeerRouter } from "./remote/peer-router.ts";
+import { PeerSessions } from "./remote/peer-sessions.ts";
 
 /** How long a stopping node waits for its last acks to commit, and then for others to take over. */
 const PATIENCE_MS = 3000;
 const REPORT_PERIOD_MS = 5000;
 
-export interface GroupsOptions {
+export interface GroupsOptions extends HostContext {
   readonly settings: Settings;
   readonly release: Release;
   readonly logger: Logger;
   readonly network: Network;
-  readonly log: Log;
   readonly alarms: Alarms;
   readonly queueHolds: HoldTotals;
   readonly pools: Pools;
 }
 
 /** All that this node runs on Raft and the log, and its place in the cluster. A node alone is a cluster of one. */
-export class Groups implements Parts, Roster, LogUsers {
+export class Groups implements Roster, LogUsers {
   readonly identity: Identity;
   readonly peers: Peers;
   readonly alarms: Alarms;
@@ -53,6 +54,7 @@ export class Groups implements Parts, Roster, LogUsers {
   readonly queues: QueueRegistry;
   readonly reconciler: GroupReconciler;
   readonly admission: Admission;
+  readonly calls: Calls;
   readonly #options: GroupsOptions;
   readonly #router: PeerRouter;
   readonly #damage: DamageRecovery;
@@ -61,35 +63,43 @@ export class Groups implements Parts, Roster, LogUsers {
   #stopReporting: () => void = () => {};
 
   constructor(options: GroupsOptions, stored: StoredGroups) {
-    const { settings, log, logger, alarms } = options;
-    const { clock } = log.options;
-    const identity = new Identity(log, stored.checkpointOf(IDENTITY_GROUP));
+    const { settings, log, clock, random, failed, logger, alarms } = options;
+    const identity = new Identity(options, stored.checkpointOf(IDENTITY_GROUP));
     const self = identity.member;
-    const router = new PeerRouter(self, log, this, options.pools);
-    const peers = new Peers({ self, clock, logger, alarms, roster: this }, router);
-    this.#damage = new DamageRecovery(self, log, logger);
-    const context = { self, log, ticker: new Ticker(clock), transport: router, damage: this.#damage };
+    const peers = new Peers({ self, clock, logger, alarms });
+    const sessions = new PeerSessions(self, peers);
+    this.#damage = new DamageRecovery(self, options, logger);
+    const context = {
+      self,
+      log,
+      clock,
+      random,
+      failed,
+      ticker: new Ticker(clock),
+      transport: sessions,
+      damage: this.#damage,
+    };
     const catalog = (): Catalog => this.catalog;
     this.#options = options;
     this.#stored = stored;
-    this.#router = router;
+    this.calls = sessions.calls;
     this.identity = identity;
     this.peers = peers;
     this.alarms = alarms;
-    this.admission = new Admission({ ...options, clock, identity, peers, catalog });
+    this.admission = new Admission({ ...options, identity, peers, catalog });
     this.queues = new QueueRegistry({
       ...context,
       identity,
       peers,
       catalog,
-      pages: new PageCache(log),
+      pages: new PageCache(options),
       queueHolds: options.queueHolds,
       logCredit: { initial: settings["credit_flow.log.initial"], moreAfter: settings["credit_flow.log.more_after"] },
       sealed: ({ id }) => void this.catalogReplica.propose({ kind: "delete-queue", id }),
       needsTending: (replica) => this.reconciler.watch(replica),
       resumed: (replica) => this.reconciler.resumed(replica),
-      announce: (queue, epoch) => router.announce(queue, epoch),
-      dismissAttachments: (queue) => router.dismissAttachments(queue),
+      announce: (queue, epoch) => sessions.announce(queue, epoch),
+      dismissAttachments: (queue) => sessions.dismissAttachments(queue),
     });
     this.catalogReplica = new CatalogReplica(
       { ...context, featureLevel: options.release.featureLevel },
@@ -98,25 +108,17 @@ export class Groups implements Parts, Roster, LogUsers {
       {
         applied: (outcome) => this.#afterCatalog(() => this.queues.follow(outcome), outcome.hasAccessChanged),
         replaced: () => this.#afterCatalog(() => this.queues.followAll(), true),
-        elected: (epoch) => router.announce(CATALOG_GROUP, epoch),
-        forward: (leader, proposals) => router.forward(leader, proposals),
+        elected: (epoch) => sessions.announce(CATALOG_GROUP, epoch),
+        forward: (leader, proposals) => sessions.forward(leader, proposals),
       },
     );
-    this.reconciler = new GroupReconciler({
-      self,
-      clock,
-      peers,
-      catalogReplica: this.catalogReplica,
-      queues: this.queues,
-    });
+    const { catalogReplica, queues } = this;
+    this.reconciler = new GroupReconciler({ self, clock, peers, catalogReplica, queues });
+    this.#router = new PeerRouter({ ...options, sessions, catalogReplica, queues, reconciler: this.reconciler });
   }
 
   get catalog(): Catalog {
     return this.catalogReplica.catalog;
-  }
-
-  get calls(): Calls {
-    return this.#router.calls;
   }
 
   get voters(): readonly string[] {
@@ -132,28 +134,31 @@ export class Groups implements Parts, Roster, LogUsers {
   }
 
   /** Resolves when this node is in its cluster, has an up-to-date catalog, and has started its queues. */
-  async join(furniture: Pick<Found, "vhost" | "user">): Promise<void> {
+  async join(
+    defaults: Pick<Found, "vhost" | "user">,
+    deadLetterSinkFor: (queue: QueueRecord) => DeadLetterSink,
+  ): Promise<void> {
     const { identity, admission, catalogReplica, peers } = this;
     const { member, boot } = identity;
     if (!admission.own.address && this.voters.some((voter) => voter !== member)) {
       throw new OperatorError("this data directory belongs to a cluster of several nodes: start it with --peers");
     }
     await this.#synced();
-    peers.start();
+    peers.start(this, this.#router);
     const charter = await admission.open();
     if (!identity.charter) await this.#adopt(charter);
     this.#reportWaiting();
     const { voters, learners } = catalogReplica.group.raft.membership;
     const alone = voters.length > 0 && [...voters, ...learners].every((other) => other === member);
     const proposals: Command[] = [
-      ...(this.catalog.nodes.size === 0 ? [{ kind: "found", nodes: charter.founders, ...furniture } as const] : []),
+      ...(this.catalog.nodes.size === 0 ? [{ kind: "found", nodes: charter.founders, ...defaults } as const] : []),
       { kind: "node-started", member, boot, alone },
       { kind: "put-node", node: admission.own },
     ];
     for (const { refusal } of await Promise.all(proposals.map((command) => catalogReplica.propose(command)))) {
       if (refusal) throw new OperatorError(`the cluster refuses this node: ${refusal.message}`);
     }
-    this.#afterCatalog(() => this.queues.open((id) => this.#stored?.groupOf(id)));
+    this.#afterCatalog(() => this.queues.open((id) => this.#stored?.groupOf(id), deadLetterSinkFor));
     this.#stored = undefined;
     this.#damage.watch(catalogReplica.group, this.queues.replicas);
     peers.startGrantingLeases();
@@ -234,8 +239,8 @@ export class Groups implements Parts, Roster, LogUsers {
   }
 
   #reportWaiting(): void {
-    const { log, logger } = this.#options;
-    const timer = log.options.clock.every(REPORT_PERIOD_MS, () => {
+    const { clock, logger } = this.#options;
+    const timer = clock.every(REPORT_PERIOD_MS, () => {
       const waitingFor = this.admission.nodes
         .filter(({ member }) => !this.peers.isLinked(member))
         .map(({ name }) => name);
@@ -245,7 +250,7 @@ export class Groups implements Parts, Roster, LogUsers {
   }
 
   async #patiently(isBusy: () => boolean): Promise<void> {
-    const { clock } = this.#options.log.options;
+    const { clock } = this.#options;
     await pollUntil(clock, { limitMs: PATIENCE_MS, periodMs: RAFT_TICK_MS }, () => !this.peers.hasLease || !isBusy());
   }
 }

@@ -5,7 +5,9 @@ import type { Catalog } from "../catalog/catalog.ts";
 import type { CommandOutcome } from "../catalog/outcome.ts";
 import { firstVotersOf, holdersOf } from "../catalog/plans/nodes.ts";
 import type { QueueRecord } from "../catalog/records.ts";
-import type { DeadLetterSink } from "../queue/leader/dead-letter-buffer.ts";
+import { assert } from "../platform/assert.ts";
+import { ActionBatch } from "../primitives/action-batch.ts";
+import { Histogram } from "../primitives/histogram.ts";
 import type { QueueLeader } from "../queue/leader/leader.ts";
 import type { QueueRules } from "../queue/rules.ts";
 import type { Sender } from "../queue/state/senders.ts";
@@ -36,39 +38,33 @@ export class QueueRegistry {
   readonly churn = { created: 0, deleted: 0 };
   /** Every queue up to this id is here or deleted. */
   lastId = 0;
-  /** Routing is the broker's, which sets this before any queue opens. */
-  deadLetterSinkFor!: (queue: QueueRecord) => DeadLetterSink;
+  /** How many messages each batch had, of those that this node has sent to any queue. */
+  readonly batchMessages = new Histogram([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000]);
   readonly #context: RegistryContext;
-  readonly #replicaContext: ReplicaContext;
+  /** Set by `open`. Until then there is no queue here. */
+  #replicaContext: ReplicaContext | undefined;
   readonly #clientHost: ClientHost;
   /** The latest, which ends any before it. */
   #review: Iterator<QueueClient, undefined> | undefined;
-  #isOpen = false;
 
   constructor(context: RegistryContext) {
     this.#context = context;
-    this.deferredStarts = new DeferredGroupStarts(context.log.options.clock);
+    this.deferredStarts = new DeferredGroupStarts(context.clock);
     context.peers.onLeaseRenewed(() => {
       for (const { leader } of this.replicas.values()) leader?.leaseRenewed();
     });
+    const actions = new ActionBatch(context.clock);
     this.#clientHost = {
       sender: context.identity,
+      chunks: context.log.chunks,
+      batchMessages: this.batchMessages,
+      actions,
       missLeader: ({ id }) => this.deferredStarts.start(id),
-      whenBatchIsDue: ({ type, members }, send) => {
+      whenBatchIsDue: ({ behaviour, record: { members } }, send) => {
         // Any other queue delivers or replicates without waiting for this node's disk.
-        const waitsForThisDisk = type === "quorum" && members.length === 1 && members[0] === context.self;
+        const waitsForThisDisk = behaviour.isReplicated && members.length === 1 && members[0] === context.self;
         if (waitsForThisDisk) context.log.beforeNextFlush(send);
-        else context.log.options.clock.soon(send);
-      },
-    };
-    this.#replicaContext = {
-      ...context,
-      deadLetterSinkFor: (queue) => this.deadLetterSinkFor(queue),
-      elected: (replica, leader, epoch) => this.#elected(replica, leader, epoch),
-      deposed: ({ record: { id } }) => {
-        context.dismissAttachments(id);
-        const client = this.clients.get(id);
-        if (client?.leaderLocation?.member === context.self) client.detach();
+        else actions.soon(send);
       },
     };
   }
@@ -80,14 +76,24 @@ export class QueueRegistry {
   }
 
   /** Only once the catalog is up to date, since it says which of the stored groups still count. */
-  open(storedOf: (id: number) => Stored | undefined): void {
-    this.#isOpen = true;
+  open(storedOf: (id: number) => Stored | undefined, deadLetterSinkFor: ReplicaContext["deadLetterSinkFor"]): void {
+    const context = this.#context;
+    this.#replicaContext = {
+      ...context,
+      deadLetterSinkFor,
+      elected: (replica, leader, epoch) => this.#elected(replica, leader, epoch),
+      deposed: ({ record: { id } }) => {
+        context.dismissAttachments(id);
+        const client = this.clients.get(id);
+        if (client?.leaderLocation?.member === context.self) client.detach();
+      },
+    };
     for (const record of this.#context.catalog().queues()) this.#add(record, storedOf(record.id));
     this.lastId = this.#context.catalog().lastQueueId;
   }
 
   follow({ createdQueues, deletedQueues, movedQueues = [], havePoliciesChanged }: CommandOutcome): void {
-    if (!this.#isOpen) return;
+    if (!this.#replicaContext) return;
     for (const record of createdQueues) this.#add(record, undefined);
     for (const record of movedQueues) this.#update(record);
     for (const { id } of deletedQueues) this.#remove(id);
@@ -102,7 +108,7 @@ export class QueueRegistry {
 
   /** After a snapshot, in which anything may have changed. */
   followAll(): void {
-    if (!this.#isOpen) return;
+    if (!this.#replicaContext) return;
     const catalog = this.#context.catalog();
     const records = [...catalog.queues()];
     this.follow({
@@ -117,7 +123,7 @@ export class QueueRegistry {
     const client = this.clients.get(id);
     // A restart has cost a classic queue its transient messages, and with them the meaning of their ids.
     if (
-      client?.record.type === "classic" &&
+      client?.behaviour.isReplicated === false &&
       client.leaderLocation &&
       client.leaderLocation.boot !== leaderLocation.boot
     )
@@ -161,12 +167,13 @@ export class QueueRegistry {
   }
 
   #start(client: QueueClient, origin: Stored | readonly string[]): void {
+    assert(this.#replicaContext, "no queue starts before the registry is open");
     this.replicas.set(client.record.id, new QueueReplica(this.#replicaContext, client, origin));
   }
 
   /** In slices, since many new policies and many queues take seconds to match. */
   #reviewRules(review: Iterator<QueueClient, undefined>): void {
-    const { clock } = this.#context.log.options;
+    const { clock } = this.#context;
     for (const endMs = clock.nowMs() + REVIEW_SLICE_MS; clock.nowMs() < endMs; ) {
       const { value: client } = review.next();
       if (!client) return;

@@ -76,8 +76,8 @@ export class QueueReplica implements Machine, Journal, Lease, BodyHolder {
     return this.#context.log.isSpilling;
   }
 
-  apply(head: Buffer, body: Body | undefined): void {
-    this.#apply(decodeQueueCommand(head), body, true);
+  apply(head: Buffer, body: Body | undefined, decoded?: unknown): void {
+    this.#apply((decoded as QueueCommand | undefined) ?? decodeQueueCommand(head), body, true);
   }
 
   checkpoint(): Buffer {
@@ -102,7 +102,7 @@ export class QueueReplica implements Machine, Journal, Lease, BodyHolder {
 
   lead(epoch: LeaderEpoch): void {
     const { record, state, holds } = this;
-    const { log, logCredit, deadLetterSinkFor, resumed, elected, sealed } = this.#context;
+    const { clock, logCredit, deadLetterSinkFor, resumed, elected, sealed } = this.#context;
     // Only a classic queue has any, and it has one leader for each start of its node.
     state.remove(state.transient.toRanges());
     this.leader = new QueueLeader({
@@ -110,7 +110,7 @@ export class QueueReplica implements Machine, Journal, Lease, BodyHolder {
       holds,
       journal: this,
       lease: this,
-      clock: log.options.clock,
+      clock,
       logCredit,
       behaviour: behaviourOf(record),
       rules: () => this.rules,
@@ -134,7 +134,7 @@ export class QueueReplica implements Machine, Journal, Lease, BodyHolder {
 
   write(command: QueueCommand, bytes: Buffer | undefined, done: () => void): void {
     if (this.group) {
-      this.group.propose(encodeQueueCommand(command), bytes, done);
+      this.group.propose(encodeQueueCommand(command), bytes, command, done);
     } else {
       this.applyUnlogged(command, bytes);
       void Promise.resolve().then(done);

@@ -1,6 +1,6 @@
 import { Coalescer } from "../primitives/coalescer.ts";
 import { sum } from "../primitives/sum.ts";
-import type { Log } from "./log.ts";
+import type { Log, LogOptions } from "./log.ts";
 import type { Segment } from "./segment.ts";
 
 /** A group, as compaction sees it. */
@@ -44,13 +44,13 @@ export class Compactor {
   #isUrgent = false;
   #isStopped = true;
 
-  constructor(log: Log, users: LogUsers) {
+  constructor(log: Log, users: LogUsers, { clock, failed }: Pick<LogOptions, "clock" | "failed">) {
     this.#log = log;
     this.#users = users;
-    this.#runSoon = Coalescer.untilLoopTurns(log.options.clock, () => {
-      if (!this.#isStopped) this.#running ??= this.#run().catch(log.options.failed);
+    this.#runSoon = Coalescer.untilLoopTurns(clock, () => {
+      if (!this.#isStopped) this.#running ??= this.#run().catch(failed);
     });
-    log.onGarbage = (): void => this.#runSoon.request();
+    log.onGarbage(() => this.#runSoon.request());
   }
 
   /** Only once every group has claimed its bodies. Until then their segments look dead. */
@@ -125,11 +125,11 @@ export class Compactor {
     const dead = sealed.filter(isDead);
     if (this.#isWorthRemoving(dead)) return dead;
     const sparse = sealed.filter(isMostlyDead);
-    const toleratedBytes = this.#isUrgent ? 0 : TOLERATED_GARBAGE_SEGMENTS * this.#log.options.segmentBytes;
+    const toleratedBytes = this.#isUrgent ? 0 : TOLERATED_GARBAGE_SEGMENTS * this.#log.segmentBytes;
     // Weighed together, since the checkpoints that the first plan writes serve for all of them.
     if (sum(sparse, garbageBytes) <= toleratedBytes || !this.#isWorthRemoving(sparse)) return [];
     // Copying takes space before it gives any, so a plan copies at most about a segment's worth.
-    let budgetBytes = this.#log.options.segmentBytes;
+    let budgetBytes = this.#log.segmentBytes;
     const sparsestFirst = sparse.toSorted((a, b) => a.liveBytes - b.liveBytes);
     const chosen = sparsestFirst.filter((segment) => {
       budgetBytes -= segment.liveBytes;
@@ -148,7 +148,7 @@ export class Compactor {
   }
 
   #isWorthEnding(open: Segment): boolean {
-    return open.sizeBytes > this.#log.options.segmentBytes / 32 && this.#isWorthRemoving([open]);
+    return open.sizeBytes > this.#log.segmentBytes / 32 && this.#isWorthRemoving([open]);
   }
 }
 

@@ -7,14 +7,14 @@ import { sum } from "../primitives/sum.ts";
 import { type Body, createBody, type Place, placeOf } from "./body.ts";
 import { Cache, MAX_SHARING_BYTES } from "./cache.ts";
 import type { Checkpoints } from "./checkpoints.ts";
-import type { DamagedFlushes } from "./damaged-flushes.ts";
-import { OpenSegment } from "./flush.ts";
 import { CHECKSUM_BYTES, copySize, encodeManifest, encodeReference, NO_GROUP, RecordKind } from "./format.ts";
 import { ReadLimiter, readBodies } from "./reader.ts";
-import type { Recovery } from "./recovery.ts";
+import type { DamagedFlushes } from "./recovery/damaged-flushes.ts";
+import type { Recovery } from "./recovery/recovery.ts";
 import { indexFile, Segment, segmentFile } from "./segment.ts";
 import { SharedBodies } from "./shared-bodies.ts";
-import { Writer, type WriterStats } from "./writer.ts";
+import { OpenSegment } from "./write/flush.ts";
+import { Writer, type WriterStats } from "./write/writer.ts";
 
 const MAX_BACKLOG_BYTES = 32 * 1024 * 1024;
 /** Work in the background appends no more while this much is unsynced. */
@@ -41,10 +41,13 @@ export class Log {
   readonly chunks: ChunkPool;
   readonly cache: Cache;
   readonly checkpoints: Checkpoints;
-  readonly options: LogOptions;
+  readonly directory: Directory;
+  readonly segmentBytes: number;
+  readonly cacheBytes: number;
   readonly damagedFlushes: DamagedFlushes;
-  /** Called when a segment may have become worth compacting. */
-  onGarbage: () => void = () => {};
+  readonly #random: Random;
+  readonly #failed: (error: Error) => void;
+  readonly #garbageListeners: (() => void)[] = [];
   readonly #writer: Writer;
   readonly #readLimiter: ReadLimiter;
   readonly #segments: Map<number, Segment>;
@@ -57,13 +60,17 @@ export class Log {
 
   /** Always starts a new segment, so no file is appended to by two processes. */
   constructor(options: LogOptions, { segments, unsealed, replay, damagedFlushes }: Recovery) {
-    this.options = options;
+    this.directory = options.directory;
+    this.segmentBytes = options.segmentBytes;
+    this.cacheBytes = options.cacheBytes;
+    this.#random = options.random;
+    this.#failed = options.failed;
     this.damagedFlushes = damagedFlushes;
     this.chunks = new ChunkPool(options.cacheBytes);
     this.cache = new Cache(options.cacheBytes, this.chunks, (body) => this.spill(body));
     this.checkpoints = replay.checkpoints;
-    this.#writer = new Writer(options.directory, options.clock, this.chunks, unsealed, {
-      sealed: () => this.onGarbage(),
+    this.#writer = new Writer(options, this.chunks, unsealed, {
+      sealed: () => this.#reportGarbage(),
       failed: options.failed,
     });
     this.#readLimiter = new ReadLimiter(options.readBytes);
@@ -96,6 +103,11 @@ export class Log {
     return this.#unsyncedSpills > 0;
   }
 
+  /** `listener` is called when a segment may have become worth compacting. */
+  onGarbage(listener: () => void): void {
+    this.#garbageListeners.push(listener);
+  }
+
   /** Copies `bytes` into the cache. They reach the disk with an entry, or else when the cache needs room. */
   hold(group: number, bytes: Buffer): Body {
     const body = this.#shared.find(group, bytes, this.#cached);
@@ -125,7 +137,7 @@ export class Log {
     if (!segment) return;
     segment.liveBytes += bytes;
     if (segment.liveBytes < 0) broken("no more of a segment is released than was held", { segment, bytes });
-    if (segment.liveBytes === 0 && segment.isSealed) this.onGarbage();
+    if (segment.liveBytes === 0 && segment.isSealed) this.#reportGarbage();
   }
 
   /** Whether a body is on disk, which it may be although nobody holds it. */
@@ -179,19 +191,19 @@ export class Log {
 
   /** Calls back at the last moment at which an append still joins the next flush. */
   beforeNextFlush(callback: () => void): void {
-    this.#writer.whenFree(callback);
+    this.#writer.beforeNextFlush(callback);
   }
 
   /** Reads bodies from the disk, past the cache. */
   read(bodies: readonly Body[]): Promise<Buffer[]> {
-    return this.#reading(bodies, () => readBodies(this.options.directory, bodies));
+    return this.#reading(bodies, () => readBodies(this.directory, bodies));
   }
 
   /** Brings bodies into the cache. The first, if it is still held, is there when `loaded` is called. */
   load(bodies: readonly Body[], loaded: () => void): void {
     this.#reading(bodies, async () => {
       const chunk = this.#chunkFor(bodies);
-      const found = await readBodies(this.options.directory, bodies, chunk);
+      const found = await readBodies(this.directory, bodies, chunk);
       // Backwards, so that making room for the read-ahead cannot push out the body that is waited for.
       for (const body of bodies.toReversed()) {
         const bytes = found.pop() as Buffer;
@@ -200,14 +212,14 @@ export class Log {
         else this.cache.put(body, bytes);
       }
       loaded();
-    }).catch(this.options.failed);
+    }).catch(this.#failed);
   }
 
   /** Like `read`, for bytes that are needed only during `use`. */
   borrow(bodies: readonly Body[], use: (found: readonly Buffer[]) => void): Promise<void> {
     return this.#reading(bodies, async () => {
       const chunk = this.#chunkFor(bodies);
-      use(await readBodies(this.options.directory, bodies, chunk));
+      use(await readBodies(this.directory, bodies, chunk));
       if (chunk) this.chunks.giveBack(chunk);
     });
   }
@@ -230,8 +242,8 @@ export class Log {
     this.#appendManifest();
     await Promise.all([this.synced(), ...this.#reads]);
     for (const { number } of segments) {
-      await this.options.directory.remove(indexFile(number));
-      await this.options.directory.remove(segmentFile(number));
+      await this.directory.remove(indexFile(number));
+      await this.directory.remove(segmentFile(number));
     }
   }
 
@@ -240,6 +252,10 @@ export class Log {
     // The end of the last segment can be lost unnoticed, so that one is made to hold only the sizes of the others.
     this.roll();
     await this.#writer.close();
+  }
+
+  #reportGarbage(): void {
+    for (const listener of this.#garbageListeners) listener();
   }
 
   readonly #cached = (bytes: Buffer): Body => {
@@ -283,7 +299,7 @@ export class Log {
   }
 
   #beginSegment(): void {
-    this.#fullBytes = this.options.segmentBytes + this.#appendManifest();
+    this.#fullBytes = this.segmentBytes + this.#appendManifest();
     this.checkpoints.segmentAdded();
   }
 
@@ -302,6 +318,6 @@ export class Log {
   #openSegment(number: number): OpenSegment {
     const segment = new Segment(number);
     this.#segments.set(number, segment);
-    return new OpenSegment(segment, this.options.random.below(2 ** 32));
+    return new OpenSegment(segment, this.#random.below(2 ** 32));
   }
 }

@@ -4,7 +4,7 @@ import type { Directory } from "../platform/disk.ts";
 import { Fifo } from "../primitives/fifo.ts";
 import type { Body } from "./body.ts";
 import { CHECKSUM_BYTES, readBody } from "./format.ts";
-import { damaged } from "./scan.ts";
+import { damaged } from "./recovery/scan.ts";
 import { type Segment, segmentFile } from "./segment.ts";
 
 /** Bodies this close together share one read. */

@@ -1,4 +1,5 @@
 import { crc32 } from "node:zlib";
+import { copyBytes } from "../primitives/bytes.ts";
 import { GrowingBuffer } from "../primitives/growing-buffer.ts";
 import { CHECKSUM_BYTES, headSize, type RecordHead, readRecordHead } from "./format.ts";
 
@@ -13,11 +14,11 @@ export interface IndexedRecord extends RecordHead {
 export class SegmentIndex {
   readonly #out = new GrowingBuffer();
 
-  /** Notes the record at `offset` in the segment, whose header and head are `head`. */
-  add(offset: number, head: Buffer): void {
-    const at = this.#out.extend(OFFSET_BYTES + head.length);
+  /** Notes the record at `offset` in the segment, whose header and head lie in `bytes` from `start` up to `end`. */
+  add(offset: number, bytes: Buffer, start: number = 0, end: number = bytes.length): void {
+    const at = this.#out.extend(OFFSET_BYTES + end - start);
     this.#out.bytes.writeUInt32LE(offset, at);
-    this.#out.bytes.set(head, at + OFFSET_BYTES);
+    copyBytes(bytes, start, end, this.#out.bytes, at + OFFSET_BYTES);
   }
 
   /** The bytes of the index file. */

@@ -2,6 +2,7 @@ import { Catalog } from "../catalog/catalog.ts";
 import { decodeCommand } from "../catalog/commands.ts";
 import { decodeCatalogImage, decodeProposal, skippedBetween } from "../groups/catalog/catalog-records.ts";
 import { CATALOG_GROUP } from "../groups/catalog/catalog-replica.ts";
+import type { HostContext } from "../groups/host/context.ts";
 import { type Checkpoint, encodeCheckpoint } from "../groups/host/group-records.ts";
 import { IDENTITY_GROUP } from "../groups/membership/identity.ts";
 import type { Place } from "../log/body.ts";
@@ -33,12 +34,12 @@ export class Conversion {
   #catalog: Checkpoint | undefined;
   #stepCount = 0;
 
-  constructor(source: Format1Log, survey: MigrationSurvey, log: Log) {
+  constructor(source: Format1Log, survey: MigrationSurvey, { log, clock, failed }: HostContext) {
     const self = survey.identity && JSON.parse(survey.identity.toString()).member;
     this.#source = source;
     this.#survey = survey;
     this.#log = log;
-    this.#pages = new PageCache(log);
+    this.#pages = new PageCache({ log, clock, failed });
     this.#context = { self, places: survey.places, open: (place) => log.open(place) };
   }
 
@@ -114,7 +115,7 @@ export class Conversion {
   }
 
   async #nextTurn(): Promise<void> {
-    await new Promise<void>((resolve) => this.#log.options.clock.soon(resolve));
+    await new Promise<void>((resolve) => this.#pages.clock.soon(resolve));
     await this.#log.room();
   }
 }

@@ -3,11 +3,11 @@
 
 import { join } from "node:path";
 import type { Place } from "../log/body.ts";
-import { DamagedFlushes } from "../log/damaged-flushes.ts";
 import { CHECKSUM_BYTES, RecordKind, readBody } from "../log/format.ts";
-import { addSegment, findTail, type Recovery, recoverSealed, removeLeftovers } from "../log/recovery.ts";
-import { Replay } from "../log/replay.ts";
-import { damaged } from "../log/scan.ts";
+import { DamagedFlushes } from "../log/recovery/damaged-flushes.ts";
+import { addSegment, findTail, type Recovery, recoverSealed, removeLeftovers } from "../log/recovery/recovery.ts";
+import { Replay } from "../log/recovery/replay.ts";
+import { damaged } from "../log/recovery/scan.ts";
 import { segmentFile, segmentNumberOf } from "../log/segment.ts";
 import type { Directory } from "../platform/disk.ts";
 import type { Logger } from "../platform/logger.ts";

@@ -1,5 +1,6 @@
 // A migration copies no message and changes no segment of format 1. It appends segments whose pages and checkpoints name
 // the bodies where they lie. So until it is complete, removing those segments undoes it.
+import type { HostContext } from "../groups/host/context.ts";
 import { decodeSegmentHeader, FORMAT_VERSION, SEGMENT_HEADER_BYTES } from "../log/format.ts";
 import { Log, type LogOptions } from "../log/log.ts";
 import { indexFile, segmentFile, segmentNumberOf } from "../log/segment.ts";
@@ -47,7 +48,10 @@ export async function migrate(options: MigrationOptions, logger: Logger): Promis
     await directory.sync();
     // After a failure the log never syncs again, so nothing that waits for it would end.
     await new Promise<void>((resolve, failed) => {
-      convert(source, surveyed, new Log({ ...options, failed }, source.recovery)).then(resolve, failed);
+      convert(source, surveyed, { ...options, failed, log: new Log({ ...options, failed }, source.recovery) }).then(
+        resolve,
+        failed,
+      );
     });
     await directory.remove(UNFINISHED_MIGRATION);
     await directory.sync();
@@ -77,13 +81,14 @@ async function checkSpace(directory: Directory, { neededBytes }: MigrationSurvey
   );
 }
 
-async function convert(source: Format1Log, surveyed: MigrationSurvey, log: Log): Promise<void> {
+async function convert(source: Format1Log, surveyed: MigrationSurvey, context: HostContext): Promise<void> {
+  const { log } = context;
   try {
-    await new Conversion(source, surveyed, log).run().finally(() => log.close());
+    await new Conversion(source, surveyed, context).run().finally(() => log.close());
   } catch (error) {
     // The migration would fail again at every start, so it is undone, and the release that wrote the directory can open
     // it.
-    await undoUnfinished(log.options.directory);
+    await undoUnfinished(log.directory);
     throw error;
   }
 }

@@ -33,7 +33,6 @@ export interface PeersOptions {
   readonly clock: Clock;
   readonly logger: Logger;
   readonly alarms: Alarms;
-  readonly roster: Roster;
 }
 
 type StatusPacket = PeerStatus &
@@ -60,7 +59,9 @@ export class Peers {
   leaseNumber = 0;
   isLeaving = false;
   readonly #options: PeersOptions;
-  readonly #listener: PeerListener;
+  /** Both are set by `start`. Until then this node knows of no cluster, and has no lease. */
+  #roster: Roster = { voters: [], members: [], catalogVersion: 0 };
+  #listener: PeerListener | undefined;
   readonly #changed = new Signal();
   readonly #announceSoon: Coalescer;
   readonly #renewalListeners: (() => void)[] = [];
@@ -71,9 +72,8 @@ export class Peers {
   #runningMs = 0;
   #grantsLeases = false;
 
-  constructor(options: PeersOptions, listener: PeerListener) {
+  constructor(options: PeersOptions) {
     this.#options = options;
-    this.#listener = listener;
     this.#announceSoon = Coalescer.untilLoopTurns(options.clock, () =>
       this.#broadcast({ kind: "status", ...this.#status() }),
     );
@@ -81,7 +81,7 @@ export class Peers {
   }
 
   get hasLease(): boolean {
-    return this.hasLeaseFrom(this.#options.roster.voters);
+    return this.hasLeaseFrom(this.#roster.voters);
   }
 
   /** `listener` is called whenever `leaseNumber` rises. */
@@ -89,7 +89,9 @@ export class Peers {
     this.#renewalListeners.push(listener);
   }
 
-  start(): void {
+  start(roster: Roster, listener: PeerListener): void {
+    this.#roster = roster;
+    this.#listener = listener;
     this.#timer = this.#options.clock.every(PING_PERIOD_MS, () => this.#tick());
   }
 
@@ -145,14 +147,14 @@ export class Peers {
    * voters that have applied the catalog up to `catalogVersion` count.
    */
   isOut(member: string, catalogVersion: number = 0): boolean {
-    const { self, roster } = this.#options;
+    const { self } = this.#options;
     const mayGrant = (voter: string): boolean => {
       if (voter === self || voter === member) return voter === member || !this.of(member).isDown;
       const { status } = this.of(voter);
       return !status || status.catalogVersion < catalogVersion || !status.down.includes(member);
     };
     // Exactly half would deny it a majority of today's voters, but it may still count by those before the last change.
-    return holdsForMajority(roster.voters, (voter) => !mayGrant(voter));
+    return holdsForMajority(this.#roster.voters, (voter) => !mayGrant(voter));
   }
 
   /**
@@ -160,12 +162,12 @@ export class Peers {
    * not report is bounded, because by then its lease has ended.
    */
   async allApplied(version: number): Promise<void> {
-    const { self, roster } = this.#options;
+    const { self } = this.#options;
     const hasIt = (member: string): boolean => member === self || this.of(member).catalogVersion >= version;
     // Until a majority has applied it, those who have only stored it go on renewing each other's leases.
-    await this.#changed.until(() => holdsForMajority(roster.voters, hasIt));
+    await this.#changed.until(() => holdsForMajority(this.#roster.voters, hasIt));
     await this.within(SILENCE_MS + PING_PERIOD_MS, () =>
-      roster.members.every((member) => hasIt(member) || this.isOut(member, version)),
+      this.#roster.members.every((member) => hasIt(member) || this.isOut(member, version)),
     );
   }
 
@@ -206,13 +208,13 @@ export class Peers {
     });
     link.listener = {
       urgent: (head) => (isStatusPacket(head) ? this.#hear(peer, head as StatusPacket) : link.close(misshapen())),
-      bulk: (head, blobs) => this.#listener.received(peer, head, blobs),
-      drained: () => this.#listener.drained(peer),
+      bulk: (head, blobs) => this.#listener?.received(peer, head, blobs),
+      drained: () => this.#listener?.drained(peer),
       closed: (fault) => this.#unlink(peer, fault),
     };
     this.#options.logger.info({ peer: name }, "peer linked");
     link.sendUrgent(this.#ping());
-    this.#listener.linked(peer, link);
+    this.#listener?.linked(peer, link);
     return true;
   }
 
@@ -235,8 +237,8 @@ export class Peers {
   }
 
   #tick(): void {
-    const { self, roster } = this.#options;
-    for (const member of roster.members) if (member !== self) this.of(member);
+    const { self } = this.#options;
+    for (const member of this.#roster.members) if (member !== self) this.of(member);
     this.#runningMs += PING_PERIOD_MS;
     for (const peer of this.all.values()) {
       peer.silentMs = peer.link?.hasHeard ? 0 : peer.silentMs + PING_PERIOD_MS;
@@ -244,7 +246,7 @@ export class Peers {
       if (peer.isDown && !peer.isKnownDown) this.#declareDown(peer);
     }
     this.#broadcast(this.#ping());
-    this.#listener.ticked();
+    this.#listener?.ticked();
     this.#changed.notify();
   }
 
@@ -278,7 +280,7 @@ export class Peers {
   #applyGrants(peer: Peer): void {
     const nowMs = this.#options.clock.nowMs();
     const hadLapsed = peer.grantedUntilMs <= nowMs;
-    peer.applyGrants(this.#options.roster.catalogVersion);
+    peer.applyGrants(this.#roster.catalogVersion);
     if (!hadLapsed || peer.grantedUntilMs <= nowMs) return;
     this.leaseNumber++;
     for (const listener of this.#renewalListeners) listener();
@@ -289,7 +291,7 @@ export class Peers {
     peer.isKnownDown = true;
     peer.link?.close();
     if (peer.name && !peer.hasLeft) this.#options.logger.warn({ peer: peer.name }, "peer is down");
-    this.#listener.down(peer);
+    this.#listener?.down(peer);
   }
 
   #unlink(peer: Peer, fault: Error | undefined): void {
@@ -304,7 +306,7 @@ export class Peers {
     peer.unansweredPingMs = undefined;
     peer.revokeGrants();
     alarms.setAll(peer.name ?? "", []);
-    this.#listener.unlinked(peer);
+    this.#listener?.unlinked(peer);
     this.#changed.notify();
   }
 
@@ -313,9 +315,9 @@ export class Peers {
   }
 
   #status(): PeerStatus {
-    const { roster, alarms } = this.#options;
+    const { alarms } = this.#options;
     const down = [...this.all.values()].filter((peer) => peer.isDown).map((peer) => peer.member);
-    return { catalogVersion: roster.catalogVersion, down, alarms: alarms.raisedOn(), isLeaving: this.isLeaving };
+    return { catalogVersion: this.#roster.catalogVersion, down, alarms: alarms.raisedOn(), isLeaving: this.isLeaving };
   }
 
   #broadcast(packet: StatusPacket): void {

@@ -1,3 +1,4 @@
+const MIN_CHUNK_BYTES = 512;
 export const SMALL_CHUNK_BYTES = 4 * 1024;
 export const LARGE_CHUNK_BYTES = 64 * 1024;
 /** Above `LARGE_CHUNK_BYTES`, so many sizes lie between one power of two and the next. */
@@ -26,10 +27,9 @@ export class ChunkPool {
     this.#maxSpareBytes = maxSpareBytes;
   }
 
-  /** A chunk of at least `neededBytes`. A small one has less than twice that, and a large one at most a sixteenth more. */
+  /** A chunk of at least `neededBytes`. A small one is a power of two, and a large one at most a sixteenth more. */
   take(neededBytes: number): Buffer {
-    if (neededBytes <= SMALL_CHUNK_BYTES / 2) return Buffer.allocUnsafe(neededBytes);
-    const sizeBytes = chunkSizeFor(neededBytes);
+    const sizeBytes = chunkSizeFor(Math.max(neededBytes, MIN_CHUNK_BYTES));
     const shelf = this.#shelves.get(sizeBytes);
     const chunk = shelf?.chunks.pop();
     if (!shelf || !chunk) return Buffer.allocUnsafeSlow(sizeBytes);
@@ -42,7 +42,7 @@ export class ChunkPool {
   giveBack(chunk: Buffer): void {
     const { length } = chunk;
     const maxSpareBytes = Math.max(this.#maxSpareBytes, MIN_SPARE_CHUNKS * length);
-    if (length < SMALL_CHUNK_BYTES || this.spareBytes + length > maxSpareBytes) return;
+    if (this.spareBytes + length > maxSpareBytes) return;
     const shelf = this.#shelves.get(length);
     if (shelf) shelf.chunks.push(chunk);
     else this.#shelves.set(length, { chunks: [chunk], unusedCount: 0 });

@@ -1,6 +1,7 @@
-import { writeSync } from "node:fs";
+import { fdatasync, writeSync } from "node:fs";
 import { type FileHandle, mkdir, open, readdir, rename, stat, statfs, unlink } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
+import { promisify } from "node:util";
 import { tryLock } from "fs-native-extensions";
 import { OperatorError } from "./operator-error.ts";
 
@@ -43,6 +44,8 @@ const OWNER_ONLY_DIRECTORY = 0o700;
 const OWNER_ONLY_FILE = 0o600;
 /** Each takes a descriptor, and any number of queues may want a body at once. */
 const MAX_READS = 32;
+
+const datasync = promisify(fdatasync);
 
 export const nodeDisk: Disk = {
   async lock(given: string): Promise<Directory> {
@@ -148,7 +151,8 @@ function writable(file: FileHandle): WritableFile {
       }
     },
     truncate: (sizeBytes: number): Promise<void> => file.truncate(sizeBytes),
-    sync: (): Promise<void> => file.datasync(),
+    // The same call on the `FileHandle` costs several promises more.
+    sync: (): Promise<void> => datasync(file.fd),
     close: (): Promise<void> => file.close(),
   };
 }

@@ -1,34 +1,39 @@
-import type { Clock } from "../platform/clock.ts";
-
 const RESOLVED: Promise<void> = Promise.resolve();
+
+/** Such as a `Clock` or an `ActionBatch`. */
+export interface Deferrer {
+  soon(action: () => void): void;
+}
+
+const MICROTASKS: Deferrer = { soon: (action) => void RESOLVED.then(action) };
 
 /** Folds many requests into one later run of an action. This is how batches form without a timer. */
 export class Coalescer {
-  readonly #schedule: (run: () => void) => void;
+  readonly #deferrer: Deferrer;
   readonly #run: () => void;
-  #requested = false;
+  #isRequested = false;
 
   /** Runs when the code that is running now, such as a reader's turn, is done. */
   static untilTurnEnds(action: () => void): Coalescer {
-    return new Coalescer((run) => void RESOLVED.then(run), action);
+    return new Coalescer(MICROTASKS, action);
   }
 
-  /** Runs once the event loop has handled the I/O that is ready now, so that requests from many sockets share a run. */
-  static untilLoopTurns(clock: Clock, action: () => void): Coalescer {
-    return new Coalescer((run) => clock.soon(run), action);
+  /** Runs when every socket that is ready now has been read. */
+  static untilLoopTurns(deferrer: Deferrer, action: () => void): Coalescer {
+    return new Coalescer(deferrer, action);
   }
 
-  private constructor(schedule: (run: () => void) => void, action: () => void) {
-    this.#schedule = schedule;
+  private constructor(deferrer: Deferrer, action: () => void) {
+    this.#deferrer = deferrer;
     this.#run = (): void => {
-      this.#requested = false;
+      this.#isRequested = false;
       action();
     };
   }
 
   request(): void {
-    if (this.#requested) return;
-    this.#requested = true;
-    this.#schedule(this.#run);
+    if (this.#isRequested) return;
+    this.#isRequested = true;
+    this.#deferrer.soon(this.#run);
   }
 }

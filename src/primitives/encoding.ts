@@ -44,6 +44,12 @@ export class Encoder {
     return this;
   }
 
+  /** Starts again in the same memory, so what `finish` has returned is overwritten. */
+  clear(): this {
+    this.#out.length = 0;
+    return this;
+  }
+
   finish(): Buffer {
     return this.#out.filled;
   }

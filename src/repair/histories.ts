@@ -2,7 +2,7 @@
 import { decodeCheckpoint, decodeEntry, type GroupEntry, isVote } from "../groups/host/group-records.ts";
 import type { Body } from "../log/body.ts";
 import { RecordKind } from "../log/format.ts";
-import { bodyPlaceOf, entryIn } from "../log/replay.ts";
+import { bodyPlaceOf, entryIn } from "../log/recovery/replay.ts";
 import type { Membership } from "../raft/membership.ts";
 import type { OldLog } from "./old-log.ts";
 

@@ -1,11 +1,12 @@
 import { encodeCatalogImage } from "../groups/catalog/catalog-records.ts";
 import { CATALOG_GROUP } from "../groups/catalog/catalog-replica.ts";
+import type { HostContext } from "../groups/host/context.ts";
 import { encodeCheckpoint } from "../groups/host/group-records.ts";
 import { Identity } from "../groups/membership/identity.ts";
 import { chunksOf, placeOf } from "../log/body.ts";
 import { NO_GROUP, RecordKind } from "../log/format.ts";
 import { Log, type LogOptions } from "../log/log.ts";
-import { recover } from "../log/recovery.ts";
+import { recover } from "../log/recovery/recovery.ts";
 import { charterOf } from "../peers/founding.ts";
 import type { Logger } from "../platform/logger.ts";
 import { IdRanges } from "../primitives/ids/id-ranges.ts";
@@ -31,12 +32,17 @@ export async function rewrite(salvage: Salvage, options: RewriteOptions): Promis
   const recovery = await recover(options.directory, SILENT);
   await new Promise<void>((resolve, failed) => {
     const log = new Log({ ...options, readBytes: READ_STEP_BYTES, failed }, recovery);
-    fill(log, salvage, options).then(resolve, failed);
+    fill({ ...options, log, failed }, salvage, options).then(resolve, failed);
   });
 }
 
-async function fill(log: Log, { oldLog, definitions, queues }: Salvage, { nodeName }: RewriteOptions): Promise<void> {
-  const identity = new Identity(log, undefined);
+async function fill(
+  context: HostContext,
+  { oldLog, definitions, queues }: Salvage,
+  { nodeName }: RewriteOptions,
+): Promise<void> {
+  const { log } = context;
+  const identity = new Identity(context, undefined);
   const node = { member: identity.member, name: nodeName };
   const store = (group: number, state: Buffer): void => {
     const point = { index: 1, term: 1, membership: { voters: [node.member], learners: [] } };
@@ -47,7 +53,7 @@ async function fill(log: Log, { oldLog, definitions, queues }: Salvage, { nodeNa
   identity.checkpoint();
   const catalog = snapshotForOne(definitions.catalog, node);
   store(CATALOG_GROUP, encodeCatalogImage({ progress: new Map(), catalog }));
-  const pages = new PageCache(log);
+  const pages = new PageCache(context);
   for (const queue of queues) {
     const state = new QueueState(pages, queue.record.id);
     await copy(queue, oldLog, log, state);

@@ -2,7 +2,7 @@
 import { decodeEntry } from "../groups/host/group-records.ts";
 import type { Body } from "../log/body.ts";
 import { copySize, RecordKind } from "../log/format.ts";
-import { bodyPlaceOf, entryIn } from "../log/replay.ts";
+import { bodyPlaceOf, entryIn } from "../log/recovery/replay.ts";
 import type { IndexedRecord } from "../log/segment-index.ts";
 import { IdSet } from "../primitives/ids/id-set.ts";
 import type { RangeMap } from "../primitives/ids/range-map.ts";

@@ -7,7 +7,7 @@ import { holdersOf } from "../catalog/plans/nodes.ts";
 import type { QueueRecord } from "../catalog/records.ts";
 import { CATALOG_GROUP } from "../groups/catalog/catalog-replica.ts";
 import { IDENTITY_GROUP } from "../groups/membership/identity.ts";
-import { isPendingFlush } from "../log/damaged-flushes.ts";
+import { isPendingFlush } from "../log/recovery/damaged-flushes.ts";
 import { UNFINISHED_MIGRATION } from "../migration/migrate.ts";
 import type { Charter } from "../peers/hello.ts";
 import type { Directory } from "../platform/disk.ts";

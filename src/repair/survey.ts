@@ -15,7 +15,7 @@ import {
   SEGMENT_HEADER_BYTES,
   saltOf,
 } from "../log/format.ts";
-import { checkSegmentHeader, nextFlushAt, type Scan, scanSegment } from "../log/scan.ts";
+import { checkSegmentHeader, nextFlushAt, type Scan, scanSegment } from "../log/recovery/scan.ts";
 import { indexFile, segmentFile, segmentNumberOf } from "../log/segment.ts";
 import { indexedRecords, isIntactIndex, SegmentIndex } from "../log/segment-index.ts";
 import { type Directory, readWhole } from "../platform/disk.ts";
@@ -131,7 +131,7 @@ async function inspect(
   const tornAt = mayBeConfirmed ? undefined : scan?.intactBytes;
   // A file that is a copy of another segment is ignored: its bodies would pass their checksums and be the wrong ones.
   const isForeign = header !== undefined && header.number !== number;
-  const bytes = isForeign ? NOTHING : found.subarray(0, tornAt);
+  const bytes = isForeign ? NOTHING : found.subarray(0, tornAt ?? scan?.usedBytes);
   const walked = walk(bytes);
   const hasIndex = isIntactIndex(stored, number);
   const index = hasIndex ? stored : walked.index.finish(number);
@@ -158,7 +158,8 @@ async function inspect(
     const problem = `ends in a damaged flush at offset ${scan.intactBytes}`;
     findings.push({ file, problem, harm: walked.holes.length > 0 ? "hole" : "damage", isInLastFlush: true });
   } else if (tornAt !== undefined) {
-    if (tornAt < found.length) note(`ends in a torn write at offset ${tornAt}, which a start cuts off`, "harmless");
+    if (tornAt !== scan?.usedBytes)
+      note(`ends in a torn write at offset ${tornAt}, which a start cuts off`, "harmless");
   } else {
     const { sizeBytes = Math.max(found.length, SEGMENT_HEADER_BYTES) } = expected;
     if (found.length !== sizeBytes) note(`has ${found.length} bytes instead of ${sizeBytes}`, loss);
@@ -180,8 +181,13 @@ async function inspect(
 }
 
 /** How much of the newest segment a start would keep. Undefined if a start would refuse the segment. */
-function scanOf(path: string, number: number, bytes: Buffer): Pick<Scan, "intactBytes" | "endsInDamage"> | undefined {
-  if (bytes.length <= SEGMENT_HEADER_BYTES) return { intactBytes: bytes.length, endsInDamage: false };
+function scanOf(
+  path: string,
+  number: number,
+  bytes: Buffer,
+): Pick<Scan, "intactBytes" | "usedBytes" | "endsInDamage"> | undefined {
+  if (bytes.length <= SEGMENT_HEADER_BYTES)
+    return { intactBytes: bytes.length, usedBytes: bytes.length, endsInDamage: false };
   try {
     return scanSegment(path, number, bytes);
   } catch (error) {

@@ -3,7 +3,7 @@
 //   repair.writing  →  repair.moving-out  →  repair.moving-in  →  before-repair-N
 import { mkdir, open, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { isDamagedFlush } from "../log/damaged-flushes.ts";
+import { isDamagedFlush } from "../log/recovery/damaged-flushes.ts";
 import { segmentNumberOf } from "../log/segment.ts";
 import type { Directory } from "../platform/disk.ts";
 import { OperatorError } from "../platform/operator-error.ts";

@@ -1,7 +1,7 @@
 // Builds the queue `unclaimed`. It gets the intact bodies that may belong to a queue whose own record of them is lost.
 import { type Body, chunksOf } from "../log/body.ts";
 import { copySize, NO_GROUP, RecordKind } from "../log/format.ts";
-import { bodyPlaceOf } from "../log/replay.ts";
+import { bodyPlaceOf } from "../log/recovery/replay.ts";
 import { MIN_SHARED_BYTES } from "../log/shared-bodies.ts";
 import { IdSet } from "../primitives/ids/id-set.ts";
 import { RangeMap } from "../primitives/ids/range-map.ts";

@@ -92,7 +92,7 @@ export class Connection implements ClientConnection {
     this.context = context;
     this.#socket = socket;
     this.reader = new Reader(socket, clock, scheduler, this.holds, (header) => this.#select(protocols, header));
-    this.outbox = new Outbox(socket, clock, broker.chunks, pools, () => this.#outboxDrained());
+    this.outbox = new Outbox(socket, context.writes, broker.chunks, pools, () => this.#outboxDrained());
     this.bodies = new UnfinishedBodies(settings.max_message_size, reservations, pools.staged, this.reader.wake);
     this.#timeLeftMs = settings.handshake_timeout;
   }

@@ -6,6 +6,7 @@ import type { Reservations } from "../flow/pools/reservations.ts";
 import type { ReadScheduler } from "../flow/scheduler.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
+import type { ActionBatch } from "../primitives/action-batch.ts";
 import type { Pacer } from "../primitives/pacer.ts";
 import type { Settings } from "../settings/schema.ts";
 import type { ClientChannel } from "./client.ts";
@@ -18,6 +19,8 @@ export interface ConnectionContext {
   readonly logger: Logger;
   readonly broker: Broker;
   readonly scheduler: ReadScheduler;
+  /** Writes all outboxes at once, when the event loop turns. */
+  readonly writes: ActionBatch;
   /** Spreads the cleanup after clients over turns of the event loop, since thousands may go at once. */
   readonly pacer: Pacer;
   readonly pools: Pools;

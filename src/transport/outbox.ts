@@ -1,8 +1,8 @@
 import type { FairPool } from "../flow/pools/fair-pool.ts";
 import { forSize, LARGE_BYTES, type Pools } from "../flow/pools/pools.ts";
 import { type ChunkPool, LARGE_CHUNK_BYTES, SMALL_CHUNK_BYTES } from "../platform/chunk-pool.ts";
-import type { Clock } from "../platform/clock.ts";
 import type { Socket } from "../platform/network/network.ts";
+import type { ActionBatch } from "../primitives/action-batch.ts";
 import { Coalescer } from "../primitives/coalescer.ts";
 
 /** With this much unsent, a connection gets no more deliveries, and its messages stay in their queues. */
@@ -49,12 +49,12 @@ export class Outbox {
   #isEnding = false;
 
   /** `roomGained` is called when it is worth asking again for room that was refused. */
-  constructor(socket: Socket, clock: Clock, chunks: ChunkPool, pools: Pools, roomGained: () => void) {
+  constructor(socket: Socket, writes: ActionBatch, chunks: ChunkPool, pools: Pools, roomGained: () => void) {
     this.#socket = socket;
     this.#chunks = chunks;
     this.#pools = pools;
     this.#roomGained = roomGained;
-    this.#flushSoon = Coalescer.untilLoopTurns(clock, () => this.#flush());
+    this.#flushSoon = Coalescer.untilLoopTurns(writes, () => this.#flush());
   }
 
   get isFull(): boolean {

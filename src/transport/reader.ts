@@ -1,6 +1,6 @@
 import { rethrowUnlessRefusal } from "../amqp/errors.ts";
 import { HELD_BY_BUDGET } from "../flow/budget.ts";
-import type { Holds } from "../flow/holds.ts";
+import type { Cause, Holds } from "../flow/holds.ts";
 import type { Contender, ReadScheduler } from "../flow/scheduler.ts";
 import { Share } from "../flow/share.ts";
 import type { Clock } from "../platform/clock.ts";
@@ -35,7 +35,7 @@ export class Reader implements Contender {
     this.#holds = holds;
     this.#selectProtocol = selectProtocol;
     this.share = new Share(clock);
-    socket.onReadable(this.wake);
+    socket.onReadable(this.#readable);
   }
 
   /** Whether the client's silence is its own, and not ours for not reading. */
@@ -73,11 +73,7 @@ export class Reader implements Contender {
       const wantsTurn = cause ? cause === HELD_BY_BUDGET : this.#isAtFrame || this.#socket.isReadable;
       this.#holds.set(wantsTurn ? undefined : cause);
       if (!wantsTurn && !cause && this.#socket.hasEnded) return;
-      if (wantsTurn) {
-        const isExempt = this.#isDiscarding || this.share.isLight || (!cause && this.#sink?.hasReserved);
-        this.#isInLine = true;
-        this.#scheduler.request(this, !isExempt);
-      }
+      if (wantsTurn) this.#requestTurn(cause);
       await this.#change.next();
     }
   }
@@ -89,7 +85,25 @@ export class Reader implements Contender {
   /** Takes the frames of one chunk, which is 64 KiB at most, up to the first that a gate holds. */
   takeTurn(): void {
     this.#isInLine = false;
-    this.wake();
+    this.#takeFrames();
+    // Most turns leave nothing over, and the task then sleeps on.
+    if (this.#isAtFrame || this.#holds.current || this.#socket.isReadable || this.#socket.hasEnded) this.wake();
+  }
+
+  /** A reader that no gate holds gets in line without waking its task, which would only do the same. */
+  readonly #readable = (): void => {
+    if (this.#isInLine) return;
+    if (this.#isAtFrame || !this.#socket.isReadable) this.wake();
+    else this.#requestTurn(undefined);
+  };
+
+  #requestTurn(cause: Cause | undefined): void {
+    const isExempt = this.#isDiscarding || this.share.isLight || (!cause && this.#sink?.hasReserved);
+    this.#isInLine = true;
+    this.#scheduler.request(this, !isExempt);
+  }
+
+  #takeFrames(): void {
     if (!this.#isAtFrame) this.#readChunk();
     const sink = this.#sink;
     if (!sink) return;

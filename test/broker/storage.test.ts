@@ -95,14 +95,12 @@ describe.each(QUEUE_TYPES)("with a %s queue", (type) => {
 /** Makes a process's `fdatasync` fail for as long as `trigger` exists. */
 function failingSyncs(trigger) {
   const script = `import { existsSync } from "node:fs";
-    import { open } from "node:fs/promises";
-    const handle = await open(process.execPath);
-    const prototype = Object.getPrototypeOf(handle);
-    const { datasync } = prototype;
-    await handle.close();
-    prototype.datasync = function () {
-      return existsSync(${JSON.stringify(trigger)}) ? Promise.reject(new Error("EIO: fdatasync")) : datasync.call(this);
-    };`;
+    import fs from "node:fs";
+    import { syncBuiltinESMExports } from "node:module";
+    const { fdatasync } = fs;
+    fs.fdatasync = (fd, done) =>
+      existsSync(${JSON.stringify(trigger)}) ? done(new Error("EIO: fdatasync")) : fdatasync(fd, done);
+    syncBuiltinESMExports();`;
   return ["--import", `data:text/javascript,${encodeURIComponent(script)}`];
 }
 

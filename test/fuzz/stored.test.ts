@@ -8,7 +8,6 @@ import {
 } from "../../src/groups/catalog/catalog-records.ts";
 import { decodeCheckpoint, decodeEntry, encodeCheckpoint, encodeEntry } from "../../src/groups/host/group-records.ts";
 import { createBody } from "../../src/log/body.ts";
-import { Flush, OpenSegment } from "../../src/log/flush.ts";
 import {
   decodeManifest,
   decodeReference,
@@ -17,9 +16,10 @@ import {
   encodeSegmentHeader,
   RecordKind,
 } from "../../src/log/format.ts";
-import { scanSegment } from "../../src/log/scan.ts";
+import { scanSegment } from "../../src/log/recovery/scan.ts";
 import { Segment } from "../../src/log/segment.ts";
 import { indexedRecords, isIntactIndex } from "../../src/log/segment-index.ts";
+import { Flush, OpenSegment } from "../../src/log/write/flush.ts";
 import { ChunkPool } from "../../src/platform/chunk-pool.ts";
 import { OperatorError } from "../../src/platform/operator-error.ts";
 import { Decoder, Encoder } from "../../src/primitives/encoding.ts";

@@ -15,6 +15,8 @@ async function leaderAndLaggard() {
     const context = {
       self: member,
       log,
+      clock: onMachine.clock,
+      random: onMachine.random,
       ticker: { set() {}, awakeCount: 1 },
       transport: {},
       damage: {},

@@ -10,7 +10,7 @@ test("no two starts share a count, even if damage takes the flushes that counted
     const { log, replay } = await machine.open();
     const place = replay.checkpoints.groups.get(IDENTITY_GROUP)?.checkpoint;
     const [stored] = place ? await machine.finish(log.read([log.open(place)])) : [];
-    boots.push(new Identity(log, stored).boot);
+    boots.push(new Identity({ log, random: machine.random }, stored).boot);
     await machine.settle();
     machine.kill();
     const newest = disk.files(DATA).findLast((path) => path.endsWith(".log"));

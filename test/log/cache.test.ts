@@ -149,7 +149,7 @@ test("large reads wait for room, and small ones pass them", async () => {
   for (const sizeBytes of [KiB, ...Array(5).fill(3 * MiB)]) store.put(1, sizeBytes);
   const [small, ...large] = store.bodies.values();
   await machine.settle();
-  const { directory } = log.options;
+  const { directory } = log;
   const [read, lengths] = [directory.read, []];
   directory.read = (name, position, length) => lengths.push(length) && read(name, position, length);
   const reads = Promise.all([...large, small].map((body) => log.read([body])));

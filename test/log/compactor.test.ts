@@ -169,7 +169,7 @@ test("a group is checkpointed by the count of records, so a restart passes over 
     [1, 2].map((id) => [id, { checkpointBytes: 1, checkpoint: () => log.appendCheckpoint(id, Buffer.of(id)) }]),
   );
   for (const group of groups.values()) group.checkpoint();
-  new Compactor(log, { groupOf: (id) => groups.get(id), bodyHolders: () => [] }).start();
+  new Compactor(log, { groupOf: (id) => groups.get(id), bodyHolders: () => [] }, machine).start();
   log.appendEntry(2, Buffer.from("the idle group's last"));
   for (let round = 0; round < 20; round++) {
     // Every body stays, so no segment is worth removing.

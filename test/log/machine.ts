@@ -1,6 +1,6 @@
 // A machine for the log to run on: a disk, and an event loop that a test turns by hand in an order drawn from a seed.
 import { Log } from "../../src/log/log.ts";
-import { recover } from "../../src/log/recovery.ts";
+import { recover } from "../../src/log/recovery/recovery.ts";
 import { seededRandom } from "../raft/seeded-random.ts";
 import { MemoryDisk } from "../support/memory-disk.ts";
 
@@ -30,6 +30,7 @@ const microtasksDone = () => new Promise(setImmediate);
 export class Machine {
   warnings = [];
   failures = [];
+  failed = (error) => this.failures.push(error);
   #tasks = [];
 
   constructor(seed = 1, limits = {}) {
@@ -78,10 +79,7 @@ export class Machine {
     const note = (fields, message) => this.warnings.push({ ...fields, message });
     const recovery = await recover(directory, { warn: note, error: note });
     const { clock, random, limits } = this;
-    const log = new Log(
-      { directory, clock, random, ...limits, failed: (error) => this.failures.push(error) },
-      recovery,
-    );
+    const log = new Log({ directory, clock, random, ...limits, failed: this.failed }, recovery);
     return { log, replay: recovery.replay };
   }
 

@@ -63,6 +63,7 @@ export class Store {
   static async start(machine) {
     const { log, replay } = await machine.start();
     const store = new Store(log);
+    store.machine = machine;
     for (const group of store.groups.values()) await group.recover(replay);
     return store;
   }
@@ -87,10 +88,14 @@ export class Store {
   }
 
   startCompactor() {
-    const compactor = new Compactor(this.log, {
-      groupOf: (id) => this.groups.get(id),
-      bodyHolders: () => this.groups.values(),
-    });
+    const compactor = new Compactor(
+      this.log,
+      {
+        groupOf: (id) => this.groups.get(id),
+        bodyHolders: () => this.groups.values(),
+      },
+      this.machine,
+    );
     compactor.start();
     return compactor;
   }

@@ -5,7 +5,7 @@ import { StoredGroups } from "../../src/groups/host/stored-groups.ts";
 import { IDENTITY_GROUP } from "../../src/groups/membership/identity.ts";
 import { isAbsent } from "../../src/log/body.ts";
 import { Log } from "../../src/log/log.ts";
-import { recover } from "../../src/log/recovery.ts";
+import { recover } from "../../src/log/recovery/recovery.ts";
 import { migrate } from "../../src/migration/migrate.ts";
 import { nodeClock } from "../../src/platform/clock.ts";
 import { decodeQueueCommand } from "../../src/queue/state/commands.ts";
@@ -88,7 +88,7 @@ export class Machine {
     };
     const log = new Log({ ...this.#options(directory), failed }, recovery);
     const stored = await StoredGroups.read(log, recovery.replay);
-    const pages = new PageCache(log);
+    const pages = new PageCache({ ...this.#options(directory), log, failed });
     const found = {};
     for (const id of log.checkpoints.groups.keys()) {
       found[id] = id === IDENTITY_GROUP ? stored.checkpointOf(id).toString() : await readGroup(pages, id, stored);

@@ -8,16 +8,13 @@ const ignore = () => {};
 /** Node a, and its links to the others. */
 function linkedNode(voters = MEMBERS) {
   const ticks = [];
-  const peers = new Peers(
-    {
-      self: "a",
-      clock: { nowMs: () => 0, soon: ignore, every: (_periodMs, tick) => ticks.push(tick) },
-      logger: { info: ignore, warn: ignore },
-      alarms: new Alarms("a"),
-      roster: { voters, members: voters, catalogVersion: 1 },
-    },
-    { linked: ignore, down: ignore, ticked: ignore },
-  );
+  const peers = new Peers({
+    self: "a",
+    clock: { nowMs: () => 0, soon: ignore, every: (_periodMs, tick) => ticks.push(tick) },
+    logger: { info: ignore, warn: ignore },
+    alarms: new Alarms("a"),
+  });
+  peers.start({ voters, members: voters, catalogVersion: 1 }, { linked: ignore, down: ignore, ticked: ignore });
   const [b, c, d] = voters.slice(1).map((member) => {
     const sent = [];
     const link = { sendUrgent: (packet) => sent.push(packet), close: ignore };
@@ -27,7 +24,6 @@ function linkedNode(voters = MEMBERS) {
       says: (packet) => link.listener.urgent({ catalogVersion: 1, down: [], alarms: [], isLeaving: false, ...packet }),
     };
   });
-  peers.start();
   return { peers, b, c, d, tick: ticks[0] };
 }
 

@@ -3,7 +3,7 @@ import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { headSize } from "../../src/log/format.ts";
-import { scanSegment } from "../../src/log/scan.ts";
+import { scanSegment } from "../../src/log/recovery/scan.ts";
 import { segmentNumberOf } from "../../src/log/segment.ts";
 import { indexedRecords } from "../../src/log/segment-index.ts";
 import { OperatorError } from "../../src/platform/operator-error.ts";

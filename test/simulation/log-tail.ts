@@ -1,5 +1,5 @@
 import { SEGMENT_HEADER_BYTES } from "../../src/log/format.ts";
-import { scanSegment } from "../../src/log/scan.ts";
+import { scanSegment } from "../../src/log/recovery/scan.ts";
 import { segmentNumberOf } from "../../src/log/segment.ts";
 
 /** The newest segment of a node that is down, unless it has no more than a header. */

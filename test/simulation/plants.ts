@@ -1,4 +1,3 @@
-import { DamagedFlushes } from "../../src/log/damaged-flushes.ts";
 import { Log } from "../../src/log/log.ts";
 import { IdRanges } from "../../src/primitives/ids/id-ranges.ts";
 import { QueueBrowser } from "../../src/queue/leader/browser.ts";

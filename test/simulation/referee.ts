@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { Node } from "../../src/daemon/node.ts";
 import { Group } from "../../src/groups/host/group.ts";
 import { Ticker } from "../../src/groups/host/ticker.ts";
 import { Log } from "../../src/log/log.ts";
@@ -15,8 +16,12 @@ tap(Raft.prototype, "takeReady", (raft, ready) => referee.watch(raft, ready));
 tap(Group.prototype, "restore", (group, isTaken) => referee.restored(group, isTaken));
 tapBefore(QueueState.prototype, "restore", (_state, _snapshot, missing) => referee.restoring(missing));
 tap(Group.prototype, "discard", (group) => referee.discarded(group));
-tap(Log.prototype, "remove", (log, removal) => referee.removing(log.options.clock, removal));
-tapBefore(Page.prototype, "relocate", ({ owner }) => referee.moving(owner.cache.log.options.clock));
+/** The run of a machine is its clock. */
+const runsByLog = new WeakMap();
+
+tapBefore(Node.prototype, "serve", ({ log, broker }) => runsByLog.set(log, broker.clock));
+tap(Log.prototype, "remove", (log, removal) => runsByLog.has(log) && referee.removing(runsByLog.get(log), removal));
+tapBefore(Page.prototype, "relocate", ({ owner }) => referee.moving(owner.cache.clock));
 tap(Page.prototype, "evict", (_page, hasLeft) => hasLeft && referee.evicted());
 
 function isSame(a, b) {

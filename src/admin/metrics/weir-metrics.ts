@@ -84,9 +84,9 @@ function addFlow(metrics: MetricSet, { context, broker, queueHolds, memory }: No
   metrics.counter("weir_messages_rejected_total", "Messages that a length limit kept out", [], () => counters.rejected);
   metrics.histogram(
     "weir_batch_messages",
-    "Messages in each batch from a channel to a queue",
+    "Messages in each batch that this node has sent to a queue",
     {},
-    counters.batchMessages,
+    broker.groups.queues.batchMessages,
   );
 }
 

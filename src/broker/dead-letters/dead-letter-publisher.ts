@@ -1,4 +1,5 @@
 import type { QueueRecord } from "../../catalog/records.ts";
+import type { BatchPart } from "../../groups/client/batch-builder.ts";
 import type { LeaderLocation, QueueClient } from "../../groups/client/queue-client.ts";
 import type { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
@@ -7,8 +8,8 @@ import { isCycle } from "../../queue/message/annotations.ts";
 import type { MessageView } from "../../queue/message/layout.ts";
 import type { DeadLetterRoute, Death } from "../../queue/rules.ts";
 import type { Broker } from "../broker.ts";
-import type { BatchBuilder } from "../publish/batch-builder.ts";
-import { QueueSenders, type Receipts } from "../publish/queue-senders.ts";
+import { QueueSenders } from "../publish/queue-senders.ts";
+import type { Receipts } from "../publish/receipts.ts";
 import { DeadLetterRouter } from "./dead-letter-router.ts";
 
 /** One letter on its way to one queue. */
@@ -102,7 +103,7 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
 
   opened(): void {}
 
-  answered({ queue, tags }: BatchBuilder, rejectedOffsets: IdRanges): void {
+  answered({ tags }: BatchPart, rejectedOffsets: IdRanges, queue: QueueClient): void {
     const rejected = IdSet.of(rejectedOffsets);
     let offset = 0;
     tags.forEachId((tag) => {
@@ -116,7 +117,7 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
   }
 
   #openSenders(): QueueSenders {
-    this.#senders ??= Object.assign(new QueueSenders(this.#broker, new Set(), () => {}), { receipts: this });
+    this.#senders ??= new QueueSenders(this.#broker, new Set(), () => {}, this);
     return this.#senders;
   }
 }

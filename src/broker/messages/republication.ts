@@ -3,11 +3,11 @@ import { SHORT_STRING_MAX_BYTES } from "../../amqp/frames.ts";
 import { withoutHeader } from "../../amqp/headers.ts";
 import { PropertyScan } from "../../amqp/properties.ts";
 import { shortString } from "../../amqp/property-list.ts";
+import type { Traits } from "../../groups/client/batch-builder.ts";
 import { deathsOf, storedHeader } from "../../queue/message/deaths.ts";
 import { forDelivery } from "../../queue/message/delivery-headers.ts";
 import type { MessageView } from "../../queue/message/layout.ts";
 import { NO_TTL } from "../../queue/state/batch.ts";
-import type { Traits } from "../publish/batch-builder.ts";
 import { Publication } from "../publish/publication.ts";
 
 const DELIVERY_COUNT = "x-delivery-count";

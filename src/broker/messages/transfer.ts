@@ -1,5 +1,7 @@
 // One round of a move, a copy or a deletion, on the node that leads the source.
+
 import { rethrowUnlessRefusal } from "../../amqp/errors.ts";
+import type { BatchPart } from "../../groups/client/batch-builder.ts";
 import { GONE, type QueueClient } from "../../groups/client/queue-client.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
@@ -9,8 +11,8 @@ import { exceeds, type Length } from "../../queue/length-limit.ts";
 import type { MessageView } from "../../queue/message/layout.ts";
 import type { Batch } from "../../queue/state/batch.ts";
 import type { Broker } from "../broker.ts";
-import type { BatchBuilder } from "../publish/batch-builder.ts";
-import { QueueSenders, type Receipts } from "../publish/queue-senders.ts";
+import { QueueSenders } from "../publish/queue-senders.ts";
+import type { Receipts } from "../publish/receipts.ts";
 import type { LeaderProcedure } from "./leader-calls.ts";
 import { type Republication, republicationOf } from "./republication.ts";
 
@@ -96,7 +98,7 @@ export class Transfer implements Receipts {
 
   opened(): void {}
 
-  answered({ queue, tags }: BatchBuilder, rejectedOffsets: IdRanges): void {
+  answered({ tags }: BatchPart, rejectedOffsets: IdRanges, queue: QueueClient): void {
     const rejected = IdSet.of(rejectedOffsets);
     let offset = 0;
     tags.forEachId((tag) => {

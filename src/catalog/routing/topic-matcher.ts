@@ -46,7 +46,7 @@ export class TopicMatcher implements Matcher {
 
   match(keys: readonly string[]): Binding[] {
     const ends: TrieNode[] = [];
-    for (const key of keys) follow(this.#root, wordsOf(key), 0, ends);
+    for (const key of keys) follow(this.#root, key, key === "" ? 1 : 0, ends);
     const matches: Binding[] = [];
     for (const node of keys.length > 1 ? new Set(ends) : ends) {
       if (node.bindings) for (const binding of node.bindings) matches.push(binding);
@@ -55,20 +55,26 @@ export class TopicMatcher implements Matcher {
   }
 }
 
-/** Adds the nodes whose patterns match all of `words`, from a node whose pattern has no `#` and ends before word `at`. */
-function follow(node: TrieNode, words: readonly string[], at: number, ends: TrieNode[]): void {
+/**
+ * Adds the nodes whose patterns match all of `key`, from a node whose pattern has no `#` and has taken the words before
+ * character `at`. With no word left, that is beyond the key's length. A word is cut out only if a pattern needs it.
+ */
+function follow(node: TrieNode, key: string, at: number, ends: TrieNode[]): void {
   const { children } = node;
-  if (at === words.length) ends.push(node);
+  const isAtEnd = at > key.length;
+  if (isAtEnd) ends.push(node);
   if (!children) return;
   const anyWords = children.get(ANY_WORDS);
-  if (anyWords?.children) followAnyWords(anyWords, words.slice(at), ends);
+  if (anyWords?.children) followAnyWords(anyWords, isAtEnd ? [] : key.slice(at).split("."), ends);
   else if (anyWords) ends.push(anyWords);
-  if (at === words.length) return;
-  const word = words[at] as string;
+  if (isAtEnd || (anyWords && children.size === 1)) return;
+  const dotAt = key.indexOf(".", at);
+  const wordEnd = dotAt === -1 ? key.length : dotAt;
+  const word = key.slice(at, wordEnd);
   const oneWord = children.get(ONE_WORD);
   const literal = word === ANY_WORDS || word === ONE_WORD ? undefined : children.get(word);
-  if (oneWord) follow(oneWord, words, at + 1, ends);
-  if (literal) follow(literal, words, at + 1, ends);
+  if (oneWord) follow(oneWord, key, wordEnd + 1, ends);
+  if (literal) follow(literal, key, wordEnd + 1, ends);
 }
 
 /**

@@ -106,7 +106,7 @@ export class CatalogReplica implements Machine {
   }
 
   recover(checkpoint: Buffer): void {
-    this.restore(checkpoint);
+    this.#load(checkpoint);
   }
 
   snapshot(): Buffer {
@@ -117,11 +117,7 @@ export class CatalogReplica implements Machine {
   }
 
   restore(state: Buffer): void {
-    const { progress, catalog } = decodeCatalogImage(state);
-    this.#progress = progress;
-    this.catalog = Catalog.restore(catalog);
-    this.checkpointBytes = state.length;
-    if (!this.#checkLevel()) return;
+    if (!this.#load(state)) return;
     this.#events.replaced();
     // The snapshot hides the outcomes of the commands in it. A removal must not hit what has been made again since. Any
     // other is repeated for its outcome, and counts as made now, after whatever others have done meanwhile.
@@ -143,14 +139,23 @@ export class CatalogReplica implements Machine {
 
   follow(): void {}
 
+  /** Replaces the catalog, and returns whether this node may go on. */
+  #load(state: Buffer): boolean {
+    const { progress, catalog } = decodeCatalogImage(state);
+    this.#progress = progress;
+    this.catalog = Catalog.restore(catalog);
+    this.checkpointBytes = state.length;
+    return this.#checkLevel();
+  }
+
   /** Returns whether this node may go on. */
   #checkLevel(): boolean {
-    const { featureLevel, log } = this.#context;
+    const { featureLevel, failed } = this.#context;
     const clusterLevel = this.catalog.featureLevel;
     if (clusterLevel <= featureLevel) return true;
     this.#isTooOld = true;
     const levels = `the cluster is at feature level ${clusterLevel}, and this Weir has level ${featureLevel}`;
-    log.options.failed(new OperatorError(`${levels}: upgrade this node`));
+    failed(new OperatorError(`${levels}: upgrade this node`));
     return false;
   }
 

@@ -1,15 +1,53 @@
-import { IdRanges, NO_IDS } from "../../primitives/ids/id-ranges.ts";
+import type { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import type { Offer } from "../../queue/requests.ts";
-import type { Sender } from "../../queue/state/senders.ts";
+import type { BatchShape } from "../../queue/state/batch.ts";
+import type { Sender, Stamp } from "../../queue/state/senders.ts";
+import type { BatchBuilder } from "./batch-builder.ts";
 
-export type Unstamped = Omit<Offer, "stamp">;
+/** A batch that has been sent to its queue. Each new leader gets it again, with the same stamp, until one answers. */
+export class PendingBatch implements Offer {
+  readonly stamp: Stamp;
+  readonly bytes: Buffer;
+  readonly shape: BatchShape;
+  readonly level: number;
+  readonly transient: IdRanges;
+  readonly isDeadLetter: boolean;
+  readonly #batch: BatchBuilder;
+  readonly #pending: PendingBatches;
 
-/** The batches that this node has sent to one queue, numbered, until they are answered. */
-export class Offers {
+  constructor(batch: BatchBuilder, stamp: Stamp, pending: PendingBatches) {
+    this.stamp = stamp;
+    this.bytes = batch.bytes;
+    this.shape = batch.shape;
+    this.level = batch.level;
+    this.transient = batch.transient;
+    this.isDeadLetter = batch.isDeadLetter;
+    this.#batch = batch;
+    this.#pending = pending;
+  }
+
+  handled(): void {
+    for (const part of this.#batch.parts) part.sender.handled(part);
+  }
+
+  /** Only the first answer counts: a leader that was left behind may still give one. */
+  answered(rejected: IdRanges): void {
+    if (this.#pending.remove(this)) this.#batch.answered(rejected);
+  }
+
+  /** The queue will not get it. */
+  turnAway(isRejected: boolean): void {
+    if (this.#pending.remove(this)) this.#batch.turnAway(isRejected);
+  }
+}
+
+/** Numbers the batches that this node sends to one queue, and keeps them until they are answered. */
+export class PendingBatches {
   readonly #sender: Sender;
   /** By sequence, oldest first. */
-  readonly #unanswered = new Map<number, Offer>();
+  readonly #unanswered = new Map<number, PendingBatch>();
   #nextSequence = 1;
+  /** Every batch with a lower sequence has been answered. Never above `#nextSequence`. */
   #answeredBelow = 1;
 
   constructor(sender: Sender) {
@@ -20,35 +58,24 @@ export class Offers {
     return this.#unanswered.size;
   }
 
-  get all(): Offer[] {
+  get all(): PendingBatch[] {
     return [...this.#unanswered.values()];
   }
 
-  add({ bytes, shape, level, transient, isDeadLetter, handled, answered }: Unstamped): Offer {
+  add(batch: BatchBuilder): PendingBatch {
     const { member, boot } = this.#sender;
     const sequence = this.#nextSequence++;
-    const offer: Offer = {
-      stamp: { member, boot, sequence, answeredBelow: this.#answeredBelow },
-      bytes,
-      shape,
-      level,
-      transient,
-      isDeadLetter,
-      handled,
-      answered: (rejected) => {
-        if (!this.#unanswered.delete(sequence)) return;
-        while (this.#answeredBelow < this.#nextSequence && !this.#unanswered.has(this.#answeredBelow)) {
-          this.#answeredBelow++;
-        }
-        answered(rejected);
-      },
-    };
-    this.#unanswered.set(sequence, offer);
-    return offer;
+    const pending = new PendingBatch(batch, { member, boot, sequence, answeredBelow: this.#answeredBelow }, this);
+    this.#unanswered.set(sequence, pending);
+    return pending;
   }
-}
 
-/** Answers for a queue that will not get the batch. */
-export function turnAway({ shape, answered }: Unstamped, isRejected: boolean): void {
-  answered(isRejected ? new IdRanges([0, shape.count]) : NO_IDS);
+  /** Returns whether it was still unanswered. */
+  remove({ stamp }: PendingBatch): boolean {
+    if (!this.#unanswered.delete(stamp.sequence)) return false;
+    while (this.#answeredBelow < this.#nextSequence && !this.#unanswered.has(this.#answeredBelow)) {
+      this.#answeredBelow++;
+    }
+    return true;
+  }
 }

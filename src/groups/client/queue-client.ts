@@ -1,6 +1,7 @@
 import { type AmqpError, rethrowUnlessRefusal } from "../../amqp/errors.ts";
 import { describe } from "../../catalog/names.ts";
 import type { QueueRecord } from "../../catalog/records.ts";
+import type { ActionBatch } from "../../primitives/action-batch.ts";
 import { Coalescer } from "../../primitives/coalescer.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
@@ -9,10 +10,15 @@ import type { Consumer } from "../../queue/leader/consumers/consumer.ts";
 import type { AnswerTo, Question } from "../../queue/questions.ts";
 import type { Disposition, Getter, Leader } from "../../queue/requests.ts";
 import type { QueueRules } from "../../queue/rules.ts";
+import { levelFor } from "../../queue/state/priorities.ts";
 import type { Sender } from "../../queue/state/senders.ts";
+import type { QueueBehaviour } from "../../queue/types.ts";
+import { behaviourOf } from "../../queue/types.ts";
 import type { LeaderEpoch } from "../host/machine.ts";
-import { BatchMerger } from "./batch-merger.ts";
-import { Offers, turnAway, type Unstamped } from "./pending-batches.ts";
+import type { BatchBuilder, BatchPart, OutgoingMessage, PartSender, Traits } from "./batch-builder.ts";
+import type { BatchContext } from "./open-batches.ts";
+import { OpenBatches } from "./open-batches.ts";
+import { PendingBatches } from "./pending-batches.ts";
 import { PendingSettlements } from "./pending-settlements.ts";
 
 /** The answer to whatever was asked of a queue that has since been deleted. */
@@ -39,12 +45,14 @@ export interface LeaderLocation extends Sender {
 export type Attacher = (claimed: IdRanges, lost: (ids: IdRanges) => void) => Leader;
 
 /** What a queue's client needs of its node. */
-export interface ClientHost {
+export interface ClientHost extends BatchContext {
+  /** For what can wait until the event loop turns. */
+  readonly actions: ActionBatch;
   readonly sender: Sender;
   /** Something has to wait for the queue's leader. */
   missLeader(queue: QueueRecord): void;
   /** Calls back at the last moment at which a batch for this queue loses no time by having waited. */
-  whenBatchIsDue(queue: QueueRecord, send: () => void): void;
+  whenBatchIsDue(queue: QueueClient, send: () => void): void;
 }
 
 interface Request {
@@ -61,15 +69,17 @@ export class QueueClient {
   readonly holders = new Set<DeliveryHolder>();
   /** The latest that this node has heard of. */
   leaderLocation: LeaderLocation | undefined;
-  readonly #offers: Offers;
+  readonly behaviour: QueueBehaviour;
+  readonly #open: OpenBatches;
+  readonly #pending: PendingBatches;
   readonly #host: ClientHost;
   readonly #settlements = new PendingSettlements();
   readonly #requests = new Set<Request>();
   readonly #subscribers = new Set<Subscriber>();
   readonly #reportSoon: Coalescer = Coalescer.untilTurnEnds(() => this.#report());
   readonly #closed = new Signal();
-  /** Made when the queue is first busy. */
-  #merger: BatchMerger | undefined;
+  readonly #reportAcks: Coalescer;
+  #isSendDue = false;
   #leader: Leader | undefined;
   /** What this node holds, while it has no leader to know it. */
   #held: IdSet | undefined;
@@ -81,7 +91,10 @@ export class QueueClient {
     this.rules = rules;
     this.record = record;
     this.label = describe("queue", record);
-    this.#offers = new Offers(host.sender);
+    this.behaviour = behaviourOf(record);
+    this.#open = new OpenBatches(host, (batch) => this.#send(batch));
+    this.#pending = new PendingBatches(host.sender);
+    this.#reportAcks = Coalescer.untilLoopTurns(host.actions, () => this.#report());
   }
 
   get isGone(): boolean {
@@ -97,13 +110,12 @@ export class QueueClient {
   }
 
   get pendingCommands(): number {
-    return this.#offers.count;
+    return this.#pending.count;
   }
 
   /** Whether anything is unanswered. */
   get isBusy(): boolean {
-    const isMerging = this.#merger?.isEmpty === false;
-    return isMerging || this.#offers.count + this.#requests.size + this.#settlements.unansweredCount > 0;
+    return !this.#open.isEmpty || this.#pending.count + this.#requests.size + this.#settlements.unansweredCount > 0;
   }
 
   /** Goes over to a leader, unless it knows of a later one. */
@@ -120,7 +132,7 @@ export class QueueClient {
     const requests = [...this.#requests];
     this.#leader = leader;
     this.#settlements.resend(leader);
-    for (const offer of this.#offers.all) leader.enqueue(offer);
+    for (const offer of this.#pending.all) leader.enqueue(offer);
     for (const subscriber of this.#subscribers) {
       leader.consume(subscriber, (accepted) => accepted || this.#dismiss(subscriber));
     }
@@ -156,24 +168,33 @@ export class QueueClient {
     return this.#closed.until(() => this.#isGone);
   }
 
-  /** A batch for an idle queue goes at once. Those that come while it is busy are merged. */
-  enqueue(batch: Unstamped): void {
-    const wasEmpty = this.#merger?.isEmpty ?? true;
-    if (wasEmpty && this.#offers.count === 0) {
-      this.#offer(batch);
-      return;
+  /** To be called before each `enqueue`. It may send a batch that is full, whose senders may be answered at once. */
+  makeRoomFor(sizeBytes: number, traits: Traits): void {
+    this.#open.makeRoomFor(this.#levelFor(traits), sizeBytes, traits.isDeadLetter);
+  }
+
+  /** Copies a message into the queue's next batch, and returns the part of that batch in which `sender` has it. */
+  enqueue(sender: PartSender, message: OutgoingMessage, traits: Traits): BatchPart {
+    const isTransient = !this.record.durable || (!traits.persistent && this.behaviour.keepsTransientInMemory);
+    if (!this.#isSendDue) {
+      this.#isSendDue = true;
+      this.#host.whenBatchIsDue(this, this.#sendDueBatches);
     }
-    const merger = this.#merger ?? new BatchMerger((merged) => this.#offer(merged));
-    this.#merger = merger;
-    merger.add(batch);
-    if (wasEmpty && !merger.isEmpty) this.#host.whenBatchIsDue(this.record, () => merger.flush());
+    const batch = this.#open.batchFor(this.#levelFor(traits), message.sizeBytes, traits.isDeadLetter);
+    return batch.add(sender, message, isTransient, traits.ttlMs);
+  }
+
+  /** Sends the batches that are being filled, without waiting until they are due. */
+  sendBatches(): void {
+    this.#open.sendAll();
   }
 
   /** Settles the messages from `from` up to, and without, `to`. */
   resolve(from: number, to: number, disposition: Disposition): void {
     if (this.#isGone) return;
     this.#settlements.add(disposition, from, to);
-    this.#reportSoon.request();
+    // A requeue must get to the leader before it next dispatches. Acks can wait for those on other sockets.
+    (disposition === "ack" ? this.#reportAcks : this.#reportSoon).request();
   }
 
   /** Resolves when every verdict so far has had its effect, durably. */
@@ -184,8 +205,6 @@ export class QueueClient {
   }
 
   wake(subscriber: Subscriber): void {
-    // What was requeued goes out again before anything fresh.
-    this.#reportSoon.request();
     this.#leader?.wake(subscriber);
   }
 
@@ -227,15 +246,24 @@ export class QueueClient {
     return this.#request((leader, answer) => leader.ask(question, answer));
   }
 
-  #offer(batch: Unstamped): void {
+  #levelFor({ priority }: Traits): number {
+    return levelFor(priority, this.rules.maxPriority, this.behaviour);
+  }
+
+  readonly #sendDueBatches = (): void => {
+    this.#isSendDue = false;
+    this.sendBatches();
+  };
+
+  #send(batch: BatchBuilder): void {
     if (this.#isGone || this.#failure) {
-      turnAway(batch, !this.#isGone);
+      batch.turnAway(!this.#isGone);
       return;
     }
-    const offer = this.#offers.add(batch);
+    const pending = this.#pending.add(batch);
     // An ack that came before this publish makes room for it under a length limit.
     this.#report();
-    if (this.#leader) this.#leader.enqueue(offer);
+    if (this.#leader) this.#leader.enqueue(pending);
     else this.#host.missLeader(this.record);
   }
 
@@ -249,7 +277,7 @@ export class QueueClient {
           }),
         end: (failure) => (failure ? reject(failure) : resolve(GONE)),
       };
-      this.#merger?.flush();
+      this.sendBatches();
       if (this.#isGone || this.#failure) return request.end(this.#failure);
       this.#requests.add(request);
       this.#report();
@@ -274,8 +302,8 @@ export class QueueClient {
   #abandon(): void {
     this.#held = undefined;
     this.#settlements.clear();
-    for (const offer of this.#offers.all) turnAway(offer, !this.#isGone);
-    this.#merger?.flush();
+    for (const batch of this.#pending.all) batch.turnAway(!this.#isGone);
+    this.sendBatches();
     for (const request of this.#requests) request.end(this.#failure);
     this.#requests.clear();
     for (const subscriber of this.#subscribers) this.#dismiss(subscriber);

@@ -1,10 +1,10 @@
 import { holdersOf } from "../../catalog/plans/nodes.ts";
-import type { DamagedGroups } from "../../log/damaged-flushes.ts";
-import type { Log } from "../../log/log.ts";
+import type { DamagedGroups } from "../../log/recovery/damaged-flushes.ts";
 import type { Timer } from "../../platform/clock.ts";
 import type { Logger } from "../../platform/logger.ts";
 import type { MemberId } from "../../raft/membership.ts";
 import type { QueueReplica } from "../queue-replica.ts";
+import type { HostContext } from "./context.ts";
 import type { Group } from "./group.ts";
 
 const CHECK_PERIOD_MS = 100;
@@ -15,15 +15,15 @@ export class DamageRecovery {
   /** Whether a group that starts now may have had records in that flush. Having none in the log proves nothing. */
   affectsNewGroups: boolean;
   readonly #self: MemberId;
-  readonly #log: Log;
+  readonly #context: HostContext;
   readonly #logger: Logger;
   #timer: Timer | undefined;
   #work: Promise<void> | undefined;
 
-  constructor(self: MemberId, log: Log, logger: Logger) {
-    this.affectsNewGroups = log.damagedFlushes.pendingCount > 0;
+  constructor(self: MemberId, context: HostContext, logger: Logger) {
+    this.affectsNewGroups = context.log.damagedFlushes.pendingCount > 0;
     this.#self = self;
-    this.#log = log;
+    this.#context = context;
     this.#logger = logger;
   }
 
@@ -31,16 +31,18 @@ export class DamageRecovery {
   watch(catalogGroup: Group, replicas: ReadonlyMap<number, QueueReplica>): void {
     if (!this.affectsNewGroups) return;
     this.affectsNewGroups = false;
-    const { damagedFlushes, options } = this.#log;
+    const { log, clock, failed } = this.#context;
     const durable = [...replicas.values()].filter(({ group }) => group);
-    const reported = damagedFlushes.readGroups().then((damaged) => this.#reportLosses(damaged, catalogGroup, durable));
-    this.#work = reported.catch(options.failed);
+    const reported = log.damagedFlushes
+      .readGroups()
+      .then((damaged) => this.#reportLosses(damaged, catalogGroup, durable));
+    this.#work = reported.catch(failed);
     const isRecovering = ({ group, record }: QueueReplica): boolean =>
       group?.raft.isRecovering === true && holdersOf(record).includes(this.#self);
-    this.#timer = options.clock.every(CHECK_PERIOD_MS, () => {
+    this.#timer = clock.every(CHECK_PERIOD_MS, () => {
       if (catalogGroup.raft.isRecovering || [...replicas.values()].some(isRecovering)) return;
       this.#timer?.cancel();
-      this.#work = reported.then(() => this.#finish()).catch(options.failed);
+      this.#work = reported.then(() => this.#finish()).catch(failed);
     });
   }
 
@@ -50,7 +52,7 @@ export class DamageRecovery {
   }
 
   async #finish(): Promise<void> {
-    await this.#log.damagedFlushes.resolve();
+    await this.#context.log.damagedFlushes.resolve();
     this.#logger.info({}, "recovered from the damaged flush: this node counts towards majorities again");
   }
 

@@ -12,6 +12,8 @@ export interface Payload {
   /** The bulk that goes with it, until the log has made a `body` of it. */
   bytes: Buffer | undefined;
   body: Body | undefined;
+  /** The command before it was encoded, which spares its proposer the decoding. Kept only until it is applied. */
+  decoded: unknown;
 }
 
 export type GroupEntry = Entry<Payload>;
@@ -58,8 +60,8 @@ export function isVote(head: Buffer): boolean {
 }
 
 /** Has only the size of the body. */
-export function encodeEntry(entry: GroupEntry): Buffer {
-  const out = new Encoder().integer(TAGS[entry.kind]).integer(entry.index).integer(entry.term);
+export function encodeEntry(entry: GroupEntry, out: Encoder = new Encoder()): Buffer {
+  out.integer(TAGS[entry.kind]).integer(entry.index).integer(entry.term);
   if (entry.kind === "command") out.bytes(entry.command.head).integer(bulkBytes(entry.command));
   if (entry.kind === "membership") writeMembership(out, entry.membership);
   return out.finish();
@@ -72,7 +74,12 @@ export function decodeEntry(encoded: Buffer, bytes: Buffer | undefined, body: Bo
   if (tag === TAGS.membership) return { kind: "membership", index, term, membership: readMembership(input) };
   if (tag !== TAGS.command) throw new RangeError(`unknown kind of entry ${tag}`);
   const [head, bodyBytes] = [detached(input.bytes()), input.integer()];
-  const command = { head, bytes, body: body ?? (bytes || bodyBytes === 0 ? undefined : createBody(bodyBytes)) };
+  const command = {
+    head,
+    bytes,
+    body: body ?? (bytes || bodyBytes === 0 ? undefined : createBody(bodyBytes)),
+    decoded: undefined,
+  };
   return { kind: "command", index, term, command, sizeBytes: commandBytes(command) };
 }
 

@@ -1,6 +1,7 @@
 import { type Body, createBody, isAbsent } from "../../log/body.ts";
 import type { Log } from "../../log/log.ts";
-import type { StoredEntry } from "../../log/replay.ts";
+import type { StoredEntry } from "../../log/recovery/replay.ts";
+import { Encoder } from "../../primitives/encoding.ts";
 import type { Fifo } from "../../primitives/fifo.ts";
 import type { Raft } from "../../raft/raft.ts";
 import type { Ready } from "../../raft/ready.ts";
@@ -28,11 +29,14 @@ export interface Stored {
 export interface Replayed {
   recover(checkpoint: Buffer): void;
   /** It owns `body` from now on. */
-  apply(head: Buffer, body: Body | undefined): void;
+  apply(head: Buffer, body: Body | undefined, decoded?: unknown): void;
 }
 
 /** After this many bodies the log notes how far they are committed, and a restart keeps as many for followers. */
 const COMMIT_NOTE_PERIOD = 256;
+
+/** The log copies what it is given, so one serves for every entry. */
+const entryEncoder = new Encoder();
 
 /** One group's part of the log. It owns the body of an entry until that is applied, or replaced by a new leader. */
 export class GroupStore {
@@ -91,7 +95,11 @@ export class GroupStore {
         entry.command.bytes = undefined;
       }
       const body = this.#keep(entry);
-      this.#log.appendEntry(this.#group, encodeEntry(entry), body && !isAbsent(body) ? body : undefined);
+      this.#log.appendEntry(
+        this.#group,
+        encodeEntry(entry, entryEncoder.clear()),
+        body && !isAbsent(body) ? body : undefined,
+      );
       if (body) this.#unnotedCount++;
     }
     if (this.#unnotedCount < COMMIT_NOTE_PERIOD) return;

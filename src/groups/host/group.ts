@@ -1,5 +1,4 @@
 import type { Checkpointable } from "../../log/compactor.ts";
-import type { Log } from "../../log/log.ts";
 import { assert } from "../../platform/assert.ts";
 import { Coalescer } from "../../primitives/coalescer.ts";
 import type { IdSet } from "../../primitives/ids/id-set.ts";
@@ -11,6 +10,7 @@ import type { Message } from "../../raft/message.ts";
 import type { RaftLimits } from "../../raft/options.ts";
 import { Raft } from "../../raft/raft.ts";
 import type { Ready } from "../../raft/ready.ts";
+import type { HostContext } from "./context.ts";
 import { type Checkpoint, commandBytes, detached, type GroupEntry, type Payload } from "./group-records.ts";
 import { GroupStore, type Stored } from "./group-store.ts";
 import type { LeaderEpoch, Machine } from "./machine.ts";
@@ -25,9 +25,8 @@ export interface RaftTransport {
   isDown(member: MemberId): boolean;
 }
 
-export interface GroupContext {
+export interface GroupContext extends HostContext {
   readonly self: MemberId;
-  readonly log: Log;
   readonly ticker: Ticker;
   readonly transport: RaftTransport;
   readonly damage: { readonly affectsNewGroups: boolean };
@@ -80,7 +79,7 @@ export class Group implements Checkpointable {
     this.#store = new GroupStore(id, log);
     this.#machine = machine;
     this.#appliesAtOnce = appliesAtOnce;
-    this.#proposals = new Proposals(log.options.clock);
+    this.#proposals = new Proposals(context.clock);
     const isRestart = "checkpoint" in origin;
     const { hardState, point, entries } = isRestart ? this.#store.replay(origin, machine) : this.#found(origin);
     const raft = new Raft({
@@ -89,7 +88,7 @@ export class Group implements Checkpointable {
       snapshot: point,
       entries,
       mayHaveLostWrites: context.damage.affectsNewGroups,
-      random: log.options.random,
+      random: context.random,
       ...RAFT_LIMITS,
     });
     this.raft = raft;
@@ -122,9 +121,12 @@ export class Group implements Checkpointable {
   }
 
   /** Calls `done` when the command is committed and applied, unless the office ends first. */
-  propose(head: Buffer, bytes: Buffer | undefined, done?: () => void): void {
+  propose(head: Buffer, bytes: Buffer | undefined, decoded?: unknown, done?: () => void): void {
     assert(this.epoch, "only a leader proposes");
-    const payload = { head: detached(head), bytes, body: undefined };
+    const { voters, learners } = this.raft.membership;
+    // Only for the sake of a follower is an entry kept after it is applied.
+    const hasFollowers = voters.length + learners.length > 1;
+    const payload = { head: hasFollowers ? detached(head) : head, bytes, body: undefined, decoded };
     const entry = this.raft.propose(payload, commandBytes(payload));
     if (done) this.#proposals.whenDone(entry.index, done);
     this.#proposals.made(entry.index);
@@ -308,7 +310,10 @@ export class Group implements Checkpointable {
     assert(entry.index === this.appliedIndex + 1, "entries are applied one by one");
     this.appliedIndex = entry.index;
     this.#store.applied(entry.index);
-    if (entry.kind === "command") this.#machine.apply(entry.command.head, entry.command.body);
+    if (entry.kind !== "command") return;
+    const { head, body, decoded } = entry.command;
+    entry.command.decoded = undefined;
+    this.#machine.apply(head, body, decoded);
   }
 
   #answer(): void {

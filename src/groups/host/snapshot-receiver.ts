@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Alarms } from "../../flow/alarms.ts";
 import { RecordKind } from "../../log/format.ts";
-import type { Log } from "../../log/log.ts";
 import type { Procedure } from "../../peers/calls.ts";
 import { Decoder } from "../../primitives/encoding.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
@@ -9,6 +8,7 @@ import { IdSet } from "../../primitives/ids/id-set.ts";
 import { decodeBatchRecord } from "../../queue/state/batch.ts";
 import type { NextIds, QueueState } from "../../queue/state/state.ts";
 import type { SnapshotPoint } from "../../raft/entry.ts";
+import type { HostContext } from "./context.ts";
 import type { Group } from "./group.ts";
 
 /**
@@ -36,13 +36,13 @@ interface Transfer {
 /** Takes in the snapshots of one link. Their batches go straight to the log, and count for nothing until the end. */
 export class SnapshotReceiver {
   readonly #member: string;
-  readonly #log: Log;
+  readonly #context: HostContext;
   readonly #alarms: Alarms;
   readonly #transfers = new Map<number, Transfer>();
 
-  constructor(member: string, log: Log, alarms: Alarms) {
+  constructor(member: string, context: HostContext, alarms: Alarms) {
     this.#member = member;
-    this.#log = log;
+    this.#context = context;
     this.#alarms = alarms;
   }
 
@@ -52,9 +52,9 @@ export class SnapshotReceiver {
       nextIds = this.#take(step, blobs, group);
     } catch (fault) {
       // The state may be half replaced, and the error would otherwise only go back to the caller.
-      this.#log.options.failed(fault as Error);
+      this.#context.failed(fault as Error);
     }
-    if (nextIds && step.kind === "batches") await this.#log.synced();
+    if (nextIds && step.kind === "batches") await this.#context.log.synced();
     else if (!nextIds || step.kind === "end") this.#abandon(step.group);
     return nextIds;
   }
@@ -77,7 +77,7 @@ export class SnapshotReceiver {
       if (this.#alarms.isRaised("disk")) return false;
       const records = new Decoder(blobs[0] as Buffer);
       for (const bytes of blobs.slice(1)) {
-        missing?.add(decodeBatchRecord(records), this.#log.appendBody(RecordKind.copy, group.id, bytes), true);
+        missing?.add(decodeBatchRecord(records), this.#context.log.appendBody(RecordKind.copy, group.id, bytes), true);
       }
     }
     if (step.kind === "end") {

@@ -1,9 +1,9 @@
-import type { Log } from "../../log/log.ts";
 import { type Calls, ifFailed } from "../../peers/calls.ts";
 import { Encoder } from "../../primitives/encoding.ts";
 import { encodeBatchRecord } from "../../queue/state/batch.ts";
 import { readBatches } from "../../queue/state/read-batches.ts";
 import type { NextIds } from "../../queue/state/state.ts";
+import type { HostContext } from "./context.ts";
 import type { Group } from "./group.ts";
 import { SNAPSHOT_STEP, type SnapshotStep } from "./snapshot-receiver.ts";
 
@@ -15,15 +15,15 @@ const RETRY_MS = 1000;
 export class SnapshotSender {
   readonly #member: string;
   readonly #calls: Calls;
-  readonly #log: Log;
+  readonly #context: HostContext;
   readonly #wanted = new Set<Group>();
   readonly #running = new Set<Group>();
   #isClosed = false;
 
-  constructor(member: string, calls: Calls, log: Log) {
+  constructor(member: string, calls: Calls, context: HostContext) {
     this.#member = member;
     this.#calls = calls;
-    this.#log = log;
+    this.#context = context;
   }
 
   send(group: Group): void {
@@ -42,7 +42,7 @@ export class SnapshotSender {
       if (this.#running.has(group)) continue;
       this.#wanted.delete(group);
       this.#running.add(group);
-      this.#run(group).catch(this.#log.options.failed);
+      this.#run(group).catch(this.#context.failed);
     }
   }
 
@@ -51,7 +51,7 @@ export class SnapshotSender {
     const isDone = group.leadsIn(term) && (await this.#transfer(group, term));
     if (!isDone) await this.#step({ kind: "abort", group: group.id });
     if (!isDone && !this.#isClosed && group.leadsIn(term)) {
-      this.#log.options.clock.after(RETRY_MS, () => group.leadsIn(term) && group.snapshotFailed(this.#member));
+      this.#context.clock.after(RETRY_MS, () => group.leadsIn(term) && group.snapshotFailed(this.#member));
     }
     this.#running.delete(group);
     this.#startWanted();

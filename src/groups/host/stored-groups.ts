@@ -1,5 +1,5 @@
 import type { Log } from "../../log/log.ts";
-import type { Replay } from "../../log/replay.ts";
+import type { Replay } from "../../log/recovery/replay.ts";
 import type { Stored } from "./group-store.ts";
 
 /** What a restart has found of each group. It is let go of once the groups have taken theirs. */

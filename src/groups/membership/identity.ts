@@ -2,6 +2,7 @@ import type { Checkpointable } from "../../log/compactor.ts";
 import type { Log } from "../../log/log.ts";
 import type { Charter } from "../../peers/hello.ts";
 import type { Sender } from "../../queue/state/senders.ts";
+import type { HostContext } from "../host/context.ts";
 
 /** No queue's id gets this high. */
 export const IDENTITY_GROUP: number = 2 ** 48 - 1;
@@ -18,9 +19,9 @@ export class Identity implements Sender, Checkpointable {
   readonly #log: Log;
 
   /** Counts a new boot, which is durable with the log's next sync. */
-  constructor(log: Log, stored: Buffer | undefined) {
+  constructor({ log, random }: Pick<HostContext, "log" | "random">, stored: Buffer | undefined) {
     const last: (Sender & { charter?: Charter }) | undefined = stored && JSON.parse(stored.toString());
-    this.member = last?.member ?? log.options.random.bytes(MEMBER_ID_BYTES).toString("hex");
+    this.member = last?.member ?? random.bytes(MEMBER_ID_BYTES).toString("hex");
     // Each damaged flush may have held the count of a start, and no two starts may share one.
     this.boot = (last?.boot ?? 0) + log.damagedFlushes.pendingCount + 1;
     this.charter = last?.charter;

@@ -1,10 +1,9 @@
 import type { Alarms } from "../../flow/alarms.ts";
 import type { Pools } from "../../flow/pools/pools.ts";
-import type { Log } from "../../log/log.ts";
-import { Calls } from "../../peers/calls.ts";
+import type { Calls } from "../../peers/calls.ts";
 import type { Link } from "../../peers/link.ts";
 import type { Peer } from "../../peers/peer.ts";
-import type { PeerListener, Peers } from "../../peers/peers.ts";
+import type { PeerListener } from "../../peers/peers.ts";
 import { misshapen } from "../../peers/shapes.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { SlicedLoops } from "../../primitives/sliced-loops.ts";
@@ -12,75 +11,53 @@ import { behaviourOf } from "../../queue/types.ts";
 import type { MemberId } from "../../raft/membership.ts";
 import type { Message } from "../../raft/message.ts";
 import { CATALOG_GROUP, type CatalogReplica } from "../catalog/catalog-replica.ts";
-import type { Group, RaftTransport } from "../host/group.ts";
+import type { HostContext } from "../host/context.ts";
+import type { Group } from "../host/group.ts";
 import type { Payload } from "../host/group-records.ts";
 import type { LeaderEpoch } from "../host/machine.ts";
 import { SNAPSHOT_STEP } from "../host/snapshot-receiver.ts";
 import type { GroupReconciler } from "../membership/group-reconciler.ts";
 import type { QueueRegistry } from "../queue-registry.ts";
 import { PeerSession } from "./peer-session.ts";
+import type { PeerSessions } from "./peer-sessions.ts";
 import type { Attach, Packet, RaftPacket } from "./protocol.ts";
 import { isWellShaped } from "./protocol-shapes.ts";
 import { withEntries } from "./raft-link.ts";
 import { RemoteLeader } from "./remote-leader.ts";
 import { WindowPool } from "./window.ts";
 
-/** Past this, early Raft messages are dropped. The rest are one for each queue and office. */
+/** Past this, early Raft messages are dropped. The rest are one for each queue and leader epoch. */
 const MAX_EARLY_PACKETS = 50_000;
 
-/** The parts of a node that packets go to. They are made after the relay, since they send through it. */
-export interface Parts {
+/** The parts of a node that packets go to. */
+export interface RouterParts extends HostContext {
   readonly alarms: Alarms;
-  readonly peers: Peers;
+  readonly pools: Pools;
+  readonly sessions: PeerSessions;
   readonly catalogReplica: CatalogReplica;
   readonly queues: QueueRegistry;
   readonly reconciler: GroupReconciler;
 }
 
-/** Carries packets between this node's groups and its links, and tells the groups what becomes of the links. */
-export class PeerRouter implements PeerListener, RaftTransport {
-  readonly calls: Calls;
-  readonly #log: Log;
-  readonly #parts: Parts;
-  readonly #sessions = new Map<MemberId, PeerSession>();
+/** Hands each packet that comes from another node to its group, and tells the groups when a link begins or ends. */
+export class PeerRouter implements PeerListener {
+  readonly #parts: RouterParts;
+  readonly #sessions: Map<MemberId, PeerSession>;
+  readonly #calls: Calls;
   readonly #windows: WindowPool;
   readonly #loops: SlicedLoops;
   #lastQueueId = 0;
 
-  constructor(self: MemberId, log: Log, parts: Parts, pools: Pools) {
-    this.#log = log;
+  constructor(parts: RouterParts) {
     this.#parts = parts;
-    this.#windows = new WindowPool(log.options.clock, pools);
-    this.#loops = new SlicedLoops(log.options.clock);
-    this.calls = new Calls(self, (member) => this.#sessions.get(member)?.link);
-    this.calls.serve(
+    this.#sessions = parts.sessions.byMember;
+    this.#calls = parts.sessions.calls;
+    this.#windows = new WindowPool(parts.clock, parts.pools);
+    this.#loops = new SlicedLoops(parts.clock);
+    this.#calls.serve(
       SNAPSHOT_STEP,
       (step, from, blobs) => this.#sessions.get(from)?.snapshotsIn.take(step, blobs, this.#group(step.group)) ?? false,
     );
-  }
-
-  send(group: Group, message: Message<Payload>): void {
-    this.#sessions.get(message.to)?.transport.send(group, message);
-  }
-
-  sendSnapshot(group: Group, member: MemberId): void {
-    this.#sessions.get(member)?.snapshotsOut.send(group);
-  }
-
-  isDown(member: MemberId): boolean {
-    return this.#parts.peers.of(member).isDown;
-  }
-
-  announce(group: number, epoch: LeaderEpoch): void {
-    for (const session of this.#sessions.values()) session.send({ kind: "leading", group, epoch });
-  }
-
-  forward(leader: MemberId, proposals: readonly Buffer[]): void {
-    this.#sessions.get(leader)?.send({ kind: "propose", group: CATALOG_GROUP }, proposals);
-  }
-
-  dismissAttachments(queue: number): void {
-    for (const session of this.#sessions.values()) session.dismiss(queue);
   }
 
   /** There may be new queues, and packets that were waiting for them. */
@@ -97,7 +74,7 @@ export class PeerRouter implements PeerListener, RaftTransport {
 
   linked(peer: Peer, link: Link): void {
     const { catalogReplica, queues } = this.#parts;
-    const session = new PeerSession(peer, link, this.calls, this.#log, this.#parts.alarms, this.#windows);
+    const session = new PeerSession(peer, link, this.#calls, this.#parts, this.#windows);
     const announce = (group: number, epoch: LeaderEpoch | undefined): void =>
       epoch && session.send({ kind: "leading", group, epoch });
     this.#sessions.set(peer.member, session);
@@ -109,7 +86,7 @@ export class PeerRouter implements PeerListener, RaftTransport {
   unlinked({ member }: Peer): void {
     this.#sessions.get(member)?.close();
     this.#sessions.delete(member);
-    this.calls.unlinked(member);
+    this.#calls.unlinked(member);
     this.#parts.queues.unlinked(member);
     this.#tellGroups((group) => group.linkChanged(member, false));
   }
@@ -125,7 +102,7 @@ export class PeerRouter implements PeerListener, RaftTransport {
     if (!isWellShaped(packet, blobs)) {
       session.link.close(misshapen());
     } else if (packet.kind === "call" || packet.kind === "return") {
-      this.calls.received(member, session.link, packet, blobs);
+      this.#calls.received(member, session.link, packet, blobs);
     } else {
       this.#route(session, packet as Packet, blobs);
     }
@@ -178,7 +155,7 @@ export class PeerRouter implements PeerListener, RaftTransport {
 
   #step({ link }: PeerSession, id: number, { message }: RaftPacket, blobs: readonly Buffer[]): void {
     // The leader sends the entries again. Each group's window alone would let too many pile up.
-    if (blobs.length > 0 && this.#log.isFarBehind) return;
+    if (blobs.length > 0 && this.#parts.log.isFarBehind) return;
     let whole: Message<Payload>;
     try {
       whole = withEntries(message, blobs);

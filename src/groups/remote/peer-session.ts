@@ -1,11 +1,11 @@
 import type { Alarms } from "../../flow/alarms.ts";
-import type { Log } from "../../log/log.ts";
 import type { Calls } from "../../peers/calls.ts";
 import type { Link } from "../../peers/link.ts";
 import type { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import type { QueueLeader } from "../../queue/leader/leader.ts";
 import type { Sender } from "../../queue/state/senders.ts";
 import type { Attacher } from "../client/queue-client.ts";
+import type { HostContext } from "../host/context.ts";
 import type { LeaderEpoch } from "../host/machine.ts";
 import { SnapshotReceiver } from "../host/snapshot-receiver.ts";
 import { SnapshotSender } from "../host/snapshot-sender.ts";
@@ -20,7 +20,7 @@ export class PeerSession implements Sender {
   readonly member: string;
   readonly boot: number;
   readonly link: Link;
-  readonly transport: RaftLink;
+  readonly raftLink: RaftLink;
   readonly snapshotsOut: SnapshotSender;
   readonly snapshotsIn: SnapshotReceiver;
   /** By queue, for those that are led here. */
@@ -30,14 +30,20 @@ export class PeerSession implements Sender {
   readonly #windows: WindowPool;
   #starved = new Set<() => void>();
 
-  constructor({ member, boot }: Sender, link: Link, calls: Calls, log: Log, alarms: Alarms, windows: WindowPool) {
+  constructor(
+    { member, boot }: Sender,
+    link: Link,
+    calls: Calls,
+    context: HostContext & { readonly alarms: Alarms },
+    windows: WindowPool,
+  ) {
     this.member = member;
     this.boot = boot;
     this.link = link;
     this.#windows = windows;
-    this.transport = new RaftLink(link, log);
-    this.snapshotsOut = new SnapshotSender(member, calls, log);
-    this.snapshotsIn = new SnapshotReceiver(member, log, alarms);
+    this.raftLink = new RaftLink(link, context);
+    this.snapshotsOut = new SnapshotSender(member, calls, context);
+    this.snapshotsIn = new SnapshotReceiver(member, context, context.alarms);
   }
 
   send(packet: Packet, blobs?: readonly Buffer[]): void {
@@ -74,7 +80,7 @@ export class PeerSession implements Sender {
 
   /** Appends go first. The budget bounds them, and deliveries wait for their commits too. */
   drained(): void {
-    this.transport.pump();
+    this.raftLink.pump();
     const starved = this.#starved;
     this.#starved = new Set();
     for (const wake of starved) wake();

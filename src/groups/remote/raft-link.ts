@@ -1,7 +1,7 @@
-import type { Log } from "../../log/log.ts";
 import type { Link } from "../../peers/link.ts";
 import { Fifo } from "../../primitives/fifo.ts";
 import type { Append, Message } from "../../raft/message.ts";
+import type { HostContext } from "../host/context.ts";
 import { cachedBlobs, readBlobs } from "../host/entry-bodies.ts";
 import type { Group } from "../host/group.ts";
 import { decodeEntry, encodeEntry, type GroupEntry, type Payload } from "../host/group-records.ts";
@@ -17,13 +17,13 @@ interface Letter {
  */
 export class RaftLink {
   readonly #link: Link;
-  readonly #log: Log;
+  readonly #context: HostContext;
   readonly #appends = new Fifo<Letter>();
   #isReading = false;
 
-  constructor(link: Link, log: Log) {
+  constructor(link: Link, context: HostContext) {
     this.#link = link;
-    this.#log = log;
+    this.#context = context;
   }
 
   send(group: Group, message: Message<Payload>): void {
@@ -47,13 +47,13 @@ export class RaftLink {
         continue;
       }
       this.#isReading = true;
-      readBlobs(this.#log, group, append.entries)
+      readBlobs(this.#context.log, group, append.entries)
         .then((found) => {
           this.#isReading = false;
           if (group.leadsIn(append.term)) this.#write(letter, found);
           this.pump();
         })
-        .catch(this.#log.options.failed);
+        .catch(this.#context.failed);
     }
   }
 

@@ -1,12 +1,15 @@
 import type { Decoder, Encoder } from "../encoding.ts";
 
+/** Shared by all that are empty. Most of the others have one run, and an array that has grown has room for eight. */
+const NO_BOUNDS: number[] = [];
+
 /** Numbers in the order they were added, kept as runs, since they mostly come one after another. */
 export class IdRanges {
   /** The first of each run, then the one after its last. */
-  readonly #bounds: number[];
+  #bounds: number[];
 
   /** `bounds` is what `toJSON` gave. */
-  constructor(bounds: number[] = []) {
+  constructor(bounds: number[] = NO_BOUNDS) {
     this.#bounds = bounds;
   }
 
@@ -24,10 +27,9 @@ export class IdRanges {
   }
 
   get count(): number {
+    const bounds = this.#bounds;
     let count = 0;
-    this.forEachRange((from, to) => {
-      count += to - from;
-    });
+    for (let i = 0; i < bounds.length; i += 2) count += (bounds[i + 1] as number) - (bounds[i] as number);
     return count;
   }
 
@@ -37,12 +39,18 @@ export class IdRanges {
 
   addRange(from: number, to: number): void {
     const last = this.#bounds.length - 1;
-    if (last > 0 && this.#bounds[last] === from) this.#bounds[last] = to;
+    if (last < 0) this.#bounds = [from, to];
+    else if (this.#bounds[last] === from) this.#bounds[last] = to;
     else this.#bounds.push(from, to);
   }
 
   addAll(other: IdRanges): void {
-    other.forEachRange((from, to) => this.addRange(from, to));
+    const bounds = other.#bounds;
+    for (let i = 0; i < bounds.length; i += 2) this.addRange(bounds[i] as number, bounds[i + 1] as number);
+  }
+
+  clear(): void {
+    this.#bounds = NO_BOUNDS;
   }
 
   forEachRange(visit: (from: number, to: number) => void): void {

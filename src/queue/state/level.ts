@@ -102,15 +102,15 @@ export class Level implements PageOwner {
   loadPage(id: number, loaded: (endId: number) => void): void {
     const page = this.pageFrom(id);
     const done = page?.use(() => Promise.resolve().then(() => loaded(page.endId)));
-    (done ?? Promise.resolve(Number.POSITIVE_INFINITY).then(loaded)).catch(this.cache.log.options.failed);
+    (done ?? Promise.resolve(Number.POSITIVE_INFINITY).then(loaded)).catch(this.cache.failed);
   }
 
   /** Calls back, never at once, with the message and some that follow it in the cache, unless it has gone. */
   loadBodies(id: number, loaded: () => void, aheadBytes: number = READ_AHEAD_BYTES): void {
-    const { log } = this.cache;
+    const { log, failed } = this.cache;
     const load = (batches: readonly Batch[]): Promise<void> =>
       new Promise((resolve) => log.load(uncachedFrom(batches, id, aheadBytes), () => resolve(loaded())));
-    (this.pageFrom(id)?.use(load) ?? load([])).catch(log.options.failed);
+    (this.pageFrom(id)?.use(load) ?? load([])).catch(failed);
   }
 
   /** Copies its bodies out of these segments, and returns whether it had any there. */

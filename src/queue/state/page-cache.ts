@@ -1,4 +1,5 @@
 import type { Log } from "../../log/log.ts";
+import type { Clock } from "../../platform/clock.ts";
 import { Coalescer } from "../../primitives/coalescer.ts";
 
 /** A page, as the cache sees it. */
@@ -19,6 +20,9 @@ const MIN_PAGE_WEIGHT = 4;
 /** Bounds the pages that the queues of a node have in memory. The one that was used longest ago goes first. */
 export class PageCache {
   readonly log: Log;
+  readonly clock: Clock;
+  /** A page could not be read, and the node must stop. */
+  readonly failed: (error: Error) => void;
   /** The weight at which a page of a short queue is full. */
   readonly pageWeight: number;
   weight = 0;
@@ -27,8 +31,10 @@ export class PageCache {
   /** Never at once, so that a batch that was just found stays in memory for the rest of the turn. */
   readonly #trimSoon: Coalescer;
 
-  constructor(log: Log) {
-    const { clock, cacheBytes, segmentBytes } = log.options;
+  constructor({ log, clock, failed }: Pick<PageCache, "log" | "clock" | "failed">) {
+    const { cacheBytes, segmentBytes } = log;
+    this.clock = clock;
+    this.failed = failed;
     this.log = log;
     this.#limit = Math.min(cacheBytes / CACHE_BYTES_PER_WEIGHT, segmentBytes / SEGMENT_BYTES_PER_WEIGHT);
     this.pageWeight = Math.max(MIN_PAGE_WEIGHT, Math.floor(this.#limit / PAGES_IN_CACHE));

@@ -221,7 +221,7 @@ export class Page implements Evictable {
   #markStale(): void {
     if (this.#isStale) return;
     this.#isStale = true;
-    const { clock, failed } = this.owner.cache.log.options;
+    const { clock, failed } = this.owner.cache;
     // Not at once, since the rest of it often goes in the same turn.
     clock.soon(() => this.#isStale && this.use(() => {}).catch(failed));
   }

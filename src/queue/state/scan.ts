@@ -90,7 +90,7 @@ export class QueueScan {
 
   /** Returns the id at which the visitor was done, if that was before the chunk's end. */
   async #walkChunk(level: Level, chunk: readonly Batch[], bodies: Map<Batch, Buffer>): Promise<number | undefined> {
-    const { clock } = level.cache.log.options;
+    const { clock } = level.cache;
     for (const batch of chunk) {
       const bytes = bodies.get(batch);
       for (let id = batch.firstId, at = 0; id < batch.endId; id++) {

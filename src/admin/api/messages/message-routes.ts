@@ -81,7 +81,7 @@ async function publish(node: NodeView, caller: Caller, message: Publication): Pr
   senders.receipts = {
     expect: () => 0,
     opened: () => {},
-    answered({ queue }, rejected) {
+    answered(_, rejected, queue) {
       if (!rejected.isEmpty) refuser = queue;
     },
   };

@@ -175,7 +175,6 @@ export class Channel implements ChannelState, AssemblerSink, ClientChannel {
       if (this.assembler.largeHead) this.connection.bodies.stopWaiting();
       this.assembler.reset();
       this.transaction?.rollBack();
-      this.publisher.senders.flush();
       this.confirms?.close();
       this.#released = this.deliveries.close();
       this.#blockChanged();
@@ -214,7 +213,6 @@ export class Channel implements ChannelState, AssemblerSink, ClientChannel {
 
   #call(method: AmqpMethod): void {
     try {
-      this.publisher.senders.flush();
       const work = method.name === "channel.close" ? this.#close() : handle(this, method);
       if (work) this.#await(work, method.name);
     } catch (error) {

@@ -1,8 +1,9 @@
 import type { Counters } from "../../../broker/counters.ts";
-import type { BatchBuilder } from "../../../broker/publish/batch-builder.ts";
-import type { Receipts } from "../../../broker/publish/queue-senders.ts";
+import type { Receipts } from "../../../broker/publish/receipts.ts";
+import type { BatchPart } from "../../../groups/client/batch-builder.ts";
 import { Coalescer } from "../../../primitives/coalescer.ts";
 import { IdRanges } from "../../../primitives/ids/id-ranges.ts";
+import { IdSet } from "../../../primitives/ids/id-set.ts";
 
 export interface ConfirmWriter {
   confirm(tag: number, multiple: boolean, isAck: boolean): void;
@@ -13,13 +14,13 @@ export class Confirms implements Receipts {
   confirmedCount = 0;
   readonly #counters: Counters;
   /** The first tag of each unanswered parcel, in the order they were opened, which is that of those tags. */
-  readonly #unanswered = new Map<BatchBuilder, number>();
+  readonly #unanswered = new Map<BatchPart, number>();
   /** For a message that goes to several queues, how many have not answered. */
   readonly #awaited = new Map<number, number>();
   readonly #refusedSomewhere = new Set<number>();
   readonly #flushSoon: Coalescer = Coalescer.untilTurnEnds(() => this.flush());
   #writer: ConfirmWriter | undefined;
-  #acked = new IdRanges();
+  readonly #acked = new IdRanges();
   #nextTag = 1;
   #nackedCount = 0;
   /** The last message's, if no queue took it. Otherwise 0. */
@@ -52,26 +53,28 @@ export class Confirms implements Receipts {
     this.#unroutedTag = 0;
   }
 
-  opened(batch: BatchBuilder, tag: number): void {
-    this.#unanswered.set(batch, tag);
+  opened(part: BatchPart, tag: number): void {
+    this.#unanswered.set(part, tag);
   }
 
-  answered(batch: BatchBuilder, rejectedOffsets: IdRanges): void {
-    this.#unanswered.delete(batch);
-    this.#flushSoon.request();
+  answered(part: BatchPart, rejectedOffsets: IdRanges): void {
+    this.#unanswered.delete(part);
     if (rejectedOffsets.isEmpty && this.#awaited.size === 0) {
-      this.#acked.addAll(batch.tags);
-      return;
+      this.#acked.addAll(part.tags);
+    } else {
+      const rejected = IdSet.of(rejectedOffsets);
+      let offset = 0;
+      part.tags.forEachId((tag) => this.#answerOne(tag, rejected.has(offset++)));
     }
-    const rejected = new Set<number>();
-    rejectedOffsets.forEachId((offset) => void rejected.add(offset));
-    let offset = 0;
-    batch.tags.forEachId((tag) => this.#answerOne(tag, rejected.has(offset++)));
+    // The same sync may be about to answer the channel's other parts, and one `multiple` then covers them all.
+    if (this.#unanswered.size > 0) this.#flushSoon.request();
+    else this.flush();
   }
 
   /** One `multiple` covers all that lies below the lowest unanswered tag. What lies above it is acked one by one. */
   flush(): void {
-    const [lowestUnanswered = this.#nextTag] = this.#unanswered.values();
+    const lowestUnanswered =
+      this.#unanswered.size > 0 ? (this.#unanswered.values().next().value as number) : this.#nextTag;
     let highest = 0;
     let coveredCount = 0;
     this.#acked.forEachRange((from, to) => {
@@ -85,7 +88,7 @@ export class Confirms implements Receipts {
       this.confirmedCount += to - from;
     });
     if (coveredCount > 0) this.#writer?.confirm(highest, coveredCount > 1, true);
-    this.#acked = new IdRanges();
+    this.#acked.clear();
   }
 
   /** Sends what is known, and nothing after that. */

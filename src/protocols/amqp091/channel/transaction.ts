@@ -1,6 +1,6 @@
-import type { BatchBuilder } from "../../../broker/publish/batch-builder.ts";
 import type { Publication } from "../../../broker/publish/publication.ts";
-import type { Receipts } from "../../../broker/publish/queue-senders.ts";
+import type { Receipts } from "../../../broker/publish/receipts.ts";
+import type { BatchPart } from "../../../groups/client/batch-builder.ts";
 import type { IdRanges } from "../../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../../primitives/ids/id-set.ts";
 import type { Disposition } from "../../../queue/requests.ts";
@@ -87,7 +87,7 @@ export class Transaction implements Receipts {
 
   opened(): void {}
 
-  answered(_: BatchBuilder, rejectedOffsets: IdRanges): void {
+  answered(_: BatchPart, rejectedOffsets: IdRanges): void {
     this.isPartial ||= !rejectedOffsets.isEmpty;
   }
 

@@ -1,13 +1,13 @@
 import { join } from "node:path";
-import { type Directory, readWhole } from "../platform/disk.ts";
-import type { Logger } from "../platform/logger.ts";
+import { type Directory, readWhole } from "../../platform/disk.ts";
+import type { Logger } from "../../platform/logger.ts";
+import { decodeManifest, type Manifest, RecordKind, SEGMENT_HEADER_BYTES } from "../format.ts";
+import { indexFile, Segment, segmentFile, segmentNumberOf } from "../segment.ts";
+import { indexedRecords, isIntactIndex, type SegmentIndex } from "../segment-index.ts";
+import type { Unsealed } from "../write/writer.ts";
 import { DamagedFlushes } from "./damaged-flushes.ts";
-import { decodeManifest, type Manifest, RecordKind, SEGMENT_HEADER_BYTES } from "./format.ts";
 import { Replay } from "./replay.ts";
 import { checkSegmentHeader, damaged, scanSegment } from "./scan.ts";
-import { indexFile, Segment, segmentFile, segmentNumberOf } from "./segment.ts";
-import { indexedRecords, isIntactIndex, type SegmentIndex } from "./segment-index.ts";
-import type { Unsealed } from "./writer.ts";
 
 export interface Recovery {
   /** Oldest first. */
@@ -74,8 +74,8 @@ export async function findTail(
     if (!files.has(segmentFile(number))) throw damaged(path, "is missing");
     const bytes = await readWhole(directory, segmentFile(number));
     if (number === newest && bytes.length <= SEGMENT_HEADER_BYTES) continue;
-    const { index, intactBytes, lastFlushAt, endsInDamage } = scanSegment(path, number, bytes);
-    const cut = { file: path, offset: intactBytes, bytes: bytes.length - intactBytes };
+    const { index, intactBytes, usedBytes, lastFlushAt, endsInDamage } = scanSegment(path, number, bytes);
+    const cut = { file: path, offset: intactBytes, bytes: usedBytes - intactBytes };
     const isFirstFlush = intactBytes === SEGMENT_HEADER_BYTES;
     // A segment is begun only when the one before it is synced to its end, so only the newest can be torn.
     if (number < newest && (isFirstFlush || (cut.bytes > 0 && !endsInDamage))) {
@@ -85,7 +85,7 @@ export async function findTail(
     if (endsInDamage && (!isFirstFlush || files.has(indexFile(number - 1)))) {
       if (isFirstFlush) files.delete(indexFile(number - 1));
       mends.push(async () => {
-        const copy = await damagedFlushes.add(bytes.subarray(intactBytes));
+        const copy = await damagedFlushes.add(bytes.subarray(intactBytes, usedBytes));
         logger.error({ ...cut, copy }, "cut a damaged flush off the log, which may have been confirmed");
         if (!isFirstFlush) return;
         await directory.remove(indexFile(number - 1));

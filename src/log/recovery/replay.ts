@@ -1,8 +1,8 @@
-import { Fifo } from "../primitives/fifo.ts";
-import type { Place } from "./body.ts";
-import { Checkpoints } from "./checkpoints.ts";
-import { decodeReference, headSize, type Manifest, RecordKind } from "./format.ts";
-import type { IndexedRecord } from "./segment-index.ts";
+import { Fifo } from "../../primitives/fifo.ts";
+import type { Place } from "../body.ts";
+import { Checkpoints } from "../checkpoints.ts";
+import { decodeReference, headSize, type Manifest, RecordKind } from "../format.ts";
+import type { IndexedRecord } from "../segment-index.ts";
 
 export interface StoredEntry {
   readonly head: Buffer;

@@ -1,17 +1,25 @@
-import type { ChunkPool } from "../platform/chunk-pool.ts";
-import type { Clock } from "../platform/clock.ts";
-import type { Directory, WritableFile } from "../platform/disk.ts";
-import { Coalescer } from "../primitives/coalescer.ts";
-import { Fifo } from "../primitives/fifo.ts";
-import { Histogram } from "../primitives/histogram.ts";
+import type { ChunkPool } from "../../platform/chunk-pool.ts";
+import type { Clock } from "../../platform/clock.ts";
+import type { Directory } from "../../platform/disk.ts";
+import { Coalescer } from "../../primitives/coalescer.ts";
+import { Fifo } from "../../primitives/fifo.ts";
+import { Histogram } from "../../primitives/histogram.ts";
+import { indexFile, type Segment } from "../segment.ts";
+import type { SegmentIndex } from "../segment-index.ts";
 import { Flush, type OpenSegment } from "./flush.ts";
-import { encodeSegmentHeader } from "./format.ts";
-import { indexFile, type Segment, segmentFile } from "./segment.ts";
-import type { SegmentIndex } from "./segment-index.ts";
+import { SegmentFile } from "./segment-file.ts";
 import { SyncTime } from "./sync-time.ts";
 
 /** A flush takes no further record once it has this size. */
 const FULL_FLUSH_BYTES = 4 * 1024 * 1024;
+
+const MAX_PADDING_BYTES = 512 * 1024;
+
+export interface WriterOptions {
+  readonly directory: Directory;
+  readonly clock: Clock;
+  readonly segmentBytes: number;
+}
 
 export interface WriterStats {
   readonly syncSeconds: Histogram;
@@ -37,6 +45,7 @@ export class Writer {
   backlogBytes = 0;
   readonly #directory: Directory;
   readonly #clock: Clock;
+  readonly #paddingBytes: number;
   readonly #events: WriterEvents;
   readonly #start: Coalescer;
   readonly #waiting = new Fifo<Flush>();
@@ -44,14 +53,19 @@ export class Writer {
   readonly #unsealed: Unsealed[];
   #gathering: Flush | undefined;
   #newest: Flush | undefined;
-  #writing: Flush | undefined;
-  #file: WritableFile | undefined;
+  #lastCalls: (() => void)[] = [];
+  #file: SegmentFile | undefined;
   #running: Promise<void> | undefined;
   /** The next flush tends to be like the last. */
   #lastFlushBytes = 0;
   #isClosing = false;
 
-  constructor(directory: Directory, clock: Clock, chunks: ChunkPool, unsealed: Unsealed[], events: WriterEvents) {
+  constructor(
+    { directory, clock, segmentBytes }: WriterOptions,
+    chunks: ChunkPool,
+    unsealed: Unsealed[],
+    events: WriterEvents,
+  ) {
     this.stats = {
       syncSeconds: new Histogram([0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5]),
       flushBytes: new Histogram([256, 1024, 4096, 16_384, 65_536, 262_144, 1_048_576, 4_194_304]),
@@ -59,12 +73,13 @@ export class Writer {
     };
     this.#directory = directory;
     this.#clock = clock;
+    this.#paddingBytes = Math.min(MAX_PADDING_BYTES, Math.floor(segmentBytes / 4));
     this.#chunks = chunks;
     this.#unsealed = unsealed;
     this.#events = events;
     this.#start = Coalescer.untilLoopTurns(clock, () => {
       // A failure leaves this set for good. After a failed sync nobody knows what the disk holds, so none is retried.
-      if (this.#waiting.length > 0) this.#running ??= this.#writeNext().catch(events.failed);
+      this.#running ??= this.#runOnce().catch(events.failed);
     });
   }
 
@@ -80,7 +95,7 @@ export class Writer {
     this.#gathering = flush;
     this.#newest = flush;
     this.#waiting.push(flush);
-    this.#start.request();
+    if (!this.#running) this.#start.request();
     return flush;
   }
 
@@ -90,10 +105,10 @@ export class Writer {
     else void Promise.resolve().then(callback);
   }
 
-  /** Calls back when the flush that is being written is done, and before the next begins. */
-  whenFree(callback: () => void): void {
-    if (this.#writing) this.#writing.waiters.push(callback);
-    else this.#clock.soon(callback);
+  /** Calls back just before the next flush is closed: when the disk is free, and the sockets have been read. */
+  beforeNextFlush(callback: () => void): void {
+    this.#lastCalls.push(callback);
+    if (!this.#running) this.#start.request();
   }
 
   /** Writes no more indexes, so the next start checks every byte of the segment that was open. */
@@ -111,43 +126,41 @@ export class Writer {
     this.#gathering = undefined;
   }
 
-  async #writeNext(): Promise<void> {
-    const flush = this.#waiting.shift() as Flush;
+  async #runOnce(): Promise<void> {
+    const lastCalls = this.#lastCalls;
+    this.#lastCalls = [];
+    for (const call of lastCalls) call();
+    // A group appends what it was given when the turn ends.
+    await undefined;
+    const flush = this.#waiting.shift();
+    if (flush) await this.#commit(flush);
+    if (this.#file?.needsPadding && !this.#isClosing) await this.#file.pad();
+    this.#running = undefined;
+    // Not at once, so that what the waiters set off still joins the next flush.
+    if (this.#waiting.length > 0 || this.#lastCalls.length > 0) this.#start.request();
+  }
+
+  async #commit(flush: Flush): Promise<void> {
     if (flush === this.#gathering) this.#stopGathering();
-    this.#writing = flush;
     this.stats.syncTime.begin();
     await this.#write(flush);
     this.stats.syncTime.end();
-    this.#writing = undefined;
     this.backlogBytes -= flush.sizeBytes;
     if (flush === this.#newest) this.#newest = undefined;
     for (const waiter of flush.waiters) waiter();
-    this.#running = undefined;
-    // Not at once, so that what the waiters set off still joins the next flush.
-    if (this.#waiting.length > 0) this.#start.request();
   }
 
   async #write(flush: Flush): Promise<void> {
-    const file = this.#file && flush.number > 0 ? this.#file : await this.#createFile(flush.target);
+    if (!this.#file || flush.number === 0) {
+      await this.#file?.close();
+      this.#file = await SegmentFile.create(this.#directory, flush.target, this.#paddingBytes);
+    }
     const beganMs = this.#clock.nowMs();
-    await file.write(flush.finish(), flush.offset);
-    flush.release();
-    await file.sync();
+    await this.#file.append(flush);
     this.stats.syncSeconds.observe((this.#clock.nowMs() - beganMs) / 1000);
     this.stats.flushBytes.observe(flush.sizeBytes);
     flush.target.segment.syncedBytes = flush.offset + flush.sizeBytes;
     if (flush.number === 0 && !this.#isClosing) await this.#sealAllBefore(flush.target);
-  }
-
-  /** The header gets a sync of its own, so a bad header with anything after it is damage and never a torn write. */
-  async #createFile({ segment, salt }: OpenSegment): Promise<WritableFile> {
-    await this.#file?.close();
-    const file = await this.#directory.create(segmentFile(segment.number));
-    this.#file = file;
-    await file.write(encodeSegmentHeader(segment.number, salt), 0);
-    await file.sync();
-    await this.#directory.sync();
-    return file;
   }
 
   /** An index is written once the next segment is durable, so a last segment with an index shows that one is lost. */

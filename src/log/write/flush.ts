@@ -1,4 +1,4 @@
-import { type ChunkPool, SMALL_CHUNK_BYTES } from "../platform/chunk-pool.ts";
+import { type ChunkPool, SMALL_CHUNK_BYTES } from "../../platform/chunk-pool.ts";
 import {
   FLUSH_HEADER_BYTES,
   headSize,
@@ -7,9 +7,9 @@ import {
   writeBody,
   writeFlushHeader,
   writeRecordHead,
-} from "./format.ts";
-import type { Segment } from "./segment.ts";
-import { SegmentIndex } from "./segment-index.ts";
+} from "../format.ts";
+import type { Segment } from "../segment.ts";
+import { SegmentIndex } from "../segment-index.ts";
 
 const STEP_BYTES = 2 * 1024 * 1024;
 
@@ -53,7 +53,7 @@ export class Flush {
     writeRecordHead(this.#chunk, at, record);
     if (body) writeBody(this.#chunk, bodyAt, body);
     this.target.recordCount++;
-    this.target.index.add(this.offset + at, this.#chunk.subarray(at, bodyAt));
+    this.target.index.add(this.offset + at, this.#chunk, at, bodyAt);
     return this.offset + bodyAt;
   }
 

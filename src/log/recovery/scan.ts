@@ -1,4 +1,4 @@
-import { OperatorError } from "../platform/operator-error.ts";
+import { OperatorError } from "../../platform/operator-error.ts";
 import {
   CHECKSUM_BYTES,
   decodeSegmentHeader,
@@ -12,10 +12,12 @@ import {
   recordSize,
   SEGMENT_HEADER_BYTES,
   type SegmentHeader,
-} from "./format.ts";
-import { SegmentIndex } from "./segment-index.ts";
+} from "../format.ts";
+import { paddingStart } from "../padding.ts";
+import { SegmentIndex } from "../segment-index.ts";
 
 const SECTOR_BYTES = 512;
+const MIN_PROVING_BYTES = 4;
 /** Where a record has its kind, which is never 0. */
 const KIND_OFFSET = CHECKSUM_BYTES;
 
@@ -41,7 +43,9 @@ export interface Scan {
   readonly index: SegmentIndex;
   /** The end of the last whole flush. What follows it is one flush, torn or damaged. */
   readonly intactBytes: number;
-  /** Where that flush starts. */
+  /** The end of that torn or damaged flush, or `intactBytes` if there is none. Only padding follows. */
+  readonly usedBytes: number;
+  /** Where the last whole flush starts. */
   readonly lastFlushAt: number;
   /** Whether what follows shows no sure sign of an interrupted write, and so may have been synced and acknowledged. */
   readonly endsInDamage: boolean;
@@ -63,9 +67,26 @@ export function scanSegment(path: string, number: number, bytes: Buffer): Scan {
     at = end;
   }
   // A flush is written only after the one before it was synced, so any trace of a later one rules out a torn write.
-  const claimedEnd = at + (readFlushHeader(bytes, at, salt)?.sizeBytes ?? bytes.length);
-  if (claimedEnd < bytes.length || nextFlushAt(bytes, at, salt)) throw damaged(path, `is damaged at offset ${at}`);
-  return { index, intactBytes: at, lastFlushAt, endsInDamage: at < bytes.length && !isTorn(bytes, at, salt) };
+  const claimedBytes = readFlushHeader(bytes, at, salt)?.sizeBytes;
+  const claimedEnd = Math.min(at + (claimedBytes ?? 0), bytes.length);
+  const usedBytes = paddingStart(bytes, salt, claimedEnd, bytes.length);
+  if ((claimedBytes && usedBytes > claimedEnd) || nextFlushAt(bytes, at, salt)) {
+    throw damaged(path, `is damaged at offset ${at}`);
+  }
+  const used = bytes.subarray(0, usedBytes);
+  const endsInDamage = at < usedBytes && !isTorn(used, at, salt) && !hasPaddedSector(used, at, salt);
+  return { index, intactBytes: at, usedBytes, lastFlushAt, endsInDamage };
+}
+
+/** Whether the flush's part of some sector still has padding, so that its write cannot have been complete. */
+function hasPaddedSector(bytes: Buffer, flushAt: number, salt: number): boolean {
+  for (let from = flushAt, to = 0; from < bytes.length; from = to) {
+    to = Math.min(bytes.length, from - (from % SECTOR_BYTES) + SECTOR_BYTES);
+    // The last few bytes of a message may equal the padding by chance. The first byte of a flush never does.
+    const isProof = from === flushAt || to - from >= MIN_PROVING_BYTES;
+    if (isProof && paddingStart(bytes, salt, from, to) === from) return true;
+  }
+  return false;
 }
 
 /**

@@ -1,8 +1,8 @@
 // A damaged last flush may have been synced and acknowledged. Before it is cut off the log, it is copied to a file whose
 // name records that: `damaged-flush-N.pending` until every group has recovered, and `damaged-flush-N` from then on.
 import { join } from "node:path";
-import { type Directory, readWhole } from "../platform/disk.ts";
-import { FLUSH_HEADER_BYTES, RecordKind, readRecordHead, recordSize } from "./format.ts";
+import { type Directory, readWhole } from "../../platform/disk.ts";
+import { FLUSH_HEADER_BYTES, RecordKind, readRecordHead, recordSize } from "../format.ts";
 
 const FILE = /^damaged-flush-(\d+)(\.pending)?$/;
 const KINDS_OF_GROUPS: readonly RecordKind[] = [RecordKind.entry, RecordKind.reference, RecordKind.checkpoint];

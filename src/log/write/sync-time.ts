@@ -1,4 +1,4 @@
-import type { Clock } from "../platform/clock.ts";
+import type { Clock } from "../../platform/clock.ts";
 
 /** The average forgets what lies behind about this much time of syncing, or ten syncs. */
 const MEMORY_MS = 200;

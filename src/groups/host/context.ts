@@ -1,0 +1,12 @@
+import type { Log } from "../../log/log.ts";
+import type { Clock } from "../../platform/clock.ts";
+import type { Random } from "../../platform/random.ts";
+
+/** What all that runs on a node's log needs of that node. */
+export interface HostContext {
+  readonly log: Log;
+  readonly clock: Clock;
+  readonly random: Random;
+  /** Storage has failed, or the node cannot judge what it has to apply, and it must stop. */
+  readonly failed: (error: Error) => void;
+}
