@@ -30,7 +30,7 @@ export class Mover {
   async #start(run, maxCount) {
     const { name, moveTarget } = this.#source;
     const order = { action: "move", queue: name, to: moveTarget.name, toOrigin: false, filter: {}, maxCount };
-    let job;
+    let job = null;
     run.soon(() => {
       if (!run.hasLease) return;
       const { broker, messages } = run.node;
