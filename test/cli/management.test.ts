@@ -4,17 +4,7 @@ import { expect, test } from "vitest";
 import { clientOf } from "../api/support.ts";
 import { startBroker } from "../support/broker.ts";
 import { consume, declare, openConnection, publish } from "../support/clients.ts";
-import { expectFailure, run, temporaryDirectory } from "./processes.ts";
-
-function operatorOf(broker) {
-  const attempt = (args, input) => run(args, input, { env: { WEIR_API_URL: broker.managementUrl } });
-  const weir = async (args, input) => {
-    const { status, stdout, stderr } = await attempt(typeof args === "string" ? args.split(" ") : args, input);
-    expect({ status, stderr }).toEqual({ status: 0, stderr: "" });
-    return stdout;
-  };
-  return { weir, attempt };
-}
+import { expectFailure, operatorOf, temporaryDirectory } from "./processes.ts";
 
 test("an operator looks at a broker and clears up", async () => {
   const broker = await startBroker();

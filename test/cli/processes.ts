@@ -44,3 +44,15 @@ export function expectFailure({ status, stderr }, cause) {
 export function numberedLines(first, last) {
   return Array.from({ length: last - first + 1 }, (_, index) => `${first + index}\n`).join("");
 }
+
+/** Runs commands against a broker. `weir` expects a quiet success and returns stdout, and `attempt` returns any outcome. */
+export function operatorOf(broker) {
+  const env = { WEIR_API_URL: broker.managementUrl, WEIR_URL: broker.url };
+  const attempt = (args, input) => run(typeof args === "string" ? args.split(" ") : args, input, { env });
+  const weir = async (args, input) => {
+    const { status, stdout, stderr } = await attempt(args, input);
+    expect({ status, stderr }).toEqual({ status: 0, stderr: "" });
+    return stdout;
+  };
+  return { weir, attempt };
+}

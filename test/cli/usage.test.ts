@@ -5,6 +5,7 @@ import { dispatch } from "../../src/cli/command-line/dispatch.ts";
 import { integerFlag, rest, switchFlag, textFlag } from "../../src/cli/command-line/flags.ts";
 import { commandHelp } from "../../src/cli/command-line/help.ts";
 import { parseWords } from "../../src/cli/command-line/parse.ts";
+import { tableFlag, timeFlag } from "../../src/cli/command-line/value-flags.ts";
 import { COMMANDS } from "../../src/cli/commands/index.ts";
 import { expectFailure, run } from "./processes.ts";
 
@@ -40,6 +41,15 @@ test.each([
   ["-p shop queue --user=ann purge", "the argument QUEUE is missing (see weir queue purge --help)"],
   ["queue shrink n1", "either a queue or --all"],
   [`publish ${"q".repeat(256)}`, "1 to 255 bytes"],
+  ["publish", "name a queue, or give --exchange"],
+  ["publish jobs -e events", "give either a queue or --exchange"],
+  ["publish jobs -k key", "need --exchange"],
+  ["publish jobs --property colour=red", "there is no --property colour; it takes content_type,"],
+  ["publish jobs --property priority=256", "from 0 to 255"],
+  [`publish jobs --property type=${"t".repeat(256)}`, "type is longer than 255 bytes"],
+  ["publish jobs -H tenant", "-H must look like NAME=VALUE"],
+  ["publish jobs -H list=[1,", "-H list starts like JSON, and is not valid JSON"],
+  ["queue declare jobs --type classic -a x-queue-type=quorum", "give either --type or"],
   ["consume jobs --count 1.5", '--count must be a whole number of at least 1, not "1.5"'],
   ["consume jobs --queue-type stream", "--queue-type must be classic or quorum"],
 ])("weir %s is refused", async (line, cause) => {
@@ -84,6 +94,26 @@ test.each(["-a=yes", "--autoack=1", "--autoack="])("%s does not pass for true or
   expect(() => parseWords([word], SYNTAX)).toThrow("takes true, false or no value");
 });
 
+test.each([
+  ["5", 5],
+  ["-0.5", -0.5],
+  ["true", true],
+  ['"5"', "5"],
+  ['["a", 1]', ["a", 1]],
+  ...["", "007", "1.10", "1e3", "1,2", "a=b", "1".repeat(30)].map((text) => [text, text]),
+])("the value %j of a header or an argument is %j", (text, value) => {
+  expect(tableFlag("").read(`name=${text}`, "-a", { other: 1 })).toEqual({ other: 1, name: value });
+});
+
+test("a time is an age, a date or milliseconds, and a number that could mean something else is refused", () => {
+  const read = (text) => timeFlag("").read(text, "--since");
+  const before = Date.now();
+  expect(read("2h") + 7_200_000).toSatisfy((now) => now >= before && now <= Date.now());
+  expect(["2026-03-01T10:30:00+01:00", "1772357400000"].map(read)).toEqual([1772357400000, 1772357400000]);
+  for (const text of ["2026", "1772357400", "2026-13-01", "yesterday"])
+    expect(() => read(text)).toThrow("--since must");
+});
+
 test("every command has a help that names all it takes, within 100 columns", async () => {
   for (const top of Object.values(COMMANDS)) {
     const loaded = await top.load();
@@ -108,5 +138,6 @@ test.each([
   const modules = stderr.split("\n").map((url) => url.replace(new URL("../..", import.meta.url).href, "/"));
   expect(stdout).toMatch(help);
   expect(modules).toContain("/dist/cli/main.js");
-  expect(modules.filter((module) => foreign.test(module))).toEqual([]);
+  // The parser itself needs this one, for its suggestions.
+  expect(modules.filter((module) => foreign.test(module) && !module.includes("fastest-levenshtein"))).toEqual([]);
 });

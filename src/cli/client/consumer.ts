@@ -1,11 +1,12 @@
 import type { Writable } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
+import { explain } from "../../amqp/client/errors.ts";
 import type { MessageChannel, ReceivedMessage } from "../../amqp/client/message-channel.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
-import { escapeControls } from "../terminal.ts";
 import { Deferred } from "./deferred.ts";
 import { ensureQueue } from "./ensure-queue.ts";
 import { BrokerLink } from "./link.ts";
+import type { MessageFormat } from "./message-format.ts";
 import type { QueueTarget } from "./target.ts";
 
 const NEWLINE = Buffer.from("\n");
@@ -16,8 +17,7 @@ const READER_HAS_GONE =
 
 export interface LineConsumerOptions {
   readonly output: Writable;
-  /** Whether to escape control characters. Otherwise a body's bytes are written as they are. */
-  readonly escaped: boolean;
+  readonly format: MessageFormat;
   readonly count: number;
   readonly prefetch: number;
 }
@@ -67,21 +67,27 @@ export class LineConsumer {
     if (this.#messagesWanted === 0) return;
     await channel.consume(this.#queue, Math.min(this.#options.prefetch, this.#messagesWanted), {
       delivered: (message) => this.#onDelivery(channel, message),
-      cancelled: () => this.#onCancelled(),
+      cancelled: () => this.#failAfterWrites(`the broker cancelled the consumer: the queue ${this.#queue} is gone`),
     });
   }
 
-  #onCancelled(): void {
+  #failAfterWrites(cause: string): void {
     if (this.#messagesWanted === 0) return;
-    const error = new OperatorError(`the broker cancelled the consumer: the queue ${this.#queue} is gone`);
-    this.#afterWrites(() => this.#outcome.reject(error));
+    this.#messagesWanted = 0;
+    this.#afterWrites(() => this.#outcome.reject(new OperatorError(cause)));
   }
 
   #onDelivery(channel: MessageChannel, message: ReceivedMessage): void {
     // A surplus message goes back to the queue when the channel closes.
     if (this.#messagesWanted === 0) return;
-    const body = this.#options.escaped ? Buffer.from(escapeControls(message.body.toString())) : message.body;
-    this.#options.output.write(Buffer.concat([body, NEWLINE]), (error) => {
+    let line: Buffer;
+    try {
+      line = Buffer.concat([this.#options.format(message), NEWLINE]);
+    } catch (error) {
+      this.#failAfterWrites(`the next message cannot be written, and stays in the queue: ${explain(error)}`);
+      return;
+    }
+    this.#options.output.write(line, (error) => {
       // A delivery tag means nothing on a later channel.
       if (!error && channel === this.#link.channel) channel.ack(message);
     });

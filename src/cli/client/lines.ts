@@ -45,3 +45,15 @@ export async function* readLines(chunks: AsyncIterable<Buffer>, lineMaxBytes: nu
   const unended = take(false);
   if (unended.length > 0) yield unended;
 }
+
+/** Yields all the bytes as one piece, unchanged, even if there are none. */
+export async function* readWhole(chunks: AsyncIterable<Buffer>, maxBytes: number): AsyncGenerator<Buffer> {
+  const pieces: Buffer[] = [];
+  let piecesBytes = 0;
+  for await (const chunk of chunks) {
+    pieces.push(chunk);
+    piecesBytes += chunk.length;
+    if (piecesBytes > maxBytes) throw new OperatorError(`stdin is longer than ${maxBytes} bytes (--max-line-bytes)`);
+  }
+  yield Buffer.concat(pieces);
+}

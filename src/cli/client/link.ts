@@ -19,7 +19,7 @@ export interface LinkUser {
   /** The name under which the broker lists the connection. */
   readonly name: string;
   /** Called first on each new connection, to check or declare a queue. */
-  prepare(client: AmqpClient): Promise<void>;
+  prepare?(client: AmqpClient): Promise<void>;
   /** Called with the channel of each new connection, once that is prepared. */
   attach(channel: MessageChannel): void | Promise<void>;
   /** Called once, for a failure that reconnecting would not mend. */
@@ -121,7 +121,7 @@ export class BrokerLink {
   }
 
   async #attach(client: AmqpClient, onFailure: (failure: ClientFailure) => void): Promise<void> {
-    await this.#user.prepare(client);
+    await this.#user.prepare?.(client);
     const channel = new MessageChannel(client, onFailure);
     await channel.selectConfirms();
     if (this.#hasEnded || client.hasEnded) return;

@@ -2,19 +2,25 @@ import { explain } from "../../amqp/client/errors.ts";
 import type { MessageChannel } from "../../amqp/client/message-channel.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { Deferred } from "./deferred.ts";
-import { ensureQueue } from "./ensure-queue.ts";
-import { BrokerLink } from "./link.ts";
-import type { QueueTarget } from "./target.ts";
+import { BrokerLink, type LinkUser } from "./link.ts";
+import type { BrokerTarget } from "./target.ts";
 
-/** The flag of `delivery_mode`, and the value 2. */
-const PERSISTENT: Buffer = Buffer.of(0x10, 0, 2);
 const WINDOW_MAX_LINES = 4096;
 /** The line that crosses it is still sent, so any line fits. */
 const WINDOW_MAX_BYTES = 8 * 1024 * 1024;
 
+/** Where each line goes, and with which properties. */
+export interface LineEnvelope {
+  readonly exchange: string;
+  readonly routingKey: string;
+  readonly properties: Buffer;
+  /** The error for a message that no queue takes. Without it, the broker drops such a message and confirms it. */
+  readonly whenUnroutable: string | undefined;
+}
+
 /** Publishes lines in order, keeps each until it is confirmed, and sends those again on a new connection. */
 export class LinePublisher {
-  readonly #queue: string;
+  readonly #envelope: LineEnvelope;
   readonly #link: BrokerLink;
   readonly #outcome = new Deferred();
   /** By line number, oldest first. */
@@ -23,11 +29,11 @@ export class LinePublisher {
   #linesRead = 0;
   #progress: Deferred | undefined;
 
-  constructor(target: QueueTarget) {
-    this.#queue = target.queue;
+  constructor(target: BrokerTarget, envelope: LineEnvelope, prepare?: LinkUser["prepare"]) {
+    this.#envelope = envelope;
     this.#link = new BrokerLink(target, {
       name: "weir publish",
-      prepare: (client) => ensureQueue(client, target),
+      prepare,
       attach: (channel) => this.#attach(channel),
       fail: (error) => this.#fail(error.message),
     });
@@ -55,37 +61,34 @@ export class LinePublisher {
       }
       await this.#until(() => this.#unconfirmed.size === 0);
     } catch (error) {
-      // The lines before a bad one are seen through, so that the user knows exactly where to resume.
+      // The lines before a bad one are confirmed first, so that the user knows exactly where to resume.
       await this.#until(() => this.#unconfirmed.size === 0);
       this.#fail(explain(error));
     }
   }
 
   #attach(channel: MessageChannel): void {
-    channel.onReturn = (): void => this.#fail(`a message came back, because the queue ${this.#queue} was deleted`);
+    channel.onReturn = (): void => this.#fail(this.#envelope.whenUnroutable ?? "a message came back");
     for (const [lineNumber, line] of this.#unconfirmed) this.#send(lineNumber, line);
     this.#wake();
   }
 
   #send(lineNumber: number, line: Buffer): void {
     const channel = this.#link.channel;
-    channel?.publish(
-      { exchange: "", routingKey: this.#queue, properties: PERSISTENT, body: line },
-      true,
-      (isAccepted) => {
-        if (channel !== this.#link.channel) return;
-        if (!isAccepted) {
-          this.#fail(`the broker rejected line ${lineNumber}, as it does when a queue is full`);
-          return;
-        }
-        this.#unconfirmed.delete(lineNumber);
-        this.#unconfirmedBytes -= line.length;
-        this.#wake();
-      },
-    );
+    const { exchange, routingKey, properties, whenUnroutable } = this.#envelope;
+    channel?.publish({ exchange, routingKey, properties, body: line }, whenUnroutable !== undefined, (isAccepted) => {
+      if (channel !== this.#link.channel) return;
+      if (!isAccepted) {
+        this.#fail(`the broker rejected line ${lineNumber}, as it does when a queue is full`);
+        return;
+      }
+      this.#unconfirmed.delete(lineNumber);
+      this.#unconfirmedBytes -= line.length;
+      this.#wake();
+    });
   }
 
-  /** Counts at once, since a returned message is confirmed right afterwards. */
+  /** Works out how far it got at once, since a returned message is confirmed right afterwards. */
   #fail(cause: string): void {
     const [firstUnconfirmed = this.#linesRead + 1] = this.#unconfirmed.keys();
     const extent = firstUnconfirmed > 1 ? `confirmed up to line ${firstUnconfirmed - 1}` : "line 1 is not confirmed";

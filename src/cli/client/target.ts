@@ -51,17 +51,23 @@ export function readEndpoints(flag: string, given: readonly string[], environmen
   );
 }
 
+export function readBrokers(flags: FlagValues<typeof TARGET_FLAGS>, environment: Environment): BrokerTarget {
+  return {
+    endpoints: readEndpoints("--url", flags.url, environment),
+    reconnectTimeoutSeconds: flags["reconnect-timeout"],
+  };
+}
+
 export function readTarget(
   flags: TargetFlags,
   environment: Environment,
   declares: QueueTarget["declares"],
 ): QueueTarget {
   return {
-    endpoints: readEndpoints("--url", flags.url, environment),
+    ...readBrokers(flags, environment),
     queue: checkQueueName(flags.queue),
     queueType: flags["queue-type"],
     declares,
-    reconnectTimeoutSeconds: flags["reconnect-timeout"],
   };
 }
 

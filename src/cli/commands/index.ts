@@ -64,18 +64,18 @@ export const COMMANDS: Readonly<Record<string, TopCommand>> = {
   },
   queue: {
     heading: MANAGE,
-    describe: "List, purge and delete queues, and change their members",
+    describe: "List, declare and delete queues, and find and move their messages",
     load: async () => (await import("./queue/verbs.ts")).queueVerbs,
   },
   exchange: {
     heading: MANAGE,
-    describe: "List exchanges",
-    load: async () => (await import("./routing.ts")).exchangeVerbs,
+    describe: "List, declare and delete exchanges",
+    load: async () => (await import("./exchange.ts")).exchangeVerbs,
   },
   binding: {
     heading: MANAGE,
-    describe: "List bindings",
-    load: async () => (await import("./routing.ts")).bindingVerbs,
+    describe: "List, declare and delete bindings",
+    load: async () => (await import("./binding.ts")).bindingVerbs,
   },
   policy: {
     heading: MANAGE,

@@ -1,7 +1,7 @@
 // Messages as the HTTP API takes and gives them.
 import { z } from "zod";
 import { ExactInteger } from "../../../amqp/exact-json.ts";
-import { tableToJson } from "../../../amqp/field-json.ts";
+import { OCTET_PROPERTIES, propertiesFromJson, propertiesToJson, TEXT_PROPERTIES } from "../../../amqp/field-json.ts";
 import { PropertyList, shortString } from "../../../amqp/property-list.ts";
 import { objectOf, table, whole } from "../../../broker/definitions/shapes.ts";
 import { Publication } from "../../../broker/publish/publication.ts";
@@ -9,19 +9,6 @@ import { checkFitsShortString } from "../../../catalog/names.ts";
 import type { MessageView } from "../../../queue/message/layout.ts";
 import { HttpError, parse } from "../errors.ts";
 
-const TEXTS = {
-  content_type: "contentType",
-  content_encoding: "contentEncoding",
-  correlation_id: "correlationId",
-  reply_to: "replyTo",
-  expiration: "expiration",
-  message_id: "messageId",
-  type: "type",
-  user_id: "userId",
-  app_id: "appId",
-  cluster_id: "clusterId",
-} as const;
-const OCTETS = { delivery_mode: "deliveryMode", priority: "priority" } as const;
 /** Properties travel in one frame, which a consumer must be able to take. */
 const MAX_PROPERTIES_BYTES = 64 * 1024;
 /** The standard alphabet or the one for URLs. */
@@ -47,8 +34,8 @@ const publishShape = z.object({
   payload_encoding: z.enum(["string", "base64"]).default("string"),
   properties: objectOf(
     z.object({
-      ...each(TEXTS, text),
-      ...each(OCTETS, octet),
+      ...each(TEXT_PROPERTIES, text),
+      ...each(OCTET_PROPERTIES, octet),
       timestamp: unsigned64.optional(),
       headers: table.optional(),
     }),
@@ -110,23 +97,7 @@ function textOf(bytes: Buffer, isCut: boolean): string | undefined {
 }
 
 function encodeProperties(given: z.output<typeof publishShape>["properties"]): Buffer {
-  const list = new PropertyList();
-  for (const [name, property] of entriesOf(TEXTS)) {
-    const value = given[name];
-    if (value === undefined) continue;
-    checkFitsShortString(name, value);
-    list.setText(property, value);
-  }
-  for (const [name, property] of entriesOf(OCTETS)) {
-    if (given[name] !== undefined) list.values.set(property, Buffer.of(given[name]));
-  }
-  if (given.timestamp !== undefined) {
-    const timestamp = Buffer.alloc(8);
-    timestamp.writeBigUInt64BE(given.timestamp);
-    list.values.set("timestamp", timestamp);
-  }
-  if (given.headers) list.headers = given.headers;
-  const bytes = list.encode();
+  const bytes = propertiesFromJson(given).encode();
   if (bytes.length > MAX_PROPERTIES_BYTES) {
     throw new HttpError(413, `properties: they take more than ${MAX_PROPERTIES_BYTES} bytes`);
   }
@@ -135,17 +106,5 @@ function encodeProperties(given: z.output<typeof publishShape>["properties"]): B
 
 /** For a message without properties this is an empty list, and not an object, as in RabbitMQ. */
 function propertiesJson(list: PropertyList): object {
-  const { values } = list;
-  if (values.size === 0) return [];
-  const timestamp = values.get("timestamp");
-  return {
-    ...Object.fromEntries(entriesOf(TEXTS).map(([name, property]) => [name, list.text(property)?.toString()])),
-    ...Object.fromEntries(entriesOf(OCTETS).map(([name, property]) => [name, values.get(property)?.[0]])),
-    timestamp: timestamp && ExactInteger.of(timestamp.readBigUInt64BE()),
-    headers: values.has("headers") ? tableToJson(list.headers) : undefined,
-  };
-}
-
-function entriesOf<Table extends object>(names: Table): [keyof Table & string, Table[keyof Table]][] {
-  return Object.entries(names) as [keyof Table & string, Table[keyof Table]][];
+  return list.values.size === 0 ? [] : propertiesToJson(list);
 }

@@ -1,18 +1,15 @@
-import type { ChangedBody, MemberBody } from "../../../admin/api/cluster/member-routes.ts";
 import type { QueueRow } from "../../../admin/api/reports/queues.ts";
 import { path } from "../../api/client.ts";
-import { ANY_VHOST_FLAG, apiCommand, DEFAULT_VHOST, VHOST_FLAG } from "../../api/command.ts";
+import { apiCommand, VHOST_FLAG } from "../../api/command.ts";
 import { HELD_BY_COLUMNS, listCommand } from "../../api/list.ts";
 import { type CommandOutput, done, table } from "../../api/output.ts";
-import { type CliCommand, Verbs } from "../../command-line/command.ts";
-import { nameOf, optional, switchFlag, UsageError } from "../../command-line/flags.ts";
+import { Verbs } from "../../command-line/command.ts";
+import { nameOf, switchFlag, textFlag, UsageError } from "../../command-line/flags.ts";
+import { tableFlag, VALUES_HELP } from "../../command-line/value-flags.ts";
+import { queueTypeFlag } from "../../queue-type.ts";
+import { changeMembers, members, rebalance } from "./members.ts";
 
-const MEMBER_CHANGES = {
-  grow: { method: "POST", verb: "add", describe: "Make a node a member of quorum queues", result: "is a member of" },
-  shrink: { method: "DELETE", verb: "delete", describe: "Take a node out of quorum queues", result: "is out of" },
-} as const;
-
-/** What a row has only if the queue's figures are known. */
+/** The fields that a row lacks while the queue's figures are not known. */
 const FIGURES = [
   "messages",
   "messages_ready",
@@ -42,6 +39,27 @@ const list = listCommand({
   routeIn: (vhost) => path`/queues/${vhost}`,
 });
 
+const declare = apiCommand({
+  describe: "Create a durable queue, unless the same one exists",
+  details: `It fails if the queue exists with other settings. ${VALUES_HELP}`,
+  examples: ["weir queue declare orders --type quorum -a x-delivery-limit=5 -a x-dead-letter-exchange=dlx"],
+  positionals: { queue: nameOf("queue") },
+  flags: {
+    type: { ...queueTypeFlag("Its type"), aliases: ["queue-type"], defaultText: "that of the virtual host" },
+    argument: { ...tableFlag("An argument, such as x-max-length=1000"), short: "a" },
+    transient: switchFlag("Do not make it durable, so that it goes when its node stops"),
+    "auto-delete": switchFlag("Delete it when its last consumer goes"),
+    node: textFlag("NAME", "The node to place it, or its leader, on"),
+    ...VHOST_FLAG,
+  },
+  async run(api, { vhost, queue, type, argument, transient, node, ...flags }): Promise<CommandOutput> {
+    if (type && "x-queue-type" in argument) throw new UsageError("give either --type or the argument x-queue-type");
+    const body = { type, durable: !transient, auto_delete: flags["auto-delete"], arguments: argument, node };
+    await api.call("PUT", path`/queues/${vhost}/${queue}`, body);
+    return done(`${queue} is declared.`);
+  },
+});
+
 const purge = apiCommand({
   describe: "Discard a queue's ready messages",
   positionals: { queue: nameOf("queue") },
@@ -67,16 +85,6 @@ const remove = apiCommand({
   },
 });
 
-const members = apiCommand({
-  describe: "Show a queue's leader and its other members",
-  positionals: { queue: nameOf("queue") },
-  flags: VHOST_FLAG,
-  async run(api, { vhost, queue }): Promise<CommandOutput> {
-    const rows = await api.call<MemberBody[]>("GET", path`/queues/quorum/${vhost}/${queue}/status`);
-    return { json: rows, lines: table(rows, ["node", "role", "term", "commit_index", "last_index"]) };
-  },
-});
-
 const policies = apiCommand({
   describe: "Show the policies that match a queue, and why any of them does not apply",
   positionals: { queue: nameOf("queue") },
@@ -93,39 +101,9 @@ const policies = apiCommand({
   },
 });
 
-function changeMembers(change: keyof typeof MEMBER_CHANGES): CliCommand {
-  const { method, verb, describe, result } = MEMBER_CHANGES[change];
-  return apiCommand({
-    describe,
-    positionals: { node: nameOf("node"), queue: optional("The queue's name") },
-    flags: {
-      vhost: { ...ANY_VHOST_FLAG.vhost, describe: "The virtual host", defaultText: "/, or with --all every one" },
-      all: switchFlag("Every quorum queue, in place of one by its name"),
-    },
-    async run(api, { node, queue, vhost, all }): Promise<CommandOutput> {
-      if (Boolean(queue) === all) throw new UsageError("after the node, give either a queue or --all");
-      if (queue) {
-        await api.call(method, path`/queues/quorum/${vhost ?? DEFAULT_VHOST}/${queue}/replicas/${verb}`, { node });
-        return done(`${node} ${result} ${queue}.`);
-      }
-      const changed = await api.call<ChangedBody>(method, path`/queues/quorum/replicas/on/${node}/${change}`, {
-        vhost,
-      });
-      return { json: changed, lines: [`${node} ${result} them all: ${count(changed)} changed.`] };
-    },
-  });
-}
-
-const rebalance = apiCommand({
-  describe: "Even out how many quorum queues each node leads",
-  async run(api): Promise<CommandOutput> {
-    const changed = await api.call<ChangedBody>("POST", "/rebalance/queues");
-    return { json: changed, lines: [`${count(changed)} got another leader.`] };
-  },
-});
-
 export const queueVerbs: Verbs = new Verbs({
   list,
+  declare,
   purge,
   delete: remove,
   policies,
@@ -134,7 +112,3 @@ export const queueVerbs: Verbs = new Verbs({
   shrink: changeMembers("shrink"),
   rebalance,
 });
-
-function count({ queues }: ChangedBody): string {
-  return queues === 1 ? "1 queue" : `${queues} queues`;
-}
