@@ -20,6 +20,14 @@ export function path(parts: TemplateStringsArray, ...values: (string | boolean)[
   return String.raw({ raw: parts }, ...values.map(encodeURIComponent));
 }
 
+/** A query string with its `?`. A list repeats its name, and what is undefined is left out. */
+export function query(fields: Readonly<Record<string, string | number | readonly string[] | undefined>>): string {
+  const pairs = Object.entries(fields).flatMap(([name, value]) =>
+    [value ?? []].flat().map((each) => `${name}=${encodeURIComponent(each)}`),
+  );
+  return `?${pairs.join("&")}`;
+}
+
 /** The node refused, and said why. */
 export class ApiRefusal extends OperatorError {
   readonly body: ErrorBody;
@@ -45,15 +53,30 @@ export class ApiClient {
     body?: object,
     timeoutSeconds: number = TIMEOUT_SECONDS,
   ): Promise<Answer> {
-    const { url, user } = this.#endpoint;
-    const bytes = Buffer.isBuffer(body) ? body : Buffer.from(body === undefined ? "" : stringifyExactly(body));
-    const { status, content } = await this.#exchange(method, route, bytes, timeoutSeconds);
-    if (status === 201 || status === 204) return undefined as Answer;
+    const { status, answer } = await this.#request(method, route, body, timeoutSeconds);
     if (status === 202) {
       throw new OperatorError("the change is decided but not yet complete; the cluster goes on with it");
     }
+    return answer as Answer;
+  }
+
+  /** For a route that starts a job, and returns it with the status 202. */
+  async start<Job>(route: string, body: object): Promise<Job> {
+    return (await this.#request("POST", route, body, TIMEOUT_SECONDS)).answer as Job;
+  }
+
+  /** Throws unless the status means success. */
+  async #request(
+    method: HttpMethod,
+    route: string,
+    body: object | undefined,
+    timeoutSeconds: number,
+  ): Promise<{ status: number; answer: unknown }> {
+    const { url, user } = this.#endpoint;
+    const bytes = Buffer.isBuffer(body) ? body : Buffer.from(body === undefined ? "" : stringifyExactly(body));
+    const { status, content } = await this.#exchange(method, route, bytes, timeoutSeconds);
     const answer = parseJson(content);
-    if (status === 200 && answer) return answer as Answer;
+    if (status === 200 ? answer : [201, 202, 204].includes(status)) return { status, answer };
     const reason = (answer as Partial<ErrorBody> | undefined)?.reason;
     if (status === 401) {
       const isKnown = reason !== undefined && reason !== "Login failed";
@@ -63,8 +86,8 @@ export class ApiClient {
     throw new OperatorError(`${url.host} answered with status ${status}, and not as a management API does`);
   }
 
-  /** Not by `fetch`, which would take a queue named ".." for a step up the path. */
-  async #exchange(method: HttpMethod, route: string, body: Buffer, timeoutSeconds: number): Promise<Exchange> {
+  /** It does not use `fetch`, which would take a queue named ".." for a step up the path. */
+  async #exchange(method: HttpMethod, route: string, body: Buffer, timeoutSeconds: number): Promise<HttpReply> {
     const { url, user, password } = this.#endpoint;
     const signal = AbortSignal.timeout(timeoutSeconds * 1000);
     try {
@@ -86,7 +109,7 @@ export class ApiClient {
   }
 }
 
-interface Exchange {
+interface HttpReply {
   readonly status: number;
   readonly content: string;
 }

@@ -8,7 +8,7 @@ import {
 import { choiceFlag, type FlagSet, type PositionalSet, textFlag, withDefault } from "../command-line/flags.ts";
 import { ApiClient } from "./client.ts";
 import { ENDPOINT_FLAGS, readEndpoint } from "./endpoint.ts";
-import { type CommandOutput, print } from "./output.ts";
+import { type CommandOutput, type OutputForm, print } from "./output.ts";
 
 const SHARED_FLAGS = {
   formatter: withDefault("table", choiceFlag("FORM", ["table", "json"], "The form of the output")),
@@ -27,7 +27,7 @@ export const ANY_VHOST_FLAG = {
 /** A command that asks a node's HTTP API. All of them take the same flags for the node, the login and the output. */
 export function apiCommand<Positionals extends PositionalSet = NoEntries, Flags extends FlagSet = NoEntries>(
   command: CommandSyntax<Positionals, Flags> & {
-    run(api: ApiClient, given: Given<Positionals, Flags>): Promise<CommandOutput>;
+    run(api: ApiClient, given: Given<Positionals, Flags>, form: OutputForm): Promise<CommandOutput>;
   },
 ): CliCommand {
   return defineCommand<NoEntries, typeof SHARED_FLAGS>({
@@ -35,7 +35,10 @@ export function apiCommand<Positionals extends PositionalSet = NoEntries, Flags 
     flags: { ...command.flags, ...SHARED_FLAGS },
     async run(given): Promise<void> {
       const api = new ApiClient(readEndpoint(given, process.env));
-      await print(await command.run(api, given as unknown as Given<Positionals, Flags>), given.formatter);
+      await print(
+        await command.run(api, given as unknown as Given<Positionals, Flags>, given.formatter),
+        given.formatter,
+      );
     },
   });
 }

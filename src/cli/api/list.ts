@@ -1,6 +1,7 @@
 import { stringifyExactly } from "../../amqp/exact-json.ts";
 import type { CliCommand } from "../command-line/command.ts";
 import { rest, UsageError } from "../command-line/flags.ts";
+import { query } from "./client.ts";
 import { ANY_VHOST_FLAG, apiCommand } from "./command.ts";
 import { type CommandOutput, table } from "./output.ts";
 
@@ -27,7 +28,7 @@ export function listCommand({ describe, columns: usual, optional = [], route, ro
     async run(api, { column: given, vhost }): Promise<CommandOutput> {
       const columns = given.length > 0 ? given : usual;
       const base = routeIn && vhost !== undefined ? routeIn(vhost) : route;
-      const rows = await api.call<object[]>("GET", `${base}?columns=${encodeURIComponent(columns.join())}`);
+      const rows = await api.call<object[]>("GET", base + query({ columns: columns.join() }));
       const isAbsent = (column: string): boolean => rows.every((row) => fieldAt(row, column) === undefined);
       const unknown = given.find((column) => rows.length > 0 && !isAmong(optional, column) && isAbsent(column));
       if (unknown !== undefined) throw new UsageError(`there is no column '${unknown}'`);

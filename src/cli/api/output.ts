@@ -1,11 +1,18 @@
 import { stringifyExactly } from "../../amqp/exact-json.ts";
-import { escapeControls, printLines } from "../terminal.ts";
+import { OperatorError } from "../../platform/operator-error.ts";
+import { escapeControls, printLines, tell } from "../terminal.ts";
 
 /** What a command has to say, in each of its formats. */
 export interface CommandOutput {
   readonly json: unknown;
   readonly lines: readonly string[];
+  /** Told on stderr after the output, in either format. */
+  readonly note?: string;
+  /** Set if the work stopped halfway. The output shows how far it got, and the command then fails with this. */
+  readonly failure?: string;
 }
+
+export type OutputForm = "table" | "json";
 
 type Cell = string | number | null | readonly string[];
 
@@ -32,6 +39,8 @@ export function done(sentence: string): CommandOutput {
   return { json: { status: "ok" }, lines: [sentence] };
 }
 
-export function print({ json, lines }: CommandOutput, formatter: "table" | "json"): Promise<void> {
-  return printLines(formatter === "json" ? stringifyExactly(json, 2).split("\n") : lines);
+export async function print({ json, lines, note, failure }: CommandOutput, formatter: OutputForm): Promise<void> {
+  await printLines(formatter === "json" ? stringifyExactly(json, 2).split("\n") : lines);
+  if (note !== undefined) tell(note);
+  if (failure !== undefined) throw new OperatorError(failure);
 }

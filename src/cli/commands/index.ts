@@ -47,6 +47,11 @@ export const COMMANDS: Readonly<Record<string, TopCommand>> = {
     describe: "Say who is slowed down or stuck, and why",
     load: async () => (await import("./flow.ts")).flowCommand,
   },
+  events: {
+    heading: LOOK,
+    describe: "Show recent changes, alarms and elections, and who caused them",
+    load: async () => (await import("./events.ts")).eventsCommand,
+  },
   connection: {
     heading: LOOK,
     describe: "List and close connections",

@@ -7,7 +7,9 @@ import { Verbs } from "../../command-line/command.ts";
 import { nameOf, switchFlag, textFlag, UsageError } from "../../command-line/flags.ts";
 import { tableFlag, VALUES_HELP } from "../../command-line/value-flags.ts";
 import { queueTypeFlag } from "../../queue-type.ts";
+import { cancel, copy, discard, jobs, move } from "./jobs.ts";
 import { changeMembers, members, rebalance } from "./members.ts";
+import { peek } from "./peek.ts";
 
 /** The fields that a row lacks while the queue's figures are not known. */
 const FIGURES = [
@@ -106,6 +108,12 @@ export const queueVerbs: Verbs = new Verbs({
   declare,
   purge,
   delete: remove,
+  peek,
+  move,
+  copy,
+  discard,
+  jobs,
+  cancel,
   policies,
   members,
   grow: changeMembers("grow"),
