@@ -3,9 +3,21 @@ import type { Counters, DeliveryCounts } from "../broker/counters.ts";
 import { sum } from "../primitives/sum.ts";
 import type { ClientChannel } from "../transport/client.ts";
 
-type DeliveryTotal =
-  "deliver" | "deliver_no_ack" | "get" | "get_no_ack" | "get_empty" | "deliver_get" | "redeliver" | "ack";
-export type MessageTotal = "publish" | "confirm" | "return_unroutable" | "drop_unroutable" | DeliveryTotal;
+const PUBLISH_TOTALS = ["publish", "confirm", "return_unroutable", "drop_unroutable"] as const;
+const DELIVERY_TOTALS = [
+  "deliver",
+  "deliver_no_ack",
+  "get",
+  "get_no_ack",
+  "get_empty",
+  "deliver_get",
+  "redeliver",
+  "ack",
+] as const;
+
+type DeliveryTotal = (typeof DELIVERY_TOTALS)[number];
+export type MessageTotal = (typeof PUBLISH_TOTALS)[number] | DeliveryTotal;
+export const MESSAGE_TOTALS: readonly MessageTotal[] = [...PUBLISH_TOTALS, ...DELIVERY_TOTALS];
 
 export function nodeTotals(counters: Counters): Record<MessageTotal, number> {
   return {

@@ -5,6 +5,7 @@ import { addApi } from "./api/api.ts";
 import { sendError } from "./api/errors.ts";
 import { addDashboard } from "./console/routes.ts";
 import { failIfBroken } from "./faults.ts";
+import type { NodeHistory } from "./history/node-history.ts";
 import { RequestLimiter } from "./http/request-limiter.ts";
 import { Semaphore } from "./http/semaphore.ts";
 import { addMetricRoutes } from "./metrics/routes.ts";
@@ -32,15 +33,15 @@ const MAX_LONG_LISTS = 4;
 /** The longest part of a path is the key of a binding: 255 bytes that are each percent-encoded twice, and a hash. */
 const MAX_PATH_SEGMENT_LENGTH = 5 * 255 + 32;
 
-export function serveMetrics(node: NodeView, address: Address): Promise<Server> {
+export function serveMetrics(node: NodeView, history: NodeHistory, address: Address): Promise<Server> {
   const app = createApp(node);
-  addMetricRoutes(app, node);
+  addMetricRoutes(app, node, history);
   return listen(app, node, "http/prometheus", address);
 }
 
-export function serveManagement(node: NodeView, address: Address): Promise<Server> {
+export function serveManagement(node: NodeView, history: NodeHistory, address: Address): Promise<Server> {
   const app = createApp(node, { maxParamLength: MAX_PATH_SEGMENT_LENGTH, ignoreTrailingSlash: true });
-  addApi(app, node);
+  addApi(app, node, history);
   addDashboard(app);
   return listen(app, node, "http", address);
 }

@@ -21,6 +21,7 @@ import { NodeOperations } from "./operations/node-operations.ts";
 import { Placer } from "./operations/placer.ts";
 import type { SenderLimits } from "./publish/queue-sender.ts";
 import { Replies } from "./publish/replies.ts";
+import { RequeueLoops } from "./requeue-loops.ts";
 
 export interface BrokerOptions {
   readonly settings: Settings;
@@ -57,6 +58,7 @@ export class Broker {
   readonly members: MemberOperations;
   readonly chunks: ChunkPool;
   readonly counters = new Counters();
+  readonly requeueLoops: RequeueLoops;
   readonly #defaultUser: UserRecord;
 
   constructor(options: BrokerOptions) {
@@ -71,6 +73,7 @@ export class Broker {
       credit: { initial: settings["credit_flow.initial"], moreAfter: settings["credit_flow.more_after"] },
       softLimit: settings["quorum_queue.commands_soft_limit"],
     };
+    this.requeueLoops = new RequeueLoops(clock);
     this.clusterCounts = new ClusterCounts(groups, clock);
     this.budget = new Budget(settings["flow.budget"], options.pools.stuck);
     this.replies = new Replies(groups, this.counters);

@@ -1,3 +1,4 @@
+import { NodeHistory } from "../admin/history/node-history.ts";
 import { serveManagement, serveMetrics } from "../admin/servers.ts";
 import type { Release } from "../catalog/features/levels.ts";
 import type { Logger } from "../platform/logger.ts";
@@ -60,8 +61,9 @@ export async function startDaemon(
     ]);
     if (opened instanceof Error) throw opened;
     node = opened;
-    const management = keep(await serveManagement(node, addressOf("management")));
-    const metrics = keep(await serveMetrics(node, addressOf("prometheus")));
+    const history = new NodeHistory(node);
+    const management = keep(await serveManagement(node, history, addressOf("management")));
+    const metrics = keep(await serveMetrics(node, history, addressOf("prometheus")));
     return { management, metrics, serving: node.serve(definitions), failed, stop };
   } catch (error) {
     await stop();

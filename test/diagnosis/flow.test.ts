@@ -40,7 +40,7 @@ test("the disk that is blamed is the one that a majority waits for, and a stragg
 });
 
 test("a backlog is put down to consumers at their prefetch, or to one that does not read", async () => {
-  const [leader, other] = (await startCluster(2)).nodes;
+  const [leader, other] = (await startCluster(2, {}, { clockRate: 3 })).nodes;
   const channel = await leader.channel();
   for (const queue of ["jobs", "feed", "parked"]) await declare(channel, queue);
   await publish(channel, "parked", range(1, 200));
@@ -123,8 +123,9 @@ test("a user without the tag monitoring sees only its vhosts and its own connect
     ({ summary }) => expect(summary).toMatch(/^till is held by queue orders in vhost shop/),
     as("clerk"),
   );
-  expect(own.totals).toMatchObject({ connections: 1, held: 1, queues: 1 });
-  expect(JSON.stringify(own)).not.toMatch(/payroll|hidden/);
+  expect(own.totals).toMatchObject({ connections: 1, held: 1, queues: 1, hidden_publishers: 1, hidden_held: 1 });
+  expect([all.sees_all_connections, own.sees_all_connections]).toEqual([true, false]);
+  expect(JSON.stringify(own)).not.toMatch(/payroll|hidden-hr|hidden-app/);
   expect(own.nodes[0].figures).toMatchObject({ memory: null, disk: null });
   expect((await node.api("GET", "/flow", undefined, as("app"))).status).toBe(401);
 });

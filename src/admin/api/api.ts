@@ -2,6 +2,7 @@ import type { FastifyInstance } from "fastify";
 import { DIALECT } from "../../amqp/dialect.ts";
 import { stringifyExactly } from "../../amqp/exact-json.ts";
 import { readJson } from "../../broker/definitions/json.ts";
+import type { NodeHistory } from "../history/node-history.ts";
 import type { NodeView } from "../node-view.ts";
 import { logIn, refuseOtherSites } from "./access.ts";
 import { addClientRoutes } from "./client-routes.ts";
@@ -48,14 +49,14 @@ const OUT_OF_SERVICE = "the node is starting, stopping or cut off";
 const FAILED_CHECK = { status: "failed", reason: OUT_OF_SERVICE } as const;
 
 /** The management API. A route is for administrators and for a node in service, unless it says otherwise. */
-export function addApi(app: FastifyInstance, node: NodeView): void {
+export function addApi(app: FastifyInstance, node: NodeView, history: NodeHistory): void {
   app.setNotFoundHandler(() => {
     throw new HttpError(404, "Not Found");
   });
   readBodiesAsJson(app);
   app.setReplySerializer((json) => stringifyExactly(json));
   addOpenRoutes(app, node);
-  const reports = new Reports(app, node);
+  const reports = new Reports(app, node, history);
   const largeBodies = new LargeBodies(node.broker.budget, node.context.pools.uploads);
   app.register(
     async (api) => {
@@ -76,7 +77,7 @@ export function addApi(app: FastifyInstance, node: NodeView): void {
       addClusterRoutes(api, node);
       addMemberRoutes(api, node);
       addEventRoutes(api, node);
-      addFlowRoute(api, node);
+      addFlowRoute(api, node, history);
       addNodeRoutes(api, node, reports);
       addClientRoutes(api, node, reports);
       addQueueRoutes(api, node, reports);

@@ -3,6 +3,7 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { counted } from "../diagnosis/figures.ts";
+import type { SampleGrids } from "../history/stats.ts";
 import type { NodeView } from "../node-view.ts";
 import { found, HttpError, parse } from "./errors.ts";
 import { sendGathered, sendList, sendRow } from "./listing.ts";
@@ -17,8 +18,8 @@ const closingQuery = z.object({ reason: z.string().optional() });
 export function addClientRoutes(api: FastifyInstance, { broker }: NodeView, reports: Reports): void {
   const { clients } = reports;
   const open = openTo("management");
-  const connectionIn = async (requester: Requester): Promise<object> => {
-    const [row] = await clients.list("connections", selectionOf(requester));
+  const connectionIn = async (requester: Requester, grids?: SampleGrids): Promise<object> => {
+    const [row] = await clients.list("connections", { ...selectionOf(requester), grids });
     return found(row, `connection '${requester.param("connection")}'`);
   };
   const close = ({ requester, headers, query }: FastifyRequest): Promise<ClosedConnections> => {
@@ -34,7 +35,7 @@ export function addClientRoutes(api: FastifyInstance, { broker }: NodeView, repo
     }
   }
   api.get("/connections/:connection", open, async ({ requester }, reply) =>
-    sendRow(reply, await connectionIn(requester)),
+    sendRow(reply, await connectionIn(requester, reports.gridsOf(reply.request))),
   );
   api.get("/connections/:connection/channels", open, async ({ requester }, reply) => {
     await connectionIn(requester);
@@ -59,16 +60,11 @@ export function addClientRoutes(api: FastifyInstance, { broker }: NodeView, repo
 
   api.get("/channels/:channel", open, async ({ requester }, reply) => {
     const name = requester.param("channel");
-    const selection = { ...selectionOf(requester), name: name.replace(CHANNEL_NUMBER, "") };
-    const [channels, consumers] = await Promise.all([
-      clients.list("channels", selection),
-      reports.consumers(selection),
-    ]);
-    const channel = channels.find((row) => row.name === name);
-    return sendRow(reply, {
-      ...found(channel, `channel '${name}'`),
-      consumer_details: consumers.filter(({ channel_details }) => channel_details.name === name),
-    });
+    const selection = { ...selectionOf(requester), name: name.replace(CHANNEL_NUMBER, ""), channel: name };
+    const [row] = await clients.list("channels", { ...selection, grids: reports.gridsOf(reply.request) });
+    const channel = found(row, `channel '${name}'`);
+    const grids = reports.consumerGridsOf(reply.request, channel.consumer_count);
+    return sendRow(reply, { ...channel, consumer_details: await reports.consumers({ ...selection, grids }) });
   });
   for (const url of ["/consumers", "/consumers/:vhost"]) {
     api.get(url, open, ({ requester }, reply) =>

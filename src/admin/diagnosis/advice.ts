@@ -17,5 +17,11 @@ export const ADVICE: Readonly<Record<FindingCause, string>> = {
   consumer_prefetch: "Add consumers, make them acknowledge sooner, or raise their prefetch.",
   consumer_socket: "The messages stay in the queue. Look at the consumers' processes and their network.",
   no_consumers: "Start a consumer, or give the queue a length limit.",
+  consumer_hoards:
+    "Give it a prefetch (basic.qos), such as 100, so that other consumers get a share. Closing its connection requeues what it holds.",
+  consumer_stuck:
+    "Unless a job takes that long, the client hangs or forgets to acknowledge. Closing its connection gives the messages to other consumers.",
+  requeue_loop:
+    "Reject such a message without requeue, and give the queue a dead-letter exchange. A quorum queue's delivery-limit does that by itself.",
   node_down: "Start it again, or replace it with weir cluster replace.",
 };

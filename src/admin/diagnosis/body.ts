@@ -1,6 +1,6 @@
-// What `GET /api/flow` answers. The dashboard's page is compiled against this, so it imports nothing.
+// The reply to `GET /api/flow`. The console is compiled against this, so it imports nothing.
 
-/** Of each kind of thing, the answer names this many at most: those that matter most. */
+/** Of each kind of thing, the reply names this many at most: those that matter most. */
 export const MAX_LISTED = 8;
 
 export interface FlowBody extends FlowState {
@@ -11,11 +11,17 @@ export interface FlowBody extends FlowState {
 }
 
 export interface FlowState {
-  /** The one that answers. */
+  /** The node that replies. */
   readonly node: string;
+  /** By its wall clock, in milliseconds since 1970. */
+  readonly timestamp: number;
+  /** If not, `connections` has only the user's own, and an empty list does not mean that nobody publishes. */
+  readonly sees_all_connections: boolean;
   readonly totals: FlowTotals;
   readonly connections: readonly FlowConnection[];
   readonly queues: readonly FlowQueue[];
+  /** Those that a finding names. */
+  readonly consumers: readonly FlowConsumer[];
   readonly nodes: readonly FlowNode[];
 }
 
@@ -34,6 +40,9 @@ export type FindingCause =
   | "client"
   | "consumer_prefetch"
   | "consumer_socket"
+  | "consumer_hoards"
+  | "consumer_stuck"
+  | "requeue_loop"
   | "no_consumers"
   | "node_down";
 
@@ -44,6 +53,16 @@ export interface FlowFinding {
   /** How many connections it holds. */
   readonly held: number;
   readonly bottleneck: Bottleneck;
+  /** The queue that the sentence names, if any. */
+  readonly queue: QueueName | null;
+  /** The name of the connection that the sentence names, if any. */
+  readonly connection: string | null;
+}
+
+export interface QueueName {
+  readonly id: number;
+  readonly vhost: string;
+  readonly name: string;
 }
 
 /** `id` is the name of a connection, the id of a queue, and otherwise the name of a node. */
@@ -56,13 +75,22 @@ export interface Bottleneck {
 export interface FlowTotals {
   readonly connections: number;
   readonly held: number;
+  /** Connections of other users that publish in the user's virtual hosts. 0 for a user who sees all connections. */
+  readonly hidden_publishers: number;
+  /** How many of those are held. */
+  readonly hidden_held: number;
   readonly queues: number;
   readonly queues_without_leader: number;
   readonly messages_ready: number;
   readonly messages_unacknowledged: number;
+  /** Whether the counts include the last known ones of queues whose leader does not reply. */
+  readonly stale: boolean;
+  /** How many messages those queues have. */
+  readonly messages_stale: number;
   readonly publish_rate: number;
   readonly deliver_rate: number;
   readonly ack_rate: number;
+  readonly redeliver_rate: number;
 }
 
 export interface FlowHold {
@@ -101,6 +129,7 @@ export interface Trend {
   readonly publish_rate: number;
   readonly deliver_rate: number;
   readonly ack_rate: number;
+  readonly redeliver_rate: number;
   /** Of the ready messages. */
   readonly growth_rate: number;
 }
@@ -111,13 +140,30 @@ export interface ConsumerCounts {
   not_reading: number;
 }
 
-export interface FlowQueue {
-  readonly id: number;
-  readonly vhost: string;
-  readonly name: string;
+export interface FlowConsumer {
+  readonly cause: "consumer_hoards" | "consumer_stuck";
+  /** What its client calls itself, or else its address. */
+  readonly label: string;
+  /** Null if the user may not see that connection. `label` then does not name it either. */
+  readonly connection: string | null;
+  readonly channel: number;
+  readonly consumer_tag: string;
+  readonly node: string;
+  readonly queue: QueueName;
+  readonly prefetch_count: number;
+  readonly messages_unacknowledged: number;
+  readonly oldest_unacknowledged_ms: number;
+  readonly ack_rate: number;
+  readonly redeliver_rate: number;
+  /** How many more consumers of its queue have the same trouble. It is the one that holds most. */
+  readonly others: number;
+}
+
+export interface FlowQueue extends QueueName {
   readonly type: string;
   readonly leader: string | null;
-  /** Only a leader knows it. */
+  /** Whether no leader has replied. `trend` then has the last known counts and rates of 0, or is null. */
+  readonly stale: boolean;
   readonly trend: Trend | null;
   readonly pending_commands: number;
   /** The nodes whose budgets have bytes on their way to it. */

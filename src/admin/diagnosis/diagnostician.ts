@@ -1,6 +1,8 @@
-import type { QueueRecord } from "../../catalog/records.ts";
-import { filterInSlices } from "../../primitives/slices.ts";
+import type { QueueClient } from "../../groups/client/queue-client.ts";
+import { forEachInSlices } from "../../primitives/slices.ts";
 import { sum } from "../../primitives/sum.ts";
+import type { LastCounts } from "../history/last-counts.ts";
+import type { NodeHistory } from "../history/node-history.ts";
 import { NodeQuery } from "../node-query.ts";
 import type { NodeView } from "../node-view.ts";
 import {
@@ -9,63 +11,60 @@ import {
   type FlowNode,
   type FlowQueue,
   type FlowState,
+  type FlowTotals,
   MAX_LISTED,
+  type Trend,
 } from "./body.ts";
+import { briefRate } from "./figures.ts";
 import { diagnose } from "./findings.ts";
-import { groupByCause, type Observation, type QueuePart, type Scope, visibleQueues } from "./observation.ts";
+import {
+  groupByCause,
+  groupConsumers,
+  groupLoops,
+  type Observation,
+  type QueuePart,
+  type Scope,
+  vhostFilter,
+} from "./observation.ts";
 import { Observer } from "./observer.ts";
+import type { QueueSymptom } from "./queue-symptoms.ts";
 import { compareRanks, topConnections } from "./ranking.ts";
+
+const NO_RATES = { publish_rate: 0, deliver_rate: 0, ack_rate: 0, redeliver_rate: 0, growth_rate: 0 } as const;
 
 /** Asks every node what it sees, then asks them all about the queues that any of them named, and draws conclusions. */
 export class Diagnostician {
   readonly #node: NodeView;
+  readonly #lastCounts: LastCounts;
   readonly #observations: NodeQuery<Scope | null, Observation>;
   readonly #inspections: NodeQuery<readonly number[], QueuePart[]>;
 
-  constructor(node: NodeView) {
-    const observer = new Observer(node);
+  constructor(node: NodeView, history: NodeHistory) {
+    const observer = new Observer(node, history);
     this.#node = node;
+    this.#lastCounts = history.queues.lastCounts;
     this.#observations = new NodeQuery(node, "observe-flow", (scope) => observer.observe(scope));
     this.#inspections = new NodeQuery(node, "inspect-queues", (ids) => observer.inspect(ids));
   }
 
   async examine(scope: Scope | null): Promise<FlowBody> {
-    const { admission, catalog, peers, alarms } = this.#node.broker.groups;
+    const { admission, peers, alarms } = this.#node.broker.groups;
     const names = new Map([...admission.nodes, admission.own].map(({ member, name }) => [member, name]));
     const observed = await repliesOf(this.#observations, [...names.keys()], scope);
     const all = [...observed.values()];
-    const candidates = all.flatMap((of) => of.candidates).sort((a, b) => compareRanks(a.rank, b.rank));
-    const ids = [...new Set(candidates.map(({ id }) => id))].slice(0, MAX_LISTED);
-    const inspected = await repliesOf(this.#inspections, [...observed.keys()], ids);
-
-    const nameOf = (member: string): string => names.get(member) ?? member;
-    const partsOf = (i: number): Map<string, QueuePart> =>
-      new Map([...inspected].map(([member, parts]) => [nameOf(member), parts[i] as QueuePart]));
-    const total = (figure: keyof Observation["totals"]): number => sum(all, ({ totals }) => totals[figure]);
+    const { queues, symptoms } = await this.#inspect(observed, (member) => names.get(member) ?? member);
     const heldGroups = await groupByCause(all.flatMap((of) => of.heldGroups));
-    const queues = await visibleQueues(this.#node, scope);
-    const leaderless = await filterInSlices(queues, ({ leader }) => !leader);
     const flow: FlowState = {
       node: admission.own.name,
-      totals: {
-        connections: total("connections"),
-        held: total("held"),
-        queues: queues.length,
-        queues_without_leader: leaderless.length,
-        messages_ready: total("messages_ready"),
-        messages_unacknowledged: total("messages_unacknowledged"),
-        publish_rate: total("publish_rate"),
-        deliver_rate: total("deliver_rate"),
-        ack_rate: total("ack_rate"),
-      },
+      timestamp: this.#node.context.clock.wallMs(),
+      sees_all_connections: !scope,
+      totals: await this.#totals(observed, scope),
       connections: await topConnections(
         all.flatMap((of) => of.connections),
-        heldGroups.map(({ first }) => first.name),
+        heldGroups,
       ),
-      queues: ids.flatMap((id, i) => {
-        const record = catalog.queueById(id);
-        return record ? this.#describeQueue(record, partsOf(i), nameOf) : [];
-      }),
+      queues,
+      consumers: await groupConsumers(all.flatMap((of) => of.consumers)),
       nodes: [...names]
         .map(([member, name]): FlowNode => {
           const absent = { state: peers.isLinked(member) ? "silent" : "down", round_trips: [], figures: null } as const;
@@ -73,13 +72,77 @@ export class Diagnostician {
         })
         .sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true })),
     };
-    const findings = diagnose(flow, heldGroups);
-    return { summary: findings[0]?.sentence ?? "Nobody is held back", findings, ...flow };
+    const findings = diagnose(flow, { heldGroups, symptoms, loops: await groupLoops(all.flatMap((of) => of.loops)) });
+    const calm = scope ? "None of your connections is held back" : "Nobody is held back";
+    return { summary: findings[0]?.sentence ?? calm, findings, ...flow };
   }
 
-  #describeQueue(record: QueueRecord, parts: Map<string, QueuePart>, nameOf: (member: string) => string): FlowQueue {
+  /** The messages are counted from what this node last heard of each queue, so the sum does not fall with a node. */
+  async #totals(observed: ReadonlyMap<string, Observation>, scope: Scope | null): Promise<FlowTotals> {
+    const total = (figure: keyof Observation["totals"]): number => sum(observed.values(), (of) => of.totals[figure]);
+    const isVisible = vhostFilter(scope);
+    const counts = {
+      queues: 0,
+      queues_without_leader: 0,
+      messages_ready: 0,
+      messages_unacknowledged: 0,
+      stale: false,
+      messages_stale: 0,
+    };
+    await forEachInSlices(this.#node.broker.groups.queues.clients.values(), (queue) => {
+      if (!isVisible(queue.record.vhost)) return;
+      const { leaderMember } = queue;
+      const { ready = 0, unacknowledged = 0 } = this.#lastCounts.of(queue)?.counts ?? {};
+      counts.queues++;
+      counts.messages_ready += ready;
+      counts.messages_unacknowledged += unacknowledged;
+      if (leaderMember === undefined) counts.queues_without_leader++;
+      else if (observed.has(leaderMember)) return;
+      counts.stale = true;
+      counts.messages_stale += ready + unacknowledged;
+    });
+    return {
+      connections: total("connections"),
+      held: total("held"),
+      hidden_publishers: total("hidden_publishers"),
+      hidden_held: total("hidden_held"),
+      ...counts,
+      publish_rate: briefRate(total("publish_rate")),
+      deliver_rate: briefRate(total("deliver_rate")),
+      ack_rate: briefRate(total("ack_rate")),
+      redeliver_rate: briefRate(total("redeliver_rate")),
+    };
+  }
+
+  /** Asks the nodes that have replied about the queues that rank highest among all their candidates. */
+  async #inspect(
+    observed: ReadonlyMap<string, Observation>,
+    nameOf: (member: string) => string,
+  ): Promise<{ queues: FlowQueue[]; symptoms: Map<number, QueueSymptom> }> {
+    const candidates = [...observed.values()].flatMap((of) => of.candidates);
+    candidates.sort((a, b) => compareRanks(a.rank, b.rank));
+    const ids = [...new Set(candidates.map(({ id }) => id))].slice(0, MAX_LISTED);
+    const inspected = await repliesOf(this.#inspections, [...observed.keys()], ids);
+    const symptoms = new Map<number, QueueSymptom>();
+    const queues = ids.flatMap((id, i) => {
+      const queue = this.#node.broker.groups.queues.clients.get(id);
+      const parts = new Map([...inspected].map(([member, ofNode]) => [nameOf(member), ofNode[i] as QueuePart]));
+      for (const { leader } of parts.values()) if (leader?.symptom) symptoms.set(id, leader.symptom);
+      return queue ? this.#describeQueue(queue, parts, nameOf) : [];
+    });
+    return { queues, symptoms };
+  }
+
+  #lastTrend(queue: QueueClient): Trend | null {
+    const counts = this.#lastCounts.of(queue)?.counts;
+    return counts
+      ? { messages_ready: counts.ready, messages_unacknowledged: counts.unacknowledged, ...NO_RATES }
+      : null;
+  }
+
+  #describeQueue(queue: QueueClient, parts: Map<string, QueuePart>, nameOf: (member: string) => string): FlowQueue {
+    const { record, leaderMember } = queue;
     const { id, vhost, name, type } = record;
-    const leaderMember = this.#node.broker.groups.queues.clients.get(id)?.leaderMember;
     const [ledBy, { leader = null } = {}] = [...parts].find(([, part]) => part.leader) ?? [];
     const consumers = (figure: keyof ConsumerCounts): number => sum(parts.values(), (part) => part.consumers[figure]);
     return {
@@ -89,7 +152,8 @@ export class Diagnostician {
       type,
       // A leader that is silent is still the leader.
       leader: ledBy ?? (leaderMember === undefined ? null : nameOf(leaderMember)),
-      trend: leader?.trend ?? null,
+      stale: !leader,
+      trend: leader?.trend ?? this.#lastTrend(queue),
       pending_commands: sum(parts.values(), (part) => part.pendingCommands),
       accounts: [...parts].flatMap(([node, { account }]) => (account ? { node, ...account } : [])),
       consumers: {
@@ -107,7 +171,7 @@ export class Diagnostician {
   }
 }
 
-/** Those that came in time, by member. */
+/** The replies that came in time, by member. */
 async function repliesOf<Input, Output>(
   query: NodeQuery<Input, Output>,
   members: readonly string[],

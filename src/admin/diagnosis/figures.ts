@@ -1,4 +1,4 @@
-// Figures in words, the same in a finding, a terminal and the dashboard's page, which loads this file.
+// Figures in words, the same in a finding, a terminal and the console. It imports nothing.
 
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
 
@@ -23,6 +23,11 @@ export function inLargestUnit(bytes: number): { amount: number; unit: string } {
 export function duration(ms: number): string {
   if (ms < 1000) return `${brief(ms)} ms`;
   return ms < 120_000 ? `${brief(ms / 1000)} s` : `${brief(ms / 60_000)} min`;
+}
+
+/** A rate with no more digits than mean anything: a trickle keeps two decimals, and a flood none. */
+export function briefRate(rate: number): number {
+  return Number(rate.toFixed(Math.abs(rate) < 10 ? 2 : 0)) || 0;
 }
 
 function brief(amount: number): string {

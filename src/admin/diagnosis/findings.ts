@@ -5,37 +5,55 @@ import { HELD_BY_LARGE_MESSAGES } from "../../flow/pools/reservations.ts";
 import { HELD_BY_STAGING } from "../../flow/pools/staging-pool.ts";
 import { isMajority, majorityOf } from "../../primitives/majority.ts";
 import { sum } from "../../primitives/sum.ts";
-import { ADVICE } from "./advice.ts";
+import { behaviourOf, type QueueType } from "../../queue/types.ts";
 import type { Bottleneck, FindingCause, FlowFinding, FlowNode, FlowQueue, FlowState } from "./body.ts";
-import { counted, duration, size, whole } from "./figures.ts";
-import { fallsBehind, type HeldGroup } from "./observation.ts";
+import { explainBacklog, explainConsumer, explainLoop } from "./consumer-findings.ts";
+import { counted, duration, size } from "./figures.ts";
+import type { HeldGroup, RequeueLoop } from "./observation.ts";
+import type { QueueSymptom } from "./queue-symptoms.ts";
 import { topRanked } from "./ranking.ts";
+import { finding, queueName } from "./wording.ts";
 
 /** A sync or a round trip that takes this long explains a hold. */
 const SLOW_MS = 20;
-/** One that takes this long is worth telling though no gate holds anyone: publishers wait for their confirms. */
+/** A sync that takes this long is a finding even if no gate holds anyone, since publishers wait for their confirms. */
 const STALLED_MS = REVIEW_PERIOD_MS;
 /** So many publishers make flushes large and the event loop late, so a slow sync is their effect and not the cause. */
 const STORM_PUBLISHERS = 8;
 
+/** From the least grave of these to the gravest. Any other cause ranks below them all. */
 const GRAVEST: readonly FindingCause[] = ["no_majority", "disk_alarm", "memory_alarm", "cut_off"];
 
-/** Why a queue is slow to answer. */
+/** Why a queue is slow to take messages. */
 interface Obstacle {
   readonly cause: FindingCause;
   readonly why: string;
   readonly bottleneck: Bottleneck;
 }
 
-export function diagnose(flow: FlowState, heldGroups: readonly HeldGroup[]): FlowFinding[] {
+/** What the nodes have found, beyond what the reply shows. */
+export interface Evidence {
+  readonly heldGroups: readonly HeldGroup[];
+  readonly loops: readonly RequeueLoop[];
+  /** By queue id. */
+  readonly symptoms: ReadonlyMap<number, QueueSymptom>;
+}
+
+/** Returns the findings, the gravest first. */
+export function diagnose(flow: FlowState, { heldGroups, loops, symptoms }: Evidence): FlowFinding[] {
   const ofHeld = heldGroups.flatMap((group) => explainHeld(flow, group) ?? []);
-  const isTold = ({ cause, bottleneck }: FlowFinding): boolean =>
-    ofHeld.some((told) => told.cause === cause && told.bottleneck.id === bottleneck.id);
-  const others = [
-    ...flow.queues.flatMap((queue) => explainOutage(flow, queue) ?? explainBacklog(queue) ?? []),
-    ...flow.nodes.flatMap((node) => explainNode(flow, node, heldGroups)),
-  ];
-  return topRanked([...ofHeld, ...others.filter((other) => !isTold(other))], ({ cause, held }) => [
+  const ofClients = [...loops.map(explainLoop), ...flow.consumers.map(explainConsumer)];
+  const ofQueues = flow.queues.flatMap((queue) => {
+    const symptom = symptoms.get(queue.id);
+    return explainOutage(flow, queue) ?? (symptom && explainBacklog(queue, symptom)) ?? [];
+  });
+  const ofNodes = flow.nodes.flatMap((node) => explainNode(flow, node, heldGroups));
+  const isExplained = ({ cause, bottleneck: { id } }: FlowFinding): boolean =>
+    ofHeld.some((told) => told.cause === cause && told.bottleneck.id === id) ||
+    // A higher prefetch would be the wrong advice for a consumer that is stuck.
+    (cause === "consumer_prefetch" && ofClients.some((told) => told.bottleneck.id === id));
+  const others = [...ofQueues, ...ofNodes].filter((other) => !isExplained(other));
+  return topRanked([...ofHeld, ...ofClients, ...others], ({ cause, held }) => [
     Number(cause === "cut_off"),
     Number(held > 0),
     GRAVEST.indexOf(cause),
@@ -45,13 +63,17 @@ export function diagnose(flow: FlowState, heldGroups: readonly HeldGroup[]): Flo
   ]);
 }
 
-/** Alarms and the lease are told with their node. */
+/** Those that an alarm or a lost lease holds are left to `explainNode`. */
 function explainHeld(flow: FlowState, group: HeldGroup): FlowFinding | undefined {
   const { count, first } = group;
   const { gate, account } = first.hold;
   const queue = flow.queues.find(({ id }) => id === first.hold.queue);
   const heldBy = (what: string, { cause, why, bottleneck }: Obstacle): FlowFinding =>
-    finding(cause, `${subject(group)} held by ${what}${why && `: ${why}`}`, bottleneck, count);
+    finding(cause, `${subject(group)} held by ${what}${why && `: ${why}`}`, bottleneck, {
+      held: count,
+      queue,
+      connection: first.name,
+    });
   if (queue) return heldBy(queueName(queue), obstacleOf(flow, queue, SLOW_MS));
   if (first.hold.queue !== null || gate === "lease" || gate.endsWith("_alarm")) return undefined;
   if (account === HELD_BY_BUDGET.account) {
@@ -138,33 +160,14 @@ function outageOf(flow: FlowState, queue: FlowQueue): Obstacle | undefined {
     if (backedUp > 0) return { cause: "dead_letters", why, bottleneck };
     return leader ? undefined : { cause: "no_leader", why: "no leader yet", bottleneck };
   }
-  if (type === "classic") return { cause: "no_leader", why: `no leader, since its node ${areDown}`, bottleneck };
+  if (!behaviourOf({ type: type as QueueType }).isReplicated)
+    return { cause: "no_leader", why: `no leader, since its node ${areDown}`, bottleneck };
   return { cause: "no_majority", why: `no majority of its ${members.length} members, since ${areDown}`, bottleneck };
 }
 
 function explainOutage(flow: FlowState, queue: FlowQueue): FlowFinding | undefined {
   const outage = outageOf(flow, queue);
-  return outage && finding(outage.cause, `${queueName(queue)} has ${outage.why}`, outage.bottleneck);
-}
-
-function explainBacklog(queue: FlowQueue): FlowFinding | undefined {
-  const { trend, consumers } = queue;
-  if (!trend || !fallsBehind(trend, consumers.count)) return undefined;
-  const ready = counted(trend.messages_ready, "message");
-  const state =
-    trend.growth_rate > 0 ? `grows by ${whole(trend.growth_rate)} a second, to ${ready}` : `has ${ready} waiting`;
-  const because = (cause: FindingCause, why: string): FlowFinding =>
-    finding(cause, `${queueName(queue)} ${state}: ${why}`, { stage: "queue", id: queue.id });
-  const some = (count: number, one: string, many: string): string =>
-    `${consumers.count === 1 ? "its consumer" : `${whole(count)} of its ${whole(consumers.count)} consumers`} ${count === 1 ? one : many}`;
-  const { count, at_prefetch: atPrefetch, not_reading: notReading } = consumers;
-  if (count === 0) return because("no_consumers", "it has no consumers");
-  if (notReading > atPrefetch) {
-    const why = some(notReading, "does not read its socket", "do not read their sockets");
-    return because("consumer_socket", trend.deliver_rate > 0 ? `${why} fast enough` : why);
-  }
-  if (atPrefetch === 0) return undefined;
-  return because("consumer_prefetch", some(atPrefetch, "is at its prefetch", "are at their prefetch"));
+  return outage && finding(outage.cause, `${queueName(queue)} has ${outage.why}`, outage.bottleneck, { queue });
 }
 
 function explainNode(flow: FlowState, node: FlowNode, heldGroups: readonly HeldGroup[]): FlowFinding[] {
@@ -177,14 +180,17 @@ function explainNode(flow: FlowState, node: FlowNode, heldGroups: readonly HeldG
     const level = node.figures?.[resource];
     const measure = resource === "memory" ? "in use, with a watermark" : "free, with a limit";
     const why = level ? `: ${size(level.bytes)} ${measure} of ${size(level.limit_bytes)}` : "";
-    return finding(cause, `${who} blocked by the ${resource} alarm on ${name}${why}`, bottleneck, group?.count);
+    return finding(cause, `${who} blocked by the ${resource} alarm on ${name}${why}`, bottleneck, {
+      held: group?.count,
+      connection: group?.first.name,
+    });
   });
   if (state === "cut_off") {
     const held = sum(heldGroups, ({ count, first }) =>
       first.node === name && first.hold.gate === "lease" ? count : 0,
     );
     findings.push(
-      finding("cut_off", `${name} serves nobody: it cannot reach a majority of its cluster`, bottleneck, held),
+      finding("cut_off", `${name} serves nobody: it cannot reach a majority of its cluster`, bottleneck, { held }),
     );
   } else if (state !== "up") {
     const sentence = state === "down" ? `${flow.node} cannot reach ${name}` : `${name} does not answer in time`;
@@ -197,16 +203,8 @@ function explainNode(flow: FlowState, node: FlowNode, heldGroups: readonly HeldG
   return findings;
 }
 
-function finding(cause: FindingCause, sentence: string, bottleneck: Bottleneck, held: number = 0): FlowFinding {
-  return { cause, sentence, advice: ADVICE[cause], held, bottleneck };
-}
-
 function subject({ count, first: { label } }: HeldGroup): string {
   return count === 1 ? `${label} is` : `${label} and ${counted(count - 1, "other")} are`;
-}
-
-function queueName({ name, vhost }: FlowQueue): string {
-  return vhost === "/" ? `queue ${name}` : `queue ${name} in vhost ${vhost}`;
 }
 
 function nodeNamed({ nodes }: FlowState, name: string | null): FlowNode | undefined {

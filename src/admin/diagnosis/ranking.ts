@@ -14,8 +14,9 @@ export function topRanked<T>(items: Iterable<T>, rankOf: (item: T) => Rank, coun
   const best: { item: T; rank: Rank }[] = [];
   for (const item of items) {
     const rank = rankOf(item);
+    const last = best[count - 1];
+    if (last && compareRanks(last.rank, rank) <= 0) continue;
     const at = best.findLastIndex((other) => compareRanks(other.rank, rank) <= 0) + 1;
-    if (at === count) continue;
     best.splice(at, 0, { item, rank });
     if (best.length > count) best.pop();
   }
@@ -29,9 +30,13 @@ export async function topRankedInSlices<T>(items: Iterable<T>, rankOf: (item: T)
 }
 
 /** The connections that findings name come first, then the others that are held, then the busiest. */
-export function topConnections(all: readonly FlowConnection[], named: readonly string[]): Promise<FlowConnection[]> {
+export function topConnections(
+  all: readonly FlowConnection[],
+  heldGroups: readonly { readonly first: FlowConnection }[],
+): Promise<FlowConnection[]> {
+  const named = new Set(heldGroups.map(({ first }) => first.name));
   return topRankedInSlices(all, ({ name, hold, publish_rate }) => [
-    Number(named.includes(name)),
+    Number(named.has(name)),
     Number(hold !== null),
     hold ? 0 : publish_rate,
   ]);

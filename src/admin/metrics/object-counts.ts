@@ -1,5 +1,6 @@
 import type { Holds } from "../../flow/holds.ts";
 import { forEachInSlices } from "../../primitives/slices.ts";
+import { behaviourOf } from "../../queue/types.ts";
 import { CONNECTION_STATES, type ConnectionState } from "../../transport/client.ts";
 import { channelsOf, consumersOf } from "../channels.ts";
 import type { NodeView } from "../node-view.ts";
@@ -61,7 +62,7 @@ export class ObjectCounts {
       if (!client.leader) this.queuesWithoutLeader++;
       if (!replica) return;
       this.#noteHold("queue", client.label, replica.holds);
-      if (type === "quorum" && replica.group?.raft.asleep === false) this.awakeGroups++;
+      if (behaviourOf(client.record).isReplicated && replica.group?.raft.asleep === false) this.awakeGroups++;
       if (!replica.leader) return;
       this.ledQueues++;
       this.consumersOfLedQueues += replica.leader.counts.consumers;

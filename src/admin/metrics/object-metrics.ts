@@ -7,6 +7,7 @@ import type { QueueReplica } from "../../groups/queue-replica.ts";
 import { flatMapLazily, mapLazily } from "../../primitives/slices.ts";
 import type { QueueLeader } from "../../queue/leader/leader.ts";
 import type { QueueState } from "../../queue/state/state.ts";
+import { behaviourOf } from "../../queue/types.ts";
 import type { ClientChannel, ClientConnection } from "../../transport/client.ts";
 import { channelsOf } from "../channels.ts";
 import { channelTotals, type MessageTotal } from "../message-totals.ts";
@@ -57,7 +58,7 @@ function ofRaft(name: string, help: string, read: (group: Group) => number | und
     families: ["ra_metrics"],
     type: "counter",
     join: add,
-    read: ({ record, group }) => (record.type === "quorum" && group ? read(group) : undefined),
+    read: ({ record, group }) => (behaviourOf(record).isReplicated && group ? read(group) : undefined),
   };
 }
 

@@ -1,9 +1,12 @@
 import type { FastifyInstance, FastifyReply } from "fastify";
 import { prometheusContentType } from "prom-client";
 import { forEachInSlices, slicesOf } from "../../primitives/slices.ts";
+import { Symptoms } from "../diagnosis/symptoms.ts";
+import type { NodeHistory } from "../history/node-history.ts";
 import { sendPieces } from "../http/replies.ts";
 import type { NodeView } from "../node-view.ts";
 import { addClusterMetrics } from "./cluster-metrics.ts";
+import { addFindingMetrics } from "./finding-metrics.ts";
 import { type Labels, MetricSet } from "./metric-set.ts";
 import { ObjectCounts } from "./object-counts.ts";
 import { OBJECT_KINDS, type ObjectKind, type ObjectMetric } from "./object-metrics.ts";
@@ -31,17 +34,20 @@ const PER_OBJECT_FAMILIES = familiesOf(OBJECT_KINDS.filter(({ clusterPrefix }) =
 interface MetricSelection {
   readonly prefix: string;
   readonly families: readonly string[];
-  /** None means all. */
+  /** An empty list selects all. */
   readonly vhosts: readonly string[];
 }
 
-export function addMetricRoutes(app: FastifyInstance, node: NodeView): void {
+export function addMetricRoutes(app: FastifyInstance, node: NodeView, history: NodeHistory): void {
+  const symptoms = new Symptoms(node, history);
   const send = (reply: FastifyReply, pieces: AsyncIterable<string>): Promise<void> =>
     sendPieces(reply, prometheusContentType, pieces);
 
   app.addHook("onRequest", async (_, reply) => app.requestLimiter.admit(reply));
-  app.get("/metrics", (_, reply) => send(reply, aggregatedText(node)));
-  app.get("/metrics/per-object", (_, reply) => app.longLists.run(reply, () => send(reply, perObjectText(node))));
+  app.get("/metrics", (_, reply) => send(reply, aggregatedText(node, symptoms)));
+  app.get("/metrics/per-object", (_, reply) =>
+    app.longLists.run(reply, () => send(reply, perObjectText(node, symptoms))),
+  );
   app.get<{ Querystring: Partial<Record<"family" | "vhost", string | string[]>> }>(
     "/metrics/detailed",
     ({ query }, reply) => {
@@ -59,16 +65,17 @@ function familiesOf(kinds: readonly ObjectKind<object>[]): string[] {
   return [...new Set(kinds.flatMap(({ metrics }) => metrics.flatMap(({ families }) => families)))];
 }
 
-async function nodeMetrics(node: NodeView, endpoint: string): Promise<MetricSet> {
+async function nodeMetrics(node: NodeView, symptoms: Symptoms, endpoint: string): Promise<MetricSet> {
   const [metrics, objects] = [new MetricSet(), await ObjectCounts.of(node)];
   addIdentity(metrics, node, endpoint);
   for (const addPart of [addRabbitmqMetrics, addWeirMetrics, addClusterMetrics]) addPart(metrics, node, objects);
+  await addFindingMetrics(metrics, node, symptoms);
   return metrics;
 }
 
-/** It names no object. */
-async function* aggregatedText(node: NodeView): AsyncGenerator<string> {
-  const metrics = await nodeMetrics(node, "aggregated");
+/** The node's sums, whose size does not depend on the number of objects. */
+async function* aggregatedText(node: NodeView, symptoms: Symptoms): AsyncGenerator<string> {
+  const metrics = await nodeMetrics(node, symptoms, "aggregated");
   addSummedCounters(metrics, node.broker.counters);
   yield await metrics.registry.metrics();
   for (const kind of OBJECT_KINDS) {
@@ -83,8 +90,8 @@ async function* aggregatedText(node: NodeView): AsyncGenerator<string> {
   }
 }
 
-async function* perObjectText(node: NodeView): AsyncGenerator<string> {
-  yield await (await nodeMetrics(node, "per-object")).registry.metrics();
+async function* perObjectText(node: NodeView, symptoms: Symptoms): AsyncGenerator<string> {
+  yield await (await nodeMetrics(node, symptoms, "per-object")).registry.metrics();
   yield* objectText(node, { prefix: "rabbitmq_", families: PER_OBJECT_FAMILIES, vhosts: [] });
 }
 

@@ -1,6 +1,7 @@
 import type { AmqpError } from "../../amqp/errors.ts";
 import { type MethodName, methodKey } from "../../amqp/methods.ts";
 import type { Caller } from "../../broker/access/caller.ts";
+import type { RequeuingClient } from "../../broker/requeue-loops.ts";
 import type { Share } from "../../flow/share.ts";
 import { Signal } from "../../primitives/signal.ts";
 import type { Connection } from "../../transport/connection.ts";
@@ -43,6 +44,12 @@ export class OpenConnection {
     this.bodies = transport.bodies;
     this.mailboxes = new MailboxAccount(transport.context.pools.mailboxes);
     this.wake = transport.reader.wake;
+  }
+
+  /** Who the client is, in a form that may outlive the connection without keeping it in memory. */
+  get client(): RequeuingClient {
+    const { name, connectionName, remote } = this.#transport;
+    return { name, connectionName, remote, user: this.caller.user.name };
   }
 
   /** Logs a warning that names the client. */

@@ -1,6 +1,7 @@
 import type { FastifyInstance } from "fastify";
 import type { FlowBody } from "../../diagnosis/body.ts";
 import { Diagnostician } from "../../diagnosis/diagnostician.ts";
+import type { NodeHistory } from "../../history/node-history.ts";
 import { Semaphore } from "../../http/semaphore.ts";
 import type { NodeView } from "../../node-view.ts";
 
@@ -8,8 +9,8 @@ import type { NodeView } from "../../node-view.ts";
 const MAX_EXAMINATIONS = 8;
 
 /** The diagnosis is needed most when the node is cut off, so this route replies then too. */
-export function addFlowRoute(api: FastifyInstance, node: NodeView): void {
-  const diagnostician = new Diagnostician(node);
+export function addFlowRoute(api: FastifyInstance, node: NodeView, history: NodeHistory): void {
+  const diagnostician = new Diagnostician(node, history);
   const examinations = new Semaphore(node.context.clock, MAX_EXAMINATIONS);
   api.get(
     "/flow",

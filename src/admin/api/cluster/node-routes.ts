@@ -14,7 +14,8 @@ const NOT_AVAILABLE = "not_available";
 
 const nodeQuery = z.object({ memory: z.stringbool().default(false) });
 
-export function addNodeRoutes(api: FastifyInstance, node: NodeView, { nodes }: Reports): void {
+export function addNodeRoutes(api: FastifyInstance, node: NodeView, reports: Reports): void {
+  const { nodes } = reports;
   const [open, monitoring] = [openTo("management"), openTo("monitoring")];
   const { groups, counters } = node.broker;
   const memories = new NodeQuery(node, "node-memory", memoryBreakdown);
@@ -35,13 +36,18 @@ export function addNodeRoutes(api: FastifyInstance, node: NodeView, { nodes }: R
   api.get("/overview", open, async ({ requester }, reply) =>
     sendRow(
       reply,
-      await nodes.overview(requester.is("monitoring") ? null : requester.vhosts().map(({ name }) => name)),
+      await nodes.overview(
+        requester.is("monitoring") ? null : requester.vhosts().map(({ name }) => name),
+        reports.gridsOf(reply.request),
+      ),
     ),
   );
-  api.get("/nodes", monitoring, async (_, reply) => sendList(reply, await nodes.list()));
+  api.get("/nodes", monitoring, async (request, reply) =>
+    sendList(reply, await nodes.list(reports.gridsOf(request, "list"))),
+  );
   api.get("/nodes/:node", monitoring, async ({ requester, query }, reply) => {
     const { name, member } = nodeIn(requester);
-    const row = (await nodes.list()).find((other) => other.name === name);
+    const row = (await nodes.list(reports.gridsOf(reply.request))).find((other) => other.name === name);
     const memory = parse(nodeQuery, query).memory ? ((await memories.ask(member, null)) ?? NOT_AVAILABLE) : undefined;
     return sendRow(reply, { ...row, memory });
   });

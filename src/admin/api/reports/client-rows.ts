@@ -1,35 +1,32 @@
 // This node's connections, channels and consumers, in RabbitMQ's fields.
 
-import type { ClientChannel, ClientConnection, ClientLogin } from "../../../transport/client.ts";
-import { channelsOf } from "../../channels.ts";
-import { channelTotals, type MessageTotal } from "../../message-totals.ts";
+import type { ClientChannel, ClientConnection, ClientLogin, DeliveryFigures } from "../../../transport/client.ts";
+import { type ClientHistory, CONSUMER_COUNTERS } from "../../history/client-history.ts";
+import type { SampleGrids } from "../../history/stats.ts";
 import type { NodeView } from "../../node-view.ts";
 import type { ChannelRow, ConnectionRow, ConsumerRow, OwnerFields, PeerFields } from "./client-shapes.ts";
 import { ERLANG_PROCESS } from "./erlang-fields.ts";
 import { heldBy } from "./held-by.ts";
-import { Rates } from "./rates.ts";
+
+export interface RowOptions {
+  /** When consumers are listed, only those of this queue are. */
+  readonly queue?: string;
+  /** When channels or consumers are listed, only the channel of this name is. */
+  readonly channel?: string;
+  /** The samples of the history that the rows should have. */
+  readonly grids?: SampleGrids;
+}
 
 export class ClientRows {
   readonly #node: NodeView;
-  readonly #bytes: Rates<ClientConnection, "recv_oct" | "send_oct">;
-  readonly #messages: Rates<ClientChannel, MessageTotal>;
+  readonly #history: ClientHistory;
 
-  constructor(node: NodeView) {
-    const { clock } = node.context;
+  constructor(node: NodeView, history: ClientHistory) {
     this.#node = node;
-    this.#bytes = new Rates(clock, (of: ClientConnection) => ({
-      recv_oct: of.receivedBytes,
-      send_oct: of.sentBytes,
-    }));
-    this.#messages = new Rates(clock, channelTotals);
+    this.#history = history;
   }
 
-  async sample(): Promise<void> {
-    await this.#bytes.sample(this.#node.listener.connections);
-    await this.#messages.sample(channelsOf(this.#node.listener));
-  }
-
-  connections(connection: ClientConnection, login: ClientLogin): ConnectionRow[] {
+  connections(connection: ClientConnection, login: ClientLogin, { grids }: RowOptions): ConnectionRow[] {
     const { local, tls } = connection;
     const row = {
       type: "network",
@@ -54,14 +51,14 @@ export class ClientRows {
       user_provided_name: connection.connectionName,
       send_pend: connection.pendingBytes,
       user_who_performed_action: login.user,
-      ...this.#bytes.of(connection),
+      ...this.#history.connections.stats(connection, grids?.data_rates),
       ...ERLANG_PROCESS,
     };
     return [row];
   }
 
-  channels(connection: ClientConnection, login: ClientLogin): ChannelRow[] {
-    return connection.channels.map((channel) => {
+  channels(connection: ClientConnection, login: ClientLogin, options: RowOptions): ChannelRow[] {
+    return channelsIn(connection, options).map((channel) => {
       const { id, holds, deliveries, publishing } = channel;
       return {
         name: channel.name,
@@ -76,48 +73,64 @@ export class ClientRows {
         prefetch_count: deliveries.consumerPrefetchCount,
         global_prefetch_count: deliveries.sharedPrefetchCount,
         messages_unacknowledged: deliveries.unackedCount,
+        oldest_unacknowledged_ms: oldestMsOf(deliveries),
         messages_unconfirmed: publishing.unconfirmedCount,
         messages_uncommitted: publishing.uncommittedCount,
         pending_raft_commands: publishing.pendingCommands,
         user_who_performed_action: login.user,
-        message_stats: this.#messages.of(channel),
+        message_stats: this.#history.channels.stats(channel, options.grids?.msg_rates),
         ...ERLANG_PROCESS,
       };
     });
   }
 
-  consumers(connection: ClientConnection, login: ClientLogin, queueName: string | undefined): ConsumerRow[] {
+  consumers(connection: ClientConnection, login: ClientLogin, options: RowOptions): ConsumerRow[] {
+    const { queue: queueName } = options;
     const { node, user } = this.#ownerFields(login);
-    return connection.channels.flatMap((channel) =>
+    return channelsIn(connection, options).flatMap((channel) =>
       [...channel.deliveries.consumers.values()]
         .filter(({ queue }) => queueName === undefined || queue.record.name === queueName)
-        .map(({ tag, queue, terms, noAck, prefetchCount, unackedCount, timeoutMs }) => ({
-          consumer_tag: tag,
-          queue: { name: queue.record.name, vhost: queue.record.vhost },
-          channel_details: {
-            number: channel.id,
-            ...peerFields(connection),
-            name: channel.name,
-            connection_name: connection.name,
-            node,
-            user,
-          },
-          ack_required: !noAck,
-          exclusive: terms.isExclusive,
-          prefetch_count: prefetchCount,
-          messages_unacknowledged: unackedCount,
-          consumer_timeout: timeoutMs ?? queue.rules.consumerTimeoutMs ?? this.#node.context.settings.consumer_timeout,
-          arguments: terms.priority === 0 ? {} : { "x-priority": terms.priority },
-          subscribed_at: terms.sinceMs,
-          active: !queue.rules.isSingleActive,
-          activity_status: queue.rules.isSingleActive ? "waiting" : "up",
-        })),
+        .map((consumer) => {
+          const { tag, queue, terms, noAck, prefetchCount, unackedCount, timeoutMs } = consumer;
+          return {
+            consumer_tag: tag,
+            queue: { name: queue.record.name, vhost: queue.record.vhost },
+            channel_details: {
+              number: channel.id,
+              ...peerFields(connection),
+              name: channel.name,
+              connection_name: connection.name,
+              node,
+              user,
+            },
+            ack_required: !noAck,
+            exclusive: terms.isExclusive,
+            prefetch_count: prefetchCount,
+            messages_unacknowledged: unackedCount,
+            oldest_unacknowledged_ms: oldestMsOf(consumer),
+            message_stats: this.#history.consumers.stats(consumer, options.grids?.msg_rates, CONSUMER_COUNTERS),
+            consumer_timeout:
+              timeoutMs ?? queue.rules.consumerTimeoutMs ?? this.#node.context.settings.consumer_timeout,
+            arguments: terms.priority === 0 ? {} : { "x-priority": terms.priority },
+            subscribed_at: terms.sinceMs,
+            active: !queue.rules.isSingleActive,
+            activity_status: queue.rules.isSingleActive ? "waiting" : "up",
+          };
+        }),
     );
   }
 
   #ownerFields(login: ClientLogin): OwnerFields {
     return { node: this.#node.context.settings.node_name, vhost: login.vhost, user: login.user };
   }
+}
+
+function channelsIn({ channels }: ClientConnection, { channel }: RowOptions): readonly ClientChannel[] {
+  return channel === undefined ? channels : channels.filter(({ name }) => name === channel);
+}
+
+function oldestMsOf({ unackedCount, oldestUnackedMs }: DeliveryFigures): number | null {
+  return unackedCount > 0 ? oldestUnackedMs : null;
 }
 
 function peerFields({ name, remote }: ClientConnection): PeerFields {

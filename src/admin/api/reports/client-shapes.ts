@@ -1,9 +1,9 @@
 // The rows of the lists of connections, channels and consumers.
 import type { JsonTable } from "../../../amqp/field-json.ts";
 import type { ConnectionState } from "../../../transport/client.ts";
+import type { Stats } from "../../history/stats.ts";
 import type { MessageTotal } from "../../message-totals.ts";
 import type { HeldBy } from "./held-by.ts";
-import type { Stats } from "./rates.ts";
 
 export interface OwnerFields {
   readonly node: string;
@@ -52,6 +52,8 @@ export interface ChannelRow extends OwnerFields {
   readonly prefetch_count: number;
   readonly global_prefetch_count: number;
   readonly messages_unacknowledged: number;
+  /** Null if it holds none. */
+  readonly oldest_unacknowledged_ms: number | null;
   readonly messages_unconfirmed: number;
   readonly messages_uncommitted: number;
   readonly pending_raft_commands: number;
@@ -68,6 +70,9 @@ export interface ConsumerRow {
   readonly exclusive: boolean;
   readonly prefetch_count: number;
   readonly messages_unacknowledged: number;
+  /** Null if it holds none. */
+  readonly oldest_unacknowledged_ms: number | null;
+  readonly message_stats: Stats<"deliver_get" | "redeliver" | "ack">;
   /** In milliseconds, and 0 for none. */
   readonly consumer_timeout: number;
   readonly arguments: { readonly "x-priority"?: number };

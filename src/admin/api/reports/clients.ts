@@ -3,9 +3,10 @@ import type { Actor } from "../../../broker/events/event.ts";
 import { filterInSlices, forEachInSlices, pause, SLICE_ROWS, slicesOf } from "../../../primitives/slices.ts";
 import { sum } from "../../../primitives/sum.ts";
 import type { ClientConnection } from "../../../transport/client.ts";
+import type { ClientHistory } from "../../history/client-history.ts";
 import { NodeQuery } from "../../node-query.ts";
 import type { NodeView } from "../../node-view.ts";
-import { ClientRows } from "./client-rows.ts";
+import { ClientRows, type RowOptions } from "./client-rows.ts";
 import type { ChannelRow, ConnectionRow, ConsumerRow } from "./client-shapes.ts";
 
 interface Rows {
@@ -15,12 +16,10 @@ interface Rows {
 }
 
 /** Picks the connections that have all of these. */
-export interface ClientSelection {
+export interface ClientSelection extends RowOptions {
   readonly name?: string;
   readonly user?: string;
   readonly vhosts?: readonly string[];
-  /** When consumers are listed, only those of this queue are. */
-  readonly queue?: string;
 }
 
 export interface ClosedConnections {
@@ -44,14 +43,14 @@ interface RowPage {
 
 /** Lists and closes the clients of all nodes. A long list comes in pages, so that no node stalls over it. */
 export class ClientReports {
-  readonly rows: ClientRows;
+  readonly #rows: ClientRows;
   readonly #node: NodeView;
   readonly #listing: NodeQuery<PageRequest, RowPage>;
   readonly #closing: NodeQuery<ClientSelection & { reason: string; by: Actor }, number>;
 
-  constructor(node: NodeView) {
+  constructor(node: NodeView, history: ClientHistory) {
     this.#node = node;
-    this.rows = new ClientRows(node);
+    this.#rows = new ClientRows(node, history);
     this.#listing = new NodeQuery(node, "list-clients", (request) => this.#page(request));
     this.#closing = new NodeQuery(node, "close-connections", (order) => this.#closeOwn(order, order.reason, order.by));
   }
@@ -88,7 +87,7 @@ export class ClientReports {
       for (const connection of slice) {
         const { serial, login } = connection;
         if (serial <= request.after || !login || !isSelected(connection)) continue;
-        for (const row of this.rows[request.kind](connection, login, request.queue)) rows.push(row);
+        for (const row of this.#rows[request.kind](connection, login, request)) rows.push(row);
         if (rows.length >= SLICE_ROWS) return { rows: stringifyExactly(rows), after: serial };
       }
     }

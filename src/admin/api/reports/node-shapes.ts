@@ -1,12 +1,24 @@
 // What is said of a node, and of the cluster as a whole.
+
+import type { Stats } from "../../history/stats.ts";
 import type { MessageTotal } from "../../message-totals.ts";
 import type { Lengths } from "./queue-totals.ts";
-import type { Stats } from "./rates.ts";
 
-export type ChurnTotal =
-  `${"connection" | "channel"}_${"created" | "closed"}` | `queue_${"declared" | "created" | "deleted"}`;
-export type WriteTotal = "io_write_bytes" | "io_write_count" | "io_sync_count";
-export type NodeGauge = "mem_used" | "disk_free" | "fd_used" | "sockets_used" | "io_sync_avg_time";
+export const CHURN_TOTALS = [
+  "connection_created",
+  "connection_closed",
+  "channel_created",
+  "channel_closed",
+  "queue_declared",
+  "queue_created",
+  "queue_deleted",
+] as const;
+export const WRITE_TOTALS = ["io_write_bytes", "io_write_count", "io_sync_count"] as const;
+export const NODE_GAUGES = ["mem_used", "disk_free", "fd_used", "sockets_used", "io_sync_avg_time"] as const;
+
+export type ChurnTotal = (typeof CHURN_TOTALS)[number];
+export type WriteTotal = (typeof WRITE_TOTALS)[number];
+export type NodeGauge = (typeof NODE_GAUGES)[number];
 
 export interface ListenerRow {
   readonly node: string;

@@ -2,25 +2,22 @@ import type { QueueRecord } from "../../../catalog/records.ts";
 import type { QueueClient } from "../../../groups/client/queue-client.ts";
 import type { Groups } from "../../../groups/groups.ts";
 import { holdsForMajority } from "../../../primitives/majority.ts";
-import { flatMapLazily, forEachInSlices, slicesOf } from "../../../primitives/slices.ts";
+import { forEachInSlices, slicesOf } from "../../../primitives/slices.ts";
 import { SingleActive } from "../../../queue/leader/consumers/single-active.ts";
-import type { QueueLeader } from "../../../queue/leader/leader.ts";
+import type { QueueCounter, QueueHistory } from "../../history/queue-history.ts";
+import { detailsOf, type Stats } from "../../history/stats.ts";
 import { NodeQuery } from "../../node-query.ts";
 import type { NodeView } from "../../node-view.ts";
 import { countsOf, type QueueCounts } from "../../queue-counts.ts";
 import { HeadTimestamps } from "./head-timestamps.ts";
 import { type HeldBy, heldBy } from "./held-by.ts";
-import { LastCounts } from "./last-counts.ts";
-import { Rates, type Stats } from "./rates.ts";
 
 /** A queue that is new, or in an election, has no leader for a moment. */
 const LEADER_PATIENCE_MS = 500;
 
-export type QueueCounter = "publish" | "deliver_get" | "redeliver" | "ack";
-
 export interface LeaderFigures {
   readonly counts: QueueCounts;
-  /** In a second. */
+  /** By how many messages it grows in a second. */
   readonly growth?: Readonly<Record<"ready" | "unacknowledged", number>>;
   /** The member that gave them. Without one, they are the last that are known. */
   readonly leader?: string;
@@ -44,40 +41,18 @@ interface FiguresRequest {
 /** Gets what only the leaders of queues know. */
 export class QueueFigures {
   readonly #groups: Groups;
-  readonly #traffic: Rates<QueueLeader, QueueCounter>;
-  readonly #lengths: Rates<QueueLeader, "ready" | "unacknowledged">;
-  readonly #lastCounts: LastCounts;
+  readonly #history: QueueHistory;
   readonly #heads: HeadTimestamps;
   readonly #query: NodeQuery<FiguresRequest, (LeaderFigures | null)[]>;
 
-  constructor(node: NodeView) {
-    const { clock } = node.context;
+  constructor(node: NodeView, history: QueueHistory) {
     this.#groups = node.broker.groups;
-    this.#traffic = new Rates(clock, ({ traffic }: QueueLeader) => ({
-      publish: traffic.published,
-      deliver_get: traffic.delivered,
-      redeliver: traffic.redelivered,
-      ack: traffic.acknowledged,
-    }));
-    this.#lengths = new Rates(
-      clock,
-      ({ counts: { ready, unacknowledged } }: QueueLeader) => ({ ready, unacknowledged }),
-      "gauges",
-    );
-    this.#lastCounts = new LastCounts(node);
+    this.#history = history;
     this.#heads = new HeadTimestamps(node);
     this.#query = new NodeQuery(node, "queue-figures", async ({ ids, withActivity }) => {
       if (withActivity) await this.#heads.load(ids.flatMap((id) => this.#groups.queues.replicas.get(id) ?? []));
       return ids.map((id) => this.#own(id, withActivity));
     });
-  }
-
-  async sample(): Promise<void> {
-    const { replicas } = this.#groups.queues;
-    for (const rates of [this.#traffic, this.#lengths]) {
-      await rates.sample(flatMapLazily(replicas.values(), ({ leader }) => (leader ? [leader] : [])));
-    }
-    await this.#lastCounts.share();
   }
 
   /** Visits each queue that still exists once, without figures if none are known. */
@@ -128,26 +103,37 @@ export class QueueFigures {
   }
 
   #latest(queue: QueueClient, given: LeaderFigures | null | undefined): LeaderFigures | undefined {
-    if (given) this.#lastCounts.note(queue, given.counts);
-    const counts = this.#lastCounts.of(queue);
-    return given ?? (counts && { counts });
+    const { lastCounts } = this.#history;
+    if (given) lastCounts.note(queue, given.counts);
+    const known = given ? undefined : lastCounts.of(queue);
+    return given ?? (known && { counts: known.counts });
   }
 
   #own(id: number, withActivity: boolean): LeaderFigures | null {
-    const replica = this.#groups.queues.replicas.get(id);
-    if (!replica?.leader) return null;
+    const { queues, identity } = this.#groups;
+    const [queue, replica] = [queues.clients.get(id), queues.replicas.get(id)];
+    if (!queue || !replica?.leader) return null;
     const { leader, state, holds } = replica;
-    const { consumers } = leader;
-    const { ready_details, unacknowledged_details } = this.#lengths.of(leader);
+    const { consumers, traffic } = leader;
+    const rateOf = this.#history.queues.rates(queue);
     return {
       counts: countsOf(leader, state),
-      growth: { ready: ready_details.rate, unacknowledged: unacknowledged_details.rate },
-      leader: this.#groups.identity.member,
+      growth: { ready: rateOf("ready"), unacknowledged: rateOf("unacknowledged") },
+      leader: identity.member,
       headTimestamp: withActivity ? this.#heads.of(replica)?.toString() : undefined,
       activity: withActivity
         ? {
             active_consumer_since: consumers instanceof SingleActive ? consumers.active?.terms.sinceMs : undefined,
-            message_stats: this.#traffic.of(leader),
+            message_stats: {
+              publish: traffic.published,
+              publish_details: detailsOf(rateOf("publish")),
+              deliver_get: traffic.delivered,
+              deliver_get_details: detailsOf(rateOf("deliver_get")),
+              redeliver: traffic.redelivered,
+              redeliver_details: detailsOf(rateOf("redeliver")),
+              ack: traffic.acknowledged,
+              ack_details: detailsOf(rateOf("ack")),
+            },
             held_by: heldBy(holds),
           }
         : undefined,

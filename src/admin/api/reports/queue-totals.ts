@@ -1,12 +1,13 @@
+import type { LengthName } from "../../history/queue-history.ts";
+import { roundRate, type Stats } from "../../history/stats.ts";
 import type { LeaderFigures } from "./queue-figures.ts";
-import { rounded, type Stats } from "./rates.ts";
 
-export type Lengths = Stats<"messages" | "messages_ready" | "messages_unacknowledged">;
+export type Lengths = Stats<LengthName>;
 
 /** Adds up the figures of queues. */
 export class QueueTotals {
   consumers = 0;
-  /** Whether a queue's leader did not answer. */
+  /** Whether a queue's leader did not reply. */
   isStale = false;
   readonly #counts = { ready: 0, unacknowledged: 0 };
   readonly #growth = { ready: 0, unacknowledged: 0 };
@@ -18,22 +19,22 @@ export class QueueTotals {
   add(figures: LeaderFigures | undefined): void {
     this.isStale ||= figures?.leader === undefined;
     this.consumers += figures?.counts.consumers ?? 0;
-    for (const name of ["ready", "unacknowledged"] as const) {
-      this.#counts[name] += figures?.counts[name] ?? 0;
-      this.#growth[name] += figures?.growth?.[name] ?? 0;
-    }
+    this.#counts.ready += figures?.counts.ready ?? 0;
+    this.#counts.unacknowledged += figures?.counts.unacknowledged ?? 0;
+    this.#growth.ready += figures?.growth?.ready ?? 0;
+    this.#growth.unacknowledged += figures?.growth?.unacknowledged ?? 0;
   }
 }
 
-type Pair = NonNullable<LeaderFigures["growth"]>;
+type LengthPair = NonNullable<LeaderFigures["growth"]>;
 
-export function lengthsOf(counts: Pair, growth: Pair = { ready: 0, unacknowledged: 0 }): Lengths {
+export function lengthsOf(counts: LengthPair, growth: LengthPair = { ready: 0, unacknowledged: 0 }): Lengths {
   return {
     messages: counts.ready + counts.unacknowledged,
-    messages_details: { rate: rounded(growth.ready + growth.unacknowledged) },
+    messages_details: { rate: roundRate(growth.ready + growth.unacknowledged) },
     messages_ready: counts.ready,
-    messages_ready_details: { rate: rounded(growth.ready) },
+    messages_ready_details: { rate: roundRate(growth.ready) },
     messages_unacknowledged: counts.unacknowledged,
-    messages_unacknowledged_details: { rate: rounded(growth.unacknowledged) },
+    messages_unacknowledged_details: { rate: roundRate(growth.unacknowledged) },
   };
 }

@@ -7,6 +7,15 @@ import type { Vhost } from "../../../catalog/topology.ts";
 import type { Groups } from "../../../groups/groups.ts";
 import { isMajority } from "../../../primitives/majority.ts";
 import { flatMapLazily } from "../../../primitives/slices.ts";
+import { behaviourOf } from "../../../queue/types.ts";
+import {
+  LENGTH_NAMES,
+  type LengthName,
+  QUEUE_COUNTERS,
+  type QueueCounter,
+  type QueueHistory,
+} from "../../history/queue-history.ts";
+import { atRest, type SampleGrid, type SampleGrids, withSamples } from "../../history/stats.ts";
 import type { NodeView } from "../../node-view.ts";
 import { consumerCapacityOf } from "../../queue-counts.ts";
 import { ERLANG_QUEUE } from "./erlang-fields.ts";
@@ -46,7 +55,7 @@ export interface QueueRow extends Partial<CountFields>, Partial<Activity>, Polic
   /** Only a quorum queue has one. */
   readonly delivery_limit: number | "unlimited" | undefined;
   readonly state: "running" | "flow" | "electing" | "minority" | "down";
-  /** No leader answered, so the counts are the last that are known. */
+  /** No leader replied, so the counts are the last that are known. */
   readonly stale: boolean;
   readonly node: string;
   readonly leader: string | null;
@@ -58,17 +67,25 @@ export interface QueueRow extends Partial<CountFields>, Partial<Activity>, Polic
 export class QueueReports {
   readonly figures: QueueFigures;
   readonly #groups: Groups;
+  readonly #history: QueueHistory;
 
-  constructor(node: NodeView) {
-    this.figures = new QueueFigures(node);
+  constructor(node: NodeView, history: QueueHistory) {
+    this.figures = new QueueFigures(node, history);
+    this.#history = history;
     this.#groups = node.broker.groups;
   }
 
   /** Returns what makes the row of each of these. */
-  async describe(records: Iterable<QueueRecord>): Promise<(record: QueueRecord) => QueueRow> {
+  async describe(records: Iterable<QueueRecord>, grids: SampleGrids = {}): Promise<(record: QueueRecord) => QueueRow> {
     const known = new Map<number, LeaderFigures | undefined>();
     await this.figures.visit(records, true, ({ id }, figures) => known.set(id, figures));
-    return (record) => this.#row(record, known.get(record.id));
+    return (record) => this.#withHistory(this.#row(record, known.get(record.id)), record, grids);
+  }
+
+  /** The lengths of all the queues in these virtual hosts, or with null of the cluster, as `totals` has counted them. */
+  lengths({ lengths }: QueueTotals, vhosts: readonly Vhost[] | null, grid: SampleGrid | undefined): Lengths {
+    const samples = grid && this.#history.totalLengths(vhosts, grid);
+    return samples ? withSamples<LengthName>(lengths, (name) => samples[name]) : lengths;
   }
 
   async totals(vhosts: readonly Vhost[]): Promise<{ all: QueueTotals; byVhost: Map<string, QueueTotals> }> {
@@ -80,6 +97,25 @@ export class QueueReports {
       for (const totals of [all, own]) totals.add(figures);
     });
     return { all, byVhost };
+  }
+
+  /** A queue whose leader does not reply has no rates of the moment, but it has its history. */
+  #withHistory(row: QueueRow, { id }: QueueRecord, { lengths, msg_rates: rates }: SampleGrids): QueueRow {
+    const queue = (lengths || rates) && this.#groups.queues.clients.get(id);
+    if (!queue || row.messages === undefined) return row;
+    const { queues } = this.#history;
+    if (lengths) {
+      const samples = this.#history.lengthsOf(queue, lengths);
+      Object.assign(
+        row,
+        withSamples<LengthName>(row as Lengths, (name) => samples[name], LENGTH_NAMES),
+      );
+    }
+    if (rates) {
+      const stats = row.message_stats ?? atRest<QueueCounter>(queues.stats(queue, undefined, QUEUE_COUNTERS));
+      Object.assign(row, { message_stats: withSamples(stats, (name) => queues.samples(queue, name, rates)) });
+    }
+    return row;
   }
 
   #row(record: QueueRecord, figures: LeaderFigures | undefined): QueueRow {
@@ -129,7 +165,10 @@ function countFields(type: QueueType, { counts, growth, headTimestamp }: LeaderF
     message_bytes_ready: counts.readyBytes,
     message_bytes_unacknowledged: counts.unacknowledgedBytes,
     // A classic queue does not count its persistent messages apart.
-    ...(type === "quorum" && { messages_persistent: lengths.messages, message_bytes_persistent: bytes }),
+    ...(!behaviourOf({ type }).keepsTransientInMemory && {
+      messages_persistent: lengths.messages,
+      message_bytes_persistent: bytes,
+    }),
     consumers: counts.consumers,
     consumer_capacity: consumerCapacityOf(counts),
     consumer_utilisation: consumerCapacityOf(counts),

@@ -45,7 +45,8 @@ export function accessResources(broker: Broker, reports: Reports): CatalogResour
       readers: "management",
       listUrls: ["/vhosts"],
       list: (requester) => mapLazily(requester.vhosts(), vhostRow),
-      describe: (rows: { name: string }[]) => reports.describeVhosts(rows) as Promise<RowMaker<object>>,
+      describe: (rows: { name: string }[], request) =>
+        reports.describeVhosts(rows, request && reports.gridsOf(request)) as Promise<RowMaker<object>>,
       find: (requester) => broker.catalog.vhost(requester.param("vhost")) && vhostRow(requester.vhost()),
       put(requester, body) {
         const name = requester.param("vhost");

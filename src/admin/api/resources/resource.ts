@@ -1,4 +1,4 @@
-import type { FastifyInstance } from "fastify";
+import type { FastifyInstance, FastifyRequest } from "fastify";
 import type { Command } from "../../../catalog/commands.ts";
 import type { NodeView } from "../../node-view.ts";
 import { found } from "../errors.ts";
@@ -16,8 +16,8 @@ export interface CatalogResource {
   readonly writers?: Tag;
   readonly listUrls: readonly string[];
   list(requester: Requester): Iterable<object>;
-  /** Adds figures to the rows of `list` and `find`. */
-  describe?(rows: readonly object[]): ReturnType<Describer<object>>;
+  /** Adds figures to the rows of `list` and `find`. It is given the request only for a single object. */
+  describe?(rows: readonly object[], request?: FastifyRequest): ReturnType<Describer<object>>;
   find(requester: Requester): object | undefined;
   put(requester: Requester, body: unknown): readonly Command[];
   remove(requester: Requester): Command;
@@ -39,7 +39,7 @@ export function addResource(api: FastifyInstance, node: NodeView, resource: Cata
   }
   api.get(url, openTo(readers), async ({ requester }, reply) => {
     const row = existing(requester);
-    return sendRow(reply, (await resource.describe?.([row]))?.(row) ?? row);
+    return sendRow(reply, (await resource.describe?.([row], reply.request))?.(row) ?? row);
   });
   api.put(url, openTo(writers), async ({ requester, body }, reply) => {
     const commands = resource.put(requester, body);

@@ -5,6 +5,7 @@ import { exchangeShape, exchangeTraits } from "../../../broker/definitions/shape
 import { requireExchange } from "../../../catalog/lookups.ts";
 import type { ExchangeRecord } from "../../../catalog/records.ts";
 import { flatMapLazily } from "../../../primitives/slices.ts";
+import type { SampleGrid } from "../../history/stats.ts";
 import type { NodeView } from "../../node-view.ts";
 import { parse } from "../errors.ts";
 import { type RowMaker, sendList, sendRow } from "../listing.ts";
@@ -20,8 +21,11 @@ const deletionQuery = z.object({ "if-unused": z.stringbool().default(false) });
 
 export function addExchangeRoutes(api: FastifyInstance, node: NodeView, reports: Reports): void {
   const open = openTo("management");
-  const describe = async (exchanges: readonly ExchangeRecord[]): Promise<RowMaker<ExchangeRecord>> => {
-    const statsOf = await reports.traffic.ofExchanges(exchanges);
+  const describe = async (
+    exchanges: readonly ExchangeRecord[],
+    grid?: SampleGrid,
+  ): Promise<RowMaker<ExchangeRecord>> => {
+    const statsOf = await reports.traffic.ofExchanges(exchanges, grid);
     return (of) => ({ message_stats: statsOf(of), ...exchangeJson(of), ...policyFields(node.broker.catalog, of) });
   };
 
@@ -33,7 +37,7 @@ export function addExchangeRoutes(api: FastifyInstance, node: NodeView, reports:
   }
   api.get(EXCHANGE, open, async ({ requester }, reply) => {
     const exchange = requireExchange(requester.vhost(), requester.exchangeName());
-    return sendRow(reply, (await describe([exchange]))(exchange));
+    return sendRow(reply, (await describe([exchange], reports.gridsOf(reply.request).msg_rates))(exchange));
   });
   api.put(EXCHANGE, open, async ({ requester, body }, reply) => {
     const request = { name: requester.exchangeName(), ...exchangeTraits(parse(declarationShape, body)) };

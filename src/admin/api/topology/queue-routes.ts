@@ -23,15 +23,19 @@ export function addQueueRoutes(api: FastifyInstance, node: NodeView, reports: Re
   const open = openTo("management");
 
   for (const url of ["/queues", "/queues/detailed", "/queues/:vhost"]) {
-    api.get(url, open, ({ requester }, reply) => {
-      const records = flatMapLazily(requester.vhosts(), ({ queues }) => queues.values());
-      return sendList(reply, records, (page) => reports.queues.describe(page));
+    api.get(url, open, (request, reply) => {
+      const grids = reports.gridsOf(request, "list");
+      const records = flatMapLazily(request.requester.vhosts(), ({ queues }) => queues.values());
+      return sendList(reply, records, (page) => reports.queues.describe(page, grids));
     });
   }
-  api.get(QUEUE, open, async ({ requester }, reply) => {
+  api.get(QUEUE, open, async (request, reply) => {
+    const { requester } = request;
     const record = requireQueue(requester.vhost(), requester.param("queue"));
-    const row = (await reports.queues.describe([record]))(record);
-    const consumers = row.consumers ? await reports.consumers({ vhosts: [record.vhost], queue: record.name }) : [];
+    const row = (await reports.queues.describe([record], reports.gridsOf(request)))(record);
+    const grids = reports.consumerGridsOf(request, row.consumers ?? 0);
+    const selection = { vhosts: [record.vhost], queue: record.name, grids };
+    const consumers = row.consumers ? await reports.consumers(selection) : [];
     return sendRow(reply, {
       ...row,
       exclusive_consumer_tag: consumers.find(({ exclusive }) => exclusive)?.consumer_tag ?? null,

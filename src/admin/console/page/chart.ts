@@ -7,6 +7,8 @@ const MIN_SPAN_MS = 20_000;
 /** Across a longer gap, as when the tab was hidden, nothing is known. */
 const MAX_GAP_MS = 10_000;
 
+type Figure = Exclude<keyof FlowTotals, "stale">;
+
 interface Point {
   readonly atMs: number;
   readonly totals: FlowTotals;
@@ -15,12 +17,12 @@ interface Point {
 /** Some of the totals over the last five minutes. The history is the page's own, and begins when it is opened. */
 export class Chart {
   readonly #host: HTMLElement;
-  readonly #series: [keyof FlowTotals, string][];
+  readonly #series: [Figure, string][];
   #points: Point[] = [];
 
-  constructor(host: HTMLElement, labels: Partial<Record<keyof FlowTotals, string>>) {
+  constructor(host: HTMLElement, labels: Partial<Record<Figure, string>>) {
     this.#host = host;
-    this.#series = Object.entries(labels) as [keyof FlowTotals, string][];
+    this.#series = Object.entries(labels) as [Figure, string][];
   }
 
   add(totals: FlowTotals): void {

@@ -48,6 +48,7 @@ export interface ConsumerHost {
   nextTag(): number;
   /** The shared prefetch was used up and has room again. */
   sharedRoomFreed(): void;
+  requeued(queue: QueueClient, firstId: number, count: number): void;
   cancelledByQueue(consumer: ChannelConsumer): void;
 }
 
@@ -63,14 +64,18 @@ export interface ChannelConsumerOptions {
 
 /** Tells a queue what has become of `count` of its messages, whose ids rise from `firstId`. */
 export function report(
-  { counts, settled }: ConsumerHost,
+  host: ConsumerHost,
   queue: QueueClient,
   counters: DeliveryCounters,
   firstId: number,
   count: number,
   disposition: Disposition,
 ): void {
-  if (firstId !== REVOKED) queue.resolve(firstId, firstId + count, disposition);
+  const { counts, settled } = host;
+  if (firstId !== REVOKED) {
+    queue.resolve(firstId, firstId + count, disposition);
+    if (disposition === "requeue") host.requeued(queue, firstId, count);
+  }
   settled.add(count, disposition);
   if (disposition !== "ack") return;
   counters.acknowledged += count;

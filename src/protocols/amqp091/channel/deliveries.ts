@@ -123,6 +123,11 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
     await consumer.queue.cancel(consumer);
   }
 
+  requeued(queue: QueueClient, firstId: number, count: number): void {
+    const { context, client } = this.#connection;
+    context.broker.requeueLoops.note(queue.record.id, firstId, count, client);
+  }
+
   cancelledByQueue(consumer: ChannelConsumer): void {
     if (this.consumers.get(consumer.tag) !== consumer) return;
     this.consumers.delete(consumer.tag);

@@ -1,0 +1,48 @@
+// Says what is wrong between queues and their consumers. No I/O.
+
+import type { FindingCause, FlowConsumer, FlowFinding, FlowQueue } from "./body.ts";
+import { counted, duration, whole } from "./figures.ts";
+import type { RequeueLoop } from "./observation.ts";
+import type { QueueSymptom } from "./queue-symptoms.ts";
+import { finding, queueName } from "./wording.ts";
+
+export function explainConsumer(consumer: FlowConsumer): FlowFinding {
+  const { cause, label, others, queue, connection } = consumer;
+  const held = `${counted(consumer.messages_unacknowledged, "message")} of ${queueName(queue)}`;
+  const age = duration(consumer.oldest_unacknowledged_ms);
+  const more = others > 0 ? `. The same goes for ${counted(others, "other consumer")} of that queue` : "";
+  const sentence =
+    cause === "consumer_hoards"
+      ? `${label} has no prefetch and holds ${held}, the oldest for ${age}`
+      : `${label} has held ${held} for up to ${age}, and does not acknowledge`;
+  return finding(cause, sentence + more, { stage: "queue", id: queue.id }, { queue, connection });
+}
+
+export function explainLoop({ queue, label, connection, hasOtherClients, times, ms }: RequeueLoop): FlowFinding {
+  const who = hasOtherClients ? `${label} and others have` : `${label} has`;
+  const sentence = `${who} requeued the same message of ${queueName(queue)} ${whole(times)} times in ${duration(ms)}`;
+  return finding("requeue_loop", sentence, { stage: "queue", id: queue.id }, { queue, connection });
+}
+
+export function explainBacklog(queue: FlowQueue, { kind, growthRate }: QueueSymptom): FlowFinding | undefined {
+  const { count, at_prefetch: atPrefetch, not_reading: notReading } = queue.consumers;
+  const ready = counted(queue.trend?.messages_ready ?? 0, "message");
+  const state = growthRate > 0 ? `grows by ${pace(growthRate)}, to ${ready}` : `has ${ready} waiting`;
+  const because = (cause: FindingCause, why: string): FlowFinding =>
+    finding(cause, `${queueName(queue)} ${state}: ${why}`, { stage: "queue", id: queue.id }, { queue });
+  const some = (stalled: number, singular: string, plural: string): string =>
+    `${count === 1 ? "its consumer" : `${whole(stalled)} of its ${whole(count)} consumers`} ${stalled === 1 ? singular : plural}`;
+  if (kind === "unconsumed") return because("no_consumers", "it has no consumers");
+  if (notReading > atPrefetch) {
+    const why = some(notReading, "does not read its socket", "do not read their sockets");
+    return because("consumer_socket", queue.trend?.deliver_rate ? `${why} fast enough` : why);
+  }
+  if (atPrefetch === 0) return undefined;
+  return because("consumer_prefetch", some(atPrefetch, "is at its prefetch", "are at their prefetch"));
+}
+
+/** In the shortest unit of time that gives about one or more. */
+function pace(perSecond: number): string {
+  if (perSecond >= 0.9) return `${whole(perSecond)} a second`;
+  return perSecond >= 0.9 / 60 ? `${whole(60 * perSecond)} a minute` : `${whole(3600 * perSecond)} an hour`;
+}

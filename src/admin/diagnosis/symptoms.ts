@@ -1,0 +1,70 @@
+import type { RequeuedMessage, RequeuingClient } from "../../broker/requeue-loops.ts";
+import type { QueueClient } from "../../groups/client/queue-client.ts";
+import { formatAddress } from "../../platform/network/network.ts";
+import { flatMapLazily, forEachInSlices, mapLazily } from "../../primitives/slices.ts";
+import type { ClientChannel, ClientConnection, ClientConsumer } from "../../transport/client.ts";
+import type { NodeHistory } from "../history/node-history.ts";
+import type { NodeView } from "../node-view.ts";
+import { type ConsumerSymptom, judgeConsumer } from "./consumer-symptoms.ts";
+import { judgeQueue, type QueueSymptom } from "./queue-symptoms.ts";
+
+const MAX_LABEL_LENGTH = 100;
+
+export interface TroubledConsumer {
+  readonly cause: ConsumerSymptom;
+  readonly consumer: ClientConsumer;
+  readonly channel: ClientChannel;
+  readonly connection: ClientConnection;
+}
+
+/** Puts this node's queues and consumers before the judges, for the diagnosis and the metrics alike. */
+export class Symptoms {
+  readonly #node: NodeView;
+  readonly #history: NodeHistory;
+
+  constructor(node: NodeView, history: NodeHistory) {
+    this.#node = node;
+    this.#history = history;
+  }
+
+  /** Only its leader judges a queue. */
+  ofQueue(queue: QueueClient): QueueSymptom | undefined {
+    const leader = this.#node.broker.groups.queues.replicas.get(queue.record.id)?.leader;
+    if (!leader) return undefined;
+    const { counts } = leader;
+    // Such a queue is there to delay messages, and is not meant to have consumers.
+    if (counts.consumers === 0 && queue.rules.deadLetter && Number.isFinite(queue.rules.messageTtlMs)) return undefined;
+    return judgeQueue(counts, (spanMs) => this.#history.queues.queues.points(queue, spanMs));
+  }
+
+  async consumers(): Promise<TroubledConsumer[]> {
+    const all = flatMapLazily(this.#node.listener.connections, (connection) =>
+      flatMapLazily(connection.channels, (channel) =>
+        mapLazily(channel.deliveries.consumers.values(), (consumer) => ({ consumer, channel, connection })),
+      ),
+    );
+    const troubled: TroubledConsumer[] = [];
+    await forEachInSlices(all, (one) => {
+      const { consumer, channel } = one;
+      const hasPrefetch = consumer.prefetchCount > 0 || channel.deliveries.sharedPrefetchCount > 0;
+      const cause = judgeConsumer({ hasPrefetch, oldestMs: consumer.oldestUnackedMs }, (spanMs) =>
+        this.#history.clients.consumers.points(consumer, spanMs),
+      );
+      if (cause) troubled.push({ cause, ...one });
+    });
+    return troubled;
+  }
+
+  loops(): { queue: QueueClient; message: RequeuedMessage }[] {
+    const { requeueLoops, groups } = this.#node.broker;
+    return requeueLoops.current.flatMap((message) => {
+      const queue = groups.queues.clients.get(message.queueId);
+      return queue ? { queue, message } : [];
+    });
+  }
+}
+
+/** What the client calls itself, or else its address. */
+export function labelOf({ connectionName, remote }: Pick<RequeuingClient, "connectionName" | "remote">): string {
+  return (connectionName || formatAddress(remote)).slice(0, MAX_LABEL_LENGTH);
+}
