@@ -33,7 +33,7 @@ export type ReplySymbol = keyof typeof REPLY_CODES;
 /** A refusal that a client is told of in `channel.close` or `connection.close`. `message` has the uncut text. */
 export class AmqpError extends Error {
   override readonly name = "AmqpError";
-  /** The message without its symbol. */
+  /** The message without the symbol, such as `NOT_FOUND`, in front. */
   readonly explanation: string;
   readonly replyCode: number;
   readonly replyText: string;
@@ -48,7 +48,10 @@ export class AmqpError extends Error {
   }
 }
 
-/** For a `catch`: only a refusal is explained by what a client sent. Anything else is a fault, which ends the node. */
+/**
+ * For a `catch`. An `AmqpError` is a refusal of something that a client sent, and is for the caller to handle. Any
+ * other error is a bug in the broker, and is thrown on so that it ends the node.
+ */
 export function rethrowUnlessRefusal(error: unknown): asserts error is AmqpError {
   if (!(error instanceof AmqpError)) throw error;
 }

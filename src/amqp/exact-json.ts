@@ -1,4 +1,4 @@
-// JSON whose integers have all 64 bits, as RabbitMQ's has. Node 20 can neither read nor write their digits.
+// JSON in which integers keep all 64 bits, as they do in RabbitMQ's. Node 20's own JSON rounds them above 2^53.
 import { randomUUID } from "node:crypto";
 import { type NumberStringifier, stringify } from "lossless-json";
 
@@ -36,9 +36,10 @@ export function parseExactly(text: string): unknown {
 }
 
 /**
- * `rounded` is what `JSON.parse` has made of `text`. Long integers pass through it again as strings with a mark that no
- * other string has. The parser of lossless-json will not do: it builds a string a character at a time, which for a
- * message of 16 MiB takes 600 MB and stalls the node for seconds.
+ * `rounded` is what `JSON.parse` has made of `text`. If there are long integers, the text is parsed again with each of
+ * them turned into a string, marked so that no real string is mistaken for one. The parser of lossless-json will not
+ * do: it builds a string a character at a time, which for a message of 16 MiB takes 600 MB and stalls the node for
+ * seconds.
  */
 export function withExactIntegers(rounded: unknown, text: string): unknown {
   if (!MAY_HAVE_LONG_INTEGER.test(text)) return rounded;

@@ -7,7 +7,9 @@ const PLUS = 0x2b;
 const MINUS = 0x2d;
 const ZERO = 0x30;
 
-/** The `expiration` property at `PropertyScan.expirationAt`, in milliseconds. Allocates only to refuse. */
+/**
+ * Returns the `expiration` property at `PropertyScan.expirationAt`, in milliseconds. It allocates only when it throws.
+ */
 export function readExpiration(bytes: Buffer, expirationAt: number): number {
   const start = expirationAt + 1;
   const end = start + bytes.readUInt8(expirationAt);

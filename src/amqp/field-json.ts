@@ -84,7 +84,7 @@ export function tableFromJson(json: object, depth: number = 1): FieldTable {
   );
 }
 
-/** Lone surrogates pass only as they stand for the bytes of a name that is not UTF-8. */
+/** A name may hold lone surrogates only where they stand for bytes that are not UTF-8: see `losslessText`. */
 function isFieldName(name: string): boolean {
   const bytes = Buffer.from(name, /\p{Surrogate}/u.test(name) ? "latin1" : "utf8");
   return bytes.length <= SHORT_STRING_MAX_BYTES && losslessText(bytes) === name;
@@ -123,7 +123,7 @@ function fieldFromJson(value: unknown, depth: number): FieldValue {
     : tableField(tableFromJson(value, depth + 1));
 }
 
-/** Only a timestamp has room for the upper half of the unsigned integers. */
+/** Integers from 2^63 up become timestamps, since that is the only unsigned type of 64 bits in a field table. */
 function longField(value: bigint): FieldValue {
   return { type: value < 2n ** 63n ? "long" : "timestamp", value };
 }

@@ -2,7 +2,7 @@ import type { FieldTable, FieldValue } from "./field-table.ts";
 import { WireReader } from "./wire-reader.ts";
 import { WireWriter } from "./wire-writer.ts";
 
-/** How deep tables and arrays may lie in one another, the outermost included. It bounds every recursion over them. */
+/** How deeply tables and arrays may be nested, counting the outermost. It bounds every recursion over them. */
 export const FIELD_NESTING_MAX = 100;
 
 /** The letter before each value. These are RabbitMQ's, which depart from the specification's. */
@@ -53,7 +53,7 @@ function readEntries(reader: WireReader, depth: number): FieldTable {
   while (!reader.isAtEnd) {
     const name = reader.fieldName();
     const field = readField(reader, depth);
-    // Of two entries with one name, RabbitMQ finds the first.
+    // If a name occurs twice, the first entry counts, as in RabbitMQ.
     if (!table.has(name)) table.set(name, field);
   }
   return table;

@@ -60,7 +60,10 @@ export function exactInteger(field: FieldValue | undefined): bigint | undefined 
   }
 }
 
-/** Widths do not count, since each client library picks its own for the same number. Nor does the order of a table. */
+/**
+ * Whether two values mean the same. The width of a number is ignored, since each client library picks its own, and so
+ * is the order of a table's entries.
+ */
 export function fieldsEqual(a: FieldValue | undefined, b: FieldValue | undefined): boolean {
   if (a === undefined || b === undefined) return a === b;
   switch (a.type) {

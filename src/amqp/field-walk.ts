@@ -31,7 +31,7 @@ const SHAPES: Record<keyof typeof FIELD_TAGS, number> = {
   table: TABLE,
 };
 
-/** By tag: the size of a fixed-size value, or else one of the negative markers. */
+/** For each type tag, the size of its values in bytes. A type whose size varies has one of the negative markers. */
 const SHAPES_BY_TAG = new Int8Array(256).fill(UNKNOWN);
 for (const type of Object.keys(SHAPES) as (keyof typeof SHAPES)[]) {
   SHAPES_BY_TAG[FIELD_TAGS[type].charCodeAt(0)] = SHAPES[type];

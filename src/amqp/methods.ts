@@ -1,12 +1,12 @@
 import type { FieldTable } from "./field-table.ts";
 
-/** What each wire type is in a decoded method. */
+/** The TypeScript type that each wire type has in a decoded method. */
 export interface ArgumentTypes {
   bit: boolean;
   octet: number;
   short: number;
   long: number;
-  /** Only delivery tags are this wide, and no channel lives to count to 2^53. */
+  /** A number is enough: only delivery tags have this type, and no channel delivers 2^53 messages. */
   longlong: number;
   shortstr: string;
   longstr: Buffer;
@@ -31,7 +31,10 @@ const EXCHANGE_BINDING = {
   arguments: "table",
 } as const;
 
-/** Every method's ids, and its arguments in wire order. Those named `reserved…` are on the wire and nowhere else. */
+/**
+ * Every method's ids, and its arguments in wire order. Arguments named `reserved…` are skipped when decoding and
+ * written empty.
+ */
 export const METHODS = {
   "connection.start": [
     10,

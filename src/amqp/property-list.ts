@@ -8,7 +8,10 @@ import { decodeHeaders } from "./headers.ts";
 const FLAGS_BYTES = 2;
 const FIRST_FLAG = 1 << 15;
 
-/** In the order of their flags: a size in bytes, or how to find it. */
+/**
+ * The size of each property, in the order of their flags: a number of bytes, or the kind of length prefix that gives
+ * it.
+ */
 const LAYOUT = {
   contentType: "text",
   contentEncoding: "text",
@@ -52,7 +55,7 @@ export class PropertyList {
     return list;
   }
 
-  /** A copy, which counts only once it is set again. */
+  /** Returns a copy of the headers. Changing it has no effect until it is set again. */
   get headers(): FieldTable {
     const bytes = this.values.get("headers");
     return bytes ? decodeHeaders(bytes, 0) : new Map();

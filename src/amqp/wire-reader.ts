@@ -62,7 +62,7 @@ export class WireReader {
 
   longString(): Buffer {
     const bytes = this.#view(this.uint32());
-    // Not from Node's pool, where a queue argument of a few bytes would keep 8 KiB alive.
+    // Not from Node's shared pool of buffers: a queue argument of a few bytes would keep a slab of 8 KiB alive.
     const copy = Buffer.alloc(bytes.length);
     copy.set(bytes);
     return copy;

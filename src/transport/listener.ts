@@ -17,7 +17,7 @@ const MAX_CUT_OFF_MS = 5000;
 const MAX_NOT_LOGGED_IN = 8192;
 
 /** As RabbitMQ's API calls a port without and with TLS. */
-type ListenerKind = "amqp" | "amqp/ssl";
+type PortProtocol = "amqp" | "amqp/ssl";
 
 export interface ListenerOptions {
   readonly address: Address;
@@ -26,7 +26,7 @@ export interface ListenerOptions {
 
 /** Accepts clients on all AMQP ports, and runs the time-outs of all their connections from one timer. */
 export class Listener {
-  readonly ports: [ListenerKind, Address][] = [];
+  readonly ports: [PortProtocol, Address][] = [];
   readonly #context: ConnectionContext;
   readonly maxConnections: number;
   readonly #protocols: WireProtocols;
@@ -85,7 +85,7 @@ export class Listener {
     this.#isOpen = true;
   }
 
-  addressesOf(protocol: ListenerKind): Address[] {
+  addressesOf(protocol: PortProtocol): Address[] {
     return this.ports.filter(([kind]) => kind === protocol).map(([, address]) => address);
   }
 

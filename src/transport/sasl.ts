@@ -7,7 +7,10 @@ import type { Settings } from "../settings/schema.ts";
 
 export type Mechanism = Settings["auth_mechanisms"][number];
 
-/** Some clients take the first that they know, so none is offered that cannot work. */
+/**
+ * Returns the SASL mechanisms to offer. None is offered that cannot work, since some clients take the first that they
+ * know.
+ */
 export function mechanismsFor(settings: Settings, certificate: Certificate | undefined): Mechanism[] {
   return settings.auth_mechanisms.filter(
     (mechanism) =>
@@ -38,7 +41,7 @@ export function credentialsOf(
   }
 }
 
-/** An identity to act as, the user and the password, with a zero byte between them. */
+/** A PLAIN response is an identity to act as (which is ignored), the user and the password, separated by zero bytes. */
 function plain(response: Buffer): Credentials {
   const nameAt = response.indexOf(0) + 1;
   const passwordAt = response.indexOf(0, nameAt) + 1;

@@ -3,21 +3,26 @@ import type { Cause } from "../flow/holds.ts";
 import { HELD_BY_LARGE_MESSAGES, type ReservationPool, type Reservations } from "../flow/pools/reservations.ts";
 import { HELD_BY_STAGING, type StagingPool } from "../flow/pools/staging-pool.ts";
 
-/** While others wait for its room, a connection must send this much in this time. */
+/** A connection that holds memory which others wait for is closed unless it sends this much in this time. */
 const PROGRESS_BYTES = 64 * 1024;
 const PROGRESS_MS = 5000;
 
 /**
- * The memory of what one connection has begun and not finished. One message at a time is its own, with a reservation
- * if it is large. Those that it interleaves with that one are staged, as its transactions are.
+ * Accounts for the memory of what one connection has begun to send and not finished. Its channels may interleave the
+ * frames of several messages. One of these is the *first*: it counts with the connection's read buffers, and needs a
+ * reservation if it is large. The others, and the messages of open transactions, are *staged*: charged to the node's
+ * staging pool.
  */
 export class UnfinishedBodies {
   readonly maxMessageBytes: number;
-  /** The channel whose message is the connection's own. */
+  /** Whatever assembles the first message, or undefined if there is none. */
   first: object | undefined;
-  /** What that message takes beyond its reservation. It counts with the connection's read buffers. */
+  /** The memory of the first message, apart from its reservation. */
   firstBytes = 0;
-  /** While a transaction commits, it is not the client that keeps its room. */
+  /**
+   * How many transactions are committing. Meanwhile it is the broker that holds their memory, so the client is not
+   * timed.
+   */
   commitCount = 0;
   readonly #reservations: Reservations;
   readonly #staging: StagingPool;
@@ -37,7 +42,10 @@ export class UnfinishedBodies {
     return this.#reservation !== undefined;
   }
 
-  /** One that has must not wait for a reservation, whose holder may in turn be waiting for it to finish. */
+  /**
+   * A connection that has staged something must not wait for a reservation. The holder of that reservation may be
+   * waiting for the staging pool, and both would wait for ever.
+   */
   get hasStaged(): boolean {
     return this.#staging.bytesOf(this) > 0;
   }
@@ -52,7 +60,7 @@ export class UnfinishedBodies {
     return undefined;
   }
 
-  /** The message of `first` is whole, or given up. */
+  /** Releases the memory of the first message, which is complete or has been abandoned. */
   endFirst(): void {
     const reservation = this.#reservation;
     this.first = undefined;
@@ -61,13 +69,16 @@ export class UnfinishedBodies {
     reservation?.pool.release(reservation.bytes);
   }
 
-  /** Returns why it must wait before it stages this much, if it must. */
+  /** Returns why the connection must wait before it stages this many bytes, or undefined if it may go on. */
   gateStaging(bytes: number): Cause | undefined {
     this.stopWaiting();
     return this.#staging.admits(this, bytes, this.#wake) ? undefined : HELD_BY_STAGING;
   }
 
-  /** Throws `refusal` if the connection has staged all that it can. */
+  /**
+   * Charges bytes to the staging pool. If this connection alone has exhausted the pool, waiting cannot help: it then
+   * throws an error with the symbol `refusal`, unless that is undefined.
+   */
   stage(bytes: number, refusal: ReplySymbol | undefined): void {
     if (refusal && this.#staging.isExhaustedBy(this)) {
       const room = `the node has ${this.#staging.limitBytes} bytes for those of all connections`;
@@ -90,8 +101,8 @@ export class UnfinishedBodies {
   }
 
   /**
-   * Time has passed in which the client could have sent, and it has sent `receivedBytes` since it connected. Returns
-   * why it must go, if it keeps others waiting.
+   * Counts time in which the client could have sent. `receivedBytes` is its total since it connected. Returns the error
+   * to close it with, if it is too slow while others wait for its memory.
    */
   waited(elapsedMs: number, receivedBytes: number): AmqpError | undefined {
     this.#slowMs += elapsedMs;

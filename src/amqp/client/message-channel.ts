@@ -26,7 +26,7 @@ export interface ReceivedMessage extends ClientMessage {
   readonly redelivered: boolean;
 }
 
-export interface ConsumerEvents {
+export interface DeliveryListener {
   delivered(message: ReceivedMessage): void;
   /** The broker has cancelled the consumer, as it does when the queue is deleted. */
   cancelled(): void;
@@ -47,7 +47,7 @@ export class MessageChannel implements FrameReceiver {
   /** By publish tag, in ascending order. */
   readonly #unconfirmed = new Map<number, (isAccepted: boolean) => void>();
   #lastPublishTag = 0;
-  #consumer: ConsumerEvents | undefined;
+  #consumer: DeliveryListener | undefined;
   #arriving: ArrivingMessage | undefined;
   #lastCall: Promise<unknown> = Promise.resolve();
 
@@ -81,7 +81,7 @@ export class MessageChannel implements FrameReceiver {
     ]);
   }
 
-  async consume(queue: string, prefetchCount: number, events: ConsumerEvents): Promise<void> {
+  async consume(queue: string, prefetchCount: number, events: DeliveryListener): Promise<void> {
     this.#consumer = events;
     const flags = { noLocal: false, noAck: false, exclusive: false, noWait: false, arguments: new Map() };
     await Promise.all([

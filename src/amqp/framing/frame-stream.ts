@@ -5,7 +5,10 @@ import { FRAME_BODY, FRAME_END, FRAME_HEADER_BYTES, FRAME_OVERHEAD_BYTES } from 
 
 const NOTHING: Buffer = Buffer.alloc(0);
 
-/** A body frame above this size is passed on in pieces as it arrives, each as a frame, and so is never joined. */
+/**
+ * A body frame above this size is not copied together when it spans chunks. Each piece of it is passed on as it
+ * arrives, as if it were a frame of its own.
+ */
 const MAX_JOINED_BODY_BYTES = 16 * 1024;
 
 /** One frame. Its payload is `bytes` from `start` up to `end`. */
@@ -17,7 +20,10 @@ export interface Frame {
   readonly end: number;
 }
 
-/** Cuts a socket's chunks into frames. It is itself the current frame, and copies only one that spans two chunks. */
+/**
+ * Cuts a socket's chunks into frames. To allocate nothing, it is itself the current frame: `advance` overwrites its
+ * fields. Only a frame that spans two chunks is copied.
+ */
 export class FrameStream implements Frame {
   type = 0;
   channel = 0;
@@ -42,13 +48,13 @@ export class FrameStream implements Frame {
     return this.#chunk.length + joined.length;
   }
 
-  /** Only once `advance` has answered false. */
+  /** Takes the next chunk. Allowed only once `advance` has returned false. */
   feed(chunk: Buffer): void {
     this.#chunk = chunk;
     this.#at = 0;
   }
 
-  /** Moves to the next frame, or answers false if it is not all here. */
+  /** Moves to the next frame, or returns false if it is not all here. Throws an `AmqpError` if it is malformed. */
   advance(): boolean {
     const chunk = this.#chunk;
     const at = this.#at;
@@ -72,7 +78,10 @@ export class FrameStream implements Frame {
     return false;
   }
 
-  /** The payload's last byte always waits for the frame's end, so that no message is whole before that is checked. */
+  /**
+   * Moves to the next piece of a large body frame. The payload's last byte is kept back until the frame's end marker
+   * has been checked, so that a malformed frame cannot complete a message.
+   */
   #nextPiece(): boolean {
     const [chunk, at] = [this.#chunk, this.#at];
     const count = Math.min(this.#restBytes - 1, chunk.length - at);

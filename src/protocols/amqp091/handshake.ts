@@ -114,7 +114,7 @@ function expect<Name extends AmqpMethod["name"]>(method: AmqpMethod, name: Name)
   return method as MethodOf<Name>;
 }
 
-/** A client's 0 means that it has no limit of its own. */
+/** Returns the agreed value of a limit, or throws if the client asks for too much or too little. Its 0 accepts ours. */
 function negotiate(field: string, asked: number, min: number, max: number): number {
   const refuse = (problem: string): AmqpError =>
     new AmqpError("NOT_ALLOWED", `negotiated ${field} = ${asked} is ${problem}`);

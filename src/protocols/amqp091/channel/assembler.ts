@@ -10,7 +10,9 @@ import { copyBytes, readUint16, readUint64 } from "../../../primitives/bytes.ts"
 import type { UnfinishedBodies } from "../../../transport/unfinished-bodies.ts";
 
 const BASIC_CLASS: number = methodIds("basic.publish").classId;
-/** The class, the method and a reserved field. */
+/**
+ * In a `basic.publish`, the exchange and routing key (the *address*) follow the class, the method and a reserved field.
+ */
 const ADDRESS_OFFSET = 6;
 const MANDATORY = 1;
 const IMMEDIATE = 2;
@@ -39,7 +41,7 @@ export class Assembler {
     this.#sink = sink;
   }
 
-  /** The message so far, if it is a large one and all but its body is here. */
+  /** The message without its body, if it is a large one whose body has not begun. The gates can then still hold it. */
   get largeHead(): Publication | undefined {
     const isLarge = this.#bodyBytes > LARGE_BYTES && !this.#isTooLarge;
     return isLarge && this.#expects === "body" && !this.#parts ? this.#message : undefined;
@@ -49,7 +51,7 @@ export class Assembler {
     return this.#bodies.first === this && this.#bodies.hasReserved;
   }
 
-  /** Returns why a message that will be staged must wait before its header. */
+  /** For a message that will be staged. Returns why its header must wait for room in the staging pool, if it must. */
   gateHeader({ bytes, start, end }: Frame): Cause | undefined {
     if (end - start < CONTENT_HEADER_PREFIX_BYTES) return undefined;
     return this.#bodies.gateStaging(end - start + readUint64(bytes, start + 4));
@@ -111,7 +113,10 @@ export class Assembler {
     if (this.#missingBytes === 0) this.#finish();
   }
 
-  /** For a message whose next frame is not the next to be read. Its head would keep a chunk of 64 KiB alive. */
+  /**
+   * Copies the parts of an unfinished message that still point into the socket's chunk. That memory is about to be used
+   * again, and a few bytes of it would otherwise keep 64 KiB alive.
+   */
   detachFromChunk(): void {
     if (this.#expects === "method") return;
     this.#message.address.detach();
@@ -143,7 +148,8 @@ export class Assembler {
   }
 
   #stage(bytes: number): void {
-    // A transaction refuses the connection's own message when it is whole, which closes only that channel.
+    // The connection's first message is staged only in a transaction, and is not refused here. The transaction does
+    // that when the message is complete, which closes the channel and not the whole connection.
     this.#bodies.stage(bytes, this.#bodies.first === this ? undefined : "RESOURCE_ERROR");
     this.#stagedBytes += bytes;
   }
@@ -159,7 +165,7 @@ export class Assembler {
   }
 
   #finish(): void {
-    // First, since a transaction stages the message anew.
+    // Before `published`, since a transaction stages the message again and it must not count twice.
     this.#unstage();
     if (!this.#isTooLarge) this.#sink.published(this.#message);
     this.reset();

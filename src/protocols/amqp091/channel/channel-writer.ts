@@ -17,20 +17,25 @@ const BASIC_CLASS: number = methodIds("basic.deliver").classId;
 const ACK: number = methodKey("basic.ack");
 const NACK: number = methodKey("basic.nack");
 const CONFIRM_BYTES = 13;
-/** The delivery tag and the redelivered flag, which end the lead of a deliver and of a get-ok. */
+/** The delivery tag and the redelivered flag, which are the last bytes before the address in a deliver and a get-ok. */
 const TAG_BYTES = 9;
 const EMPTY_ADDRESS_BYTES = 2;
 const NO_SUFFIX: Buffer = Buffer.alloc(0);
 const NO_ADDRESS = { exchange: "", routingKey: "" };
 
-/** The payload of a method that has an empty address, as what comes before the address and what comes after. */
+/**
+ * Encodes a method whose address (its exchange and routing key) is empty, and returns the bytes before and after the
+ * address. A stored message has its address in wire form, which is copied in between.
+ */
 function aroundAddress(method: MethodOf<"basic.deliver" | "basic.get-ok" | "basic.return">): [Buffer, Buffer] {
   const payload = encodeMethodFrame(0, method).subarray(FRAME_HEADER_BYTES, -1);
   const suffixAt = payload.length - (method.name === "basic.get-ok" ? 4 : 0);
   return [Buffer.from(payload.subarray(0, suffixAt - EMPTY_ADDRESS_BYTES)), payload.subarray(suffixAt)];
 }
 
-/** What every delivery to one consumer starts with. */
+/**
+ * Returns the bytes with which every delivery to one consumer starts. `deliver` overwrites the tag and flag in them.
+ */
 export function deliveryPrefix(consumerTag: string): Buffer {
   return aroundAddress({ name: "basic.deliver", consumerTag, deliveryTag: 0, redelivered: false, ...NO_ADDRESS })[0];
 }
@@ -62,7 +67,9 @@ export class ChannelWriter {
     bytes[at + 12] = multiple ? 1 : 0;
   }
 
-  /** `source` is what the outbox was asked for room for. */
+  /**
+   * `source` is the one that was named to `Outbox.room`, so that a large message is charged to the room kept for it.
+   */
   deliver(prefix: Buffer, tag: number, redelivered: boolean, message: MessageView, source: object | undefined): void {
     writeUint64(prefix, prefix.length - TAG_BYTES, tag);
     prefix[prefix.length - 1] = redelivered ? 1 : 0;
@@ -108,7 +115,7 @@ export class ChannelWriter {
     }
   }
 
-  /** Writes both ends of a frame, and answers where its payload goes. */
+  /** Writes a frame's header and end marker, and returns where its payload goes. */
   #frame(bytes: Buffer, at: number, type: number, payloadBytes: number): number {
     bytes[at] = type;
     writeUint16(bytes, at + 1, this.#channel);

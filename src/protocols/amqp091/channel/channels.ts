@@ -22,7 +22,10 @@ const CLOSE_OK: number = methodKey("channel.close-ok");
 const NOT_A_METHOD = 0;
 const ACK_BYTES = 13;
 
-/** Deliveries stop long before. Only a client that asks for replies or returns, and reads none, gets this far. */
+/**
+ * A client that leaves this much unread is no longer read itself. Deliveries stop long before, so only replies and
+ * returned messages can pile up this far.
+ */
 const MAX_UNREAD_BYTES = 4 * 1024 * 1024;
 
 const HELD_BY_LEASE: Cause = { gate: "lease", account: "the other nodes, most of which do not answer" };
@@ -41,7 +44,10 @@ export class Channels implements ChannelSet {
   readonly #peers: Peers;
   readonly #byId = new Map<number, Channel>();
   readonly #maxUnreadBytes: number;
-  /** Each frame is looked up twice, and mostly goes where the last went. */
+  /**
+   * Caches the last lookup: each frame is looked up by `gate` and by `take`, and most go to the same channel as the
+   * last.
+   */
   #latest: Channel | undefined;
   #lastReceiver: Channel | undefined;
 
@@ -60,7 +66,10 @@ export class Channels implements ChannelSet {
     return this.#latest;
   }
 
-  /** Gates stand before methods, and before what needs room in a pool. A body that has begun is read to its end. */
+  /**
+   * Returns what holds this frame back. Only methods, and frames that need memory from a pool, are ever held. A body
+   * that has begun is read to its end, since only that frees its memory.
+   */
   gate(frame: Frame): Cause | undefined {
     if (frame.type === FRAME_BODY) return this.#gateBody(this.find(frame.channel));
     if (frame.type === FRAME_CONTENT_HEADER) return this.#gateHeader(frame);
@@ -96,7 +105,7 @@ export class Channels implements ChannelSet {
     this.#lastReceiver?.assembler.detachFromChunk();
   }
 
-  /** Whoever is woken first may fill the outbox again, so that is another channel each time. */
+  /** The channel that is woken first may fill the outbox again, so they take turns at being first. */
   outboxDrained(): void {
     for (const channel of this.#byId.values()) channel.deliveries.sharedRoomFreed();
     rotate(this.#byId);
@@ -146,15 +155,19 @@ export class Channels implements ChannelSet {
     const head = channel?.assembler.largeHead;
     if (!channel || !head || channel.assembler.hasReserved) return undefined;
     const { bodies } = this.#connection;
-    // The whole message would go into the mailbox, which has no room of that size.
+    // A busy channel would put the whole message in its mailbox, which is not meant for large ones.
     let cause = channel.isIdle ? undefined : HELD_BY_MAILBOX;
-    // Others may be waiting for a reservation, which the frames behind this one would free.
+    // A connection that holds a reservation is not held here: others may be waiting for that reservation, and only the
+    // frames behind this one can free it.
     if (!bodies.hasReserved) cause ??= this.#gateAhead(channel, head);
     if (cause) bodies.stopWaiting();
     return cause ?? channel.assembler.gateLargeBody(channel.transaction !== undefined);
   }
 
-  /** A large message waits unread for what would keep it in memory. */
+  /**
+   * Returns what would keep a large message in memory once it was read: an alarm, a queue that does not take it, or no
+   * room to return it. It is cheaper to leave its body in the socket until that has passed.
+   */
   #gateAhead({ publisher }: Channel, head: Publication): Cause | undefined {
     const { context, outbox, wake } = this.#connection;
     const cause = context.alarms.cause ?? publisher.gateAhead(head, wake);
@@ -182,7 +195,7 @@ export class Channels implements ChannelSet {
   #takeWithoutChannel({ channel: id, bytes, start, end }: Frame, key: number): void {
     const { rules, caller, context } = this.#connection;
     const { channelMax } = rules;
-    // The answer to a close of ours that crossed the client's own.
+    // When both sides close a channel at once, the client's `close-ok` arrives after the channel is gone.
     if (key === CLOSE_OK) return;
     if (key !== OPEN) throw new AmqpError("CHANNEL_ERROR", "expected 'channel.open'");
     const open = decodeMethod(bytes.subarray(start, end));

@@ -10,9 +10,9 @@ import { REVOKED, type Recipient, type Unacked } from "./unacked.ts";
 
 /** A bound on unacknowledged deliveries. */
 export class Prefetch {
-  /** 0 means none. */
+  /** 0 means no limit. */
   limit = 0;
-  /** Never negative. It is above `limit` only if that has been lowered. */
+  /** How many deliveries are unacknowledged. It is never negative, and above `limit` only if that has been lowered. */
   held = 0;
 
   release(count: number): void {
@@ -82,7 +82,10 @@ export function report(
   counts.acknowledged += count;
 }
 
-/** One subscription. It has room while its own prefetch, the channel's and the outbox all have. */
+/**
+ * One subscription to a queue. It takes messages while its own prefetch, the channel's prefetch and the outbox all have
+ * room.
+ */
 export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
   readonly tag: string;
   readonly queue: QueueClient;
@@ -193,7 +196,9 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
     return this.#host.unacked.isFull ? 0 : Math.min(this.prefetch.room, this.#host.sharedPrefetch.room);
   }
 
-  /** The outbox is asked last, since it keeps room for a large message. */
+  /**
+   * How many messages of this size it can take. The outbox is asked last, because asking reserves room for a large one.
+   */
   #space(messageBytes: number): number {
     const prefetchRoom = this.#prefetchRoom;
     return prefetchRoom > 0 ? Math.min(prefetchRoom, this.#host.writer.outbox.room(messageBytes, this.queue)) : 0;

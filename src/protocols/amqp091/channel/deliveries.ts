@@ -26,14 +26,17 @@ export interface Subscription extends Pick<ChannelConsumerOptions, "tag" | "noAc
   readonly accepted: () => void;
 }
 
-/** The way out of one channel: its consumers, their prefetch, and what they have not acknowledged. */
+/**
+ * All that a channel receives: its consumers and gets, their prefetch, and the deliveries that are not yet
+ * acknowledged.
+ */
 export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveries {
   readonly writer: ChannelWriter;
   readonly unacked: Unacked;
   readonly counts = new DeliveryCounts();
   readonly settled = new SettledCounts();
   readonly sharedPrefetch = new Prefetch();
-  /** For the consumers that start from now on. */
+  /** The prefetch of the consumers that start from now on. */
   consumerPrefetchCount = 0;
   readonly consumers = new Map<string, ChannelConsumer>();
   replyConsumer: ReplyConsumer | undefined;
@@ -113,7 +116,9 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
     this.replyConsumer = new ReplyConsumer(tag, this, this.#connection);
   }
 
-  /** What the consumer has not acknowledged stays with the channel. */
+  /**
+   * Ends a consumer. The deliveries that it has not acknowledged stay with the channel, which may still settle them.
+   */
   async cancel(tag: string): Promise<void> {
     if (this.replyConsumer?.tag === tag) this.#stopReplies();
     const consumer = this.consumers.get(tag);
@@ -152,9 +157,12 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
     this.#connection.fail(new AmqpError("CONNECTION_FORCED", reason));
   }
 
-  /** Lets time pass. Answers the timeout of a delivery that has now been held for too long, if one has. */
+  /**
+   * Lets time pass. If a delivery has now been unacknowledged for too long, returns the timeout that it has exceeded.
+   */
   age(elapsedMs: number): number | undefined {
-    // Other channels may have made room in the pool.
+    // Consumers may be waiting for the node's pool of unacknowledged deliveries, in which other channels may have made
+    // room.
     if (this.unacked.hasPooled || this.#hadPooled) this.sharedRoomFreed();
     this.#hadPooled = this.unacked.hasPooled;
     if (!this.unacked.age(elapsedMs) || this.unacked.count === 0) return undefined;
@@ -189,11 +197,11 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
       if (this.#isClosed) return;
       if (outbox.room(bodyBytes, queue) === 0) {
         await outboxDrained.next();
-        // The message may have gone meanwhile, and the next be a small one.
+        // The large message may have gone meanwhile. If there is room for a small one, ask the queue again.
         if (!outbox.isFull && outbox.room(bodyBytes, queue) === 0) found = 1;
         continue;
       }
-      // The room must stay this request's own while it is under way, since other channels may ask for the same.
+      // Hold on to the room while the request is under way, or another channel could be promised the same room.
       const pool = forSize(context.pools.leaving, bodyBytes);
       const keptBytes = bodyBytes > outbox.maxSmallBytes ? bodyBytes : 0;
       if (keptBytes > 0) pool.take(queue, keptBytes);
@@ -210,7 +218,7 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
     this.writer.method({ name: "basic.get-empty" });
   }
 
-  /** Whoever is woken first may take all the room, so that is another consumer each time. */
+  /** The consumer that is woken first may take all the room, so they take turns at being first. */
   sharedRoomFreed(): void {
     for (const consumer of this.consumers.values()) consumer.wake();
     rotate(this.consumers);
@@ -219,13 +227,14 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
   /** Sends nothing more to the client. */
   mute(): void {
     this.#isClosed = true;
-    // A `basic.get` may be waiting for room.
+    // A `basic.get` that waits for room must learn that the channel has closed.
     this.#connection.outboxDrained.notify();
     this.#stopReplies();
     for (const consumer of this.consumers.values()) {
       if (consumer.state === "ended") continue;
       consumer.state = "ended";
-      // A leader on another node has been promised room, and would send it what the channel is about to requeue.
+      // A leader on another node still believes that the consumer has room. Tell it that there is none, or it would
+      // deliver to it the very messages that the channel is about to requeue.
       consumer.queue.wake(consumer);
     }
   }
@@ -236,7 +245,7 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
     if (this.#sources.size === 0) return;
     const { pacer } = this.#connection.context;
     await pacer.turn();
-    // First, so that these are back in their places when the next consumer's turn comes.
+    // Requeue before cancelling, so that the messages are back in their places before the next consumer is served.
     this.unacked.resolve(0, true, "requeue");
     for (const queue of this.#sources) queue.holders.delete(this);
     const cancelled: Promise<void>[] = [];
@@ -251,7 +260,10 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
     await Promise.all([...this.#sources].map((queue) => queue.sync()));
   }
 
-  /** The same for one `basic.get` after another, so that their deliveries form a run. */
+  /**
+   * Returns the same recipient for successive gets from one queue, so that `Unacked` can keep their deliveries as one
+   * run.
+   */
   #getterOf(queue: QueueClient, counters: DeliveryCounters): Recipient {
     if (this.#lastGetter?.queue !== queue) {
       this.#lastGetter = {

@@ -16,7 +16,8 @@ export class ReplyConsumer {
     this.tag = tag;
     this.#connection = connection;
     this.name = broker.replies.open(connection.caller.vhost.name, broker.generateName(""), (reply: MessageView) => {
-      // A reply has no queue to wait in, so it is dropped if there is room neither for a delivery nor for what is unread.
+      // A reply has no queue to wait in. If the outbox is full it may still use the pool for unread data, and beyond
+      // that it is dropped.
       const hasRoom = outbox.room(reply.end - reply.bodyAt || 1, this) > 0;
       if (!hasRoom && !pools.unread.admits(outbox)) return false;
       host.writer.deliver(prefix, host.nextTag(), false, reply, hasRoom ? this : undefined);

@@ -5,19 +5,22 @@ import { assert } from "../../../platform/assert.ts";
 import type { IdSet } from "../../../primitives/ids/id-set.ts";
 import type { Disposition } from "../../../queue/requests.ts";
 
-/** In place of a message id, for deliveries that their queue no longer knows of. */
+/** Stands for the message id of a delivery that its queue has taken back. Settling it has no effect on the queue. */
 export const REVOKED = 0;
 
-/** Who a delivery was made to. */
+/** Whom a delivery was made to: a consumer, or the gets from one queue. */
 export interface Recipient {
   readonly queue: QueueClient;
-  /** Beats the queue's and the node's. */
+  /** Its own time to acknowledge, which overrides the queue's and the node's. */
   readonly timeoutMs?: number | undefined;
   /** Settles `count` deliveries, whose ids rise from `firstId`. */
   resolve(firstId: number, count: number, disposition: Disposition): void;
 }
 
-/** Deliveries to one holder within one step of age, whose tags and ids both rise by one. It is never empty. */
+/**
+ * Deliveries to one recipient within one step of age, whose tags and message ids both rise by one from `tag` and `id`.
+ * It is never empty. `step` is the value of `#ageSteps` when they were made.
+ */
 interface DeliveryRun {
   tag: number;
   id: number;
@@ -26,19 +29,24 @@ interface DeliveryRun {
   readonly step: number;
 }
 
-/** Splitting or removing a run moves no more than this many others. */
+/** Runs are kept in blocks of at most this many, so that splitting or removing one never shifts a long array. */
 const MAX_BLOCK_RUNS = 128;
 /** What a run takes of the heap. */
 const RUN_BYTES = 72;
-/** A channel has these whatever the others do, and takes as many at a time from the pool. */
+/**
+ * A channel may have this many runs by itself. Beyond that it takes memory from the node's pool, for as many at a time.
+ */
 const OWN_RUNS = 1024;
 const AGE_STEP_MS = 1000;
 
-/** A channel's unacknowledged deliveries, as runs by rising tag. */
+/**
+ * A channel's unacknowledged deliveries. They are kept as runs in the order of their tags, so that a million
+ * consecutive ones take the memory of one.
+ */
 export class Unacked {
   count = 0;
   readonly #pool: Pool;
-  /** Only a sole block may be empty. */
+  /** There is always a block, and none is empty unless it is the only one. */
   readonly #blocks: DeliveryRun[][] = [[]];
   #runCount = 0;
   #pooledRuns = 0;
@@ -87,7 +95,9 @@ export class Unacked {
     else this.#insert(blockAt, block.length, { tag, id, count: 1, recipient, step: this.#ageSteps });
   }
 
-  /** As a client asks for it. Tag 0 with `multiple` stands for all. */
+  /**
+   * Settles what a client's ack or nack names, and throws if the tag is unknown. Tag 0 with `multiple` stands for all.
+   */
   resolve(tag: number, multiple: boolean, disposition: Disposition): void {
     if (multiple) this.resolveRange(0, this.endOf(tag, true), disposition);
     else if (this.resolveRange(tag, tag + 1, disposition) === 0) throw unknownTag(tag);
@@ -130,11 +140,14 @@ export class Unacked {
     return this.#sinceStepMs < elapsedMs;
   }
 
-  /** The timeout of a delivery that has been held for too long, if one has. None has a timeout below `shortestMs`. */
+  /**
+   * If a delivery has been held for too long, returns the timeout that it has exceeded. `shortestMs` is the least that
+   * `timeoutOf` can return, so the search stops at the first run that is younger.
+   */
   overdue(shortestMs: number, timeoutOf: (recipient: Recipient) => number): number | undefined {
     for (const block of this.#blocks) {
       for (const { recipient, step } of block) {
-        // Only whole steps count, so no delivery is cut short.
+        // The step in which it was delivered does not count, so no delivery times out early.
         const heldMs = (this.#ageSteps - 1 - step) * AGE_STEP_MS;
         if (heldMs < shortestMs) return undefined;
         if (heldMs >= timeoutOf(recipient)) return timeoutOf(recipient);
@@ -143,7 +156,10 @@ export class Unacked {
     return undefined;
   }
 
-  /** Leaves the tags for the client to resolve, to no effect. Returns whether any of the messages was here. */
+  /**
+   * Marks the deliveries of these messages as `REVOKED`. Their tags stay, since the client will still settle them.
+   * Returns whether there were any.
+   */
   revoke(queue: QueueClient, ids: IdSet): boolean {
     const runs = this.#blocks.flat();
     let wasAnyHere = false;

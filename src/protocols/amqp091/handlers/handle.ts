@@ -24,7 +24,7 @@ const HANDLERS: { readonly [Name in MethodName]?: MethodHandler<MethodOf<Name>> 
   "basic.qos": basic.qos,
   "basic.consume": basic.consume,
   "basic.cancel": basic.cancel,
-  // Some clients answer the broker's `basic.cancel`.
+  // Some clients reply to the broker's `basic.cancel`, although it asks for no reply.
   "basic.cancel-ok": () => {},
   "basic.get": basic.get,
   "basic.ack": basic.ack,

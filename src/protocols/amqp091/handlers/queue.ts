@@ -30,7 +30,7 @@ async function inspect(channel: ChannelState, method: MethodOf<"queue.declare">)
   }
 }
 
-/** A queue that turns out to be on its way out is made anew. */
+/** If the declare finds a queue that is just being deleted, it is repeated, and then creates a new one. */
 async function create(channel: ChannelState, method: MethodOf<"queue.declare">): Promise<Declared> {
   for (;;) {
     const found = await channel.connection.caller.declareQueue({ ...method, name: method.queue });

@@ -8,28 +8,30 @@ import type { Deliveries } from "../channel/deliveries.ts";
 import type { Transaction } from "../channel/transaction.ts";
 import type { OpenConnection } from "../open-connection.ts";
 
-/** A channel, as its handlers see it. A handler that answers a promise keeps the channel busy until it settles. */
+/** A channel, as its handlers see it. A handler that returns a promise keeps the channel busy until that settles. */
 export interface ChannelState {
   readonly connection: OpenConnection;
   readonly publisher: Publisher;
   readonly deliveries: Deliveries;
   lastQueueName: string | undefined;
   transaction: Transaction | undefined;
-  /** Publishes now, also in a transaction. */
+  /** Publishes a message at once, even in transaction mode. A commit uses it. */
   route(message: Publication): void;
   resolve(tag: number, multiple: boolean, disposition: Disposition): void;
   reply(method: AmqpMethod): void;
   selectConfirms(): void;
 }
 
-/** An empty name stands for the queue that the channel last declared. */
+/**
+ * Returns the name of the queue that a method means. An empty name stands for the one that the channel last declared.
+ */
 export function queueName(channel: ChannelState, given: string): string {
   const name = given || channel.lastQueueName;
   if (name === undefined) throw new AmqpError("NOT_FOUND", "no previously declared queue");
   return name;
 }
 
-/** Does `work` on a queue once the channel's own publishes have arrived there, so that the client sees them. */
+/** Does `work` on a queue once the channel's earlier publishes have arrived there, so that its result includes them. */
 export function onQueue<T>(
   channel: ChannelState,
   given: string,
