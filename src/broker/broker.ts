@@ -15,6 +15,7 @@ import { ClusterCounts } from "./access/cluster-counts.ts";
 import { Counters } from "./counters.ts";
 import { DeadLetterPublisher } from "./dead-letters/dead-letter-publisher.ts";
 import { CatalogChanges } from "./events/catalog-changes.ts";
+import { recordClusterEvents } from "./events/cluster-events.ts";
 import { EventRecorder } from "./events/event-recorder.ts";
 import { MemberOperations } from "./operations/member-operations.ts";
 import { NodeOperations } from "./operations/node-operations.ts";
@@ -79,6 +80,7 @@ export class Broker {
     this.replies = new Replies(groups, this.counters);
     this.events = new EventRecorder(settings.node_name, clock, options.logger);
     this.changes = new CatalogChanges(groups, this.events);
+    recordClusterEvents(groups, this.events);
     groups.onAccessChanged(() => this.events.reviewVhosts((name) => this.catalog.vhost(name) !== undefined));
     this.placer = new Placer(groups, random);
     this.nodes = new NodeOperations(groups, this.changes);

@@ -35,6 +35,8 @@ export class QueueRegistry {
   /** A member that was taken out of its queue stays here, blank, or a restart might find a part of its old log. */
   readonly replicas = new Map<number, QueueReplica>();
   readonly deferredStarts: DeferredGroupStarts;
+  /** Each is called when this node has begun to lead a queue. */
+  readonly electionListeners: ((queue: QueueRecord, epoch: LeaderEpoch) => void)[] = [];
   readonly churn = { created: 0, deleted: 0 };
   /** Every queue up to this id is here or deleted. */
   lastId = 0;
@@ -213,6 +215,7 @@ export class QueueRegistry {
     });
     announce(replica.record.id, epoch);
     needsTending(replica);
+    for (const listener of this.electionListeners) listener(replica.record, epoch);
   }
 
   #failHome(client: QueueClient): void {

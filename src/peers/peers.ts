@@ -35,6 +35,9 @@ export interface PeersOptions {
   readonly alarms: Alarms;
 }
 
+/** A peer has fallen silent, has said goodbye, or has linked again after either. */
+export type PeerPresence = "down" | "left" | "up";
+
 type StatusPacket = PeerStatus &
   ({ readonly kind: "ping" | "pong"; readonly sentAtMs: number } | { readonly kind: "status" | "goodbye" });
 
@@ -65,6 +68,7 @@ export class Peers {
   readonly #changed = new Signal();
   readonly #announceSoon: Coalescer;
   readonly #renewalListeners: (() => void)[] = [];
+  readonly #presenceListeners: ((name: string, presence: PeerPresence) => void)[] = [];
   #timer: Timer | undefined;
   /**
    * The time since the start, counted in ping periods. Unlike the clock, it stands still while this process is stalled.
@@ -82,6 +86,10 @@ export class Peers {
 
   get hasLease(): boolean {
     return this.hasLeaseFrom(this.#roster.voters);
+  }
+
+  onPresenceChanged(listener: (name: string, presence: PeerPresence) => void): void {
+    this.#presenceListeners.push(listener);
   }
 
   /** `listener` is called whenever `leaseNumber` rises. */
@@ -197,6 +205,7 @@ export class Peers {
     const isPreferred = isDialled === this.#options.self < member;
     if (boot < peer.boot || (peer.link && boot === peer.boot && peer.isLinkPreferred && !isPreferred)) return false;
     peer.link?.close();
+    if (peer.isKnownDown) this.#reportPresence(peer, "up");
     Object.assign(peer, {
       name,
       boot,
@@ -290,8 +299,13 @@ export class Peers {
   #declareDown(peer: Peer): void {
     peer.isKnownDown = true;
     peer.link?.close();
-    if (peer.name && !peer.hasLeft) this.#options.logger.warn({ peer: peer.name }, "peer is down");
+    this.#reportPresence(peer, peer.hasLeft ? "left" : "down");
     this.#listener?.down(peer);
+  }
+
+  /** A peer has no name until it has linked once, and until then its absence is no news. */
+  #reportPresence({ name }: Peer, presence: PeerPresence): void {
+    if (name) for (const listener of this.#presenceListeners) listener(name, presence);
   }
 
   #unlink(peer: Peer, fault: Error | undefined): void {

@@ -4,10 +4,12 @@ import type { LeaderLocation, QueueClient } from "../../groups/client/queue-clie
 import type { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
 import type { DeadLetter, DeadLetterSink } from "../../queue/leader/dead-letter-buffer.ts";
+import type { DeletionRule } from "../../queue/leader/lifetime.ts";
 import { isCycle } from "../../queue/message/annotations.ts";
 import type { MessageView } from "../../queue/message/layout.ts";
 import type { DeadLetterRoute, Death } from "../../queue/rules.ts";
 import type { Broker } from "../broker.ts";
+import { recordQueueLoss } from "../events/queue-events.ts";
 import { QueueSenders } from "../publish/queue-senders.ts";
 import type { Receipts } from "../publish/receipts.ts";
 import { DeadLetterRouter } from "./dead-letter-router.ts";
@@ -52,8 +54,9 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
     counters.dropped.dead_letter_unroutable += droppedCount;
   }
 
-  queueExpired(messageCount: number): void {
-    this.#broker.counters.dropped.queue_expired += messageCount;
+  queueDeletedItself(rule: DeletionRule, messages: number): void {
+    if (rule === "x-expires") this.#broker.counters.dropped.queue_expired += messages;
+    recordQueueLoss(this.#broker.events, "queue.deleted", { queue: this.#source, messages, reason: rule });
   }
 
   obstacle(isWanted: () => boolean): Promise<unknown> | undefined {

@@ -20,7 +20,7 @@ export function recordQueueLoss(
   type: "queue.purged" | "queue.deleted",
   { queue, messages, by, reason }: QueueLoss,
 ): void {
-  const isTemporary = !queue.durable || queue.autoDelete || queue.arguments.has("x-expires");
+  const isTemporary = !queue.durable || queue.autoDelete || queue.arguments.has("x-expires") || reason === "x-expires";
   const isRoutine = isTemporary ? messages < NOTABLE_MESSAGE_COUNT : type === "queue.purged" && messages === 0;
   events.record(type, { by, vhost: queue.vhost, subject: queue.name, details: { messages, reason }, isRoutine });
 }

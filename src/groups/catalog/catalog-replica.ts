@@ -49,6 +49,8 @@ export class CatalogReplica implements Machine {
   /** The size of the last snapshot. */
   checkpointBytes = 0;
   group: Group;
+  /** Each is called when this node has begun to lead the catalog. */
+  readonly electionListeners: ((epoch: LeaderEpoch) => void)[] = [];
   readonly #context: CatalogContext;
   readonly #sender: Sender;
   readonly #events: CatalogEvents;
@@ -132,6 +134,7 @@ export class CatalogReplica implements Machine {
 
   lead(epoch: LeaderEpoch): void {
     this.#events.elected(epoch);
+    for (const listener of this.electionListeners) listener(epoch);
     this.ledBy(this.#sender.member, epoch);
   }
 

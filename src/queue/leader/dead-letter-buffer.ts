@@ -9,6 +9,7 @@ import type { DeadLetterRoute, Death } from "../rules.ts";
 import { DeadLetterCause } from "../state/state.ts";
 import type { LeaderContext } from "./context.ts";
 import { Cursor } from "./cursor.ts";
+import type { DeletionRule } from "./lifetime.ts";
 import type { SettlementBuffer } from "./settlement-buffer.ts";
 
 /** What one queue has on its way to other queues at a time. */
@@ -52,7 +53,7 @@ export interface DeadLetterSink {
   /** For the metrics, as are the next two. */
   tally(death: Death, count: number, route: DeadLetterRoute | undefined): void;
   settled(forwardedCount: number, droppedCount: number): void;
-  queueExpired(messageCount: number): void;
+  queueDeletedItself(rule: DeletionRule, messageCount: number): void;
 }
 
 interface Run {

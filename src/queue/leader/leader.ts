@@ -189,7 +189,7 @@ function buildParts(
   const intake: Intake = new Intake(context, backlog, consumers, deadLetters);
   const lifetime = new Lifetime(context, consumers, {
     sealed: context.sealed,
-    expired: (messageCount) => deadLetterSink.queueExpired(messageCount),
+    deletedItself: (rule, messageCount) => deadLetterSink.queueDeletedItself(rule, messageCount),
     stopped: () => {
       for (const part of [dispatcher, settlements, deadLetters]) part.stop();
       context.holds.set(undefined);

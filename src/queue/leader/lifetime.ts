@@ -2,13 +2,16 @@ import { Deadline } from "../../primitives/deadline.ts";
 import type { ConsumerSelector } from "./consumers/consumer.ts";
 import type { LeaderContext } from "./context.ts";
 
+/** What has a queue delete itself once it is unused. */
+export type DeletionRule = "x-expires" | "auto-delete";
+
 export interface LifetimeEvents {
   /** The leader serves no more, so its parts must stop their timers and deliveries. */
   stopped(): void;
   /** The seal is durable, so the queue can leave the catalog. */
   sealed(): void;
-  /** The queue was unused for as long as `x-expires` allows, and has been deleted with this many messages. */
-  expired(messageCount: number): void;
+  /** The queue has deleted itself, with this many messages. */
+  deletedItself(rule: DeletionRule, messageCount: number): void;
 }
 
 /**
@@ -27,10 +30,7 @@ export class Lifetime {
     this.#context = context;
     this.#consumers = consumers;
     this.#events = events;
-    this.#expiry = new Deadline(context.clock, () => {
-      const { count } = context.state;
-      this.seal(() => events.expired(count));
-    });
+    this.#expiry = new Deadline(context.clock, () => this.deleteItself("x-expires"));
   }
 
   /** Restarts the time that `x-expires` allows. It does not run while the queue has a consumer. */
@@ -45,6 +45,15 @@ export class Lifetime {
     this.#context.journal.write({ kind: "seal" }, undefined, () => {
       done();
       this.#events.sealed();
+    });
+  }
+
+  /** As `seal`, where no client has asked for it. */
+  deleteItself(rule: DeletionRule, done?: () => void): void {
+    const { count } = this.#context.state;
+    this.seal(() => {
+      this.#events.deletedItself(rule, count);
+      done?.();
     });
   }
 

@@ -56,7 +56,7 @@ export class Subscriptions {
     // A node that is attaching again has yet to say which of its consumers are left.
     const isUnused = this.#hasHadConsumer && consumers.count === 0 && !owners.isAnyResuming;
     if (isUnused && this.deletesWhenUnused) {
-      lifetime.seal(done);
+      lifetime.deleteItself("auto-delete", done);
       return;
     }
     if (isUnused) dispatcher.withdrawHorizons();
