@@ -17,7 +17,7 @@ import { Confirms } from "./confirms.ts";
 import { Deliveries } from "./deliveries.ts";
 import type { Transaction } from "./transaction.ts";
 
-/** What a waiting item costs beyond its bytes on the wire. */
+/** The memory that an item in a mailbox takes beyond its bytes on the wire. */
 const MAILBOX_ITEM_OVERHEAD_BYTES = 256;
 
 const NO_METHOD = { classId: 0, methodId: 0 };
@@ -25,8 +25,9 @@ const NO_METHOD = { classId: 0, methodId: 0 };
 type Item = AmqpMethod | Publication | AmqpError;
 
 /**
- * An actor: it handles one item at a time, and while it waits, as for a declare, its items gather in its mailbox and no
- * other channel is held up. When the mailbox is empty, an item is handled where the reader found it.
+ * One AMQP channel. It handles one method or message at a time, in order. While it waits for something, such as a
+ * declare, what follows is kept in its mailbox, so that the connection's other channels go on. While it is idle, an
+ * item is handled straight from the socket's chunk, without a copy.
  */
 export class Channel implements ChannelState, AssemblerSink, ClientChannel {
   readonly id: number;
@@ -34,13 +35,15 @@ export class Channel implements ChannelState, AssemblerSink, ClientChannel {
   readonly assembler: Assembler;
   readonly publisher: Publisher;
   readonly deliveries: Deliveries;
-  /** The reader's, with this channel. */
+  /** How many more publishes the reader may pass to this channel. The channel gives credit back as it handles them. */
   readonly credit: Credit;
   readonly holds: Holds;
   lastQueueName: string | undefined;
   transaction: Transaction | undefined;
   confirms: Confirms | undefined;
-  /** `failed` lasts from our `channel.close` to the client's answer. */
+  /**
+   * `failed` lasts from our `channel.close` until the client's `close-ok`. Meanwhile all its other frames are ignored.
+   */
   state: "open" | "failed" | "closed" = "open";
   readonly #writer: ChannelWriter;
   readonly #unroutable = { returned: 0, dropped: 0 };
@@ -109,7 +112,7 @@ export class Channel implements ChannelState, AssemblerSink, ClientChannel {
     this.post(error, 0);
   }
 
-  /** Only while the channel is idle. */
+  /** The fast path of `basic.ack`, which skips decoding. Allowed only while the channel is idle. */
   acknowledged(tag: number, multiple: boolean): void {
     try {
       this.resolve(tag, multiple, "ack");
