@@ -3,9 +3,10 @@ import fastify, { type FastifyInstance, type FastifyServerOptions } from "fastif
 import { type Address, cannotListen, type Server } from "../platform/network/network.ts";
 import { addApi } from "./api/api.ts";
 import { sendError } from "./api/errors.ts";
-import { addDashboard } from "./console/routes.ts";
+import { addConsole } from "./console/routes.ts";
 import { failIfBroken } from "./faults.ts";
 import type { NodeHistory } from "./history/node-history.ts";
+import { pathRewriter } from "./http/paths.ts";
 import { RequestLimiter } from "./http/request-limiter.ts";
 import { Semaphore } from "./http/semaphore.ts";
 import { addMetricRoutes } from "./metrics/routes.ts";
@@ -40,15 +41,20 @@ export function serveMetrics(node: NodeView, history: NodeHistory, address: Addr
 }
 
 export function serveManagement(node: NodeView, history: NodeHistory, address: Address): Promise<Server> {
-  const app = createApp(node, { maxParamLength: MAX_PATH_SEGMENT_LENGTH, ignoreTrailingSlash: true });
+  const prefix = node.context.settings["management.path_prefix"] ?? "";
+  const routerOptions = { maxParamLength: MAX_PATH_SEGMENT_LENGTH, ignoreTrailingSlash: true };
+  const app = createApp(node, { routerOptions, rewriteUrl: pathRewriter(prefix) });
   addApi(app, node, history);
-  addDashboard(app);
+  addConsole(app, prefix);
   return listen(app, node, "http", address);
 }
 
-function createApp(node: NodeView, routerOptions: FastifyServerOptions["routerOptions"] = {}): FastifyInstance {
+function createApp(
+  node: NodeView,
+  routing: Pick<FastifyServerOptions, "routerOptions" | "rewriteUrl"> = {},
+): FastifyInstance {
   const { clock, logger } = node.context;
-  const app = fastify({ ...HTTP_LIMITS, routerOptions, frameworkErrors: (error, _, reply) => sendError(reply, error) });
+  const app = fastify({ ...HTTP_LIMITS, ...routing, frameworkErrors: (error, _, reply) => sendError(reply, error) });
   app.setErrorHandler((error, _, reply) => sendError(reply, error));
   app.decorate("requestLimiter", new RequestLimiter(app.server));
   app.decorate("longLists", new Semaphore(clock, MAX_LONG_LISTS));

@@ -101,9 +101,7 @@ export class Broker {
   /** The error's text is for the log. A client learns only that it was refused. */
   authenticate(credentials: Credentials, isLoopback: boolean): UserRecord {
     const { name } = credentials;
-    // A node that has no catalog yet lets its own administrator ask what it waits for.
-    const isOwn = this.catalog.nodes.size === 0 && name === this.#defaultUser.name;
-    const user = isOwn ? this.#defaultUser : this.catalog.user(name);
+    const user = this.userNamed(name);
     // An unknown user costs a hash too, so that timing does not tell who exists.
     const isProven =
       "isCertified" in credentials ||
@@ -115,6 +113,12 @@ export class Broker {
       throw new AmqpError("ACCESS_REFUSED", `user '${name}' can only connect via localhost`);
     }
     return user;
+  }
+
+  userNamed(name: string): UserRecord | undefined {
+    // A node that has no catalog yet lets its own administrator ask what it waits for.
+    const isOwn = this.catalog.nodes.size === 0 && name === this.#defaultUser.name;
+    return isOwn ? this.#defaultUser : this.catalog.user(name);
   }
 
   generateName(prefix: string): string {

@@ -73,6 +73,15 @@ export function nodeName(): SettingParser<string> {
   return value("1 to 255 letters, digits and the signs _ . @ -", (text) => /^[\w.@-]{1,255}$/.exec(text.trim())?.[0]);
 }
 
+/** Comes out with a slash before it and none after it, however it is written. "/" is no prefix. */
+export function pathPrefix(): SettingParser<string> {
+  return value("a path such as /weir, of letters, digits and the signs _ . ~ -", (text) => {
+    const segments = text.trim().split("/").filter(Boolean);
+    const isValid = segments.every((segment) => /^(?!\.+$)[\w.~-]+$/.test(segment));
+    return isValid ? segments.map((segment) => `/${segment}`).join("") : undefined;
+  });
+}
+
 export function host(): SettingParser<string> {
   const address = z.union([z.ipv4(), z.ipv6(), z.hostname()]);
   return value("an IP address or a host name, without a port", (text) => address.safeParse(text.trim()).data);

@@ -1,4 +1,4 @@
-// Brings about each kind of trouble, for `weir flow` and the dashboard to name. Each lasts until its test ends.
+// Brings about each kind of trouble, for `weir flow` to name. Each lasts until its test ends.
 import { once } from "node:events";
 import { connect } from "amqplib";
 import { onTestFinished } from "vitest";

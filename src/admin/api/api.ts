@@ -3,8 +3,10 @@ import { DIALECT } from "../../amqp/dialect.ts";
 import { stringifyExactly } from "../../amqp/exact-json.ts";
 import { readJson } from "../../broker/definitions/json.ts";
 import type { NodeHistory } from "../history/node-history.ts";
+import { logIn, refuseOtherSites } from "../http/login/login.ts";
+import { addLoginRoutes, addSessionRoutes } from "../http/login/session-routes.ts";
+import { LoginSessions } from "../http/login/sessions.ts";
 import type { NodeView } from "../node-view.ts";
-import { logIn, refuseOtherSites } from "./access.ts";
 import { addClientRoutes } from "./client-routes.ts";
 import { addClusterRoutes } from "./cluster/cluster-routes.ts";
 import { addFeatureRoutes } from "./cluster/feature-routes.ts";
@@ -56,6 +58,8 @@ export function addApi(app: FastifyInstance, node: NodeView, history: NodeHistor
   readBodiesAsJson(app);
   app.setReplySerializer((json) => stringifyExactly(json));
   addOpenRoutes(app, node);
+  const sessions = new LoginSessions(node);
+  addLoginRoutes(app, node, sessions);
   const reports = new Reports(app, node, history);
   const largeBodies = new LargeBodies(node.broker.budget, node.context.pools.uploads);
   app.register(
@@ -69,11 +73,12 @@ export function addApi(app: FastifyInstance, node: NodeView, history: NodeHistor
           if (isHealthCheck) return reply.code(503).send(FAILED_CHECK);
           throw new HttpError(503, OUT_OF_SERVICE);
         }
-        request.requester = new Requester(node.broker, logIn(node, request), request);
+        request.requester = new Requester(node.broker, await logIn(node, sessions, request), request);
         request.requester.require(tag);
         app.requestLimiter.admit(reply);
         return undefined;
       });
+      addSessionRoutes(api, node);
       addClusterRoutes(api, node);
       addMemberRoutes(api, node);
       addEventRoutes(api, node);

@@ -1,4 +1,4 @@
-import type { FastifyReply } from "fastify";
+import type { FastifyReply, FastifyRequest } from "fastify";
 import type { z } from "zod";
 import { AmqpError } from "../../amqp/errors.ts";
 import { conform } from "../../broker/definitions/json.ts";
@@ -46,8 +46,14 @@ export function parse<T>(schema: z.ZodType<T>, given: unknown, subject: string =
 export function sendError(reply: FastifyReply, error: unknown): FastifyReply {
   const { status, message } = asHttpError(error);
   if (status === 500) reply.server.faulted(error, reply.request.routeOptions.url);
-  if (status === 401) reply.header("www-authenticate", 'Basic realm="Weir", charset="UTF-8"');
+  if (status === 401) reply.header("www-authenticate", challengeFor(reply.request));
   return reply.code(status).send({ error: ERROR_NAMES[status], reason: message } satisfies ErrorBody);
+}
+
+/** A browser answers the challenge `Basic` with a password dialog of its own, which must not open over the console. */
+function challengeFor({ headers, routeOptions }: FastifyRequest): string {
+  const isSession = /^bearer /i.test(headers.authorization ?? "") || routeOptions.url === "/api/session";
+  return isSession ? 'Bearer realm="Weir"' : 'Basic realm="Weir", charset="UTF-8"';
 }
 
 function asHttpError(error: unknown): HttpError {

@@ -24,15 +24,15 @@ type Path = readonly string[];
 type Fields = Record<string, unknown>;
 
 const count = z.coerce.number().int().min(1);
-const columnsQuery = z.object({
-  columns: z
-    .string()
-    .default("")
-    .transform((list) => list.split(",").flatMap((name) => (name.trim() ? [name.trim().split(".")] : [])))
-    .refine(({ length }) => length <= MAX_COLUMNS, `at most ${MAX_COLUMNS}`),
-});
+const paths = z
+  .string()
+  .default("")
+  .transform((list) => list.split(",").flatMap((name) => (name.trim() ? [name.trim().split(".")] : [])))
+  .refine(({ length }) => length <= MAX_COLUMNS, `at most ${MAX_COLUMNS}`);
+const columnsQuery = z.object({ columns: paths });
 const listQuery = columnsQuery.extend({
   name: z.string().default(""),
+  name_fields: paths,
   use_regex: z.stringbool().default(false),
   sort: z.string().default(""),
   sort_reverse: z.stringbool().default(false),
@@ -73,25 +73,25 @@ async function send<Item extends object>(
   items: Iterable<Item>,
   describe: Describer<Item> = () => (item) => item,
 ): Promise<void> {
-  const { columns, name, use_regex, sort, sort_reverse, page, page_size } = parse(listQuery, reply.request.query);
-  const matches = matcherOf(name, use_regex);
-  let totalCount = 0;
-  const matching = await filterInSlices(items, (item) => {
-    totalCount++;
-    return matches(item);
-  });
+  const query = parse(listQuery, reply.request.query);
+  const { columns, name, name_fields, use_regex, sort, sort_reverse, page, page_size } = query;
+  const all = await mapInSlices(items, (item) => item);
+  // An item has its name, but other fields are known only in its row.
+  const filteredRowOf = name !== "" && name_fields.length > 0 ? await describe(all) : undefined;
+  const matches = matcherOf(name, use_regex, filteredRowOf ? name_fields : [["name"]]);
+  const matching = await filterInSlices(all, (item) => matches(filteredRowOf?.(item) ?? item));
   const pageCount = Math.ceil(matching.length / page_size);
   if (page && page > Math.max(1, pageCount)) {
     throw new HttpError(400, `page_out_of_range: there are ${pageCount} pages of ${page_size}`);
   }
   const byName = await sortInSlices(matching, compareNames);
-  const anyRowOf = sort === "" || sort === "name" ? undefined : await describe(byName);
+  const anyRowOf = filteredRowOf ?? (sort === "" || sort === "name" ? undefined : await describe(byName));
   const ordered = sort === "" ? byName : await sortBy(byName, sort.split("."), anyRowOf);
   if (sort_reverse) ordered.reverse();
   const shown = page ? ordered.slice((page - 1) * page_size, page * page_size) : ordered;
   const rowOf = anyRowOf ?? (await describe(shown));
   const envelope = page && {
-    total_count: totalCount,
+    total_count: all.length,
     filtered_count: matching.length,
     item_count: shown.length,
     page,
@@ -117,13 +117,15 @@ async function* jsonOf(rows: Iterable<unknown>, envelope?: object): AsyncGenerat
 }
 
 /** Case does not count, as in RabbitMQ. */
-function matcherOf(wanted: string, isPattern: boolean): (item: object) => boolean {
+function matcherOf(wanted: string, isPattern: boolean, fields: readonly Path[]): (item: object) => boolean {
   if (wanted === "") return () => true;
   const pattern = isPattern ? NamePattern.of(`(?i)${wanted}`) : undefined;
-  return (item) => {
-    const name = String(valueAt(item, ["name"]) ?? "");
-    return pattern ? pattern.test(name) : name.toLowerCase().includes(wanted.toLowerCase());
-  };
+  return (item) =>
+    fields.some((path) => {
+      const value = valueAt(item, path);
+      const name = typeof value === "string" ? value : "";
+      return pattern ? pattern.test(name) : name.toLowerCase().includes(wanted.toLowerCase());
+    });
 }
 
 async function sortBy<Item extends object>(

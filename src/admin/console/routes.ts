@@ -1,15 +1,9 @@
-import { readFile } from "node:fs/promises";
-import type { FastifyInstance, FastifyReply } from "fastify";
+import { fileURLToPath } from "node:url";
+import fastifyStatic from "@fastify/static";
+import type { FastifyInstance } from "fastify";
 
 /** Where `npm run build` puts the page, whether this runs from there or from the source. */
-const BUILT: URL = new URL("../../../dist/admin/", import.meta.url);
-
-const TYPES: Readonly<Record<string, string>> = {
-  html: "text/html; charset=utf-8",
-  css: "text/css; charset=utf-8",
-  js: "text/javascript; charset=utf-8",
-  svg: "image/svg+xml",
-};
+const BUNDLE: string = fileURLToPath(new URL("../../../dist/admin/console/public", import.meta.url));
 
 const HEADERS = {
   "content-security-policy":
@@ -23,18 +17,11 @@ const HEADERS = {
 } as const;
 
 /** The page needs no login and holds no data: it asks the API, as whoever logs in. */
-export function addDashboard(app: FastifyInstance): void {
-  app.get("/", (_, reply) => sendFile(reply, "dashboard/page/index.html"));
-  app.get("/flow/figures.js", (_, reply) => sendFile(reply, "flow/figures.js"));
-  app.get<{ Params: { file: string } }>("/dashboard/page/:file", ({ params: { file } }, reply) =>
-    /^[a-z-]+\.(js|css|svg)$/.test(file) ? sendFile(reply, `dashboard/page/${file}`) : reply.callNotFound(),
-  );
-}
-
-async function sendFile(reply: FastifyReply, path: string): Promise<void> {
-  const content = await readFile(new URL(path, BUILT)).catch((error: NodeJS.ErrnoException) => {
-    if (error.code !== "ENOENT") throw error;
+export function addConsole(parent: FastifyInstance, pathPrefix: string): void {
+  parent.register(async (app) => {
+    app.addHook("onRequest", async (_, reply) => void reply.headers(HEADERS));
+    await app.register(fastifyStatic, { root: BUNDLE, wildcard: false, cacheControl: false });
+    // The page's addresses are relative, so its own must end in a slash.
+    if (pathPrefix) app.get(pathPrefix, (_, reply) => reply.redirect(`${pathPrefix}/`));
   });
-  if (!content) return reply.callNotFound();
-  await reply.headers({ ...HEADERS, "content-type": TYPES[path.replace(/.*\./, "")] }).send(content);
 }

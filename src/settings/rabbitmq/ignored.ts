@@ -31,7 +31,7 @@ const MONITORING = `
   collect_statistics collect_statistics_interval log. management.cors. management.csp.policy
   management.db_cache_multiplier management.delegate_count management.disable_stats management.enable_queue_totals
   management.headers. management.hsts.policy management.http_log_dir management.listener.server.
-  management.login_session_timeout management.path_prefix management.rates_mode
+  management.rates_mode
   management.require_auth_for_api_reference management.sample_retention_policies.
   management_agent.disable_metrics_collector motd_file product.name product.version
   prometheus.filter_aggregated_queue_metrics_pattern prometheus.path prometheus.return_per_object_metrics

@@ -1,0 +1,38 @@
+// The keys that the forms suggest. Any other may be typed, and the broker says whether it takes it.
+import type { KnownKeys } from "./table-field.tsx";
+
+/** A queue takes these from a policy, and as arguments with "x-" before them. */
+const QUEUE_RULES: KnownKeys = {
+  "message-ttl": "number",
+  expires: "number",
+  "max-length": "number",
+  "max-length-bytes": "number",
+  overflow: "text",
+  "dead-letter-exchange": "text",
+  "dead-letter-routing-key": "text",
+  "dead-letter-strategy": "text",
+  "delivery-limit": "number",
+  "consumer-timeout": "number",
+};
+
+export const EXCHANGE_ARGUMENTS: KnownKeys = { "alternate-exchange": "text" };
+export const POLICY_KEYS: KnownKeys = { ...QUEUE_RULES, ...EXCHANGE_ARGUMENTS };
+export const QUEUE_ARGUMENTS: KnownKeys = {
+  ...Object.fromEntries(Object.entries(QUEUE_RULES).map(([key, type]) => [`x-${key}`, type])),
+  "x-max-priority": "number",
+  "x-single-active-consumer": "boolean",
+  "x-quorum-initial-group-size": "number",
+};
+
+export const MESSAGE_PROPERTIES: KnownKeys = {
+  content_type: "text",
+  content_encoding: "text",
+  priority: "number",
+  correlation_id: "text",
+  reply_to: "text",
+  expiration: "text",
+  message_id: "text",
+  timestamp: "number",
+  type: "text",
+  app_id: "text",
+};

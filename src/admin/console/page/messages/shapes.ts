@@ -1,0 +1,54 @@
+// Browsed messages and the jobs that move them, as docs/http-api.md describes them.
+import type { ApiTable } from "../api/shapes.ts";
+
+export interface ApiDeath {
+  readonly queue: string;
+  readonly reason: string;
+  readonly count: number;
+  readonly time: string;
+}
+
+export interface ApiMessage {
+  readonly id: string;
+  readonly state: string;
+  readonly enqueued_at: string;
+  readonly delivery_count: number;
+  readonly exchange: string;
+  readonly routing_key: string;
+  readonly properties: ApiTable & { readonly headers?: ApiTable };
+  readonly payload: string;
+  readonly payload_bytes: number;
+  readonly payload_encoding: "string" | "base64";
+  /** The latest first. */
+  readonly deaths: readonly ApiDeath[];
+}
+
+export interface ApiMessagePage {
+  readonly items: readonly ApiMessage[];
+  /** Null at the end of the queue. */
+  readonly cursor: string | null;
+  readonly scanned: number;
+  readonly total: number;
+}
+
+export interface ApiJob {
+  readonly id: string;
+  readonly vhost: string;
+  readonly queue: string;
+  readonly user: string;
+  readonly action: "move" | "copy" | "delete";
+  readonly to: string | null;
+  readonly to_origin: boolean;
+  readonly dry_run: boolean;
+  readonly state: "running" | "done" | "cancelled" | "failed";
+  readonly reason: string | null;
+  readonly total: number;
+  readonly scanned: number;
+  readonly processed: number;
+  readonly targets: readonly { readonly queue: string; readonly messages: number }[];
+  readonly skipped: { readonly in_use: number; readonly no_origin: number };
+  readonly started_at: string;
+}
+
+/** The filters that are set, by their names in the API. */
+export type SearchTerms = Readonly<Record<string, string>>;
