@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { namedChannel } from "../diagnosis/troubles.ts";
 import { startBroker } from "../support/broker.ts";
 import { startCluster } from "../support/cluster.ts";
 import { eventually } from "../support/waiting.ts";
@@ -104,4 +105,19 @@ test("a list is filtered by the fields that are asked for", async () => {
   await node.api("POST", "/bindings/%2F/e/amq.topic/q/b", { routing_key: "EU.#" });
   const { body } = await node.api("GET", "/bindings?name=eu&name_fields=source,routing_key&page=1&columns=destination");
   expect(body).toMatchObject({ total_count: 3, filtered_count: 1, items: [{ destination: "b" }] });
+});
+
+test("consumers are listed by queue, and have their client's name only for a user who may see the connection", async () => {
+  const node = await startBroker();
+  const permissions = { "/": { configure: "", write: "", read: "" } };
+  await node.api("PUT", "/users/ada", { password: "ada", tags: "management", permissions });
+  const channel = await namedChannel(node.url, "billing");
+  for (const queue of ["a", "b"]) await channel.consume((await channel.assertQueue(queue)).queue, () => {});
+  const namesFor = async (headers) =>
+    (await node.api("GET", "/consumers?queue=b", undefined, headers)).body.map((row) => [
+      row.queue.name,
+      row.channel_details.user_provided_name,
+    ]);
+  expect(await namesFor()).toEqual([["b", "billing"]]);
+  expect(await namesFor(bearer(await logIn(node, "ada")))).toEqual([["b", undefined]]);
 });

@@ -14,6 +14,8 @@ import { openTo, type Requester, type Tag } from "./requester.ts";
 const CHANNEL_NUMBER = / \(\d+\)$/;
 /** A header cannot hold every text. */
 const closingQuery = z.object({ reason: z.string().optional() });
+const wanted = z.string().optional();
+const consumersQuery = z.object({ queue: wanted, connection: wanted, channel: wanted, consumer_tag: wanted });
 
 export function addClientRoutes(api: FastifyInstance, { broker }: NodeView, reports: Reports): void {
   const { clients } = reports;
@@ -67,9 +69,21 @@ export function addClientRoutes(api: FastifyInstance, { broker }: NodeView, repo
     return sendRow(reply, { ...channel, consumer_details: await reports.consumers({ ...selection, grids }) });
   });
   for (const url of ["/consumers", "/consumers/:vhost"]) {
-    api.get(url, open, ({ requester }, reply) =>
-      sendGathered(reply, () => reports.consumers({ vhosts: requester.vhosts().map(({ name }) => name) })),
-    );
+    api.get(url, open, (request, reply) => {
+      const { requester } = request;
+      const { connection, queue, channel, consumer_tag: tag } = parse(consumersQuery, request.query);
+      const selection: ClientSelection = {
+        vhosts: requester.vhosts().map(({ name }) => name),
+        name: connection,
+        queue,
+        channel,
+        tag,
+        // A channel and a tag name one consumer. The history of a whole list would be too large.
+        grids: channel !== undefined && tag !== undefined ? reports.gridsOf(request) : undefined,
+        clientNamesOf: requester.is("monitoring") ? "all" : { user: requester.user.name },
+      };
+      return sendGathered(reply, () => reports.consumers(selection));
+    });
   }
 }
 

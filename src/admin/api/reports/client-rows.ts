@@ -13,6 +13,10 @@ export interface RowOptions {
   readonly queue?: string;
   /** When channels or consumers are listed, only the channel of this name is. */
   readonly channel?: string;
+  /** When consumers are listed, only those with this tag are. */
+  readonly tag?: string;
+  /** Which consumers get their client's own name for its connection: all, or only those of one user. Without it, none. */
+  readonly clientNamesOf?: "all" | { readonly user: string };
   /** The samples of the history that the rows should have. */
   readonly grids?: SampleGrids;
 }
@@ -85,11 +89,13 @@ export class ClientRows {
   }
 
   consumers(connection: ClientConnection, login: ClientLogin, options: RowOptions): ConsumerRow[] {
-    const { queue: queueName } = options;
+    const { queue: queueName, tag: wantedTag, clientNamesOf } = options;
     const { node, user } = this.#ownerFields(login);
+    const clientName = clientNamesOf === "all" || clientNamesOf?.user === user ? connection.connectionName : undefined;
     return channelsIn(connection, options).flatMap((channel) =>
       [...channel.deliveries.consumers.values()]
         .filter(({ queue }) => queueName === undefined || queue.record.name === queueName)
+        .filter(({ tag }) => wantedTag === undefined || tag === wantedTag)
         .map((consumer) => {
           const { tag, queue, terms, noAck, prefetchCount, unackedCount, timeoutMs } = consumer;
           return {
@@ -100,6 +106,7 @@ export class ClientRows {
               ...peerFields(connection),
               name: channel.name,
               connection_name: connection.name,
+              user_provided_name: clientName,
               node,
               user,
             },

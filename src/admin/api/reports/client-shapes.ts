@@ -65,7 +65,11 @@ export interface ConsumerRow {
   readonly consumer_tag: string;
   readonly queue: { readonly name: string; readonly vhost: string };
   readonly channel_details: PeerFields &
-    Omit<OwnerFields, "vhost"> & { readonly number: number; readonly connection_name: string };
+    Omit<OwnerFields, "vhost"> & {
+      readonly number: number;
+      readonly connection_name: string;
+      readonly user_provided_name?: string;
+    };
   readonly ack_required: boolean;
   readonly exclusive: boolean;
   readonly prefetch_count: number;

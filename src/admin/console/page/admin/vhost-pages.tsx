@@ -41,7 +41,7 @@ export function VhostList(): VNode {
 }
 
 export function VhostPage({ name }: { name: string }): VNode {
-  const polled = usePolled<ApiVhost>(route`vhosts/${name}` + useHistoryQuery("lengths", "msg_rates"));
+  const polled = usePolled<ApiVhost>(route`vhosts/${name}` + useHistoryQuery(["lengths", "msg_rates"]));
   const vhost = polled.failure ? undefined : polled.data;
   const contents = ["queues", "exchanges", "connections", "policies"].map((kind) => (
     <a key={kind} href={href([kind], { vhost: name })}>

@@ -64,8 +64,6 @@ export interface ApiQueue extends ApiDestination, ApiLengths {
   readonly message_bytes?: number;
   readonly delivery_limit?: number | "unlimited";
   readonly held_by?: ApiHold | null;
-  /** Only a single queue has them. */
-  readonly consumer_details?: readonly ApiConsumer[];
   readonly unapplied_policies: readonly { readonly name: string; readonly kind: string; readonly reason: string }[];
 }
 

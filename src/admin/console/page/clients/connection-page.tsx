@@ -19,7 +19,7 @@ import { session, useAccess } from "../state/session.ts";
 import { ConnectionConsumers, deliveryColumns } from "./consumer-list.tsx";
 
 export function ConnectionPage({ name }: { name: string }): VNode {
-  const polled = usePolled<ApiConnection>(route`connections/${name}` + useHistoryQuery("data_rates"));
+  const polled = usePolled<ApiConnection>(route`connections/${name}` + useHistoryQuery(["data_rates"]));
   const connection = polled.failure?.status === 404 ? undefined : polled.data;
   const label = polled.data?.user_provided_name || name;
   return (

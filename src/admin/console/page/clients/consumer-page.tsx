@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { route } from "../api/requests.ts";
-import type { ApiConsumer, ApiQueue } from "../api/shapes.ts";
+import type { ApiConsumer } from "../api/shapes.ts";
 import { FindingsAbout } from "../overview/findings.tsx";
 import { Chart } from "../parts/chart.tsx";
 import { Charts, useHistoryQuery } from "../parts/history.tsx";
@@ -18,14 +18,10 @@ interface ConsumerPageProps {
   readonly tag: string;
 }
 
-/** It is found through its queue, since a user who may not see another's channel may still see the consumers there. */
 export function ConsumerPage({ vhost, queue, channel, tag }: ConsumerPageProps): VNode {
-  const polled = usePolled<ApiQueue>(
-    `${route`queues/${vhost}/${queue}`}${useHistoryQuery("msg_rates")}&columns=consumer_details`,
-  );
-  const consumer = polled.data?.consumer_details?.find(
-    (of) => of.channel_details.name === channel && of.consumer_tag === tag,
-  );
+  const query = useHistoryQuery(["msg_rates"], { queue, channel, consumer_tag: tag });
+  const polled = usePolled<ApiConsumer[]>(route`consumers/${vhost}` + query);
+  const consumer = polled.data?.[0];
   const client = consumer?.channel_details;
   return (
     <>
@@ -75,6 +71,7 @@ function ConsumerDetails({ consumer }: { consumer: ApiConsumer }): VNode {
           title="Messages a second"
           isRate
           lines={[
+            { label: "delivered", details: stats?.deliver_get_details },
             { label: "acked", details: stats?.ack_details },
             { label: "redelivered", details: stats?.redeliver_details },
           ]}

@@ -22,7 +22,7 @@ export function featuresOf({ durable, auto_delete, internal }: ApiDestination): 
 }
 
 export function ExchangePage({ vhost, name }: { vhost: string; name: string }): VNode {
-  const polled = usePolled<ApiDestination>(route`exchanges/${vhost}/${name}` + useHistoryQuery("msg_rates"));
+  const polled = usePolled<ApiDestination>(route`exchanges/${vhost}/${name}` + useHistoryQuery(["msg_rates"]));
   const rights = useRights(vhost, name);
   const exchange = polled.failure?.status === 404 ? undefined : polled.data;
   const isDefault = name === "amq.default";

@@ -21,7 +21,7 @@ export function NodeState({ of: { running, mem_alarm, disk_free_alarm } }: { of:
 }
 
 export function NodePage({ name }: { name: string }): VNode {
-  const polled = usePolled<ApiNode>(route`nodes/${name}` + useHistoryQuery("node_stats"));
+  const polled = usePolled<ApiNode>(route`nodes/${name}` + useHistoryQuery(["node_stats"]));
   return (
     <>
       <Heading

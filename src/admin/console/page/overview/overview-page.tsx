@@ -15,7 +15,7 @@ const FLOW_REST_MS = 1000;
 export function OverviewPage(): VNode {
   useTitle("Overview");
   const flow = usePolled<FlowBody>("flow", FLOW_REST_MS);
-  const overview = usePolled<ApiOverview>(`overview${useHistoryQuery("lengths", "msg_rates")}`);
+  const overview = usePolled<ApiOverview>(`overview${useHistoryQuery(["lengths", "msg_rates"])}`);
   return (
     <>
       <h1 class="unseen">Overview</h1>

@@ -1,6 +1,6 @@
 // The broker keeps the history, so a chart is full as soon as its page opens.
 import type { ComponentChildren, VNode } from "preact";
-import { queryString, setParams, useParam } from "../state/address.ts";
+import { queryString, setParams, type UrlParams, useParam } from "../state/address.ts";
 
 interface HistoryRange {
   readonly label: string;
@@ -21,13 +21,16 @@ export function useRange(): HistoryRange {
 }
 
 /** The query that asks for the samples of these kinds of figures, over the chosen range. */
-export function useHistoryQuery(...kinds: ("lengths" | "msg_rates" | "data_rates" | "node_stats")[]): string {
+export function useHistoryQuery(
+  kinds: readonly ("lengths" | "msg_rates" | "data_rates" | "node_stats")[],
+  more: UrlParams = {},
+): string {
   const { seconds, stepSeconds } = useRange();
   const pairs = kinds.flatMap((kind) => [
     [`${kind}_age`, seconds],
     [`${kind}_incr`, stepSeconds],
   ]);
-  return queryString(Object.fromEntries(pairs));
+  return queryString({ ...more, ...Object.fromEntries(pairs) });
 }
 
 /** Charts side by side, under one choice of their range. */

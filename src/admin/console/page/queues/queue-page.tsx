@@ -21,7 +21,7 @@ import { PolicyPanel } from "./policy-panel.tsx";
 import { DeleteQueue, PurgeQueue } from "./queue-forms.tsx";
 
 export function QueuePage({ vhost, name }: { vhost: string; name: string }): VNode {
-  const history = useHistoryQuery("lengths", "msg_rates");
+  const history = useHistoryQuery(["lengths", "msg_rates"]);
   const hasCharts = useParam("tab") === "";
   const polled = usePolled<ApiQueue>(route`queues/${vhost}/${name}` + (hasCharts ? history : ""));
   const rights = useRights(vhost, name);
