@@ -9,7 +9,7 @@ interface LogRecord {
 
 const PLAIN_WORD = /^[^\s"=\\]+$/;
 
-/** JSON itself lets through some characters that a terminal obeys. */
+/** Escapes once more, since JSON lets through some characters that a terminal obeys. */
 export function formatJson(pinoLine: string): string {
   return `${escapeControls(pinoLine.trimEnd())}\n`;
 }

@@ -10,19 +10,19 @@ const EXIT_PATIENCE_MS = 2000;
  * Asynchronous writes would not do: one that hangs takes a thread from the disk, and keeps the process from ending.
  */
 export function logOutlet(): DestinationStream {
-  // Node does this by itself for a pipe, but not for a terminal. A file has no handle.
+  // Makes writes non-blocking. Node does so by itself for a pipe, but not for a terminal. A file has no handle.
   (process.stdout as { _handle?: { setBlocking(blocks: boolean): void } })._handle?.setBlocking(false);
   let waitsUntilMs = 0;
   const retryEAGAIN = (): boolean => performance.now() < waitsUntilMs;
   const stdout = destination({ fd: 1, sync: true, maxLength: BACKLOG_MAX_BYTES, retryEAGAIN });
   const flush = (): void => void stdout.write("");
   const retry = setTimeout(flush, RETRY_PAUSE_MS).unref();
-  // Nor must a full disk under the log stop the broker, whose consumers may be what frees it.
+  // A full disk under the log must not stop the broker either: its consumers may be what frees the space.
   stdout.on("error", () => retry.refresh());
   process.on("exit", () => {
     waitsUntilMs = performance.now() + EXIT_PATIENCE_MS;
     flush();
   });
-  // Without `flushSync`, with which pino would wait for ever after a fatal record.
+  // Hides the stream's `flushSync`, in which pino would wait for ever after a fatal record if stdout is stuck.
   return { write: (record: string): void => void stdout.write(record) };
 }

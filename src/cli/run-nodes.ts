@@ -34,7 +34,7 @@ export async function runNodes(
     for (const own of count === undefined ? [settings] : await localCluster(settings, count, platform.random)) {
       const logger = root.child({ node: own.node_name });
       const node = { daemon: await startDaemon(own, logger, platform), logger };
-      // `announce` reports it, once the other nodes have started too.
+      // If it cannot serve, `announce` reports that, once the other nodes have started too.
       node.daemon.serving.catch(() => {});
       nodes.push(node);
       faults.push(fatalFault(node));

@@ -1,6 +1,7 @@
 // The troubles of consumers, made by real clients. The brokers' clocks run fast, since a finding takes up to a minute.
 import { expect, test } from "vitest";
 import { clientOf } from "../api/support.ts";
+import { operatorOf } from "../cli/processes.ts";
 import { startBroker } from "../support/broker.ts";
 import { consume, declare, publish, range } from "../support/clients.ts";
 import { startCluster } from "../support/cluster.ts";
@@ -55,6 +56,9 @@ test("a consumer without a prefetch that hoards is named, and shows what it hold
   expect(findings[0].advice).toMatch(/prefetch/);
   expect(consumers).toMatchObject([{ label: "greedy", connection: findings[0].connection, prefetch_count: 0 }]);
   await expectMetric(node, "consumer_hoards", "greedy");
+  const shown = await operatorOf(node).weir("flow");
+  expect(shown).toMatch(/^greedy has no prefetch.*0 ready and 4,000 unacknowledged in 1 queue/s);
+  expect(shown).toMatch(/^greedy +amq\.ctag\S+ +jobs +weir +none +4000 /m);
 
   const api = clientOf(node);
   const rows = async () => [

@@ -1,6 +1,6 @@
 import { inLargestUnit } from "../../admin/diagnosis/figures.ts";
 
-/** In a form that the settings read back, without a space so that it stays one column. */
+/** A size as the settings accept it, such as 1.5GiB. It has no space, so that it stays one column of a table. */
 export function formatBytes(bytes: number | undefined): string | null {
   if (bytes === undefined) return null;
   const { amount, unit } = inLargestUnit(bytes);

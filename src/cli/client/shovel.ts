@@ -63,7 +63,7 @@ export class CommandShovel {
     tell(`moved ${this.#movedCount} in all`);
   }
 
-  /** The source is opened only now, so that a destination which cannot be reached costs no redelivery. */
+  /** Called once the destination is connected, so that one which cannot be reached causes no redelivery. */
   #openSource(): void {
     this.#from ??= new BrokerLink(this.#source, {
       name: "weir shovel",

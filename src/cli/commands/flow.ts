@@ -1,5 +1,12 @@
-import type { Bottleneck, FlowBody, FlowConnection, FlowNode, FlowQueue } from "../../admin/diagnosis/body.ts";
-
+import type {
+  Bottleneck,
+  FlowBody,
+  FlowConnection,
+  FlowConsumer,
+  FlowNode,
+  FlowQueue,
+  FlowTotals,
+} from "../../admin/diagnosis/body.ts";
 import { counted, duration, size, whole } from "../../admin/diagnosis/figures.ts";
 import { apiCommand } from "../api/command.ts";
 import { type CommandOutput, table } from "../api/output.ts";
@@ -16,7 +23,7 @@ export const flowCommand: CliCommand = apiCommand({
   },
 });
 
-function describeFlow({ summary, findings, totals, connections, queues, nodes }: FlowBody): string[] {
+function describeFlow({ summary, findings, totals, connections, queues, consumers, nodes }: FlowBody): string[] {
   const bottleneck = findings[0]?.bottleneck;
   const marked = (row: TableRow, id: Bottleneck["id"], ...stages: Bottleneck["stage"][]): TableRow =>
     bottleneck?.id === id && stages.includes(bottleneck.stage) ? { ...row, "": "<- bottleneck" } : row;
@@ -26,16 +33,41 @@ function describeFlow({ summary, findings, totals, connections, queues, nodes }:
   return [
     ...(findings.length > 0 ? sentences : [`${summary}.`]),
     "",
-    `${whole(totals.held)} of ${counted(totals.connections, "connection")} held. ` +
-      `${whole(totals.publish_rate)} messages a second in, ${whole(totals.deliver_rate)} out, ` +
-      `${whole(totals.messages_ready)} ready in ${counted(totals.queues, "queue")}.`,
+    ...describeTotals(totals),
     ...section(connections.map((of) => marked(connectionRow(of), of.name, "connection"))),
     ...section(queues.map((of) => marked(queueRow(of), of.id, "queue"))),
+    ...section(consumers.map(consumerRow)),
     ...section(nodes.map((of) => marked(nodeRow(of), of.name, "budget", "log", "node"))),
   ];
 }
 
-/** The mark stands beside the table, in no column. */
+function describeTotals(totals: FlowTotals): string[] {
+  const lines = [
+    `${whole(totals.held)} of ${counted(totals.connections, "connection")} held. ` +
+      `${rate(totals.publish_rate)} messages a second in, ${rate(totals.deliver_rate)} out, ` +
+      `${whole(totals.messages_ready)} ready and ${whole(totals.messages_unacknowledged)} unacknowledged ` +
+      `in ${counted(totals.queues, "queue")}.`,
+  ];
+  if (totals.stale) {
+    lines.push(
+      `That includes ${counted(totals.messages_stale, "message")} last seen in queues that do not answer now.`,
+    );
+  }
+  if (totals.hidden_publishers > 0) {
+    const hidden = counted(totals.hidden_publishers, "publishing connection");
+    lines.push(
+      `Not shown: ${hidden} of other users, with ${whole(totals.hidden_held)} held. The tag monitoring shows them.`,
+    );
+  }
+  return lines;
+}
+
+/** A trickle keeps its fraction, so that it does not show as 0. */
+function rate(perSecond: number): string {
+  return perSecond < 10 ? String(Number(perSecond.toPrecision(2))) : whole(perSecond);
+}
+
+/** A table after an empty line. What a row has under the empty name is a mark, which stands beside the table. */
 function section(rows: readonly TableRow[]): string[] {
   const columns = Object.keys(rows[0] ?? {}).filter((column) => column !== "");
   if (columns.length === 0) return [];
@@ -56,7 +88,9 @@ function connectionRow({ label, node, state, publish_rate, channel, hold }: Flow
   };
 }
 
-function queueRow({ name, vhost, leader, pending_commands, trend, consumers, members }: FlowQueue): TableRow {
+function queueRow({ name, vhost, leader, stale, pending_commands, trend, consumers, members }: FlowQueue): TableRow {
+  const count = (messages: number | undefined): string | null =>
+    messages === undefined ? null : `${messages}${stale ? "(stale)" : ""}`;
   return {
     queue: name,
     vhost,
@@ -64,10 +98,26 @@ function queueRow({ name, vhost, leader, pending_commands, trend, consumers, mem
     pending: pending_commands,
     "in/s": trend?.publish_rate ?? null,
     "out/s": trend?.deliver_rate ?? null,
-    ready: trend?.messages_ready ?? null,
+    "redelivered/s": trend?.redeliver_rate ?? null,
+    ready: count(trend?.messages_ready),
+    unacked: count(trend?.messages_unacknowledged),
     consumers: consumers.count,
     stalled: consumers.at_prefetch + consumers.not_reading,
     lag: members.map(({ node, lag }) => `${node}:${lag ?? "-"}`).join(","),
+  };
+}
+
+function consumerRow(consumer: FlowConsumer): TableRow {
+  return {
+    consumer: consumer.label,
+    tag: consumer.consumer_tag,
+    queue: consumer.queue.name,
+    node: consumer.node,
+    prefetch: consumer.prefetch_count || "none",
+    unacked: consumer.messages_unacknowledged,
+    oldest: duration(consumer.oldest_unacknowledged_ms),
+    "acks/s": consumer.ack_rate,
+    connection: consumer.connection,
   };
 }
 

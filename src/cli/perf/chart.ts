@@ -112,7 +112,7 @@ function scale(domain: readonly number[], from: number, to: number, isLogarithmi
   return (value) => Math.round(10 * (from + (to - from) * (span > 0 ? (warp(value) - low) / span : 0.5))) / 10;
 }
 
-/** From 0, in at most five steps of 1, 2 or 5 times a power of ten. */
+/** The ticks of an axis: from 0, in at most five steps of 1, 2 or 5 times a power of ten. */
 function evenTicks(values: readonly number[]): number[] {
   const max = Math.max(...values);
   const unit = 10 ** Math.floor(Math.log10(max / 5));
@@ -130,7 +130,7 @@ function text(x: number, y: number, words: string, attributes = ""): string {
   return `<text x="${x}" y="${y.toFixed(1)}" ${attributes}>${escapeXml(words)}</text>`;
 }
 
-/** A broker chooses the name that it is shown by. XML has no way to write a control character. */
+/** Escapes any text, since a broker's name comes from the broker. XML has no way to write a control character. */
 function escapeXml(words: string): string {
   return words.replace(/\p{Cc}/gu, " ").replace(/[<>&]/g, (character) => `&#${character.charCodeAt(0)};`);
 }

@@ -13,7 +13,7 @@ export interface Speed {
 
 /** About one second of a run. */
 export interface LoadSample extends Speed {
-  /** Its end, from the start of the run. */
+  /** When the sample ends, counted from the start of the run. */
   readonly atSeconds: number;
   readonly isWarmup: boolean;
   readonly blockedConnections: number;
@@ -35,7 +35,7 @@ interface CountsAtTime {
   readonly deliveredByProducer: readonly number[];
 }
 
-/** Turns a tally's running counts into samples and a measurement. */
+/** Turns a run's counters into samples and a measurement. */
 export class Meter {
   readonly #counters: LoadCounters;
   readonly #startMs: number;

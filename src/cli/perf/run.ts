@@ -14,7 +14,7 @@ import { LoadQueues } from "./load/queues.ts";
 import { type LoadSample, type Measurement, Meter } from "./meter.ts";
 import type { LoadPlan } from "./plan.ts";
 
-/** Fewer than any listener's backlog. */
+/** How many connections are opened at once: fewer than any listener's backlog holds. */
 const CONNECTING_AT_ONCE = 32;
 const POLL_MS = 20;
 const INTERRUPTED_DRAIN_MS = 1000;
@@ -155,7 +155,7 @@ class LoadRun {
     const startMs = performance.now();
     const endMs = startMs + seconds * 1000;
     while (performance.now() < endMs) {
-      // Samples keep to whole seconds, and take in a rest of under half a second, whose rate alone would mean little.
+      // Samples end on whole seconds. The last takes in a remainder under half a second, whose own rate would mean little.
       const wholeSecondMs = startMs + 1000 * (Math.round((performance.now() - startMs) / 1000) + 1);
       const sampleMs = endMs - wholeSecondMs < 500 ? endMs : wholeSecondMs;
       while (performance.now() < sampleMs) {
@@ -171,7 +171,7 @@ class LoadRun {
     return this.#plan.messages > 0 && this.#producers.every(({ hasSentAll }) => hasSentAll);
   }
 
-  /** Waits for what is outstanding. Answers whether it stopped because nothing came any more. */
+  /** Waits for what is outstanding. Returns whether it stopped because nothing came any more. */
   async #drain(): Promise<boolean> {
     const { drainSeconds, lossTimeoutSeconds, consumers } = this.#plan;
     const counters = this.#counters;
@@ -210,7 +210,7 @@ class LoadRun {
     await within(nodeClock, CLOSE_TIMEOUT_MS, closed);
   }
 
-  /** One failure brings on many, so only the first is told. */
+  /** One failure causes many more, so only the first is reported. */
   #fail(error: OperatorError): void {
     if (!this.#isClosing && this.#failures.length === 0) this.#failures.push(error.message);
   }

@@ -5,7 +5,7 @@ import type { Speed } from "./meter.ts";
 import type { LoadPlan } from "./plan.ts";
 import { figure } from "./report.ts";
 
-/** By the option that each stands in for. */
+/** The sweeps, by the name of the flag whose value each varies. */
 export const SWEEPS = {
   confirm: { field: "inFlight", title: "In-flight limit", values: [1, 3, 10, 30, 100, 300, 1000, 3000, 10_000] },
   qos: { field: "prefetch", title: "Prefetch", values: [1, 3, 10, 30, 100, 300, 1000, 3000] },
@@ -26,7 +26,7 @@ export function planWith(plan: LoadPlan, option: SweptOption, value: number): Lo
   return { ...plan, [SWEEPS[option].field]: value };
 }
 
-/** What got through: to the consumers, or without any, to the broker. */
+/** The rate of deliveries or, in a run without consumers, of what the broker took. */
 export function throughput(step: SweepStep): number {
   return step.plan.consumers > 0 ? step.consumedPerSecond : step.confirmedPerSecond;
 }

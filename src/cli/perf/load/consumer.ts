@@ -21,7 +21,7 @@ export class LoadConsumer implements FrameReceiver {
   /** Only in named queues can there be messages of anyone else. */
   readonly #onOthersMessage: (() => void) | undefined;
   readonly #consumerTags: string[] = [];
-  /** Of a body that comes in several frames. */
+  /** The stamp of a body that comes in several frames. */
   readonly #stamp: Buffer = Buffer.alloc(STAMP_BYTES);
   /** Acks gather in one buffer while the other is written. */
   #acks = new GrowingBuffer();

@@ -10,7 +10,7 @@ export class LoadCounters {
   /** One for each producer. */
   readonly records: readonly ProducerRecord[];
   readonly counts = { published: 0, confirmed: 0, nacked: 0, consumed: 0, repeated: 0, foreign: 0 };
-  /** Both since the last sample. */
+  /** Both histograms hold only the latencies since the last sample. */
   readonly deliveryLatencies = new Latencies();
   readonly confirmLatencies = new Latencies();
   /** When the broker last delivered, confirmed, or finished reading a producer. */

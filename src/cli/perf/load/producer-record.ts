@@ -7,9 +7,9 @@ export class ProducerRecord {
   sent = 0;
   /** Every message before this one is confirmed or nacked. */
   oldestUnanswered = 0;
-  /** The broker has answered a method that followed the last message. */
+  /** Whether the broker has read every message, which is known once it replies to a method sent after them. */
   isAllRead = false;
-  /** A ring over the messages in flight; empty without confirms. */
+  /** When each message in flight was sent, in a ring indexed by its sequence number. Empty without confirms. */
   readonly #sentAtMs: Float64Array;
   readonly #delivered = new SequenceSet();
   readonly #nacked = new SequenceSet();
@@ -27,12 +27,12 @@ export class ProducerRecord {
     return this.#delivered.size;
   }
 
-  /** Neither delivered nor nacked. */
+  /** How many messages have been sent, and neither delivered nor nacked. */
   get outstanding(): number {
     return this.sent - this.#delivered.size - this.#nackedAndUndelivered;
   }
 
-  /** Those of the outstanding that the broker is known to have taken. */
+  /** How many of the outstanding messages the broker is known to have taken, and so must deliver. */
   get owed(): number {
     if (this.#sentAtMs.length === 0) return this.isAllRead ? this.outstanding : 0;
     let owed = this.outstanding;
@@ -48,7 +48,7 @@ export class ProducerRecord {
     this.sent += count;
   }
 
-  /** Notes a confirm or a nack. Answers when the message was sent, or a negative number if it is not in flight. */
+  /** Notes a confirm or a nack. Returns when the message was sent, or a negative number if it is not in flight. */
   answer(sequence: number, isAccepted: boolean): number {
     if (!this.#isUnanswered(sequence)) return ANSWERED;
     const slot = sequence % this.#sentAtMs.length;
@@ -62,7 +62,7 @@ export class ProducerRecord {
     return sentAtMs;
   }
 
-  /** Answers whether this is its first delivery. A nacked message may still have one. */
+  /** Returns whether this is its first delivery. A nacked message may still have one. */
   deliver(sequence: number): boolean {
     if (!this.#delivered.add(sequence)) return false;
     if (this.#nackedAndUndelivered > 0 && this.#nacked.has(sequence)) this.#nackedAndUndelivered--;

@@ -31,7 +31,7 @@ export class LoadProducer implements FrameReceiver {
   readonly #record: ProducerRecord;
   readonly #inFlightLimit: number;
   readonly #batch: Buffer;
-  /** Of a message larger than a batch, what follows the stamp. */
+  /** For a message that is larger than a batch: its bytes after the stamp, which never change. */
   readonly #tail: Buffer | undefined;
   readonly #strideBytes: number;
   readonly #stampAt: number;
@@ -98,7 +98,7 @@ export class LoadProducer implements FrameReceiver {
     const { counts, confirmLatencies } = this.#counters;
     const tag = readUint64(bytes, start + 4);
     const isMultiple = ((bytes[start + 12] as number) & 1) === 1;
-    // Tags count from 1, and 0 stands for all.
+    // Delivery tags count from 1, and the tag 0 stands for all messages sent so far.
     const end = Math.min(tag || record.sent, record.sent);
     for (let sequence = isMultiple ? record.oldestUnanswered : tag - 1; sequence < end; sequence++) {
       const sentAtMs = record.answer(sequence, key === ACK);
@@ -126,7 +126,7 @@ export class LoadProducer implements FrameReceiver {
     else setTimeout(this.#resume, this.#nextDueMs - nowMs);
   };
 
-  /** Through the event loop, or a producer whose writes never wait would keep the consumers from reading. */
+  /** Goes on after a turn of the event loop, or a producer whose writes never wait would keep consumers from reading. */
   readonly #onWritten = (): void => {
     if (this.#windowRoom() > 0) setImmediate(this.#resume);
     else this.#isBusy = false;
@@ -139,7 +139,7 @@ export class LoadProducer implements FrameReceiver {
     return (this.#plan.confirmStrategy === "window" ? this.#windowEnd : oldestUnanswered + this.#inFlightLimit) - sent;
   }
 
-  /** After a stall it makes up for one second at most. */
+  /** A producer with a rate that has fallen behind makes up for one second at most. */
   #takeDue(room: number, nowMs: number): number {
     const periodMs = 1000 / this.#plan.rate;
     const firstDueMs = Math.max(this.#nextDueMs, nowMs - 1000);

@@ -32,7 +32,7 @@ export class LoadQueues {
     this.names = typeof queues === "number" ? Array.from({ length: queues }, (_, i) => `${this.#prefix}${i}`) : queues;
   }
 
-  /** Through each node in turn, which spreads the queues and their leaders over a cluster. */
+  /** Declares through each node in turn, which spreads the queues and their leaders over a cluster. */
   async declare(nodes: readonly AmqpClient[]): Promise<void> {
     const { queues, queueType, warmupSeconds, seconds } = this.#plan;
     const settings: FieldTable = new Map([["x-queue-type", textField(queueType)]]);
@@ -89,11 +89,11 @@ export class LoadQueues {
     return true;
   }
 
-  /** On a new connection, since the run's may be blocked or gone. */
+  /** Does the work on a new connection, since those of the run may be blocked or gone. */
   async #onAnyNode<Result>(work: (client: AmqpClient) => Promise<Result>): Promise<Result> {
     let failure: unknown;
     for (const endpoint of this.#endpoints) {
-      // A failure between two calls is told to the second.
+      // No handler is needed: a failure between two calls rejects the next call.
       const clients = new ClientPool(() => {});
       try {
         const client = await clients.open(endpoint);

@@ -1,7 +1,7 @@
 const PAGE_BITS = 16_384;
 
 interface BitPage {
-  /** Released once all are set. */
+  /** The bits are released once all of them are set. */
   bits: Uint8Array | undefined;
   count: number;
 }
@@ -20,7 +20,7 @@ export class SequenceSet {
     return page !== undefined && isSet(page, sequence - index * PAGE_BITS);
   }
 
-  /** Answers whether it is new. */
+  /** Returns whether the number was not in the set yet. */
   add(sequence: number): boolean {
     const index = Math.floor(sequence / PAGE_BITS);
     if (index < this.#firstPage) return false;
