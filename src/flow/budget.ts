@@ -2,11 +2,15 @@ import { broken } from "../platform/assert.ts";
 import { Signal } from "../primitives/signal.ts";
 import type { Cause } from "./holds.ts";
 import type { Pool } from "./pools/pool.ts";
+import { LARGE_BYTES } from "./pools/pools.ts";
 
 /** Bytes that were under way at one review and still are at the next are stuck. */
 export const REVIEW_PERIOD_MS = 250;
 /** A stuck queue takes more only while it has less than this part of a budget. */
 const STUCK_QUEUE_SHARE = 1 / 64;
+
+/** Large messages may take this many budgets beyond the first. */
+const LARGE_BUDGETS = 2;
 
 export const HELD_BY_BUDGET: Cause = { gate: "budget", account: "all publishers of this node" };
 
@@ -24,6 +28,8 @@ export class Budget {
   usedBytes = 0;
   /** For stuck queues, which would otherwise hold up the senders of all others. What it cannot take counts here again. */
   readonly pool: Pool;
+  /** How much of all that is under way is in large messages. */
+  #largeBytes = 0;
   readonly #accounts = new Map<Destination, QueueAccount>();
   readonly #roomListeners: (() => void)[] = [];
   readonly #room = new Signal();
@@ -38,7 +44,9 @@ export class Budget {
   }
 
   get isSpent(): boolean {
-    return this.usedBytes + Math.max(0, this.pool.usedBytes - this.pool.limitBytes) >= this.limitBytes;
+    // One flush takes a whole budget of large messages, and the disk would idle while the next ones were read.
+    const freeLargeBytes = Math.min(this.#largeBytes, LARGE_BUDGETS * this.limitBytes);
+    return this.usedBytes - freeLargeBytes + Math.max(0, this.pool.usedBytes - this.pool.limitBytes) >= this.limitBytes;
   }
 
   get accounts(): Iterable<QueueAccount> {
@@ -84,7 +92,18 @@ export class Budget {
       broken("the budget gets back no more than it gave", values);
     }
     if (account.bytes === 0) this.#accounts.delete(account.destination);
-    if (!wasSpent || this.isSpent) return;
+    if (wasSpent) this.#announceRoom();
+  }
+
+  /** Says of bytes in an account that they are a large message. A negative amount takes that back. */
+  countLarge(bytes: number): void {
+    const wasSpent = this.isSpent;
+    this.#largeBytes += bytes;
+    if (wasSpent) this.#announceRoom();
+  }
+
+  #announceRoom(): void {
+    if (this.isSpent) return;
     this.#room.notify();
     for (const listener of this.#roomListeners) listener();
   }
@@ -122,13 +141,16 @@ export class QueueAccount {
     return { gate: "budget", account: this.destination.label };
   }
 
+  /** More than `LARGE_BYTES` are one large message, and are given back in one piece. */
   take(bytes: number): void {
     this.#takenBytes += bytes;
+    if (bytes > LARGE_BYTES) this.#budget.countLarge(bytes);
     if (this.isStuck) this.#budget.pool.add(bytes);
     else this.#budget.usedBytes += bytes;
   }
 
   giveBack(bytes: number): void {
+    if (bytes > LARGE_BYTES) this.#budget.countLarge(-bytes);
     this.#change(bytes, this.#overdueBytes);
   }
 
