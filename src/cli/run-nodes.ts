@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import { type Daemon, startDaemon } from "../daemon/daemon.ts";
 import { localCluster } from "../daemon/local-cluster.ts";
-import { compileLess } from "../platform/compiler.ts";
+import { warmUpSooner } from "../platform/compiler.ts";
 import { keepHeapSmall } from "../platform/memory.ts";
 import { formatAddress } from "../platform/network/network.ts";
 import { OperatorError } from "../platform/operator-error.ts";
@@ -43,7 +43,7 @@ export async function runNodes(
     await stopAll(nodes);
     throw error;
   }
-  compileLess();
+  warmUpSooner();
   const refused = Promise.all(nodes.map(announce)).then(() => new Promise<never>(() => {}));
   const stopped = Promise.race([stopSignal, refused])
     .then((signal) => {

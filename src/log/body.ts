@@ -1,5 +1,4 @@
-import type { Decoder, Encoder } from "../primitives/encoding.ts";
-import type { Slab } from "./cache.ts";
+import type { Place } from "./place.ts";
 import type { Segment } from "./segment.ts";
 
 /**
@@ -18,11 +17,12 @@ export interface Body {
   holderCount: number;
 }
 
-/** Where a body lies, as stored records name it. Segment 0 is nowhere. */
-export interface Place {
-  readonly segment: number;
-  readonly offset: number;
-  readonly sizeBytes: number;
+/** Bodies are copied into slabs, since a slice of a socket's buffer would keep all of that buffer alive. */
+export interface Slab {
+  readonly bytes: Buffer;
+  readonly bodies: Body[];
+  usedBytes: number;
+  cachedCount: number;
 }
 
 /** Has one holder, and no bytes yet. */
@@ -37,14 +37,6 @@ export function isAbsent({ bytes, segment }: Body): boolean {
 
 export function placeOf({ segment, offset, sizeBytes }: Body): Place {
   return { segment: segment?.number ?? 0, offset, sizeBytes };
-}
-
-export function writePlace(out: Encoder, { segment, offset, sizeBytes }: Place): Encoder {
-  return out.integer(segment).integer(offset).integer(sizeBytes);
-}
-
-export function readPlace(input: Decoder): Place {
-  return { segment: input.integer(), offset: input.integer(), sizeBytes: input.integer() };
 }
 
 /** Cuts a list into runs, each of which ends with the item whose body brings it to `chunkBytes`. */

@@ -1,18 +1,11 @@
 import type { ChunkPool } from "../platform/chunk-pool.ts";
+import { SHARED_ABOVE_BYTES } from "../platform/chunk-pool.ts";
 import { Coalescer } from "../primitives/coalescer.ts";
-import type { Body } from "./body.ts";
+import type { Body, Slab } from "./body.ts";
 
 const SLAB_BYTES = 1024 * 1024;
 /** A larger body has a slab of its own. */
-export const MAX_SHARING_BYTES = SLAB_BYTES / 4;
-
-/** Bodies are copied into slabs, since a slice of a socket's buffer would keep all of that buffer alive. */
-export interface Slab {
-  readonly bytes: Buffer;
-  readonly bodies: Body[];
-  usedBytes: number;
-  cachedCount: number;
-}
+export const MAX_SHARING_BYTES = SHARED_ABOVE_BYTES;
 
 /** The one cache of message bodies. When it is full, the oldest slab goes. */
 export class Cache {
@@ -41,6 +34,11 @@ export class Cache {
 
   /** Always succeeds, so that a body larger than the whole cache can still be delivered. */
   put(body: Body, bytes: Buffer): void {
+    const shared = this.#chunks.share(bytes);
+    if (shared) {
+      this.adopt(body, bytes, shared);
+      return;
+    }
     const slab = this.#slabFor(bytes.length);
     slab.bytes.set(bytes, slab.usedBytes);
     this.#fill(slab, body, slab.bytes.subarray(slab.usedBytes, slab.usedBytes + bytes.length));

@@ -1,4 +1,4 @@
-import type { Place } from "./body.ts";
+import type { Place } from "./place.ts";
 import type { Segment } from "./segment.ts";
 
 /** What a restart needs of one group: its latest checkpoint, and the entries after that. */

@@ -1,7 +1,9 @@
 // The bytes of segment and index files. docs/format.md draws them.
+
 import { crc32 } from "node:zlib";
 import { Decoder, Encoder } from "../primitives/encoding.ts";
-import { type Place, readPlace, writePlace } from "./body.ts";
+import type { Place } from "./place.ts";
+import { readPlace, writePlace } from "./place.ts";
 
 export const FORMAT_VERSION = 2;
 
@@ -132,9 +134,8 @@ export function claimedRecordSize(bytes: Buffer, at: number): number {
 }
 
 /** A body has a checksum of its own, since it is read without its record. */
-export function writeBody(bytes: Buffer, at: number, body: Buffer): void {
+export function writeBodyChecksum(bytes: Buffer, at: number, body: Buffer): void {
   bytes.writeUInt32LE(crc32(body), at);
-  bytes.set(body, at + CHECKSUM_BYTES);
 }
 
 export function readBody(bytes: Buffer, at: number, bodyBytes: number): Buffer | undefined {

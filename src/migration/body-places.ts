@@ -1,4 +1,4 @@
-import type { Place } from "../log/body.ts";
+import type { Place } from "../log/place.ts";
 import { GrowingBuffer } from "../primitives/growing-buffer.ts";
 import { lowerBound } from "../primitives/lower-bound.ts";
 import type { NamedBody } from "./format-1-records.ts";

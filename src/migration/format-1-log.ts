@@ -2,8 +2,8 @@
 // which a copy keeps, and a manifest lists only segments.
 
 import { join } from "node:path";
-import type { Place } from "../log/body.ts";
 import { CHECKSUM_BYTES, RecordKind, readBody } from "../log/format.ts";
+import type { Place } from "../log/place.ts";
 import { DamagedFlushes } from "../log/recovery/damaged-flushes.ts";
 import { addSegment, findTail, type Recovery, recoverSealed, removeLeftovers } from "../log/recovery/recovery.ts";
 import { Replay } from "../log/recovery/replay.ts";

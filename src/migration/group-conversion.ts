@@ -6,7 +6,8 @@ import {
   type GroupEntry,
   isVote,
 } from "../groups/host/group-records.ts";
-import type { Body, Place } from "../log/body.ts";
+import type { Body } from "../log/body.ts";
+import type { Place } from "../log/place.ts";
 import { broken } from "../platform/assert.ts";
 import { encodeQueueCommand } from "../queue/state/commands.ts";
 import type { QueueState } from "../queue/state/state.ts";

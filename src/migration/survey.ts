@@ -1,6 +1,6 @@
 import { IDENTITY_GROUP } from "../groups/membership/identity.ts";
-import type { Place } from "../log/body.ts";
 import { RecordKind } from "../log/format.ts";
+import type { Place } from "../log/place.ts";
 import { sum } from "../primitives/sum.ts";
 import { BodyIds, BodyPlaces } from "./body-places.ts";
 import type { Format1Log } from "./format-1-log.ts";

@@ -4,6 +4,7 @@ import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { tryLock } from "fs-native-extensions";
 import { OperatorError } from "./operator-error.ts";
+import { withoutFirstBytes } from "./partial-write.ts";
 
 export interface Disk {
   /** Creates the directory if need be, and locks it against other processes until it is closed. */
@@ -29,6 +30,8 @@ export interface Directory {
 
 export interface WritableFile {
   write(bytes: Buffer, position: number): Promise<void>;
+  /** Writes the parts one after another. */
+  writev(parts: readonly Buffer[], position: number): Promise<void>;
   truncate(sizeBytes: number): Promise<void>;
   sync(): Promise<void>;
   close(): Promise<void>;
@@ -142,14 +145,20 @@ async function readPart(path: string, position: number, length: number, into: Bu
 }
 
 function writable(file: FileHandle): WritableFile {
+  const writev = async (parts: readonly Buffer[], position: number): Promise<void> => {
+    for (let rest = parts, at = position; rest.length > 0; ) {
+      const [first] = rest as [Buffer];
+      const isInline = rest.length === 1 && first.length <= INLINE_WRITE_BYTES;
+      const count = isInline
+        ? writeSync(file.fd, first, 0, first.length, at)
+        : (await file.writev(rest, at)).bytesWritten;
+      at += count;
+      rest = withoutFirstBytes(rest, count);
+    }
+  };
   return {
-    async write(bytes: Buffer, position: number): Promise<void> {
-      for (let done = 0; done < bytes.length; ) {
-        const rest = [bytes, done, bytes.length - done, position + done] as const;
-        done +=
-          bytes.length <= INLINE_WRITE_BYTES ? writeSync(file.fd, ...rest) : (await file.write(...rest)).bytesWritten;
-      }
-    },
+    write: (bytes: Buffer, position: number): Promise<void> => writev([bytes], position),
+    writev,
     truncate: (sizeBytes: number): Promise<void> => file.truncate(sizeBytes),
     // The same call on the `FileHandle` costs several promises more.
     sync: (): Promise<void> => datasync(file.fd),

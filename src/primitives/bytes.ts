@@ -42,6 +42,7 @@ const SHORT_COPY_BYTES = 96;
 /** Copies `from[start, end)` to `to` at `at`, and returns where the copy ends. */
 export function copyBytes(from: Buffer, start: number, end: number, to: Buffer, at: number): number {
   const length = end - start;
+  if (from === to && start === at) return end;
   if (length > SHORT_COPY_BYTES) to.set(new Uint8Array(from.buffer, from.byteOffset + start, length), at);
   else for (let i = 0; i < length; i++) to[at + i] = from[start + i] as number;
   return at + length;

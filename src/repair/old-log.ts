@@ -1,4 +1,5 @@
-import { type Body, createBody, type Place } from "../log/body.ts";
+import { type Body, createBody } from "../log/body.ts";
+import type { Place } from "../log/place.ts";
 import { readBodies } from "../log/reader.ts";
 import { Segment } from "../log/segment.ts";
 import { type IndexedRecord, indexedRecords } from "../log/segment-index.ts";

@@ -5,7 +5,7 @@ import { decodeSnapshot, encodeSnapshot } from "../catalog/snapshot.ts";
 import {
   decodeCatalogImage,
   decodeProposal,
-  type Progress,
+  type ProposerPosition,
   skippedBetween,
 } from "../groups/catalog/catalog-records.ts";
 import { type GroupHistory, isWhole } from "./histories.ts";
@@ -27,7 +27,7 @@ export interface SalvagedCatalog {
 
 export function salvageCatalog(history: GroupHistory | undefined, defaults: CatalogDefaults): SalvagedCatalog {
   const image = history?.state && decodeCatalogImage(history.state);
-  const progress = image?.progress ?? new Map<string, Progress>();
+  const progress = image?.progress ?? new Map<string, ProposerPosition>();
   const catalog = image ? Catalog.restore(image.catalog) : new Catalog();
   let lastSureQueueId: number | undefined;
   let isRefounded = false;

@@ -25,3 +25,16 @@ test("it keeps no more than its limit, and only what has been wanted lately", ()
   pool.trim();
   expect(pool.spareBytes).toBe(MIB);
 });
+
+test("a shared chunk is lent again only when all its holders have given it back", () => {
+  const pool = new ChunkPool(8 * MIB);
+  const chunk = pool.take(MIB);
+  expect(pool.share(chunk.subarray(100, 200))).toBeUndefined();
+  expect(pool.share(Buffer.alloc(MIB))).toBeUndefined();
+  expect(pool.share(chunk.subarray(100)) === chunk).toBe(true);
+  pool.giveBack(chunk);
+  expect(pool.spareBytes).toBe(0);
+  pool.giveBack(chunk);
+  expect(pool.spareBytes).toBe(MIB);
+  expect(pool.share(chunk)).toBeUndefined();
+});

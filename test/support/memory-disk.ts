@@ -263,6 +263,9 @@ export class MemoryDisk {
   #writable(process, path, file) {
     const operate = this.#handle(process, path);
     return {
+      writev(parts, position) {
+        return this.write(Buffer.concat(parts), position);
+      },
       write: (bytes, position) => {
         const writeUpTo = (count) => {
           const fits = Math.max(0, Math.min(count, file.visible.size + this.#freeBytes - position));

@@ -1,6 +1,8 @@
 import type { QueueRecord } from "../../catalog/records.ts";
 import type { BatchPart } from "../../groups/client/batch-builder.ts";
 import type { LeaderLocation, QueueClient } from "../../groups/client/queue-client.ts";
+import type { Groups } from "../../groups/groups.ts";
+import type { Clock } from "../../platform/clock.ts";
 import type { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
 import type { DeadLetter, DeadLetterSink } from "../../queue/leader/dead-letter-buffer.ts";
@@ -8,11 +10,17 @@ import type { DeletionRule } from "../../queue/leader/lifetime.ts";
 import { isCycle } from "../../queue/message/annotations.ts";
 import type { MessageView } from "../../queue/message/layout.ts";
 import type { DeadLetterRoute, Death } from "../../queue/rules.ts";
-import type { Broker } from "../broker.ts";
 import { recordQueueLoss } from "../events/queue-events.ts";
+import type { SenderContext } from "../publish/queue-senders.ts";
 import { QueueSenders } from "../publish/queue-senders.ts";
 import type { Receipts } from "../publish/receipts.ts";
 import { DeadLetterRouter } from "./dead-letter-router.ts";
+
+export interface DeadLetterContext extends SenderContext {
+  readonly groups: Groups;
+  readonly clock: Clock;
+  readonly events: EventRecorder;
+}
 
 /** One letter on its way to one queue. */
 interface Copy {
@@ -26,41 +34,41 @@ interface Copy {
  */
 export class DeadLetterPublisher implements DeadLetterSink, Receipts {
   readonly #source: QueueRecord;
-  readonly #broker: Broker;
+  readonly #context: DeadLetterContext;
   /** Made at the first letter, which most queues never have. */
   #senders: QueueSenders | undefined;
   /** Those of this round. A copy's tag is its index plus 1. */
   #copies: Copy[] = [];
   #router: DeadLetterRouter | undefined;
 
-  constructor(source: QueueRecord, broker: Broker) {
+  constructor(source: QueueRecord, context: DeadLetterContext) {
     this.#source = source;
-    this.#broker = broker;
+    this.#context = context;
   }
 
   get routesVersion(): number {
-    return this.#broker.catalog.version;
+    return this.#context.groups.catalog.version;
   }
 
   tally(death: Death, count: number, way: DeadLetterRoute | undefined): void {
-    const { counters } = this.#broker;
+    const { counters } = this.#context;
     counters.deliveries[this.#source.type][way ? "deadLettered" : "discarded"][death] += count;
     if (!way) counters.dropped[death] += count;
   }
 
   settled(forwardedCount: number, droppedCount: number): void {
-    const { counters } = this.#broker;
+    const { counters } = this.#context;
     counters.deliveries[this.#source.type].deadLettersConfirmed += forwardedCount;
     counters.dropped.dead_letter_unroutable += droppedCount;
   }
 
   queueDeletedItself(rule: DeletionRule, messages: number): void {
-    if (rule === "x-expires") this.#broker.counters.dropped.queue_expired += messages;
-    recordQueueLoss(this.#broker.events, "queue.deleted", { queue: this.#source, messages, reason: rule });
+    if (rule === "x-expires") this.#context.counters.dropped.queue_expired += messages;
+    recordQueueLoss(this.#context.events, "queue.deleted", { queue: this.#source, messages, reason: rule });
   }
 
   obstacle(isWanted: () => boolean): Promise<unknown> | undefined {
-    const { groups, budget } = this.#broker;
+    const { groups, budget } = this.#context;
     const { peers } = groups;
     // Without a lease the routes may be out of date, and a letter would be dropped for want of one that is there.
     if (!peers.hasLease) return peers.within(Number.POSITIVE_INFINITY, () => peers.hasLease || !isWanted());
@@ -68,9 +76,9 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
   }
 
   offer(way: DeadLetterRoute, letter: DeadLetter, original: MessageView): boolean {
-    const { groups, catalog, budget, counters } = this.#broker;
-    const wallSeconds = letter.fanout?.wallSeconds ?? Math.floor(this.#broker.clock.wallMs() / 1000);
-    this.#router ??= new DeadLetterRouter(this.#source, catalog.vhost(this.#source.vhost), way);
+    const { groups, budget, counters } = this.#context;
+    const wallSeconds = letter.fanout?.wallSeconds ?? Math.floor(this.#context.clock.wallMs() / 1000);
+    this.#router ??= new DeadLetterRouter(this.#source, groups.catalog.vhost(this.#source.vhost), way);
     const { deaths, targets } = this.#router.route(original, letter.death, wallSeconds);
     if (targets.length === 0 && !letter.fanout?.reached.size) letter.outcome = "unrouted";
     if (targets.length > 1) letter.fanout ??= { wallSeconds, reached: new Set() };
@@ -120,7 +128,7 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
   }
 
   #openSenders(): QueueSenders {
-    this.#senders ??= new QueueSenders(this.#broker, new Set(), () => {}, this);
+    this.#senders ??= new QueueSenders(this.#context, new Set(), () => {}, this);
     return this.#senders;
   }
 }

@@ -1,3 +1,4 @@
+import type { ChunkPool } from "../../platform/chunk-pool.ts";
 import { copyBytes } from "../../primitives/bytes.ts";
 import { MessageView, messageHeadBytes, writeMessageHead } from "../../queue/message/layout.ts";
 
@@ -39,6 +40,7 @@ export class Publication {
   /** Only the broker gives a message these. */
   annotations: Buffer | undefined;
   mandatory = false;
+  #hasRoomBeforeBody = false;
 
   static of(address: Buffer, properties: Buffer, body: Buffer): Publication {
     const message = new Publication();
@@ -50,7 +52,30 @@ export class Publication {
 
   /** Its size in a batch. */
   get sizeBytes(): number {
-    return messageHeadBytes(this.annotations) + this.address.length + this.properties.length + this.body.length;
+    return this.bytesBeforeBody + this.body.length;
+  }
+
+  get bytesBeforeBody(): number {
+    return messageHeadBytes(this.annotations) + this.address.length + this.properties.length;
+  }
+
+  /**
+   * Returns a chunk for a body that comes in pieces, and points `body` into it. It leaves room in front for the rest of
+   * the message, so that a large one can go from here to its batch, the cache and the disk without another copy.
+   */
+  allocateBody(chunks: ChunkPool, bodyBytes: number): Buffer {
+    const at = this.bytesBeforeBody;
+    const chunk = chunks.take(at + bodyBytes);
+    this.body.set(chunk, at, at + bodyBytes);
+    this.#hasRoomBeforeBody = true;
+    return chunk;
+  }
+
+  /** A chunk to write it to. If its large body was put together where it belongs in one, it need not be copied. */
+  takeChunk(chunks: ChunkPool, expectedBytes: number): Buffer {
+    const { bytes, start } = this.body;
+    const isInPlace = this.#hasRoomBeforeBody && start === this.bytesBeforeBody;
+    return (isInPlace ? chunks.share(bytes) : undefined) ?? chunks.take(expectedBytes);
   }
 
   writeTo(bytes: Buffer, at: number): void {
@@ -79,5 +104,6 @@ export class Publication {
     this.address.set(NOTHING, 0, 0);
     this.properties.set(NOTHING, 0, 0);
     this.body.set(NOTHING, 0, 0);
+    this.#hasRoomBeforeBody = false;
   }
 }

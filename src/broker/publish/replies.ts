@@ -8,7 +8,7 @@ export const REPLY_TO = "amq.rabbitmq.reply-to";
 export const REPLY_PREFIX = `${REPLY_TO}.`;
 
 /** Answers whether it took the reply. */
-export type Requester = (reply: MessageView) => boolean;
+export type ReplyTaker = (reply: MessageView) => boolean;
 
 /** Answers whether the requester is there. The blob, if there is one, is a reply for it. */
 const REACH: Procedure<{ vhost: string; name: string }, boolean> = { name: "reach-requester" };
@@ -17,7 +17,7 @@ const REACH: Procedure<{ vhost: string; name: string }, boolean> = { name: "reac
 export class Replies {
   readonly #groups: Groups;
   readonly #counters: Counters;
-  readonly #requesters = new Map<string, { readonly vhost: string; readonly take: Requester }>();
+  readonly #requesters = new Map<string, { readonly vhost: string; readonly take: ReplyTaker }>();
 
   constructor(groups: Groups, counters: Counters) {
     this.#groups = groups;
@@ -29,7 +29,7 @@ export class Replies {
   }
 
   /** Answers the name that replies are to be sent to. */
-  open(vhost: string, secret: string, take: Requester): string {
+  open(vhost: string, secret: string, take: ReplyTaker): string {
     const name = `${REPLY_PREFIX}${this.#groups.identity.member}.${secret}`;
     this.#requesters.set(name, { vhost, take });
     return name;

@@ -1,6 +1,6 @@
 import { assert } from "../../platform/assert.ts";
 import type { Binding, BindingDestination, ExchangeRecord } from "../records.ts";
-import { matcherFor } from "../routing/matcher.ts";
+import { matcherFor } from "../routing/matchers.ts";
 import type { Quota } from "../state/quota.ts";
 import { BindingList } from "./binding-list.ts";
 import { HeldBinding, identityOf } from "./held-binding.ts";

@@ -1,7 +1,5 @@
 import type { FieldTable } from "../../amqp/field-table.ts";
-import type { Binding, ExchangeType } from "../records.ts";
-import { HeadersMatcher } from "./headers-matcher.ts";
-import { TopicMatcher } from "./topic-matcher.ts";
+import type { Binding } from "../records.ts";
 
 /** One exchange's bindings, indexed as its type needs. */
 export interface Matcher {
@@ -9,56 +7,4 @@ export interface Matcher {
   remove(binding: Binding): void;
   /** Each binding that a message satisfies, once. No key comes twice. */
   match(keys: readonly string[], headers: () => FieldTable): Iterable<Binding>;
-}
-
-export function matcherFor(type: ExchangeType): Matcher {
-  switch (type) {
-    case "direct":
-      return new DirectMatcher();
-    case "fanout":
-      return new FanoutMatcher();
-    case "topic":
-      return new TopicMatcher();
-    case "headers":
-      return new HeadersMatcher();
-  }
-}
-
-class DirectMatcher implements Matcher {
-  readonly #byKey = new Map<string, Set<Binding>>();
-
-  add(binding: Binding): void {
-    const bindings = this.#byKey.get(binding.routingKey) ?? new Set<Binding>();
-    this.#byKey.set(binding.routingKey, bindings.add(binding));
-  }
-
-  remove(binding: Binding): void {
-    const bindings = this.#byKey.get(binding.routingKey);
-    bindings?.delete(binding);
-    if (bindings?.size === 0) this.#byKey.delete(binding.routingKey);
-  }
-
-  match(keys: readonly string[]): Binding[] {
-    const matches: Binding[] = [];
-    for (const key of keys) {
-      for (const binding of this.#byKey.get(key) ?? []) matches.push(binding);
-    }
-    return matches;
-  }
-}
-
-class FanoutMatcher implements Matcher {
-  readonly #bindings = new Set<Binding>();
-
-  add(binding: Binding): void {
-    this.#bindings.add(binding);
-  }
-
-  remove(binding: Binding): void {
-    this.#bindings.delete(binding);
-  }
-
-  match(): Iterable<Binding> {
-    return this.#bindings;
-  }
 }

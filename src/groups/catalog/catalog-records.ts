@@ -3,18 +3,18 @@ import { Decoder, Encoder } from "../../primitives/encoding.ts";
 import type { MemberId } from "../../raft/membership.ts";
 
 /** How far a proposer has come. It numbers its proposals from 1 in each boot. */
-export interface Progress {
+export interface ProposerPosition {
   readonly boot: number;
   readonly sequence: number;
 }
 
-export interface Proposal extends Progress {
+export interface Proposal extends ProposerPosition {
   readonly member: MemberId;
   readonly command: Buffer;
 }
 
 export interface CatalogImage {
-  readonly progress: Map<MemberId, Progress>;
+  readonly progress: Map<MemberId, ProposerPosition>;
   readonly catalog: Buffer;
 }
 
@@ -28,7 +28,7 @@ export function decodeProposal(bytes: Buffer): Proposal {
 }
 
 /** How many proposals lie between the two. Below 0, `next` has had its turn. */
-export function skippedBetween(last: Progress | undefined, next: Progress): number {
+export function skippedBetween(last: ProposerPosition | undefined, next: ProposerPosition): number {
   if (!last || next.boot > last.boot) return next.sequence - 1;
   return next.boot < last.boot ? -1 : next.sequence - last.sequence - 1;
 }

@@ -12,7 +12,7 @@ import {
   decodeProposal,
   encodeCatalogImage,
   encodeProposal,
-  type Progress,
+  type ProposerPosition,
   skippedBetween,
 } from "./catalog-records.ts";
 
@@ -55,7 +55,7 @@ export class CatalogReplica implements Machine {
   readonly #sender: Sender;
   readonly #events: CatalogEvents;
   readonly #pending = new Map<number, Pending>();
-  #progress = new Map<MemberId, Progress>();
+  #progress = new Map<MemberId, ProposerPosition>();
   #leaderLocation: { readonly member: MemberId; readonly term: number } | undefined;
   #nextSequence = 1;
   /** The cluster's feature level has passed this node's, which cannot judge what follows and is about to end. */

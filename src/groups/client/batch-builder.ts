@@ -17,6 +17,8 @@ export interface OutgoingMessage {
   /** Its size in a batch. */
   readonly sizeBytes: number;
   readonly body: { readonly length: number };
+  /** Returns the chunk for a batch that begins with this message, and may grow to `expectedBytes`. */
+  takeChunk(chunks: ChunkPool, expectedBytes: number): Buffer;
   writeTo(bytes: Buffer, at: number): void;
 }
 
@@ -60,12 +62,12 @@ export class BatchBuilder {
   #ttlsMs: number[] | undefined;
   #chunk: Buffer;
 
-  /** `expectedBytes` covers the first message at least. */
-  constructor(level: number, isDeadLetter: boolean, chunks: ChunkPool, expectedBytes: number) {
+  /** `chunk` comes from `chunks`, and is the batch's own until it is answered. */
+  constructor(level: number, isDeadLetter: boolean, chunks: ChunkPool, chunk: Buffer) {
     this.level = level;
     this.isDeadLetter = isDeadLetter;
     this.#chunks = chunks;
-    this.#chunk = chunks.take(expectedBytes);
+    this.#chunk = chunk;
   }
 
   get count(): number {

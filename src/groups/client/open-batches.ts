@@ -1,5 +1,6 @@
 import type { ChunkPool } from "../../platform/chunk-pool.ts";
 import type { Histogram } from "../../primitives/histogram.ts";
+import type { OutgoingMessage } from "./batch-builder.ts";
 import { BatchBuilder } from "./batch-builder.ts";
 
 export interface BatchContext {
@@ -35,11 +36,12 @@ export class OpenBatches {
   }
 
   /** The batch that a message joins, once there is room for it. */
-  batchFor(level: number, sizeBytes: number, isDeadLetter: boolean): BatchBuilder {
+  batchFor(level: number, message: OutgoingMessage, isDeadLetter: boolean): BatchBuilder {
     let batch = this.#find(level);
     if (batch) return batch;
-    const expectedBytes = Math.max(sizeBytes, this.isEmpty ? this.#expectedBytes : 0);
-    batch = new BatchBuilder(level, isDeadLetter, this.#context.chunks, expectedBytes);
+    const { chunks } = this.#context;
+    const expectedBytes = Math.max(message.sizeBytes, this.isEmpty ? this.#expectedBytes : 0);
+    batch = new BatchBuilder(level, isDeadLetter, chunks, message.takeChunk(chunks, expectedBytes));
     if (this.isEmpty) this.#batches = [batch];
     else this.#batches.push(batch);
     return batch;

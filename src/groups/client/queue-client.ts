@@ -180,7 +180,7 @@ export class QueueClient {
       this.#isSendDue = true;
       this.#host.whenBatchIsDue(this, this.#sendDueBatches);
     }
-    const batch = this.#open.batchFor(this.#levelFor(traits), message.sizeBytes, traits.isDeadLetter);
+    const batch = this.#open.batchFor(this.#levelFor(traits), message, traits.isDeadLetter);
     return batch.add(sender, message, isTransient, traits.ttlMs);
   }
 

@@ -1,5 +1,8 @@
 // What a Raft group stores in the log: entries and votes, and now and then a checkpoint that replaces them.
-import { type Body, createBody, type Place, placeOf, readPlace, writePlace } from "../../log/body.ts";
+
+import { type Body, createBody, placeOf } from "../../log/body.ts";
+import type { Place } from "../../log/place.ts";
+import { readPlace, writePlace } from "../../log/place.ts";
 import { Decoder, Encoder } from "../../primitives/encoding.ts";
 import type { Entry, SnapshotPoint } from "../../raft/entry.ts";
 import type { Membership } from "../../raft/membership.ts";

@@ -26,7 +26,7 @@ export type SnapshotStep = { readonly group: number } & (
 /** Returns from which ids on the member lacks batches, or false if the transfer cannot go on. */
 export const SNAPSHOT_STEP: Procedure<SnapshotStep, NextIds | false> = { name: "snapshot-step" };
 
-interface Transfer {
+interface IncomingSnapshot {
   readonly group: Group;
   readonly nextIds: NextIds;
   /** The batches that have come, which page themselves out like those of any queue. */
@@ -38,7 +38,7 @@ export class SnapshotReceiver {
   readonly #member: string;
   readonly #context: HostContext;
   readonly #alarms: Alarms;
-  readonly #transfers = new Map<number, Transfer>();
+  readonly #transfers = new Map<number, IncomingSnapshot>();
 
   constructor(member: string, context: HostContext, alarms: Alarms) {
     this.#member = member;

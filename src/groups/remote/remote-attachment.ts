@@ -128,7 +128,7 @@ export class RemoteAttachment {
   }
 }
 
-interface ConsumerEvents {
+interface RemoteConsumerEvents {
   readonly wake: () => void;
   /** It has begun a packet. */
   filling(): void;
@@ -139,13 +139,13 @@ class RemoteConsumer implements Consumer {
   readonly terms: ConsumerTerms;
   readonly #number: number;
   readonly #way: WayBack;
-  readonly #events: ConsumerEvents;
+  readonly #events: RemoteConsumerEvents;
   readonly #sent = { count: 0, bytes: 0 };
   #allowance: Allowance = NO_ALLOWANCE;
   #packet: { readonly ids: IdRanges; readonly out: GrowingBuffer; readonly redelivered: boolean } | undefined;
   #lastPacketBytes = 0;
 
-  constructor(number: number, terms: ConsumerTerms, way: WayBack, events: ConsumerEvents) {
+  constructor(number: number, terms: ConsumerTerms, way: WayBack, events: RemoteConsumerEvents) {
     this.terms = terms;
     this.#number = number;
     this.#way = way;

@@ -1,7 +1,7 @@
 import { Fifo } from "../../primitives/fifo.ts";
-import type { Place } from "../body.ts";
 import { Checkpoints } from "../checkpoints.ts";
 import { decodeReference, headSize, type Manifest, RecordKind } from "../format.ts";
+import type { Place } from "../place.ts";
 import type { IndexedRecord } from "../segment-index.ts";
 
 export interface StoredEntry {

@@ -1,10 +1,11 @@
 import { type ChunkPool, SMALL_CHUNK_BYTES } from "../../platform/chunk-pool.ts";
 import {
+  CHECKSUM_BYTES,
   FLUSH_HEADER_BYTES,
   headSize,
   type RecordHead,
   recordSize,
-  writeBody,
+  writeBodyChecksum,
   writeFlushHeader,
   writeRecordHead,
 } from "../format.ts";
@@ -27,6 +28,14 @@ export class OpenSegment {
   }
 }
 
+interface LargeBody {
+  /** Where in the flush's own chunk it would be. */
+  readonly at: number;
+  readonly bytes: Buffer;
+  /** Which it lies in, and which the flush holds until it is written. */
+  readonly chunk: Buffer;
+}
+
 /** The records that share one write and one sync. After a crash the log has all of them or none. */
 export class Flush {
   readonly target: OpenSegment;
@@ -35,7 +44,10 @@ export class Flush {
   readonly waiters: (() => void)[] = [];
   sizeBytes = 0;
   readonly #chunks: ChunkPool;
+  /** Has all of the flush but the large bodies, which are written from where they lie. */
   #chunk: Buffer;
+  #usedBytes = 0;
+  readonly #largeBodies: LargeBody[] = [];
 
   constructor(target: OpenSegment, chunks: ChunkPool, expectedBytes: number) {
     this.target = target;
@@ -43,36 +55,57 @@ export class Flush {
     this.offset = target.segment.sizeBytes;
     this.#chunks = chunks;
     this.#chunk = chunks.take(roundedUp(expectedBytes));
-    this.#extend(FLUSH_HEADER_BYTES);
+    this.#extend(FLUSH_HEADER_BYTES, 0);
+  }
+
+  /** What it takes of its own memory. */
+  get copiedBytes(): number {
+    return this.#usedBytes;
   }
 
   /** Returns where the record's body lies in the segment. */
   add(record: RecordHead, body: Buffer | undefined): number {
-    const at = this.#extend(recordSize(record));
+    const offset = this.offset + this.sizeBytes;
+    const shared = body && this.#chunks.share(body);
+    const at = this.#extend(recordSize(record), shared ? record.bodyBytes : 0);
     const bodyAt = at + headSize(record);
     writeRecordHead(this.#chunk, at, record);
-    if (body) writeBody(this.#chunk, bodyAt, body);
+    if (body) writeBodyChecksum(this.#chunk, bodyAt, body);
+    if (shared) this.#largeBodies.push({ at: this.#usedBytes, bytes: body, chunk: shared });
+    else if (body) this.#chunk.set(body, bodyAt + CHECKSUM_BYTES);
     this.target.recordCount++;
-    this.target.index.add(this.offset + at, this.#chunk, at, bodyAt);
-    return this.offset + bodyAt;
+    this.target.index.add(offset, this.#chunk, at, bodyAt);
+    return offset + headSize(record);
   }
 
-  finish(): Buffer {
+  /** Returns its bytes, in order. */
+  finish(): Buffer[] {
+    const parts: Buffer[] = [];
+    let from = 0;
     writeFlushHeader(this.#chunk, this, this.target.salt);
-    return this.#chunk.subarray(0, this.sizeBytes);
+    for (const { at, bytes } of this.#largeBodies) {
+      parts.push(this.#chunk.subarray(from, at), bytes);
+      from = at;
+    }
+    if (from < this.#usedBytes) parts.push(this.#chunk.subarray(from, this.#usedBytes));
+    return parts;
   }
 
   /** It has been written. */
   release(): void {
     this.#chunks.giveBack(this.#chunk);
+    for (const { chunk } of this.#largeBodies) this.#chunks.giveBack(chunk);
   }
 
-  #extend(count: number): number {
-    const at = this.sizeBytes;
+  /** Adds `count` bytes, of which `sharedBytes` stay outside the chunk. Returns where in the chunk the others begin. */
+  #extend(count: number, sharedBytes: number): number {
+    const at = this.#usedBytes;
     this.sizeBytes += count;
     this.target.segment.sizeBytes += count;
-    if (this.sizeBytes > this.#chunk.length)
-      this.#chunk = this.#chunks.enlarge(this.#chunk, at, roundedUp(this.sizeBytes));
+    this.#usedBytes += count - sharedBytes;
+    if (this.#usedBytes > this.#chunk.length) {
+      this.#chunk = this.#chunks.enlarge(this.#chunk, at, roundedUp(this.#usedBytes));
+    }
     return at;
   }
 }

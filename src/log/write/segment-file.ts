@@ -45,7 +45,7 @@ export class SegmentFile {
     this.#usedBytes = flush.offset + flush.sizeBytes;
     this.#fileBytes = Math.max(this.#fileBytes, this.#usedBytes);
     this.#smallFlushCount = flush.sizeBytes <= SMALL_FLUSH_BYTES ? this.#smallFlushCount + 1 : 0;
-    await this.#file.write(flush.finish(), flush.offset);
+    await this.#file.writev(flush.finish(), flush.offset);
     flush.release();
     await this.#file.sync();
   }

@@ -121,8 +121,8 @@ export class Writer {
 
   #stopGathering(): void {
     if (!this.#gathering) return;
-    this.#lastFlushBytes = this.#gathering.sizeBytes;
-    this.backlogBytes += this.#lastFlushBytes;
+    this.#lastFlushBytes = this.#gathering.copiedBytes;
+    this.backlogBytes += this.#gathering.sizeBytes;
     this.#gathering = undefined;
   }
 

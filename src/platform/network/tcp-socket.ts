@@ -1,6 +1,7 @@
 import { writeSync, writevSync } from "node:fs";
 import net from "node:net";
 import { ChunkPool, LARGE_CHUNK_BYTES, SMALL_CHUNK_BYTES } from "../chunk-pool.ts";
+import { withoutFirstBytes } from "../partial-write.ts";
 import { type Address, endpointsOf, type Socket } from "./network.ts";
 import { isUnanswered } from "./tcp-table.ts";
 
@@ -73,12 +74,7 @@ export class TcpSocket implements Socket {
   }
 
   write(parts: readonly Buffer[], sent: () => void): void {
-    let takenBytes = this.#writeAtOnce(parts);
-    const rest: Buffer[] = [];
-    for (const part of parts) {
-      if (takenBytes < part.length) rest.push(part.subarray(takenBytes));
-      takenBytes = Math.max(0, takenBytes - part.length);
-    }
+    const rest = withoutFirstBytes(parts, this.#writeAtOnce(parts));
     if (rest.length === 0) sent();
     else writeAll(this.#socket, rest, sent);
   }

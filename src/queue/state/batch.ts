@@ -1,4 +1,6 @@
-import { type Body, type Place, placeOf, readPlace, writePlace } from "../../log/body.ts";
+import { type Body, placeOf } from "../../log/body.ts";
+import type { Place } from "../../log/place.ts";
+import { readPlace, writePlace } from "../../log/place.ts";
 import type { Decoder, Encoder } from "../../primitives/encoding.ts";
 
 /** One fact of each message of a batch, or the one value that they all have. */

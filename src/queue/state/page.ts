@@ -1,5 +1,7 @@
-import { type Body, chunksOf, isAbsent, type Place, placeOf, readPlace, writePlace } from "../../log/body.ts";
+import { type Body, chunksOf, isAbsent, placeOf } from "../../log/body.ts";
 import { copySize, RecordKind } from "../../log/format.ts";
+import type { Place } from "../../log/place.ts";
+import { readPlace, writePlace } from "../../log/place.ts";
 import type { Segment } from "../../log/segment.ts";
 import { broken } from "../../platform/assert.ts";
 import { Decoder, Encoder } from "../../primitives/encoding.ts";

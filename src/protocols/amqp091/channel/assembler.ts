@@ -106,8 +106,7 @@ export class Assembler {
       this.#message.body.set(bytes, start, end);
     } else if (!this.#isTooLarge) {
       this.#parts ??= this.#allocate();
-      copyBytes(bytes, start, end, this.#parts, this.#bodyBytes - this.#missingBytes);
-      this.#message.body.set(this.#parts, 0, this.#bodyBytes);
+      copyBytes(bytes, start, end, this.#parts, this.#message.body.end - this.#missingBytes);
     }
     this.#missingBytes -= length;
     if (this.#missingBytes === 0) this.#finish();
@@ -144,7 +143,7 @@ export class Assembler {
 
   #allocate(): Buffer {
     if (this.#bodyBytes > LARGE_BYTES && !this.hasReserved) this.#stage(this.#bodyBytes);
-    return this.#chunks.take(this.#bodyBytes);
+    return this.#message.allocateBody(this.#chunks, this.#bodyBytes);
   }
 
   #stage(bytes: number): void {
