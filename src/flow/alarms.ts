@@ -48,7 +48,7 @@ export class Alarms {
     for (const listener of this.#listeners) listener(node, resource, isRaised);
   }
 
-  /** Takes a peer's word for all its alarms. */
+  /** Replaces all of a peer's alarms with those that it has reported. */
   setAll(node: string, raised: readonly Resource[]): void {
     for (const resource of RESOURCES) this.set(resource, raised.includes(resource), node);
   }

@@ -4,17 +4,17 @@ import type { Cause } from "./holds.ts";
 import type { Pool } from "./pools/pool.ts";
 import { LARGE_BYTES } from "./pools/pools.ts";
 
-/** Bytes that were under way at one review and still are at the next are stuck. */
+/** A queue is *stuck* if bytes that were on their way to it at one review are still unanswered at the next. */
 export const REVIEW_PERIOD_MS = 250;
-/** A stuck queue takes more only while it has less than this part of a budget. */
+/** A stuck queue's publishers are held once it has this part of the budget. */
 const STUCK_QUEUE_SHARE = 1 / 64;
 
-/** Large messages may take this many budgets beyond the first. */
+/** Large messages may fill this many budgets of their own before they count against the real one. */
 const LARGE_BUDGETS = 2;
 
 export const HELD_BY_BUDGET: Cause = { gate: "budget", account: "all publishers of this node" };
 
-/** Whoever bytes are on their way to, such as a queue. */
+/** Where bytes are on their way to, such as a queue. */
 export interface Destination {
   readonly label: string;
 }
@@ -26,7 +26,10 @@ export interface Destination {
 export class Budget {
   readonly limitBytes: number;
   usedBytes = 0;
-  /** For stuck queues, which would otherwise hold up the senders of all others. What it cannot take counts here again. */
+  /**
+   * Counts the bytes for stuck queues in place of `usedBytes`, or one such queue would hold up the publishers of all
+   * others. Whatever exceeds this pool counts against the budget again.
+   */
   readonly pool: Pool;
   /** How much of all that is under way is in large messages. */
   #largeBytes = 0;
@@ -62,7 +65,7 @@ export class Budget {
     return this.#room.until(() => !this.isSpent);
   }
 
-  /** A tab lasts while it has bytes, so the caller must add some. */
+  /** Returns a destination's account. An account is dropped when its bytes fall to 0, so the caller must take some. */
   open(destination: Destination): QueueAccount {
     const account = this.#accounts.get(destination) ?? new QueueAccount(this, destination);
     this.#accounts.set(destination, account);
@@ -77,7 +80,7 @@ export class Budget {
     for (const account of this.#accounts.values()) account.review();
   }
 
-  /** For a tab that has shrunk, or has moved between the budget and the pool. */
+  /** Called by an account that has given bytes back, or has moved them between the budget and the pool. */
   rebook(account: QueueAccount, usedChange: number, pooledChange: number): void {
     const wasSpent = this.isSpent;
     this.usedBytes += usedChange;
@@ -95,7 +98,7 @@ export class Budget {
     if (wasSpent) this.#announceRoom();
   }
 
-  /** Says of bytes in an account that they are a large message. A negative amount takes that back. */
+  /** Marks bytes in an account as a large message. A negative amount takes the mark back. */
   countLarge(bytes: number): void {
     const wasSpent = this.isSpent;
     this.#largeBytes += bytes;
@@ -109,11 +112,11 @@ export class Budget {
   }
 }
 
-/** What is on its way to one queue. While some of it is overdue, all of it is in the pool. */
+/** The unanswered bytes for one queue. While any of them are overdue the queue is stuck, and all count in the pool. */
 export class QueueAccount {
   readonly destination: Destination;
   readonly #budget: Budget;
-  /** These three only grow. */
+  /** Running totals, which only grow. The queue is stuck while `#returnedBytes` is below `#overdueBytes`. */
   #takenBytes = 0;
   #returnedBytes = 0;
   #overdueBytes = 0;
@@ -133,7 +136,7 @@ export class QueueAccount {
     return this.#returnedBytes < this.#overdueBytes;
   }
 
-  /** Why its senders must wait, if they must. `wake` is then called when they need not. */
+  /** Returns why the queue's publishers must wait, if they must. `wake` is then called when they may go on. */
   gate(wake: () => void): Cause | undefined {
     if (!this.#isFull) return undefined;
     this.#waiting ??= new Set();
@@ -154,7 +157,7 @@ export class QueueAccount {
     this.#change(bytes, this.#overdueBytes);
   }
 
-  /** For a queue that is known not to answer soon. */
+  /** Makes the queue stuck without waiting for a review, as when it has no leader. */
   stick(): void {
     this.#change(0, this.#takenBytes);
   }

@@ -6,13 +6,13 @@ export interface CreditTerms {
 }
 
 /**
- * What one sender may still send to one receiver, in messages. The receiver grants more for each share that it has
- * handled, but not while it is itself blocked, and so a block travels up the chain to the socket.
+ * How many messages one sender may still send to one receiver. The receiver grants more each time that it has handled
+ * `moreAfter`, but not while it is itself blocked, and so a block travels up the chain to the socket.
  */
 export class Credit {
   readonly #initial: number;
   readonly #moreAfter: number;
-  /** A whole batch may take the last of it, so this can be below 0 by less than a batch. */
+  /** `#available`, `#handled` and the messages under way always add up to `#initial`. */
   #available: number;
   #handled = 0;
 
@@ -40,7 +40,9 @@ export class Credit {
     if (underWay < 0) broken("no more messages are handled than were sent", { underWay, count });
   }
 
-  /** Hands over every whole share that is due. The receiver calls it when it is not blocked. */
+  /**
+   * Gives back the credit for the handled messages, in whole steps of `moreAfter`. A blocked receiver does not call it.
+   */
   grant(): void {
     if (this.#handled < this.#moreAfter) return;
     const rest = this.#handled % this.#moreAfter;

@@ -12,7 +12,9 @@ export const GATES = [
 ] as const;
 export type Gate = (typeof GATES)[number];
 
-/** Why somebody is held: by which gate, and on whose account, such as `queue 'orders' in vhost '/'`. */
+/**
+ * Why a connection, channel or queue is held: the gate, and whose doing it is, such as `queue 'orders' in vhost '/'`.
+ */
 export interface Cause {
   readonly gate: Gate;
   readonly account: string;
@@ -66,7 +68,7 @@ export class Holds {
     return this.#isHeld ? this.#sinceChangeMs() : 0;
   }
 
-  /** The cause of a hold in the last second. Whoever has one is in state `flow`. */
+  /** The cause of any hold in the last second. A party that has one is shown in state `flow`. */
   get recent(): Cause | undefined {
     return this.#isHeld || this.#sinceChangeMs() < FLOW_STATE_MS ? this.#cause : undefined;
   }

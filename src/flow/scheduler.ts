@@ -7,23 +7,27 @@ import { type Share, TURN_BYTES } from "./share.ts";
 
 /** How long readers may run before timers, the disk and the outboxes get the event loop back. */
 const SLICE_MS = 1;
-/** A crowd of light senders cannot starve the heavy ones. Any more often, and tiny messages outrun their acks. */
+/**
+ * However many light readers wait, a heavy one gets a turn this often. If it were more often, tiny messages would come
+ * in faster than their acks are read.
+ */
 const MAX_HEAVY_WAIT_MS = 20;
-/** Behind this many heavy senders, one is slowed by them even if the budget has room. */
+/** A heavy reader behind this many others is reported as held, even if the budget has room. */
 const CROWD = 16;
 
-/** A reader, as the scheduler sees it. */
+/** A connection's reader, as the scheduler sees it. */
 export interface Contender {
   readonly share: Share;
-  /** Does its turn, and waits for nothing in it. */
+  /** Handles one read's worth of frames, synchronously. */
   takeTurn(): void;
-  /** It waits on account of the other publishers. */
+  /** Tells the reader that it waits because of other publishers, for its flow state. */
   held(): void;
 }
 
 /**
- * Hands out turns to read, one at a time. Light senders and consumers go first and need no budget, so overload
- * throttles the way in and not the way out. Heavy senders share what the budget allows, round robin by bytes.
+ * Hands out turns to read, one at a time. A connection that has lately published little is *light*: it goes first and
+ * needs no budget, so overload slows neither acks nor quiet publishers. *Heavy* ones share what the budget allows,
+ * round robin by bytes.
  */
 export class ReadScheduler {
   readonly #clock: Clock;
@@ -31,9 +35,9 @@ export class ReadScheduler {
   readonly #runSoon: Coalescer;
   readonly #nextSlice: Coalescer;
   readonly #light = new Fifo<Contender>();
-  /** The senders of one queue go together: they then share a commit, and each of its consumers gets one write. */
+  /** Grouped by queue, so that one queue's publishers share a commit, and each of its consumers gets one write. */
   readonly #heavy = new GroupedFifo<Contender>();
-  /** Which line each waits in. One that has moved to the light line leaves a dead place in the heavy. */
+  /** The line that each contender waits in. One that moves to the light line leaves a stale place in the heavy one. */
   readonly #lineOf = new Map<Contender, object>();
   #sliceEndMs: number | undefined;
   #heavyDueMs = 0;
@@ -54,7 +58,7 @@ export class ReadScheduler {
     return share.isAssured || (!this.#budget.isSpent && (share.isBudgeted || this.#heavy.length === 0));
   }
 
-  /** One that waits already keeps its place, unless it no longer needs the budget. */
+  /** Puts a contender in line. One that already waits keeps its place, unless it no longer needs the budget. */
   request(contender: Contender, needsBudget: boolean): void {
     const line = needsBudget ? this.#heavy : this.#light;
     const current = this.#lineOf.get(contender);
@@ -66,7 +70,7 @@ export class ReadScheduler {
     this.#runSoon.request();
   }
 
-  /** Only one, so that what its turn has set off is done before the next. */
+  /** Runs one turn, and asks to be run again after the microtasks that this turn has queued. */
   #runOne(): void {
     const mayServeHeavy = this.#heavy.length > 0 && !this.#budget.isSpent;
     if (!mayServeHeavy && this.#heavy.length <= CROWD) for (const waiting of this.#heavy) this.#hold(waiting);

@@ -1,19 +1,19 @@
 import type { Clock } from "../platform/clock.ts";
 import type { QueueAccount } from "./budget.ts";
 
-/** What a heavy sender gets in each round, which is what one read of a socket gives. */
+/** What a heavy connection may publish in each round, which is what one read of a socket gives. */
 export const TURN_BYTES = 64 * 1024;
 const HALF_LIFE_MS = 500;
 const LIGHT_BYTES = 16 * 1024;
 
-/** How much one connection has published, lately and in its current turn. */
+/** How much one connection has published, lately and in its current turn. The scheduler shares turns out by it. */
 export class Share {
   /** What it took beyond its turns, with a large message or a wide fan-out. It sits out rounds to pay that off. */
   debtBytes = 0;
   isBudgeted = false;
   /** Where its last message went. */
   destination: object | undefined;
-  /** Those that were stuck when any of its channels last added to them. */
+  /** The accounts of the queues that were stuck when one of its channels last published to them. */
   readonly stuckAccounts = new Set<QueueAccount>();
   readonly #clock: Clock;
   #recentBytes = 0;
@@ -33,7 +33,7 @@ export class Share {
     return this.#recentBytes < LIGHT_BYTES;
   }
 
-  /** Whether the turn is good for another message, whatever the state of the budget. */
+  /** Whether the current turn may take another message even if the budget is spent. */
   get isAssured(): boolean {
     return this.#turnBytes < this.#assuredBytes;
   }

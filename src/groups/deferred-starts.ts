@@ -1,7 +1,7 @@
 import type { Clock, Timer } from "../platform/clock.ts";
 
 const GATHER_MS = 20;
-/** A program that declares its few queues and then uses them gains nothing from waiting. */
+/** So many start at once, since a program that declares a few queues and then uses them gains nothing from waiting. */
 const STARTED_AT_ONCE = 16;
 
 /**
@@ -12,7 +12,7 @@ export class DeferredGroupStarts {
   readonly #clock: Clock;
   readonly #starts = new Map<number, () => void>();
   #timer: Timer | undefined;
-  /** How many have come in a row, each soon after the last. */
+  /** How many queues have been declared in a row, each soon after the last. */
   #runLength = 0;
   #lastAtMs = 0;
 

@@ -96,7 +96,7 @@ export class Groups implements Roster, LogUsers {
       queueHolds: options.queueHolds,
       logCredit: { initial: settings["credit_flow.log.initial"], moreAfter: settings["credit_flow.log.more_after"] },
       sealed: ({ id }) => void this.catalogReplica.propose({ kind: "delete-queue", id }),
-      needsTending: (replica) => this.reconciler.watch(replica),
+      needsReconciling: (replica) => this.reconciler.watch(replica),
       resumed: (replica) => this.reconciler.resumed(replica),
       announce: (queue, epoch) => sessions.announce(queue, epoch),
       dismissAttachments: (queue) => sessions.dismissAttachments(queue),
@@ -166,7 +166,9 @@ export class Groups implements Roster, LogUsers {
     this.#stopReporting();
   }
 
-  /** Makes a change, and resolves when no node serves without it. Throws the catalog's refusal if there is one. */
+  /**
+   * Changes the catalog, and resolves when every node that serves clients has the change. Throws the catalog's refusal.
+   */
   async change(command: Command): Promise<CommandOutcome> {
     const foregone = this.catalog.preview(command);
     if (!foregone) requireFeaturesOf(this.catalog.nodes, command);
@@ -196,13 +198,16 @@ export class Groups implements Roster, LogUsers {
     return group === CATALOG_GROUP ? this.catalogReplica.group : this.queues.replicas.get(group)?.group;
   }
 
-  /** Before the clients are sent away. */
+  /** The first step of a clean stop, before the clients are sent away. */
   prepareToLeave(): void {
     this.peers.announceLeaving();
     for (const { leader } of this.queues.replicas.values()) leader?.prepareToLeave();
   }
 
-  /** After the clients have gone: sees their last words through, hands over what it leads, and says goodbye. */
+  /**
+   * The last step of a clean stop: waits for the clients' last publishes and acks, hands over the groups that this node
+   * leads, and closes its links.
+   */
   async leave(): Promise<void> {
     const clients = [...this.queues.clients.values()];
     await this.#patiently(() => clients.some((client) => client.isBusy));
@@ -216,7 +221,10 @@ export class Groups implements Roster, LogUsers {
     await this.#damage.close();
   }
 
-  /** The catalog is founded first, so that a node with a charter always knows whether it is a founder. */
+  /**
+   * Stores the cluster's charter. The catalog's group is founded first, so that after a crash in between no founder has
+   * a charter and takes itself for a blank member.
+   */
   async #adopt(charter: Charter): Promise<void> {
     const founders = charter.founders.map(({ member }) => member);
     if (founders.includes(this.identity.member)) this.catalogReplica.found(founders);
@@ -226,7 +234,7 @@ export class Groups implements Roster, LogUsers {
     this.admission.enter(charter);
   }
 
-  /** Never resolves on a node that has begun to stop, which ends its joining there. */
+  /** Waits for the log's sync. On a node that has begun to stop it never resolves, so `join` goes no further. */
   #synced(): Promise<void> {
     return new Promise((resolve) => this.#options.log.whenSynced(() => this.peers.isLeaving || resolve()));
   }

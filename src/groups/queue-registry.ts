@@ -24,7 +24,7 @@ export interface RegistryContext extends Omit<ReplicaContext, "deadLetterSinkFor
   readonly identity: Sender;
   catalog(): Catalog;
   /** This node has begun to lead a queue, or to want other members for it. */
-  needsTending(replica: QueueReplica): void;
+  needsReconciling(replica: QueueReplica): void;
   announce(queue: number, epoch: LeaderEpoch): void;
   dismissAttachments(queue: number): void;
 }
@@ -32,13 +32,16 @@ export interface RegistryContext extends Omit<ReplicaContext, "deadLetterSinkFor
 /** Keeps, for each queue in the catalog, a client, and a replica if the queue lives here. */
 export class QueueRegistry {
   readonly clients = new Map<number, QueueClient>();
-  /** A member that was taken out of its queue stays here, blank, or a restart might find a part of its old log. */
+  /**
+   * A node that is taken out of a queue keeps a blank replica. Its checkpoint keeps a restart from replaying what
+   * compaction has left of the old one.
+   */
   readonly replicas = new Map<number, QueueReplica>();
   readonly deferredStarts: DeferredGroupStarts;
   /** Each is called when this node has begun to lead a queue. */
   readonly electionListeners: ((queue: QueueRecord, epoch: LeaderEpoch) => void)[] = [];
   readonly churn = { created: 0, deleted: 0 };
-  /** Every queue up to this id is here or deleted. */
+  /** Every queue up to this id is in `clients`, or has been deleted. */
   lastId = 0;
   /** How many messages each batch had, of those that this node has sent to any queue. */
   readonly batchMessages = new Histogram([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000]);
@@ -46,7 +49,7 @@ export class QueueRegistry {
   /** Set by `open`. Until then there is no queue here. */
   #replicaContext: ReplicaContext | undefined;
   readonly #clientHost: ClientHost;
-  /** The latest, which ends any before it. */
+  /** The pass that applies changed policies to all queues. A new pass ends the one before. */
   #review: Iterator<QueueClient, undefined> | undefined;
 
   constructor(context: RegistryContext) {
@@ -77,7 +80,7 @@ export class QueueRegistry {
     return bytes;
   }
 
-  /** Only once the catalog is up to date, since it says which of the stored groups still count. */
+  /** To be called once the catalog is up to date, since that says which of the stored groups still exist. */
   open(storedOf: (id: number) => Stored | undefined, deadLetterSinkFor: ReplicaContext["deadLetterSinkFor"]): void {
     const context = this.#context;
     this.#replicaContext = {
@@ -123,7 +126,8 @@ export class QueueRegistry {
 
   ledElsewhere(id: number, leaderLocation: LeaderLocation, attach: Attacher): void {
     const client = this.clients.get(id);
-    // A restart has cost a classic queue its transient messages, and with them the meaning of their ids.
+    // A classic queue's node has restarted and lost its transient messages, so the ids that this node holds may now
+    // name others.
     if (
       client?.behaviour.isReplicated === false &&
       client.leaderLocation &&
@@ -161,7 +165,7 @@ export class QueueRegistry {
     client.record = record;
     if (replica && isHolder) {
       replica.record = record;
-      this.#context.needsTending(replica);
+      this.#context.needsReconciling(replica);
     } else if (replica || isHolder) {
       replica?.discard();
       this.#start(client, []);
@@ -173,7 +177,7 @@ export class QueueRegistry {
     this.replicas.set(client.record.id, new QueueReplica(this.#replicaContext, client, origin));
   }
 
-  /** In slices, since many new policies and many queues take seconds to match. */
+  /** Applies the policies in slices, since matching many policies with many queues takes seconds. */
   #reviewRules(review: Iterator<QueueClient, undefined>): void {
     const { clock } = this.#context;
     for (const endMs = clock.nowMs() + REVIEW_SLICE_MS; clock.nowMs() < endMs; ) {
@@ -206,7 +210,7 @@ export class QueueRegistry {
   }
 
   #elected(replica: QueueReplica, leader: QueueLeader, epoch: LeaderEpoch): void {
-    const { identity, announce, needsTending } = this.#context;
+    const { identity, announce, needsReconciling } = this.#context;
     const { member, boot } = identity;
     this.clients.get(replica.record.id)?.follow({ member, boot, epoch }, (claimed, lose) => {
       const { attachment, lost } = leader.attach(identity, claimed);
@@ -214,7 +218,7 @@ export class QueueRegistry {
       return attachment;
     });
     announce(replica.record.id, epoch);
-    needsTending(replica);
+    needsReconciling(replica);
     for (const listener of this.electionListeners) listener(replica.record, epoch);
   }
 

@@ -32,7 +32,10 @@ export interface ReplicaContext extends GroupContext {
 /** A queue that is not durable has one leader in its life. */
 const ONLY_EPOCH: LeaderEpoch = { term: 0, number: 0 };
 
-/** Runs one queue's state machine on its Raft group, or on the cache alone if the queue is not durable. */
+/**
+ * This node's copy of one queue: its state, its Raft group, and its leader while this node leads. A queue that is not
+ * durable has no group, and its commands are applied without being logged.
+ */
 export class QueueReplica implements Machine, Journal, Lease, BodyHolder {
   record: QueueRecord;
   rules: QueueRules;
@@ -103,7 +106,8 @@ export class QueueReplica implements Machine, Journal, Lease, BodyHolder {
   lead(epoch: LeaderEpoch): void {
     const { record, state, holds } = this;
     const { clock, logCredit, deadLetterSinkFor, resumed, elected, sealed } = this.#context;
-    // Only a classic queue has any, and it has one leader for each start of its node.
+    // A checkpoint can have a classic queue's transient messages, which must not outlive a restart. Such a queue gets a
+    // leader once for each start of its node, so they are removed here.
     state.remove(state.transient.toRanges());
     this.leader = new QueueLeader({
       state,

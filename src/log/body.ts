@@ -10,7 +10,10 @@ export interface Body {
   /** Set while it is cached. The memory is reused after this turn, so copy from it and do not keep it. */
   bytes: Buffer | undefined;
   slab: Slab | undefined;
-  /** Set once, when it is appended. It can be read there for as long as the segment lasts, even without a holder. */
+  /**
+   * Where it lies on disk. Set once, when it is appended. It can be read there while the segment lasts, even without a
+   * holder.
+   */
   segment: Segment | undefined;
   offset: number;
   /** Several queues may hold one body. Each releases it once. */
@@ -25,12 +28,15 @@ export interface Slab {
   cachedCount: number;
 }
 
-/** Has one holder, and no bytes yet. */
+/** A body with one holder, and no bytes yet. */
 export function createBody(sizeBytes: number): Body {
   return { sizeBytes, bytes: undefined, slab: undefined, segment: undefined, offset: 0, holderCount: 1 };
 }
 
-/** Whether its messages were removed before this node got it, or restarted. An entry that follows says so. */
+/**
+ * Whether the body is neither in the cache nor on disk. That happens to an entry whose messages a later entry removes:
+ * the leader no longer sends such a body, and compaction may have deleted it before a restart.
+ */
 export function isAbsent({ bytes, segment }: Body): boolean {
   return !bytes && !segment;
 }

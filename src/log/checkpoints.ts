@@ -7,17 +7,20 @@ export interface GroupRecords {
   /** The segments of the first and the last of those entries, or 0 while there is none. */
   firstSegment: number;
   lastSegment: number;
-  /** The log's `replayWork` at the first of them. */
+  /** What `replayWork` was when the first of those entries was appended. */
   workBefore: number;
 }
 
-/** Opening an index takes about as long as passing over this many of its records. */
+/** Opening a segment's index takes about as long as reading this many of its records. */
 const WORK_PER_SEGMENT = 512;
 
 /** Knows where each group's replay begins, and so how much a restart would read. */
 export class Checkpoints {
   readonly groups = new Map<number, GroupRecords>();
-  /** The time that a restart would take to pass over the whole log, counted in records. It only grows. */
+  /**
+   * A running total of the work of replaying the log, counted in records. The difference of two readings is what a
+   * restart would spend on the log between them.
+   */
   replayWork = 0;
 
   /** The oldest segment with an entry that a restart needs. */
@@ -42,12 +45,12 @@ export class Checkpoints {
     records.lastSegment = segment;
   }
 
-  /** How much of the log a restart would pass over for this group's sake. */
+  /** How much of the log a restart would read for this group's sake. */
   workFor({ firstSegment, workBefore }: GroupRecords): number {
     return firstSegment === 0 ? 0 : this.replayWork - workBefore;
   }
 
-  /** The groups that a restart might miss something of without these segments. */
+  /** The groups that must be checkpointed before these segments are deleted. */
   *groupsNeeding(segments: readonly Segment[]): Generator<number> {
     if (segments.length === 0) return;
     for (const [group, { checkpoint, firstSegment, lastSegment }] of this.groups) {

@@ -25,11 +25,11 @@ export interface LogUsers {
 
 /** Up to this much garbage, partly live segments are left alone, since most die soon by themselves. */
 const TOLERATED_GARBAGE_SEGMENTS = 4;
-/** What even the smallest checkpoint costs in time, as bytes of writing. */
+/** Even the smallest checkpoint takes as long as writing this many bytes. */
 const CHECKPOINT_EFFORT_BYTES = 4096;
 /** After checkpoints of this size, the event loop gets a turn. */
 const CHECKPOINT_STEP_BYTES = 512 * 1024;
-/** A group is checkpointed when a restart would pass over this many records for its sake. */
+/** A group is checkpointed when a restart would read this many records for its sake. */
 const MAX_REPLAYED_RECORDS = 32_768;
 /** More with many groups or a large state, so that checkpoints stay a small part of what is written. */
 const REPLAYED_RECORDS_PER_GROUP = 8;
@@ -53,7 +53,7 @@ export class Compactor {
     log.onGarbage(() => this.#runSoon.request());
   }
 
-  /** Only once every group has claimed its bodies. Until then their segments look dead. */
+  /** To be called once every group holds its bodies. Until then their segments look dead. */
   start(): void {
     this.#isStopped = false;
     this.#runSoon.request();
@@ -108,7 +108,10 @@ export class Compactor {
     }
   }
 
-  /** Returns whether any went. One stays if it has a body that cannot move, such as that of an unapplied entry. */
+  /**
+   * Empties and deletes segments, and returns whether any was deleted. One stays if it has a body that cannot move,
+   * such as that of an unapplied entry.
+   */
   async #removeAll(plan: readonly Segment[]): Promise<boolean> {
     const live = new Set(plan.filter(({ liveBytes }) => liveBytes > 0));
     if (live.size > 0) for (const holder of this.#users.bodyHolders()) await holder.relocate(live);
@@ -126,7 +129,7 @@ export class Compactor {
     if (this.#isWorthRemoving(dead)) return dead;
     const sparse = sealed.filter(isMostlyDead);
     const toleratedBytes = this.#isUrgent ? 0 : TOLERATED_GARBAGE_SEGMENTS * this.#log.segmentBytes;
-    // Weighed together, since the checkpoints that the first plan writes serve for all of them.
+    // The sparse segments are judged together, since the checkpoints that are written for the first serve for all.
     if (sum(sparse, garbageBytes) <= toleratedBytes || !this.#isWorthRemoving(sparse)) return [];
     // Copying takes space before it gives any, so a plan copies at most about a segment's worth.
     let budgetBytes = this.#log.segmentBytes;
@@ -138,7 +141,10 @@ export class Compactor {
     return chosen.toSorted((a, b) => a.number - b.number);
   }
 
-  /** Weighing the checkpoints too keeps a large one from being rewritten for every segment. */
+  /**
+   * Whether removing the segments frees more than twice what it writes. Counting the checkpoints keeps a large one from
+   * being rewritten for every segment.
+   */
   #isWorthRemoving(segments: readonly Segment[]): boolean {
     const effortBytes = this.#isUrgent ? 0 : CHECKPOINT_EFFORT_BYTES;
     const costOf = (id: number): number => (this.#users.groupOf(id)?.checkpointBytes ?? -effortBytes) + effortBytes;

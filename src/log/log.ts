@@ -38,7 +38,7 @@ export interface LogOptions {
 
 /** The node's one log. Every group appends to it, and it is the message store too. */
 export class Log {
-  /** For the whole node. */
+  /** The node's pool of buffers, which batches and outboxes use too. */
   readonly chunks: ChunkPool;
   readonly cache: Cache;
   readonly checkpoints: Checkpoints;
@@ -109,7 +109,9 @@ export class Log {
     this.#garbageListeners.push(listener);
   }
 
-  /** Copies `bytes` into the cache. They reach the disk with an entry, or else when the cache needs room. */
+  /**
+   * Puts `bytes` into the cache, and holds them. They reach the disk with an entry, or else when the cache needs room.
+   */
   hold(group: number, bytes: Buffer): Body {
     const body = this.#shared.find(group, bytes, this.#cached);
     body.holderCount++;
@@ -117,7 +119,7 @@ export class Log {
     return body;
   }
 
-  /** Holds a body that a stored record names. It is absent if its segment is gone. */
+  /** Holds a body that a stored record names. If its segment has been deleted, the body is absent. */
   open({ segment, offset, sizeBytes }: Place): Body {
     const body = createBody(sizeBytes);
     body.segment = this.#segments.get(segment);
@@ -132,7 +134,10 @@ export class Log {
     if (body.segment) this.countLive(body.segment.number, -copySize(body.sizeBytes));
   }
 
-  /** Holds, or with a negative `bytes` releases, bodies in a segment without a `Body` for each. */
+  /**
+   * Counts bytes of a segment as held, or with a negative amount as released. A page that is not in memory holds its
+   * bodies this way.
+   */
   countLive(number: number, bytes: number): void {
     const segment = this.#segments.get(number);
     if (!segment) return;
@@ -162,7 +167,7 @@ export class Log {
     this.checkpoints.checkpointAdded(group, placeOf(body));
   }
 
-  /** Stores bytes past the cache, and holds them. */
+  /** Appends bytes without caching them, and holds them. */
   appendBody(kind: typeof RecordKind.copy | typeof RecordKind.page, group: number, bytes: Buffer): Body {
     const body = createBody(bytes.length);
     this.#append(kind, group, NO_HEAD, body, bytes);
@@ -185,7 +190,7 @@ export class Log {
     return new Promise((resolve) => this.whenSynced(resolve));
   }
 
-  /** Paces work in the background, whose appends are held in memory until they are synced. */
+  /** Resolves when the disk has room for more background work, whose appends stay in memory until they are synced. */
   async room(): Promise<void> {
     if (this.#writer.unsyncedBytes > BACKGROUND_BACKLOG_BYTES) await this.synced();
   }
@@ -195,7 +200,7 @@ export class Log {
     this.#writer.beforeNextFlush(callback);
   }
 
-  /** Reads bodies from the disk, past the cache. */
+  /** Reads bodies from the disk, without caching them. */
   read(bodies: readonly Body[]): Promise<Buffer[]> {
     return this.#reading(bodies, () => readBodies(this.directory, bodies));
   }
@@ -238,7 +243,8 @@ export class Log {
       this.#segments.delete(segment.number);
     }
     this.#appendManifest();
-    // Damage can cost the last flush, so the log must do without these segments one flush earlier.
+    // The manifest is written twice, a sync apart. If damage takes the last flush, the manifest before it must not name
+    // the deleted files.
     await this.synced();
     this.#appendManifest();
     await Promise.all([this.synced(), ...this.#reads]);
@@ -250,7 +256,8 @@ export class Log {
 
   async close(): Promise<void> {
     await Promise.allSettled([this.synced(), ...this.#reads]);
-    // The end of the last segment can be lost unnoticed, so that one is made to hold only the sizes of the others.
+    // A restart cannot tell if the last segment has lost its end. So a new one is begun, whose manifest has the sizes
+    // of all that have data.
     this.roll();
     await this.#writer.close();
   }

@@ -10,7 +10,9 @@ export interface IndexedRecord extends RecordHead {
   readonly offset: number;
 }
 
-/** A segment's records without their bodies. It spares a restart from reading the segment, which it only repeats. */
+/**
+ * A segment's records without their bodies. A restart reads it in place of the segment, and can rebuild it from that.
+ */
 export class SegmentIndex {
   readonly #out = new GrowingBuffer();
 

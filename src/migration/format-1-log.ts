@@ -43,11 +43,11 @@ export class Format1Log {
     const files = new Set(listed.filter((file) => segmentNumberOf(file) !== undefined));
     const damagedFlushes = new DamagedFlushes(directory, listed);
     const recovery: Recovery = { segments: [], unsealed: [], replay: new Replay(), damagedFlushes };
-    const { tail, mends } = await findTail(directory, files, damagedFlushes, logger);
+    const { tail, repairs } = await findTail(directory, files, damagedFlushes, logger);
     const tailIndex = tail ? tail.index.finish(tail.number) : Buffer.alloc(0);
     const segments = tail ? [...earlierSegments(tailIndex, tail.number), tail] : [];
     for (const { number, sizeBytes } of segments) addSegment(recovery, number, sizeBytes);
-    return new Format1Log(directory, files, recovery, tailIndex, mends);
+    return new Format1Log(directory, files, recovery, tailIndex, repairs);
   }
 
   private constructor(

@@ -15,7 +15,7 @@ export interface Directory {
   readonly path: string;
   list(): Promise<string[]>;
   sizeOf(name: string): Promise<number>;
-  /** Answers fewer bytes than asked only at the end of the file. They lie in `into`, if that is given. */
+  /** Returns fewer bytes than asked only at the end of the file. They lie in `into`, if that is given. */
   read(name: string, position: number, length: number, into?: Buffer): Promise<Buffer>;
   /** Creates an empty file, in place of any other of that name. */
   create(name: string): Promise<WritableFile>;

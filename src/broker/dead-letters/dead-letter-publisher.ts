@@ -22,7 +22,7 @@ export interface DeadLetterContext extends SenderContext {
   readonly events: EventRecorder;
 }
 
-/** One letter on its way to one queue. */
+/** A dead letter on its way to one of its target queues. */
 interface Copy {
   readonly letter: DeadLetter;
   readonly leaderLocation: LeaderLocation | undefined;
@@ -35,9 +35,9 @@ interface Copy {
 export class DeadLetterPublisher implements DeadLetterSink, Receipts {
   readonly #source: QueueRecord;
   readonly #context: DeadLetterContext;
-  /** Made at the first letter, which most queues never have. */
+  /** Made for the first dead letter, since most queues never have one. */
   #senders: QueueSenders | undefined;
-  /** Those of this round. A copy's tag is its index plus 1. */
+  /** The copies sent in this round. Each has its index plus 1 as its tag, which is how an answer finds it. */
   #copies: Copy[] = [];
   #router: DeadLetterRouter | undefined;
 
@@ -50,10 +50,10 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
     return this.#context.groups.catalog.version;
   }
 
-  tally(death: Death, count: number, way: DeadLetterRoute | undefined): void {
+  tally(death: Death, count: number, rule: DeadLetterRoute | undefined): void {
     const { counters } = this.#context;
-    counters.deliveries[this.#source.type][way ? "deadLettered" : "discarded"][death] += count;
-    if (!way) counters.dropped[death] += count;
+    counters.deliveries[this.#source.type][rule ? "deadLettered" : "discarded"][death] += count;
+    if (!rule) counters.dropped[death] += count;
   }
 
   settled(forwardedCount: number, droppedCount: number): void {
@@ -75,10 +75,10 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
     return budget.isSpent ? budget.room() : undefined;
   }
 
-  offer(way: DeadLetterRoute, letter: DeadLetter, original: MessageView): boolean {
+  offer(rule: DeadLetterRoute, letter: DeadLetter, original: MessageView): boolean {
     const { groups, budget, counters } = this.#context;
     const wallSeconds = letter.fanout?.wallSeconds ?? Math.floor(this.#context.clock.wallMs() / 1000);
-    this.#router ??= new DeadLetterRouter(this.#source, groups.catalog.vhost(this.#source.vhost), way);
+    this.#router ??= new DeadLetterRouter(this.#source, groups.catalog.vhost(this.#source.vhost), rule);
     const { deaths, targets } = this.#router.route(original, letter.death, wallSeconds);
     if (targets.length === 0 && !letter.fanout?.reached.size) letter.outcome = "unrouted";
     if (targets.length > 1) letter.fanout ??= { wallSeconds, reached: new Set() };
@@ -89,7 +89,7 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
         counters.dropped.dead_letter_cycle++;
         letter.fanout?.reached.add(record.id);
       } else if (!queue.leader) {
-        // It waits on its own queue's disk, and not in this node's memory.
+        // The target has no leader. The letter then waits in its own queue, on disk, and not in this node's memory.
         letter.outcome = "refused";
       } else if (budget.isSpent) {
         if (letter.outcome === "forwarded") letter.outcome = "unfinished";
@@ -122,7 +122,7 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
       const isRefused = rejected.has(offset++) && !passesRefusedOn(queue, leaderLocation);
       if (isRefused) letter.outcome = "refused";
       else if (!queue.isGone) letter.fanout?.reached.add(queue.record.id);
-      // The next round routes it afresh.
+      // The target was deleted before it took the letter, so the next round routes it again.
       else if (letter.outcome === "forwarded") letter.outcome = "unfinished";
     });
   }
@@ -133,7 +133,10 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
   }
 }
 
-/** If its node was away meanwhile, a rejection may not be the queue's own. */
+/**
+ * Whether a target that rejected a letter dead-letters it in turn, so that it need not be sent again. That is sure only
+ * under the same leader: a queue whose node is down rejects everything, and keeps nothing.
+ */
 function passesRefusedOn(queue: QueueClient, locationAtOffer: LeaderLocation | undefined): boolean {
   const { limit, deadLetter } = queue.rules;
   const isSameLeader = queue.leader !== undefined && queue.leaderLocation === locationAtOffer;

@@ -18,45 +18,48 @@ import { Publication } from "../publish/publication.ts";
 const scan = new PropertyScan();
 
 export interface Routed {
-  /** With the one at hand. */
+  /** The message's deaths, this one included. */
   readonly deaths: Deaths;
   readonly targets: readonly QueueRecord[];
 }
 
-/** What a route followed from. The buffers are the message's own. */
-interface Precedent extends Routed {
+/** The last route that was found, and all that it depended on. The buffers belong to that message. */
+interface LastRoute extends Routed {
   readonly address: Buffer;
   readonly annotations: Buffer;
   readonly death: Death;
   readonly wallSeconds: number;
 }
 
-/** Gives dead letters their new address and finds their queues. It serves one turn, in which most are alike. */
+/**
+ * Gives dead letters their new address and finds their queues. It lasts for one round, in which most letters have the
+ * same address and history, and so reuse the route of the one before.
+ */
 export class DeadLetterRouter {
-  /** The latest letter as it goes on. */
+  /** The letter that was last routed, as it is to be republished. */
   readonly message = new Publication();
   readonly traits = { persistent: false, priority: undefined as number | undefined, ttlMs: NO_TTL, isDeadLetter: true };
   readonly #source: QueueRecord;
   readonly #vhost: Vhost | undefined;
-  readonly #way: DeadLetterRoute;
-  #precedent: Precedent | undefined;
+  readonly #rule: DeadLetterRoute;
+  #lastRoute: LastRoute | undefined;
 
-  constructor(source: QueueRecord, vhost: Vhost | undefined, way: DeadLetterRoute) {
+  constructor(source: QueueRecord, vhost: Vhost | undefined, rule: DeadLetterRoute) {
     this.#source = source;
     this.#vhost = vhost;
-    this.#way = way;
+    this.#rule = rule;
   }
 
   route(original: MessageView, death: Death, wallSeconds: number): Routed {
     const { bytes, propertiesAt, bodyAt, end } = original;
     scan.scan(bytes, propertiesAt, bodyAt);
-    // What a quorum queue has confirmed is safe, whatever its delivery mode, and stays so.
+    // A quorum queue stores every message, whatever its delivery mode, so its dead letters must stay persistent.
     this.traits.persistent = scan.persistent || !behaviourOf(this.#source).keepsTransientInMemory;
     this.traits.priority = scan.priority;
     this.message.properties.set(bytes, propertiesAt, bodyAt);
     this.message.body.set(bytes, bodyAt, end);
     const isPlain = !scan.hasRoutingHeaders && scan.expirationAt === -1;
-    const last = this.#precedent;
+    const last = this.#lastRoute;
     const isAlike = isPlain && last?.death === death && last.wallSeconds === wallSeconds && hasPastOf(original, last);
     return isAlike ? last : this.#routeAfresh(original, death, wallSeconds, isPlain);
   }
@@ -68,7 +71,7 @@ export class DeadLetterRouter {
     const ownKey = address.subarray(keyAt + 1);
     const { properties, copiedKeys, expiration } = isPlain
       ? { properties: original.properties, copiedKeys: [], expiration: undefined }
-      : stripped(original.properties, this.#way);
+      : stripped(original.properties, this.#rule);
     const deaths = withDeath(decodeAnnotations(annotations).deaths, {
       queue: this.#source.name,
       death,
@@ -78,38 +81,41 @@ export class DeadLetterRouter {
       routingKeys: [ownKey, ...copiedKeys],
       expiration,
     });
-    const key = this.#way.routingKey === undefined ? ownKey : Buffer.from(this.#way.routingKey);
-    const newAddress = Buffer.concat([shortString(Buffer.from(this.#way.exchange)), shortString(key)]);
+    const key = this.#rule.routingKey === undefined ? ownKey : Buffer.from(this.#rule.routingKey);
+    const newAddress = Buffer.concat([shortString(Buffer.from(this.#rule.exchange)), shortString(key)]);
     message.address.set(newAddress, 0, newAddress.length);
     message.properties.set(properties, 0, properties.length);
     message.annotations = encodeAnnotations({ deaths });
 
     const headers = (): FieldTable => addDeaths(PropertyList.decode(properties).headers, deaths);
     const keys = [losslessText(key), ...(copiedKeys.length > 0 ? routingKeysOf(headers()) : [])];
-    const exchange = this.#vhost?.exchanges.get(this.#way.exchange);
+    const exchange = this.#vhost?.exchanges.get(this.#rule.exchange);
     const found = this.#vhost && exchange && route(this.#vhost, exchange, keys, headers);
     const routed = { deaths, targets: found?.queues ?? [], address, annotations, death, wallSeconds };
-    this.#precedent = isPlain && !found?.usedHeaders ? routed : undefined;
+    this.#lastRoute = isPlain && !found?.usedHeaders ? routed : undefined;
     return routed;
   }
 }
 
-function hasPastOf(message: MessageView, { address, annotations }: Precedent): boolean {
+function hasPastOf(message: MessageView, { address, annotations }: LastRoute): boolean {
   if (!startsWith(message.bytes, message.addressAt, address)) return false;
   return message.isAnnotated ? message.annotations.equals(annotations) : annotations.length === 0;
 }
 
-/** A dead letter does not expire again, and a routing key of the rule's own replaces those in `CC` too. */
+/**
+ * Takes out the expiration, so that a dead letter does not expire again, and the `CC` header if the queue's rule has a
+ * routing key of its own.
+ */
 function stripped(
   bytes: Buffer,
-  way: DeadLetterRoute,
+  rule: DeadLetterRoute,
 ): { properties: Buffer; copiedKeys: Buffer[]; expiration: Buffer | undefined } {
   const list = PropertyList.decode(bytes);
   const expiration = list.text("expiration");
   const headers: FieldTable = scan.hasRoutingHeaders ? list.headers : new Map();
   const copies = headers.get("CC");
   list.values.delete("expiration");
-  if (way.routingKey !== undefined && headers.delete("CC")) list.headers = headers;
+  if (rule.routingKey !== undefined && headers.delete("CC")) list.headers = headers;
   const copiedKeys =
     copies?.type === "array" ? copies.value.flatMap((key) => (key.type === "longstr" ? [key.value] : [])) : [];
   return { properties: list.encode(), copiedKeys, expiration };

@@ -4,7 +4,7 @@ import { MessageView, messageHeadBytes, writeMessageHead } from "../../queue/mes
 
 const NOTHING: Buffer = Buffer.alloc(0);
 
-/** A stretch of somebody else's buffer. */
+/** A range of bytes in a buffer that belongs to somebody else. */
 export class Slice {
   bytes: Buffer = NOTHING;
   start = 0;
@@ -20,7 +20,7 @@ export class Slice {
     this.end = end;
   }
 
-  /** Moves to a copy of its own. */
+  /** Copies the bytes, so that it no longer keeps the larger buffer alive. */
   detach(): void {
     if (this.length < this.bytes.length)
       this.set(Buffer.from(this.bytes.subarray(this.start, this.end)), 0, this.length);
@@ -37,7 +37,7 @@ export class Publication {
   readonly address = new Slice();
   readonly properties = new Slice();
   readonly body = new Slice();
-  /** Only the broker gives a message these. */
+  /** Set only by the broker, as for a dead letter. A publisher cannot give any. */
   annotations: Buffer | undefined;
   mandatory = false;
   #hasRoomBeforeBody = false;
@@ -71,7 +71,10 @@ export class Publication {
     return chunk;
   }
 
-  /** A chunk to write it to. If its large body was put together where it belongs in one, it need not be copied. */
+  /**
+   * Returns the chunk for a batch that begins with this message. That is the chunk of `allocateBody`, without a copy,
+   * if the rest of the message still fits exactly in front of the body.
+   */
   takeChunk(chunks: ChunkPool, expectedBytes: number): Buffer {
     const { bytes, start } = this.body;
     const isInPlace = this.#hasRoomBeforeBody && start === this.bytesBeforeBody;

@@ -17,7 +17,7 @@ const traits = { persistent: false, priority: undefined as number | undefined, t
 const REPLY_TO_BYTES: Buffer = Buffer.from(REPLY_TO);
 const REPLIES = { label: "direct replies to other nodes" };
 
-/** One channel's way in: checks a message, finds its queues, and hands it to the lanes. */
+/** One channel's way in: checks a message, finds its queues, and hands it to the channel's `QueueSenders`. */
 export class Publisher {
   readonly senders: QueueSenders;
   publishedCount = 0;
@@ -27,7 +27,7 @@ export class Publisher {
   readonly #share: Share;
   readonly #router: Router;
 
-  /** `share` is that of the connection, which pays for every copy of a message. */
+  /** `share` is the connection's. Each copy of a message counts against it, so a wide fan-out gets fewer turns. */
   constructor(caller: Caller, share: Share, blockChanged: () => void) {
     this.senders = new QueueSenders(caller.broker, share.stuckAccounts, blockChanged);
     this.#caller = caller;
@@ -35,7 +35,7 @@ export class Publisher {
     this.#router = new Router(caller.broker.groups, caller.broker.counters, caller);
   }
 
-  /** Answers whether the message has somewhere to go. */
+  /** Returns whether the message has somewhere to go. */
   publish(message: Publication): boolean {
     const { counters } = this.#caller.broker;
     const queues = this.check(message);
@@ -54,7 +54,10 @@ export class Publisher {
     return false;
   }
 
-  /** Throws what publishing would. Answers the queues, and points `message` at properties fit for them. */
+  /**
+   * Throws what publishing would throw, and returns the message's queues. It may replace the message's properties, to
+   * fill in a direct reply-to name or to take out `BCC`.
+   */
   check(message: Publication): readonly QueueClient[] {
     const { properties } = message;
     scan.scan(properties.bytes, properties.start, properties.end);
@@ -68,7 +71,9 @@ export class Publisher {
     return this.#router.route(message, scan);
   }
 
-  /** For a large message whose body is still to come: which stuck queue it should wait for, if any. */
+  /**
+   * For a large message whose body is still to come. Returns the stuck queue that it should wait for unread, if any.
+   */
   gateAhead(message: Publication, wake: () => void): Cause | undefined {
     const { budget } = this.#caller.broker;
     if (budget.pooledBytes === 0) return undefined;
@@ -79,7 +84,10 @@ export class Publisher {
     return undefined;
   }
 
-  /** Where a message whose body is still to come would go. Undefined if it will be refused, when it is whole. */
+  /**
+   * The queues that a message whose body is still to come would go to. Undefined if it will be refused once it is
+   * whole.
+   */
   queuesAhead(message: Publication): readonly QueueClient[] | undefined {
     try {
       // A copy, since routing may change the properties.

@@ -3,14 +3,14 @@ import { ifFailed, type Procedure } from "../../peers/calls.ts";
 import { MessageView } from "../../queue/message/layout.ts";
 import type { Counters } from "../counters.ts";
 
-/** The queue that is none: a consumer of it gets the replies to its channel's requests. */
+/** The name of a pseudo-queue. A channel that consumes from it gets the replies to its own requests. */
 export const REPLY_TO = "amq.rabbitmq.reply-to";
 export const REPLY_PREFIX = `${REPLY_TO}.`;
 
-/** Answers whether it took the reply. */
+/** Returns whether it took the reply. */
 export type ReplyTaker = (reply: MessageView) => boolean;
 
-/** Answers whether the requester is there. The blob, if there is one, is a reply for it. */
+/** Returns whether the requester is there. The blob, if there is one, is a reply for it. */
 const REACH: Procedure<{ vhost: string; name: string }, boolean> = { name: "reach-requester" };
 
 /** Direct reply-to. A requester's name tells its node, and a reply goes straight there, at most once and unstored. */
@@ -28,7 +28,7 @@ export class Replies {
     });
   }
 
-  /** Answers the name that replies are to be sent to. */
+  /** Returns the name that replies are to be sent to. */
   open(vhost: string, secret: string, take: ReplyTaker): string {
     const name = `${REPLY_PREFIX}${this.#groups.identity.member}.${secret}`;
     this.#requesters.set(name, { vhost, take });

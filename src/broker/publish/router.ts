@@ -13,7 +13,7 @@ import type { Publication, Slice } from "./publication.ts";
 const NO_VERSION = -1;
 const NO_ADDRESS: Buffer = Buffer.alloc(0);
 
-/** On whose behalf messages are routed. Its answers hold until the catalog changes. */
+/** The user and vhost for which messages are routed. What it allows stays allowed until the catalog changes. */
 export interface Origin {
   readonly vhost: Vhost;
   /** The exchange of that name, if messages may go to it. */
@@ -28,11 +28,13 @@ export class Router {
   readonly #groups: Groups;
   readonly #counters: Counters;
   readonly #origin: Origin;
-  /** Begins with the address of the latest message. */
+  /** Its first bytes are the address of the latest message. */
   #address: Buffer = NO_ADDRESS;
   #version = NO_VERSION;
   #exchange: ExchangeRecord | undefined;
-  /** Undefined if more than that address had a say. */
+  /**
+   * The queues of the latest message. Undefined if its headers had a say, so that the same address may go elsewhere.
+   */
   #queues: readonly QueueClient[] | undefined;
 
   constructor(groups: Groups, counters: Counters, origin: Origin) {
@@ -79,7 +81,10 @@ export class Router {
     return clients;
   }
 
-  /** How far an address begins like the latest. Its two parts begin with their sizes, so none passes for another. */
+  /**
+   * How many leading bytes an address shares with the latest. The exchange and the key each begin with their size, so a
+   * short name never matches the start of a longer one.
+   */
   #sameBytes({ bytes, start, length }: Slice): number {
     const latest = this.#address;
     const most = Math.min(length, latest.length);

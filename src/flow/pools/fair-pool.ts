@@ -1,6 +1,9 @@
 import { OwnedPool } from "./pool.ts";
 
-/** In reviews. Room that was asked for is kept long enough to read a message from the disk. */
+/**
+ * For how many reviews room is kept for an owner that asked for it: long enough to read a message from the disk. Room
+ * that is offered to one in the line is kept for less, since it may no longer want any.
+ */
 const KEEP_REQUESTED = 8;
 const KEEP_OFFERED = 2;
 
@@ -16,7 +19,7 @@ interface Waiting {
 export class FairPool extends OwnedPool {
   /** Room that is kept for an owner's next `take`, and counts as its own. */
   readonly #kept = new Map<object, { readonly bytes: number; reviewsLeft: number }>();
-  /** In the order in which they first asked. */
+  /** The owners that wait for room, in the order in which they first asked. */
   readonly #line = new Map<object, Waiting>();
 
   get waitingCount(): number {

@@ -1,7 +1,10 @@
 import { broken } from "../../platform/assert.ts";
 import type { PoolName } from "./sizes.ts";
 
-/** Counts one kind of memory that waits. It is full from its limit on, so the last taker may go beyond that. */
+/**
+ * Counts one kind of buffered memory. It refuses nothing itself: users look at `isFull` first, so the last one to take
+ * may go beyond the limit.
+ */
 export class Pool {
   readonly name: PoolName;
   readonly limitBytes: number;

@@ -7,7 +7,7 @@ import { StagingPool } from "./staging-pool.ts";
 /** A body above this size needs room of its own, on its way in and on its way out. */
 export const LARGE_BYTES = 128 * 1024;
 export const MEDIUM_BYTES = 2 * 1024 * 1024;
-/** Publishes leave their pools for the budget, so a pool that is far larger than that gains nothing. */
+/** What is in an inbound pool goes on into the budget, so more than this many budgets would only wait longer. */
 const MAX_BUDGETS = 16;
 
 /** Medium bodies have a pool of their own, so that they never wait behind the very largest. */
@@ -17,7 +17,7 @@ export function forSize<T>(pools: BySize<T>, bodyBytes: number): T {
   return pools[bodyBytes <= MEDIUM_BYTES ? 0 : 1];
 }
 
-/** The pools of one node's traffic. `pool-sizes.ts` says what each is for. */
+/** The pools of one node's traffic. `sizes.ts` says what each is for. */
 export class Pools {
   readonly all: Pool[] = [];
   readonly stuck: Pool;
@@ -32,7 +32,7 @@ export class Pools {
   readonly unacked: Pool;
   readonly windows: Pool;
   readonly inboxes: BySize<FairPool>;
-  /** Above 0, how much the process must free so as not to be killed for its memory. */
+  /** How much the process must free so as not to be killed for its memory. 0 or less while it is in no such danger. */
   excessBytes = 0;
 
   constructor(sizes: PoolSizes, budgetBytes: number) {
@@ -60,7 +60,10 @@ export class Pools {
     this.inboxes = [make(FairPool, "inboxMedium"), make(FairPool, "inboxHuge")];
   }
 
-  /** What only further frames from publishers can release. An alarm stops those, so it must not count this. */
+  /**
+   * Memory that is freed only when publishers send the rest of what they have begun. An alarm stops those frames, so an
+   * alarm that counted this memory could never clear.
+   */
   get awaitingPublishersBytes(): number {
     return sum([this.readBuffers, this.staged, ...this.arriving], (pool) => pool.usedBytes);
   }

@@ -15,10 +15,10 @@ export const HELD_BY_STAGING: Cause = {
  */
 export class StagingPool extends OwnedPool {
   readonly #wakes = new Set<() => void>();
-  /** Undefined until it is needed. */
+  /** The owner that has most. It is looked for only when it is needed. */
   #largest: object | undefined;
 
-  /** After a no, `wake` is called when it is worth asking again. */
+  /** Whether the owner may take this much now. If not, `wake` is called when it is worth asking again. */
   admits(owner: object, bytes: number, wake: () => void): boolean {
     if (this.#isAmple || this.bytesOf(owner) + bytes <= OWN_BYTES || this.#isLargest(owner)) return true;
     this.#wakes.add(wake);

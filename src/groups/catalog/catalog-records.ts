@@ -2,7 +2,7 @@
 import { Decoder, Encoder } from "../../primitives/encoding.ts";
 import type { MemberId } from "../../raft/membership.ts";
 
-/** How far a proposer has come. It numbers its proposals from 1 in each boot. */
+/** The last proposal of a node that has been applied. A node numbers its proposals from 1 each time that it starts. */
 export interface ProposerPosition {
   readonly boot: number;
   readonly sequence: number;
@@ -27,7 +27,7 @@ export function decodeProposal(bytes: Buffer): Proposal {
   return { member: input.text(), boot: input.integer(), sequence: input.integer(), command: input.bytes() };
 }
 
-/** How many proposals lie between the two. Below 0, `next` has had its turn. */
+/** How many of a node's proposals lie between the two. Only 0 may be applied. Below 0, `next` is a repeat. */
 export function skippedBetween(last: ProposerPosition | undefined, next: ProposerPosition): number {
   if (!last || next.boot > last.boot) return next.sequence - 1;
   return next.boot < last.boot ? -1 : next.sequence - last.sequence - 1;

@@ -20,7 +20,7 @@ import {
 export const CATALOG_GROUP = 0;
 
 export interface CatalogContext extends GroupContext {
-  /** This node's own. */
+  /** The feature level of this node's release. */
   readonly featureLevel: number;
 }
 
@@ -42,7 +42,8 @@ interface Pending {
 
 /**
  * Runs the catalog on its Raft group. Any node proposes through the leader, and learns the outcome by applying its own
- * command. Each numbers its commands, and only the next number counts, so it can send them all again to a new leader.
+ * command. Each node numbers its commands, and only the one with the next number is applied. So after an election a
+ * node can send all its pending commands again, and none is applied twice or out of order.
  */
 export class CatalogReplica implements Machine {
   catalog = new Catalog();
@@ -58,7 +59,10 @@ export class CatalogReplica implements Machine {
   #progress = new Map<MemberId, ProposerPosition>();
   #leaderLocation: { readonly member: MemberId; readonly term: number } | undefined;
   #nextSequence = 1;
-  /** The cluster's feature level has passed this node's, which cannot judge what follows and is about to end. */
+  /**
+   * Set when the cluster's feature level passes this node's. It might misjudge later commands, so it applies none, and
+   * stops.
+   */
   #isTooOld = false;
 
   constructor(context: CatalogContext, sender: Sender, origin: GroupOptions["origin"], events: CatalogEvents) {
@@ -79,7 +83,10 @@ export class CatalogReplica implements Machine {
     return new Promise((resolve) => this.#propose(command, resolve));
   }
 
-  /** Takes proposals, this node's own or another's. If it does not lead, they come again to whoever does. */
+  /**
+   * Proposes the commands of this node or another, if this node leads. If not, their senders repeat them to the next
+   * leader.
+   */
   take(proposals: readonly Buffer[]): void {
     for (const proposal of this.group.epoch ? proposals : []) this.group.propose(proposal, undefined);
   }
@@ -121,8 +128,9 @@ export class CatalogReplica implements Machine {
   restore(state: Buffer): void {
     if (!this.#load(state)) return;
     this.#events.replaced();
-    // The snapshot hides the outcomes of the commands in it. A removal must not hit what has been made again since. Any
-    // other is repeated for its outcome, and counts as made now, after whatever others have done meanwhile.
+    // The snapshot may contain this node's own pending commands, whose outcomes are then unknown. A removal counts as
+    // done: repeated, it might remove an object that has since been made again. Any other command is proposed again, to
+    // learn its outcome.
     const own = this.#progress.get(this.#sender.member);
     for (const [sequence, { command, resolve }] of [...this.#pending]) {
       if (own?.boot !== this.#sender.boot || sequence > own.sequence) break;
@@ -170,7 +178,8 @@ export class CatalogReplica implements Machine {
     const { member, boot } = this.#sender;
     const sequence = this.#nextSequence;
     const proposal = encodeProposal({ member, boot, sequence, command: encodeCommand(command) });
-    // Only now, since every command after a number that was never sent would be skipped.
+    // Only after the encoding, which may throw. A number that is never sent would keep all later ones from being
+    // applied.
     this.#nextSequence++;
     this.#pending.set(sequence, { command, proposal, resolve });
     this.#send([proposal]);
@@ -183,7 +192,7 @@ export class CatalogReplica implements Machine {
   }
 }
 
-/** Whether all that can come of a command, once it has passed its preview, is that its object is gone. */
+/** Whether a command, once it has passed its preview, can have no other outcome than that its object is gone. */
 function isPlainRemoval(command: Command): boolean {
   if (command.kind === "delete-exchange") return !command.ifUnused;
   return command.kind === "unbind" || command.kind.startsWith("delete-");

@@ -8,10 +8,12 @@ interface Report {
   readonly ids: IdRanges;
 }
 
-/** What this node's clients have said of one queue's deliveries, until a leader has answered for it. */
+/**
+ * The acks, rejections and requeues of this node's clients for one queue, kept until a leader has answered for them.
+ */
 export class PendingSettlements {
   readonly #gathering = new Map<Disposition, Report>();
-  /** With those that are still gathering. */
+  /** The reports that were sent and are unanswered, and those in `#gathering`. */
   readonly #unanswered = new Set<Report>();
   readonly #answered = new Signal();
 
@@ -33,8 +35,9 @@ export class PendingSettlements {
   }
 
   /**
-   * The leader is gone. Answers the ids that the next one must leave to this node, so that `resend` can settle them.
-   * A requeue is not sent again, since another node may hold the message by now: what nobody claims comes back anyway.
+   * Prepares for a new leader, and returns the ids that this node must claim from it so that `resend` can settle them.
+   * A requeue is dropped and not sent again: another node may hold that message by now, and a message that nobody
+   * claims is requeued anyway.
    */
   reclaim(): IdRanges {
     const ids = new IdRanges();
@@ -50,7 +53,7 @@ export class PendingSettlements {
     this.sendTo(leader);
   }
 
-  /** Resolves when all verdicts so far have been answered for. */
+  /** Resolves when a leader has answered for every settlement so far. */
   allAnswered(): Promise<void> {
     const awaited = [...this.#unanswered];
     return this.#answered.until(() => !awaited.some((report) => this.#unanswered.has(report)));

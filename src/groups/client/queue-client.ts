@@ -32,7 +32,10 @@ export interface Subscriber extends Consumer {
 
 /** Whoever may hold deliveries of a queue, such as a channel. */
 export interface DeliveryHolder {
-  /** These are no longer its to settle. If `isExpired`, this node was away too long, and others may have them now. */
+  /**
+   * The holder may no longer settle these deliveries. If `isExpired`, this node was out of touch for too long, and
+   * other consumers may have them now.
+   */
   revoked(queue: QueueClient, ids: IdSet, isExpired: boolean): void;
 }
 
@@ -41,7 +44,10 @@ export interface LeaderLocation extends Sender {
   readonly epoch: LeaderEpoch;
 }
 
-/** Attaches with what this node holds. `lost` is called, at once or later, with what it may not keep. */
+/**
+ * Attaches this node to a leader, claiming the deliveries that it holds. `lost` is called, at once or later, with those
+ * that it may not keep.
+ */
 export type Attacher = (claimed: IdRanges, lost: (ids: IdRanges) => void) => Leader;
 
 /** What a queue's client needs of its node. */
@@ -49,9 +55,9 @@ export interface ClientHost extends BatchContext {
   /** For what can wait until the event loop turns. */
   readonly actions: ActionBatch;
   readonly sender: Sender;
-  /** Something has to wait for the queue's leader. */
+  /** A request is waiting for the queue to have a leader, so its group should start now if that was deferred. */
   missLeader(queue: QueueRecord): void;
-  /** Calls back at the last moment at which a batch for this queue loses no time by having waited. */
+  /** Calls `send` as late as is possible without delaying the batch, so that more messages can join it. */
   whenBatchIsDue(queue: QueueClient, send: () => void): void;
 }
 
@@ -60,14 +66,17 @@ interface Request {
   end(failure: AmqpError | undefined): void;
 }
 
-/** This node's way to one queue. It keeps all that is unanswered, and repeats it to each new leader. */
+/**
+ * This node's handle on one queue, wherever that is led. It keeps every batch, settlement and request until it is
+ * answered, and repeats them to each new leader, so that channels need not know of elections.
+ */
 export class QueueClient {
   record: QueueRecord;
   rules: QueueRules;
   /** How errors and flow states name the queue. */
   readonly label: string;
   readonly holders = new Set<DeliveryHolder>();
-  /** The latest that this node has heard of. */
+  /** Where the queue was last known to be led. It stays set while there is no leader. */
   leaderLocation: LeaderLocation | undefined;
   readonly behaviour: QueueBehaviour;
   readonly #open: OpenBatches;
@@ -81,7 +90,7 @@ export class QueueClient {
   readonly #reportAcks: Coalescer;
   #isSendDue = false;
   #leader: Leader | undefined;
-  /** What this node holds, while it has no leader to know it. */
+  /** The deliveries that this node's clients hold, while there is no leader. Otherwise `#leader.held` has them. */
   #held: IdSet | undefined;
   #failure: AmqpError | undefined;
   #isGone = false;
@@ -118,7 +127,7 @@ export class QueueClient {
     return !this.#open.isEmpty || this.#pending.count + this.#requests.size + this.#settlements.unansweredCount > 0;
   }
 
-  /** Goes over to a leader, unless it knows of a later one. */
+  /** Attaches to a new leader and repeats all that is unanswered. News of an earlier epoch is ignored. */
   follow(leaderLocation: LeaderLocation, attach: Attacher): void {
     const order = this.leaderLocation ? compare(leaderLocation.epoch, this.leaderLocation.epoch) : 1;
     if (order < 0 || (order === 0 && this.#leader)) return;
@@ -140,7 +149,7 @@ export class QueueClient {
     leader.resume();
   }
 
-  /** The leader's office, or the link to it, has ended. */
+  /** The leader's epoch, or the link to its node, has ended. */
   detach(): void {
     this.#leader?.suspend();
     this.#held = this.#leader?.held ?? this.#held;
@@ -155,7 +164,7 @@ export class QueueClient {
     this.#abandon();
   }
 
-  /** The queue is deleted. What was on its way there counts as having arrived just before. */
+  /** The queue is deleted. Messages on their way to it are confirmed, as if they had arrived just before. */
   close(): void {
     this.#isGone = true;
     this.#failure = undefined;
@@ -197,7 +206,7 @@ export class QueueClient {
     (disposition === "ack" ? this.#reportAcks : this.#reportSoon).request();
   }
 
-  /** Resolves when every verdict so far has had its effect, durably. */
+  /** Resolves when every settlement so far is durable. */
   sync(): Promise<void> {
     this.#report();
     if (this.#settlements.unansweredCount > 0) this.#leader?.ask({ kind: "count" }, () => {});
@@ -272,7 +281,7 @@ export class QueueClient {
       const request: Request = {
         send: (leader) =>
           send(leader, (value) => {
-            // A leader that was left may still answer, though the request has gone on to the next.
+            // An earlier leader may still answer, though the request has been repeated to the next.
             if (leader === this.#leader && this.#requests.delete(request)) resolve(value);
           }),
         end: (failure) => (failure ? reject(failure) : resolve(GONE)),

@@ -2,7 +2,7 @@ import type { Log } from "../../log/log.ts";
 import type { Clock } from "../../platform/clock.ts";
 import type { Random } from "../../platform/random.ts";
 
-/** What all that runs on a node's log needs of that node. */
+/** What the groups of a node need of that node. */
 export interface HostContext {
   readonly log: Log;
   readonly clock: Clock;

@@ -10,9 +10,12 @@ import type { Group } from "./group.ts";
 const CHECK_PERIOD_MS = 100;
 const MAX_QUEUES_NAMED = 100;
 
-/** Sees a node through the loss of a damaged flush, in which any of its groups may have stored anything. */
+/**
+ * Manages a node's recovery after a damaged flush was cut off its log. Any group may have had a vote or an entry in
+ * that flush, so none counts towards a majority until it has caught up.
+ */
 export class DamageRecovery {
-  /** Whether a group that starts now may have had records in that flush. Having none in the log proves nothing. */
+  /** Whether a group that starts now must assume that it lost records, even if the log has none of it. */
   affectsNewGroups: boolean;
   readonly #self: MemberId;
   readonly #context: HostContext;
@@ -27,7 +30,7 @@ export class DamageRecovery {
     this.#logger = logger;
   }
 
-  /** Every group that can have existed before this start is running. `replicas` follows the catalog from here on. */
+  /** To be called once every group that existed before this start is running. `replicas` is the registry's live map. */
   watch(catalogGroup: Group, replicas: ReadonlyMap<number, QueueReplica>): void {
     if (!this.affectsNewGroups) return;
     this.affectsNewGroups = false;
@@ -56,7 +59,7 @@ export class DamageRecovery {
     this.#logger.info({}, "recovered from the damaged flush: this node counts towards majorities again");
   }
 
-  /** What has no other voter cannot get its records back. */
+  /** Logs the groups that have no other voter, since those cannot get their records back. */
   #reportLosses({ groups, isComplete }: DamagedGroups, catalogGroup: Group, replicas: readonly QueueReplica[]): void {
     const isHit = (group: Group | undefined): boolean =>
       group?.raft.membership.voters.length === 1 && (!isComplete || groups.has(group.id));

@@ -7,13 +7,16 @@ import { bodyOf, type GroupEntry } from "./group-records.ts";
 
 const OMITTED: Buffer = Buffer.alloc(0);
 
-/** Undefined if any has to be read from the disk. The result must be used at once. */
+/**
+ * Returns the bodies of the entries, or undefined if any must be read from the disk. They lie in the cache, so they
+ * must be copied in this turn.
+ */
 export function cachedBlobs(group: Group, entries: readonly GroupEntry[]): Buffer[] | undefined {
   const blobs = entries.map((entry) => bodyOf(entry)?.bytes ?? (neededBody(group, entry) ? undefined : OMITTED));
   return blobs.includes(undefined) ? undefined : (blobs as Buffer[]);
 }
 
-/** The result counts only if the group still leads in the same term. */
+/** Reads the bodies of the entries. The result may be sent only if the group still leads in the same term. */
 export async function readBlobs(log: Log, group: Group, entries: readonly GroupEntry[]): Promise<Buffer[]> {
   const bodies = entries.map((entry) => neededBody(group, entry));
   const inPlace = bodies.map((body) => (body && log.canRead(body) ? body : undefined));
@@ -33,7 +36,7 @@ function neededBody({ appliedIndex, messages }: Group, entry: GroupEntry): Body 
   return messages?.levelOf(from).ids.countIn(from, to) ? entry.command.body : undefined;
 }
 
-/** Compaction has moved it since the entry was applied, and only the queue's state knows where to. */
+/** Reads a body that compaction has moved since its entry was applied. Only the queue's state knows its new place. */
 async function readMoved(log: Log, { messages }: Group, entry: GroupEntry): Promise<Buffer> {
   if (entry.kind !== "command") return OMITTED;
   const [firstId] = idsOfEnqueue(entry.command.head);

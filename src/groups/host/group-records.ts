@@ -12,7 +12,9 @@ import type { HardState } from "../../raft/ready.ts";
 export interface Payload {
   /** The machine's command, encoded. */
   readonly head: Buffer;
-  /** The bulk that goes with it, until the log has made a `body` of it. */
+  /**
+   * The messages that go with the command. When the entry is stored they move into the log, and `body` replaces this.
+   */
   bytes: Buffer | undefined;
   body: Body | undefined;
   /** The command before it was encoded, which spares its proposer the decoding. Kept only until it is applied. */
@@ -27,7 +29,9 @@ export interface Checkpoint {
   readonly point: SnapshotPoint;
   /** The machine's own checkpoint. */
   readonly state: Buffer;
-  /** The entries after `point`. They are part of it so that no entry keeps an old segment alive. */
+  /**
+   * The entries after `point`. The checkpoint repeats them, so that the segments where they first lay can be deleted.
+   */
   readonly entries: readonly GroupEntry[];
 }
 
@@ -48,7 +52,7 @@ function bulkBytes({ bytes, body }: Payload): number {
   return bytes?.length ?? body?.sizeBytes ?? 0;
 }
 
-/** `commitIndex` may be 0. It only spares a restart from keeping the entries up to there. */
+/** A restart applies the entries up to `commitIndex` as it reads them, and need not keep them all. 0 is always safe. */
 export function encodeVote(hardState: HardState, commitIndex: number): Buffer {
   return writeHardState(new Encoder().integer(TAGS.hardState), hardState).integer(commitIndex).finish();
 }
@@ -62,7 +66,7 @@ export function isVote(head: Buffer): boolean {
   return head[0] === TAGS.hardState;
 }
 
-/** Has only the size of the body. */
+/** Encodes an entry with the size of its body, which is itself stored or sent beside it. */
 export function encodeEntry(entry: GroupEntry, out: Encoder = new Encoder()): Buffer {
   out.integer(TAGS[entry.kind]).integer(entry.index).integer(entry.term);
   if (entry.kind === "command") out.bytes(entry.command.head).integer(bulkBytes(entry.command));

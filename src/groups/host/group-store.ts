@@ -25,17 +25,17 @@ export interface Stored {
   readonly later: Fifo<StoredEntry>;
 }
 
-/** What a restart rebuilds. */
+/** A state machine, as a restart rebuilds it. */
 export interface Replayed {
   recover(checkpoint: Buffer): void;
-  /** It owns `body` from now on. */
+  /** Applies a command, and owns `body` from now on. `decoded` is given only on the leader that proposed it. */
   apply(head: Buffer, body: Body | undefined, decoded?: unknown): void;
 }
 
-/** After this many bodies the log notes how far they are committed, and a restart keeps as many for followers. */
+/** The commit index is logged after this many bodies. A restart keeps as many entries, to catch followers up with. */
 const COMMIT_NOTE_PERIOD = 256;
 
-/** The log copies what it is given, so one serves for every entry. */
+/** The log copies what it is given, so one encoder serves for every entry. */
 const entryEncoder = new Encoder();
 
 /** One group's part of the log. It owns the body of an entry until that is applied, or replaced by a new leader. */
@@ -52,8 +52,8 @@ export class GroupStore {
   }
 
   /**
-   * Applies what is known to be committed as it goes, so that a deep queue takes hardly more memory to start than to
-   * run. Answers what is left for Raft.
+   * Rebuilds the machine from the checkpoint and the later entries. It applies what is known to be committed as it
+   * goes, so that a deep queue takes hardly more memory to start than to run. Returns the rest, for Raft to begin with.
    */
   replay({ checkpoint: stored, later }: Stored, machine: Replayed): Omit<Checkpoint, "state"> {
     const log = this.#log;

@@ -18,7 +18,7 @@ import { Proposals } from "./proposals.ts";
 import { trimEntries } from "./retention.ts";
 import type { Ticker } from "./ticker.ts";
 
-/** A group's way to its other members. Whatever cannot be sent now is dropped. */
+/** Sends to a group's other members. Whatever cannot be sent now is dropped, since Raft repeats it. */
 export interface RaftTransport {
   send(group: Group, message: Message<Payload>): void;
   sendSnapshot(group: Group, member: MemberId): void;
@@ -35,7 +35,10 @@ export interface GroupContext extends HostContext {
 export interface GroupOptions {
   readonly id: number;
   readonly machine: Machine;
-  /** What the log holds of the group, or else its founders. Without any, it is blank and waits for a snapshot. */
+  /**
+   * What the log has of the group, or for a new group its first voters. With no voter, it is blank and waits for a
+   * snapshot.
+   */
   readonly origin: Stored | readonly MemberId[];
   /** For a classic queue, whose only member applies a command without waiting for the sync. */
   readonly appliesAtOnce: boolean;
@@ -55,10 +58,13 @@ const RAFT_LIMITS: RaftLimits = {
 };
 const EMPTY_CHECKPOINT_BYTES = 128;
 
-/** This node's member of one Raft group: does on the log and the links what the core asks, and feeds the machine. */
+/**
+ * This node's member of one Raft group. The Raft core only says what to store, send and apply; this class does it, on
+ * the log, the links and the state machine.
+ */
 export class Group implements Checkpointable {
   readonly id: number;
-  /** To look at. Its inputs come through this class. */
+  /** Others may read it. Its inputs must go through this class, which acts on their results. */
   readonly raft: Raft<Payload>;
   appliedIndex: number;
   storedIndex: number;
@@ -99,7 +105,7 @@ export class Group implements Checkpointable {
     for (const member of down) raft.setReachable(member, false);
     if (voters.find((voter) => !down.includes(voter)) === self) raft.campaign();
     else if (isRestart) raft.forgetLeader();
-    this.#touch();
+    this.#afterInput();
   }
 
   get commitLatencyMs(): number {
@@ -115,16 +121,19 @@ export class Group implements Checkpointable {
     return this.#machine.state;
   }
 
-  /** While this holds, a body that the group has let go of is one that a committed entry removes. */
+  /**
+   * A leader may leave a released body out of what it sends only while this is true: only then does it know that a
+   * committed entry removes those messages.
+   */
   leadsIn(term: number): boolean {
     return !this.#isClosed && this.raft.term === term && this.raft.role === "leader";
   }
 
-  /** Calls `done` when the command is committed and applied, unless the office ends first. */
+  /** Calls `done` when the command is committed and applied, unless the leader epoch ends first. */
   propose(head: Buffer, bytes: Buffer | undefined, decoded?: unknown, done?: () => void): void {
     assert(this.epoch, "only a leader proposes");
     const { voters, learners } = this.raft.membership;
-    // Only for the sake of a follower is an entry kept after it is applied.
+    // An entry outlasts its turn in memory only if a follower may still need it.
     const hasFollowers = voters.length + learners.length > 1;
     const payload = { head: hasFollowers ? detached(head) : head, bytes, body: undefined, decoded };
     const entry = this.raft.propose(payload, commandBytes(payload));
@@ -146,43 +155,43 @@ export class Group implements Checkpointable {
 
   step(message: Message<Payload>): void {
     this.raft.step(message);
-    this.#touch();
+    this.#afterInput();
   }
 
   tick(): void {
     this.raft.tick();
-    this.#touch();
+    this.#afterInput();
   }
 
-  /** The link to a node has begun or ended, and whatever was on the last one is lost. */
+  /** A link to a node has begun or ended. Any message that was on an earlier link is lost. */
   linkChanged(member: MemberId, isLinked: boolean): void {
     const { raft } = this;
     if (isLinked) raft.setReachable(member, true);
     if (raft.leader === undefined || (raft.leader === member && !isLinked)) raft.forgetLeader();
     raft.unreachable(member);
-    this.#touch();
+    this.#afterInput();
   }
 
   memberDown(member: MemberId): void {
     this.raft.setReachable(member, false);
     if ((this.raft.leader ?? member) === member) this.raft.forgetLeader();
-    this.#touch();
+    this.#afterInput();
   }
 
-  /** Answers whether the change has begun. */
+  /** Returns whether the change has begun. */
   changeMembership(change: MembershipChange): boolean {
     const hasBegun = typeof this.raft.changeMembership(change) !== "string";
-    this.#touch();
+    this.#afterInput();
     return hasBegun;
   }
 
-  /** Ends the office. If the successor does not take over, a new one begins here. */
+  /** Ends the leader epoch and transfers leadership. If the successor does not take over, a new epoch begins here. */
   handOver(successor: MemberId): void {
     if (!this.epoch) return;
     this.#machine.retire();
     this.raft.transferLeadership(successor);
-    this.#resign();
-    this.#touch();
+    this.#endEpoch();
+    this.#afterInput();
   }
 
   /** Does now what would otherwise wait for the end of the turn. */
@@ -195,7 +204,10 @@ export class Group implements Checkpointable {
     return { point: this.#appliedPoint(), state: this.#machine.snapshot() };
   }
 
-  /** Removes now what the committed entries up to `index` will, which leave only `liveIds`, to free their space. */
+  /**
+   * Before a snapshot comes in, removes the messages that committed entries up to `index` will remove anyway: all but
+   * `liveIds`. That frees the disk space that the snapshot may need.
+   */
   removeAhead(index: number, liveIds: IdSet): void {
     this.#drain();
     if (this.#isClosed || index <= this.appliedIndex) return;
@@ -209,14 +221,17 @@ export class Group implements Checkpointable {
 
   snapshotFailed(member: MemberId): void {
     this.raft.snapshotFailed(member);
-    this.#touch();
+    this.#afterInput();
   }
 
-  /** Takes a leader's snapshot, unless it is no news. `missing` has the batches that came with it. */
+  /**
+   * Installs a leader's snapshot, and returns false if this member is already as far. `missing` has the batches that
+   * came with it.
+   */
   restore(from: MemberId, term: number, { point, state }: Snapshot, missing: QueueState | undefined): boolean {
     this.#drain();
     const isTaken = !this.#isClosed && this.raft.restore(from, term, point);
-    this.#touch();
+    this.#afterInput();
     if (!isTaken) return false;
     this.#store.releaseFrom(0);
     this.appliedIndex = point.index;
@@ -234,13 +249,13 @@ export class Group implements Checkpointable {
     this.#store.write({ hardState, point: this.#appliedPoint(), state: this.#machine.checkpoint(), entries });
   }
 
-  /** Hands the log what is not yet there, and does nothing more. */
+  /** For a clean stop: appends what is not yet in the log, and takes no further input. */
   close(): void {
     this.#drain();
     this.#end();
   }
 
-  /** Ends the member for good. The log forgets it in time. */
+  /** Ends the member for good, as when its queue is deleted. Compaction later removes its records. */
   discard(): void {
     this.#end();
     this.#store.releaseFrom(0);
@@ -258,16 +273,19 @@ export class Group implements Checkpointable {
   #end(): void {
     this.#isClosed = true;
     this.#context.ticker.set(this, false);
-    this.#resign();
+    this.#endEpoch();
   }
 
-  /** Follows every input to the core. The office ends at once, or the machine might propose in the meantime. */
-  #touch(): void {
-    if (this.epoch?.term !== this.raft.term || !this.raft.acceptsProposals) this.#resign();
+  /**
+   * To be called after every input to the Raft core. If that ended the leader epoch, the machine hears at once, or it
+   * might propose before the next drain.
+   */
+  #afterInput(): void {
+    if (this.epoch?.term !== this.raft.term || !this.raft.acceptsProposals) this.#endEpoch();
     this.#drainSoon.request();
   }
 
-  #resign(): void {
+  #endEpoch(): void {
     if (!this.epoch) return;
     this.epoch = undefined;
     this.#proposals.abandon();
@@ -302,7 +320,7 @@ export class Group implements Checkpointable {
       this.storedIndex = ready.entries.at(-1)?.index ?? this.storedIndex;
       this.raft.stored(ready);
       for (const message of ready.messagesAfterStore) this.#context.transport.send(this, message);
-      this.#touch();
+      this.#afterInput();
     });
   }
 
@@ -318,7 +336,8 @@ export class Group implements Checkpointable {
 
   #answer(): void {
     let doneIndex = Math.min(this.raft.commitIndex, this.appliedIndex);
-    // The followers alone are a majority, and would let a leader's slow disk fall ever further behind.
+    // The followers alone are a majority, so commits would go on while this node's slow disk fell ever further behind,
+    // in ever more memory. It then waits for its own sync too.
     if (this.#context.log.isFarBehind) doneIndex = Math.min(doneIndex, this.storedIndex);
     this.#proposals.doneUpTo(doneIndex);
   }
@@ -331,7 +350,8 @@ export class Group implements Checkpointable {
   #appliedPoint(): SnapshotPoint {
     const { raft } = this;
     if (this.appliedIndex <= raft.commitIndex) return raft.snapshotPointAt(this.appliedIndex);
-    // The entries that were applied at once precede the checkpoint in the log, so it cannot outlive them.
+    // A classic queue has applied entries that are not yet synced. They come before this checkpoint in the log, so they
+    // are durable whenever the checkpoint is.
     return { index: this.appliedIndex, term: raft.term, membership: raft.membership };
   }
 }

@@ -6,9 +6,11 @@ interface Waiter {
   readonly done: () => void;
 }
 
-/** Who waits for which of a leader's entries, and how long that takes. */
+/** The callbacks that wait for a leader's entries to be committed, and how long a commit takes. */
 export class Proposals {
-  /** Of the last one that was timed. Only one is at a time, which spares the others a look at the clock. */
+  /**
+   * How long the last timed proposal took. Only one is timed at a time, which spares the others a look at the clock.
+   */
   latencyMs = 0;
   readonly #clock: Clock;
   #waiters = new Fifo<Waiter>();
@@ -34,7 +36,7 @@ export class Proposals {
     while ((this.#waiters.first?.index ?? Number.POSITIVE_INFINITY) <= index) this.#waiters.shift()?.done();
   }
 
-  /** Nobody who waits now is answered. */
+  /** Drops the callbacks, since this member no longer leads. */
   abandon(): void {
     this.#timed = undefined;
     this.#waiters = new Fifo();

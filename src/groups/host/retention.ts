@@ -2,16 +2,16 @@ import type { Raft } from "../../raft/raft.ts";
 import type { Machine } from "./machine.ts";
 
 const MIN_ENTRIES = 64;
-/** Enough for a new leader to bring an ordinary follower along. */
+/** A follower keeps this many, so that if it is elected it can catch up another follower without a snapshot. */
 const FOLLOWER_ENTRIES = 1024;
-/** For all the groups of a node that are awake, together. */
+/** The entries that all the awake groups of a node may keep for their followers, together. */
 const SHARED_ENTRIES = 131_072;
 /** A large state is worth more entries, since its snapshot costs more. */
 const SNAPSHOT_BYTES_PER_ENTRY = 16;
 
 /**
- * Forgets the committed entries that no follower is worth keeping them for. What stays is bounded by the size of the
- * group's own state or by its share of the node's allowance, and holds no body that the queue does not hold anyway.
+ * Drops committed entries from memory. A follower that needs a dropped one gets a snapshot instead. A group keeps at
+ * most its share of `SHARED_ENTRIES`, or more if its snapshot is large. A kept entry holds no body.
  */
 export function trimEntries(raft: Raft<unknown>, machine: Pick<Machine, "checkpointBytes">, awakeGroups: number): void {
   const share = raft.asleep ? 0 : SHARED_ENTRIES / Math.max(1, awakeGroups);
@@ -19,6 +19,6 @@ export function trimEntries(raft: Raft<unknown>, machine: Pick<Machine, "checkpo
   let worthKeeping = Math.max(MIN_ENTRIES, share);
   if (wanted > worthKeeping) worthKeeping = Math.max(worthKeeping, machine.checkpointBytes / SNAPSHOT_BYTES_PER_ENTRY);
   const index = raft.commitIndex - Math.max(0, Math.min(wanted, Math.floor(worthKeeping)));
-  // Forgetting copies what is left, so it waits until it gains a fair part.
+  // Dropping copies the entries that stay, so it waits until it drops a fair part of them.
   if (4 * (index - raft.firstIndex + 1) >= raft.lastIndex - index) raft.compact(index);
 }

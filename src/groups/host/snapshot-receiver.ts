@@ -23,17 +23,22 @@ export type SnapshotStep = { readonly group: number } & (
   | { readonly kind: "end"; readonly term: number; readonly point: SnapshotPoint }
 );
 
-/** Returns from which ids on the member lacks batches, or false if the transfer cannot go on. */
+/**
+ * Returns for each priority the first id of the batches that the member lacks, or false if the transfer cannot go on.
+ */
 export const SNAPSHOT_STEP: Procedure<SnapshotStep, NextIds | false> = { name: "snapshot-step" };
 
 interface IncomingSnapshot {
   readonly group: Group;
   readonly nextIds: NextIds;
-  /** The batches that have come, which page themselves out like those of any queue. */
+  /** The batches that have come so far. It is a queue's state, so that most of a deep one stays on disk. */
   readonly missing: QueueState | undefined;
 }
 
-/** Takes in the snapshots of one link. Their batches go straight to the log, and count for nothing until the end. */
+/**
+ * Receives the snapshots of one link. Their batches go straight to the log, and join the group's state only at the last
+ * step.
+ */
 export class SnapshotReceiver {
   readonly #member: string;
   readonly #context: HostContext;
@@ -51,7 +56,7 @@ export class SnapshotReceiver {
     try {
       nextIds = this.#take(step, blobs, group);
     } catch (fault) {
-      // The state may be half replaced, and the error would otherwise only go back to the caller.
+      // This ends the node, since the state may be half replaced. Thrown, the error would only go back to the sender.
       this.#context.failed(fault as Error);
     }
     if (nextIds && step.kind === "batches") await this.#context.log.synced();
@@ -66,7 +71,7 @@ export class SnapshotReceiver {
   #take(step: SnapshotStep, blobs: readonly Buffer[], group: Group | undefined): NextIds | false {
     if (step.kind === "begin" && group) {
       this.#abandon(step.group);
-      // First, since what the snapshot would free may be all that leaves no room for it.
+      // First, since a nearly full disk may have room for the snapshot only once what it makes obsolete is gone.
       group.removeAhead(step.index, IdSet.of(new IdRanges(step.liveIds)));
       this.#transfers.set(step.group, { group, nextIds: nextIdsOf(group), missing: group.messages?.blank() });
     }
@@ -81,7 +86,8 @@ export class SnapshotReceiver {
       }
     }
     if (step.kind === "end") {
-      // Entries that were under way have been applied since, and the batches that came would overlap theirs.
+      // If entries were applied during the transfer, the batches that came overlap theirs, and the transfer must start
+      // again.
       if (!isDeepStrictEqual(nextIdsOf(group), nextIds)) return false;
       group.restore(this.#member, step.term, { point: step.point, state: blobs[0] as Buffer }, missing);
     }

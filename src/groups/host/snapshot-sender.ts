@@ -8,10 +8,10 @@ import type { Group } from "./group.ts";
 import { SNAPSHOT_STEP, type SnapshotStep } from "./snapshot-receiver.ts";
 
 const MAX_TRANSFERS = 4;
-/** Taking a snapshot is work, and a member that has refused one is short of disk or not ready. */
+/** How long to wait after a failed transfer. A member that refuses one is short of disk or not ready yet. */
 const RETRY_MS = 1000;
 
-/** Sends snapshots over one link. Each waits for the sync of one chunk before it reads the next. */
+/** Sends snapshots over one link. A transfer reads its next chunk only when the member has synced the last. */
 export class SnapshotSender {
   readonly #member: string;
   readonly #calls: Calls;
@@ -70,7 +70,8 @@ export class SnapshotSender {
       const blobs = [records.finish(), ...chunk.map(({ bytes }) => bytes)];
       if (!(await this.#step({ kind: "batches", group: id, count: chunk.length }, blobs))) return false;
     }
-    // Only a leader knows that what it has left out was removed by committed entries.
+    // Batches that were removed during the transfer were left out. That is right only if this member still leads, since
+    // only then were the removals committed.
     return group.leadsIn(term) && (await this.#step({ kind: "end", group: id, term, point }, [state])) !== false;
   }
 

@@ -2,7 +2,7 @@ import type { Log } from "../../log/log.ts";
 import type { Replay } from "../../log/recovery/replay.ts";
 import type { Stored } from "./group-store.ts";
 
-/** What a restart has found of each group. It is let go of once the groups have taken theirs. */
+/** What a restart has found of each group in the log. It is dropped once the groups have started. */
 export class StoredGroups {
   readonly #replay: Replay;
   readonly #checkpoints: Map<number, Buffer>;

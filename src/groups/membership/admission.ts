@@ -52,7 +52,7 @@ export class Admission implements ConnectorOwner {
     };
   }
 
-  /** The catalog's, or the founders until it has any. */
+  /** The cluster's nodes: those in the catalog, or the founders while the catalog is still empty. */
   get nodes(): readonly NodeRecord[] {
     const { nodes } = this.#options.catalog();
     return nodes.size > 0 ? [...nodes.values()] : (this.#charter?.founders ?? []);
@@ -68,7 +68,7 @@ export class Admission implements ConnectorOwner {
     return [...this.#waitingNodes.values()].map(({ node }) => node);
   }
 
-  /** Starts to meet other nodes, and answers the charter of this node's cluster when it knows it. */
+  /** Starts to call and accept other nodes, and resolves to the charter of this node's cluster once that is known. */
   async open(): Promise<Charter> {
     const { settings, identity, network, clock, logger, release } = this.#options;
     const { address, name } = this.own;
@@ -108,7 +108,10 @@ export class Admission implements ConnectorOwner {
     };
   }
 
-  /** This node's own list beats the catalog, so that a whole cluster can move to new addresses. */
+  /**
+   * The nodes to call, since they have no link. An address in this node's settings comes before that in the catalog, so
+   * that a whole cluster can move to new addresses.
+   */
   missing(): PeerAddress[] {
     const { peers, catalog } = this.#options;
     const { nodes } = this;

@@ -9,11 +9,14 @@ import type { QueueRegistry } from "../queue-registry.ts";
 import type { QueueReplica } from "../queue-replica.ts";
 import { changesTowards } from "./changes.ts";
 
-/** A node that is linked attaches at once, unless it is still starting, and then it holds nothing. */
+/**
+ * How long a new leader waits for claims at most. A linked node claims at once, unless it is still starting, and then
+ * it holds no delivery.
+ */
 const MAX_CLAIMS_MS = 10_000;
-/** A node that is cut off for this long has closed its connections, and so its transient queues are over. */
+/** A node that is cut off for this long has closed its connections, so its transient queues can be deleted. */
 const TRANSIENT_QUEUES_END_MS = 7000;
-/** In one turn of the event loop. */
+/** How many groups are handed over in one turn of the event loop. */
 const MAX_HANDOVERS = 500;
 
 export interface ReconcilerOptions {
@@ -24,10 +27,13 @@ export interface ReconcilerOptions {
   readonly queues: QueueRegistry;
 }
 
-/** The slow duties of a node towards the groups that it leads: whatever depends on which other nodes are there. */
+/**
+ * Does for the groups that this node leads whatever depends on which other nodes are up: closes the claims after an
+ * election, expels absent nodes, changes members as the catalog asks, and hands over at a stop.
+ */
 export class GroupReconciler {
   readonly #options: ReconcilerOptions;
-  /** Since when each has waited. */
+  /** The queues whose new leader waits for the nodes' claims, and since when. */
   readonly #awaitingClaims = new Map<QueueReplica, number>();
   readonly #reshaping = new Set<QueueReplica>();
   readonly #expelled = new Set<MemberId>();
@@ -56,9 +62,9 @@ export class GroupReconciler {
     leader?.closeClaims();
   }
 
-  tend(): void {
+  reconcile(): void {
     const { self, peers, catalogReplica } = this.#options;
-    for (const member of peers.all.keys()) if (member !== self) this.#tendAbsence(member);
+    for (const member of peers.all.keys()) if (member !== self) this.#reconcileAbsence(member);
     for (const replica of this.#awaitingClaims.keys()) this.resumed(replica);
     // Without a lease, what the catalog here wants may be out of date.
     if (!peers.hasLease) return;
@@ -90,7 +96,7 @@ export class GroupReconciler {
     return candidates[id % candidates.length];
   }
 
-  #tendAbsence(member: MemberId): void {
+  #reconcileAbsence(member: MemberId): void {
     const { peers, queues, catalogReplica } = this.#options;
     if (!peers.isGone(member)) {
       this.#expelled.delete(member);
@@ -118,8 +124,9 @@ export class GroupReconciler {
   }
 
   /**
-   * Takes one step, if it can, and answers whether there is more to do. A newcomer must have the catalog up to
-   * `catalogVersion`, or it might still come to an earlier removal of itself, and wipe what it has been sent since.
+   * Makes one change towards the wanted voters, if it can, and returns whether more is to do. A newcomer must have
+   * applied the catalog up to `catalogVersion`. Otherwise it might still apply an earlier removal of itself, and wipe
+   * what it has been sent since.
    */
   #reshape(group: Group, wanted: readonly MemberId[], catalogVersion: number): boolean {
     const { peers, catalogReplica } = this.#options;

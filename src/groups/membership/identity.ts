@@ -9,7 +9,10 @@ export const IDENTITY_GROUP: number = 2 ** 48 - 1;
 
 const MEMBER_ID_BYTES = 8;
 
-/** Who this data directory is, of which cluster, and which of its runs this is. The log keeps it like a group. */
+/**
+ * The identity of a data directory: its member id, its cluster's charter, and how often it has been started. It is
+ * stored as the checkpoint of a group that has no entries.
+ */
 export class Identity implements Sender, Checkpointable {
   readonly member: string;
   readonly boot: number;
@@ -22,7 +25,7 @@ export class Identity implements Sender, Checkpointable {
   constructor({ log, random }: Pick<HostContext, "log" | "random">, stored: Buffer | undefined) {
     const last: (Sender & { charter?: Charter }) | undefined = stored && JSON.parse(stored.toString());
     this.member = last?.member ?? random.bytes(MEMBER_ID_BYTES).toString("hex");
-    // Each damaged flush may have held the count of a start, and no two starts may share one.
+    // Each damaged flush may have held the count of an earlier start, and no two starts may have the same.
     this.boot = (last?.boot ?? 0) + log.damagedFlushes.pendingCount + 1;
     this.charter = last?.charter;
     this.#log = log;

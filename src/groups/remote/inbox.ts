@@ -14,7 +14,7 @@ interface DeliveryChunk {
   readonly redelivered: boolean;
   passedCount: number;
   passedBytes: number;
-  /** Which counts it, if it ends with a large message that overran the window. */
+  /** The pool that counts this chunk, if it ends with a large message that went beyond the window. */
   readonly pool: FairPool | undefined;
 }
 
@@ -41,16 +41,22 @@ export class Inbox {
   #receivedBytes = 0;
   #told: Allowance = NO_ALLOWANCE;
 
-  /** `stir` is called when there is a new allowance that the consumer has not caused. */
-  constructor(number: number, consumer: Consumer, owner: Owner, pool: WindowPool, stir: () => void) {
+  /** `markForUpdate` is called when the window has shrunk, which the leader must be told of. */
+  constructor(number: number, consumer: Consumer, owner: Owner, pool: WindowPool, markForUpdate: () => void) {
     this.number = number;
     this.consumer = consumer;
     this.#owner = owner;
     this.#pool = pool;
-    this.window = new Window(pool, { waitingBytes: () => this.#receivedBytes - this.#passed.bytes, shrunk: stir });
+    this.window = new Window(pool, {
+      waitingBytes: () => this.#receivedBytes - this.#passed.bytes,
+      shrunk: markForUpdate,
+    });
   }
 
-  /** The consumers of a channel are each allowed all of their shared prefetch, and another may have used it first. */
+  /**
+   * Whether messages wait here for prefetch. The consumers of a channel are each granted all of the channel's shared
+   * prefetch, so another may have used it first.
+   */
   get isKeptOut(): boolean {
     return this.#chunks.length > 0 && this.consumer.stall === "prefetch";
   }
@@ -84,7 +90,7 @@ export class Inbox {
     if (this.#passed.bytes > bytesBefore) this.window.drained(this.#passed.bytes - bytesBefore);
   }
 
-  /** What the leader may have sent by now, if that is news to it. */
+  /** Returns how much the leader may have sent by now, unless that is too little a change to tell it of. */
   newAllowance(maxBodyBytes: number): Allowance | undefined {
     const allowance = {
       count: this.#passed.count + (this.consumer.promiseRoom?.() ?? this.consumer.room(1)),
@@ -93,7 +99,7 @@ export class Inbox {
     };
     const gainBytes = allowance.bytes - this.#told.bytes;
     const isAlike = allowance.count === this.#told.count && maxBodyBytes === this.#told.maxBodyBytes;
-    // A message that may not overrun the window needs all of it.
+    // While no message may go beyond the window, a large one needs all of it, so every gain is news.
     const leastGainBytes = maxBodyBytes === OWN_BYTES ? 1 : this.window.bytes / 4;
     if (isAlike && gainBytes >= 0 && gainBytes < leastGainBytes) return undefined;
     this.#told = allowance;
@@ -105,14 +111,14 @@ export class Inbox {
     for (let chunk = this.#shift(); chunk; chunk = this.#shift()) {
       const ids = chunk.redelivered ? unpassed.redelivered : unpassed.fresh;
       for (const id of chunk.ids.slice(chunk.passedCount)) ids.add(id);
-      // The leader has counted them as sent.
+      // The leader has counted them as sent, so they must count as passed, or the allowance would shrink for good.
       this.#passed.count += chunk.ids.length - chunk.passedCount;
       this.#passed.bytes += chunk.bytes.length - chunk.passedBytes;
     }
     return unpassed;
   }
 
-  /** Gives back all that it has of the pools, and returns what the consumer never got. */
+  /** Gives its memory back to the pools, and returns the messages that the consumer never got. */
   close(): Unpassed {
     this.window.close();
     return this.takeUnpassed();

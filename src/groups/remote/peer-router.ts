@@ -26,7 +26,10 @@ import { withEntries } from "./raft-link.ts";
 import { RemoteLeader } from "./remote-leader.ts";
 import { WindowPool } from "./window.ts";
 
-/** Past this, early Raft messages are dropped. The rest are one for each queue and leader epoch. */
+/**
+ * A packet is *early* if it is about a queue that this node's catalog does not have yet. Past this many, early Raft
+ * messages are dropped. Of the other kinds there is only one for each queue and leader epoch.
+ */
 const MAX_EARLY_PACKETS = 50_000;
 
 /** The parts of a node that packets go to. */
@@ -94,7 +97,7 @@ export class PeerRouter implements PeerListener {
   down({ member }: Peer): void {
     this.#parts.queues.down(member);
     this.#tellGroups((group) => group.memberDown(member));
-    this.#parts.reconciler.tend();
+    this.#parts.reconciler.reconcile();
   }
 
   received({ member }: Peer, packet: unknown, blobs: Buffer[]): void {
@@ -113,7 +116,7 @@ export class PeerRouter implements PeerListener {
   }
 
   ticked(): void {
-    this.#parts.reconciler.tend();
+    this.#parts.reconciler.reconcile();
   }
 
   #route(session: PeerSession, packet: Packet, blobs: readonly Buffer[]): void {
@@ -154,7 +157,8 @@ export class PeerRouter implements PeerListener {
   }
 
   #step({ link }: PeerSession, id: number, { message }: RaftPacket, blobs: readonly Buffer[]): void {
-    // The leader sends the entries again. Each group's window alone would let too many pile up.
+    // Entries are dropped while the disk is far behind, and the leader sends them again. The bound on each group's
+    // entries in flight would not be enough with many groups.
     if (blobs.length > 0 && this.#parts.log.isFarBehind) return;
     let whole: Message<Payload>;
     try {
@@ -178,7 +182,10 @@ export class PeerRouter implements PeerListener {
     return id === CATALOG_GROUP ? catalogReplica.group : queues.replicas.get(id)?.group;
   }
 
-  /** Those that have to do with other nodes. Raft is safe however late it hears of a link, and each hears in order. */
+  /**
+   * Tells the replicated groups, in slices. Raft is safe however late it hears of a link, and each group hears in
+   * order.
+   */
   #tellGroups(tell: (group: Group) => void): void {
     const { catalogReplica, queues } = this.#parts;
     tell(catalogReplica.group);

@@ -15,7 +15,7 @@ import { RemoteAttachment } from "./remote-attachment.ts";
 import { RemoteLeader } from "./remote-leader.ts";
 import type { WindowPool } from "./window.ts";
 
-/** All that this node's groups have going with another node over one link, and that ends with that link. */
+/** All that this node's groups have under way with another node over one link. It ends with that link. */
 export class PeerSession implements Sender {
   readonly member: string;
   readonly boot: number;
@@ -23,7 +23,7 @@ export class PeerSession implements Sender {
   readonly raftLink: RaftLink;
   readonly snapshotsOut: SnapshotSender;
   readonly snapshotsIn: SnapshotReceiver;
-  /** By queue, for those that are led here. */
+  /** The other node's attachments to the queues that are led here, by queue. */
   readonly attachments = new Map<number, RemoteAttachment>();
   /** Packets about queues that the catalog here does not have yet. */
   early: { readonly packet: Packet; readonly blobs: readonly Buffer[] }[] = [];
@@ -78,7 +78,10 @@ export class PeerSession implements Sender {
     this.attachments.delete(group);
   }
 
-  /** Appends go first. The budget bounds them, and deliveries wait for their commits too. */
+  /**
+   * The link has room again. Appends go before deliveries: the budget bounds them, and deliveries wait for their
+   * commits anyway.
+   */
   drained(): void {
     this.raftLink.pump();
     const starved = this.#starved;

@@ -1,4 +1,5 @@
-// A packet is checked before any group sees it, since one that throws halfway through cannot be trusted again.
+// A packet's shape is checked before any group sees it, since a group that throws halfway through one is left in an
+// unknown state.
 
 import { decodeCommand } from "../../catalog/commands.ts";
 import type { CallPacket } from "../../peers/calls.ts";
@@ -113,7 +114,7 @@ export function isWellShaped(value: unknown, blobs: readonly Buffer[]): value is
   return !carriesMessages || blobs.length === 1;
 }
 
-/** Once committed, one that does not decode would stop every node, at every start. */
+/** A proposal that does not decode would, once committed, stop every node at every start. */
 function isProposal(blob: Buffer): boolean {
   try {
     decodeCommand(decodeProposal(blob).command);

@@ -1,5 +1,5 @@
-// What the groups of two nodes say to each other, as the heads of bulk packets. A link keeps their order and loses
-// none while it lasts, and all that these packets set up ends with the link.
+// The packets that the groups of two nodes send each other. A link keeps their order and loses none while it lasts, and
+// whatever they set up ends with the link.
 import type { ConsumerTerms } from "../../queue/leader/consumers/consumer.ts";
 import type { Question } from "../../queue/questions.ts";
 import type { Disposition } from "../../queue/requests.ts";
@@ -16,7 +16,7 @@ export interface RaftPacket {
   readonly message: Message<never>;
 }
 
-/** Said to every node when an office begins, and again on each new link. */
+/** Sent to every node when a leader epoch begins, and again on each new link. */
 export interface Leading {
   readonly kind: "leading";
   readonly epoch: LeaderEpoch;
@@ -37,7 +37,10 @@ export interface Allowance {
 
 export const NO_ALLOWANCE: Allowance = { count: 0, bytes: 0, maxBodyBytes: 0 };
 
-/** Opens a node's dealings with a queue's leader. Ignored, with all that follows, if that office has ended. */
+/**
+ * Attaches a node to a queue's leader, with the deliveries that it claims. If that leader epoch has ended, this and the
+ * node's later packets to it are ignored.
+ */
 export interface Attach {
   readonly kind: "attach";
   readonly epoch: LeaderEpoch;
@@ -61,7 +64,7 @@ export type ToLeader =
   | { readonly kind: "cancel"; readonly request: number; readonly consumer: number }
   | { readonly kind: "get"; readonly request: number; readonly maxBytes: number }
   | { readonly kind: "resolve"; readonly request: number; readonly disposition: Disposition; readonly ids: Ids }
-  /** Unflagged messages that reached no client. Only a leader that has told of an idle consumer is sent this. */
+  /** First deliveries that reached no client, sent back for an idle consumer elsewhere to take. */
   | { readonly kind: "give-back"; readonly ids: Ids }
   | { readonly kind: "ask"; readonly request: number; readonly question: Question };
 

@@ -6,19 +6,19 @@ import { cachedBlobs, readBlobs } from "../host/entry-bodies.ts";
 import type { Group } from "../host/group.ts";
 import { decodeEntry, encodeEntry, type GroupEntry, type Payload } from "../host/group-records.ts";
 
-interface Letter {
+interface WaitingAppend {
   readonly group: Group;
   readonly append: Append<Payload>;
 }
 
 /**
- * Sends the Raft messages of all groups over one link. An append waits as references until the link has room, so a slow
- * follower costs no copies of bodies. The other messages are small and overtake them.
+ * Sends the Raft messages of all groups over one link. An append's bodies are copied only when the link has room, so a
+ * slow follower costs no memory. The other messages are small, and overtake the appends that wait.
  */
 export class RaftLink {
   readonly #link: Link;
   readonly #context: HostContext;
-  readonly #appends = new Fifo<Letter>();
+  readonly #appends = new Fifo<WaitingAppend>();
   #isReading = false;
 
   constructor(link: Link, context: HostContext) {
@@ -37,34 +37,34 @@ export class RaftLink {
 
   pump(): void {
     while (!this.#isReading && this.#link.hasRoom) {
-      const letter = this.#appends.shift();
-      if (!letter) return;
-      if (!letter.group.leadsIn(letter.append.term)) continue;
-      const { group, append } = letter;
+      const waiting = this.#appends.shift();
+      if (!waiting) return;
+      if (!waiting.group.leadsIn(waiting.append.term)) continue;
+      const { group, append } = waiting;
       const cached = cachedBlobs(group, append.entries);
       if (cached) {
-        this.#write(letter, cached);
+        this.#write(waiting, cached);
         continue;
       }
       this.#isReading = true;
       readBlobs(this.#context.log, group, append.entries)
         .then((found) => {
           this.#isReading = false;
-          if (group.leadsIn(append.term)) this.#write(letter, found);
+          if (group.leadsIn(append.term)) this.#write(waiting, found);
           this.pump();
         })
         .catch(this.#context.failed);
     }
   }
 
-  #write({ group, append }: Letter, bodies: readonly Buffer[]): void {
+  #write({ group, append }: WaitingAppend, bodies: readonly Buffer[]): void {
     const blobs: Buffer[] = [];
     for (const [i, entry] of append.entries.entries()) blobs.push(encodeEntry(entry), bodies[i] as Buffer);
     this.#link.send({ kind: "raft", group: group.id, message: { ...append, entries: [] } }, blobs);
   }
 }
 
-/** The message as it was sent. */
+/** Puts the entries, which travel as blobs, back into an append. */
 export function withEntries(message: Message<never>, blobs: readonly Buffer[]): Message<Payload> {
   if (message.kind !== "append") return message;
   const entries: GroupEntry[] = [];

@@ -9,10 +9,10 @@ import { type Allowance, type FromLeader, type Got, NO_ALLOWANCE, type ToLeader 
 
 const FULL_PACKET_BYTES = 64 * 1024;
 
-/** A link, as one queue's leader uses it. */
-export interface WayBack {
+/** The link to the attached node, as one queue's leader uses it. */
+export interface NodeLink {
   send(said: FromLeader, blobs?: readonly Buffer[]): void;
-  /** Whether deliveries may go now. After a no, `wake` is called when they may. */
+  /** Whether deliveries may go now. If not, `wake` is called when they may. */
   admits(wake: () => void): boolean;
 }
 
@@ -20,16 +20,16 @@ export interface WayBack {
 export class RemoteAttachment {
   readonly #attachment: Attachment;
   readonly #sender: Sender;
-  readonly #way: WayBack;
+  readonly #link: NodeLink;
   readonly #consumers = new Map<number, RemoteConsumer>();
   readonly #filling = new Set<RemoteConsumer>();
   readonly #flushSoon: Coalescer = Coalescer.untilTurnEnds(() => this.#flush());
   #hasEnded = false;
 
-  constructor(attachment: Attachment, sender: Sender, way: WayBack) {
+  constructor(attachment: Attachment, sender: Sender, link: NodeLink) {
     this.#attachment = attachment;
     this.#sender = sender;
-    this.#way = way;
+    this.#link = link;
   }
 
   receive(said: ToLeader, blobs: readonly Buffer[]): void {
@@ -98,7 +98,7 @@ export class RemoteAttachment {
   }
 
   #addConsumer(number: number, terms: ConsumerTerms): RemoteConsumer {
-    const consumer: RemoteConsumer = new RemoteConsumer(number, terms, this.#way, {
+    const consumer: RemoteConsumer = new RemoteConsumer(number, terms, this.#link, {
       wake: () => this.#attachment.wake(consumer),
       filling: () => {
         this.#filling.add(consumer);
@@ -116,10 +116,10 @@ export class RemoteAttachment {
     else answer();
   }
 
-  /** Nothing overtakes a delivery. */
+  /** Sends the deliveries that are still gathering first, so that no answer overtakes them. */
   #say(said: FromLeader, blobs?: readonly Buffer[]): void {
     this.#flush();
-    if (!this.#hasEnded) this.#way.send(said, blobs);
+    if (!this.#hasEnded) this.#link.send(said, blobs);
   }
 
   #flush(): void {
@@ -138,17 +138,17 @@ interface RemoteConsumerEvents {
 class RemoteConsumer implements Consumer {
   readonly terms: ConsumerTerms;
   readonly #number: number;
-  readonly #way: WayBack;
+  readonly #link: NodeLink;
   readonly #events: RemoteConsumerEvents;
   readonly #sent = { count: 0, bytes: 0 };
   #allowance: Allowance = NO_ALLOWANCE;
   #packet: { readonly ids: IdRanges; readonly out: GrowingBuffer; readonly redelivered: boolean } | undefined;
   #lastPacketBytes = 0;
 
-  constructor(number: number, terms: ConsumerTerms, way: WayBack, events: RemoteConsumerEvents) {
+  constructor(number: number, terms: ConsumerTerms, link: NodeLink, events: RemoteConsumerEvents) {
     this.terms = terms;
     this.#number = number;
-    this.#way = way;
+    this.#link = link;
     this.#events = events;
   }
 
@@ -161,7 +161,7 @@ class RemoteConsumer implements Consumer {
     const { count, bytes, maxBodyBytes } = this.#allowance;
     if (messageBytes > maxBodyBytes && messageBytes > bytes - this.#sent.bytes) return 0;
     const room = Math.min(count - this.#sent.count, Math.ceil((bytes - this.#sent.bytes) / messageBytes));
-    return room > 0 && this.#way.admits(this.#events.wake) ? room : 0;
+    return room > 0 && this.#link.admits(this.#events.wake) ? room : 0;
   }
 
   deliver(id: number, { bytes, start, end }: MessageView, redelivered: boolean): void {
@@ -186,7 +186,7 @@ class RemoteConsumer implements Consumer {
     this.#packet = undefined;
     this.#lastPacketBytes = Math.min(out.length, 2 * FULL_PACKET_BYTES);
     const { activeSinceMs } = this.terms;
-    this.#way.send({ kind: "deliver", consumer: this.#number, ids: ids.toJSON(), redelivered, activeSinceMs }, [
+    this.#link.send({ kind: "deliver", consumer: this.#number, ids: ids.toJSON(), redelivered, activeSinceMs }, [
       out.filled,
     ]);
   }

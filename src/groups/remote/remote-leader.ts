@@ -12,10 +12,13 @@ import type { InboxOwner, WindowPool } from "./window.ts";
 
 type Send = (said: ToLeader, blobs?: readonly Buffer[]) => void;
 
-/** Most messages that are kept out get in at the next ack, so the leader is asked only about those that stay. */
+/**
+ * How long messages wait here for shared prefetch before the leader is asked whether another consumer would take them.
+ * Most get in at the next ack.
+ */
 const KEPT_OUT_MS = 250;
 
-/** A queue's leader on another node, for as long as one link and one office last. */
+/** This node's handle on a queue's leader on another node. It lasts while both the link and the leader epoch do. */
 export class RemoteLeader implements Leader, InboxOwner {
   readonly held: IdSet;
   readonly #send: Send;
@@ -24,16 +27,16 @@ export class RemoteLeader implements Leader, InboxOwner {
   readonly #offers = new Map<number, Offer>();
   readonly #answers = new Map<number, (value: never, blobs: readonly Buffer[]) => void>();
   readonly #inboxes = new Map<Consumer | number, Inbox>();
-  readonly #stirred = new Set<Inbox>();
+  readonly #toUpdate = new Set<Inbox>();
   readonly #keptOut = new Set<Inbox>();
   readonly #serveSoon: Coalescer = Coalescer.untilTurnEnds(() => this.#serve());
-  /** Set until the question that it leads to is answered. */
+  /** Set from when a message is kept out until the leader has said whether it has an idle consumer. */
   #offerTimer: Timer | undefined;
   #lastRequest = 0;
   #maxBodyBytes = 0;
   #isLive = true;
 
-  /** `lost` hears of those among `claimed` that the leader does not leave to this node. */
+  /** `lost` is called with those of the `claimed` deliveries that the leader does not leave to this node. */
   constructor(send: Send, windows: WindowPool, claimed: IdRanges, lost: (ids: IdRanges) => void) {
     this.held = IdSet.of(claimed);
     this.#send = send;
@@ -85,14 +88,14 @@ export class RemoteLeader implements Leader, InboxOwner {
   }
 
   wake(consumer: Consumer): void {
-    this.#stir(this.#inboxes.get(consumer));
+    this.#markForUpdate(this.#inboxes.get(consumer));
   }
 
   reviewRoom(): void {
     const maxBodyBytes = this.#windows.maxBodyBytes(this);
     if (maxBodyBytes === this.#maxBodyBytes) return;
     this.#maxBodyBytes = maxBodyBytes;
-    for (const inbox of this.#inboxes.values()) this.#stir(inbox);
+    for (const inbox of this.#inboxes.values()) this.#markForUpdate(inbox);
   }
 
   get(getter: Getter): void {
@@ -130,7 +133,7 @@ export class RemoteLeader implements Leader, InboxOwner {
         const inbox = this.#inboxes.get(said.consumer);
         if (inbox) inbox.consumer.terms.activeSinceMs = said.activeSinceMs;
         inbox?.receive(new IdRanges(said.ids), blobs[0] as Buffer, said.redelivered);
-        this.#stir(inbox);
+        this.#markForUpdate(inbox);
         break;
       }
       case "answer":
@@ -149,33 +152,33 @@ export class RemoteLeader implements Leader, InboxOwner {
     return this.#lastRequest;
   }
 
-  /** Answers what the consumer was sent and never got. */
+  /** Returns the messages that were sent for the consumer and that it never got. */
   #forget(consumer: Consumer): IdRanges | undefined {
     const inbox = this.#inboxes.get(consumer);
     if (!inbox) return undefined;
     this.#inboxes.delete(consumer);
     this.#inboxes.delete(inbox.number);
-    this.#stirred.delete(inbox);
+    this.#toUpdate.delete(inbox);
     this.#keptOut.delete(inbox);
     const { fresh, redelivered } = inbox.close();
     redelivered.addAll(fresh);
     return redelivered;
   }
 
-  #stir(inbox: Inbox | undefined): void {
+  #markForUpdate(inbox: Inbox | undefined): void {
     if (!inbox) return;
-    this.#stirred.add(inbox);
+    this.#toUpdate.add(inbox);
     this.#serveSoon.request();
   }
 
   #serve(): void {
-    for (const inbox of this.#isLive ? this.#stirred : []) {
+    for (const inbox of this.#isLive ? this.#toUpdate : []) {
       inbox.pass();
       const allowance = inbox.newAllowance(this.#maxBodyBytes);
       if (allowance) this.#send({ kind: "allow", consumer: inbox.number, allowance });
       if (inbox.isKeptOut) this.#keepOut(inbox);
     }
-    this.#stirred.clear();
+    this.#toUpdate.clear();
   }
 
   #keepOut(inbox: Inbox): void {
@@ -185,12 +188,15 @@ export class RemoteLeader implements Leader, InboxOwner {
     );
   }
 
-  /** A message that nobody else would take stays, or a channel's busier queues could keep it out for ever. */
+  /**
+   * Gives back messages that wait for shared prefetch, if another consumer is idle. If none is, they stay, or the
+   * channel's busier queues could take the prefetch every time.
+   */
   #reviewKeptOut(hasIdleConsumer: boolean): void {
     this.#offerTimer = undefined;
     for (const inbox of this.#keptOut) {
       if (hasIdleConsumer && inbox.isKeptOut) this.#giveBack(inbox.takeUnpassed());
-      this.#stir(inbox);
+      this.#markForUpdate(inbox);
     }
     this.#keptOut.clear();
   }

@@ -3,14 +3,23 @@ import type { Pool } from "../../flow/pools/pool.ts";
 import { type BySize, MEDIUM_BYTES, type Pools } from "../../flow/pools/pools.ts";
 import type { Clock, Timer } from "../../platform/clock.ts";
 
-/** What every consumer has, whatever the others do. */
+/** The window that every consumer has, however full the pool is. */
 export const OWN_BYTES = 32 * 1024;
-/** As much as an outbox takes, so that a burst finds a consumer as ready here as on the leader's node. */
+/**
+ * The usual first window. It is as much as an outbox takes, so a burst reaches a consumer as fast here as on the
+ * leader's node.
+ */
 const AMPLE_BYTES = 256 * 1024;
 const MAX_BYTES = 1024 * 1024;
-/** Slow enough that what the kernel buffers for a client that never reads earns it little. */
+/**
+ * A window grows by this much for each byte passed on. That is slow, so a client that never reads gains little from
+ * what the kernel buffers for it.
+ */
 const GROWTH_PER_BYTE = 1 / 16;
-/** Longer than any round trip, so a consumer that only its window limits keeps that window. */
+/**
+ * A window shrinks to what its consumer took in this time. That is longer than any round trip, so a consumer that is
+ * limited only by its window keeps it.
+ */
 const REVIEW_MS = 1000;
 const OVERRUN_REVIEW_MS = 100;
 
@@ -45,7 +54,10 @@ export class WindowPool {
     return huge.admits(owner) ? Number.MAX_SAFE_INTEGER : MEDIUM_BYTES;
   }
 
-  /** A message that overran its window has to wait. Leaders are stopped at once, and let go on by a timer. */
+  /**
+   * A message beyond its window has to wait here. The leaders that may send no more such are told at once, and a timer
+   * tells them when they may again.
+   */
   overran(owner: InboxOwner): void {
     for (const affected of this.overruns.some((pool) => pool.isFull) ? this.owners : [owner]) affected.reviewRoom();
     this.#reviewLater();
@@ -66,7 +78,9 @@ export interface WindowUser {
   shrunk(): void;
 }
 
-/** How far a leader may run ahead of one consumer on another node. It is wide only while the consumer is quick. */
+/**
+ * How many bytes a leader may send ahead to one consumer on another node. It is wide only while the consumer is quick.
+ */
 export class Window {
   bytes: number = OWN_BYTES;
   readonly #pool: WindowPool;
@@ -78,7 +92,7 @@ export class Window {
   constructor(pool: WindowPool, user: WindowUser) {
     this.#pool = pool;
     this.#user = user;
-    // Idle consumers leave half of the pool to quick ones.
+    // A new consumer gets an ample window only while half of the pool stays free for the quick ones to grow in.
     this.#leastBytes = pool.freeBytes - AMPLE_BYTES >= pool.lent.limitBytes / 2 ? AMPLE_BYTES : OWN_BYTES;
     this.#resize(this.#leastBytes);
   }

@@ -28,8 +28,8 @@ export async function recover(directory: Directory, logger: Logger): Promise<Rec
   const listed = await directory.list();
   const damagedFlushes = new DamagedFlushes(directory, listed);
   const files = new Set(listed.filter((file) => segmentNumberOf(file) !== undefined));
-  const { tail, mends } = await findTail(directory, files, damagedFlushes, logger);
-  for (const mend of mends) await mend();
+  const { tail, repairs } = await findTail(directory, files, damagedFlushes, logger);
+  for (const repair of repairs) await repair();
   const manifest = tail && latestManifest(tail.index.finish(tail.number));
   const recovery: Recovery = { segments: [], unsealed: [], replay: new Replay(manifest?.checkpoints), damagedFlushes };
   if (tail && manifest) {
@@ -54,16 +54,16 @@ export async function removeLeftovers(directory: Directory, files: Set<string>, 
 }
 
 /**
- * Finds the last segment that has a whole flush, and writes nothing. Its `mends`, run in order, cut a torn or damaged
- * flush off it and sync it.
+ * Finds the last segment that has a whole flush, and writes nothing. It returns `repairs` for the caller to run in
+ * order, which cut a torn or damaged flush off the segment and sync it.
  */
 export async function findTail(
   directory: Directory,
   files: Set<string>,
   damagedFlushes: DamagedFlushes,
   logger: Logger,
-): Promise<{ tail: Tail | undefined; mends: (() => Promise<void>)[] }> {
-  const mends: (() => Promise<void>)[] = [];
+): Promise<{ tail: Tail | undefined; repairs: (() => Promise<void>)[] }> {
+  const repairs: (() => Promise<void>)[] = [];
   const newest = [...files].reduce((highest, file) => Math.max(highest, segmentNumberOf(file) ?? 0), 0);
   // A crash can leave the newest segment without a flush. The one before it is then the tail.
   for (let number = newest; number > 0; number--) {
@@ -84,7 +84,7 @@ export async function findTail(
     // A segment's first flush is acknowledged only once the segment before it has an index.
     if (endsInDamage && (!isFirstFlush || files.has(indexFile(number - 1)))) {
       if (isFirstFlush) files.delete(indexFile(number - 1));
-      mends.push(async () => {
+      repairs.push(async () => {
         const copy = await damagedFlushes.add(bytes.subarray(intactBytes, usedBytes));
         logger.error({ ...cut, copy }, "cut a damaged flush off the log, which may have been confirmed");
         if (!isFirstFlush) return;
@@ -92,23 +92,24 @@ export async function findTail(
         await directory.sync();
       });
     } else if (cut.bytes > 0) {
-      mends.push(async () => logger.warn(cut, "cut a torn write off the log"));
+      repairs.push(async () => logger.warn(cut, "cut a torn write off the log"));
     }
     if (isFirstFlush) continue;
-    mends.push(async () => {
+    repairs.push(async () => {
       const file = await directory.open(segmentFile(number));
-      // After a failed sync, Linux still shows the flush but no longer means to store it. Writing it again mends that.
+      // After a failed sync, Linux still shows the flush in its cache but will never store it. Writing it again makes
+      // sure.
       await file.write(bytes.subarray(lastFlushAt, intactBytes), lastFlushAt);
       await file.truncate(intactBytes);
       await file.sync();
       await file.close();
     });
-    return { tail: { number, sizeBytes: intactBytes, index }, mends };
+    return { tail: { number, sizeBytes: intactBytes, index }, repairs };
   }
-  return { tail: undefined, mends };
+  return { tail: undefined, repairs };
 }
 
-/** Checks a segment, and returns its index unless there was no need to read that. */
+/** Checks a finished segment. Returns its index, unless the segment is not replayed and has one on disk. */
 export async function recoverSealed(
   directory: Directory,
   files: Set<string>,

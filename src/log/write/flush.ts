@@ -32,7 +32,7 @@ interface LargeBody {
   /** Where in the flush's own chunk it would be. */
   readonly at: number;
   readonly bytes: Buffer;
-  /** Which it lies in, and which the flush holds until it is written. */
+  /** The pooled chunk that it lies in, which the flush holds until it is written. */
   readonly chunk: Buffer;
 }
 
@@ -58,7 +58,7 @@ export class Flush {
     this.#extend(FLUSH_HEADER_BYTES, 0);
   }
 
-  /** What it takes of its own memory. */
+  /** Its size without the large bodies. */
   get copiedBytes(): number {
     return this.#usedBytes;
   }
@@ -91,7 +91,7 @@ export class Flush {
     return parts;
   }
 
-  /** It has been written. */
+  /** Frees its memory, once it has been written. */
   release(): void {
     this.#chunks.giveBack(this.#chunk);
     for (const { chunk } of this.#largeBodies) this.#chunks.giveBack(chunk);

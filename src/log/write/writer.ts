@@ -130,7 +130,7 @@ export class Writer {
     const lastCalls = this.#lastCalls;
     this.#lastCalls = [];
     for (const call of lastCalls) call();
-    // A group appends what it was given when the turn ends.
+    // A group appends what it was given in a microtask, and that must come before the flush is closed.
     await undefined;
     const flush = this.#waiting.shift();
     if (flush) await this.#commit(flush);
@@ -163,7 +163,10 @@ export class Writer {
     if (flush.number === 0 && !this.#isClosing) await this.#sealAllBefore(flush.target);
   }
 
-  /** An index is written once the next segment is durable, so a last segment with an index shows that one is lost. */
+  /**
+   * Writes the indexes of the finished segments. That waits until the next segment is durable, so if a restart finds
+   * that the last segment has an index, it knows that a later one is lost.
+   */
   async #sealAllBefore(next: OpenSegment): Promise<void> {
     const finished = this.#unsealed.splice(0);
     for (const { segment, index } of finished) {

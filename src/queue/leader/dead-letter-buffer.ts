@@ -12,14 +12,14 @@ import { Cursor } from "./cursor.ts";
 import type { DeletionRule } from "./lifetime.ts";
 import type { SettlementBuffer } from "./settlement-buffer.ts";
 
-/** What one queue has on its way to other queues at a time. */
+/** Dead letters leave in rounds of this size, one round at a time. */
 const ROUND_BYTES = 256 * 1024;
 const FIRST_RETRY_MS = 50;
 const LAST_RETRY_MS = 1000;
 const ROUTE_CHECK_MS = 1000;
-/** A round that is unanswered for this long is as good as refused, for an operator who purges. */
+/** A purge also removes the dead letters of a round that has been unanswered for this long. */
 const STUCK_MS = 500;
-/** With more dead letters than this that cannot leave, or not as fast as they come, the queue's publishers wait. */
+/** The queue's publishers are held while more dead letters than this cannot leave, or not as fast as they come. */
 const MAX_WAITING_COUNT = 100_000;
 const MAX_WAITING_BYTES = 32 * 1024 * 1024;
 
@@ -36,7 +36,10 @@ export interface DeadLetter {
   readonly id: number;
   readonly death: Death;
   fanout: Fanout | undefined;
-  /** `unfinished` has targets that the budget had no room for, and `refused` one that is full or away. */
+  /**
+   * `unfinished`: the budget had no room for all its targets. `refused`: a target is full or has no leader. `unrouted`:
+   * it has no target.
+   */
   outcome: "forwarded" | "unfinished" | "refused" | "unrouted";
 }
 
@@ -60,11 +63,14 @@ interface Run {
   readonly death: Death;
   from: number;
   to: number;
-  /** Only a run of one has this. */
+  /** Set only for a run of one message, which has reached some of its targets. */
   readonly fanout?: Fanout | undefined;
 }
 
-/** Sees out the messages that a rule removes. A dead letter leaves its queue only once the next queue has it. */
+/**
+ * Takes the messages that a rule removes, and drops them or sends them on as dead letters. A dead letter stays in its
+ * queue's state until the next queue has it, so a crash repeats it and never loses it.
+ */
 export class DeadLetterBuffer {
   /** The dead letters that are still here. */
   readonly #ids = new IdSet();
@@ -77,14 +83,14 @@ export class DeadLetterBuffer {
   readonly #retry: Deadline;
   readonly #routeCheck: Deadline;
   readonly #runs = new Fifo<Run>();
-  /** What the last round left, which goes before `#runs`. Its first is at the end. */
+  /** The runs that the last round did not finish, in reverse order. They go before `#runs`. */
   #again: Run[] = [];
   #unrouted: Run[] = [];
   #unroutedCount = 0;
-  /** Those that a length limit has pushed out. */
+  /** How many of the dead letters a length limit has pushed out. */
   #surplusCount = 0;
   #round: { readonly sinceMs: number; letters: readonly DeadLetter[] } | undefined;
-  /** Above 0 since a target has refused some. */
+  /** The wait before the next round. Above 0 while a target refuses. */
   #retryMs = 0;
   #triedVersion = 0;
   #isBusy = false;
@@ -113,7 +119,10 @@ export class DeadLetterBuffer {
     return this.#ids.has(id);
   }
 
-  /** A backlog that expires at once does not count while it moves, or two queues could each wait for the other. */
+  /**
+   * Whether the queue's publishers must wait. Expired and rejected messages count only while a target refuses them, or
+   * two queues that are each other's target could wait for each other.
+   */
   get isBackedUp(): boolean {
     const waitingCount = this.#retryMs > 0 ? this.count : this.#unroutedCount + this.#surplusCount;
     if (waitingCount === 0) return false;
@@ -231,19 +240,20 @@ export class DeadLetterBuffer {
       else append(outcome === "forwarded" ? done : again, letter);
     }
     if (waitsForRoute) this.#unroutedCount += counts.unrouted;
-    // Only the first to wait sets it, or a stream of them would put the check off for ever.
+    // Only the first unrouted letter starts the timer, or a stream of them would put the check off for ever.
     if (!hadUnrouted && this.#unrouted.length > 0) this.#routeCheck.setIn(ROUTE_CHECK_MS);
     this.#round = undefined;
     this.#again = this.#again.concat(again.reverse());
     this.#retryMs = counts.refused === 0 ? 0 : Math.min(Math.max(FIRST_RETRY_MS, 2 * this.#retryMs), LAST_RETRY_MS);
     this.#deadLetterSink.settled(counts.forwarded, waitsForRoute ? 0 : counts.unrouted);
     this.#remove(done);
-    // Never at once: with a transient queue at both ends, nothing else would ever get the event loop.
+    // The next round waits for the event loop. With transient queues at both ends, rounds would otherwise starve all
+    // else.
     if (this.#retryMs > 0) this.#retry.setIn(this.#retryMs);
     else this.#context.clock.soon(this.#goOn);
   }
 
-  /** The rule that named their exchange is gone. */
+  /** Drops the dead letters that wait, since the queue no longer has a dead-letter exchange. */
   #dropAll(): void {
     const runs: Run[] = [];
     for (let run = this.#shiftRun(); run; run = this.#shiftRun()) {

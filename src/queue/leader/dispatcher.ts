@@ -12,9 +12,11 @@ import { Expirer } from "./ready/expirer.ts";
 import type { ReadyList } from "./ready/ready-list.ts";
 import type { SettlementBuffer } from "./settlement-buffer.ts";
 
-/** What keeps a leader that has been deposed without hearing of it, such as one that was frozen, from delivering. */
+/** Keeps a leader that has been deposed without hearing of it, such as one that was frozen, from delivering. */
 export interface Lease {
-  /** Undefined while the group's majority does not back this node. After any gap in that, it is another number. */
+  /**
+   * Undefined while a majority of the group has not lately answered this node. After any such gap, it is a new number.
+   */
   readonly leaseNumber: number | undefined;
 }
 
@@ -48,7 +50,7 @@ export class Dispatcher {
 
   readonly request = (): void => this.#run.request();
 
-  /** A message that comes between now and the dispatch is in time. */
+  /** A consumer has room. A message that arrives before the next dispatch counts as in time, even with a TTL of 0. */
   roomGained(): void {
     this.#expirer.wanted();
     this.request();
@@ -82,18 +84,20 @@ export class Dispatcher {
     const isStalled = !backlog.lists.every((list) => this.#drain(list));
     this.#cursor.rest();
     if (!backlog.first) for (let getter = this.#getters.shift(); getter; getter = this.#getters.shift()) getter.empty();
-    // A message that only waits for the disk, with a consumer ready for it, is neither surplus nor late.
+    // While a consumer has room, or a delivery waits for the disk, nothing is expired or dropped for a length limit.
     if (isStalled || consumers.next()) this.#expirer.wanted();
     else this.#expirer.sweep();
   }
 
-  /** Delivers until the list is empty or nobody has room. Answers false if it has to wait for something else. */
+  /**
+   * Delivers until the list is empty or nobody has room. Returns false if it stopped to wait for the disk or a commit.
+   */
   #drain(list: ReadyList): boolean {
     let usesHorizon = false;
     let canGoOn = true;
     while (list.hasHead && canGoOn) {
       const head = list.head();
-      // Room is asked for before the body is read, so that nothing is read for a taker that must wait.
+      // Room is asked for before the body is read, so that nothing is read for a consumer that must wait.
       const bodyBytes = head?.sizeOf(list.headId) ?? 0;
       const getter = this.#getters.first;
       const consumer = getter ? undefined : this.#parts.consumers.next(bodyBytes || 1);
@@ -116,7 +120,10 @@ export class Dispatcher {
     return canGoOn;
   }
 
-  /** After a gap in the lease, only a commit shows that nobody else was elected meanwhile. */
+  /**
+   * Whether it is safe to deliver. After a gap in the lease another leader may have been elected, and only a commit in
+   * this term shows that none was. So this writes one, and returns false until it is done.
+   */
   #isSurelyLeader({ horizon }: ReadyList): boolean {
     const { leaseNumber } = this.#parts.lease;
     if (leaseNumber === undefined || this.#isProving) return false;

@@ -21,10 +21,15 @@ export interface IntakeOptions extends LeaderContext {
 
 const HELD_BY_LOG: Cause = { gate: "credit", account: "the log" };
 const HELD_BY_DEAD_LETTERS: Cause = { gate: "credit", account: "its dead letters" };
-/** Another queue's dead letters wait no longer than this, since two queues may each be the other's target. */
+/**
+ * Answers to another queue's dead letters are withheld only this long, since two queues may each be the other's target.
+ */
 const DEAD_LETTER_DELAY_MS = 1000;
 
-/** A leader's way in: numbers messages, keeps out repeats and what exceeds the length limit, and writes the rest. */
+/**
+ * A leader's way in: gives messages their ids, keeps out repeated batches and what exceeds the length limit, and logs
+ * the rest.
+ */
 export class Intake {
   readonly #options: IntakeOptions;
   readonly #backlog: Backlog;
@@ -32,11 +37,11 @@ export class Intake {
   readonly #deadLetters: DeadLetterBuffer;
   readonly #logCredit: Credit | undefined;
   readonly #lastTaken = new Map<string, Stamp>();
-  /** Accepted by a quorum queue and not yet applied. */
+  /** The messages that a quorum queue has accepted and not yet applied. */
   readonly #coming = { count: 0, bodyBytes: 0 };
   /** Answers that wait until the queue's dead letters have moved on. Their senders' gates close meanwhile. */
   #withheld: (() => void)[] = [];
-  /** By level. */
+  /** The id for the next message of each level. It is ahead of the state's while enqueues are uncommitted. */
   readonly #nextIds = new Map<number, number>();
 
   constructor(options: IntakeOptions, backlog: Backlog, consumers: ConsumerSelector, deadLetters: DeadLetterBuffer) {
@@ -45,7 +50,7 @@ export class Intake {
     this.#consumers = consumers;
     this.#deadLetters = deadLetters;
     this.#logCredit = options.behaviour.gate === "credit" ? new Credit(options.logCredit) : undefined;
-    // An id under the horizon would be flagged as redelivered by the next leader.
+    // New ids begin at the horizon at least, since the next leader would flag any below it as redelivered.
     for (const [level, { nextId, horizon }] of options.state.levels) {
       this.#nextIds.set(level, Math.max(nextId, horizon));
     }

@@ -19,7 +19,7 @@ const MAX_WAIT_MS = 50;
 export class SettlementBuffer {
   readonly #context: LeaderContext;
   readonly #gathered = new Map<SettleCommand["kind"], IdRanges>();
-  /** By message, the returns that the state has not applied yet. */
+  /** For each message, the failed deliveries that are counted here and that the state has not applied yet. */
   readonly #lateReturns = new RangeMap();
   #answers: (() => void)[] = [];
   #timer: Timer | undefined;
@@ -39,7 +39,7 @@ export class SettlementBuffer {
     this.#flushLater();
   }
 
-  /** Calls back when all so far is durable. */
+  /** Calls back when all that has been added so far is durable. */
   afterAll(answer: () => void): void {
     this.#answers.push(answer);
     this.#flushLater();

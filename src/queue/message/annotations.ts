@@ -2,7 +2,7 @@
 import { Decoder, Encoder } from "../../primitives/encoding.ts";
 import { DEATHS, type Death } from "../rules.ts";
 
-/** Only a message that passes ever new queues gets this far. Its oldest deaths are then forgotten. */
+/** A message has one record for each queue and reason. Beyond this many, its oldest are forgotten. */
 export const MAX_DEATHS = 256;
 
 /** A new kind of annotation takes the next tag. */

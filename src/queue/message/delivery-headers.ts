@@ -9,10 +9,10 @@ import { copyBytes, startsWith } from "../../primitives/bytes.ts";
 import { type DeathRecord, type Deaths, decodeAnnotations, MAX_DEATHS } from "./annotations.ts";
 import { MessageView, messageHeadBytes, writeMessageHead } from "./layout.ts";
 
-/** All that the broker adds begins with one of these. */
+/** The name of every header that the broker adds begins with one of these. */
 const PREFIXES = ["x-death", "x-first-death", "x-last-death", "x-delivery-count"].map((name) => Buffer.from(name));
 
-/** What was added to the last message. Those that died together have the same. */
+/** The headers that were added to the last message. Messages that died together get the same, which is encoded once. */
 let latest = { annotations: Buffer.alloc(0), returns: 0, entries: Buffer.alloc(0) as Buffer };
 
 /** Whether the broker may add or change a header of this name in a delivery. */

@@ -3,7 +3,7 @@ import type { Place } from "../../log/place.ts";
 import { readPlace, writePlace } from "../../log/place.ts";
 import type { Decoder, Encoder } from "../../primitives/encoding.ts";
 
-/** One fact of each message of a batch, or the one value that they all have. */
+/** One fact of each message of a batch, such as its size. If all have the same value, it is just that number. */
 export type Column = number | readonly number[];
 
 /** In a column of TTLs, a message without an `expiration`. */
@@ -104,7 +104,10 @@ export class Batch implements BatchRecord, BatchShape {
   readonly isLogged: boolean;
   /** Replaced when compaction moves it. */
   body: Body;
-  /** How many of its messages are in the queue. At 0, also set when its page leaves memory, it holds no body. */
+  /**
+   * How many of its messages are in the queue. It holds its body only while this is above 0. It is also set to 0 when
+   * its page leaves memory, since the page then holds the body.
+   */
   liveCount: number;
 
   constructor({ firstId, shape, enqueuedAtMs }: BatchRecord, body: Body, isLogged: boolean) {
@@ -126,7 +129,7 @@ export class Batch implements BatchRecord, BatchShape {
     return this.firstId + this.count;
   }
 
-  /** Its memory, where a batch of messages that are all alike takes 1. */
+  /** How much memory it takes, where 1 is a batch whose messages all have the same size and TTL. */
   get weight(): number {
     const columnCount = (typeof this.sizes === "number" ? 0 : 1) + (typeof this.ttlsMs === "number" ? 0 : 1);
     return 1 + Math.floor((columnCount * this.count) / VALUES_PER_WEIGHT);

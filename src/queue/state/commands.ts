@@ -4,7 +4,7 @@ import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { type BatchRecord, decodeBatchRecord, encodeBatchRecord } from "./batch.ts";
 import type { Stamp } from "./senders.ts";
 
-/** Comes with the messages as its body, unless none of them stays. */
+/** Adds a batch. The messages are the entry's body, which is left out if a length limit has refused them all. */
 export interface Enqueue extends BatchRecord {
   readonly kind: "enqueue";
   readonly stamp: Stamp;

@@ -11,7 +11,10 @@ import { firstIdOf } from "./priorities.ts";
 const READ_AHEAD_BYTES = 512 * 1024;
 /** A page is also full with this many bytes of bodies, so that the middle of a deep queue leaves the cache soon. */
 const FULL_PAGE_BYTES = 4 * 1024 * 1024;
-/** The pages of a deep queue grow, by one size for so many of them, so that its checkpoint stays small. */
+/**
+ * The pages of a deep queue grow by one page's size for every so many pages, so that its checkpoint, which lists them,
+ * stays small.
+ */
 const PAGES_PER_GROWTH = 512;
 const MAX_PAGE_GROWTH = 8;
 
@@ -27,7 +30,10 @@ export class Level implements PageOwner {
   nextId: number;
   /** No message from this id on has been delivered. */
   horizon: number;
-  /** For the figures only: it is too high for a moment after messages have left a page that is not in memory. */
+  /**
+   * The body bytes of its messages, for statistics only. It is too high for a moment after messages have left a page
+   * that is not in memory.
+   */
   bodyBytes = 0;
   /** In the order of their ids. Each has a live message, and each live message is in one. */
   readonly pages: Page[] = [];
@@ -70,7 +76,7 @@ export class Level implements PageOwner {
     return this.pages[indexAfter(this.pages, id)];
   }
 
-  /** Passes over ids that are not there. */
+  /** Removes the messages in a range. Ids that are not in the queue are ignored. */
   remove(from: number, to: number): void {
     const { pages } = this;
     this.#forEachPart(from, to, (page, partFrom, partTo) => page.remove(partFrom, partTo));
@@ -87,7 +93,10 @@ export class Level implements PageOwner {
     this.remove(0, Number.POSITIVE_INFINITY);
   }
 
-  /** Returns the body bytes of the live messages in a range, but for those that it passes to `unmeasured`. */
+  /**
+   * Returns the body bytes of the live messages in a range. A part whose page is not in memory is passed to
+   * `unmeasured` instead.
+   */
   measure(from: number, to: number, unmeasured: (from: number, to: number) => void): number {
     let bytes = 0;
     this.#forEachPart(from, to, (page, partFrom, partTo) => {
@@ -163,7 +172,7 @@ export class Level implements PageOwner {
     const page = new Page(this, firstId);
     const [older, middle] = [pages.at(-3), pages.at(-2)];
     pages.at(-1)?.close();
-    // No consumer has come near it, so its memory is of more use to other queues.
+    // The page in the middle is far from both ends, so its memory is of more use to other queues.
     if (older?.isUntouched && middle?.isUntouched && !middle.wouldSpill) middle.evict();
     pages.push(page);
     this.#lastPageBytes = 0;

@@ -6,7 +6,7 @@ import { Coalescer } from "../../primitives/coalescer.ts";
 export interface Evictable {
   /** In the units of `Batch.weight`. */
   readonly weight: number;
-  /** Returns false, and stays, if it is in use or has been since it was last asked. */
+  /** Evicts the page, unless it is in use or has been used since the last try. Returns whether it did. */
   tryEvict(): boolean;
 }
 

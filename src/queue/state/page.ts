@@ -17,13 +17,16 @@ const MIN_EVICTED_PART = 1 / 4;
 export interface PageOwner {
   readonly cache: PageCache;
   readonly group: number;
-  /** The messages that are in the queue. A page lists batches, and leaves it to this which of them still count. */
+  /**
+   * The messages that are in the queue. A stored page is never rewritten, so only this says which of its messages are
+   * still there.
+   */
   readonly ids: IdSet;
   /** The sum of its pages' `liveBytes`. */
   bodyBytes: number;
 }
 
-/** Pairs of a segment's number and the bytes that are held in it. */
+/** How many bytes a page's bodies take in each segment, as pairs of a segment's number and a count. */
 type Usage = readonly number[];
 
 const NO_USAGE: Usage = [];
@@ -51,11 +54,14 @@ export class Page implements Evictable {
   weight = 0;
   /** Whether it has lost no message since it was made or read from a checkpoint. */
   isUntouched = true;
-  /** Its batches in the log. A page that has this takes no more. */
+  /** The record in the log that lists its batches. A page that has been stored takes no more batches. */
   #stored: Body | undefined;
-  /** What it holds in place of its batches, while it is not in memory. */
+  /** While the page is not in memory, this keeps the segments with its bodies from being deleted. */
   #usage: Usage = NO_USAGE;
-  /** It has lost messages while it was not in memory, and still counts their sizes and holds their bodies. */
+  /**
+   * Set if it has lost messages while it was not in memory. It then still counts their sizes and holds their bodies,
+   * until it is read.
+   */
   #isStale = false;
   #loading: Promise<void> | undefined;
   #userCount = 0;
@@ -147,7 +153,7 @@ export class Page implements Evictable {
     const { batches } = this;
     if (!batches || this.#userCount > 0) return false;
     this.#store(batches);
-    // First, so that no segment looks dead in between.
+    // Before the batches are dropped, so that no segment looks dead in between.
     this.#holdUsage(usageOf(batches));
     this.#dropBatches();
     return true;
@@ -219,7 +225,7 @@ export class Page implements Evictable {
     return bytes;
   }
 
-  /** Reading it shows which bodies it can let go of. */
+  /** Has the page read soon, since only its batches say which bodies it can release. */
   #markStale(): void {
     if (this.#isStale) return;
     this.#isStale = true;
@@ -228,7 +234,10 @@ export class Page implements Evictable {
     clock.soon(() => this.#isStale && this.use(() => {}).catch(failed));
   }
 
-  /** A page whose segment is gone lists nothing: entries that a restart has yet to apply remove all its messages. */
+  /**
+   * Reads the page. If its segment is gone it has no batches: entries that a restart has yet to apply then remove all
+   * its messages.
+   */
   async #load(): Promise<void> {
     const stored = this.#stored as Body;
     const [bytes] = isAbsent(stored) ? [] : await this.owner.cache.log.read([stored]);
@@ -260,7 +269,10 @@ export class Page implements Evictable {
     this.#enterCache(this.weight);
   }
 
-  /** A level's earlier pages are all full or were evicted, so each level has at most one that the cache overlooks. */
+  /**
+   * Puts the page under the cache's bound, unless it is still open and small. A level has at most one such page, its
+   * last.
+   */
   #enterCache(gainedWeight: number): void {
     const { cache } = this.owner;
     const isEvictable = !this.isOpen || this.weight >= MIN_EVICTED_PART * cache.pageWeight;

@@ -1,13 +1,13 @@
 import type { Decoder, Encoder } from "../../primitives/encoding.ts";
 import { IdRanges, NO_IDS } from "../../primitives/ids/id-ranges.ts";
 
-/** One run of one node. It numbers its commands to each queue from 1. */
+/** A node, from one start to its stop. It numbers its batches for each queue from 1. */
 export interface Sender {
   readonly member: string;
   readonly boot: number;
 }
 
-/** Which command of which sender an enqueue is. */
+/** Identifies a batch, so that a leader can tell a repeat. */
 export interface Stamp extends Sender {
   readonly sequence: number;
   /** The sender has had the answer to every command before this one, and will not send those again. */
@@ -17,11 +17,14 @@ export interface Stamp extends Sender {
 interface History {
   readonly boot: number;
   lastSequence: number;
-  /** By sequence, the refusals that the sender may not have heard of. */
+  /** By sequence, the messages that were refused and that the sender may not have heard of yet. */
   readonly rejections: Map<number, IdRanges>;
 }
 
-/** What each sender has sent, so that a command that comes again gets its first outcome and enters only once. */
+/**
+ * The last batch that each node has sent. A batch that comes again after an election gets its first outcome, and enters
+ * the queue only once.
+ */
 export class Senders {
   readonly #byMember = new Map<string, History>();
 

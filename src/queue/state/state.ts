@@ -13,26 +13,34 @@ import type { PageCache } from "./page-cache.ts";
 import { levelOf } from "./priorities.ts";
 import { Senders } from "./senders.ts";
 
-/** Why a message stays only until it is dead-lettered. Other deaths are not logged: a new leader finds them again. */
+/**
+ * Why a message is marked to be dead-lettered. Expiry and the limits need no mark, since a new leader finds those
+ * again.
+ */
 export const DeadLetterCause = { rejected: 1, overflowed: 2 } as const;
 
-/** The next id of each level. A state has had every message below these, so it needs no second copy of one. */
+/**
+ * The next id of each level. A member has had every message below these, so a snapshot need send it only the batches
+ * from there on.
+ */
 export type NextIds = readonly number[];
 
 const CHECKPOINT_BYTES_PER_RUN = 4;
 
 /**
- * The state machine of one queue, classic or quorum. Who holds which delivery is no part of it.
- *
- * A member that is behind may lack messages that its log has not removed yet, if a leader has shown that committed
- * entries will. It cannot lead before it has applied those, and then its state is the same as everybody's.
+ * The replicated state of one queue, classic or quorum. Which node holds which delivery is no part of it: only the
+ * leader knows that. Members that have applied the same entries have the same state, with one exception. A member that
+ * is behind may already lack messages that committed entries will remove, because the leader no longer has their bodies
+ * to send. It cannot lead before it has applied those entries.
  */
 export class QueueState {
   senders = new Senders();
   isSealed = false;
-  /** Only those that have had a message. */
+  /** By number. There is one for each priority that has had a message. */
   readonly levels = new Map<number, Level>();
-  /** How often each message's delivery has failed. This and the next two have only messages that are in the queue. */
+  /**
+   * How often each message's delivery has failed. This and the next two sets have only messages that are in the queue.
+   */
   returns = new RangeMap();
   awaitingDeadLetter = new RangeMap();
   /** Those that a restart forgets. Only a classic queue has any. */
@@ -156,7 +164,7 @@ export class QueueState {
     return hasMoved;
   }
 
-  /** What is the same on every member: all but where the batches are. */
+  /** What is the same on every member: everything but the batches, which a snapshot sends separately. */
   snapshot(): Buffer {
     return this.#encode().finish();
   }

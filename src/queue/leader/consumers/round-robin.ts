@@ -6,13 +6,16 @@ interface Round {
   turns: Fifo<Consumer>;
 }
 
-/** Consumers that take turns, the highest priority first. A full one leaves its round, so finding one never scans. */
+/**
+ * Consumers that take turns, the highest priority first. One without room leaves its round until it is woken, so
+ * finding the next never scans.
+ */
 export class RoundRobin implements ConsumerSelector {
   readonly #all = new Set<Consumer>();
   readonly #resting = new Set<Consumer>();
-  /** Highest priority first. An empty one goes when it is next found. */
+  /** One round for each priority, the highest first. An empty round is dropped when `next` comes to it. */
   readonly #rounds: Round[] = [];
-  /** Since the rounds were last cleared of them. */
+  /** How many consumers have left since the rounds were last cleared of those that had. */
   #leftCount = 0;
 
   get count(): number {
@@ -26,7 +29,8 @@ export class RoundRobin implements ConsumerSelector {
 
   remove(consumer: Consumer): void {
     if (!this.#all.delete(consumer) || this.#resting.delete(consumer)) return;
-    // Its place goes when its turn comes or many have left, since finding it would take a scan for each that leaves.
+    // A consumer that leaves keeps its place in the round until its turn comes, or until many have left. Taking it out
+    // now would cost a scan each time.
     if (++this.#leftCount <= this.#all.size) return;
     this.#leftCount = 0;
     for (const round of this.#rounds) {
@@ -48,7 +52,7 @@ export class RoundRobin implements ConsumerSelector {
         if (!hasLeft) this.#resting.add(consumer);
         round.turns.shift();
       }
-      // The last stays, since most queues have only the one and would make it again and again.
+      // The last round stays, since most queues have only one and would make it again and again.
       if (this.#rounds.length === 1) break;
       this.#rounds.shift();
     }

@@ -10,8 +10,9 @@ export interface Circumstances {
 
 /**
  * Gives all messages to one consumer for as long as it stays. One of a higher priority takes over when nothing is
- * unacknowledged. Nothing is logged: a consumer keeps the time at which its turn began, and a new leader looks for
- * the latest. Several can have had a turn, since one whose node was away comes back to wait in line.
+ * unacknowledged. The choice is not logged: each consumer keeps the time at which it became active, and a new leader
+ * picks the one with the latest. Several can have such a time, since a consumer whose node was away comes back to wait
+ * in line.
  */
 export class SingleActive implements ConsumerSelector {
   readonly #circumstances: Circumstances;
@@ -57,7 +58,10 @@ export class SingleActive implements ConsumerSelector {
     return this.room(messageBytes) > 0 ? this.#active : undefined;
   }
 
-  /** A turn begins with a delivery, which a leader that is deposed and does not know it cannot make. */
+  /**
+   * A consumer counts as active from its first delivery, since a leader that is deposed without knowing it can choose
+   * one but cannot deliver.
+   */
   endTurn(): void {
     if (this.#active && this.#active !== this.#lastFed) this.#active.terms.activeSinceMs = this.#clock.wallMs();
     this.#lastFed = this.#active;
@@ -68,7 +72,7 @@ export class SingleActive implements ConsumerSelector {
     return active && !this.#isOutranked ? active.room(messageBytes) : 0;
   }
 
-  /** The first in line, if none has had a turn. */
+  /** The consumer that was active most recently, or the first in line if none has been. */
   #latestActive(): Consumer | undefined {
     const timeOf = (consumer: Consumer | undefined): number => consumer?.terms.activeSinceMs ?? 0;
     return this.#line.reduce((latest, next) => (timeOf(next) > timeOf(latest) ? next : latest), this.#line[0]);

@@ -13,7 +13,10 @@ export class Backlog implements Length {
   readonly lists: ReadyList[] = [];
   readonly #context: LeaderContext;
   readonly #changed: () => void;
-  /** While some are postponed: how many others have yet to leave before those are in line again. */
+  /**
+   * Postponed messages have failed often, and wait behind the others. This is how many others have yet to leave before
+   * they are in line again.
+   */
   #aheadOfPostponed: number | undefined;
 
   /** `changed` is called when something that had to be read from the disk is there. */
@@ -67,7 +70,10 @@ export class Backlog implements Length {
     list.add(next, endId);
   }
 
-  /** Makes messages ready behind all that are, of any priority, or beside those that were postponed before. */
+  /**
+   * Makes messages ready behind all that are ready now, of any priority. If some are postponed already, these join
+   * them.
+   */
   postpone(from: number, to: number): void {
     this.#aheadOfPostponed ??= this.count;
     this.listOf(from).postpone(from, to);

@@ -10,10 +10,10 @@ import type { ReadyList } from "./ready-list.ts";
 
 /** How long a message that a consumer is waiting for may be on its way through the log and still count as in time. */
 const GRACE_MS = 500;
-/** After this many, the event loop gets a turn. */
-const MAX_REAPED_AT_ONCE = 20_000;
+/** After taking out this many, it gives the event loop a turn. */
+const MAX_TAKEN_AT_ONCE = 20_000;
 
-/** A moment at which every message of a level below `endId` was surely in the queue. */
+/** A moment, by the monotonic clock, at which every message of a level below `endId` was surely in the queue. */
 interface Sighting {
   readonly endId: number;
   readonly nowMs: number;
@@ -25,12 +25,17 @@ export class Expirer {
   readonly #backlog: Backlog;
   readonly #deadLetters: DeadLetterBuffer;
   readonly #nextLook: Deadline;
-  /** For the lists whose head was stamped by a clock that was ahead. Its TTL counts from when that was noticed. */
+  /**
+   * For lists whose head has an arrival time in the future, because a wall clock was ahead. Such a message's TTL counts
+   * from when that was noticed.
+   */
   #sightings: Map<ReadyList, Sighting> | undefined;
-  /** Since when some consumer has had room. A message that was alive then is in time, even with a TTL of 0. */
+  /**
+   * Since when some consumer has had room. A message that had not expired by then is delivered, even with a TTL of 0.
+   */
   #wantedSinceMs: number | undefined;
 
-  /** `look` is to dispatch. */
+  /** `look` is called when the next message is due to expire, and must dispatch. */
   constructor(context: LeaderContext, backlog: Backlog, deadLetters: DeadLetterBuffer, look: () => void) {
     this.#context = context;
     this.#backlog = backlog;
@@ -48,7 +53,7 @@ export class Expirer {
 
   /** Returns whether it got to the end of the overdue messages. If not, the queue is looked at again soon. */
   expire(list: ReadyList): boolean {
-    return this.#reap(
+    return this.#takeHeads(
       "expired",
       () => (list.hasHead ? list : undefined),
       (batch) => this.isOverdue(list, batch),
@@ -60,7 +65,7 @@ export class Expirer {
     this.#wantedSinceMs ??= this.#context.clock.wallMs();
   }
 
-  /** After a dispatch that left no consumer with room. */
+  /** Expires and drops what is due, and sets a timer for the next. To be called when no consumer has room. */
   sweep(): void {
     const backlog = this.#backlog;
     const { limit } = this.#context.rules();
@@ -68,7 +73,7 @@ export class Expirer {
     for (const list of backlog.lists) if (list.hasHead && !this.expire(list)) return;
     // The lowest priority goes first.
     const surplus = (): ReadyList | undefined => (exceeds(backlog, limit) ? backlog.last : undefined);
-    if (limit.overflow === "drop-head" && !this.#reap("maxlen", surplus, () => true)) return;
+    if (limit.overflow === "drop-head" && !this.#takeHeads("maxlen", surplus, () => true)) return;
     let nextMs = Number.POSITIVE_INFINITY;
     for (const list of backlog.lists) {
       const batch = list.hasHead && list.head();
@@ -82,12 +87,12 @@ export class Expirer {
   }
 
   /** Takes heads for as long as there is a `next` list and its head `isDue`. Returns whether it got to the end. */
-  #reap(death: Death, next: () => ReadyList | undefined, isDue: (head: Batch) => boolean): boolean {
+  #takeHeads(death: Death, next: () => ReadyList | undefined, isDue: (head: Batch) => boolean): boolean {
     let ids: IdRanges | undefined;
     let list = next();
     let batch = list?.head();
-    let reapedCount = 0;
-    for (; list && batch && reapedCount < MAX_REAPED_AT_ONCE && isDue(batch); reapedCount++) {
+    let takenCount = 0;
+    for (; list && batch && takenCount < MAX_TAKEN_AT_ONCE && isDue(batch); takenCount++) {
       ids ??= new IdRanges();
       ids.add(list.headId);
       this.#backlog.shift(list, batch);
@@ -95,8 +100,8 @@ export class Expirer {
       batch = list?.head();
     }
     if (ids) this.#deadLetters.take(death, ids);
-    if (reapedCount === MAX_REAPED_AT_ONCE) this.#nextLook.setIn(0);
-    return reapedCount < MAX_REAPED_AT_ONCE && (!list || batch !== undefined);
+    if (takenCount === MAX_TAKEN_AT_ONCE) this.#nextLook.setIn(0);
+    return takenCount < MAX_TAKEN_AT_ONCE && (!list || batch !== undefined);
   }
 
   #timeLeftMs(list: ReadyList, batch: Batch): number {

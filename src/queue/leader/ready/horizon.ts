@@ -3,14 +3,15 @@ import type { Journal } from "../journal.ts";
 
 const MIN_LEAD = 32;
 const MAX_LEAD = 65_536;
-/** A lead that lasts longer than this is more than the consumers need. */
+/** The *lead* is how many ids the horizon is ahead of the deliveries. It halves if it lasts longer than this. */
 const AMPLE_MS = 200;
-/** One that lasts less than this costs too many writes. */
+/** The lead doubles if it lasts less than this, since each move is a write. */
 const SCANT_MS = 40;
 
 /**
- * Keeps a durable mark ahead of the deliveries, so that after a crash all that may have been delivered is flagged as
- * redelivered, without a write for each delivery. The lead is what gets flagged needlessly, so it follows the demand.
+ * Keeps a logged mark ahead of the deliveries: no message at or above it has been delivered. After a crash or an
+ * election, all that lies below is flagged as redelivered, so no delivery needs a write of its own. The messages
+ * between the last delivery and the mark are flagged needlessly, so the mark is only as far ahead as the rate needs.
  */
 export class Horizon {
   readonly #journal: Journal;
@@ -29,7 +30,7 @@ export class Horizon {
     this.#askedId = id;
   }
 
-  /** Whether a fresh message may be delivered. */
+  /** Whether a message may be delivered for the first time, which is so once the durable horizon is above it. */
   allows(id: number): boolean {
     if (id < this.#durableId) return true;
     this.#hasStalled = true;
@@ -53,12 +54,12 @@ export class Horizon {
     });
   }
 
-  /** Writes the horizon where it is, for the sake of the commit. */
+  /** Logs the horizon again where it is, for a leader that needs a commit to prove that it still leads. */
   restate(done: () => void): void {
     this.#journal.write({ kind: "horizon", id: this.#askedId }, undefined, done);
   }
 
-  /** Gives up the lead, when nobody is left to deliver to. */
+  /** Moves the horizon back to the next fresh message, when nobody is left to deliver to. */
   retreatTo(freshId: number): void {
     if (freshId >= this.#askedId) return;
     this.#retreats++;

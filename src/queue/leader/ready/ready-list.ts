@@ -16,10 +16,12 @@ export class ReadyList {
   readonly #postponed = new IdSet();
   /** Those whose sizes are in a page that is still being read. */
   readonly #unmeasured = new IdSet();
-  /** Those that came back without any client having had them. */
+  /**
+   * Messages that were sent to a node and came back before any client had them, and so are not flagged as redelivered.
+   */
   readonly #unseen = new IdSet();
   readonly #changed: () => void;
-  /** No message from this id on has left the list. */
+  /** No message from this id on has been delivered. Those below it that are in the list have come back. */
   #firstFreshId: number;
   #head: Batch | undefined;
   #isLoadingHead = false;
@@ -74,7 +76,7 @@ export class ReadyList {
     this.bodyBytes += batch.bytesIn(batch.firstId, batch.endId);
   }
 
-  /** All these messages are in the queue, and none is ready. */
+  /** Makes messages ready. They must all be in the queue, and none ready yet. */
   add(from: number, to: number): void {
     this.#ids.addRange(from, to);
     this.#measure(from, to);
@@ -138,7 +140,7 @@ export class ReadyList {
     this.#measureRest();
   }
 
-  /** One page at a time. */
+  /** Reads the sizes of the unmeasured messages, one page at a time. */
   #measureRest(): void {
     const id = this.#unmeasured.lowest;
     if (id === undefined || this.#isMeasuring) return;
