@@ -10,6 +10,7 @@ import type { DeletionRule } from "../../queue/leader/lifetime.ts";
 import { isCycle } from "../../queue/message/annotations.ts";
 import type { MessageView } from "../../queue/message/layout.ts";
 import type { DeadLetterRoute, Death } from "../../queue/rules.ts";
+import type { EventRecorder } from "../events/event-recorder.ts";
 import { recordQueueLoss } from "../events/queue-events.ts";
 import type { SenderContext } from "../publish/queue-senders.ts";
 import { QueueSenders } from "../publish/queue-senders.ts";

@@ -16,7 +16,7 @@ export interface Socket {
   readonly certificate?: Certificate;
   /** What TLS has agreed on, such as `TLSv1.3` and `TLS_AES_256_GCM_SHA384`. */
   readonly encryption?: { readonly protocol: string; readonly cipher: string };
-  /** Whether `read` has something to give. */
+  /** Whether `read` may have something to give. */
   readonly isReadable: boolean;
   /** How much `read` has to give, if that is kept in this process. */
   readonly bufferedBytes?: number;

@@ -1,4 +1,4 @@
-import { writeSync, writevSync } from "node:fs";
+import { readSync, writeSync, writevSync } from "node:fs";
 import net from "node:net";
 import { ChunkPool, LARGE_CHUNK_BYTES, SMALL_CHUNK_BYTES } from "../chunk-pool.ts";
 import { withoutFirstBytes } from "../partial-write.ts";
@@ -29,6 +29,11 @@ export class TcpSocket implements Socket {
   readonly #fd: number;
   #filling: Buffer | undefined;
   #lent: Buffer | undefined;
+  /**
+   * Set after a read that filled its buffer. The stream then stays paused, and `read` asks the kernel itself, so that
+   * a busy client's bytes wait there for their turn, and not in this process.
+   */
+  #isBacklogged = false;
   #listener: () => void = () => {};
 
   /** `accepted` has not been read from. */
@@ -47,7 +52,7 @@ export class TcpSocket implements Socket {
   }
 
   get isReadable(): boolean {
-    return this.bufferedBytes > 0 && !this.#socket.destroyed;
+    return (this.bufferedBytes > 0 || this.#isBacklogged) && !this.#socket.destroyed;
   }
 
   get hasEnded(): boolean {
@@ -60,8 +65,11 @@ export class TcpSocket implements Socket {
   }
 
   read(): Buffer | undefined {
+    const isPaused = this.#isBacklogged || this.bufferedBytes >= READ_AHEAD_BYTES;
+    if (this.#isBacklogged) this.#readAtOnce();
     const bytes = this.#filling?.subarray(0, this.bufferedBytes);
-    if (this.bufferedBytes >= READ_AHEAD_BYTES) this.#socket.resume();
+    this.#isBacklogged = this.bufferedBytes >= LARGE_CHUNK_BYTES;
+    if (isPaused && !this.#isBacklogged) this.#socket.resume();
     this.#lent = this.#filling;
     this.#filling = undefined;
     this.bufferedBytes = 0;
@@ -101,6 +109,17 @@ export class TcpSocket implements Socket {
     inlet.copy(this.#filling, at, 0, count);
     this.#listener();
     return this.bufferedBytes < READ_AHEAD_BYTES;
+  }
+
+  #readAtOnce(): void {
+    // The descriptor of a socket that is closed may be another's by now.
+    if (this.#socket.destroyed) return;
+    this.#filling = chunks.take(LARGE_CHUNK_BYTES);
+    try {
+      this.bufferedBytes = readSync(this.#fd, this.#filling, 0, LARGE_CHUNK_BYTES, null);
+    } catch {
+      // The stream takes over: it waits if the kernel has nothing, and finds the end of a socket that has failed.
+    }
   }
 
   /** Returns how much the kernel has taken. */
