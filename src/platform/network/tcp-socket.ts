@@ -10,7 +10,7 @@ export const READ_AHEAD_BYTES = 16 * 1024;
 const MAX_SPARE_BYTES = 2 * 1024 * 1024;
 
 /** The kernel reads every socket into this, one at a time. */
-const inlet: Buffer = Buffer.allocUnsafeSlow(LARGE_CHUNK_BYTES);
+const inlet: Buffer = Buffer.allocUnsafeSlow(READ_AHEAD_BYTES);
 const chunks = new ChunkPool(MAX_SPARE_BYTES);
 
 interface Accepted {
@@ -30,7 +30,7 @@ export class TcpSocket implements Socket {
   #filling: Buffer | undefined;
   #lent: Buffer | undefined;
   /**
-   * Set after a read that filled its buffer. The stream then stays paused, and `read` asks the kernel itself, so that
+   * Set while the kernel probably has more. The stream is then paused, and `read` asks the kernel itself, so that
    * a busy client's bytes wait there for their turn, and not in this process.
    */
   #isBacklogged = false;
@@ -65,11 +65,12 @@ export class TcpSocket implements Socket {
   }
 
   read(): Buffer | undefined {
-    const isPaused = this.#isBacklogged || this.bufferedBytes >= READ_AHEAD_BYTES;
-    if (this.#isBacklogged) this.#readAtOnce();
+    if (this.#isBacklogged) {
+      this.#readAtOnce();
+      this.#isBacklogged = this.bufferedBytes === LARGE_CHUNK_BYTES;
+      if (!this.#isBacklogged) this.#socket.resume();
+    }
     const bytes = this.#filling?.subarray(0, this.bufferedBytes);
-    this.#isBacklogged = this.bufferedBytes >= LARGE_CHUNK_BYTES;
-    if (isPaused && !this.#isBacklogged) this.#socket.resume();
     this.#lent = this.#filling;
     this.#filling = undefined;
     this.bufferedBytes = 0;
@@ -107,16 +108,20 @@ export class TcpSocket implements Socket {
     if (this.bufferedBytes > this.#filling.length)
       this.#filling = chunks.enlarge(this.#filling, at, this.bufferedBytes);
     inlet.copy(this.#filling, at, 0, count);
+    this.#isBacklogged = this.bufferedBytes >= READ_AHEAD_BYTES;
     this.#listener();
-    return this.bufferedBytes < READ_AHEAD_BYTES;
+    return !this.#isBacklogged;
   }
 
   #readAtOnce(): void {
     // The descriptor of a socket that is closed may be another's by now.
     if (this.#socket.destroyed) return;
-    this.#filling = chunks.take(LARGE_CHUNK_BYTES);
+    const at = this.bufferedBytes;
+    this.#filling = this.#filling
+      ? chunks.enlarge(this.#filling, at, LARGE_CHUNK_BYTES)
+      : chunks.take(LARGE_CHUNK_BYTES);
     try {
-      this.bufferedBytes = readSync(this.#fd, this.#filling, 0, LARGE_CHUNK_BYTES, null);
+      this.bufferedBytes += readSync(this.#fd, this.#filling, at, LARGE_CHUNK_BYTES - at, null);
     } catch {
       // The stream takes over: it waits if the kernel has nothing, and finds the end of a socket that has failed.
     }
