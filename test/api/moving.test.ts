@@ -309,6 +309,22 @@ test.for(QUEUE_TYPES)(
   },
 );
 
+test("each job but a dry run is recorded with its user and its outcome, and without its filter", async () => {
+  const { broker, api, move } = await start();
+  await move({ dry_run: true });
+  const { id } = await move({ count: 2 });
+  await runJob(api, "copy", "from", { to: "to", filter: { contains: "a secret" } });
+  await runJob(api, "delete", "from");
+  const events = (await api.get("/events?type=messages")).reverse();
+  expect(events.filter(({ type }) => type === "messages.job_started")).toHaveLength(3);
+  expect(events.filter(({ type }) => type !== "messages.job_started")).toMatchObject([
+    { type: "messages.moved", subject: "from", by: { user: "guest" }, details: { job: id, to: "to", messages: 2 } },
+    { type: "messages.copied", details: { messages: 0 } },
+    { type: "messages.deleted", details: { messages: 8, state: "done" } },
+  ]);
+  expect(JSON.stringify(broker.log.items)).not.toContain("a secret");
+});
+
 test("a job takes the permissions to read and to write, and only readers of its queue see it", async () => {
   const { broker, api, move } = await start();
   const job = await move({ count: 1 });

@@ -35,7 +35,7 @@ export class Mover {
       if (!run.hasLease) return;
       const { broker, messages } = run.node;
       try {
-        job = messages.start(new Caller(broker, broker.catalog.user("guest"), "/"), order);
+        job = messages.start(new Caller(broker, broker.catalog.user("guest"), "/", { user: "guest", protocol: "HTTP" }), order);
       } catch (error) {
         if (!(error instanceof AmqpError)) throw error;
       }

@@ -11,6 +11,7 @@ import { TRANSFER, Transfer } from "./transfer.ts";
 /** Each running job may have a round of messages in memory. */
 const MAX_RUNNING_JOBS = 8;
 const MAX_ENDED_JOBS = 100;
+const END_EVENTS = { move: "messages.moved", copy: "messages.copied", delete: "messages.deleted" } as const;
 
 /** Searches queues, and runs the jobs that move, copy and delete their messages. Jobs are kept in memory only. */
 export class MessageOperations {
@@ -43,6 +44,7 @@ export class MessageOperations {
     const job = new MessageJob(caller, order);
     for (const { id } of ended.slice(0, -MAX_ENDED_JOBS)) this.#jobs.delete(id);
     this.#jobs.set(job.id, job);
+    if (!order.isDryRun) void recordJob(caller, job);
     return job;
   }
 
@@ -51,4 +53,18 @@ export class MessageOperations {
     for (const job of this.jobs) job.cancel();
     await Promise.all(this.jobs.map(({ ended }) => ended));
   }
+}
+
+/**
+ * The start has an event of its own, since a job that ends with its node records no end. The filter is left out, since
+ * the text that was searched for may be a secret.
+ */
+async function recordJob({ broker: { events }, actor }: Caller, job: MessageJob): Promise<void> {
+  const { id, vhost, queue, action, to, to_origin } = job.status;
+  const facts = { by: actor, vhost, subject: queue };
+  const order = { job: id, to: to ?? undefined, to_origin: to_origin || undefined };
+  events.record("messages.job_started", { ...facts, details: { ...order, action } });
+  await job.ended;
+  const { processed, state, reason } = job.status;
+  events.record(END_EVENTS[action], { ...facts, details: { ...order, messages: processed, state, reason: reason ?? undefined } });
 }
