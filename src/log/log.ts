@@ -200,9 +200,9 @@ export class Log {
     this.#writer.beforeNextFlush(callback);
   }
 
-  /** Reads bodies from the disk, without caching them. */
-  read(bodies: readonly Body[]): Promise<Buffer[]> {
-    return this.#reading(bodies, () => readBodies(this.directory, bodies));
+  /** Reads bodies from the disk, without caching them. They lie in `into` as far as that has room. */
+  read(bodies: readonly Body[], into?: Buffer): Promise<Buffer[]> {
+    return this.#reading(bodies, () => readBodies(this.directory, bodies, into));
   }
 
   /** Brings bodies into the cache. The first, if it is still held, is there when `loaded` is called. */

@@ -53,12 +53,15 @@ export class ReadLimiter {
   }
 }
 
-/** Reads bodies from where they are now, which must be on disk, and checks them. `into` has room for a single body. */
+/** Reads bodies from where they are now, which must be on disk, and checks them. It uses `into` as far as that has room. */
 export async function readBodies(directory: Directory, bodies: readonly Body[], into?: Buffer): Promise<Buffer[]> {
   const found: Buffer[] = [];
+  let room = into;
   for (const { segment, start, end, parts } of spansOf(bodies)) {
     const name = segmentFile(segment.number);
-    const bytes = await directory.read(name, start, end - start, into);
+    const place = room && room.length >= end - start ? room : undefined;
+    const bytes = await directory.read(name, start, end - start, place);
+    if (place) room = place.subarray(end - start);
     for (const { offset, sizeBytes } of parts) {
       const body = readBody(bytes, offset - start, sizeBytes);
       if (!body) throw damaged(join(directory.path, name), `is damaged at offset ${offset}`);

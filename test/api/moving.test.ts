@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { spawnBroker, startBroker } from "../support/broker.ts";
 import {
@@ -92,6 +93,17 @@ test.for(QUEUE_TYPES)("a selection leaves the rest of a %s queue as it was, afte
   expect(deliveries.map(numberOf)).toEqual(left);
   expect(deliveries.some(({ fields }) => fields.redelivered)).toBe(false);
   expect(await drainNumbers(channel, "to")).toEqual([2, 12, 20, 4, 5]);
+});
+
+test.for(QUEUE_TYPES)("large and small bodies that a %s queue has only on disk are moved whole", async (type) => {
+  const { broker, channel } = await start({ type, count: 0 });
+  const bodies = [300, 3_000_000, 0, 700_000, ...Array(40).fill(30_000)].map((bytes) => randomBytes(bytes));
+  for (const body of bodies) channel.sendToQueue("from", body, { persistent: true });
+  await channel.waitForConfirms();
+  await broker.restart();
+  await runJob(clientOf(broker), "move", "from", { to: "to" });
+  const moved = await drain(await broker.channel(), "to");
+  expect(moved.map(({ content }, i) => content.equals(bodies[i]))).toEqual(bodies.map(() => true));
 });
 
 test("a dry run counts what a move would do, and changes nothing", async () => {
@@ -352,6 +364,7 @@ test("a bad order is refused with its cause, and changes nothing", async () => {
     ["delete", { to: "to" }, 400, '"to"'],
     ["delete", { dryrun: true }, 400, "dryrun"],
     ["delete", { filter: { contain: "1" } }, 400, "contain"],
+    ["delete", { filter: { contains: "" } }, 400, "must not be empty"],
     ["delete", { count: 0 }, 400, "count"],
     ["delete", { ids: ["first"] }, 400, "ids[0]"],
     ["delete", { ids: range(1, 10_001) }, 400, "ids"],

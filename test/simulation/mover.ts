@@ -35,7 +35,10 @@ export class Mover {
       if (!run.hasLease) return;
       const { broker, messages } = run.node;
       try {
-        job = messages.start(new Caller(broker, broker.catalog.user("guest"), "/", { user: "guest", protocol: "HTTP" }), order);
+        job = messages.start(
+          new Caller(broker, broker.catalog.user("guest"), "/", { user: "guest", protocol: "HTTP" }),
+          order,
+        );
       } catch (error) {
         if (!(error instanceof AmqpError)) throw error;
       }

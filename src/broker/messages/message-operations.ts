@@ -66,5 +66,8 @@ async function recordJob({ broker: { events }, actor }: Caller, job: MessageJob)
   events.record("messages.job_started", { ...facts, details: { ...order, action } });
   await job.ended;
   const { processed, state, reason } = job.status;
-  events.record(END_EVENTS[action], { ...facts, details: { ...order, messages: processed, state, reason: reason ?? undefined } });
+  events.record(END_EVENTS[action], {
+    ...facts,
+    details: { ...order, messages: processed, state, reason: reason ?? undefined },
+  });
 }

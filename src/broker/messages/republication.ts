@@ -15,7 +15,7 @@ const DELIVERY_COUNT_BYTES: Buffer = Buffer.from(DELIVERY_COUNT);
 const scan = new PropertyScan();
 
 export interface Republication {
-  readonly message: Publication;
+  readonly publication: Publication;
   readonly traits: Traits;
 }
 
@@ -30,7 +30,7 @@ export function republicationOf(stored: MessageView, target: string, isTransient
   scan.scan(bytes, propertiesAt, bodyAt);
   const properties = hasCount ? withoutHeader(bytes, propertiesAt, bodyAt, scan.headersAt, DELIVERY_COUNT) : delivered;
   return {
-    message: Publication.of(addressIn(target, stored), properties, stored.body),
+    publication: Publication.of(addressIn(target, stored), properties, stored.body),
     traits: {
       // A message that was safe on disk stays so, whatever its delivery mode says.
       persistent: scan.persistent || !isTransient,

@@ -65,7 +65,7 @@ export async function search(browser: QueueBrowser, request: SearchRequest, cloc
       hasBegun ||= !mayMatch;
       return mayMatch;
     },
-    visit(id, message, { enqueuedAtMs }) {
+    visit(id, message, { enqueuedAtMs }): undefined {
       hasBegun = true;
       const failedCount = browser.failedCountOf(id);
       const state = passesContent(message, failedCount) ? browser.stateOf(id) : undefined;

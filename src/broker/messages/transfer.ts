@@ -14,7 +14,7 @@ import type { Broker } from "../broker.ts";
 import { QueueSenders } from "../publish/queue-senders.ts";
 import type { Receipts } from "../publish/receipts.ts";
 import type { LeaderProcedure } from "./leader-calls.ts";
-import { type Republication, republicationOf } from "./republication.ts";
+import { republicationOf } from "./republication.ts";
 
 /** A target that takes longer to say how long it is counts as away. */
 const LENGTH_TIMEOUT_MS = 3000;
@@ -49,12 +49,6 @@ export interface TransferResult {
 
 export const TRANSFER: LeaderProcedure<TransferRequest, TransferResult> = { name: "transfer-messages" };
 
-/** A message on its way to its target. */
-interface Outgoing extends Republication {
-  readonly id: number;
-  readonly target: QueueClient;
-}
-
 /** Reserves the messages in the source, publishes them to their targets, and removes each that its target confirms. */
 export class Transfer implements Receipts {
   readonly #broker: Broker;
@@ -64,15 +58,16 @@ export class Transfer implements Receipts {
   /** The targets that take messages now, with their length so far if it is limited. */
   readonly #open = new Map<number, { readonly queue: QueueClient; length: Length | undefined }>();
   readonly #reserved: number[] = [];
-  /** A message's confirm tag is its index plus 1. */
-  readonly #outgoing: Outgoing[] = [];
-  #sentCount = 0;
+  /** The ids of the messages that were sent. A message's confirm tag is its index plus 1. */
+  readonly #sent: number[] = [];
+  readonly #senders: QueueSenders;
   #obstacle: string | undefined;
 
   constructor(broker: Broker, browser: QueueBrowser, request: TransferRequest) {
     this.#broker = broker;
     this.#browser = browser;
     this.#request = request;
+    this.#senders = new QueueSenders(broker, new Set(), () => {}, this);
   }
 
   async run(): Promise<TransferResult> {
@@ -81,19 +76,24 @@ export class Transfer implements Receipts {
     await Promise.all([...new Set(targetIds.values())].map((id) => id !== undefined && this.#openTarget(id)));
     const remaining = new IdSet();
     for (const { id } of items) remaining.add(id);
+    if (this.#open.size > 0) await this.#gatesOpen();
     await this.#browser.scan(remaining, {
       isDone: () => this.#open.size === 0 && this.#obstacle !== undefined,
       mayMatch: () => true,
-      visit: (id, message, batch) => this.#take(id, message, batch, targetIds.get(id)),
+      visit: (id, message, batch) => {
+        this.#take(id, message, batch, targetIds.get(id));
+        const isHeld = this.#senders.isBlocked || (this.#sent.length > 0 && this.#senders.obstacle() !== undefined);
+        return isHeld ? this.#gatesOpen() : undefined;
+      },
     });
-    await this.#publish();
+    await this.#senders.allArrived();
     await this.#settle();
     const outcomes = items.map(({ id }) => this.#outcomes.get(id) ?? (remaining.has(id) ? "deferred" : "absent"));
     return { outcomes, obstacle: this.#obstacle };
   }
 
   expect(): number {
-    return ++this.#sentCount;
+    return this.#sent.length;
   }
 
   opened(): void {}
@@ -104,7 +104,7 @@ export class Transfer implements Receipts {
     tags.forEachId((tag) => {
       // A deleted queue confirms what was on its way there, which it never stored.
       if (rejected.has(offset++) || queue.isGone) this.#obstacle = `${queue.label} does not take the messages`;
-      else this.#outcomes.set((this.#outgoing[tag - 1] as Outgoing).id, "done");
+      else this.#outcomes.set(this.#sent[tag - 1] as number, "done");
     });
   }
 
@@ -135,7 +135,9 @@ export class Transfer implements Receipts {
     if (targetId !== undefined) {
       const target = this.#makeRoom(targetId, batch.sizeOf(id));
       if (!target) return;
-      this.#outgoing.push({ id, target, ...republicationOf(message, target.record.name, browser.isTransient(id)) });
+      const { publication, traits } = republicationOf(message, target.record.name, browser.isTransient(id));
+      this.#sent.push(id);
+      this.#senders.send([target], publication, traits);
     }
     if (this.#request.keepsSource) return;
     browser.reserve(id, batch);
@@ -157,16 +159,11 @@ export class Transfer implements Receipts {
     return undefined;
   }
 
-  async #publish(): Promise<void> {
-    const senders = Object.assign(new QueueSenders(this.#broker, new Set(), () => {}), { receipts: this });
-    for (const { target, message, traits } of this.#outgoing) {
-      if (senders.isBlocked) await senders.allArrived();
-      for (let obstacle = senders.obstacle(); obstacle; obstacle = senders.obstacle()) await obstacle;
-      // The next leader has all that was not sent as ready messages.
-      if (this.#browser.isStopped) break;
-      senders.send([target], message, traits);
-    }
-    await senders.allArrived();
+  /** Waits as any publisher does: for credit or the soft limit, for a stuck target, and for the node's budget. */
+  async #gatesOpen(): Promise<void> {
+    const senders = this.#senders;
+    if (senders.isBlocked) await senders.allArrived();
+    for (let obstacle = senders.obstacle(); obstacle; obstacle = senders.obstacle()) await obstacle;
   }
 
   async #settle(): Promise<void> {

@@ -1,6 +1,8 @@
 import { type Body, isAbsent } from "../../log/body.ts";
+import { CHECKSUM_BYTES } from "../../log/format.ts";
 import type { Log } from "../../log/log.ts";
 import type { IdSet } from "../../primitives/ids/id-set.ts";
+import { sum } from "../../primitives/sum.ts";
 import { MessageView } from "../message/layout.ts";
 import type { Batch } from "./batch.ts";
 import type { Level } from "./level.ts";
@@ -8,7 +10,9 @@ import type { Page } from "./page.ts";
 import { firstIdOf } from "./priorities.ts";
 
 /** The bodies that a scan has in memory at once. A larger batch is read by itself. */
-const CHUNK_BYTES = 256 * 1024;
+const CHUNK_BYTES = 512 * 1024;
+/** Chunks are read into memory from the pool, since new Buffers would cause full garbage collections, which stall everyone. */
+const MIN_SCRATCH_BYTES = 2 * CHUNK_BYTES;
 /** One read also covers the gaps between its batches, so tiny ones must not be too many. */
 const CHUNK_BATCHES = 256;
 /** A confirm takes several turns of the event loop, and a scan delays each of them by this much. */
@@ -20,8 +24,8 @@ export interface ScanVisitor {
   isDone(): boolean;
   /** Whether the batch's body is worth reading. Its messages count as scanned either way. */
   mayMatch(batch: Batch): boolean;
-  /** The view is reused for the next message. The bytes that it points at stay as they are. */
-  visit(id: number, message: MessageView, batch: Batch): void;
+  /** The view and its bytes are valid only during the call. If it returns a promise, the scan waits for that. */
+  visit(id: number, message: MessageView, batch: Batch): Promise<void> | undefined;
 }
 
 /**
@@ -73,14 +77,17 @@ export class QueueScan {
   /** Returns the id at which to go on. */
   #walkPage(level: Level, page: Page): Promise<number> {
     const { endId } = page;
+    const { log } = level.cache;
     return page.use(async (batches) => {
       const wanted = batches.filter((batch) => batch.firstId < endId && this.#isWanted(batch));
       for (let at = 0; at < wanted.length; ) {
         if (this.#visitor.isDone()) return (wanted[at] as Batch).firstId;
         const chunk = wanted.slice(at, endOfChunk(wanted, at));
         const readable = chunk.filter((batch) => hasBody(batch) && this.#visitor.mayMatch(batch));
-        const bodies = await readPastCache(level.cache.log, readable);
-        const stoppedAtId = await this.#walkChunk(level, chunk, bodies);
+        const neededBytes = sum(readable, ({ body }) => CHECKSUM_BYTES + body.sizeBytes);
+        const scratch = log.chunks.take(Math.max(neededBytes, MIN_SCRATCH_BYTES));
+        const stoppedAtId = await this.#walkChunk(level, chunk, await readPastCache(log, readable, scratch));
+        log.chunks.giveBack(scratch);
         if (stoppedAtId !== undefined) return stoppedAtId;
         at += chunk.length;
       }
@@ -105,7 +112,8 @@ export class QueueScan {
         if (bytes) at = this.#view.moveTo(bytes, at).end;
         if (!this.#remaining.has(id) || !level.ids.has(id)) continue;
         this.scannedCount++;
-        if (bytes) this.#visitor.visit(id, this.#view, batch);
+        const waiting = bytes && this.#visitor.visit(id, this.#view, batch);
+        if (waiting) await waiting;
       }
     }
     return undefined;
@@ -129,14 +137,17 @@ function endOfChunk(batches: readonly Batch[], from: number): number {
 }
 
 /** A cached body is copied, since the cache may reuse its memory after this turn. */
-async function readPastCache(log: Log, batches: readonly Batch[]): Promise<Map<Batch, Buffer>> {
+async function readPastCache(log: Log, batches: readonly Batch[], scratch: Buffer): Promise<Map<Batch, Buffer>> {
   const found = new Map<Batch, Buffer>();
   const onDisk = new Map<Batch, Body>();
+  let usedBytes = 0;
   for (const batch of batches) {
-    if (batch.body.bytes) found.set(batch, Buffer.from(batch.body.bytes));
+    const { bytes } = batch.body;
+    if (bytes) found.set(batch, scratch.subarray(usedBytes, usedBytes + bytes.copy(scratch, usedBytes)));
     else onDisk.set(batch, batch.body);
+    usedBytes += bytes?.length ?? 0;
   }
-  const read = onDisk.size > 0 ? await log.read([...onDisk.values()]) : [];
+  const read = onDisk.size > 0 ? await log.read([...onDisk.values()], scratch.subarray(usedBytes)) : [];
   for (const [i, batch] of [...onDisk.keys()].entries()) found.set(batch, read[i] as Buffer);
   return found;
 }

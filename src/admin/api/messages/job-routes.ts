@@ -23,7 +23,8 @@ const WAIT_STEP_MS = 1000;
 const CANCEL_WAIT_MS = 3000;
 
 const selectionFields = {
-  filter: filterShape.default({}),
+  // An empty text is in every body, and most likely comes from a variable that was not set.
+  filter: filterShape.refine(({ contains }) => contains !== "", "'contains' must not be empty").default({}),
   ids: z.array(messageId).max(MAX_IDS).optional(),
   count: whole.pipe(z.int().min(1)).optional(),
   dry_run: z.boolean().default(false),
