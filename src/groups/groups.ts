@@ -86,7 +86,7 @@ export class Groups implements Roster, LogUsers {
     this.identity = identity;
     this.peers = peers;
     this.alarms = alarms;
-    this.admission = new Admission({ ...options, identity, peers, catalog });
+    this.admission = new Admission({ ...options, chunks: log.chunks, identity, peers, catalog });
     this.queues = new QueueRegistry({
       ...context,
       identity,

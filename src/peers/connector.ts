@@ -1,4 +1,4 @@
-import type { Clock, Timer } from "../platform/clock.ts";
+import type { Timer } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
 import {
   type Address,
@@ -10,6 +10,7 @@ import {
 } from "../platform/network/network.ts";
 import type { PeerAddress } from "../settings/values.ts";
 import { checkHello, type Hello } from "./hello.ts";
+import type { LinkContext } from "./link.ts";
 import { Link } from "./link.ts";
 
 const DIAL_PERIOD_MS = 200;
@@ -30,9 +31,8 @@ export interface ConnectorOwner {
   met(link: Link, ours: Hello, theirs: Hello, isDialled: boolean): boolean;
 }
 
-export interface ConnectorOptions {
+export interface ConnectorOptions extends LinkContext {
   readonly network: Network;
-  readonly clock: Clock;
   readonly logger: Logger;
   readonly name: string;
   readonly secret: string;
@@ -110,7 +110,7 @@ export class Connector {
       if (typeof theirs !== "string" && this.#owner.met(link, ours, theirs, dialled !== undefined)) finish();
       else link.end();
     };
-    const link: Link = new Link(socket, this.#options.clock, {
+    const link: Link = new Link(socket, this.#options, {
       urgent: heard,
       bulk: () => link.close(),
       drained: () => {},

@@ -1,7 +1,9 @@
+import type { ChunkPool } from "../platform/chunk-pool.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Socket } from "../platform/network/network.ts";
 import { Coalescer } from "../primitives/coalescer.ts";
 import { Fifo } from "../primitives/fifo.ts";
+import type { PacketPart } from "./packet.ts";
 import { encodePacket, NO_BLOBS, type PacketListener, PacketStream } from "./packet.ts";
 
 // A link carries two streams of packets, cut into pieces: lane (1), size (4), bytes.
@@ -14,6 +16,11 @@ const MAX_BULK_PIECE_BYTES = 256 * 1024;
 const FULL_BYTES = 1024 * 1024;
 /** After this many packets the event loop gets a turn. A failover brings several for each queue, all at once. */
 const PACKETS_PER_TURN = 250;
+
+export interface LinkContext {
+  readonly clock: Clock;
+  readonly chunks: ChunkPool;
+}
 
 export interface LinkListener {
   readonly urgent: PacketListener;
@@ -30,9 +37,10 @@ export class Link {
   /** Set by every read and every packet, for the failure detector to look at and clear. */
   hasHeard = false;
   readonly #socket: Socket;
+  readonly #chunks: ChunkPool;
   readonly #flushSoon: Coalescer;
   readonly #urgent: Buffer[] = [];
-  readonly #bulk = new Fifo<Buffer>();
+  readonly #bulk = new Fifo<PacketPart>();
   readonly #resumeSoon: Coalescer;
   readonly #lanes: readonly PacketStream[];
   readonly #header: Buffer = Buffer.alloc(PIECE_HEADER_BYTES);
@@ -42,14 +50,15 @@ export class Link {
   #headerBytes = 0;
   #pieceLeftBytes = 0;
   #bulkBytes = 0;
-  /** How much of the first bulk packet has been written. */
+  /** How much of the first part in `#bulk` has been written. */
   #bulkSentBytes = 0;
   #isWriting = false;
   #isEnding = false;
   #isClosed = false;
 
-  constructor(socket: Socket, clock: Clock, listener: LinkListener) {
+  constructor(socket: Socket, { clock, chunks }: LinkContext, listener: LinkListener) {
     this.#socket = socket;
+    this.#chunks = chunks;
     this.listener = listener;
     this.#flushSoon = Coalescer.untilLoopTurns(clock, () => this.#flush());
     this.#resumeSoon = Coalescer.untilLoopTurns(clock, () => {
@@ -57,7 +66,7 @@ export class Link {
       this.#read();
     });
     this.#lanes = (["urgent", "bulk"] as const).map(
-      (lane) => new PacketStream((head, blobs) => this.#arrived.push(() => this.listener[lane](head, blobs))),
+      (lane) => new PacketStream(chunks, (head, blobs) => this.#arrived.push(() => this.listener[lane](head, blobs))),
     );
     socket.onReadable(() => this.#read());
   }
@@ -71,15 +80,16 @@ export class Link {
   }
 
   sendUrgent(head: object): void {
-    this.#urgent.push(encodePacket(head, NO_BLOBS));
+    for (const { bytes } of encodePacket(head, NO_BLOBS)) this.#urgent.push(bytes);
     this.#flushSoon.request();
   }
 
   send(head: object, blobs: readonly Buffer[] = NO_BLOBS): void {
     if (this.#isClosed) return;
-    const packet = encodePacket(head, blobs);
-    this.#bulk.push(packet);
-    this.#bulkBytes += packet.length;
+    for (const part of encodePacket(head, blobs, this.#chunks)) {
+      this.#bulk.push(part);
+      this.#bulkBytes += part.bytes.length;
+    }
     this.#flushSoon.request();
   }
 
@@ -156,29 +166,36 @@ export class Link {
   #flush(): void {
     if (this.#isWriting || this.#isClosed) return;
     const wasFull = !this.hasRoom;
-    const chunks = [...piece(URGENT, this.#urgent.splice(0)), ...piece(BULK, this.#takeBulk())];
-    if (chunks.length === 0) {
+    const finished: Buffer[] = [];
+    const parts = [...piece(URGENT, this.#urgent.splice(0)), ...piece(BULK, this.#takeBulk(finished))];
+    if (parts.length === 0) {
       if (this.#isEnding) this.#socket.end();
       return;
     }
     this.#isWriting = true;
-    this.#socket.write(chunks, () => {
+    this.#socket.write(parts, () => {
+      for (const chunk of finished) this.#chunks.giveBack(chunk);
       this.#isWriting = false;
       this.#flush();
     });
     if (wasFull && this.hasRoom) this.listener.drained();
   }
 
-  #takeBulk(): Buffer[] {
+  /** Adds to `finished` the shared chunks whose last bytes it takes. */
+  #takeBulk(finished: Buffer[]): Buffer[] {
     const parts: Buffer[] = [];
     let roomBytes = MAX_BULK_PIECE_BYTES;
-    for (let packet = this.#bulk.first; packet && roomBytes > 0; packet = this.#bulk.first) {
-      const part = packet.subarray(this.#bulkSentBytes, this.#bulkSentBytes + roomBytes);
+    for (let next = this.#bulk.first; next && roomBytes > 0; next = this.#bulk.first) {
+      const { bytes, chunk } = next;
+      const isWhole = this.#bulkSentBytes === 0 && bytes.length <= roomBytes;
+      const part = isWhole ? bytes : bytes.subarray(this.#bulkSentBytes, this.#bulkSentBytes + roomBytes);
       parts.push(part);
       roomBytes -= part.length;
       this.#bulkBytes -= part.length;
-      this.#bulkSentBytes = (this.#bulkSentBytes + part.length) % packet.length;
-      if (this.#bulkSentBytes === 0) this.#bulk.shift();
+      this.#bulkSentBytes = (this.#bulkSentBytes + part.length) % bytes.length;
+      if (this.#bulkSentBytes > 0) continue;
+      this.#bulk.shift();
+      if (chunk) finished.push(chunk);
     }
     return parts;
   }

@@ -75,6 +75,12 @@ export class ChunkPool {
     this.spareBytes += length;
   }
 
+  /** Gives back the chunk that large `bytes` lie in, for a holder that has only those. Any other bytes are ignored. */
+  giveBackAround(bytes: Buffer): void {
+    const loan = bytes.length > SHARED_ABOVE_BYTES ? this.#loans.get(bytes.buffer) : undefined;
+    if (loan) this.giveBack(loan.chunk);
+  }
+
   /** A chunk of at least `neededBytes`, with the first `keptBytes` of one that is given back. */
   enlarge(chunk: Buffer, keptBytes: number, neededBytes: number): Buffer {
     const larger = this.take(neededBytes);

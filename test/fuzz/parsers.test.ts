@@ -1,4 +1,5 @@
 // Methods, field tables and the scan of properties are fuzzed beside their examples, in test/amqp.
+
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -12,6 +13,7 @@ import { NamePattern } from "../../src/catalog/patterns/pattern.ts";
 import { checkHello, PROTOCOL_VERSION } from "../../src/peers/hello.ts";
 import { Link } from "../../src/peers/link.ts";
 import { encodePacket } from "../../src/peers/packet.ts";
+import { ChunkPool } from "../../src/platform/chunk-pool.ts";
 import { nodeClock } from "../../src/platform/clock.ts";
 import { OperatorError } from "../../src/platform/operator-error.ts";
 import { loadSettings } from "../../src/settings/load.ts";
@@ -61,7 +63,10 @@ fuzz("properties that are let in can be rewritten, as dead-lettering does", 4000
 
 const PIECES = Buffer.concat(
   [0, 1, 1, 0].flatMap((lane) => {
-    const packet = encodePacket({ kind: "some", lane }, lane === 0 ? [] : [Buffer.from("blob"), Buffer.alloc(0)]);
+    const [{ bytes: packet }] = encodePacket(
+      { kind: "some", lane },
+      lane === 0 ? [] : [Buffer.from("blob"), Buffer.alloc(0)],
+    );
     return [Buffer.of(lane, 0, 0, 0, packet.length), packet];
   }),
 );
@@ -83,7 +88,7 @@ fuzz("a link hears the same however its bytes are cut, and closes on what is no 
     const closed = (error) => {
       fault = error.message;
     };
-    new Link(socket, nodeClock, { urgent: hear, bulk: hear, closed });
+    new Link(socket, { clock: nodeClock, chunks: new ChunkPool(0) }, { urgent: hear, bulk: hear, closed });
     socket.wake();
     return fault || JSON.stringify(heard);
   };

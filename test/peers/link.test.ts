@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { Link } from "../../src/peers/link.ts";
+import { ChunkPool } from "../../src/platform/chunk-pool.ts";
 import { nodeClock } from "../../src/platform/clock.ts";
 import { range } from "../support/clients.ts";
 import { Arrivals } from "../support/waiting.ts";
@@ -10,7 +11,11 @@ const MiB = 1024 * 1024;
 function linkOn(socket) {
   const [packets, drains, closes] = [new Arrivals(), new Arrivals(), new Arrivals()];
   const hear = (head, blobs) => packets.add({ ...head, blobs });
-  const link = new Link(socket, nodeClock, { urgent: hear, bulk: hear, drained: drains.add, closed: closes.add });
+  const link = new Link(
+    socket,
+    { clock: nodeClock, chunks: new ChunkPool(0) },
+    { urgent: hear, bulk: hear, drained: drains.add, closed: closes.add },
+  );
   return { link, packets, drains, closes };
 }
 

@@ -194,8 +194,8 @@ export class Group implements Checkpointable {
     this.#afterInput();
   }
 
-  /** Does now what would otherwise wait for the end of the turn. */
-  applyCommitted(): void {
+  /** Stores, sends and applies now what would otherwise wait for the end of the turn. */
+  drain(): void {
     this.#drain();
   }
 

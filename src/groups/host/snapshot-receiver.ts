@@ -101,6 +101,6 @@ export class SnapshotReceiver {
 }
 
 function nextIdsOf(group: Group): NextIds {
-  group.applyCommitted();
+  group.drain();
   return group.messages?.nextIds ?? [];
 }

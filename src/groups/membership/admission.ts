@@ -6,6 +6,7 @@ import { charterOf, Founding } from "../../peers/founding.ts";
 import { type Charter, formatList, type Hello, PROTOCOL_VERSION } from "../../peers/hello.ts";
 import type { Link } from "../../peers/link.ts";
 import type { Peers } from "../../peers/peers.ts";
+import type { ChunkPool } from "../../platform/chunk-pool.ts";
 import type { Clock } from "../../platform/clock.ts";
 import type { Logger } from "../../platform/logger.ts";
 import { type Address, isWildcard, type Network } from "../../platform/network/network.ts";
@@ -20,6 +21,7 @@ export interface AdmissionOptions {
   readonly settings: Settings;
   readonly release: Release;
   readonly clock: Clock;
+  readonly chunks: ChunkPool;
   readonly logger: Logger;
   readonly network: Network;
   readonly identity: Identity;
@@ -75,7 +77,10 @@ export class Admission implements ConnectorOwner {
     this.#charter = identity.charter;
     if (!address) return identity.charter ?? charterOf([this.own]);
     if (!identity.charter) this.#founding = new Founding(this.#list, { ...this.own, release }, clock, logger);
-    this.#connector = new Connector({ network, clock, logger, name, secret: settings.cluster_secret ?? "" }, this);
+    this.#connector = new Connector(
+      { network, clock, chunks: this.#options.chunks, logger, name, secret: settings.cluster_secret ?? "" },
+      this,
+    );
     await this.#connector.open(isWildcard(settings.host) ? { ...address, host: settings.host } : address);
     return identity.charter ?? (this.#founding as Founding).charter;
   }

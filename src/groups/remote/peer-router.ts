@@ -5,6 +5,7 @@ import type { Link } from "../../peers/link.ts";
 import type { Peer } from "../../peers/peer.ts";
 import type { PeerListener } from "../../peers/peers.ts";
 import { misshapen } from "../../peers/shapes.ts";
+import { SHARED_ABOVE_BYTES } from "../../platform/chunk-pool.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { SlicedLoops } from "../../primitives/sliced-loops.ts";
 import { behaviourOf } from "../../queue/types.ts";
@@ -167,7 +168,13 @@ export class PeerRouter implements PeerListener {
       link.close(misshapen(cause));
       return;
     }
-    this.#group(id)?.step(whole);
+    const group = this.#group(id);
+    const large = blobs.find(({ length }) => length > SHARED_ABOVE_BYTES);
+    group?.step(whole);
+    if (!large) return;
+    // Once the log has taken the body, the packet's memory can serve for another.
+    group?.drain();
+    this.#parts.log.chunks.giveBackAround(large);
   }
 
   #attach(session: PeerSession, id: number, { epoch, claimed }: Attach): void {

@@ -165,7 +165,14 @@ class RemoteConsumer implements Consumer {
   }
 
   deliver(id: number, { bytes, start, end }: MessageView, redelivered: boolean): void {
-    if (this.#packet && this.#packet.redelivered !== redelivered) this.flush();
+    const isLarge = end - start >= FULL_PACKET_BYTES;
+    this.#sent.count++;
+    this.#sent.bytes += end - start;
+    if (isLarge || this.#packet?.redelivered !== redelivered) this.flush();
+    if (isLarge) {
+      this.#send(new IdRanges([id, id + 1]), bytes.subarray(start, end), redelivered);
+      return;
+    }
     if (!this.#packet) {
       const out = new GrowingBuffer(Buffer.allocUnsafe(Math.max(this.#lastPacketBytes, end - start)));
       this.#packet = { ids: new IdRanges(), out, redelivered };
@@ -175,8 +182,6 @@ class RemoteConsumer implements Consumer {
     const at = out.extend(end - start);
     bytes.copy(out.bytes, at, start, end);
     ids.add(id);
-    this.#sent.count++;
-    this.#sent.bytes += end - start;
     if (out.length >= FULL_PACKET_BYTES) this.flush();
   }
 
@@ -185,9 +190,12 @@ class RemoteConsumer implements Consumer {
     const { ids, out, redelivered } = this.#packet;
     this.#packet = undefined;
     this.#lastPacketBytes = Math.min(out.length, 2 * FULL_PACKET_BYTES);
+    this.#send(ids, out.filled, redelivered);
+  }
+
+  #send(ids: IdRanges, messages: Buffer, redelivered: boolean): void {
     const { activeSinceMs } = this.terms;
-    this.#link.send({ kind: "deliver", consumer: this.#number, ids: ids.toJSON(), redelivered, activeSinceMs }, [
-      out.filled,
-    ]);
+    const consumer = this.#number;
+    this.#link.send({ kind: "deliver", consumer, ids: ids.toJSON(), redelivered, activeSinceMs }, [messages]);
   }
 }
