@@ -2,7 +2,7 @@ import { dirname, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 import { SlowestFirst } from "./test/support/sequencer.ts";
-import { V8_FLAGS } from "./test/support/v8-flags.ts";
+import { MANY_BROKERS_FLAGS } from "./test/support/v8-flags.ts";
 
 const SRC = fileURLToPath(new URL("src/", import.meta.url));
 const DIST = fileURLToPath(new URL("dist/", import.meta.url));
@@ -28,7 +28,7 @@ export default defineConfig({
     server: { deps: { external: [/\/dist\/.*\.js$/] } },
     // A worker runs many files, so that it loads and optimizes the broker's code only once.
     isolate: false,
-    execArgv: V8_FLAGS,
+    execArgv: MANY_BROKERS_FLAGS,
     // Many tests wait for a disk or a process, so there are more workers than a small machine has cores.
     maxWorkers: 4,
     sequence: { sequencer: SlowestFirst },

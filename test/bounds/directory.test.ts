@@ -41,7 +41,10 @@ test("an idle queue's old messages do not pin the log", async () => {
 });
 
 test("an endless requeue loop does not fill the log", async () => {
-  const { broker, channel } = await withQueue();
+  // Returns are logged on a timer, so a fast clock fills the segments with far fewer turns of the loops.
+  const broker = await startBroker({ ...SMALL_SEGMENTS, heartbeat: 0, handshake_timeout: 600_000 }, { clockRate: 50 });
+  const channel = await broker.channel();
+  await declare(channel, "q", "quorum");
   const segmentsBegun = () => Math.max(...readdirSync(broker.dataDir).map((name) => Number.parseInt(name, 10) || 0));
   const loops = range(1, 20).map(async (loop) => {
     await declare(channel, `loop${loop}`, "quorum", { "x-delivery-limit": -1 });

@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { build } from "rolldown";
 import { beforeAll, expect, test } from "vitest";
-import { V8_FLAGS } from "../support/v8-flags.ts";
+import { MANY_BROKERS_FLAGS } from "../support/v8-flags.ts";
 import config from "./rolldown.config.js";
 
 const SEED_COUNT = 120;
@@ -23,7 +23,7 @@ function simulate(...args) {
   return new Promise((resolve, reject) => {
     execFile(
       process.execPath,
-      [...V8_FLAGS, config.output.file, ...args, "--json"],
+      [...MANY_BROKERS_FLAGS, config.output.file, ...args, "--json"],
       { timeout: TIMEOUT_MS },
       (error, stdout) => (stdout ? resolve(JSON.parse(stdout)) : reject(error)),
     );

@@ -104,7 +104,7 @@ class Cable {
     for (const socket of this.#sockets) socket.write = () => {};
   }
 
-  /** Keeps back all that the node writes after the next write with this text. Answers a function that sends it. */
+  /** Keeps back all that the node writes after the next write with this text. Returns a function that sends it. */
   delayAfter(text) {
     const delayed = new Map(this.#sockets.map((socket) => [socket, []]));
     let hasBegun = false;

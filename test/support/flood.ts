@@ -22,7 +22,7 @@ export class Flood {
     pump();
   }
 
-  /** Waits until TCP takes nothing more while `otherWork` goes on. Then stops, and answers how many it has sent. */
+  /** Waits until TCP takes nothing more while `otherWork` goes on. Then stops, and returns how many it has sent. */
   async stopWhenPushedBack(otherWork) {
     await standstill(() => this.sent, otherWork);
     this.#isStopped = true;

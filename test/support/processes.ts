@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
+import { SHORT_RUN_FLAGS } from "./v8-flags.ts";
 
 export const BIN = fileURLToPath(new URL("../../bin/weir.js", import.meta.url));
 
@@ -17,7 +18,7 @@ export class Weir {
 
   constructor(args, { env = {}, nodeArgs = [], stdout = "pipe", maxOpenFiles } = {}) {
     const limited = maxOpenFiles ? ["/bin/sh", "-c", `ulimit -n ${maxOpenFiles} && exec "$@"`, "sh"] : [];
-    const [command, ...words] = [...limited, process.execPath, ...nodeArgs, BIN, ...args];
+    const [command, ...words] = [...limited, process.execPath, ...SHORT_RUN_FLAGS, ...nodeArgs, BIN, ...args];
     this.child = spawn(command, words, { env, stdio: ["pipe", stdout, "pipe"] });
     // A command that fails does not read the rest of its input.
     this.child.stdin.on("error", () => {});
