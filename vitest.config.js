@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { dirname, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
@@ -30,7 +31,7 @@ export default defineConfig({
     isolate: false,
     execArgv: MANY_BROKERS_FLAGS,
     // Many tests wait for a disk or a process, so there are more workers than a small machine has cores.
-    maxWorkers: 4,
+    maxWorkers: Math.max(4, availableParallelism()),
     sequence: { sequencer: SlowestFirst },
     testTimeout: 60_000,
     hookTimeout: 60_000,

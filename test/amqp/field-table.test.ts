@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { asInteger, asText, fieldsEqual, tableField, textField } from "../../src/amqp/field-table.ts";
 import { decodeBareTable, encodeBareTable, FIELD_NESTING_MAX } from "../../src/amqp/field-table-codec.ts";
+import { cases } from "../support/effort.ts";
 import { bytes, damaged, hex, nestedTables, refusalOf, table } from "./arbitraries.ts";
 
 test("every type makes the round trip, and equals itself afterwards", () => {
@@ -28,7 +29,7 @@ test("any bytes decode or are refused as a frame error", () => {
     fc.property(fc.oneof(bytes, damaged(table.map(encodeBareTable))), (input) => {
       expect(refusalOf(() => decodeBareTable(input))?.replyCode).toBeOneOf([undefined, 501]);
     }),
-    { numRuns: 2000 },
+    { numRuns: cases(2000) },
   );
 });
 

@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { FRAME_END, FRAME_HEADER_BYTES } from "../../src/amqp/frames.ts";
 import { decodeMethod, encodeMethodFrame } from "../../src/amqp/method-codec.ts";
 import { METHODS, methodIds, methodKey } from "../../src/amqp/methods.ts";
+import { cases } from "../support/effort.ts";
 import { bytes, damaged, hex, refusalOf, shortString, table } from "./arbitraries.ts";
 
 const VALUES = {
@@ -35,7 +36,7 @@ test("every method makes the round trip, and shares no memory with its frame", (
       payload.fill(0xaa);
       expect(decoded).toEqual(method);
     }),
-    { numRuns: 1000 },
+    { numRuns: cases(1000) },
   );
 });
 
@@ -69,7 +70,7 @@ test("any bytes decode or close the connection", () => {
     fc.property(fc.oneof(bytes, damaged(anyMethod.map(payloadOf))), (payload) => {
       expect(refusalOf(() => decodeMethod(payload))?.replyCode).toBeOneOf([undefined, 501, 503]);
     }),
-    { numRuns: 3000 },
+    { numRuns: cases(3000) },
   );
 });
 

@@ -5,6 +5,7 @@ import { tableField, textField } from "../../src/amqp/field-table.ts";
 import { decodeBareTable, encodeBareTable, FIELD_NESTING_MAX } from "../../src/amqp/field-table-codec.ts";
 import { decodeHeaders, routingKeysOf, withoutHeader } from "../../src/amqp/headers.ts";
 import { copyWithHeaders, hasHeaderLike, PropertyScan } from "../../src/amqp/properties.ts";
+import { cases } from "../support/effort.ts";
 import { bytes, damaged, hex, nestedTables, refusalOf, shortString, table } from "./arbitraries.ts";
 
 const short = (text) => Buffer.concat([Buffer.of(Buffer.byteLength(text)), Buffer.from(text)]);
@@ -80,7 +81,7 @@ describe("the scan", () => {
         expect(textAt(found.expirationAt)).toBe(properties.expiration);
         expect(textAt(found.userIdAt)).toBe(properties.userId);
       }),
-      { numRuns: 500 },
+      { numRuns: cases(500) },
     );
   });
 
@@ -91,7 +92,7 @@ describe("the scan", () => {
         expect(alone).toBeOneOf([undefined, 501]);
         expect(refusalOf(() => scanWithin(other, encoded, other))?.replyCode).toBe(alone);
       }),
-      { numRuns: 2000 },
+      { numRuns: cases(2000) },
     );
   });
 
@@ -102,7 +103,7 @@ describe("the scan", () => {
         const scanned = refusalOfScan(Buffer.concat([hex("2000"), sized(entries)]));
         expect(scanned?.replyCode).toBe(refusalOf(() => decodeBareTable(entries))?.replyCode);
       }),
-      { numRuns: 2000, examples: [...atTheNestingLimit, [hex("01 61 4c 0000000000000001")]] },
+      { numRuns: cases(2000), examples: [...atTheNestingLimit, [hex("01 61 4c 0000000000000001")]] },
     );
   });
 

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { Compactor } from "../../src/log/compactor.ts";
+import { cases } from "../support/effort.ts";
 import { bytesFor, DATA, forSeeds, Machine, segmentPath } from "./machine.ts";
 import { GROUPS, Store } from "./store.ts";
 
@@ -151,7 +152,7 @@ test("a damaged body stops compaction, and is neither copied nor deleted", async
 });
 
 test("a crash after any step of a compaction loses no live body", async () => {
-  await forSeeds(3, async (seed) => {
+  await forSeeds(cases(3), async (seed) => {
     for (let steps = 0, isRunning = true; isRunning; steps++) {
       const setup = await filled(4, (key) => key % PER_SEGMENT < 3, seed * 1000 + steps);
       setup.compactor.poke(true);

@@ -1,6 +1,7 @@
 import { crc32 } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { OperatorError } from "../../src/platform/operator-error.ts";
+import { cases } from "../support/effort.ts";
 import { bytesFor, DATA, forSeeds, indexPath, Machine, segmentPath } from "./machine.ts";
 import { Store } from "./store.ts";
 
@@ -48,7 +49,7 @@ const COPY = `${DATA}/damaged-flush-1.pending`;
 
 describe("a torn write", () => {
   test("is cut from the last flush, once, and the cut is logged", async () => {
-    await forSeeds(60, async (seed) => {
+    await forSeeds(cases(60), async (seed) => {
       const { machine, disk, flushes, random, sizeOf } = await written(seed);
       const [file, offset] = [segmentPath(3), flushes[3].at(-1)];
       disk.truncate(file, offset + 1 + random.below(sizeOf(file) - offset - 1));
@@ -81,7 +82,7 @@ describe("a torn write", () => {
 
 describe("a damaged last flush", () => {
   test("is copied and cut, and stays pending through restarts until it is resolved", async () => {
-    await forSeeds(60, async (seed) => {
+    await forSeeds(cases(60), async (seed) => {
       const { machine, disk, flushes, random, sizeOf } = await written(seed);
       const [file, offset] = [segmentPath(3), flushes[3].at(-1)];
       disk.flipBit(file, offset + random.below(sizeOf(file) - offset), random.below(8));
@@ -100,7 +101,7 @@ describe("a damaged last flush", () => {
   });
 
   test("is pending wherever a crash interrupts the start, also if it was the first of its segment", async () => {
-    await forSeeds(120, async (seed) => {
+    await forSeeds(cases(120), async (seed) => {
       const { machine, disk, store, random, sizeOf } = await written(seed);
       if (seed % 2 === 0) store.log.roll();
       store.put(1, BODY_BYTES);
@@ -164,7 +165,7 @@ describe("a damaged last flush", () => {
 
 describe("a restart refuses", () => {
   test("a flipped bit before the last flush, and names the flush", async () => {
-    await forSeeds(100, async (seed) => {
+    await forSeeds(cases(100), async (seed) => {
       const { machine, disk, flushes, random } = await written(seed);
       const at = random.below(flushes[3].at(-1));
       disk.flipBit(segmentPath(3), at, random.below(8));
@@ -174,7 +175,7 @@ describe("a restart refuses", () => {
   });
 
   test("a flipped bit anywhere in an earlier segment that has no index", async () => {
-    await forSeeds(100, async (seed) => {
+    await forSeeds(cases(100), async (seed) => {
       const { machine, disk, flushes, random, sizeOf } = await written(seed);
       const at = random.below(sizeOf(segmentPath(2)));
       disk.delete(indexPath(2));
@@ -234,7 +235,7 @@ describe("a restart refuses", () => {
   });
 
   test("a log that lost its last segment in a power cut just after that segment's first sync", async () => {
-    await forSeeds(20, async (seed) => {
+    await forSeeds(cases(20), async (seed) => {
       const { machine, disk, store } = await written(seed);
       store.log.roll();
       store.put(1, BODY_BYTES);
@@ -271,7 +272,7 @@ test("damage to the last flush after a clean stop costs nothing", async () => {
 });
 
 test("a damaged or missing index is written again from its segment", async () => {
-  await forSeeds(40, async (seed) => {
+  await forSeeds(cases(40), async (seed) => {
     const { machine, disk, random } = await written(seed);
     const index = disk.contents(indexPath(1));
     random.pick([
@@ -290,7 +291,7 @@ test("a damaged or missing index is written again from its segment", async () =>
 });
 
 test("a damaged body is never returned: its read fails with file and offset", async () => {
-  await forSeeds(40, async (seed) => {
+  await forSeeds(cases(40), async (seed) => {
     const { machine, disk, random } = await written(seed);
     const store = await restart(machine);
     const [body, neighbour] = [store.bodies.get(4), store.bodies.get(5)];
