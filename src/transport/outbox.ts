@@ -41,6 +41,7 @@ export class Outbox {
   readonly #pools: Pools;
   readonly #roomGained: () => void;
   readonly #flushSoon: Coalescer;
+  readonly #flushFirst: Coalescer = Coalescer.untilTurnEnds(() => this.#flush());
   #gathering = new Write();
   #writing: Write | undefined;
   #writingMs = 0;
@@ -106,9 +107,11 @@ export class Outbox {
     return this.#usedBytes - count;
   }
 
+  /** For a frame that the client is waiting for, such as a reply. It does not wait for other sockets to be read. */
   send(frame: Buffer): void {
     const at = this.reserve(frame.length);
     this.bytes.set(frame, at);
+    this.#flushFirst.request();
   }
 
   /** Sends what is waiting, and then the end of the stream. */
