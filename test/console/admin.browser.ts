@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { range } from "../support/clients.ts";
 import {
   addEntry,
   api,
@@ -9,7 +8,6 @@ import {
   confirm,
   enter,
   fill,
-  firstColumn,
   go,
   link,
   nodes,
@@ -141,29 +139,6 @@ test("an import shows what it would do before it does, and an export is download
   expect(queues.map(({ name }) => name)).toContain("imported");
 });
 
-test("10,000 queues are paged, sorted and filtered by the broker, and deleted with their vhost", async () => {
-  await api("PUT", "vhosts/crowd");
-  await api("POST", "definitions/crowd", {
-    queues: range(10_001, 20_000).map((number) => ({ name: `q${number}`, durable: true })),
-  });
-  await fill(await client("crowder", `${nodes[1].url}/crowd`), "q15000", ["1", "2", "3"]);
-  const page = await open("queues");
-  const first = () => textsOf(page, "tbody tr:first-child td:first-child");
-  await page.getByLabel("Vhost").selectOption("crowd");
-  await textsOf(page, ".position").toEqual(["10,000 queues, page 1 of 200"]);
-  expect(await page.locator("tbody tr").count()).toBe(50);
-  await page.getByLabel("Next page").click();
-  await first().toEqual(["q10051"]);
-  await button(page, "Ready").click();
-  await first().toEqual(["q15000"]);
-  await page.getByLabel("Filter queues").fill("q19999");
-  await firstColumn(page).toEqual(["q19999"]);
-  await go(page, "vhosts/crowd");
-  await page.getByText("Default queue type").waitFor();
-  await confirm(page, "Delete", "deletes 10,000 queues with 3 messages", { "Type its name to confirm": "crowd" });
-  expect(await api("GET", "vhosts/crowd")).toBeUndefined();
-});
-
 test("recent events say who did what, and are filtered by any text in them", async () => {
   const channel = await client("night-cleaner");
   await channel.assertQueue("sweepings");
@@ -173,7 +148,7 @@ test("recent events say who did what, and are filtered by any text in them", asy
   const row = page.getByRole("row", { name: "queue purged" });
   await textsOf(row, "td").toEqual([
     expect.any(String),
-    " queue purged sweepings",
+    " queue purged: sweepings ",
     "messages: 2",
     expect.stringMatching(/^guestnight-cleaner, 127/),
     "n2",

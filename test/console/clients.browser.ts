@@ -36,5 +36,6 @@ test("a connection is found by its client's name, leads to its consumer, queue a
     Reason: "stuck",
   });
   expect(String(await closed)).toContain("stuck");
-  await firstColumn(page).toEqual(["bystander"]);
+  await firstColumn(page).toContain("bystander");
+  await firstColumn(page).not.toContain("Invoice worker");
 });

@@ -19,7 +19,7 @@ test("dead letters are browsed, searched, selected, copied, deleted and moved ba
   const shown = () => textsOf(page, ".preview");
   const run = async (label, fields, warning) => {
     const dialog = await begin(page, label, fields);
-    await button(dialog, "Count them").click();
+    await button(dialog, "Count them").dblclick({ delay: 100 });
     await textsOf(dialog, ".notice").toEqual([expect.stringContaining(warning)]);
     await shoot(page, "job", {});
     await submit(dialog);

@@ -31,6 +31,10 @@ async function startShop() {
   return { connection: `connections/${connection}`, consumer: `consumers/%2F/orders/${channelName}/picker-1` };
 }
 
+async function samplesOfOrders() {
+  return (await api("GET", "queues/%2F/orders?lengths_age=60&lengths_incr=5")).messages_details.samples;
+}
+
 async function show(page, fragment) {
   await go(page, fragment);
   await page.locator("main .panel").first().waitFor();
@@ -75,6 +79,8 @@ test("every page fits a desktop and a phone, and has its charts filled when it o
   const page = await open("");
   for (const [name, fragment] of Object.entries(pages)) {
     await page.setViewportSize(DESKTOP);
+    // A new queue gets its first sample within 5 s.
+    if (name === "queue") await expect.poll(samplesOfOrders).not.toEqual([]);
     await show(page, fragment);
     if (name in withCharts) {
       const points = await page
@@ -89,6 +95,10 @@ test("every page fits a desktop and a phone, and has its charts filled when it o
       .poll(() => page.evaluate(() => document.documentElement.scrollWidth), { message: name })
       .toBeLessThanOrEqual(PHONE.width);
     await shoot(page, `phone-${name}`);
+    const overflows = await page
+      .locator(".scroller")
+      .evaluateAll((all) => all.filter((table) => table.scrollWidth > table.clientWidth).length);
+    expect.soft(overflows, `tables of ${name} that are too wide`).toBe(0);
   }
 
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);

@@ -1,14 +1,19 @@
 import { defineConfig } from "vitest/config";
 import root from "../../vitest.config.js";
 
-// These need Chromium, so `npm test` leaves them to `.ci/console`. They share one cluster, and so run one at a time.
+const { include, globalSetup, ...options } = root.test;
+const expect = { poll: { timeout: 10_000, interval: 50 } };
+const project = (name, test) => ({ plugins: root.plugins, test: { ...options, expect, name, ...test } });
+const DISTURBING = ["test/console/{health,crowd,picture}.browser.ts"];
+
+// These need Chromium, so `npm test` leaves them to `.ci/console`. They share one cluster, so those that disturb all of
+// it come last, one at a time.
 export default defineConfig({
-  ...root,
   test: {
-    ...root.test,
-    include: ["test/console/*.browser.ts"],
     globalSetup: "test/console/stage.ts",
-    maxWorkers: 1,
-    expect: { poll: { timeout: 10_000, interval: 50 } },
+    projects: [
+      project("together", { include: ["test/console/*.browser.ts"], exclude: DISTURBING, maxWorkers: 2 }),
+      project("alone", { include: DISTURBING, maxWorkers: 1, sequence: { groupOrder: 1 } }),
+    ],
   },
 });

@@ -94,7 +94,10 @@ function SessionControls({ of, isAnswering }: { of: SessionBody | undefined; isA
           class={`liveness ${!isAnswering ? "bad" : state === "live" ? "water" : "warn"}`}
           title={`Cluster ${of.cluster_name}`}
         >
-          <Name of={of.user} /> on <Name of={of.node} />, {state}
+          <span class="whose">
+            <Name of={of.user} /> on <Name of={of.node} />,
+          </span>{" "}
+          {state}
         </span>
       )}
       <button type="button" onClick={togglePause}>

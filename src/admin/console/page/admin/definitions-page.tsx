@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { counted, whole } from "../../../diagnosis/figures.ts";
 import { type ApiFailure, getJson, getText, route, send } from "../api/requests.ts";
 import { showToast } from "../forms/dialog.tsx";
@@ -26,7 +26,12 @@ export function DefinitionsPage(): VNode {
     ...useStore(vhosts).map(({ name }) => [name, `Vhost ${name}`] as const),
   ];
   const [file, setFile] = useState<File | undefined>(undefined);
+  const chooser = useRef<HTMLInputElement>(null);
   const [into, setInto] = useState("");
+  const forgetFile = (): void => {
+    if (chooser.current) chooser.current.value = "";
+    setFile(undefined);
+  };
   const download = async (vhost: string): Promise<void> =>
     saveFile(`${session.value?.cluster_name}-definitions.json`, await getText(pathOf(vhost)));
   return (
@@ -40,7 +45,12 @@ export function DefinitionsPage(): VNode {
             </p>
             <Choice label="Import into" name="into" options={scopes} onChoose={setInto} />
             <Field label="File">
-              <input type="file" accept=".json" onChange={({ currentTarget }) => setFile(currentTarget.files?.[0])} />
+              <input
+                ref={chooser}
+                type="file"
+                accept=".json"
+                onChange={({ currentTarget }) => setFile(currentTarget.files?.[0])}
+              />
             </Field>
           </div>
         </Panel>
@@ -65,12 +75,7 @@ export function DefinitionsPage(): VNode {
         </Panel>
       </div>
       {file && (
-        <ImportPreview
-          key={`${into} ${file.name} ${file.lastModified}`}
-          file={file}
-          into={into}
-          onDone={() => setFile(undefined)}
-        />
+        <ImportPreview key={`${into} ${file.name} ${file.lastModified}`} file={file} into={into} onDone={forgetFile} />
       )}
     </>
   );

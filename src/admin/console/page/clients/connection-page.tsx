@@ -102,7 +102,7 @@ function ChannelList({ connection }: { connection: string }): VNode {
         { title: "Channel", sort: "number", cell: ({ number }) => number },
         { title: "State", sort: "state", cell: ({ state }) => <StateBadge of={state} /> },
         minor({ title: "Mode", cell: modeOf }),
-        rateColumn("Published/s", "publish_details"),
+        minor(rateColumn("Published/s", "publish_details")),
         minor(numberColumn("Unconfirmed", "messages_unconfirmed")),
         minor(numberColumn("Consumers", "consumer_count")),
         ...deliveryColumns<ApiChannel>(),

@@ -28,6 +28,7 @@ export function deliveryColumns<Row extends ApiDeliveries>(): TableColumn<Row>[]
     {
       title: "Oldest",
       sort: "oldest_unacknowledged_ms",
+      isMinor: true,
       kind: "number",
       cell: (row) => figure(row.oldest_unacknowledged_ms, timeSpan),
     },

@@ -53,7 +53,7 @@ export function BindingList({ mayChange, ...end }: BindingEnd & { mayChange: boo
             isOutgoing ? <Destination of={binding} /> : <ExchangeLink vhost={vhost} name={binding.source} />,
         },
         textColumn("Routing key", "routing_key"),
-        { title: "Arguments", cell: (binding) => <Pairs of={binding.arguments} /> },
+        { title: "Arguments", isMinor: true, cell: (binding) => <Pairs of={binding.arguments} /> },
         mayChange && {
           title: "Actions",
           kind: "actions",

@@ -115,10 +115,16 @@ export function DialogForm(props: DialogFormProps): VNode {
           class={isDestructive ? "primary danger" : "primary"}
           disabled={!isReady}
           aria-busy={isBusy}
+          onClick={ignoreDoubleClick}
         >
           {verb}
         </button>
       </footer>
     </form>
   );
+}
+
+/** A form may first count and then ask to confirm, with the same button. One double click must not do both. */
+function ignoreDoubleClick(event: MouseEvent): void {
+  if (event.detail > 1) event.preventDefault();
 }

@@ -81,7 +81,7 @@ function EventTable({ events }: { events: readonly ApiEvent[] }): VNode {
       rows={events}
       keyOf={({ id }) => id}
       columns={[
-        { title: "Time", cell: ({ timestamp }) => <Muted>{localTime(timestamp).replaceAll("-", "\u2011")}</Muted> },
+        { title: "Time", cell: ({ timestamp }) => <Moment of={timestamp} /> },
         { title: "Event", kind: "main", cell: (event) => <WhatHappened event={event} /> },
         { title: "Details", isMinor: true, cell: ({ details }) => <Pairs of={details} /> },
         { title: "By", cell: ({ by }) => <WhoDidIt by={by} /> },
@@ -91,12 +91,23 @@ function EventTable({ events }: { events: readonly ApiEvent[] }): VNode {
   );
 }
 
+function Moment({ of }: { of: number }): VNode {
+  const [date, time] = localTime(of).split(" ");
+  return (
+    <time>
+      {time}
+      <small>{date}</small>
+    </time>
+  );
+}
+
 function WhatHappened({ event }: { event: ApiEvent }): VNode {
-  const { message, level, vhost, count } = event;
+  const { type, message, level, vhost, subject, count } = event;
   return (
     <>
-      {level === "warning" && <Badge tone="warn">warning</Badge>} {visible(message)} <Subject of={event} />
-      {vhost !== null && vhost !== "/" && <Muted> in {visible(vhost)}</Muted>}
+      {level === "warning" && <Badge tone="warn">warning</Badge>} {visible(message)}
+      {subject !== null && ":"} <Subject of={event} />
+      {vhost !== null && vhost !== "/" && !type.startsWith("vhost") && <Muted> in {visible(vhost)}</Muted>}{" "}
       {count > 1 && <Badge>{whole(count)} times</Badge>}
     </>
   );

@@ -39,7 +39,11 @@ export function Chart({ title, lines, isRate = false, isBytes = false }: ChartPr
   const [pointedAt, setPointedAt] = useState<number | undefined>(undefined);
   const { seconds } = useRange();
   const isDarkNow = useStore(isDark);
-  const data = useMemo(() => uPlot.join(lines.map(({ details }) => pointsOf(details, isRate))), [lines, isRate]);
+  // In reverse, so that the first line is drawn last and lies on top.
+  const data = useMemo(
+    () => uPlot.join(lines.toReversed().map(({ details }) => pointsOf(details, isRate))),
+    [lines, isRate],
+  );
 
   useLayoutEffect(() => {
     const element = host.current as HTMLDivElement;
@@ -57,7 +61,7 @@ export function Chart({ title, lines, isRate = false, isBytes = false }: ChartPr
   const format = isBytes ? size : isRate ? rate : whole;
   const pointedSeconds = pointedAt === undefined ? undefined : data[0][pointedAt];
   const shownValue = ({ now, details }: ChartLine, i: number): number | null | undefined =>
-    pointedAt === undefined ? (isRate ? details?.rate : now) : data[i + 1]?.[pointedAt];
+    pointedAt === undefined ? (isRate ? details?.rate : now) : data[lines.length - i]?.[pointedAt];
   return (
     <figure class="chart" data-points={data[0].length}>
       <figcaption>
@@ -124,14 +128,14 @@ function optionsFor(
       {
         ...axis,
         size: 24,
-        space: 80,
+        space: 60,
         grid: { show: false },
         values: (_, ticks, __, ___, step) => ticks.map((tick) => clockTime(tick, step < 60)),
       },
       {
         ...axis,
         size: isBytes ? 58 : 42,
-        space: 32,
+        space: 26,
         grid: { stroke: borderTopColor, width: 1 },
         incrs: isBytes ? BYTE_STEPS : isRate ? [0.5, ...WHOLE_STEPS] : WHOLE_STEPS,
         values: (_, ticks) => ticks.map((tick) => (isBytes ? size(tick) : COMPACT.format(tick))),
@@ -139,10 +143,10 @@ function optionsFor(
     ],
     series: [
       {},
-      ...colours.map((stroke, i) => ({
+      ...colours.toReversed().map((stroke) => ({
         stroke,
         width: 2,
-        fill: i === 0 ? stroke.replace(")", ", 0.08)") : undefined,
+        fill: stroke === colours[0] ? stroke.replace(")", ", 0.08)") : undefined,
         points: { show: ({ data: [times] }: uPlot): boolean => times.length === 1 },
       })),
     ],

@@ -42,7 +42,7 @@ export function QueueList(): VNode {
             cell: ({ vhost, policy }) => policy && <PolicyLink vhost={vhost} name={policy} />,
           }),
           numberColumn("Ready", "messages_ready"),
-          numberColumn("Unacked", "messages_unacknowledged"),
+          minor(numberColumn("Unacked", "messages_unacknowledged")),
           minor(numberColumn("Consumers", "consumers")),
           minor(rateColumn("In/s", "publish_details")),
           minor(rateColumn("Out/s", "deliver_get_details")),

@@ -13,7 +13,7 @@ export interface Polled<Data> {
 export const isPaused: Store<boolean> = new Store(false);
 /** A refresh would rewrite or move the text, and so end the selection before it is copied. */
 export const isTextSelected: Store<boolean> = new Store(false);
-document.addEventListener("selectionchange", () => isTextSelected.set(getSelection()?.isCollapsed === false));
+document.addEventListener("selectionchange", checkSelection);
 
 const revision = new Store(0);
 document.addEventListener("visibilitychange", () => document.hidden || isHeld() || refreshAll());
@@ -23,7 +23,13 @@ export function refreshAll(): void {
   revision.set(revision.value + 1);
 }
 
+function checkSelection(): void {
+  isTextSelected.set(getSelection()?.isCollapsed === false);
+}
+
 function isHeld(): boolean {
+  // No event tells that the selected text has left the page.
+  checkSelection();
   return isPaused.value || isTextSelected.value || document.hidden;
 }
 
