@@ -1,5 +1,5 @@
 import type { AmqpError } from "../amqp/errors.ts";
-import type { QueueRecord } from "./records.ts";
+import type { ExchangeRecord, QueueRecord } from "./records.ts";
 
 export interface CommandOutcome {
   /** Why nothing was done. */
@@ -8,6 +8,8 @@ export interface CommandOutcome {
   readonly queue?: QueueRecord;
   readonly createdQueues: readonly QueueRecord[];
   readonly deletedQueues: readonly QueueRecord[];
+  /** The exchanges that went by their own rules, because they were auto-delete or not durable. */
+  readonly endedExchanges?: readonly ExchangeRecord[];
   /** The queues whose members have changed. */
   readonly movedQueues?: readonly QueueRecord[];
   /** Any queue may now have other effective arguments. */

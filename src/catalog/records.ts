@@ -134,6 +134,9 @@ export interface Policy {
   readonly definition: PolicyDefinition;
 }
 
+/** The global parameter that has the hash of the definitions that were last imported at a start. */
+export const IMPORTED_HASH = "imported_definition_hash_value";
+
 export interface GlobalParameter {
   readonly name: string;
   /** Any JSON. */

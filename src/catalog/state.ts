@@ -1,6 +1,6 @@
 import { AmqpError } from "../amqp/errors.ts";
 import { Sweeper } from "./bindings/source-index.ts";
-import type { GlobalParameter, NodeRecord, QueueRecord, UserRecord, VhostRecord } from "./records.ts";
+import type { ExchangeRecord, GlobalParameter, NodeRecord, QueueRecord, UserRecord, VhostRecord } from "./records.ts";
 import { mapOver } from "./state/overlay.ts";
 import { Quota } from "./state/quota.ts";
 import { RecordMap } from "./state/record-map.ts";
@@ -71,8 +71,10 @@ export class CatalogState {
     this.#queuesById.set(queue.id, queue);
   }
 
-  removeQueue(queue: QueueRecord): void {
-    this.requireVhost(queue.vhost).remove(queue);
+  /** Returns the auto-delete exchanges that went with it. */
+  removeQueue(queue: QueueRecord): ExchangeRecord[] {
+    const exchanges = this.requireVhost(queue.vhost).remove(queue);
     this.#queuesById.delete(queue.id);
+    return exchanges;
   }
 }

@@ -123,14 +123,18 @@ export class Topology {
     this.#quota.charge(exchangeCost(exchange));
   }
 
-  removeBinding(binding: HeldBinding): void {
+  /** Returns the auto-delete exchanges that went with it. */
+  removeBinding(binding: HeldBinding): ExchangeRecord[] {
     const { source } = binding;
     this.bindings.remove(binding);
-    if (source.autoDelete && !this.isInUse(source)) this.remove(source);
+    return source.autoDelete && !this.isInUse(source) ? [source, ...this.remove(source)] : [];
   }
 
-  /** Removes a queue or exchange, its bindings, and in turn each auto-delete exchange that loses its last binding. */
-  remove(first: BindingDestination): void {
+  /**
+   * Removes a queue or exchange, its bindings, and in turn each auto-delete exchange that loses its last binding. Returns
+   * those exchanges.
+   */
+  remove(first: BindingDestination): ExchangeRecord[] {
     // Iterating a set reaches what is added meanwhile, so a chain of any length needs no recursion.
     const toRemove = new Set([first]);
     for (const resource of toRemove) {
@@ -138,6 +142,7 @@ export class Topology {
       if (isQueue(resource)) this.#dropQueue(resource);
       else this.#dropExchange(resource);
     }
+    return [...toRemove].slice(1) as ExchangeRecord[];
   }
 
   #dropQueue(queue: QueueRecord): void {

@@ -11,10 +11,10 @@ import { runImport } from "../broker/definitions/recorded-import.ts";
 import {
   DEFINITIONS_MAX_BYTES,
   type Definitions,
-  IMPORTED_HASH,
   mergeDefinitions,
   readDefinitions,
 } from "../broker/definitions/sections.ts";
+import { IMPORTED_HASH } from "../catalog/records.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { readBounded } from "../settings/file.ts";
 

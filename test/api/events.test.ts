@@ -156,6 +156,29 @@ test("a queue that goes by its own rules says by which", async () => {
   ]);
 });
 
+test("an auto-delete exchange is recorded when it goes, and what is not durable when its node starts again", async () => {
+  const broker = await startBroker();
+  const channel = await broker.channel();
+  const ended = async () =>
+    (await eventsOf(clientOf(broker))).map((of) => `${of.type} ${of.subject} ${of.details.reason}`);
+  await declare(channel, "q");
+  for (const exchange of ["unbound", "orphaned"]) {
+    await channel.assertExchange(exchange, "fanout", { autoDelete: true });
+    await channel.bindQueue("q", exchange, "");
+  }
+  await channel.unbindQueue("q", "unbound", "");
+  await channel.deleteQueue("q");
+  expect((await ended()).sort()).toEqual([
+    "exchange.deleted orphaned auto-delete",
+    "exchange.deleted unbound auto-delete",
+    "queue.deleted q undefined",
+  ]);
+  await channel.assertQueue("transient", { durable: false });
+  await channel.assertExchange("transient", "fanout", { durable: false });
+  await broker.restart();
+  expect(await ended()).toEqual(["queue.deleted transient not durable", "exchange.deleted transient not durable"]);
+});
+
 test("every log line about a client has its name as a field, and a forced closing has who asked", async () => {
   const broker = await startBroker();
   const api = clientOf(broker);

@@ -6,6 +6,7 @@ import {
   type BindingDestination,
   type ExchangeRecord,
   type GlobalParameter,
+  IMPORTED_HASH,
   isQueue,
   type Policy,
   type QueueType,
@@ -16,7 +17,7 @@ import type { Vhost } from "../../catalog/topology.ts";
 import { flatMapLazily, mapLazily } from "../../primitives/slices.ts";
 import type { Broker } from "../broker.ts";
 import { OPERATOR_POLICY, VHOST_LIMITS_COMPONENT } from "./declarations.ts";
-import { IMPORTED_HASH, isPortable } from "./sections.ts";
+import { isPortable } from "./sections.ts";
 import { HASH_PREFIX } from "./shapes.ts";
 
 interface UserJson {

@@ -5,8 +5,6 @@ import { DEFAULT_EXCHANGE, isReserved } from "../../catalog/names.ts";
 import * as shapes from "./shapes.ts";
 
 export const DEFINITIONS_MAX_BYTES = 64 * 1024 * 1024;
-/** The hash of what was last imported at a start. */
-export const IMPORTED_HASH = "imported_definition_hash_value";
 /** No name that is accepted is longer. */
 const SHOWN_NAME_LENGTH = 255;
 

@@ -3,11 +3,11 @@ import { refusal } from "../../amqp/errors.ts";
 import { placementOf } from "../../catalog/arguments/declare.ts";
 import type { Declaration } from "../../catalog/commands.ts";
 import { DEFAULT_EXCHANGE, isReserved } from "../../catalog/names.ts";
-import type { NamedLimits, QueueType } from "../../catalog/records.ts";
+import { IMPORTED_HASH, type NamedLimits, type QueueType } from "../../catalog/records.ts";
 import type { Broker } from "../broker.ts";
 import { declareParameter, declarePolicy, declareUser, declareVhost, grantEverything } from "./declarations.ts";
 import { conform } from "./json.ts";
-import { IMPORTED_HASH, isPortable, ROW_SHAPES, type Section, type SectionRow } from "./sections.ts";
+import { isPortable, ROW_SHAPES, type Section, type SectionRow } from "./sections.ts";
 import { exchangeTraits, queueTraits } from "./shapes.ts";
 
 /** Global parameters that describe the exporting cluster itself, and are not imported. */

@@ -2,7 +2,7 @@
 import type { Catalog } from "../../catalog/catalog.ts";
 import type { Command, PutUser, UpdateUser } from "../../catalog/commands.ts";
 import { stripLineBreaks } from "../../catalog/names.ts";
-import { IMPORTED_HASH } from "../definitions/sections.ts";
+import { IMPORTED_HASH } from "../../catalog/records.ts";
 import type { EventFacts } from "./event.ts";
 import type { EventType } from "./event-types.ts";
 

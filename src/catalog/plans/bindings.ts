@@ -42,10 +42,7 @@ export function planUnbind(state: CatalogState, command: ChangeBinding): Command
   });
   if (binding === undefined) return DONE;
   if (isQueue(destination)) checkOwner(destination, command.connectionId);
-  return () => {
-    vhost.removeBinding(binding);
-    return DONE;
-  };
+  return () => ({ ...DONE, endedExchanges: vhost.removeBinding(binding) });
 }
 
 function namesOfEnds(command: ChangeBinding): { source: string; destination: string } {

@@ -54,10 +54,7 @@ export function planDeleteExchange(state: CatalogState, command: DeleteExchange)
   const exchange = vhost.exchanges.get(name);
   if (exchange === undefined) return DONE;
   if (command.ifUnused && vhost.isInUse(exchange)) throw new AmqpError("PRECONDITION_FAILED", `${resource} in use`);
-  return () => {
-    vhost.remove(exchange);
-    return DONE;
-  };
+  return () => ({ ...DONE, endedExchanges: vhost.remove(exchange) });
 }
 
 function requireType(name: string): ExchangeType {

@@ -11,13 +11,14 @@ export function planNodeStarted(state: CatalogState, { member, boot, alone }: No
   const exchanges = alone ? transientExchanges(state) : [];
   if (queues.length === 0 && exchanges.length === 0) return DONE;
   return () => {
-    for (const queue of queues) state.removeQueue(queue);
+    const endedExchanges = queues.flatMap((queue) => state.removeQueue(queue));
     for (const exchange of exchanges) {
       const vhost = state.requireVhost(exchange.vhost);
       // An auto-delete exchange may have gone with something before it.
-      if (vhost.exchanges.has(exchange.name)) vhost.remove(exchange);
+      if (!vhost.exchanges.has(exchange.name)) continue;
+      for (const ended of [exchange, ...vhost.remove(exchange)]) endedExchanges.push(ended);
     }
-    return { ...DONE, deletedQueues: queues };
+    return { ...DONE, deletedQueues: queues, endedExchanges };
   };
 }
 

@@ -58,13 +58,14 @@ export function planForgetNode(state: CatalogState, command: ForgetNode): Comman
     state.nodes.delete(member);
     state.forgotten.add(member);
     if (successor) state.nodes.set(successor.member, successor);
-    for (const queue of lost) state.removeQueue(queue);
+    const endedExchanges = lost.flatMap((queue) => state.removeQueue(queue));
     for (const queue of moved) {
       move(queue, [...without(queue.members, member), ...(successor ? [successor.member] : [])]);
     }
     return {
       ...DONE,
       deletedQueues: lost,
+      endedExchanges,
       movedQueues: moved,
       havePoliciesChanged: clusterLevelOf(state.nodes) > level,
     };

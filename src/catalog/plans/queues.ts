@@ -56,10 +56,7 @@ export function planDeclareQueue(state: CatalogState, command: DeclareQueue): Co
 export function planDeleteQueue(state: CatalogState, { id }: DeleteQueue): CommandPlan {
   const queue = state.queuesById.get(id);
   if (queue === undefined) return DONE;
-  return () => {
-    state.removeQueue(queue);
-    return { ...DONE, deletedQueues: [queue] };
-  };
+  return () => ({ ...DONE, deletedQueues: [queue], endedExchanges: state.removeQueue(queue) });
 }
 
 function checkEquivalent(received: QueueRecord, current: QueueRecord): void {

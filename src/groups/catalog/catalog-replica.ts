@@ -52,6 +52,8 @@ export class CatalogReplica implements Machine {
   group: Group;
   /** Each is called when this node has begun to lead the catalog. */
   readonly electionListeners: ((epoch: LeaderEpoch) => void)[] = [];
+  /** Each is called when a command that this node proposed has been applied, so on one node of the cluster. */
+  readonly ownCommandListeners: ((command: Command, outcome: CommandOutcome) => void)[] = [];
   readonly #context: CatalogContext;
   readonly #sender: Sender;
   readonly #events: CatalogEvents;
@@ -106,7 +108,10 @@ export class CatalogReplica implements Machine {
     if (!this.#checkLevel()) return;
     this.#events.applied(outcome);
     if (member !== this.#sender.member || boot !== this.#sender.boot) return;
-    this.#pending.get(sequence)?.resolve(outcome);
+    const pending = this.#pending.get(sequence);
+    if (!pending) return;
+    for (const listener of this.ownCommandListeners) listener(pending.command, outcome);
+    pending.resolve(outcome);
     this.#pending.delete(sequence);
   }
 
