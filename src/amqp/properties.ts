@@ -101,6 +101,11 @@ export function hasHeaderLike(bytes: Buffer, start: number, end: number, prefixe
   return false;
 }
 
+/** Where scanned properties have their headers, or -1 if they have none. */
+export function headersAtOf(bytes: Buffer, start: number, end: number): number {
+  return readUint16(bytes, start) & HEADERS ? placeOfHeaders(bytes, start, end) : -1;
+}
+
 /** Copies scanned properties to `to` with encoded `entries` behind their headers, and returns where the copy ends. */
 export function copyWithHeaders(
   from: Buffer,

@@ -9,6 +9,7 @@ import type { BatchRecord } from "../queue/state/batch.ts";
 import { decodeQueueCommand, type Enqueue, type QueueCommand } from "../queue/state/commands.ts";
 import { type CheckpointedPage, decodeCheckpointedPage } from "../queue/state/page.ts";
 import { firstIdOf, levelOf } from "../queue/state/priorities.ts";
+import { Sections } from "../queue/state/sections.ts";
 import { applyOverflow, applySettlement, decodeState, type MessageSets } from "../queue/state/state.ts";
 import type { GroupHistory } from "./histories.ts";
 
@@ -31,6 +32,7 @@ export class QueueContents implements MessageSets {
   readonly ids = new IdSet();
   readonly returns: RangeMap = new RangeMap();
   readonly awaitingDeadLetter: RangeMap = new RangeMap();
+  readonly sections: Sections = new Sections();
   /** The pages that the checkpoint names, in the order of their ids. */
   readonly pages: CheckpointedPage[] = [];
   /** The batches that the entries after the checkpoint added. */
@@ -45,12 +47,13 @@ export class QueueContents implements MessageSets {
   constructor(history: GroupHistory | undefined) {
     if (history?.state) {
       const input = new Decoder(history.state);
-      const { returns, awaitingDeadLetter, transient } = decodeState(input, (nextId) => {
+      const { returns, awaitingDeadLetter, transient, sections } = decodeState(input, (nextId) => {
         this.#nextIds.set(levelOf(nextId), nextId);
         return this.ids;
       });
       this.returns = returns;
       this.awaitingDeadLetter = awaitingDeadLetter;
+      this.sections = sections;
       this.pages = [...this.#nextIds].flatMap(() => input.list(() => decodeCheckpointedPage(input)));
       this.remove(transient.toRanges());
     }
@@ -59,6 +62,7 @@ export class QueueContents implements MessageSets {
 
   /** Removes the ids from `from` up to, and without, `to`. Returns how many of them were there. */
   removeRange(from: number, to: number): number {
+    this.sections.remove(from, to);
     this.returns.set(from, to, 0);
     this.awaitingDeadLetter.set(from, to, 0);
     return this.ids.deleteRange(from, to);
@@ -75,7 +79,10 @@ export class QueueContents implements MessageSets {
   #apply({ command, body, followsGap }: LoggedCommand): void {
     if (command.kind === "enqueue" && body) this.#enqueue(command, body, followsGap);
     if (command.kind === "seal") this.removeRange(0, Number.POSITIVE_INFINITY);
-    if ("ids" in command) applySettlement(this, command);
+    if (command.kind === "remove" || command.kind === "return" || command.kind === "reject") {
+      applySettlement(this, command);
+    }
+    this.sections.apply(command, this);
   }
 
   #enqueue(record: Enqueue, body: Body, followsGap: boolean): void {

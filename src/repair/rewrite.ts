@@ -69,7 +69,7 @@ async function fill(
  * lost.
  */
 async function copy(queue: QueueOutcome, oldLog: OldLog, log: Log, state: QueueState): Promise<void> {
-  const { ids, returns, awaitingDeadLetter, record } = queue;
+  const { ids, returns, awaitingDeadLetter, sections, record } = queue;
   for await (const batches of queue.batches()) {
     for (const chunk of chunksOf(batches, READ_STEP_BYTES)) {
       const uncopied = chunk.map(({ body }) => body).filter((body) => !oldLog.newPlaceOf(body));
@@ -88,6 +88,6 @@ async function copy(queue: QueueOutcome, oldLog: OldLog, log: Log, state: QueueS
       await log.room();
     }
   }
-  Object.assign(state, { returns, awaitingDeadLetter });
+  Object.assign(state, { returns, awaitingDeadLetter, sections });
   for (const level of state.levels.values()) level.horizon = level.nextId;
 }

@@ -9,6 +9,7 @@ import type { RangeMap } from "../primitives/ids/range-map.ts";
 import type { StoredBatch } from "../queue/state/batch.ts";
 import { decodeQueueCommand } from "../queue/state/commands.ts";
 import { type CheckpointedPage, decodePage } from "../queue/state/page.ts";
+import type { Sections } from "../queue/state/sections.ts";
 import type { GroupHistory } from "./histories.ts";
 import type { OldLog } from "./old-log.ts";
 import { type FoundBatch, QueueContents } from "./queue-contents.ts";
@@ -18,6 +19,7 @@ export interface SalvagedQueue {
   readonly ids: IdSet;
   readonly returns: RangeMap;
   readonly awaitingDeadLetter: RangeMap;
+  readonly sections: Sections;
   /** Their batches, a few at a time and in the order of their ids. All bodies are intact. */
   batches(): AsyncIterable<readonly FoundBatch[]>;
   readonly keptCount: number;
@@ -86,14 +88,14 @@ export class QueueSalvager {
 
   finish(): SalvagedQueue {
     const contents = this.#contents;
-    const { ids, returns, awaitingDeadLetter, skippedCount } = contents;
+    const { ids, returns, awaitingDeadLetter, sections, skippedCount } = contents;
     const unplaced = ids.without(this.#placed);
     contents.remove(unplaced);
     if (unplaced.isEmpty) this.missingBytes.clear();
     this.mayHaveMovedBatches &&= !unplaced.isEmpty;
     this.#unlisted.sort(byId);
     const counts = { keptCount: ids.size, lostCount: this.#lostCount, unaccountedCount: skippedCount + unplaced.count };
-    return { ids, returns, awaitingDeadLetter, batches: () => this.batches(), ...counts };
+    return { ids, returns, awaitingDeadLetter, sections, batches: () => this.batches(), ...counts };
   }
 
   /** Yields the kept batches in the order of their ids, a page at a time. Call it only after `finish`. */

@@ -9,6 +9,7 @@ import { sum } from "../primitives/sum.ts";
 import { MessageView } from "../queue/message/layout.ts";
 import { columnOf, NO_TTL } from "../queue/state/batch.ts";
 import { firstIdOf } from "../queue/state/priorities.ts";
+import { Sections } from "../queue/state/sections.ts";
 import { type OldLog, READ_STEP_BYTES } from "./old-log.ts";
 import type { FoundBatch } from "./queue-contents.ts";
 import type { QueueSalvager, SalvagedQueue } from "./salvage-queue.ts";
@@ -64,7 +65,14 @@ export async function unclaimedQueue(log: OldLog, losses: KnownLosses, timeMs: n
     }
   }
   const counts = { keptCount: ids.size, lostCount: 0, unaccountedCount: 0 };
-  return { ids, returns: new RangeMap(), awaitingDeadLetter: new RangeMap(), batches, ...counts };
+  return {
+    ids,
+    returns: new RangeMap(),
+    awaitingDeadLetter: new RangeMap(),
+    sections: new Sections(),
+    batches,
+    ...counts,
+  };
 }
 
 async function unclaimedBodies(

@@ -1,3 +1,6 @@
+import type { FieldValue } from "../../amqp/field-table.ts";
+import { findHeader } from "../../amqp/headers.ts";
+import { headersAtOf } from "../../amqp/properties.ts";
 import type { ChunkPool } from "../../platform/chunk-pool.ts";
 import { copyBytes } from "../../primitives/bytes.ts";
 import { MessageView, messageHeadBytes, writeMessageHead } from "../../queue/message/layout.ts";
@@ -79,6 +82,13 @@ export class Publication {
     const { bytes, start } = this.body;
     const isInPlace = this.#hasRoomBeforeBody && start === this.bytesBeforeBody;
     return (isInPlace ? chunks.share(bytes) : undefined) ?? chunks.take(expectedBytes);
+  }
+
+  /** The value of one header. The properties must have passed a `PropertyScan`. */
+  header(name: Buffer): FieldValue | undefined {
+    const { bytes, start, end } = this.properties;
+    const headersAt = headersAtOf(bytes, start, end);
+    return headersAt === -1 ? undefined : findHeader(bytes, headersAt, end, name);
   }
 
   writeTo(bytes: Buffer, at: number): void {

@@ -1,5 +1,6 @@
 import { QUEUE_ARGUMENTS } from "../arguments/table.ts";
 import type { Command } from "../commands.ts";
+import { DELIVERY_CONTROL_LEVEL } from "./delivery-control.ts";
 
 /** Something that a node of a lower level would judge differently, or could not read. */
 export interface Feature {
@@ -13,11 +14,14 @@ export interface Feature {
   isUsedBy?(command: Command): boolean;
 }
 
+/** No command uses it, so a node looks at the cluster's level before it obeys the header. */
+const DELIVERY_TIME: Feature = { level: DELIVERY_CONTROL_LEVEL, name: "the header x-opt-delivery-time" };
+
 /**
- * All that is newer than level 1, which is Weir 0.2.0. A new queue command or peer packet needs no more than the row of
+ * All that is newer than level 1. A new queue command or peer packet needs no more than the row of
  * the argument or command that leads to it. If there is none, its operation calls `requireFeature` with its row.
  */
-export const FEATURES: readonly Feature[] = [...argumentFeatures()];
+export const FEATURES: readonly Feature[] = [DELIVERY_TIME, ...argumentFeatures()];
 
 /** A row for each queue argument that has a `level`, which covers its key in policies too. */
 function* argumentFeatures(): Generator<Feature> {

@@ -1,8 +1,10 @@
+import type { FieldValue } from "../../amqp/field-table.ts";
 import { type ChunkPool, LARGE_CHUNK_BYTES } from "../../platform/chunk-pool.ts";
 import { IdRanges, NO_IDS } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
 import type { BatchShape } from "../../queue/state/batch.ts";
 import { columnOf, NO_TTL } from "../../queue/state/batch.ts";
+import { type Facts, factColumnsOf } from "../../queue/state/facts.ts";
 
 /** What a queue must know of a message besides its size. */
 export interface Traits {
@@ -11,6 +13,8 @@ export interface Traits {
   /** Or `NO_TTL`. */
   readonly ttlMs: number;
   readonly isDeadLetter: boolean;
+  /** The time before which it must not be delivered, in ms since 1970. */
+  readonly dueAtMs?: number | undefined;
 }
 
 export interface OutgoingMessage {
@@ -19,6 +23,8 @@ export interface OutgoingMessage {
   readonly body: { readonly length: number };
   /** Returns the chunk for a batch that begins with this message, and may grow to `expectedBytes`. */
   takeChunk(chunks: ChunkPool, expectedBytes: number): Buffer;
+  /** The value of one of its headers. */
+  header(name: Buffer): FieldValue | undefined;
   writeTo(bytes: Buffer, at: number): void;
 }
 
@@ -60,6 +66,8 @@ export class BatchBuilder {
   readonly #chunks: ChunkPool;
   /** Made when the first message has one. */
   #ttlsMs: number[] | undefined;
+  /** By offset. Made when the first message has any. */
+  #facts: (Facts | undefined)[] | undefined;
   #chunk: Buffer;
 
   /** `chunk` comes from `chunks`, and is the batch's own until it is answered. */
@@ -80,7 +88,12 @@ export class BatchBuilder {
 
   get shape(): BatchShape {
     const sizes = this.#sizes;
-    return { count: sizes.length, sizes: columnOf(sizes), ttlsMs: this.#ttlsMs ? columnOf(this.#ttlsMs) : NO_TTL };
+    return {
+      count: sizes.length,
+      sizes: columnOf(sizes),
+      ttlsMs: this.#ttlsMs ? columnOf(this.#ttlsMs) : NO_TTL,
+      facts: this.#facts && factColumnsOf(this.#facts, sizes.length),
+    };
   }
 
   /** Whether a message of its priority can join it. */
@@ -89,7 +102,7 @@ export class BatchBuilder {
   }
 
   /** Copies the message, and returns the part that it is in. That has a `count` of 1 if it is new. */
-  add(sender: PartSender, message: OutgoingMessage, isTransient: boolean, ttlMs: number): BatchPart {
+  add(sender: PartSender, message: OutgoingMessage, isTransient: boolean, ttlMs: number, facts?: Facts): BatchPart {
     const { sizeBytes } = message;
     const at = this.sizeBytes;
     this.sizeBytes += sizeBytes;
@@ -100,6 +113,8 @@ export class BatchBuilder {
     if (isTransient) this.transient.add(this.#sizes.length);
     if (ttlMs !== NO_TTL) this.#ttlsMs ??= this.#sizes.map(() => NO_TTL);
     this.#ttlsMs?.push(ttlMs);
+    if (facts) this.#facts ??= this.#sizes.map(() => undefined);
+    this.#facts?.push(facts);
     this.#sizes.push(message.body.length);
     const part = this.#partOf(sender);
     part.count++;

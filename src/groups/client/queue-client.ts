@@ -16,6 +16,7 @@ import type { QueueBehaviour } from "../../queue/types.ts";
 import { behaviourOf } from "../../queue/types.ts";
 import type { LeaderEpoch } from "../host/machine.ts";
 import type { BatchBuilder, BatchPart, OutgoingMessage, PartSender, Traits } from "./batch-builder.ts";
+import { factsFor } from "./message-facts.ts";
 import type { BatchContext } from "./open-batches.ts";
 import { OpenBatches } from "./open-batches.ts";
 import { PendingBatches } from "./pending-batches.ts";
@@ -190,7 +191,7 @@ export class QueueClient {
       this.#host.whenBatchIsDue(this, this.#sendDueBatches);
     }
     const batch = this.#open.batchFor(this.#levelFor(traits), message, traits.isDeadLetter);
-    return batch.add(sender, message, isTransient, traits.ttlMs);
+    return batch.add(sender, message, isTransient, traits.ttlMs, factsFor(this.rules, message, traits));
   }
 
   /** Sends the batches that are being filled, without waiting until they are due. */

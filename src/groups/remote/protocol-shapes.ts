@@ -17,7 +17,8 @@ import {
 } from "../../peers/shapes.ts";
 import type { Question } from "../../queue/questions.ts";
 import { DISPOSITIONS } from "../../queue/requests.ts";
-import { NO_TTL } from "../../queue/state/batch.ts";
+import { type BatchShape, NO_TTL } from "../../queue/state/batch.ts";
+import { areFactColumns } from "../../queue/state/facts.ts";
 import type { Message } from "../../raft/message.ts";
 import { decodeProposal } from "../catalog/catalog-records.ts";
 import type { FromLeader, Packet, ToLeader } from "./protocol.ts";
@@ -28,6 +29,16 @@ const columnOf =
   (check: ShapeCheck): ShapeCheck =>
   (value) =>
     check(value) || listOf(check)(value);
+const basicShape = fields({
+  count: isCount,
+  sizes: columnOf(isCount),
+  ttlsMs: columnOf((value) => value === NO_TTL || isCount(value)),
+});
+const shape: ShapeCheck = (value) => {
+  if (!basicShape(value)) return false;
+  const { facts, count } = value as BatchShape;
+  return facts === undefined || areFactColumns(facts, count);
+};
 const epoch = fields({ term: isCount, number: isCount });
 
 const envelope = { from: isText, to: isText, term: isCount, recoveryId: optional(isCount) };
@@ -64,11 +75,7 @@ const toLeader = byKind<ToLeader["kind"]>({
   enqueue: {
     sequence: isCount,
     answeredBelow: isCount,
-    shape: fields({
-      count: isCount,
-      sizes: columnOf(isCount),
-      ttlsMs: columnOf((value) => value === NO_TTL || isCount(value)),
-    }),
+    shape,
     level: isCount,
     transient: ids,
     isDeadLetter: isFlag,

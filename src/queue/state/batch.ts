@@ -2,6 +2,7 @@ import { type Body, placeOf } from "../../log/body.ts";
 import type { Place } from "../../log/place.ts";
 import { readPlace, writePlace } from "../../log/place.ts";
 import type { Decoder, Encoder } from "../../primitives/encoding.ts";
+import { decodeFactColumn, encodeFactColumns, type FactColumns, fullColumnCount } from "./facts.ts";
 
 /** One fact of each message of a batch, such as its size. If all have the same value, it is just that number. */
 export type Column = number | readonly number[];
@@ -15,9 +16,11 @@ export interface BatchShape {
   /** Of the messages' bodies. */
   readonly sizes: Column;
   readonly ttlsMs: Column;
+  /** Undefined if none of its messages has any. */
+  readonly facts?: FactColumns | undefined;
 }
 
-/** The columns that a batch may do without. A new fact of a message, such as its due time, takes the next tag. */
+/** The columns that a batch may do without. `facts.ts` has the further tags. */
 const TAGS = { end: 0, ttlsMs: 1 } as const;
 
 export function columnOf(values: readonly number[]): Column {
@@ -37,9 +40,10 @@ export function sumOf(column: Column, from: number, to: number): number {
   return total;
 }
 
-export function encodeShape(out: Encoder, { count, sizes, ttlsMs }: BatchShape): Encoder {
+export function encodeShape(out: Encoder, { count, sizes, ttlsMs, facts }: BatchShape): Encoder {
   encodeColumn(out.integer(count), sizes, 0);
   if (ttlsMs !== NO_TTL) encodeColumn(out.integer(TAGS.ttlsMs), ttlsMs, NO_TTL);
+  if (facts) encodeFactColumns(out, facts);
   return out.integer(TAGS.end);
 }
 
@@ -47,11 +51,12 @@ export function decodeShape(input: Decoder): BatchShape {
   const count = input.integer();
   const sizes = decodeColumn(input, count, 0);
   let ttlsMs: Column = NO_TTL;
+  let facts: FactColumns | undefined;
   for (let tag = input.integer(); tag !== TAGS.end; tag = input.integer()) {
-    if (tag !== TAGS.ttlsMs) throw new RangeError(`unknown column ${tag} in a batch`);
-    ttlsMs = decodeColumn(input, count, NO_TTL);
+    if (tag === TAGS.ttlsMs) ttlsMs = decodeColumn(input, count, NO_TTL);
+    else facts = decodeFactColumn(input, tag, count, facts);
   }
-  return { count, sizes, ttlsMs };
+  return { count, sizes, ttlsMs, facts };
 }
 
 function encodeColumn(out: Encoder, column: Column, lowest: number): void {
@@ -99,6 +104,7 @@ export class Batch implements BatchRecord, BatchShape {
   readonly count: number;
   readonly sizes: Column;
   readonly ttlsMs: Column;
+  readonly facts: FactColumns | undefined;
   readonly enqueuedAtMs: number;
   /** False if all its messages are transient, so that it was not written with an entry. */
   readonly isLogged: boolean;
@@ -115,6 +121,7 @@ export class Batch implements BatchRecord, BatchShape {
     this.count = shape.count;
     this.sizes = shape.sizes;
     this.ttlsMs = shape.ttlsMs;
+    this.facts = shape.facts;
     this.enqueuedAtMs = enqueuedAtMs;
     this.isLogged = isLogged;
     this.body = body;
@@ -131,7 +138,8 @@ export class Batch implements BatchRecord, BatchShape {
 
   /** How much memory it takes, where 1 is a batch whose messages all have the same size and TTL. */
   get weight(): number {
-    const columnCount = (typeof this.sizes === "number" ? 0 : 1) + (typeof this.ttlsMs === "number" ? 0 : 1);
+    let columnCount = (typeof this.sizes === "number" ? 0 : 1) + (typeof this.ttlsMs === "number" ? 0 : 1);
+    if (this.facts) columnCount += fullColumnCount(this.facts);
     return 1 + Math.floor((columnCount * this.count) / VALUES_PER_WEIGHT);
   }
 

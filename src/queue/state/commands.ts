@@ -37,9 +37,22 @@ export interface Seal {
   readonly kind: "seal";
 }
 
-export type QueueCommand = Enqueue | SettleCommand | MoveHorizon | Seal;
+/** A delivery of each has ended, and the next must wait until this time, in ms since 1970. */
+export interface DelayMessages {
+  readonly kind: "delay";
+  readonly ids: IdRanges;
+  readonly dueAtMs: number;
+}
 
-const TAGS = { enqueue: 1, remove: 2, horizon: 3, seal: 4, return: 5, reject: 6 } as const;
+/** These wait no longer. */
+export interface ReleaseMessages {
+  readonly kind: "release";
+  readonly ids: IdRanges;
+}
+
+export type QueueCommand = Enqueue | SettleCommand | MoveHorizon | Seal | DelayMessages | ReleaseMessages;
+
+const TAGS = { enqueue: 1, remove: 2, horizon: 3, seal: 4, return: 5, reject: 6, delay: 7, release: 8 } as const;
 
 export function encodeQueueCommand(command: QueueCommand): Buffer {
   const out = new Encoder().integer(TAGS[command.kind]);
@@ -51,6 +64,7 @@ export function encodeQueueCommand(command: QueueCommand): Buffer {
   }
   if ("ids" in command) command.ids.encode(out);
   if (command.kind === "horizon") out.integer(command.id);
+  if (command.kind === "delay") out.integer(command.dueAtMs);
   return out.finish();
 }
 
@@ -70,6 +84,10 @@ export function decodeQueueCommand(bytes: Buffer): QueueCommand {
       return { kind: "horizon", id: input.integer() };
     case TAGS.seal:
       return { kind: "seal" };
+    case TAGS.delay:
+      return { kind: "delay", ids: IdRanges.decode(input), dueAtMs: input.integer() };
+    case TAGS.release:
+      return { kind: "release", ids: IdRanges.decode(input) };
     default:
       throw new RangeError(`unknown queue command ${tag}`);
   }

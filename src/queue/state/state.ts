@@ -11,6 +11,7 @@ import type { Enqueue, QueueCommand, SettleCommand } from "./commands.ts";
 import { Level } from "./level.ts";
 import type { PageCache } from "./page-cache.ts";
 import { levelOf } from "./priorities.ts";
+import { Sections } from "./sections.ts";
 import { Senders } from "./senders.ts";
 
 /**
@@ -26,6 +27,9 @@ export const DeadLetterCause = { rejected: 1, overflowed: 2 } as const;
 export type NextIds = readonly number[];
 
 const CHECKPOINT_BYTES_PER_RUN = 4;
+/** The bits of the integer that an encoded state begins with. */
+const IS_SEALED = 1;
+const HAS_SECTIONS = 2;
 
 /**
  * The replicated state of one queue, classic or quorum. Which node holds which delivery is no part of it: only the
@@ -45,6 +49,7 @@ export class QueueState {
   awaitingDeadLetter = new RangeMap();
   /** Those that a restart forgets. Only a classic queue has any. */
   transient = new IdSet();
+  sections = new Sections();
   readonly #cache: PageCache;
   readonly #group: number;
 
@@ -70,7 +75,8 @@ export class QueueState {
   get checkpointBytes(): number {
     const levels = [...this.levels.values()];
     const sets = [this.returns, this.awaitingDeadLetter, this.transient, ...levels.map(({ ids }) => ids)];
-    return sum(levels, (level) => level.checkpointBytes) + CHECKPOINT_BYTES_PER_RUN * sum(sets, (set) => set.runCount);
+    const runBytes = CHECKPOINT_BYTES_PER_RUN * sum(sets, (set) => set.runCount);
+    return sum(levels, (level) => level.checkpointBytes) + runBytes + this.sections.checkpointBytes;
   }
 
   get nextIds(): NextIds {
@@ -104,9 +110,11 @@ export class QueueState {
 
   /** Holds `body` from now on. Returns the batch that the command added, if it added one. */
   apply(command: QueueCommand, body: Body | undefined, isLogged: boolean): Batch | undefined {
+    let batch: Batch | undefined;
     switch (command.kind) {
       case "enqueue":
-        return this.#enqueue(command, body, isLogged);
+        batch = this.#enqueue(command, body, isLogged);
+        break;
       case "remove":
       case "return":
       case "reject":
@@ -120,7 +128,8 @@ export class QueueState {
         this.clear();
         break;
     }
-    return undefined;
+    this.sections.apply(command, this);
+    return batch;
   }
 
   /** Holds `body` from now on. */
@@ -136,6 +145,7 @@ export class QueueState {
   /** No range may span two levels. Ids that are not there are passed over. */
   remove(ids: IdRanges): void {
     ids.forEachRange((from, to) => {
+      this.sections.remove(from, to);
       this.levels.get(levelOf(from))?.remove(from, to);
       if (this.returns.size > 0) this.returns.set(from, to, 0);
       if (this.awaitingDeadLetter.size > 0) this.awaitingDeadLetter.set(from, to, 0);
@@ -197,10 +207,12 @@ export class QueueState {
   }
 
   #encode(): Encoder {
-    const out = new Encoder().flag(this.isSealed);
+    const hasSections = !this.sections.isEmpty;
+    const out = new Encoder().integer((this.isSealed ? IS_SEALED : 0) | (hasSections ? HAS_SECTIONS : 0));
     this.senders.encode(out);
     out.list(this.#sortedLevels(), ({ nextId, horizon, ids }) => ids.encode(out.integer(nextId).integer(horizon)));
     for (const set of [this.returns, this.awaitingDeadLetter, this.transient]) set.encode(out);
+    if (hasSections) this.sections.encode(out);
     return out;
   }
 
@@ -244,9 +256,11 @@ export function applyOverflow(sets: MessageSets, { firstId, rejected, keepsRejec
 export function decodeState(
   input: Decoder,
   idsFor: (nextId: number, horizon: number) => IdSet,
-): Pick<QueueState, "isSealed" | "senders" | "returns" | "awaitingDeadLetter" | "transient"> {
-  const [isSealed, senders] = [input.flag(), Senders.decode(input)];
+): Pick<QueueState, "isSealed" | "senders" | "returns" | "awaitingDeadLetter" | "transient" | "sections"> {
+  const [bits, senders] = [input.integer(), Senders.decode(input)];
   for (let left = input.integer(); left > 0; left--) idsFor(input.integer(), input.integer()).decode(input);
   const [returns, awaitingDeadLetter] = [new RangeMap().decode(input), new RangeMap().decode(input)];
-  return { isSealed, senders, returns, awaitingDeadLetter, transient: new IdSet().decode(input) };
+  const transient = new IdSet().decode(input);
+  const sections = bits & HAS_SECTIONS ? Sections.decode(input) : new Sections();
+  return { isSealed: (bits & IS_SEALED) !== 0, senders, returns, awaitingDeadLetter, transient, sections };
 }
