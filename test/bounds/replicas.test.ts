@@ -36,6 +36,8 @@ async function withFollowerBehind() {
   await publishUnbatched(channel, "q", range(HAD + 2, HAD + MISSED + 1), BODY_BYTES);
   await Promise.all([first.stop(), second.stop()]);
   await Promise.all([first.start(), second.start()]);
+  // A snapshot has only what the new leader has applied so far.
+  expect(await readyCount(await first.channel(), "q")).toBe(HAD + MISSED + 1);
 
   const take = vi.spyOn(SnapshotReceiver.prototype, "take");
   onTestFinished(() => take.mockRestore());

@@ -2,10 +2,14 @@ import { EventEmitter, once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import { nodeDisk } from "../../src/platform/disk.ts";
 
-/** The real disk, but the test decides when its syncs return, whether they fail, and how much of it is free. */
+/**
+ * Real files, but the test decides when their syncs return, whether they fail, and how much of the disk is free.
+ * A sync only takes time. No test can see a real one without a power cut, and on a disk that other tests are flooding it
+ * may take seconds. Spawned brokers do sync, and `MemoryDisk` loses what was not synced.
+ */
 export class ControlledDisk {
   freeBytes = 2 ** 40;
-  syncDelayMs = 0;
+  syncDelayMs = 1;
   /** What syncs throw from now on. */
   syncError = undefined;
   syncsBegun = 0;
@@ -35,11 +39,11 @@ export class ControlledDisk {
 
   async lock(path) {
     const directory = await nodeDisk.lock(path);
-    const control = (file) => ({ ...file, sync: () => this.#sync(file) });
+    const control = (file) => ({ ...file, sync: () => this.#sync() });
     const changes = {
       create: async (name) => control(await directory.create(name)),
       open: async (name) => control(await directory.open(name)),
-      sync: () => this.#sync(directory),
+      sync: () => this.#sync(),
       read: (...span) => {
         this.readsBegun++;
         return directory.read(...span);
@@ -51,7 +55,7 @@ export class ControlledDisk {
     });
   }
 
-  async #sync(target) {
+  async #sync() {
     this.syncsBegun++;
     if (this.#isHeld) {
       await new Promise((proceed) => {
@@ -59,8 +63,7 @@ export class ControlledDisk {
         this.#events.emit("held");
       });
     }
-    if (this.syncDelayMs > 0) await delay(this.syncDelayMs);
+    await delay(this.syncDelayMs);
     if (this.syncError) throw this.syncError;
-    await target.sync();
   }
 }
