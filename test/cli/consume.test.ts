@@ -4,10 +4,10 @@ import { expect, test } from "vitest";
 import { startBroker } from "../support/broker.ts";
 import { expectFailure, numberedLines, openChannel, run, serve, temporaryDirectory, Weir } from "./processes.ts";
 
-async function brokerWithJobs(lines) {
-  const broker = await startBroker();
+async function brokerWithJobs(lines, start = startBroker) {
+  const broker = await start();
   expect((await run(["publish", "jobs", "--url", broker.url], lines)).status).toBe(0);
-  return { url: broker.url, consume: ["consume", "jobs", "--url", broker.url] };
+  return { weir: broker.weir, url: broker.url, consume: ["consume", "jobs", "--url", broker.url] };
 }
 
 async function jobsLeft(url) {
@@ -95,7 +95,7 @@ test.each(["classic", "quorum"])("every line crosses a %s queue whose broker is 
 });
 
 test("a broker whose heartbeats stop counts as lost", async () => {
-  const { weir, url } = await brokerWithJobs("a\n");
+  const { weir, url } = await brokerWithJobs("a\n", serve);
   const consumer = new Weir(["consume", "jobs", "--url", `${url}?heartbeat=1`]);
   await consumer.waitFor("stdout", /a\n/);
   weir.child.kill("SIGSTOP");

@@ -19,13 +19,18 @@ async function send(broker, method, path, headers, body) {
 test("only the right password gets in, and the log has no password", async () => {
   const broker = await startBroker({ default_user: "sjö", default_pass: "hunter:2é" });
   expect((await send(broker, "GET", "/api/cluster", basic("sjö:hunter:2é"))).body).toMatchObject({ node: "weir" });
-  for (const headers of [basic("sjö:hunter"), basic("guest:guest"), basic("sjö"), { authorization: "Bearer x" }]) {
+  for (const headers of [basic("sjö:hunter"), basic("guest:guest"), basic("sjö"), { authorization: "Digest x" }]) {
     expect(await send(broker, "GET", "/api/cluster", headers)).toMatchObject({
       status: 401,
       headers: { "www-authenticate": expect.stringMatching(/^Basic /) },
       body: { error: "not_authorized", reason: "Login failed" },
     });
   }
+  expect(await send(broker, "GET", "/api/cluster", { authorization: "Bearer x" })).toMatchObject({
+    status: 401,
+    headers: { "www-authenticate": expect.stringMatching(/^Bearer /) },
+    body: { error: "not_authorized", reason: "the session has ended" },
+  });
   expect((await fetch(`${broker.managementUrl}/api/rebalance/queues`, { method: "POST" })).status).toBe(401);
   await broker.logged({ msg: "HTTP login refused" });
   expect(JSON.stringify(broker.log.items)).not.toContain("hunter");

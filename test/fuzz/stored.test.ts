@@ -36,7 +36,7 @@ const FLUSHES = [1, 2, 3].map(() => {
     { kind: RecordKind.entry, group: 1, head: Buffer.from("head"), hasBody: true, bodyBytes: 4 },
     Buffer.from("body"),
   );
-  return flush.finish();
+  return Buffer.concat(flush.finish());
 });
 const SEGMENT = Buffer.concat([encodeSegmentHeader(1, 77), ...FLUSHES]);
 const INDEX = open.index.finish(1);
@@ -106,7 +106,7 @@ const DECODERS = {
       checkpoints: [{ group: 1, place }],
     }),
   ],
-  "an entry": [(bytes) => decodeEntry(bytes, undefined, undefined), ...entries.map(encodeEntry)],
+  "an entry": [(bytes) => decodeEntry(bytes, undefined, undefined), ...entries.map((entry) => encodeEntry(entry))],
   "a checkpoint": [
     (bytes) => decodeCheckpoint(bytes, ({ sizeBytes }) => createBody(sizeBytes)),
     encodeCheckpoint(checkpoint),

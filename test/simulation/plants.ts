@@ -1,4 +1,5 @@
 import { Log } from "../../src/log/log.ts";
+import { DamagedFlushes } from "../../src/log/recovery/damaged-flushes.ts";
 import { IdRanges } from "../../src/primitives/ids/id-ranges.ts";
 import { QueueBrowser } from "../../src/queue/leader/browser.ts";
 import { Intake } from "../../src/queue/leader/intake.ts";

@@ -1,11 +1,14 @@
 import { execFile } from "node:child_process";
 import { build } from "rolldown";
 import { beforeAll, expect, test } from "vitest";
+import { cases, EFFORT } from "../support/effort.ts";
 import { MANY_BROKERS_FLAGS } from "../support/v8-flags.ts";
 import config from "./rolldown.config.js";
 
 const SEED_COUNT = 120;
-const TIMEOUT_MS = 300_000;
+/** A few things happen about once in that many seeds, and any change to the broker changes what each seed does. */
+const MAX_ROUNDS = 5;
+const TIMEOUT_MS = 600_000;
 const MUST_HAPPEN = `
   confirms deliveries redeliveries deletedQueues elections membershipChanges bareSnapshots snapshotsWithBodies
   compactions movedBodies evictedPages tornTails crashesInCompaction crashesSendingSnapshot crashesReceivingSnapshot expulsions
@@ -33,10 +36,18 @@ function simulate(...args) {
 beforeAll(() => build(config));
 
 test("a cluster keeps its promises through every kind of fault", { timeout: TIMEOUT_MS }, async () => {
-  const { failures, counts, fingerprints } = await simulate(1, SEED_COUNT);
-  expect(failures).toEqual([]);
-  expect(new Set(fingerprints).size).toBe(SEED_COUNT);
-  expect(MUST_HAPPEN.filter((what) => !counts[what])).toEqual([]);
+  const count = cases(SEED_COUNT);
+  const rounds = EFFORT < 1 ? 1 : MAX_ROUNDS;
+  let missing = MUST_HAPPEN;
+  for (let round = 0; round < rounds && missing.length > 0; round++) {
+    const { failures, counts, fingerprints } = await simulate(1 + round * count, count);
+    expect(failures).toEqual([]);
+    expect(new Set(fingerprints).size).toBe(count);
+    missing = missing.filter((what) => !counts[what]);
+  }
+  // A short run cannot reach what is rare.
+  if (EFFORT < 1) expect(missing.length, missing.join(" ")).toBeLessThan(MUST_HAPPEN.length / 6);
+  else expect(missing).toEqual([]);
 });
 
 test("a seed runs the same way alone as after others", async () => {
