@@ -119,17 +119,37 @@ tests:
           - exp_labels: { instance: n1, party: connection, gate: budget, severity: warning }
             exp_annotations: { summary: "The gate budget keeps holding publishers on n1; weir flow says why" }
 
+  # A finding that lasts alerts until it ends, and one that passes does not.
   - interval: 1m
     input_series:
-      - { series: 'rabbitmq_detailed_queue_messages_ready{instance="n1",vhost="shop",queue="orders"}', values: 0+10x30 }
-      - { series: 'rabbitmq_detailed_queue_consumers{instance="n1",vhost="shop",queue="orders"}', values: 0x30 }
-      - { series: 'rabbitmq_detailed_queue_messages_ready{instance="n1",vhost="shop",queue="parked"}', values: 500x30 }
-      - { series: 'rabbitmq_detailed_queue_consumers{instance="n1",vhost="shop",queue="parked"}', values: 0x30 }
-      - { series: 'rabbitmq_detailed_queue_messages_ready{instance="n1",vhost="shop",queue="busy"}', values: 0+10x30 }
-      - { series: 'rabbitmq_detailed_queue_consumers{instance="n1",vhost="shop",queue="busy"}', values: 2x30 }
+      - { series: 'weir_finding_info{cause="no_consumers",vhost="shop",queue="orders"}', values: 1x10 stale }
+      - { series: 'weir_finding_info{cause="no_consumers",vhost="shop",queue="deploying"}', values: _x7 1x2 stale }
+      - { series: 'weir_finding_info{cause="consumer_hoards",vhost="shop",queue="mail",client="greedy"}', values: 1x10 }
+      - { series: 'weir_finding_info{cause="consumer_stuck",vhost="shop",queue="jobs",client="hung"}', values: 1x10 }
+      - { series: 'weir_finding_info{cause="consumer_stuck",vhost="shop",queue="jobs",client="slow"}', values: _x7 1x2 }
+      - { series: 'weir_finding_info{cause="requeue_loop",vhost="shop",queue="pay",client="10.0.0.7:1"}', values: _x8 1 stale }
+      - { series: 'weir_finding_info{cause="requeue_loop",vhost="shop",queue="pay",client="10.0.0.7:2"}', values: _x9 1 stale }
     alert_rule_test:
       - alertname: WeirQueueHasNoConsumers
-        eval_time: 29m
+        eval_time: 9m
         exp_alerts:
-          - exp_labels: { instance: n1, vhost: shop, queue: orders, severity: warning }
+          - exp_labels: { cause: no_consumers, vhost: shop, queue: orders, severity: warning }
             exp_annotations: { summary: "Queue orders in vhost shop grows, and has no consumers" }
+      - alertname: WeirQueueHasNoConsumers
+        eval_time: 12m
+      - alertname: WeirConsumerHoards
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: { cause: consumer_hoards, vhost: shop, queue: mail, client: greedy, severity: warning }
+            exp_annotations: { summary: "greedy has no prefetch, and hoards the messages of queue mail in vhost shop" }
+      - alertname: WeirConsumerStuck
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: { cause: consumer_stuck, vhost: shop, queue: jobs, client: hung, severity: warning }
+            exp_annotations: { summary: "hung holds messages of queue jobs in vhost shop, and does not acknowledge" }
+      - alertname: WeirRequeueLoop
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: { vhost: shop, queue: pay, severity: warning }
+            exp_annotations:
+              summary: "A message of queue pay in vhost shop is requeued again and again; weir flow says by whom"

@@ -71,9 +71,32 @@ groups:
         annotations:
           summary: "The gate {{ $labels.gate }} keeps holding publishers on {{ $labels.instance }}; weir flow says why"
 
+      # The nodes judge these four by their own history, so bursts and trickles do not make them flap.
       - alert: WeirQueueHasNoConsumers
-        expr: delta(rabbitmq_detailed_queue_messages_ready[10m]) > 0 and rabbitmq_detailed_queue_consumers == 0
-        for: 15m
+        expr: weir_finding_info{cause="no_consumers"}
+        for: 5m
         labels: { severity: warning }
         annotations:
           summary: "Queue {{ $labels.queue }} in vhost {{ $labels.vhost }} grows, and has no consumers"
+
+      - alert: WeirConsumerHoards
+        expr: weir_finding_info{cause="consumer_hoards"}
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.client }} has no prefetch, and hoards the messages of queue {{ $labels.queue }} in vhost {{ $labels.vhost }}"
+
+      - alert: WeirConsumerStuck
+        expr: weir_finding_info{cause="consumer_stuck"}
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.client }} holds messages of queue {{ $labels.queue }} in vhost {{ $labels.vhost }}, and does not acknowledge"
+
+      # By queue, since a client without a connection_name has a new address each time that it comes back.
+      - alert: WeirRequeueLoop
+        expr: max by (vhost, queue) (weir_finding_info{cause="requeue_loop"})
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "A message of queue {{ $labels.queue }} in vhost {{ $labels.vhost }} is requeued again and again; weir flow says by whom"

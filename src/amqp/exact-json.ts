@@ -7,6 +7,8 @@ const ESCAPE_QUOTE_OR_LONG_INTEGER = /\\.|"|(?<=[:,[\s])-?\d{16,20}(?![\d.eE])/g
 
 /** An integer of 64 bits, signed or not, that a number cannot hold. `JSON.stringify` rounds it. */
 export class ExactInteger {
+  /** How many `JSON.stringify` has rounded so far. */
+  static roundedCount = 0;
   readonly value: bigint;
 
   private constructor(value: bigint) {
@@ -19,6 +21,7 @@ export class ExactInteger {
   }
 
   toJSON(): number {
+    ExactInteger.roundedCount++;
     return Number(this.value);
   }
 }
@@ -29,6 +32,13 @@ const ALL_DIGITS: NumberStringifier[] = [
 
 export function stringifyExactly(json: unknown, indent?: number): string {
   return stringify(json, undefined, indent, ALL_DIGITS) ?? "null";
+}
+
+/** The same for one of thousands of rows. Hardly any has a long integer, and `JSON.stringify` is several times as fast. */
+export function stringifyRow(row: unknown): string {
+  const { roundedCount } = ExactInteger;
+  const text = JSON.stringify(row);
+  return ExactInteger.roundedCount === roundedCount ? text : stringifyExactly(row);
 }
 
 export function parseExactly(text: string): unknown {

@@ -1,5 +1,5 @@
 // The troubles of consumers, made by real clients. The brokers' clocks run fast, since a finding takes up to a minute.
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { clientOf } from "../api/support.ts";
 import { operatorOf } from "../cli/processes.ts";
 import { startBroker } from "../support/broker.ts";
@@ -10,9 +10,13 @@ import { namedChannel, untilFlow } from "./troubles.ts";
 
 const FAST = { clockRate: 20 };
 
+/** On a fast clock, an ordinary sync can pass for a slow one. */
+const aboutQueues = ({ findings }) => findings.filter(({ cause }) => cause !== "slow_disk");
+
 async function expectFinding(node, cause, sentence, headers) {
   const expected = [{ cause, sentence: expect.stringMatching(sentence), queue: { vhost: "/", name: "jobs" } }];
-  return untilFlow(node, ({ findings }) => expect(findings).toMatchObject(expected), headers);
+  const body = await untilFlow(node, (flow) => expect(aboutQueues(flow)).toMatchObject(expected), headers);
+  return { ...body, findings: aboutQueues(body) };
 }
 
 async function expectMetric(node, cause, client) {
@@ -22,7 +26,7 @@ async function expectMetric(node, cause, client) {
 }
 
 async function untilCalm(node, cause) {
-  await untilFlow(node, ({ findings }) => expect(findings).toEqual([]));
+  await untilFlow(node, (flow) => expect(aboutQueues(flow)).toEqual([]));
   expect(await node.metric("weir_findings", { cause })).toBe(0);
 }
 
@@ -37,10 +41,10 @@ async function withJobs(count) {
 test("a queue that grows without consumers is named until one comes, and one that delays messages is not", async () => {
   const { node, channel } = await withJobs(1);
   await declare(channel, "delayed", "classic", { "x-message-ttl": 3_600_000, "x-dead-letter-exchange": "" });
-  await eventually(async () => {
-    for (const queue of ["jobs", "delayed"]) await publish(channel, queue, [1]);
-    expect((await node.api("GET", "/flow")).body.findings).not.toEqual([]);
-  });
+  const trickle = setInterval(() => {
+    for (const queue of ["jobs", "delayed"]) channel.sendToQueue(queue, Buffer.alloc(1));
+  }, 50);
+  onTestFinished(() => clearInterval(trickle));
   await expectFinding(node, "no_consumers", /^queue jobs grows by \d+ a \w+, to \d+ messages: it has no consumers$/);
   await expectMetric(node, "no_consumers", "");
   await consume(channel, "jobs", { noAck: true });
@@ -111,18 +115,18 @@ test("a message that is requeued again and again is named, but its client only t
   expect(JSON.stringify(seen)).not.toMatch(/retrier|127\.0\.0\.1/);
   isPoison = false;
   await untilCalm(node, "requeue_loop");
-  expect((await node.api("GET", "/flow", undefined, clerk)).body.summary).toBe("None of your connections is held back");
+  await untilFlow(node, ({ summary }) => expect(summary).toBe("None of your connections is held back"), clerk);
 });
 
 test("a client that dies of the same message each time is named, though it is hardly ever connected", async () => {
   const { node } = await withJobs(3);
-  const { findings } = await eventually(async () => {
+  const findings = await eventually(async () => {
     const worker = await namedChannel(node.url, "crasher");
     await (await consume(worker, "jobs")).atLeast(3);
     await worker.close();
     const { body } = await node.api("GET", "/flow");
-    expect(body.findings).not.toEqual([]);
-    return body;
+    expect(aboutQueues(body)).not.toEqual([]);
+    return aboutQueues(body);
   });
   expect(findings).toMatchObject([{ cause: "requeue_loop", sentence: expect.stringMatching(/^crasher has requeued/) }]);
 });

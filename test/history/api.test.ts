@@ -107,3 +107,26 @@ test("a queue's history outlasts its leader", async () => {
   const all = await published();
   expect(all).toEqual(all.toSorted((a, b) => b - a));
 });
+
+test("the samples of the totals follow gets, acks, a purge and the deletion of a queue", async () => {
+  const broker = await startBroker({}, { clockRate: 10 });
+  const channel = await broker.channel();
+  const becomes = (...expected) =>
+    eventually(async () => {
+      const totals = (await clientOf(broker).get(`/overview?${history(1, "lengths")}`)).queue_totals;
+      const newest = [totals.messages_ready_details, totals.messages_unacknowledged_details].map(
+        (of) => valuesOf(of)[0],
+      );
+      expect(newest).toEqual(expected);
+    });
+  for (const queue of ["q", "other"]) await declare(channel, queue);
+  await publish(channel, "other", range(1, 100));
+  await publish(channel, "q", range(1, 5));
+  await becomes(105, 0);
+  const message = await channel.get("q");
+  await channel.deleteQueue("other");
+  await becomes(4, 1);
+  channel.ack(message);
+  await channel.purgeQueue("q");
+  await becomes(0, 0);
+});

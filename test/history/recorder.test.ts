@@ -63,6 +63,16 @@ test("a day of a steady load takes a bounded number of rows, and every part of i
   }
 });
 
+test("a burst is not spread over the samples that skipped its source as unchanged", async () => {
+  const changed = [];
+  const { source, run, samples } = recorded({ counters: ["publish"], lateMs: 0, changed: () => changed.splice(0) });
+  await run(50_000);
+  source.publish = 500;
+  changed.push(source);
+  await run(5000);
+  expect(samples(source, "publish", 5000, 4)).toEqual([0, 0, 0, 500]);
+});
+
 test("an idle object takes one row", async () => {
   const { recorder, source, run } = recorded({ counters: ["publish"], gauges: ["ready"] });
   await run(HOUR, undefined, 2500);

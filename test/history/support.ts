@@ -2,7 +2,7 @@ import { Recorder } from "../../src/admin/history/recorder.ts";
 import { SAMPLE_PERIOD_MS } from "../../src/admin/history/time-series.ts";
 
 /** One object, whose figures a test changes, and a recorder that samples it on a clock that the test moves. */
-export function recorded({ counters = [], gauges = [], budgetBytes, lateMs = 1 }) {
+export function recorded({ counters = [], gauges = [], budgetBytes, lateMs = 1, changed }) {
   const clock = { timeMs: 0, nowMs: () => clock.timeMs };
   const recorder = new Recorder(clock, { counters, gauges, budgetBytes, read: (source) => ({ ...source }) });
   const newSource = () => Object.fromEntries([...counters, ...gauges].map((name) => [name, 0]));
@@ -16,7 +16,7 @@ export function recorded({ counters = [], gauges = [], budgetBytes, lateMs = 1 }
       step(clock.timeMs);
       if (clock.timeMs < dueMs) continue;
       dueMs += SAMPLE_PERIOD_MS + lateMs;
-      await recorder.sample(sources);
+      await recorder.sample(sources, { changed: changed?.() });
     }
   }
 

@@ -110,12 +110,10 @@ test("messages pass in the middle of a scrape of many queues", async () => {
   await scraping;
   const metrics = new Metrics(text);
   expect(metrics.all("rabbitmq_queue_messages_ready")).toHaveLength(1200);
-  // Three metrics that say the same of this queue, and that would agree if they were read in one turn.
-  const [first, second, third] = ["messages_ready", "messages", "messages_published_total"].map((name) =>
-    metrics.value(`rabbitmq_queue_${name}`, { queue: "q1" }),
-  );
-  expect(second).toBeGreaterThan(first);
-  expect(third).toBeGreaterThan(second);
+  // The queue is read early in the scrape and the channel late. In one turn, they would differ by a message at most.
+  const inQueue = metrics.value("rabbitmq_queue_messages_published_total", { queue: "q1" });
+  const inChannel = metrics.value("rabbitmq_channel_messages_published_total");
+  expect(inChannel).toBeGreaterThan(inQueue + 2);
 });
 
 test("all that RabbitMQ's Overview dashboard queries is there", async () => {

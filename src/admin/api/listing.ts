@@ -1,21 +1,15 @@
 // What every list understands: filtering by name, sorting, paging and a choice of columns.
 import type { FastifyReply } from "fastify";
 import { z } from "zod";
-import { stringifyExactly } from "../../amqp/exact-json.ts";
+import { stringifyRow } from "../../amqp/exact-json.ts";
 import { NamePattern } from "../../catalog/patterns/pattern.ts";
-import {
-  filterInSlices,
-  flatMapLazily,
-  mapInSlices,
-  mapLazily,
-  slicesOf,
-  sortInSlices,
-} from "../../primitives/slices.ts";
+import { filterInSlices, flatMapLazily, mapInSlices, mapLazily, pause, sortInSlices } from "../../primitives/slices.ts";
 import { sendPieces } from "../http/replies.ts";
 import { HttpError, parse } from "./errors.ts";
 
 const MAX_PAGE_SIZE = 500;
 const MAX_COLUMNS = 100;
+const PIECE_LENGTH = 64 * 1024;
 /** A list up to this length is sent at once. Longer ones take turns, which bounds their memory. */
 const SHORT_LIST_ROWS = 1000;
 
@@ -106,14 +100,19 @@ export function sendRow(reply: FastifyReply, row: object): FastifyReply {
   return reply.send(pick(row, parse(columnsQuery, reply.request.query).columns));
 }
 
+/** A piece ends by its length and not by its rows, since a row with samples of the history is many times as long. */
 async function* jsonOf(rows: Iterable<unknown>, envelope?: object): AsyncGenerator<string> {
-  yield envelope ? `${JSON.stringify(envelope).slice(0, -1)},"items":[` : "[";
+  let piece = envelope ? `${JSON.stringify(envelope).slice(0, -1)},"items":[` : "[";
   let comma = "";
-  for await (const slice of slicesOf(rows)) {
-    yield comma + stringifyExactly(slice).slice(1, -1);
+  for (const row of rows) {
+    piece += comma + stringifyRow(row);
     comma = ",";
+    if (piece.length < PIECE_LENGTH) continue;
+    yield piece;
+    piece = "";
+    await pause();
   }
-  yield envelope ? "]}" : "]";
+  yield piece + (envelope ? "]}" : "]");
 }
 
 /** Case does not count, as in RabbitMQ. */

@@ -71,7 +71,7 @@ export interface Bottleneck {
   readonly id: string | number;
 }
 
-/** Of all that the user may see, listed or not. Rates are per second. */
+/** Counts of all that the user may see, listed or not. Rates are per second. */
 export interface FlowTotals {
   readonly connections: number;
   readonly held: number;
@@ -111,7 +111,7 @@ export interface FlowConnection {
   readonly state: string;
   readonly publish_rate: number;
   readonly hold: FlowHold | null;
-  /** The one that is furthest behind. */
+  /** Its channel that is held, or else the one with the most pending commands. */
   readonly channel: FlowChannel | null;
 }
 
@@ -130,7 +130,7 @@ export interface Trend {
   readonly deliver_rate: number;
   readonly ack_rate: number;
   readonly redeliver_rate: number;
-  /** Of the ready messages. */
+  /** By how many the ready messages grow in a second. */
   readonly growth_rate: number;
 }
 
@@ -169,7 +169,7 @@ export interface FlowQueue extends QueueName {
   /** The nodes whose budgets have bytes on their way to it. */
   readonly accounts: readonly { readonly node: string; readonly bytes: number; readonly is_stuck: boolean }[];
   readonly consumers: ConsumerCounts;
-  /** Whether any of what it takes goes to the log. */
+  /** Whether it writes to the log, and so can be slowed by the disk. */
   readonly uses_log: boolean;
   /** How many of its dead letters wait, if they are so many that its publishers are held. Otherwise 0. */
   readonly backed_up_dead_letters: number;
@@ -183,7 +183,7 @@ export interface ByteGauge {
 }
 
 export interface NodeFigures {
-  /** Publishers wait `in_line` when it is spent, and also when there are more than the node can read. */
+  /** Publishers wait `in_line` when the budget is spent, and also when there are more than the node can read. */
   readonly budget: ByteGauge & {
     readonly stuck_bytes: number;
     readonly reserved_bytes: number;
@@ -198,7 +198,7 @@ export interface NodeFigures {
 
 export interface FlowNode {
   readonly name: string;
-  /** A `silent` node has a link and has not answered in time. One that is `cut_off` has no lease. */
+  /** A `silent` node has a link and has not replied in time. One that is `cut_off` has no lease. */
   readonly state: "up" | "cut_off" | "silent" | "down";
   readonly alarms: readonly ("memory" | "disk")[];
   /** The last ping to each of its peers. */

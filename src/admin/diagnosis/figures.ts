@@ -27,7 +27,7 @@ export function duration(ms: number): string {
 
 /** A rate with no more digits than mean anything: a trickle keeps two decimals, and a flood none. */
 export function briefRate(rate: number): number {
-  return Number(rate.toFixed(Math.abs(rate) < 10 ? 2 : 0)) || 0;
+  return (Math.abs(rate) < 10 ? Math.round(100 * rate) / 100 : Math.round(rate)) || 0;
 }
 
 function brief(amount: number): string {

@@ -1,4 +1,4 @@
-// Follows each hold down the chain to whatever is at its end, and says so in a sentence. No I/O.
+// Finds out what holds each publisher, such as the slow disk behind a queue, and says so in a sentence. No I/O.
 
 import { HELD_BY_BUDGET, REVIEW_PERIOD_MS } from "../../flow/budget.ts";
 import { HELD_BY_LARGE_MESSAGES } from "../../flow/pools/reservations.ts";
@@ -18,7 +18,7 @@ import { finding, queueName } from "./wording.ts";
 const SLOW_MS = 20;
 /** A sync that takes this long is a finding even if no gate holds anyone, since publishers wait for their confirms. */
 const STALLED_MS = REVIEW_PERIOD_MS;
-/** So many publishers make flushes large and the event loop late, so a slow sync is their effect and not the cause. */
+/** With this many publishers, flushes are large and the event loop is late: a slow sync is then an effect, not a cause. */
 const STORM_PUBLISHERS = 8;
 
 /** From the least grave of these to the gravest. Any other cause ranks below them all. */
@@ -130,7 +130,7 @@ function obstacleOf(flow: FlowState, queue: FlowQueue, slowMs: number): Obstacle
   return { cause: "busy_queue", why: pending + syncs, bottleneck: { stage: "queue", id: queue.id } };
 }
 
-/** Of the links that a command waits for: from its sender to the leader, and from there to a majority. */
+/** The slowest of the links that a command waits for: from its sender to the leader, and from there to a majority. */
 function slowestLink(
   flow: FlowState,
   { leader, members, accounts }: FlowQueue,

@@ -17,7 +17,7 @@ const MIN_DURATION_MS = 10_000;
 const NOTABLE_BACKLOG = 100;
 /** A queue has stopped growing after so long without a rise, or after twice its longest pause if that is longer. */
 const QUIET_MS = 30_000;
-const UNCONSUMED_SPAN_MS = 600_000;
+export const UNCONSUMED_SPAN_MS = 600_000;
 const BEHIND_SPAN_MS = 60_000;
 /** A backlog is going down only if it has lost this share of what was delivered. Less is chance. */
 const SHRINKING_SHARE = 0.05;

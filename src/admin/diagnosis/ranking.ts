@@ -1,7 +1,7 @@
 import { slicesOf } from "../../primitives/slices.ts";
 import { type FlowConnection, MAX_LISTED } from "./body.ts";
 
-/** Compared from the left, and the greater comes first. */
+/** Two ranks are compared by their first figure that differs, and the greater comes first. */
 export type Rank = readonly number[];
 
 export function compareRanks(a: Rank, b: Rank): number {

@@ -6,7 +6,7 @@ import type { ClientChannel, ClientConnection, ClientConsumer } from "../../tran
 import type { NodeHistory } from "../history/node-history.ts";
 import type { NodeView } from "../node-view.ts";
 import { type ConsumerSymptom, judgeConsumer } from "./consumer-symptoms.ts";
-import { judgeQueue, type QueueSymptom } from "./queue-symptoms.ts";
+import { judgeQueue, type QueueSymptom, UNCONSUMED_SPAN_MS } from "./queue-symptoms.ts";
 
 const MAX_LABEL_LENGTH = 100;
 
@@ -17,7 +17,7 @@ export interface TroubledConsumer {
   readonly connection: ClientConnection;
 }
 
-/** Puts this node's queues and consumers before the judges, for the diagnosis and the metrics alike. */
+/** Finds this node's queues and consumers that are in trouble, for the diagnosis and the metrics alike. */
 export class Symptoms {
   readonly #node: NodeView;
   readonly #history: NodeHistory;
@@ -32,9 +32,10 @@ export class Symptoms {
     const leader = this.#node.broker.groups.queues.replicas.get(queue.record.id)?.leader;
     if (!leader) return undefined;
     const { counts } = leader;
-    // Such a queue is there to delay messages, and is not meant to have consumers.
-    if (counts.consumers === 0 && queue.rules.deadLetter && Number.isFinite(queue.rules.messageTtlMs)) return undefined;
-    return judgeQueue(counts, (spanMs) => this.#history.queues.queues.points(queue, spanMs));
+    const { queues } = this.#history.queues;
+    if (counts.consumers === 0 && (isDelayQueue(queue) || queues.isSettled(queue, UNCONSUMED_SPAN_MS)))
+      return undefined;
+    return judgeQueue(counts, (spanMs) => queues.points(queue, spanMs));
   }
 
   async consumers(): Promise<TroubledConsumer[]> {
@@ -62,6 +63,11 @@ export class Symptoms {
       return queue ? { queue, message } : [];
     });
   }
+}
+
+/** Messages wait in such a queue until they expire into another. It is not meant to have consumers. */
+function isDelayQueue({ rules }: QueueClient): boolean {
+  return rules.deadLetter !== undefined && Number.isFinite(rules.messageTtlMs);
 }
 
 /** What the client calls itself, or else its address. */

@@ -1,9 +1,11 @@
+import { filterInSlices, flatMapLazily } from "../../primitives/slices.ts";
 import { sum } from "../../primitives/sum.ts";
 import type { ClientChannel, ClientConnection, ClientConsumer } from "../../transport/client.ts";
 import { channelsOf, consumersOf } from "../channels.ts";
 import { channelTotals, MESSAGE_TOTALS, type MessageTotal } from "../message-totals.ts";
 import type { NodeView } from "../node-view.ts";
 import { MIB, Recorder } from "./recorder.ts";
+import type { Readings } from "./stats.ts";
 
 export const CONSUMER_COUNTERS = ["deliver_get", "redeliver", "ack"] as const;
 export type ConsumerCounter = (typeof CONSUMER_COUNTERS)[number];
@@ -16,7 +18,10 @@ export class ClientHistory {
   readonly connections: Recorder<ClientConnection, "recv_oct" | "send_oct">;
   readonly channels: Recorder<ClientChannel, MessageTotal>;
   readonly consumers: Recorder<ClientConsumer, ConsumerCounter | "unacknowledged">;
+  /** Each is called with every channel that a sample reads, which includes all whose totals have changed. */
+  readonly channelSampled = new Set<(channel: ClientChannel, totals: Readings<MessageTotal>) => void>();
   readonly #node: NodeView;
+  readonly #lastBytes = new WeakMap<ClientConnection, number>();
   readonly #stalls = new WeakMap<ClientConsumer, { stall: ClientConsumer["stall"]; atMs: number }>();
 
   constructor(node: NodeView) {
@@ -44,11 +49,21 @@ export class ClientHistory {
   async sample(): Promise<void> {
     const { listener, context, broker } = this.#node;
     broker.requeueLoops.prune();
-    await this.connections.sample(listener.connections);
-    await this.channels.sample(channelsOf(listener));
-    await this.consumers.sample(consumersOf(listener), (consumer) => {
-      const { stall } = consumer;
-      if (stall) this.#stalls.set(consumer, { stall, atMs: context.clock.nowMs() });
+    const active = await filterInSlices(listener.connections, (connection) => this.#hasHadTraffic(connection));
+    const activeChannels = (): Iterable<ClientChannel> => flatMapLazily(active, ({ channels }) => channels);
+    await this.connections.sample(listener.connections, { changed: active });
+    await this.channels.sample(channelsOf(listener), {
+      changed: activeChannels(),
+      visit: (channel, totals) => {
+        for (const sampled of this.channelSampled) sampled(channel, totals);
+      },
+    });
+    await this.consumers.sample(consumersOf(listener), {
+      changed: flatMapLazily(activeChannels(), ({ deliveries }) => deliveries.consumers.values()),
+      visit: (consumer) => {
+        const { stall } = consumer;
+        if (stall) this.#stalls.set(consumer, { stall, atMs: context.clock.nowMs() });
+      },
     });
   }
 
@@ -61,5 +76,13 @@ export class ClientHistory {
     const last = this.#stalls.get(consumer);
     const isRecent = last && this.#node.context.clock.nowMs() - last.atMs < STALL_MEMORY_MS;
     return consumer.stall ?? (isRecent ? last.stall : undefined);
+  }
+
+  /** Since the last call. The figures of a connection's channels and consumers stand still while its bytes do. */
+  #hasHadTraffic(connection: ClientConnection): boolean {
+    const bytes = connection.receivedBytes + connection.sentBytes + connection.pendingBytes;
+    if (this.#lastBytes.get(connection) === bytes) return false;
+    this.#lastBytes.set(connection, bytes);
+    return true;
   }
 }

@@ -168,7 +168,7 @@ function addTraffic(a: Traffic, b: Traffic, sign: 1 | -1 = 1): Traffic {
   };
 }
 
-// These two run for every queue in every sample period, where `isDeepStrictEqual` would take most of the time.
+// These two run for every queue in a listing, where `isDeepStrictEqual` would take most of the time.
 
 function isSameTraffic(a: Traffic, b: Traffic): boolean {
   return a.published === b.published && a.delivered === b.delivered && a.acknowledged === b.acknowledged;

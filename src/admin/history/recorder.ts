@@ -46,12 +46,21 @@ export class Recorder<Source extends object, Name extends string> {
     this.#thinnedMs = this.#sampledMs;
   }
 
-  /** Records all the sources that there are. To be called once in each sample period. */
-  async sample(sources: Iterable<Source>, visit?: (source: Source, readings: Readings<Name>) => void): Promise<void> {
+  /**
+   * To be called once in each sample period, with all the sources that there are. If it is known which of them have
+   * `changed`, the others are read only now and then, when the series are thinned.
+   */
+  async sample(
+    all: Iterable<Source>,
+    {
+      changed = all,
+      visit,
+    }: { changed?: Iterable<Source>; visit?: (source: Source, readings: Readings<Name>) => void } = {},
+  ): Promise<void> {
     const beganMs = this.#clock.nowMs();
     const isThinning = beganMs - this.#thinnedMs >= THINNING_PERIOD_MS;
     const thinned: TimeSeries[] = [];
-    await forEachInSlices(sources, (source) => {
+    await forEachInSlices(isThinning ? all : changed, (source) => {
       const readings = this.#options.read(source);
       const series = this.record(source, readings);
       visit?.(source, readings);
@@ -108,6 +117,13 @@ export class Recorder<Source extends object, Name extends string> {
     return samples;
   }
 
+  /** Whether no sample of that span of time has found a change. */
+  isSettled(source: Source, spanMs: number): boolean {
+    const series = this.#series.get(source);
+    if (!series || series.rowCount === 1) return true;
+    return this.#clock.nowMs() - series.timeOf(series.rowCount - 1) > spanMs;
+  }
+
   /** How it stood `spanMs` ago or when its series began, each change since then, and last how it stands now. */
   points(source: Source, spanMs: number): HistoryPoint<Name>[] {
     const readings = this.#options.read(source);
@@ -130,6 +146,7 @@ export class Recorder<Source extends object, Name extends string> {
       series = new TimeSeries(this.#sampledMs, first);
       this.#series.set(source, series);
     }
+    series.confirm(this.#sampledMs);
     return series;
   }
 

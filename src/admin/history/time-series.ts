@@ -67,7 +67,12 @@ export class TimeSeries {
         this.#rows.push(quietUntilMs, ...this.#rows.slice(1 - this.#width));
       this.#rows.push(atMs, ...values);
     }
-    this.#seenMs = atMs;
+    this.confirm(atMs);
+  }
+
+  /** The values of the last row still held at that time. */
+  confirm(atMs: number): void {
+    this.#seenMs = Math.max(this.#seenMs, atMs);
   }
 
   /** The last row that is not after `atMs`, or else the first. */

@@ -5,7 +5,7 @@ export type Labels = Record<string, string>;
 /** One value, or one for each set of labels. */
 export type Samples = number | Iterable<readonly [Labels, number]>;
 
-/** Metrics that read the broker's plain fields when they are scraped, so that nothing calls them in between. */
+/** Metrics that read the broker's plain fields when they are scraped, so the path of a message never calls prom-client. */
 export class MetricSet {
   readonly registry = new Registry();
   readonly #rename: (name: string) => string | undefined;

@@ -12,7 +12,7 @@ const MAX_HOLDS_PER_PARTY = 20;
 type Party = "connection" | "channel" | "queue";
 type HoldSeries = [Labels, seconds: number];
 
-/** The node's figures that take a look at every object. They are counted in slices, before a scrape reads them. */
+/** The node's figures for which every object must be visited. They are counted in slices, before a scrape reads them. */
 export class ObjectCounts {
   readonly connectionsByState = Object.fromEntries(CONNECTION_STATES.map((state) => [state, 0])) as Record<
     ConnectionState,
@@ -23,7 +23,7 @@ export class ObjectCounts {
   /** The longest first. */
   readonly holds: Record<Party, HoldSeries[]> = { connection: [], channel: [], queue: [] };
   publishers = 0;
-  /** Of this node's clients. */
+  /** The consumers of this node's clients, wherever their queues are. */
   consumers = 0;
   ledQueues = 0;
   consumersOfLedQueues = 0;

@@ -1,18 +1,16 @@
 // The figures of single queues, channels and connections, under RabbitMQ's names and in its families.
 
-import type { ExchangeRecord } from "../../catalog/records.ts";
+import type { ExchangeRecord, QueueRecord } from "../../catalog/records.ts";
 import type { Vhost } from "../../catalog/topology.ts";
 import type { Group } from "../../groups/host/group.ts";
-import type { QueueReplica } from "../../groups/queue-replica.ts";
 import { flatMapLazily, mapLazily } from "../../primitives/slices.ts";
-import type { QueueLeader } from "../../queue/leader/leader.ts";
-import type { QueueState } from "../../queue/state/state.ts";
+import type { Traffic } from "../../queue/leader/leader.ts";
 import { behaviourOf } from "../../queue/types.ts";
 import type { ClientChannel, ClientConnection } from "../../transport/client.ts";
 import { channelsOf } from "../channels.ts";
 import { channelTotals, type MessageTotal } from "../message-totals.ts";
 import type { NodeView } from "../node-view.ts";
-import { consumerCapacityOf, countsOf } from "../queue-counts.ts";
+import { consumerCapacityOf, countsOf, type QueueCounts } from "../queue-counts.ts";
 import type { Labels } from "./metric-set.ts";
 
 export interface ObjectMetric<T> {
@@ -20,19 +18,32 @@ export interface ObjectMetric<T> {
   readonly name: string;
   readonly help: string;
   readonly type: "gauge" | "counter";
-  /** Under which `/metrics/detailed` has it. */
+  /** The families under which `/metrics/detailed` has it. */
   readonly families: readonly string[];
-  /** How `/metrics` joins the objects' figures, if it has the metric. */
+  /** How `/metrics` combines the figures of all objects into one. Without this, it leaves the metric out. */
   readonly join?: (a: number, b: number) => number;
   read(object: T): number | undefined;
 }
 
 export interface ObjectKind<T> {
   readonly metrics: readonly ObjectMetric<T>[];
-  /** Its metrics are only in `/metrics/detailed`, under this prefix: every node would give the same. */
+  /** For metrics that are the same on every node. They are only in `/metrics/detailed`, under this prefix. */
   readonly clusterPrefix?: string;
   objects(node: NodeView): Iterable<T>;
   labelsOf(object: T): Labels;
+}
+
+/** What a queue's leader knows. A scrape reads it once for all the metrics, since that takes longer than they do. */
+interface LedQueue {
+  readonly counts: QueueCounts;
+  readonly traffic: Traffic;
+}
+
+/** This node's part in a queue. */
+interface QueueMember {
+  readonly record: QueueRecord;
+  readonly group: Group | undefined;
+  readonly led: LedQueue | undefined;
 }
 
 const add = (a: number, b: number): number => a + b;
@@ -45,13 +56,13 @@ function ofLeader(
   name: string,
   help: string,
   families: readonly string[],
-  read: (leader: QueueLeader, state: QueueState) => number,
-): ObjectMetric<QueueReplica> {
+  read: (figures: LedQueue) => number,
+): ObjectMetric<QueueMember> {
   const kind = name.endsWith("_total") ? ({ type: "counter" } as const) : ({ type: "gauge", join: add } as const);
-  return { name: `queue_${name}`, help, families, ...kind, read: ({ leader, state }) => leader && read(leader, state) };
+  return { name: `queue_${name}`, help, families, ...kind, read: ({ led }) => led && read(led) };
 }
 
-function ofRaft(name: string, help: string, read: (group: Group) => number | undefined): ObjectMetric<QueueReplica> {
+function ofRaft(name: string, help: string, read: (group: Group) => number | undefined): ObjectMetric<QueueMember> {
   return {
     name: `raft_${name}`,
     help,
@@ -87,8 +98,13 @@ export const CHANNEL_COUNTERS: readonly { name: string; help: string; total: Mes
   ] as const
 ).map(([name, help, total, party]) => ({ name, help, total, party }));
 
-const QUEUES: ObjectKind<QueueReplica> = {
-  objects: ({ broker }) => broker.groups.queues.replicas.values(),
+const QUEUES: ObjectKind<QueueMember> = {
+  objects: ({ broker }) =>
+    mapLazily(broker.groups.queues.replicas.values(), ({ record, group, leader, state }) => ({
+      record,
+      group,
+      led: leader && { counts: countsOf(leader, state), traffic: leader.traffic },
+    })),
   labelsOf: ({ record }) => ({ vhost: record.vhost, queue: record.name }),
   metrics: [
     ofLeader("messages_ready", "Messages that wait for a consumer", COARSE, ({ counts }) => counts.ready),
@@ -99,12 +115,14 @@ const QUEUES: ObjectKind<QueueReplica> = {
       "messages_unacked_bytes",
       "The bodies of the unacknowledged messages",
       FINE,
-      (...of) => countsOf(...of).unacknowledgedBytes,
+      ({ counts }) => counts.unacknowledgedBytes,
     ),
-    ofLeader("messages_bytes", "The bodies of the ready and the unacknowledged", FINE, (...of) => {
-      const { readyBytes, unacknowledgedBytes } = countsOf(...of);
-      return readyBytes + unacknowledgedBytes;
-    }),
+    ofLeader(
+      "messages_bytes",
+      "The bodies of the ready and the unacknowledged",
+      FINE,
+      ({ counts }) => counts.readyBytes + counts.unacknowledgedBytes,
+    ),
     ...["consumer_capacity", "consumer_utilisation"].map((name) =>
       ofLeader(name, "1 while it has consumers and no message waits for them", FINE, ({ counts }) =>
         consumerCapacityOf(counts),
@@ -179,7 +197,7 @@ const CHANNELS: ObjectKind<ClientChannel> = {
 const CONNECTIONS: ObjectKind<ClientConnection> = {
   objects: ({ listener }) =>
     flatMapLazily(listener.connections, (connection) => (connection.login ? [connection] : [])),
-  // RabbitMQ calls this label so for connections too.
+  // RabbitMQ puts a connection's name in the label `channel` too.
   labelsOf: ({ name }) => ({ channel: name }),
   metrics: [
     {
@@ -207,13 +225,13 @@ const CONNECTIONS: ObjectKind<ClientConnection> = {
   ],
 };
 
-/** For queries to join on. */
-const QUEUE_MEMBERS: ObjectKind<QueueReplica> = {
+/** These series are always 1. A query joins on them to get their labels. */
+const QUEUE_MEMBERS: ObjectKind<QueueMember> = {
   objects: QUEUES.objects,
   labelsOf: (replica) => ({
     ...QUEUES.labelsOf(replica),
     queue_type: `rabbit_${replica.record.type}_queue`,
-    membership: replica.leader ? "leader" : "follower",
+    membership: replica.led ? "leader" : "follower",
   }),
   metrics: [
     always1("queue_info", "A queue's type, and this node's part in it", [...COARSE, ...FINE, "queue_consumer_count"]),

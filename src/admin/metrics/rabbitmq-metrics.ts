@@ -34,7 +34,7 @@ export function addNodeMetrics(metrics: MetricSet, node: NodeView): void {
   addTotals(metrics, node);
 }
 
-/** Every endpoint has these, for queries to join on. */
+/** Every endpoint has these, so that a query can join on them to get the names of the node and its cluster. */
 export function addIdentity(
   metrics: MetricSet,
   { context: { settings, version }, broker }: NodeView,

@@ -107,7 +107,7 @@ async function* detailedText(node: NodeView, selection: MetricSelection): AsyncG
   yield* objectText(node, selection);
 }
 
-/** Not by prom-client, which keeps an object for each series and formats a whole metric in one go. */
+/** Writes the text itself, in slices. prom-client would keep an object for each series, and format a metric in one go. */
 async function* objectText(
   node: NodeView,
   { families, vhosts, ...selection }: MetricSelection,

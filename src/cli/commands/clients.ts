@@ -45,7 +45,7 @@ export const consumerVerbs: Verbs = new Verbs({
   list: listCommand({
     describe: "List the consumers of all nodes",
     columns: ["queue.vhost", "queue.name", "consumer_tag", "channel_details.name", "prefetch_count", "active"],
-    optional: ["arguments.*"],
+    optional: ["arguments.*", "channel_details.user_provided_name"],
     route: "/consumers",
     routeIn: (vhost) => path`/consumers/${vhost}`,
   }),

@@ -32,6 +32,7 @@ export interface DispatcherParts {
 export class Dispatcher {
   deliveredCount = 0;
   redeliveredCount = 0;
+  dispatchCount = 0;
   readonly #parts: DispatcherParts;
   readonly #expirer: Expirer;
   readonly #getters = new Fifo<Getter>();
@@ -78,6 +79,7 @@ export class Dispatcher {
   }
 
   dispatch(): void {
+    this.dispatchCount++;
     const { backlog, consumers } = this.#parts;
     const { first } = backlog;
     if (this.#phase !== "running" || (first && !this.#isSurelyLeader(first))) return;

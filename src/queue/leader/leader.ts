@@ -54,6 +54,7 @@ export class QueueLeader {
   readonly #attachments = new Map<string, Attachment>();
   #browser: QueueBrowser | undefined;
   #publishedCount = 0;
+  #appliedCount = 0;
 
   constructor(options: LeaderOptions) {
     const { isSingleActive } = options.rules();
@@ -84,6 +85,11 @@ export class QueueLeader {
     if (this.owners.awaitsClaims || !this.#parts.lifetime.isServing) return undefined;
     this.#browser ??= new QueueBrowser(this.#parts);
     return this.#browser;
+  }
+
+  /** Rises soon after `counts` or `traffic` change, so that whoever watches thousands of queues can skip the idle ones. */
+  get revision(): number {
+    return this.#appliedCount + this.#parts.dispatcher.dispatchCount;
   }
 
   get traffic(): Traffic {
@@ -127,6 +133,7 @@ export class QueueLeader {
   /** The state has applied a command of this leader's, and `batch` is what that has added. */
   applied(command: QueueCommand, batch: Batch | undefined): void {
     const { settlements, intake, backlog, deadLetters, dispatcher } = this.#parts;
+    this.#appliedCount++;
     if (command.kind === "return") settlements.returnApplied(command.ids);
     if (command.kind !== "enqueue") return;
     intake.applied(command);

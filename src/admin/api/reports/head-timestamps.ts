@@ -66,7 +66,7 @@ export class HeadTimestamps {
 }
 
 function headOf({ leader, state, record }: QueueReplica): OldestMessage | undefined {
-  // The state keeps acknowledged messages until that is logged.
+  // The state still has an acknowledged message until its ack is logged, so the leader is asked whether any is left.
   if (!leader || leader.counts.ready + leader.counts.unacknowledged === 0) return undefined;
   const rank = ({ number }: Level): number => rankOf(number, behaviourOf(record));
   const [level] = [...state.levels.values()].filter(({ ids }) => ids.size > 0).sort((a, b) => rank(b) - rank(a));

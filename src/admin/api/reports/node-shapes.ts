@@ -1,4 +1,4 @@
-// What is said of a node, and of the cluster as a whole.
+// The rows of `/api/nodes`, and the reply of `/api/overview`.
 
 import type { Stats } from "../../history/stats.ts";
 import type { MessageTotal } from "../../message-totals.ts";
@@ -45,7 +45,7 @@ export interface Vitals extends Stats<ChurnTotal | WriteTotal | NodeGauge> {
   readonly sockets_total: number;
 }
 
-/** A node that does not answer has no figures. */
+/** A node that does not reply has no figures. */
 export type NodeRow = Pick<Vitals, "name" | "running" | "type"> & Partial<Vitals> & { readonly feature_level: number };
 
 /** One node's part of the overview. */
@@ -65,7 +65,7 @@ export interface Overview {
   readonly cluster_name: string;
   readonly node: string;
   readonly default_queue_type: string;
-  /** A node or a queue did not answer, and counts with its last known figures. */
+  /** A node or a queue did not reply, and counts with its last known figures. */
   readonly stale: boolean;
   readonly queue_totals: Lengths;
   readonly object_totals: Record<"connections" | "channels" | "consumers" | "queues" | "exchanges", number>;

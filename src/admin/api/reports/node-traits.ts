@@ -1,4 +1,4 @@
-// What a node is made of, in RabbitMQ's fields.
+// The fields of a node that do not change while it runs, and the breakdown of its memory, under RabbitMQ's names.
 import { resolve } from "node:path";
 import { DIALECT } from "../../../amqp/dialect.ts";
 import { EXCHANGE_TYPES } from "../../../catalog/records.ts";

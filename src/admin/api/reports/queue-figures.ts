@@ -12,7 +12,7 @@ import { countsOf, type QueueCounts } from "../../queue-counts.ts";
 import { HeadTimestamps } from "./head-timestamps.ts";
 import { type HeldBy, heldBy } from "./held-by.ts";
 
-/** A queue that is new, or in an election, has no leader for a moment. */
+/** How long a report waits for the leader of a queue that is new or in an election, before it calls the queue stale. */
 const LEADER_PATIENCE_MS = 500;
 
 export interface LeaderFigures {

@@ -75,7 +75,7 @@ export class QueueReports {
     this.#groups = node.broker.groups;
   }
 
-  /** Returns what makes the row of each of these. */
+  /** Asks the leaders of these queues, and returns a function that makes the row of each. */
   async describe(records: Iterable<QueueRecord>, grids: SampleGrids = {}): Promise<(record: QueueRecord) => QueueRow> {
     const known = new Map<number, LeaderFigures | undefined>();
     await this.figures.visit(records, true, ({ id }, figures) => known.set(id, figures));
@@ -128,7 +128,7 @@ export class QueueReports {
     const online = members.filter((member) => peers.isLinked(member));
     const isSilent = client?.leader !== undefined || online.length === 0;
     const trouble = isSilent ? "down" : isMajority(online.length, members.length) ? "electing" : "minority";
-    // No row begins with a spread: V8 would make new shapes for each, which takes dozens of times as long.
+    // If the row began with a spread, V8 would make a hidden class for each row, which takes dozens of times as long.
     return {
       type,
       ...destinationJson(record),

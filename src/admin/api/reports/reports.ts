@@ -32,7 +32,7 @@ export class Reports {
     this.queues = new QueueReports(node, history.queues);
     this.nodes = new NodeReports(node, this.queues, history.messages);
     this.clients = new ClientReports(node, history.clients);
-    this.traffic = new TrafficReports(node);
+    this.traffic = new TrafficReports(node, history.clients);
     const timer = node.context.clock.every(SAMPLE_PERIOD_MS, () => void this.#sample().catch(node.failed));
     app.addHook("onClose", async () => timer.cancel());
   }

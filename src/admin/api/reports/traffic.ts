@@ -4,6 +4,7 @@ import type { Vhost } from "../../../catalog/topology.ts";
 import { flatMapLazily, forEachInSlices, slicesOf } from "../../../primitives/slices.ts";
 import type { ClientChannel } from "../../../transport/client.ts";
 import { channelsOf } from "../../channels.ts";
+import type { ClientHistory } from "../../history/client-history.ts";
 import { MIB, Recorder } from "../../history/recorder.ts";
 import { addStats, atRest, type SampleGrid, type Stats } from "../../history/stats.ts";
 import { channelTotals, MESSAGE_TOTALS, type MessageTotal } from "../../message-totals.ts";
@@ -27,10 +28,10 @@ export class TrafficReports {
   readonly #exchanges: ClusterStats<ExchangeRecord, readonly [vhost: string, name: string], ExchangeTotal>;
   readonly #vhosts: ClusterStats<Vhost, string, MessageTotal>;
   readonly #vhostTotals = new WeakMap<Vhost, MessageTotals>();
-  /** How much of each channel's totals is in its vhost's. Adding up the channels spares the path of a message another counter. */
+  /** What has been added to its vhost's totals of each channel's. So a message need not be counted for its vhost too. */
   readonly #collected = new WeakMap<ClientChannel, MessageTotals>();
 
-  constructor(node: NodeView) {
+  constructor(node: NodeView, clients: ClientHistory) {
     const { broker, context } = node;
     this.#node = node;
     this.#exchangeHistory = new Recorder(context.clock, {
@@ -55,13 +56,13 @@ export class TrafficReports {
       });
     });
     context.channelClosed.add((channel) => this.#collect(channel));
+    clients.channelSampled.add((channel, totals) => this.#collect(channel, totals));
   }
 
   async sample(): Promise<void> {
     const { catalog, counters } = this.#node.broker;
     const exchanges = flatMapLazily(catalog.vhosts(), (vhost) => vhost.exchanges.values());
     await this.#exchangeHistory.sample(flatMapLazily(exchanges, (of) => listOf(counters.exchanges.get(of))));
-    await this.#collectAll();
     await this.#vhostHistory.sample(flatMapLazily(catalog.vhosts(), (of) => listOf(this.#vhostTotals.get(of))));
   }
 
@@ -80,10 +81,10 @@ export class TrafficReports {
     return forEachInSlices(channelsOf(this.#node.listener), (channel) => this.#collect(channel));
   }
 
-  #collect(channel: ClientChannel): void {
+  #collect(channel: ClientChannel, now: MessageTotals = channelTotals(channel)): void {
     const vhost = this.#node.broker.catalog.vhost(channel.vhost);
     if (!vhost) return;
-    const [now, before] = [channelTotals(channel), this.#collected.get(channel)];
+    const before = this.#collected.get(channel);
     const totals = this.#vhostTotals.get(vhost) ?? ({} as MessageTotals);
     for (const name of MESSAGE_TOTALS) {
       totals[name] = (totals[name] ?? 0) + now[name] - (before?.[name] ?? 0);
