@@ -70,7 +70,7 @@ test("the queue commands show and change members", async () => {
 });
 
 test("credentials come from flags, the URL or the environment, and are never shown", async () => {
-  const { managementUrl: url } = await startBroker({ default_user: "shop", default_pass: "hunter2/%" });
+  const { managementUrl: url, port } = await startBroker({ default_user: "shop", default_pass: "hunter2/%" });
   const status = (args, env = {}) => run(["cluster", "status", ...args], "", { env });
   const wrong = { WEIR_API_USER: "shop", WEIR_API_PASSWORD: "hunter3" };
   expect((await status(["--url", url, "--user", "shop", "--password", "hunter2/%"], wrong)).status).toBe(0);
@@ -83,6 +83,7 @@ test("credentials come from flags, the URL or the environment, and are never sho
       await status(["--url", `http://shop:hunter3@127.0.0.1:${await occupyPort()}`]),
       "cannot reach the management API at 127.0.0.1:",
     ],
+    [await status(["--url", `http://shop:hunter3@127.0.0.1:${port}`]), "does not speak HTTP"],
     [await status(["--url", "amqp://shop:hunter3@127.0.0.1"]), "--url must look like"],
   ]) {
     expectFailure(result, cause);

@@ -49,7 +49,7 @@ test("peek shows bodies, properties and deaths as plain text, and takes nothing"
   const { stdout, stderr } = await attempt(search);
   expect(JSON.parse(stdout)).toMatchObject([{ id: "1", deaths: [{ queue: "jobs" }] }, { id: "3" }]);
   expect(JSON.parse(await weir(`${search} ${/--cursor \S+/.exec(stderr)[0]}`))).toMatchObject([{ id: "5" }]);
-  expectFailure(await attempt("queue peek dead --reason bored"), /reason.*rejected/);
+  expectFailure(await attempt("queue peek dead --id 99"), "no message '99'");
   expect((await channel.get("dead")).fields).toMatchObject({ redelivered: false, messageCount: 6 });
 });
 

@@ -46,6 +46,7 @@ test.each([
   ["queue discard dead", "give a filter, --id or --count; to discard all messages, use weir queue purge"],
   ["queue discard dead --contains=", "--contains needs a text that is not empty"],
   ["queue peek dead --id 1 --reason expired", "--id takes no filter"],
+  ["queue peek dead --reason bored", "--reason must be rejected, expired, maxlen or delivery_limit"],
   ["publish", "name a queue, or give --exchange"],
   ["publish jobs -e events", "give either a queue or --exchange"],
   ["publish jobs -k key", "need --exchange"],

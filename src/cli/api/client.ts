@@ -104,7 +104,13 @@ export class ApiClient {
       return { status: response.statusCode ?? 0, content: await text(response) };
     } catch (cause) {
       const why = signal.aborted ? `no answer in ${timeoutSeconds} s` : explain(cause);
-      throw new OperatorError(`cannot reach the management API at ${url.host}: ${why}`, { cause });
+      const problem = why.startsWith("Parse Error")
+        ? "that port does not speak HTTP, and may be the one for AMQP"
+        : why;
+      throw new OperatorError(
+        `cannot reach the management API at ${url.host}: ${problem} (--url or WEIR_API_URL names the node)`,
+        { cause },
+      );
     }
   }
 }

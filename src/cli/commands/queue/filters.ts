@@ -1,6 +1,18 @@
 // The flags that select messages, which looking at them and moving them share.
-import { type Flag, type FlagValues, repeatableFlag, textFlag, UsageError } from "../../command-line/flags.ts";
+import type { MessageState } from "../../../queue/message/filter.ts";
+import { DEATHS } from "../../../queue/rules.ts";
+import {
+  choiceFlag,
+  type Flag,
+  type FlagValues,
+  repeatableFlag,
+  textFlag,
+  UsageError,
+} from "../../command-line/flags.ts";
 import { timeFlag } from "../../command-line/value-flags.ts";
+
+/** Not imported, since their module would load the broker's layout of messages for every `weir queue` command. */
+const STATES: readonly MessageState[] = ["ready", "unacknowledged", "dead_letter"];
 
 function filter<Value>(flag: Flag<Value>): Flag<Value> {
   return { ...flag, heading: "Filters, all of which a message must pass" };
@@ -13,12 +25,16 @@ export const FILTER_FLAGS = {
     ...textFlag("KEY", "It has this routing key, or had it in a queue where it died"),
     short: "k",
   }),
-  reason: filter(textFlag("REASON", "It last died as rejected, expired, maxlen or delivery_limit")),
+  reason: filter(choiceFlag("REASON", DEATHS, "It last died for this reason")),
   origin: filter(textFlag("QUEUE", "It last died in this queue")),
   since: filter(timeFlag("It entered the queue at or after this time")),
   until: filter(timeFlag("It entered the queue before this time")),
   state: filter(
-    textFlag("STATE", "It is ready, unacknowledged, or a dead_letter that its next queue does not have yet"),
+    choiceFlag(
+      "STATE",
+      STATES,
+      "It is in this state, where a dead letter is one that its next queue does not have yet",
+    ),
   ),
 };
 
