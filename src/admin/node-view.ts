@@ -1,6 +1,7 @@
 import type { Broker } from "../broker/broker.ts";
 import type { Actor } from "../broker/events/event.ts";
 import type { MessageOperations } from "../broker/messages/message-operations.ts";
+import type { ShovelRunner } from "../broker/shovels/runner.ts";
 import type { HoldTotals } from "../flow/holds.ts";
 import type { Log } from "../log/log.ts";
 import type { Address } from "../platform/network/network.ts";
@@ -23,6 +24,7 @@ export interface Gauge {
 export interface NodeView {
   readonly context: ConnectionContext;
   readonly broker: Broker;
+  readonly shovels: ShovelRunner;
   readonly messages: MessageOperations;
   readonly listener: Listener;
   /** The HTTP servers enter themselves here, by RabbitMQ's names for their protocols. */

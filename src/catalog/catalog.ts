@@ -11,6 +11,7 @@ import { planNodeStarted } from "./plans/node-started.ts";
 import { planForgetNode, planFound, planMoveQueue, planPutNode, planQueueMoved } from "./plans/nodes.ts";
 import { planDeletePolicy, planPutPolicy } from "./plans/policies.ts";
 import { planDeclareQueue, planDeleteQueue } from "./plans/queues.ts";
+import { planDeleteShovel, planPutShovel, planStartShovel } from "./plans/shovels.ts";
 import {
   planDeletePermission,
   planDeleteUser,
@@ -29,6 +30,7 @@ import type {
   NodeRecord,
   PolicyDefinition,
   QueueRecord,
+  ShovelRecord,
   UserRecord,
 } from "./records.ts";
 import { decodeSnapshot, SnapshotWriter } from "./snapshot.ts";
@@ -95,6 +97,14 @@ export class Catalog {
 
   users(): IterableIterator<UserRecord> {
     return this.#state.users.values();
+  }
+
+  get shovelCount(): number {
+    return this.#state.quota.countOf("shovel");
+  }
+
+  *shovels(): Generator<ShovelRecord> {
+    for (const vhost of this.vhosts()) yield* vhost.shovels.values();
   }
 
   vhost(name: string): Vhost | undefined {
@@ -205,6 +215,12 @@ function planCommand(state: CatalogState, command: Command): CommandPlan {
       return state.parameters.planPut({ name: command.name, value: command.value }, DONE);
     case "delete-parameter":
       return state.parameters.planDelete(command.name, DONE);
+    case "put-shovel":
+      return planPutShovel(state, command);
+    case "start-shovel":
+      return planStartShovel(state, command);
+    case "delete-shovel":
+      return planDeleteShovel(state, command);
     case "batch":
       return planBatch(state, command, planCommand);
     case "declare-exchange":

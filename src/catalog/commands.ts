@@ -9,6 +9,7 @@ import type {
   Permission,
   Policy,
   QueueType,
+  ShovelRecord,
   TopicPermission,
   UserRecord,
   VhostRecord,
@@ -90,6 +91,23 @@ export interface PutParameter extends GlobalParameter {
 export interface DeleteParameter {
   readonly kind: "delete-parameter";
   readonly name: string;
+}
+
+export interface PutShovel extends Pick<ShovelRecord, "vhost" | "name" | "value"> {
+  readonly kind: "put-shovel";
+}
+
+/** Begins a new run of the shovel. */
+export interface StartShovel extends Pick<ShovelRecord, "vhost" | "name"> {
+  readonly kind: "start-shovel";
+  /** Without it, the shovel stays on its node. */
+  readonly member?: string;
+  /** The run that the proposer knows. If the shovel has another by now, the command does nothing. */
+  readonly run?: number;
+}
+
+export interface DeleteShovel extends Pick<StartShovel, "vhost" | "name" | "run"> {
+  readonly kind: "delete-shovel";
 }
 
 export interface DeclareExchange {
@@ -204,6 +222,7 @@ export type Declaration =
   | PutTopicPermission
   | PutPolicy
   | PutParameter
+  | PutShovel
   | DeclareExchange
   | DeclareQueue
   | (ChangeBinding & { readonly kind: "bind" });
@@ -224,6 +243,8 @@ export type Command =
   | DeletePermission
   | DeletePolicy
   | DeleteParameter
+  | StartShovel
+  | DeleteShovel
   | DeleteExchange
   | DeleteQueue
   | NodeStarted
@@ -250,6 +271,9 @@ const COMMAND_KINDS: Record<Command["kind"], true> = {
   "delete-policy": true,
   "put-parameter": true,
   "delete-parameter": true,
+  "put-shovel": true,
+  "start-shovel": true,
+  "delete-shovel": true,
   batch: true,
   "declare-exchange": true,
   "delete-exchange": true,

@@ -38,7 +38,10 @@ export function checkFitsShortString(subject: string, text: string): void {
   }
 }
 
-export function checkName(kind: ResourceKind | "vhost" | "user" | "policy" | "parameter", name: string): void {
+export function checkName(
+  kind: ResourceKind | "vhost" | "user" | "policy" | "parameter" | "shovel",
+  name: string,
+): void {
   if (name === "") throw new AmqpError("PRECONDITION_FAILED", `${kind} name is empty`);
   checkFitsShortString(`${kind} name`, name);
 }

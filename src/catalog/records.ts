@@ -143,6 +143,19 @@ export interface GlobalParameter {
   readonly value: unknown;
 }
 
+/** RabbitMQ's JSON for a shovel, as the user gave it. Its URIs may have passwords. */
+export type ShovelValue = Readonly<Record<string, unknown>>;
+
+export interface ShovelRecord {
+  readonly vhost: string;
+  readonly name: string;
+  readonly value: ShovelValue;
+  /** The node that is to run it. A new shovel has none until the catalog's leader has chosen one. */
+  readonly member?: string;
+  /** The catalog's version when it was last put, restarted or moved. A node starts the shovel anew when this changes. */
+  readonly run: number;
+}
+
 export function isQueue(destination: BindingDestination): destination is QueueRecord {
   return "id" in destination;
 }

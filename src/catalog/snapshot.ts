@@ -13,6 +13,7 @@ import type {
   Permission,
   Policy,
   QueueRecord,
+  ShovelRecord,
   TopicPermission,
   UserRecord,
   VhostRecord,
@@ -41,6 +42,7 @@ type Line =
   | ({ kind: "permission" } & Permission)
   | ({ kind: "topic-permission" } & TopicPermission)
   | ({ kind: "policy" } & Policy)
+  | ({ kind: "shovel" } & ShovelRecord)
   | ({ kind: "exchange" } & ExchangeRecord)
   | ({ kind: "queue" } & QueueRecord)
   | { kind: "bindings"; vhost: string; rows: BindingRow[] }
@@ -58,6 +60,7 @@ const LINE_KINDS: Record<Line["kind"], true> = {
   permission: true,
   "topic-permission": true,
   policy: true,
+  shovel: true,
   exchange: true,
   queue: true,
   bindings: true,
@@ -124,12 +127,14 @@ function* recordsOf(state: CatalogState): Generator<[Line["kind"], object]> {
     topicPermissions,
     policies,
     operatorPolicies,
+    shovels,
     exchanges,
   } of state.vhosts.values()) {
     yield ["vhost", record];
     for (const permission of permissions.values()) yield ["permission", permission];
     for (const permission of topicPermissions.values()) yield ["topic-permission", permission];
     for (const policy of [...policies.values(), ...operatorPolicies.values()]) yield ["policy", policy];
+    for (const shovel of shovels.values()) yield ["shovel", shovel];
     for (const exchange of exchanges.values()) yield ["exchange", exchange];
   }
   for (const queue of state.queuesById.values()) yield ["queue", queue];
@@ -164,6 +169,9 @@ function restoreLine(state: CatalogState, line: Line): void {
       break;
     case "policy":
       state.requireVhost(line.vhost).policySet(line.isOperator).put(recordOf(line));
+      break;
+    case "shovel":
+      state.requireVhost(line.vhost).shovels.put(recordOf(line));
       break;
     case "exchange":
       state.requireVhost(line.vhost).addExchange(recordOf(line));

@@ -6,7 +6,7 @@ import { decodeBareTable, encodeBareTable } from "../amqp/field-table-codec.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 
 /** These hold any JSON that a user gave, which may have integers of 64 bits. */
-const EXACT_KINDS: readonly string[] = ["put-parameter", "parameter"];
+const EXACT_KINDS: readonly string[] = ["put-parameter", "parameter", "put-shovel", "shovel"];
 
 export function encodeStored(value: { kind: string; arguments?: FieldTable }): string {
   if (EXACT_KINDS.includes(value.kind)) return stringifyExactly(value);

@@ -11,6 +11,7 @@ import {
   type Permission,
   type Policy,
   type QueueRecord,
+  type ShovelRecord,
   type TopicPermission,
   topicPermissionKey,
   type VhostRecord,
@@ -34,6 +35,7 @@ export interface Vhost extends Pick<Topology, "name" | "record" | "queues" | "ex
   readonly topicPermissions: ReadonlyRecordMap<TopicPermission>;
   readonly policies: ReadonlyRecordMap<Policy> & Pick<PolicySet, "of" | "unappliedTo">;
   readonly operatorPolicies: Vhost["policies"];
+  readonly shovels: ReadonlyRecordMap<ShovelRecord>;
 }
 
 /** One vhost's graph of exchanges, queues and bindings. */
@@ -43,6 +45,7 @@ export class Topology {
   readonly topicPermissions: RecordMap<TopicPermission>;
   readonly policies: PolicySet;
   readonly operatorPolicies: PolicySet;
+  readonly shovels: RecordMap<ShovelRecord>;
   readonly bindings: BindingTable;
   /** The vhost's part of the catalog's quota. */
   readonly #quota: Quota;
@@ -63,6 +66,7 @@ export class Topology {
     );
     this.policies = new PolicySet(quota, base?.policies);
     this.operatorPolicies = new PolicySet(quota, base?.operatorPolicies);
+    this.shovels = new RecordMap(quota, "shovel", ({ name }) => name, base?.shovels);
     this.bindings = new BindingTable(quota, sweeper, base?.bindings);
     this.#queues = mapOver(base?.queues);
     this.#exchanges = mapOver(base?.exchanges);
@@ -101,7 +105,13 @@ export class Topology {
   /** Empties a vhost that is being deleted, and refunds its whole part of the quota. */
   dissolve(): void {
     for (const part of [this.#queues, this.#exchanges, this.bindings]) part.clear();
-    for (const records of [this.permissions, this.topicPermissions, this.policies, this.operatorPolicies]) {
+    for (const records of [
+      this.permissions,
+      this.topicPermissions,
+      this.policies,
+      this.operatorPolicies,
+      this.shovels,
+    ]) {
       records.deleteWhere(() => true);
     }
     this.#quota.refundAll();

@@ -5,6 +5,7 @@ import type { Actor } from "../broker/events/event.ts";
 import { SUMMARY_PERIOD_MS } from "../broker/events/event-recorder.ts";
 import { EVENT_TYPES } from "../broker/events/event-types.ts";
 import { MessageOperations } from "../broker/messages/message-operations.ts";
+import { ShovelRunner } from "../broker/shovels/runner.ts";
 import { needsDefaultUser } from "../catalog/default-user.ts";
 import { FEATURE_LEVEL, type Release } from "../catalog/features/levels.ts";
 import { Alarms, type Resource } from "../flow/alarms.ts";
@@ -78,6 +79,7 @@ export async function openNode(options: NodeOptions): Promise<Node> {
 export class Node implements NodeView {
   readonly log: Log;
   readonly broker: Broker;
+  readonly shovels: ShovelRunner;
   readonly messages: MessageOperations;
   readonly context: ConnectionContext;
   readonly listener: Listener;
@@ -142,6 +144,14 @@ export class Node implements NodeView {
     };
     const maxConnections = Math.min(settings.connection_max, Math.max(1, maxOpenFiles - RESERVED_FILES));
     this.listener = new Listener(this.context, maxConnections, [AMQP_091]);
+    const { events } = this.broker;
+    this.shovels = new ShovelRunner({
+      settings,
+      clock,
+      events,
+      groups,
+      accept: (socket) => this.listener.accept(socket),
+    });
     this.#compactor = new Compactor(log, groups, { clock, failed: options.failed });
     const totalBytes = totalMemoryBytes(settings, probe);
     const dropCache = (): void => log.cache.clear();
@@ -182,6 +192,7 @@ export class Node implements NodeView {
       ...listenAddresses(settings, "tcp").map((address) => ({ address })),
       ...listenAddresses(settings, "ssl").map((address) => ({ address, tls })),
     ]);
+    this.shovels.start();
     return { amqp: this.listener.addressesOf("amqp"), amqps: this.listener.addressesOf("amqp/ssl") };
   }
 
@@ -189,6 +200,7 @@ export class Node implements NodeView {
   async stop(): Promise<void> {
     const { groups } = this.broker;
     groups.prepareToLeave();
+    await this.shovels.stop();
     await this.listener.close();
     await this.messages.stop();
     for (const timer of this.#timers) timer.cancel();

@@ -59,6 +59,7 @@ export class Groups implements Roster, LogUsers {
   readonly #router: PeerRouter;
   readonly #damage: DamageRecovery;
   readonly #accessListeners: (() => void)[] = [];
+  readonly #catalogListeners: (() => void)[] = [];
   #stored: StoredGroups | undefined;
   #stopReporting: () => void = () => {};
 
@@ -183,6 +184,10 @@ export class Groups implements Roster, LogUsers {
     this.#accessListeners.push(listener);
   }
 
+  onCatalogChanged(listener: () => void): void {
+    this.#catalogListeners.push(listener);
+  }
+
   clientOf(queue: QueueRecord): QueueClient {
     const client = this.queues.clients.get(queue.id);
     assert(client, "every queue in the catalog has a client");
@@ -244,6 +249,7 @@ export class Groups implements Roster, LogUsers {
     follow();
     this.#router.queuesAdded();
     this.peers.catalogAdvanced();
+    for (const listener of this.#catalogListeners) listener();
   }
 
   #reportWaiting(): void {

@@ -125,6 +125,11 @@ export class Connection implements ClientConnection {
     return this.#open?.channels.all ?? [];
   }
 
+  /** Whether the client is a part of this node, such as a shovel, and needs no login. */
+  get isTrusted(): boolean {
+    return this.#socket.isTrusted === true;
+  }
+
   get tls(): Pick<Socket, "certificate" | "encryption"> {
     return this.#socket;
   }

@@ -72,15 +72,15 @@ export class Listener {
   async open(network: Network, endpoints: readonly ListenerOptions[]): Promise<void> {
     const { settings, clock, logger } = this.#context;
     const backlog = settings["tcp_listen_options.backlog"];
-    const accept = (socket: Socket): void => this.#accept(socket);
+    const accept = (socket: Socket): void => this.accept(socket);
     if (endpoints.length === 0) logger.warn({}, "no AMQP client can connect, since the settings close every listener");
+    this.#timer = clock.every(TICK_MS, () => this.#tick());
     for (const { address, tls } of endpoints) {
       const server = await (tls
         ? network.listenTls(address, backlog, accept, tls)
         : network.listen(address, backlog, accept));
       this.#servers.push(server);
       this.ports.push([tls ? "amqp/ssl" : "amqp", server.address]);
-      this.#timer ??= clock.every(TICK_MS, () => this.#tick());
     }
     this.#isOpen = true;
   }
@@ -111,7 +111,8 @@ export class Listener {
     for (const connection of this.#connections) connection.tick();
   }
 
-  #accept(socket: Socket): void {
+  /** Serves a client of one of the ports, or one in this process. */
+  accept(socket: Socket): void {
     if (this.#cutOffMs >= MAX_CUT_OFF_MS) {
       socket.destroy();
       return;

@@ -73,7 +73,7 @@ test("all that is refused is listed by name, and a dry run changes nothing", asy
   };
   const wrong = {
     users: [{ name: "ann", password: "hunter2", password_hash: "hunter2" }, null],
-    parameters: [{ vhost, component: "shovel", name: "away", value: {} }],
+    parameters: [{ vhost, component: "federation-upstream", name: "away", value: {} }],
     policies: [{ vhost, name: "ha", pattern: "", definition: { "ha-mode": "all" } }],
     exchanges: [{ vhost, name: "later", type: "x-unheard-of" }],
     queues: [
@@ -89,7 +89,7 @@ test("all that is refused is listed by name, and a dry run changes nothing", asy
       [
         "user 'ann': .*both a password",
         "users\\[1\\]: ",
-        "parameter 'away' in vhost '/': .*'shovel'",
+        "parameter 'away' in vhost '/': .*'federation-upstream'",
         "queue 'odd' in vhost '/': durable: must be true or false",
         "policy 'ha' in vhost '/': .*mirrored",
         "exchange 'later' in vhost '/': unknown exchange type",

@@ -77,7 +77,7 @@ test("a bad object is refused with its cause", async () => {
     ["/users/u", { password_hash: "secret" }, "not base64 of a salt and a hash"],
     ["/vhosts/v", { default_queue_type: "stream" }, "default_queue_type: "],
     ["/vhost-limits/%2F/max-hats", { value: 1 }, "not 'max-hats'"],
-    ["/parameters/shovel/%2F/s", { value: {} }, "'shovel', which Weir does not have"],
+    ["/parameters/federation-upstream/%2F/s", { value: {} }, "'federation-upstream', which Weir does not have"],
     ["/node-limits", { "vm_memory_high_watermark.relative": 60 }, "from 0 to 1"],
   ]) {
     expect(await api.attempt("PUT", path, body)).toMatchObject({

@@ -122,6 +122,20 @@ const anyDeclareQueue = fc
     declareQueue(name, {}, { durable: !transient, ...(exclusive && { owner: "c1" }) }),
   );
 
+const shovel = { vhost: fc.constant("/"), name: queue };
+const anyRun = fc.integer({ min: 1, max: 20 });
+const shovelCommand = (kind, fields, requiredKeys = []) =>
+  fc.record(
+    { kind: fc.constant(kind), ...shovel, ...fields },
+    { requiredKeys: ["kind", "vhost", "name", ...requiredKeys], noNullPrototype: true },
+  );
+
+export const anyShovelCommand = fc.oneof(
+  shovelCommand("put-shovel", { value: some({ "src-queue": queue }) }, ["value"]),
+  shovelCommand("start-shovel", { member: fc.constantFrom("n1", "n2"), run: anyRun }),
+  shovelCommand("delete-shovel", { run: anyRun }),
+);
+
 /** Commands in any order, with binds and unbinds drawn from one small pool so that they meet. */
 export const anyHistory = fc.array(anyBind, { minLength: 1, maxLength: 12 }).chain((binds) =>
   fc.array(

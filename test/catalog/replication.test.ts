@@ -4,11 +4,25 @@ import { Catalog } from "../../src/catalog/catalog.ts";
 import { decodeCommand, encodeCommand } from "../../src/catalog/commands.ts";
 import { OperatorError } from "../../src/platform/operator-error.ts";
 import { shortString, table } from "../amqp/arbitraries.ts";
-import { anyHistory, bindQueue, catalogWith, declareQueue, deleteQueue, reached } from "./fixtures.ts";
+import {
+  anyHistory,
+  anyShovelCommand,
+  bindQueue,
+  catalogWith,
+  declareQueue,
+  deleteQueue,
+  reached,
+} from "./fixtures.ts";
+
+const anyHistoryWithShovels = fc
+  .tuple(anyHistory, fc.array(fc.tuple(fc.nat(), anyShovelCommand), { maxLength: 20 }))
+  .map(([history, insertions]) =>
+    insertions.reduce((all, [at, command]) => all.toSpliced(at % (all.length + 1), 0, command), history),
+  );
 
 test("a replica restored at any point goes on as the one that applied everything", () => {
   fc.assert(
-    fc.property(anyHistory, fc.nat(), (history, cut) => {
+    fc.property(anyHistoryWithShovels, fc.nat(), (history, cut) => {
       const original = catalogWith({ kind: "put-user", name: "ann", tags: ["monitoring"], passwordHash: "" });
       const split = cut % (history.length + 1);
       for (const command of history.slice(0, split)) original.apply(command);
@@ -28,7 +42,7 @@ test("a preview answers exactly when applying changes nothing, and answers the s
       .toString()
       .replace(/"version":\d+/, "");
   fc.assert(
-    fc.property(anyHistory, (history) => {
+    fc.property(anyHistoryWithShovels, (history) => {
       const catalog = catalogWith();
       for (const command of history) {
         const [content, version] = [contentOf(catalog), catalog.version];

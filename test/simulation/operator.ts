@@ -17,6 +17,7 @@ export class Operator {
     const story = this.#world.operatorStory;
     await scheduler.sleep(random.below(this.#world.stormMs / 2));
     if (random.percent(60)) await this.#rebalance();
+    if (random.percent(50)) await this.#changeShovels();
     if (story === "move") await this.#move();
     if (story === "replace") await this.#replace(random.pick(machines));
     if (story === "resize" && machines.length === 3) await this.#add();
@@ -27,6 +28,20 @@ export class Operator {
     return this.#ask(async ({ members }) => {
       if ((await members.rebalance()) > 0) this.#world.count("rebalances", "done");
     });
+  }
+
+  /** The nodes hand these to each other as they fail. With a hidden password a shovel opens no real socket. */
+  async #changeShovels() {
+    const world = this.#world;
+    const { random } = world;
+    for (const kind of ["put-shovel", "put-shovel", random.pick(["start-shovel", "delete-shovel"])]) {
+      const value = { "src-uri": "amqp://user:****@", "src-queue": `q${random.below(2)}`, "dest-uri": "amqp://" };
+      const command = { kind, vhost: "/", name: random.pick(["a", "b"]), ...(kind === "put-shovel" && { value }) };
+      await this.#ask(async ({ groups }) => {
+        await groups.change(command);
+        world.count("shovelChanges");
+      });
+    }
   }
 
   async #move() {

@@ -27,6 +27,7 @@ import { accessResources } from "./resources/access-resources.ts";
 import { policyResources } from "./resources/policy-resources.ts";
 import { addProtectionRoutes } from "./resources/protection-routes.ts";
 import { addResource } from "./resources/resource.ts";
+import { addShovelRoutes } from "./resources/shovel-routes.ts";
 import { addUserRoutes } from "./resources/user-routes.ts";
 import { addBindingRoutes } from "./topology/binding-routes.ts";
 import { addDefinitionRoutes } from "./topology/definition-routes.ts";
@@ -95,6 +96,7 @@ export function addApi(app: FastifyInstance, node: NodeView, history: NodeHistor
       addHealthRoutes(api, node, reports);
       addLimitRoutes(api, node);
       addFeatureRoutes(api);
+      addShovelRoutes(api, node);
       addUserRoutes(api, node);
       addProtectionRoutes(api, node);
       for (const resource of [...accessResources(node.broker, reports), ...policyResources(node.broker)]) {

@@ -1,11 +1,12 @@
-import type { Socket } from "node:net";
+import { Socket } from "node:net";
+import type { Duplex } from "node:stream";
 import { TLSSocket } from "node:tls";
 import { asText, booleanField, tableField, textField } from "../field-table.ts";
-import { FRAME_METHOD, HEARTBEAT_FRAME, PROTOCOL_HEADER } from "../frames.ts";
+import { FRAME_METHOD, FRAME_MIN_BYTES, HEARTBEAT_FRAME, PROTOCOL_HEADER } from "../frames.ts";
 import { type Frame, FrameStream } from "../framing/frame-stream.ts";
 import { decodeMethod, encodeMethodFrame } from "../method-codec.ts";
 import type { AmqpMethod, MethodName, MethodOf } from "../methods.ts";
-import type { AmqpEndpoint } from "./endpoint.ts";
+import type { ClientEndpoint } from "./endpoint.ts";
 import { BrokerRefusal, ClientFailure, explain } from "./errors.ts";
 
 /** A client has this one channel. */
@@ -17,9 +18,6 @@ const GOODBYE = { replyCode: 200, replyText: "", classId: 0, methodId: 0 } as co
 const CAPABILITIES = ["authentication_failure_close", "basic.nack", "connection.blocked", "consumer_cancel_notify"];
 /** Heartbeats are sent twice in each negotiated period. A broker that is silent for two whole periods is lost. */
 const SILENT_TICKS_MAX = 4;
-
-/** Each read is handled to its end before the next, so all sockets share one buffer. */
-const READ_BUFFER: Buffer = Buffer.allocUnsafe(256 * 1024);
 
 /** Handles messages and confirms. It sees each frame before the client decodes it, and copies what it keeps. */
 export interface FrameReceiver {
@@ -49,9 +47,9 @@ export class AmqpClient {
   /** The broker's product and version. */
   server = "";
   isBlocked = false;
-  readonly #endpoint: AmqpEndpoint;
+  readonly #endpoint: ClientEndpoint;
   readonly #options: AmqpClientOptions;
-  readonly #socket: Socket;
+  readonly #socket: Duplex;
   readonly #frames = new FrameStream(FRAME_MAX_BYTES);
   #awaited: { name: MethodName; resolve(method: AmqpMethod): void; reject(error: Error): void } | undefined;
   #isOpen = false;
@@ -59,11 +57,11 @@ export class AmqpClient {
   #heartbeats: NodeJS.Timeout | undefined;
   #silentTicks = 0;
 
-  constructor(endpoint: AmqpEndpoint, options: AmqpClientOptions) {
+  constructor(endpoint: ClientEndpoint, options: AmqpClientOptions) {
     this.#endpoint = endpoint;
     this.#options = options;
     this.#socket = endpoint
-      .dial({ buffer: READ_BUFFER, callback: (length) => this.#read(length) })
+      .dial((chunk) => this.#read(chunk))
       .on("error", (error) => this.#lose(explain(error)))
       .on("end", () => this.#lose("closed by the other side"));
   }
@@ -77,7 +75,7 @@ export class AmqpClient {
     const { serverProperties: about } = await this.#expect("connection.start");
     const [weir, product, version] = ["weir_version", "product", "version"].map((key) => asText(about.get(key)));
     this.server = weir ? `Weir ${weir}` : `${product ?? "unknown"} ${version ?? ""}`.trim();
-    const login = { mechanism: "PLAIN", response: this.#endpoint.login(), locale: "en_US" };
+    const login = { mechanism: this.#endpoint.mechanism, response: this.#endpoint.login(), locale: "en_US" };
     const clientProperties = new Map([
       ["product", textField("Weir")],
       ["connection_name", textField(this.#options.name)],
@@ -85,7 +83,7 @@ export class AmqpClient {
     ]);
     this.send({ name: "connection.start-ok", clientProperties, ...login });
     const { frameMax } = await this.#expect("connection.tune");
-    this.frameMaxBytes = Math.min(frameMax || FRAME_MAX_BYTES, FRAME_MAX_BYTES);
+    this.frameMaxBytes = Math.max(FRAME_MIN_BYTES, Math.min(frameMax || FRAME_MAX_BYTES, FRAME_MAX_BYTES));
     const heartbeat = this.#endpoint.heartbeatSeconds ?? this.#options.heartbeatSeconds;
     if (heartbeat > 0 && !this.#endedBy) this.#heartbeats = setInterval(() => this.#beat(), heartbeat * 500).unref();
     this.send({ name: "connection.tune-ok", channelMax: CHANNEL, frameMax: this.frameMaxBytes, heartbeat });
@@ -126,6 +124,15 @@ export class AmqpClient {
     for (const chunk of chunks) this.write(chunk);
   }
 
+  /** Stops reading after the present chunk, so that TCP slows the broker. */
+  pause(): void {
+    this.#socket.pause();
+  }
+
+  resume(): void {
+    if (this.#socket.isPaused()) this.#socket.resume();
+  }
+
   /** When this resolves, the broker has read all that was written before. It has no deadline: `abort` ends it. */
   async close(): Promise<void> {
     await this.closeChannel();
@@ -140,8 +147,9 @@ export class AmqpClient {
     const failure = this.#closedHere();
     this.#markEnded(failure);
     this.#awaited?.reject(failure);
-    if (this.#socket instanceof TLSSocket || this.#socket.connecting) this.#socket.destroy();
-    else this.#socket.resetAndDestroy();
+    const socket = this.#socket;
+    if (socket instanceof Socket && !(socket instanceof TLSSocket) && !socket.connecting) socket.resetAndDestroy();
+    else socket.destroy();
   }
 
   #expect<Name extends MethodName>(name: Name): Promise<MethodOf<Name>> {
@@ -157,11 +165,11 @@ export class AmqpClient {
     });
   }
 
-  #read(length: number): boolean {
+  #read(chunk: Buffer): void {
     const frames = this.#frames;
     const nowMs = performance.now();
     this.#silentTicks = 0;
-    frames.feed(READ_BUFFER.subarray(0, length));
+    frames.feed(chunk);
     try {
       while (!this.#endedBy && frames.advance()) {
         if (this.receiver?.take(frames, nowMs) || frames.type !== FRAME_METHOD) continue;
@@ -171,7 +179,6 @@ export class AmqpClient {
       this.#lose(`its answer is not AMQP 0-9-1: ${explain(error)}`, false);
     }
     this.receiver?.endOfRead();
-    return true;
   }
 
   #handle(method: AmqpMethod): void {
@@ -196,6 +203,7 @@ export class AmqpClient {
 
   /** Counts ticks and not time, so that a pause of this process does not pass for the broker's silence. */
   #beat(): void {
+    if (this.#socket.isPaused()) this.#silentTicks = 0;
     if (++this.#silentTicks > SILENT_TICKS_MAX) this.#lose("its heartbeats have stopped");
     else if (this.#socket.writableLength === 0) this.write(HEARTBEAT_FRAME);
   }

@@ -1,11 +1,31 @@
-import { connect, isIP, type OnReadOpts, type Socket } from "node:net";
+import { connect, isIP, type Socket } from "node:net";
 import { unescape as percentDecode } from "node:querystring";
-import { connect as connectTls } from "node:tls";
+import type { Duplex } from "node:stream";
+import { type ConnectionOptions, connect as connectTls } from "node:tls";
+import type { Address } from "../../platform/network/network.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { SHORT_STRING_MAX_BYTES } from "../frames.ts";
 
+/** Each read is handled to its end before the next, so all sockets share one buffer. */
+const READ_BUFFER: Buffer = Buffer.allocUnsafe(256 * 1024);
+
+/** What a client needs to reach a broker and log in. */
+export interface ClientEndpoint {
+  /** For messages. It has no password. */
+  readonly address: string;
+  readonly vhost: string;
+  /** Overrides what the client would ask for. */
+  readonly heartbeatSeconds: number | undefined;
+  readonly mechanism: "PLAIN" | "EXTERNAL";
+  /** The response of the SASL mechanism. */
+  login(): Buffer;
+  /** A chunk is valid only until `received` returns. */
+  dial(received: (chunk: Buffer) => void): Duplex;
+}
+
 /** A broker and the login to it. The password is private, so that printing an endpoint cannot show it. */
-export class AmqpEndpoint {
+export class AmqpEndpoint implements ClientEndpoint {
+  readonly mechanism = "PLAIN";
   readonly address: string;
   /** Without the brackets of an IPv6 address. */
   readonly host: string;
@@ -31,15 +51,29 @@ export class AmqpEndpoint {
   /** The response of SASL's PLAIN mechanism. A URL without a login stands for guest. */
   login(): Buffer {
     const { username, password } = this.#url;
-    if (username === "" && password === "") return Buffer.from("\0guest\0guest");
-    return Buffer.from(`\0${percentDecode(username)}\0${percentDecode(password)}`);
+    if (username === "" && password === "") return plainResponse("guest", "guest");
+    return plainResponse(percentDecode(username), percentDecode(password));
   }
 
-  dial(onread: OnReadOpts): Socket {
-    const { host, port } = this;
-    const options = { host, port, onread };
-    const isSecure = this.#url.protocol === "amqps:";
-    const socket = isSecure ? connectTls({ ...options, servername: isIP(host) ? "" : host }) : connect(options);
-    return socket.setNoDelay(true);
+  dial(received: (chunk: Buffer) => void): Socket {
+    return dialBroker(this, this.#url.protocol === "amqps:" ? {} : undefined, received);
   }
+}
+
+export function plainResponse(user: string, password: string): Buffer {
+  return Buffer.from(`\0${user}\0${password}`);
+}
+
+export function dialBroker(
+  { host, port }: Address,
+  tls: ConnectionOptions | undefined,
+  received: (chunk: Buffer) => void,
+): Socket {
+  const callback = (length: number): boolean => {
+    received(READ_BUFFER.subarray(0, length));
+    return true;
+  };
+  const options = { host, port, onread: { buffer: READ_BUFFER, callback } };
+  const socket = tls ? connectTls({ ...options, servername: isIP(host) ? "" : host, ...tls }) : connect(options);
+  return socket.setNoDelay(true);
 }

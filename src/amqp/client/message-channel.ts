@@ -1,3 +1,4 @@
+import type { FieldTable } from "../field-table.ts";
 import { CONTENT_HEADER_PREFIX_BYTES, FRAME_BODY, FRAME_CONTENT_HEADER, FRAME_METHOD } from "../frames.ts";
 import { encodeBodyFrames, encodeContentHeader } from "../framing/content-frames.ts";
 import type { Frame } from "../framing/frame-stream.ts";
@@ -26,7 +27,12 @@ export interface ReceivedMessage extends ClientMessage {
   readonly redelivered: boolean;
 }
 
-export interface DeliveryListener {
+export interface ClientConsumerOptions {
+  /** Empty lets the broker choose one. */
+  readonly consumerTag?: string;
+  readonly arguments?: FieldTable;
+  /** Gets the size of a body before memory is taken for it, and may end the client. */
+  announced?(bodyBytes: number): void;
   delivered(message: ReceivedMessage): void;
   /** The broker has cancelled the consumer, as it does when the queue is deleted. */
   cancelled(): void;
@@ -47,7 +53,8 @@ export class MessageChannel implements FrameReceiver {
   /** By publish tag, in ascending order. */
   readonly #unconfirmed = new Map<number, (isAccepted: boolean) => void>();
   #lastPublishTag = 0;
-  #consumer: DeliveryListener | undefined;
+  #consumerTag = CONSUMER_TAG;
+  #consumer: ClientConsumerOptions | undefined;
   #arriving: ArrivingMessage | undefined;
   #lastCall: Promise<unknown> = Promise.resolve();
 
@@ -81,21 +88,29 @@ export class MessageChannel implements FrameReceiver {
     ]);
   }
 
-  async consume(queue: string, prefetchCount: number, events: DeliveryListener): Promise<void> {
+  async consume(queue: string, prefetchCount: number, events: ClientConsumerOptions): Promise<void> {
     this.#consumer = events;
-    const flags = { noLocal: false, noAck: false, exclusive: false, noWait: false, arguments: new Map() };
-    await Promise.all([
+    const flags = {
+      noLocal: false,
+      noAck: false,
+      exclusive: false,
+      noWait: false,
+      arguments: events.arguments ?? new Map(),
+    };
+    const { consumerTag = CONSUMER_TAG } = events;
+    const [, reply] = await Promise.all([
       this.call({ name: "basic.qos", prefetchSize: 0, prefetchCount, global: false }, "basic.qos-ok"),
-      this.call({ name: "basic.consume", queue, consumerTag: CONSUMER_TAG, ...flags }, "basic.consume-ok"),
+      this.call({ name: "basic.consume", queue, consumerTag, ...flags }, "basic.consume-ok"),
     ]);
+    this.#consumerTag = reply.consumerTag;
   }
 
   /** Deliveries that are on their way still arrive, until this resolves. */
   async cancel(): Promise<void> {
-    await this.call({ name: "basic.cancel", consumerTag: CONSUMER_TAG, noWait: false }, "basic.cancel-ok");
+    await this.call({ name: "basic.cancel", consumerTag: this.#consumerTag, noWait: false }, "basic.cancel-ok");
   }
 
-  ack({ deliveryTag }: ReceivedMessage): void {
+  ack({ deliveryTag }: Pick<ReceivedMessage, "deliveryTag">): void {
     this.#client.writeSoon([encodeMethodFrame(CHANNEL, { name: "basic.ack", deliveryTag, multiple: false })]);
   }
 
@@ -142,6 +157,8 @@ export class MessageChannel implements FrameReceiver {
       arriving.content.filledBytes += payload.length;
     } else {
       const bodyBytes = Number(payload.readBigUInt64BE(BODY_SIZE_AT));
+      this.#consumer?.announced?.(bodyBytes);
+      if (this.#client.hasEnded) return;
       if (bodyBytes > BODY_MAX_BYTES) throw new Error(`a body of ${bodyBytes} bytes is announced`);
       const properties = Buffer.from(payload.subarray(CONTENT_HEADER_PREFIX_BYTES));
       arriving.content = { properties, body: Buffer.allocUnsafe(bodyBytes), filledBytes: 0 };

@@ -20,6 +20,7 @@ import type { Actor } from "../events/event.ts";
 import { recordQueueLoss } from "../events/queue-events.ts";
 import type { Origin } from "../publish/router.ts";
 import { ConnectionQuota } from "./connection-quota.ts";
+import { INTERNAL_USER } from "./internal-user.ts";
 
 export type QueueRequest = Pick<DeclareQueue, "name" | "durable" | "autoDelete" | "arguments"> & {
   readonly exclusive: boolean;
@@ -78,7 +79,8 @@ export class Caller implements Origin {
   get eviction(): string | undefined {
     const { name } = this.#userAtLogin;
     const vhost = this.broker.catalog.vhost(this.vhostName);
-    if (!this.broker.catalog.user(name)) return `user '${name}' is deleted`;
+    if (vhost && this.#isInternal) return undefined;
+    if (!this.#isInternal && !this.broker.catalog.user(name)) return `user '${name}' is deleted`;
     if (!vhost) return `vhost '${this.vhostName}' is deleted`;
     return vhost.permissions.get(name) ? undefined : `access to vhost '${vhost.name}' refused for user '${name}'`;
   }
@@ -91,7 +93,7 @@ export class Caller implements Origin {
   }
 
   mayRead(queue: QueueClient): boolean {
-    return permits(this.vhost, this.#userAtLogin.name, "read", queue.record.name);
+    return this.#isInternal || permits(this.vhost, this.#userAtLogin.name, "read", queue.record.name);
   }
 
   exchangeFor(name: string): ExchangeRecord {
@@ -221,7 +223,11 @@ export class Caller implements Origin {
   }
 
   #check(access: Access, kind: ResourceKind, name: string): void {
-    checkPermits(this.vhost, this.#userAtLogin.name, access, kind, name);
+    if (!this.#isInternal) checkPermits(this.vhost, this.#userAtLogin.name, access, kind, name);
+  }
+
+  get #isInternal(): boolean {
+    return this.#userAtLogin === INTERNAL_USER;
   }
 
   /** A dead-letter or alternate exchange moves messages as a binding does, so naming one takes the same permissions. */

@@ -2,16 +2,19 @@
 import { createHash } from "node:crypto";
 import type { z } from "zod";
 import { refusal } from "../../amqp/errors.ts";
+import type { Catalog } from "../../catalog/catalog.ts";
 import type { AddVhost, Declaration, PutPolicy, UpdateUser, UpdateVhost } from "../../catalog/commands.ts";
 import { HASH_ALGORITHMS, hashPassword, passwordMatches, SALT_BYTES } from "../../catalog/passwords.ts";
 import type { Policy } from "../../catalog/records.ts";
 import type { Broker } from "../broker.ts";
+import { acceptValue } from "../shovels/parameters.ts";
 import { conform } from "./json.ts";
 import { limits, policyShape, type userShape, type vhostShape } from "./shapes.ts";
 
 type UserFields = z.output<typeof userShape>;
 
 export const OPERATOR_POLICY = "operator_policy";
+export const SHOVEL_COMPONENT = "shovel";
 export const VHOST_LIMITS_COMPONENT = "vhost-limits";
 
 /** What the fields leave out stays as it is. */
@@ -48,13 +51,27 @@ export function declarePolicy(
 }
 
 /** RabbitMQ keeps a vhost's operator policies and limits as parameters, beside those of its plugins. */
-export function declareParameter(vhost: string, component: string, name: string, value: unknown): Declaration {
+export function declareParameter(
+  catalog: Catalog,
+  vhost: string,
+  component: string,
+  name: string,
+  value: unknown,
+): Declaration {
   const subject = `parameter '${name}' in vhost '${vhost}'`;
   if (component === OPERATOR_POLICY) {
     return declarePolicy({ vhost, name, isOperator: true }, conform(policyShape, value, subject));
   }
   if (component === VHOST_LIMITS_COMPONENT) {
     return { kind: "update-vhost", name: vhost, limits: conform(limits, value, subject) };
+  }
+  if (component === SHOVEL_COMPONENT) {
+    return {
+      kind: "put-shovel",
+      vhost,
+      name,
+      value: acceptValue(value, catalog.vhost(vhost)?.shovels.get(name)?.value),
+    };
   }
   throw refusal(`${subject} is for '${component}', which Weir does not have`);
 }

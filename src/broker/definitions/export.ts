@@ -16,7 +16,8 @@ import {
 import type { Vhost } from "../../catalog/topology.ts";
 import { flatMapLazily, mapLazily } from "../../primitives/slices.ts";
 import type { Broker } from "../broker.ts";
-import { OPERATOR_POLICY, VHOST_LIMITS_COMPONENT } from "./declarations.ts";
+import { withoutPasswords } from "../shovels/parameters.ts";
+import { OPERATOR_POLICY, SHOVEL_COMPONENT, VHOST_LIMITS_COMPONENT } from "./declarations.ts";
 import { isPortable } from "./sections.ts";
 import { HASH_PREFIX } from "./shapes.ts";
 
@@ -109,17 +110,20 @@ export function policyJson({ vhost, name, pattern, applyTo, priority, definition
   return { vhost, name, pattern, "apply-to": applyTo, priority, definition };
 }
 
-export function parametersOf({ name: vhost, record: { limits = {} }, operatorPolicies }: Vhost): ParameterJson[] {
-  const policies = [...operatorPolicies.values()].map(policyJson).map(({ vhost: _, name, ...value }) => ({
-    vhost,
-    component: OPERATOR_POLICY,
-    name,
-    value,
-  }));
-  const hasLimits = Object.keys(limits).length > 0;
-  return hasLimits
-    ? [...policies, { vhost, component: VHOST_LIMITS_COMPONENT, name: "limits", value: limits }]
-    : policies;
+export function parametersOf({
+  name: vhost,
+  record: { limits = {} },
+  operatorPolicies,
+  shovels,
+}: Vhost): ParameterJson[] {
+  const row = (component: string, name: string, value: object): ParameterJson => ({ vhost, component, name, value });
+  return [
+    ...[...operatorPolicies.values()]
+      .map(policyJson)
+      .map(({ vhost: _, name, ...value }) => row(OPERATOR_POLICY, name, value)),
+    ...(Object.keys(limits).length > 0 ? [row(VHOST_LIMITS_COMPONENT, "limits", limits)] : []),
+    ...[...shovels.values()].map(({ name, value }) => row(SHOVEL_COMPONENT, name, withoutPasswords(value))),
+  ];
 }
 
 export function globalParametersOf({ parameters }: Catalog): GlobalParameter[] {

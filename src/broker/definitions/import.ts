@@ -68,7 +68,7 @@ export async function checkImport(
     );
   }
   await restoreArguments(broker.catalog, given);
-  const steps = await withExceededLimitsLast(given);
+  const steps = await inOrderOfApplying(given);
 
   const draft = broker.catalog.draft();
   for (const step of steps) {
@@ -110,13 +110,17 @@ export class ImportInterrupted extends Error {
   }
 }
 
-/** A vhost keeps its queues when `max-queues` is lowered, so an export may exceed it. Such a limit is applied last. */
-async function withExceededLimitsLast(steps: readonly ImportStep[]): Promise<ImportStep[]> {
+/**
+ * Moves two things to the end. A shovel starts at once, and would declare its queues before the import does, perhaps with
+ * other arguments. And a vhost keeps its queues when `max-queues` is lowered, so an export may have more than that allows.
+ */
+async function inOrderOfApplying(steps: readonly ImportStep[]): Promise<ImportStep[]> {
   const queueCounts = new Map<string, number>();
   await forEachInSlices(steps, ({ command }) => {
     if (command.kind === "declare-queue") queueCounts.set(command.vhost, (queueCounts.get(command.vhost) ?? 0) + 1);
   });
-  const isExceeded = ({ command }: ImportStep): boolean =>
-    command.kind === "update-vhost" && limitOf(command, "max-queues") < (queueCounts.get(command.name) ?? 0);
-  return (await filterInSlices(steps, (step) => !isExceeded(step))).concat(await filterInSlices(steps, isExceeded));
+  const comesLast = ({ command }: ImportStep): boolean =>
+    command.kind === "put-shovel" ||
+    (command.kind === "update-vhost" && limitOf(command, "max-queues") < (queueCounts.get(command.name) ?? 0));
+  return (await filterInSlices(steps, (step) => !comesLast(step))).concat(await filterInSlices(steps, comesLast));
 }

@@ -31,7 +31,9 @@ export class Translator {
     topic_permissions: (row) => [{ kind: "put-topic-permission", ...row, vhost: this.#homeOf(row) }],
     permissions: (row) => [{ kind: "put-permission", ...row, vhost: this.#homeOf(row) }],
     global_parameters: (row) => (UNPORTABLE_PARAMETERS.includes(row.name) ? [] : [{ kind: "put-parameter", ...row }]),
-    parameters: (row) => [declareParameter(this.#homeOf(row), row.component, row.name, row.value)],
+    parameters: (row) => [
+      declareParameter(this.#broker.catalog, this.#homeOf(row), row.component, row.name, row.value),
+    ],
     policies: (row) => [declarePolicy({ vhost: this.#homeOf(row), name: row.name, isOperator: false }, row)],
     exchanges: (row) => (isPortable(row.name) ? [this.#exchange(row)] : []),
     queues: (row) => (isReserved(row.name) ? [] : [this.#queue(row)]),

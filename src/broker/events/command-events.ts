@@ -75,6 +75,13 @@ export function eventOf(catalog: Catalog, command: Command): CommandEvent | unde
       return command.name === IMPORTED_HASH ? undefined : { type: "parameter.set", subject: command.name };
     case "delete-parameter":
       return { type: "parameter.cleared", subject: command.name };
+    // A shovel's value has passwords in its URIs.
+    case "put-shovel":
+      return { type: "shovel.set", vhost: command.vhost, subject: command.name };
+    case "start-shovel":
+      return { type: "shovel.restarted", vhost: command.vhost, subject: command.name };
+    case "delete-shovel":
+      return { type: "shovel.deleted", vhost: command.vhost, subject: command.name };
     case "delete-exchange": {
       const exchange = catalog.vhost(command.vhost)?.exchanges.get(stripLineBreaks(command.name));
       const isRoutine = exchange && (exchange.autoDelete || !exchange.durable);

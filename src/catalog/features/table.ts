@@ -16,12 +16,14 @@ export interface Feature {
 
 /** No command uses it, so a node looks at the cluster's level before it obeys the header. */
 const DELIVERY_TIME: Feature = { level: DELIVERY_CONTROL_LEVEL, name: "the header x-opt-delivery-time" };
+/** The other commands of shovels do nothing while there is none, and so are never proposed before this one. */
+const SHOVELS: Feature = { level: 2, name: "a shovel", isUsedBy: ({ kind }) => kind === "put-shovel" };
 
 /**
  * All that is newer than level 1. A new queue command or peer packet needs no more than the row of
  * the argument or command that leads to it. If there is none, its operation calls `requireFeature` with its row.
  */
-export const FEATURES: readonly Feature[] = [DELIVERY_TIME, ...argumentFeatures()];
+export const FEATURES: readonly Feature[] = [DELIVERY_TIME, SHOVELS, ...argumentFeatures()];
 
 /** A row for each queue argument that has a `level`, which covers its key in policies too. */
 function* argumentFeatures(): Generator<Feature> {

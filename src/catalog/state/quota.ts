@@ -12,6 +12,7 @@ const COUNT_LIMITS = {
   permission: 1_000_000,
   policy: 100_000,
   parameter: 10_000,
+  shovel: 1000,
 };
 const TEXT_LIMIT_MIB = 256;
 
@@ -23,7 +24,17 @@ export interface Cost {
 
 /** Bounds the catalog, all of which every node keeps in memory and writes into each snapshot. */
 export class Quota {
-  readonly #counts = { vhost: 0, user: 0, exchange: 0, queue: 0, binding: 0, permission: 0, policy: 0, parameter: 0 };
+  readonly #counts = {
+    vhost: 0,
+    user: 0,
+    exchange: 0,
+    queue: 0,
+    binding: 0,
+    permission: 0,
+    policy: 0,
+    parameter: 0,
+    shovel: 0,
+  };
   #textBytes = 0;
   #whole: Quota | undefined;
 
@@ -32,6 +43,10 @@ export class Quota {
     const part = new Quota();
     part.#whole = this;
     return part;
+  }
+
+  countOf(kind: Cost["kind"]): number {
+    return this.#counts[kind];
   }
 
   copy(): Quota {

@@ -49,10 +49,16 @@ export class RecordMap<Entry extends object> {
     for (const [key, entry] of this.#entries) if (shouldDelete(entry)) this.delete(key);
   }
 
+  /** Throws a refusal if the quota has no room for the entry, in place of any with the same key. */
+  checkRoomFor(entry: Entry): void {
+    const current = this.get(this.#keyOf(entry));
+    this.#quota.checkRoomFor(this.#costOf(entry), current && this.#costOf(current));
+  }
+
   planPut(entry: Entry, outcome: CommandOutcome): CommandPlan {
     const current = this.get(this.#keyOf(entry));
     if (isDeepStrictEqual(entry, current)) return DONE;
-    this.#quota.checkRoomFor(this.#costOf(entry), current && this.#costOf(current));
+    this.checkRoomFor(entry);
     return () => {
       this.put(entry);
       return outcome;

@@ -14,6 +14,8 @@ export interface Socket {
   readonly remote: Address;
   /** The peer's certificate, once TLS has verified it. */
   readonly certificate?: Certificate;
+  /** The client is a part of this node, and needs no login. No socket from a network has this. */
+  readonly isTrusted?: boolean;
   /** What TLS has agreed on, such as `TLSv1.3` and `TLS_AES_256_GCM_SHA384`. */
   readonly encryption?: { readonly protocol: string; readonly cipher: string };
   /** Whether `read` may have something to give. */

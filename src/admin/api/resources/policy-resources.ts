@@ -1,11 +1,17 @@
 // Policies and parameters. Only an administrator reaches those of a vhost in which it has no permission.
 import type { Broker } from "../../../broker/broker.ts";
-import { declareParameter, declarePolicy, OPERATOR_POLICY } from "../../../broker/definitions/declarations.ts";
+import {
+  declareParameter,
+  declarePolicy,
+  OPERATOR_POLICY,
+  SHOVEL_COMPONENT,
+} from "../../../broker/definitions/declarations.ts";
 import { globalParametersOf, parametersOf, policyJson } from "../../../broker/definitions/export.ts";
 import { parameterShape, policyShape } from "../../../broker/definitions/shapes.ts";
+import { missingPasswordIn } from "../../../broker/shovels/parameters.ts";
 import type { Policy } from "../../../catalog/records.ts";
 import { flatMapLazily, mapLazily } from "../../../primitives/slices.ts";
-import { parse } from "../errors.ts";
+import { HttpError, parse } from "../errors.ts";
 import type { Requester } from "../requester.ts";
 import type { CatalogResource } from "./resource.ts";
 
@@ -27,19 +33,20 @@ export function policyResources(broker: Broker): CatalogResource[] {
       find: (requester) => parameters(requester).find(({ name }) => name === requester.param("parameter")),
       put(requester, body) {
         const { value } = parse(parameterShape, body);
-        return [
-          declareParameter(requester.vhost().name, requester.param("component"), requester.param("parameter"), value),
-        ];
+        const [component, name] = [requester.param("component"), requester.param("parameter")];
+        const command = declareParameter(broker.catalog, requester.vhost().name, component, name, value);
+        // An import accepts such a shovel, so that a backup can be restored as a whole.
+        const missingPassword = command.kind === "put-shovel" && missingPasswordIn(command.value);
+        if (missingPassword) throw new HttpError(400, missingPassword);
+        return [command];
       },
-      remove: (requester) =>
-        requester.param("component") === OPERATOR_POLICY
-          ? {
-              kind: "delete-policy",
-              vhost: requester.vhost().name,
-              name: requester.param("parameter"),
-              isOperator: true,
-            }
-          : { kind: "update-vhost", name: requester.vhost().name, limits: {} },
+      remove(requester) {
+        const [vhost, name] = [requester.vhost().name, requester.param("parameter")];
+        const component = requester.param("component");
+        if (component === OPERATOR_POLICY) return { kind: "delete-policy", vhost, name, isOperator: true };
+        if (component === SHOVEL_COMPONENT) return { kind: "delete-shovel", vhost, name };
+        return { kind: "update-vhost", name: vhost, limits: {} };
+      },
     },
     {
       url: "/global-parameters/:parameter",
