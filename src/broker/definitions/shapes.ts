@@ -5,9 +5,9 @@ import { AmqpError } from "../../amqp/errors.ts";
 import { tableFromJson } from "../../amqp/field-json.ts";
 import { textField } from "../../amqp/field-table.ts";
 import { FIELD_NESTING_MAX } from "../../amqp/field-table-codec.ts";
+import type { DeclareExchange, DeclareQueue } from "../../catalog/commands.ts";
 import { HASH_ALGORITHMS } from "../../catalog/passwords.ts";
 import { POLICY_TARGETS, QUEUE_TYPES } from "../../catalog/records.ts";
-import type { ExchangeRequest, QueueRequest } from "../access/caller.ts";
 import { isDeeperThan } from "./json.ts";
 
 export const HASH_PREFIX = "rabbit_password_hashing_";
@@ -108,12 +108,14 @@ export const queueShape = z.object({
 
 export const bindingShape = z.object({ routing_key: z.string().default(""), arguments: table });
 
-export function exchangeTraits(json: z.output<typeof exchangeShape>): Omit<ExchangeRequest, "name"> {
+export function exchangeTraits(json: z.output<typeof exchangeShape>): Omit<DeclareExchange, "kind" | "vhost" | "name"> {
   const { type, durable, auto_delete: autoDelete, internal } = json;
   return { type, durable, autoDelete, internal, arguments: json.arguments };
 }
 
-export function queueTraits(json: z.output<typeof queueShape>): Omit<QueueRequest, "name" | "exclusive"> {
+export function queueTraits(
+  json: z.output<typeof queueShape>,
+): Pick<DeclareQueue, "durable" | "autoDelete" | "arguments"> {
   const { type, durable, auto_delete: autoDelete, arguments: given } = json;
   const typed = new Map(type ? [["x-queue-type", textField(type)], ...given] : given);
   return { durable, autoDelete, arguments: typed };
