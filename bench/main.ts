@@ -82,7 +82,7 @@ function shifts({ brokers, parts }: Options): Shift[] {
     .filter(({ broker, jobs }) => brokers.includes(broker) && jobs.length > 0);
 }
 
-/** A failed run costs only its own figures. Answers the exit status. */
+/** A failed run costs only its own figures. Returns the exit status. */
 async function bench(options: Options): Promise<number> {
   const path = join(options.docsDirectory, "charts", "figures.json");
   const figures = loadFigures(path, options.dataDirectory);

@@ -17,7 +17,7 @@ export interface Result extends Summary {
   readonly runs: number;
 }
 
-/** Answers the run whose rate is the median, whole, so that its figures belong together. */
+/** Returns the run whose rate is the median, whole, so that its figures belong together. */
 export async function measure(cluster: Cluster, plan: LoadPlan, hasBystander: boolean, runs: number): Promise<Result> {
   const results: Omit<Result, "runs">[] = [];
   while (results.length < runs) results.push(await measureOnce(cluster, plan, hasBystander));

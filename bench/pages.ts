@@ -14,7 +14,7 @@ import { BYSTANDER, SCENARIOS, STRATEGIES, TUNING } from "./scenarios.ts";
 
 type Pair = readonly [rabbitmq: Result | undefined, weir: Result | undefined];
 
-/** Writes a chart's file, and answers the Markdown that shows it. */
+/** Writes a chart's file, and returns the Markdown that shows it. */
 type AddChart = (name: string, description: string, svg: string) => string;
 
 export function writePages(figures: Figures, docsDirectory: string): void {

@@ -13,7 +13,7 @@ interface Case {
   readonly name: string;
   readonly rounds: number;
   readonly nodes?: number;
-  /** Answers what to do in each round. The quorum queues `q` and `aside` exist. */
+  /** Returns what to do in each round. The quorum queues `q` and `aside` exist. */
   prepare(broker: Broker, ...others: Broker[]): Promise<(round: number) => Promise<unknown>>;
 }
 

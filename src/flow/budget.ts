@@ -158,7 +158,7 @@ export class QueueAccount {
   }
 
   /** Makes the queue stuck without waiting for a review, as when it has no leader. */
-  stick(): void {
+  markStuck(): void {
     this.#change(0, this.#takenBytes);
   }
 

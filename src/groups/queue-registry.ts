@@ -6,8 +6,8 @@ import type { CommandOutcome } from "../catalog/outcome.ts";
 import { firstVotersOf, holdersOf } from "../catalog/plans/nodes.ts";
 import type { QueueRecord } from "../catalog/records.ts";
 import { assert } from "../platform/assert.ts";
-import { ActionBatch } from "../primitives/action-batch.ts";
 import { Histogram } from "../primitives/histogram.ts";
+import { ActionBatch } from "../primitives/scheduling/action-batch.ts";
 import type { QueueLeader } from "../queue/leader/leader.ts";
 import type { QueueRules } from "../queue/rules.ts";
 import type { Sender } from "../queue/state/senders.ts";
@@ -64,9 +64,10 @@ export class QueueRegistry {
       chunks: context.log.chunks,
       batchMessages: this.batchMessages,
       actions,
-      missLeader: ({ id }) => this.deferredStarts.start(id),
+      leaderNeeded: ({ id }) => this.deferredStarts.start(id),
       whenBatchIsDue: ({ behaviour, record: { members } }, send) => {
-        // Any other queue delivers or replicates without waiting for this node's disk.
+        // A quorum queue whose only member is here can do nothing with a batch before this node's next flush, so the
+        // batch may grow until then. Any other queue delivers or replicates without waiting for this disk.
         const waitsForThisDisk = behaviour.isReplicated && members.length === 1 && members[0] === context.self;
         if (waitsForThisDisk) context.log.beforeNextFlush(send);
         else actions.soon(send);
@@ -97,6 +98,7 @@ export class QueueRegistry {
     this.lastId = this.#context.catalog().lastQueueId;
   }
 
+  /** Creates, changes and removes clients and replicas as a command of the catalog has done with their queues. */
   follow({ createdQueues, deletedQueues, movedQueues = [], havePoliciesChanged }: CommandOutcome): void {
     if (!this.#replicaContext) return;
     for (const record of createdQueues) this.#add(record, undefined);
@@ -124,7 +126,7 @@ export class QueueRegistry {
     });
   }
 
-  ledElsewhere(id: number, leaderLocation: LeaderLocation, attach: Attacher): void {
+  ledElsewhere(id: number, leaderLocation: LeaderLocation, attacher: Attacher): void {
     const client = this.clients.get(id);
     // A classic queue's node has restarted and lost its transient messages, so the ids that this node holds may now
     // name others.
@@ -134,7 +136,7 @@ export class QueueRegistry {
       client.leaderLocation.boot !== leaderLocation.boot
     )
       this.#failHome(client);
-    client?.follow(leaderLocation, attach);
+    client?.attach(leaderLocation, attacher);
   }
 
   unlinked(member: string): void {
@@ -212,7 +214,7 @@ export class QueueRegistry {
   #elected(replica: QueueReplica, leader: QueueLeader, epoch: LeaderEpoch): void {
     const { identity, announce, needsReconciling } = this.#context;
     const { member, boot } = identity;
-    this.clients.get(replica.record.id)?.follow({ member, boot, epoch }, (claimed, lose) => {
+    this.clients.get(replica.record.id)?.attach({ member, boot, epoch }, (claimed, lose) => {
       const { attachment, lost } = leader.attach(identity, claimed);
       lose(lost);
       return attachment;

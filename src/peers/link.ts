@@ -6,7 +6,8 @@ import { Fifo } from "../primitives/fifo.ts";
 import type { PacketPart } from "./packet.ts";
 import { encodePacket, NO_BLOBS, type PacketListener, PacketStream } from "./packet.ts";
 
-// A link carries two streams of packets, cut into pieces: lane (1), size (4), bytes.
+// A link carries two streams of packets, urgent and bulk, cut into pieces. Each piece begins with the number of its
+// stream (1 byte) and its size (4 bytes).
 const PIECE_HEADER_BYTES = 5;
 const URGENT = 0;
 const BULK = 1;
@@ -42,7 +43,7 @@ export class Link {
   readonly #urgent: Buffer[] = [];
   readonly #bulk = new Fifo<PacketPart>();
   readonly #resumeSoon: Coalescer;
-  readonly #lanes: readonly PacketStream[];
+  readonly #streams: readonly PacketStream[];
   readonly #header: Buffer = Buffer.alloc(PIECE_HEADER_BYTES);
   /** Each hands a packet to the listener. The socket is not read while any wait. */
   #arrived = new Fifo<() => void>();
@@ -65,8 +66,9 @@ export class Link {
       this.#packetsUntilPause = PACKETS_PER_TURN;
       this.#read();
     });
-    this.#lanes = (["urgent", "bulk"] as const).map(
-      (lane) => new PacketStream(chunks, (head, blobs) => this.#arrived.push(() => this.listener[lane](head, blobs))),
+    this.#streams = (["urgent", "bulk"] as const).map(
+      (stream) =>
+        new PacketStream(chunks, (head, blobs) => this.#arrived.push(() => this.listener[stream](head, blobs))),
     );
     socket.onReadable(() => this.#read());
   }
@@ -153,10 +155,10 @@ export class Link {
         if (this.#headerBytes < PIECE_HEADER_BYTES) return;
         this.#pieceLeftBytes = this.#header.readUInt32BE(1);
       }
-      const lane = this.#lanes[this.#header.readUInt8()];
-      if (!lane) throw new RangeError("a piece of no known lane");
+      const stream = this.#streams[this.#header.readUInt8()];
+      if (!stream) throw new RangeError("a piece of no known stream");
       const piece = chunk.subarray(at, at + this.#pieceLeftBytes);
-      lane.feed(piece);
+      stream.feed(piece);
       at += piece.length;
       this.#pieceLeftBytes -= piece.length;
       if (this.#pieceLeftBytes === 0) this.#headerBytes = 0;
@@ -201,10 +203,10 @@ export class Link {
   }
 }
 
-function piece(lane: number, parts: Buffer[]): Buffer[] {
+function piece(stream: number, parts: Buffer[]): Buffer[] {
   if (parts.length === 0) return parts;
   const header = Buffer.allocUnsafe(PIECE_HEADER_BYTES);
-  header.writeUInt8(lane);
+  header.writeUInt8(stream);
   header.writeUInt32BE(
     parts.reduce((total, part) => total + part.length, 0),
     1,

@@ -10,7 +10,10 @@ import type { Stamp } from "./state/senders.ts";
 
 export const DISPOSITIONS = ["ack", "discard", "requeue", "release"] as const;
 
-/** What a client has done with a delivery. `release` requeues one that reached no client, and counts no failure. */
+/**
+ * What becomes of a delivery. `discard` is a nack or reject without requeue. `release` is a requeue that no client
+ * asked for, as when the message never reached one, and so does not count as a failed delivery.
+ */
 export type Disposition = (typeof DISPOSITIONS)[number];
 
 /** A batch of messages that a node wants in the queue. */
@@ -26,7 +29,7 @@ export interface Offer {
   readonly isDeadLetter: boolean;
   /** A classic queue has taken the batch, and returns its senders' credit ahead of the answer. */
   handled(): void;
-  /** The batch is as safe as it will get, except for the messages at the offsets in `rejected`. */
+  /** The batch may be confirmed, except for the messages at the offsets in `rejected`. */
   answered(rejected: IdRanges): void;
 }
 
@@ -56,7 +59,7 @@ export interface Leader {
   wake(consumer: Consumer): void;
   get(getter: Getter): void;
   /** The answer comes when the messages are durably gone, or back in the queue. */
-  resolve(disposition: Disposition, ids: IdRanges, answer: () => void): void;
+  settle(disposition: Disposition, ids: IdRanges, answer: () => void): void;
   ask<Q extends Question>(question: Q, answer: (value: AnswerTo<Q>) => void): void;
   /** The node has repeated all that an earlier leader left unanswered, and has subscribed its consumers again. */
   resume(): void;

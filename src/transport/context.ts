@@ -6,8 +6,8 @@ import type { Reservations } from "../flow/pools/reservations.ts";
 import type { ReadScheduler } from "../flow/scheduler.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
-import type { ActionBatch } from "../primitives/action-batch.ts";
-import type { Pacer } from "../primitives/pacer.ts";
+import type { ActionBatch } from "../primitives/scheduling/action-batch.ts";
+import type { Pacer } from "../primitives/scheduling/pacer.ts";
 import type { Settings } from "../settings/schema.ts";
 import type { ClientChannel } from "./client.ts";
 

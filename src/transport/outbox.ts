@@ -2,8 +2,8 @@ import type { FairPool } from "../flow/pools/fair-pool.ts";
 import { forSize, LARGE_BYTES, type Pools } from "../flow/pools/pools.ts";
 import { type ChunkPool, LARGE_CHUNK_BYTES, SMALL_CHUNK_BYTES } from "../platform/chunk-pool.ts";
 import type { Socket } from "../platform/network/network.ts";
-import type { ActionBatch } from "../primitives/action-batch.ts";
 import { Coalescer } from "../primitives/coalescer.ts";
+import type { ActionBatch } from "../primitives/scheduling/action-batch.ts";
 
 /** With this much unsent, a connection gets no more deliveries, and its messages stay in their queues. */
 const FULL_BYTES = 256 * 1024;

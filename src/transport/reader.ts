@@ -8,7 +8,7 @@ import type { Socket } from "../platform/network/network.ts";
 import { Signal } from "../primitives/signal.ts";
 import { type FrameSink, PROTOCOL_HEADER_BYTES } from "./framing.ts";
 
-/** Returns the sink of the protocol that a header names. If it names none, this must have the reader discard. */
+/** Returns the sink of the protocol that a header names. If it names none, this must call `Reader.discard`. */
 export type ProtocolSelector = (header: Buffer) => FrameSink | undefined;
 
 /** The task that reads one connection. While it is held it reads nothing, and TCP pushes back on the client. */
@@ -25,7 +25,9 @@ export class Reader implements Contender {
   /** What has come of the protocol header, until it is whole and there is a sink. */
   #header: Buffer = Buffer.alloc(0);
   #sink: FrameSink | undefined;
+  /** A gate has stopped the reader at a frame, which the sink has not taken yet. */
   #isAtFrame = false;
+  /** The reader has asked the scheduler for a turn, and waits for it. */
   #isInLine = false;
   #isDiscarding = false;
 
@@ -53,7 +55,7 @@ export class Reader implements Contender {
     if (!this.#isInLine) this.#change.notify();
   };
 
-  /** It may no longer need the budget that it waits for, as when its publishes are no longer taken. */
+  /** Asks for a turn that does not wait for the budget, as when the connection closes and takes no more publishes. */
   hurry(): void {
     if (this.#isInLine) this.#scheduler.request(this, false);
     this.wake();
@@ -78,6 +80,7 @@ export class Reader implements Contender {
     }
   }
 
+  /** Called by the scheduler when the turn has to wait for the budget. */
   held(): void {
     this.#holds.set(HELD_BY_BUDGET);
   }

@@ -2,7 +2,7 @@ import { expect } from "vitest";
 
 export const EVERYTHING = { configure: ".*", write: ".*", read: ".*" };
 
-/** Calls that must succeed, and answer the body. */
+/** Calls that must succeed, and return the body. */
 export function clientOf(broker, login = "guest:guest") {
   const headers = { authorization: `Basic ${Buffer.from(login).toString("base64")}` };
   const attempt = (method, path, json) => broker.api(method, path, json, headers);

@@ -26,7 +26,7 @@ async function setUp(type, settings) {
   return { broker, channel, bystanderWorks, admitted };
 }
 
-/** Floods until the client is held and TCP pushes back, and answers how many messages it has sent. */
+/** Floods until the client is held and TCP pushes back, and returns how many messages it has sent. */
 async function floodUntilHeld({ broker, bystanderWorks }, client, options, routingKey = "q") {
   const flood = new Flood(client, routingKey, options);
   await eventually(async () => expect((await broker.metrics()).holds("connection").map(nameOf)).toContain(client.name));

@@ -18,7 +18,7 @@ export class NaiveQueue {
     this.#rejectsPublish = queueArguments["x-overflow"] === "reject-publish";
   }
 
-  /** Answers whether the message is accepted. */
+  /** Returns whether the message is accepted. */
   publish(message) {
     if (this.#rejectsPublish && this.#exceedsLimit([...this.ready, message])) return false;
     this.ready.push({ ...message, redelivered: false });

@@ -6,7 +6,7 @@ import { declare } from "../support/clients.ts";
 import { memberNames, nodeStates, startCluster } from "../support/cluster.ts";
 import { expectFailure, occupyPort, run } from "./processes.ts";
 
-/** Runs commands against a node, and answers their output. */
+/** Runs commands against a node, and returns their output. */
 function operatorOf(node) {
   return async (...args) => {
     const { status, stdout, stderr } = await run(args, "", { env: { WEIR_API_URL: node.managementUrl } });

@@ -19,7 +19,7 @@ const QUEUE_LABEL = "queue 'q' in vhost '/'";
 /** With the default, the budget would stop the senders of a stuck queue before the gate under test does. */
 const AMPLE_BUDGET = { "flow.budget": "1GiB" };
 
-/** Floods `q` through the node until the gate holds and TCP pushes back. Answers a check for when all moves again. */
+/** Floods `q` through the node until the gate holds and TCP pushes back. Returns a check for when all moves again. */
 async function floodUntilHeld(node, gate, otherWork) {
   const client = await node.raw();
   const flood = new Flood(client, "q");

@@ -35,7 +35,7 @@ test("a queue that always has bytes under way is not stuck while it answers", ()
 test("a stuck queue stops its senders at a 64th of the budget, and wakes them when it has caught up", () => {
   const { budget, account } = setUp(99);
   const wake = vi.fn();
-  account.stick();
+  account.markStuck();
   expect(account.gate(wake)).toBeUndefined();
   account.take(1);
   expect(account.gate(wake)).toEqual({ gate: "budget", account: "q" });
@@ -49,7 +49,7 @@ test("a stuck queue stops its senders at a 64th of the budget, and wakes them wh
 
 test("what does not fit the pool counts against the budget", () => {
   const { budget, account } = setUp(17 * LIMIT - 1);
-  account.stick();
+  account.markStuck();
   expect(budget.isSpent).toBe(false);
   account.take(1);
   expect(budget.isSpent).toBe(true);
@@ -57,7 +57,7 @@ test("what does not fit the pool counts against the budget", () => {
 
 test("every byte is in the budget or in the pool until it is given back, and no room goes unannounced", () => {
   const step = fc.record({
-    kind: fc.constantFrom("take", "take", "giveBack", "stick", "review"),
+    kind: fc.constantFrom("take", "take", "giveBack", "markStuck", "review"),
     queue: fc.nat(2),
     bytes: fc.integer({ min: 1, max: 6 * LIMIT }),
   });
@@ -76,7 +76,7 @@ test("every byte is in the budget or in the pool until it is given back, and no 
         const returnedBytes = Math.min(bytes, queue.owedBytes);
         if (kind === "take") budget.open(queue).take(bytes);
         if (kind === "giveBack") budget.find(queue)?.giveBack(returnedBytes);
-        if (kind === "stick") budget.find(queue)?.stick();
+        if (kind === "markStuck") budget.find(queue)?.markStuck();
         if (kind === "review") budget.review();
         queue.owedBytes += { take: bytes, giveBack: -returnedBytes }[kind] ?? 0;
 

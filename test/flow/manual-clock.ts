@@ -32,7 +32,7 @@ export class ManualClock {
     this.timeMs = endMs;
   }
 
-  /** Runs what was waiting for the loop to turn, and the promises that it settles. Answers whether anything was. */
+  /** Runs what was waiting for the loop to turn, and the promises that it settles. Returns whether anything was. */
   async turnLoop() {
     const actions = this.#soon.splice(0);
     for (const action of actions) action();

@@ -18,7 +18,7 @@ function setUp() {
   return { clock, scheduler, contender, spendBudget };
 }
 
-/** Runs readers to their end, and answers who had the turns between one turn of the loop and the next. */
+/** Runs readers to their end, and returns who had the turns between one turn of the loop and the next. */
 async function slicesOf(readers) {
   const { clock, scheduler, contender } = setUp();
   const slices = [[]];

@@ -62,12 +62,12 @@ fuzz("properties that are let in can be rewritten, as dead-lettering does", 4000
 });
 
 const PIECES = Buffer.concat(
-  [0, 1, 1, 0].flatMap((lane) => {
+  [0, 1, 1, 0].flatMap((stream) => {
     const [{ bytes: packet }] = encodePacket(
-      { kind: "some", lane },
-      lane === 0 ? [] : [Buffer.from("blob"), Buffer.alloc(0)],
+      { kind: "some", stream },
+      stream === 0 ? [] : [Buffer.from("blob"), Buffer.alloc(0)],
     );
-    return [Buffer.of(lane, 0, 0, 0, packet.length), packet];
+    return [Buffer.of(stream, 0, 0, 0, packet.length), packet];
   }),
 );
 

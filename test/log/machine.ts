@@ -43,7 +43,7 @@ export class Machine {
     });
   }
 
-  /** Runs one waiting task, unless `isHeld` picks them all. Answers whether it ran one. */
+  /** Runs one waiting task, unless `isHeld` picks them all. Returns whether it ran one. */
   async step(isHeld = () => false) {
     const ready = () => this.#tasks.filter((task) => !isHeld(task));
     if (ready().length === 0) await microtasksDone();

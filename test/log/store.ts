@@ -110,7 +110,7 @@ export class Store {
     this.#change(group, { serial: this.#nextSerial(), drops: key }, undefined);
   }
 
-  /** Reads every live body from the disk, and answers the keys of those that are not what was put. */
+  /** Reads every live body from the disk, and returns the keys of those that are not what was put. */
   async wrongBodies() {
     const bodies = [...this.bodies];
     const found = await this.log.read(bodies.map(([, body]) => body));

@@ -60,7 +60,7 @@ test("bytes that are no packet close the link with their fault", async () => {
   const [near, far] = await socketPair();
   const { closes } = linkOn(far);
   near.write([Buffer.from("GET / HTTP/1.1\r\n")], () => {});
-  expect((await closes.atLeast(1)).map(String)).toEqual(["RangeError: a piece of no known lane"]);
+  expect((await closes.atLeast(1)).map(String)).toEqual(["RangeError: a piece of no known stream"]);
 });
 
 test("a flood of packets gives the event loop back, and all arrive before the link's end", async () => {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { Deadline } from "../../src/primitives/deadline.ts";
+import { Deadline } from "../../src/primitives/scheduling/deadline.ts";
 import { ManualClock } from "../flow/manual-clock.ts";
 
 test.each([2 ** 31, 2 ** 32 + 1, 315_360_000_000])("a deadline %i ms away is met to the millisecond", (delayMs) => {

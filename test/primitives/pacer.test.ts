@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Pacer } from "../../src/primitives/pacer.ts";
+import { Pacer } from "../../src/primitives/scheduling/pacer.ts";
 
 test("thousands of tasks that come at once run in order, a few in each turn of the event loop", async () => {
   let [nowMs, loopTurn] = [0, 0];

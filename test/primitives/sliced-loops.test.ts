@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Ticker } from "../../src/groups/host/ticker.ts";
-import { SlicedLoops } from "../../src/primitives/sliced-loops.ts";
+import { SlicedLoops } from "../../src/primitives/scheduling/sliced-loops.ts";
 import { range } from "../support/clients.ts";
 
 function manualClock() {

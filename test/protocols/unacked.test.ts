@@ -8,12 +8,12 @@ import { REVOKED, Unacked } from "../../src/protocols/amqp091/channel/unacked.ts
 test("deliveries that follow one another take no memory each, and are settled as one range", () => {
   const pool = new Pool("unacked", 1);
   const unacked = new Unacked(pool);
-  const holder = { resolve: vi.fn() };
+  const holder = { settle: vi.fn() };
   for (let tag = 1; tag <= 1_000_000; tag++) unacked.add(tag, tag + 7, holder);
   expect(pool.usedBytes).toBe(0);
-  unacked.resolve(10, false, "ack");
-  unacked.resolve(0, true, "requeue");
-  expect(holder.resolve.mock.calls).toEqual([
+  unacked.settle(10, false, "ack");
+  unacked.settle(0, true, "requeue");
+  expect(holder.settle.mock.calls).toEqual([
     [17, 1, "ack"],
     [8, 9, "requeue"],
     [18, 999_990, "requeue"],
@@ -22,24 +22,24 @@ test("deliveries that follow one another take no memory each, and are settled as
 
 test("deliveries that follow one another are revoked as one range, without a look at each", () => {
   const unacked = new Unacked(new Pool("unacked", 1));
-  const holder = { queue: {}, resolve: vi.fn() };
+  const holder = { queue: {}, settle: vi.fn() };
   const lost = IdSet.of(new IdRanges([1, 1001]));
   const lookUp = vi.spyOn(lost, "get");
   for (let tag = 1; tag <= 1000; tag++) unacked.add(tag, tag, holder);
   unacked.revoke(holder.queue, lost);
-  unacked.resolve(0, true, "ack");
-  expect(holder.resolve.mock.calls).toEqual([[REVOKED, 1000, "ack"]]);
+  unacked.settle(0, true, "ack");
+  expect(holder.settle.mock.calls).toEqual([[REVOKED, 1000, "ack"]]);
   expect(lookUp.mock.calls.length).toBe(0);
 });
 
 test("scattered deliveries fill their pool, which stops that channel and no other", () => {
   const pool = new Pool("unacked", 200_000);
   const [scattered, other] = [new Unacked(pool), new Unacked(pool)];
-  const holder = { resolve() {} };
+  const holder = { settle() {} };
   for (let tag = 1; !scattered.isFull && tag < 10_000; tag++) scattered.add(tag, 2 * tag, holder);
   other.add(1, 1, holder);
   expect([scattered.count, other.isFull]).toEqual([3072, false]);
-  scattered.resolve(0, true, "ack");
+  scattered.settle(0, true, "ack");
   expect([scattered.isFull, pool.usedBytes]).toEqual([false, 0]);
 });
 
@@ -57,14 +57,14 @@ test("runs behave as a list with an entry for each delivery", () => {
       const [settled, expected] = [[], []];
       const holders = [0, 1].map((queue) => ({
         queue,
-        resolve(id, count) {
+        settle(id, count) {
           for (let i = 0; i < count; i++) settled.push(`${queue} ${id === REVOKED ? id : id + i}`);
         },
       }));
       let [held, lastTag, lastId] = [[], 0, 0];
       const settle = (tag, multiple) => {
         const isMeant = (one) => one.tag === tag || (multiple && (tag === 0 || one.tag < tag));
-        unacked.resolve(tag, multiple, "ack");
+        unacked.settle(tag, multiple, "ack");
         expected.push(...held.filter(isMeant).map(({ queue, id }) => `${queue} ${id}`));
         held = held.filter((one) => !isMeant(one));
       };
@@ -83,7 +83,7 @@ test("runs behave as a list with an entry for each delivery", () => {
           expect(unacked.revoke(queue, IdSet.of(new IdRanges([from, from + count])))).toBe(lost.length > 0);
         } else if (kind === "age") unacked.age(1000);
         else if (held.some((one) => one.tag === tag)) settle(tag, kind === "multiple");
-        else expect(() => unacked.resolve(tag, kind === "multiple", "ack")).toThrow("unknown delivery tag");
+        else expect(() => unacked.settle(tag, kind === "multiple", "ack")).toThrow("unknown delivery tag");
         expect(unacked.count).toBe(held.length);
       }
       settle(0, true);

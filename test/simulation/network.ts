@@ -171,7 +171,7 @@ export class Network {
     return 0.05 + (this.jitterMs * this.random.below(1000)) / 1000 + route.extraDelayMs;
   }
 
-  /** Cuts each of the `[from, to]` pairs, and answers the function that mends them. */
+  /** Cuts each of the `[from, to]` pairs, and returns the function that mends them. */
   cut(pairs, refuses = false) {
     const change = (step) => {
       for (const [from, to] of pairs) {

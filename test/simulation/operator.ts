@@ -95,7 +95,7 @@ export class Operator {
     this.#world.count("forgottenNodes");
   }
 
-  /** Answers the id that it had. */
+  /** Returns the id that it had. */
   async #destroy(machine) {
     const world = this.#world;
     while (!machine.run.isServing) await world.scheduler.sleep(RETRY_MS);

@@ -70,7 +70,7 @@ export class World {
     for (const name of names) this.machines.push(new Machine(this, name, names));
   }
 
-  /** Answers the first fault if there was one, and a fingerprint of all that happened. */
+  /** Returns the first fault if there was one, and a fingerprint of all that happened. */
   async run() {
     // A rejection is reported late, and may be the cause of a violation that was seen first.
     const rejections = [];

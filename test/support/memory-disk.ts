@@ -221,7 +221,7 @@ export class MemoryDisk {
     this.counts[kind] = (this.counts[kind] ?? 0) + 1;
   }
 
-  /** Answers a function that starts operations, all of which fail once a `close` has completed. */
+  /** Returns a function that starts operations, all of which fail once a `close` has completed. */
   #handle(process, path) {
     let isClosed = false;
     return (kind, effect, target = path) =>

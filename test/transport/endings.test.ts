@@ -41,7 +41,7 @@ test("when many consumers are reset at once, all that they held comes back", asy
 
 test.each([
   ["a publish", "route", (client) => client.publish("q", "x")],
-  ["an ack", "resolve", (client) => client.send("basic.ack", { deliveryTag: 1 })],
+  ["an ack", "settle", (client) => client.send("basic.ack", { deliveryTag: 1 })],
   ["another method", "selectConfirms", (client) => client.send("confirm.select")],
 ])("a broken invariant in %s ends the node, with its values", async (_, method, provoke) => {
   const url = (path) => new URL(`../../dist/${path}.js`, import.meta.url);

@@ -32,7 +32,7 @@ export class QueueSender implements PartSender {
   readonly account: QueueAccount;
   /** How many parts of batches are unanswered. */
   pendingCommands = 0;
-  /** As its owner was last told. */
+  /** Whether the gate is closed. The owner is told of each change. */
   isBlocked = false;
   readonly #credit: Credit | undefined;
   readonly #softLimit: number;
@@ -61,9 +61,9 @@ export class QueueSender implements PartSender {
     }
     if (tag > 0) part.tags.add(tag);
     this.account.take(message.sizeBytes);
-    if (!queue.leader) this.account.stick();
+    if (!queue.leader) this.account.markStuck();
     credit?.spend(1);
-    // A queue that is not behind returns the credit as soon as it gets the batch, so that must not wait any longer.
+    // Credit comes back only once the queue has the batch, so a sender that has none left sends the batch now.
     if (credit?.isSpent) queue.sendBatches();
     this.#reviewGate();
   }

@@ -27,9 +27,9 @@ export class QueueSenders implements SenderOwner {
   readonly #budget: Budget;
   readonly #limits: SenderLimits;
   readonly #blockChanged: () => void;
-  /** Only those with unanswered messages. */
+  /** The senders that have unanswered messages. An idle one is dropped. */
   readonly #byQueue = new Map<QueueClient, QueueSender>();
-  /** In the order in which they became so. */
+  /** The senders whose gate is closed, the longest closed first. */
   readonly #blocked = new Set<QueueSender>();
   readonly #stuck: Set<QueueAccount>;
   readonly #senderIdle = new Signal();
@@ -119,7 +119,8 @@ export class QueueSenders implements SenderOwner {
   }
 
   #sendTo(queue: QueueClient, message: Publication, traits: Traits, tag: number): void {
-    // First, since a batch that has to go may be answered at once, which ends an idle sender and its account.
+    // This comes before the sender is looked up. It may send a full batch, and if that is answered at once, the sender
+    // becomes idle and is dropped, with its account.
     queue.makeRoomFor(message.sizeBytes, traits);
     let sender = this.#byQueue.get(queue);
     if (!sender) {

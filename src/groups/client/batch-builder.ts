@@ -32,7 +32,7 @@ export interface OutgoingMessage {
 export interface PartSender {
   /** A classic queue has taken the part, and returns its credit. This may come before `answered`, or not at all. */
   handled(part: BatchPart): void;
-  /** The part is as safe as it will get, except for the messages at the offsets in `rejected`. Called exactly once. */
+  /** The part may be confirmed, except for the messages at the offsets in `rejected`. Called exactly once. */
   answered(part: BatchPart, rejected: IdRanges): void;
 }
 
@@ -41,8 +41,9 @@ export class BatchPart {
   readonly sender: PartSender;
   count = 0;
   sizeBytes = 0;
-  /** The sender's own: the confirm tag of each message, if it wants confirms, and whether it has its credit back. */
+  /** The confirm tag of each message, if the sender wants confirms. Only the sender writes it. */
   readonly tags = new IdRanges();
+  /** Whether the sender has had its credit back for these messages. */
   isHandled = false;
 
   constructor(sender: PartSender) {
@@ -133,7 +134,7 @@ export class BatchBuilder {
     }
   }
 
-  /** For a queue that will not get the batch. */
+  /** Answers a batch that its queue will never get: with nacks if the queue is down, and with acks if it is deleted. */
   turnAway(isRejected: boolean): void {
     this.answered(isRejected ? new IdRanges([0, this.#sizes.length]) : NO_IDS);
   }

@@ -35,7 +35,7 @@ export class PendingBatch implements Offer {
     if (this.#pending.remove(this)) this.#batch.answered(rejected);
   }
 
-  /** The queue will not get it. */
+  /** The queue is down or deleted, and will never get it. */
   turnAway(isRejected: boolean): void {
     if (this.#pending.remove(this)) this.#batch.turnAway(isRejected);
   }

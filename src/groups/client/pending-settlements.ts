@@ -3,6 +3,7 @@ import { Signal } from "../../primitives/signal.ts";
 import type { Disposition, Leader } from "../../queue/requests.ts";
 import { DISPOSITIONS } from "../../queue/requests.ts";
 
+/** Settlements of one kind that go to the leader in one request. */
 interface Report {
   readonly disposition: Disposition;
   readonly ids: IdRanges;
@@ -76,7 +77,7 @@ export class PendingSettlements {
   }
 
   #send(leader: Leader, report: Report): void {
-    leader.resolve(report.disposition, report.ids, () => this.#finish(report));
+    leader.settle(report.disposition, report.ids, () => this.#finish(report));
   }
 
   #finish(report: Report): void {

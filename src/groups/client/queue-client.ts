@@ -1,10 +1,10 @@
 import { type AmqpError, rethrowUnlessRefusal } from "../../amqp/errors.ts";
 import { describe } from "../../catalog/names.ts";
 import type { QueueRecord } from "../../catalog/records.ts";
-import type { ActionBatch } from "../../primitives/action-batch.ts";
 import { Coalescer } from "../../primitives/coalescer.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
+import type { ActionBatch } from "../../primitives/scheduling/action-batch.ts";
 import { Signal } from "../../primitives/signal.ts";
 import type { Consumer } from "../../queue/leader/consumers/consumer.ts";
 import type { AnswerTo, Question } from "../../queue/questions.ts";
@@ -57,7 +57,7 @@ export interface ClientHost extends BatchContext {
   readonly actions: ActionBatch;
   readonly sender: Sender;
   /** A request is waiting for the queue to have a leader, so its group should start now if that was deferred. */
-  missLeader(queue: QueueRecord): void;
+  leaderNeeded(queue: QueueRecord): void;
   /** Calls `send` as late as is possible without delaying the batch, so that more messages can join it. */
   whenBatchIsDue(queue: QueueClient, send: () => void): void;
 }
@@ -86,9 +86,9 @@ export class QueueClient {
   readonly #settlements = new PendingSettlements();
   readonly #requests = new Set<Request>();
   readonly #subscribers = new Set<Subscriber>();
-  readonly #reportSoon: Coalescer = Coalescer.untilTurnEnds(() => this.#report());
+  readonly #sendSettlementsSoon: Coalescer = Coalescer.untilTurnEnds(() => this.#sendSettlements());
   readonly #closed = new Signal();
-  readonly #reportAcks: Coalescer;
+  readonly #sendAcksSoon: Coalescer;
   #isSendDue = false;
   #leader: Leader | undefined;
   /** The deliveries that this node's clients hold, while there is no leader. Otherwise `#leader.held` has them. */
@@ -104,7 +104,7 @@ export class QueueClient {
     this.behaviour = behaviourOf(record);
     this.#open = new OpenBatches(host, (batch) => this.#send(batch));
     this.#pending = new PendingBatches(host.sender);
-    this.#reportAcks = Coalescer.untilLoopTurns(host.actions, () => this.#report());
+    this.#sendAcksSoon = Coalescer.untilLoopTurns(host.actions, () => this.#sendSettlements());
   }
 
   get isGone(): boolean {
@@ -129,7 +129,7 @@ export class QueueClient {
   }
 
   /** Attaches to a new leader and repeats all that is unanswered. News of an earlier epoch is ignored. */
-  follow(leaderLocation: LeaderLocation, attach: Attacher): void {
+  attach(leaderLocation: LeaderLocation, attacher: Attacher): void {
     const order = this.leaderLocation ? compare(leaderLocation.epoch, this.leaderLocation.epoch) : 1;
     if (order < 0 || (order === 0 && this.#leader)) return;
     this.detach();
@@ -138,7 +138,7 @@ export class QueueClient {
     const claimed = this.#held?.toRanges() ?? new IdRanges();
     claimed.addAll(this.#settlements.reclaim());
     this.#held = undefined;
-    const leader = attach(claimed, (lost) => this.#revoke(IdSet.of(lost), true));
+    const leader = attacher(claimed, (lost) => this.#revoke(IdSet.of(lost), true));
     const requests = [...this.#requests];
     this.#leader = leader;
     this.#settlements.resend(leader);
@@ -150,7 +150,7 @@ export class QueueClient {
     leader.resume();
   }
 
-  /** The leader's epoch, or the link to its node, has ended. */
+  /** The leader's epoch, or the link to its node, has ended. All that is unanswered or held is kept for `attach`. */
   detach(): void {
     this.#leader?.suspend();
     this.#held = this.#leader?.held ?? this.#held;
@@ -200,16 +200,18 @@ export class QueueClient {
   }
 
   /** Settles the messages from `from` up to, and without, `to`. */
-  resolve(from: number, to: number, disposition: Disposition): void {
+  settle(from: number, to: number, disposition: Disposition): void {
     if (this.#isGone) return;
     this.#settlements.add(disposition, from, to);
     // A requeue must get to the leader before it next dispatches. Acks can wait for those on other sockets.
-    (disposition === "ack" ? this.#reportAcks : this.#reportSoon).request();
+    (disposition === "ack" ? this.#sendAcksSoon : this.#sendSettlementsSoon).request();
   }
 
-  /** Resolves when every settlement so far is durable. */
+  /**
+   * Resolves when every settlement so far is durable. Any question makes the leader log them without its usual wait.
+   */
   sync(): Promise<void> {
-    this.#report();
+    this.#sendSettlements();
     if (this.#settlements.unansweredCount > 0) this.#leader?.ask({ kind: "count" }, () => {});
     return this.#settlements.allAnswered();
   }
@@ -272,9 +274,9 @@ export class QueueClient {
     }
     const pending = this.#pending.add(batch);
     // An ack that came before this publish makes room for it under a length limit.
-    this.#report();
+    this.#sendSettlements();
     if (this.#leader) this.#leader.enqueue(pending);
-    else this.#host.missLeader(this.record);
+    else this.#host.leaderNeeded(this.record);
   }
 
   #request<T>(send: (leader: Leader, answer: (value: T) => void) => void): Promise<OrGone<T>> {
@@ -290,13 +292,13 @@ export class QueueClient {
       this.sendBatches();
       if (this.#isGone || this.#failure) return request.end(this.#failure);
       this.#requests.add(request);
-      this.#report();
+      this.#sendSettlements();
       if (this.#leader) request.send(this.#leader);
-      else this.#host.missLeader(this.record);
+      else this.#host.leaderNeeded(this.record);
     });
   }
 
-  #report(): void {
+  #sendSettlements(): void {
     if (this.#leader) this.#settlements.sendTo(this.#leader);
   }
 

@@ -73,7 +73,7 @@ export class Group implements Checkpointable {
   readonly #store: GroupStore;
   readonly #machine: Machine;
   readonly #appliesAtOnce: boolean;
-  readonly #drainSoon: Coalescer = Coalescer.untilTurnEnds(() => this.#drain());
+  readonly #drainSoon: Coalescer = Coalescer.untilTurnEnds(() => this.drain());
   readonly #proposals: Proposals;
   #epochCount = 0;
   #isClosed = false;
@@ -133,7 +133,7 @@ export class Group implements Checkpointable {
   propose(head: Buffer, bytes: Buffer | undefined, decoded?: unknown, done?: () => void): void {
     assert(this.epoch, "only a leader proposes");
     const { voters, learners } = this.raft.membership;
-    // An entry outlasts its turn in memory only if a follower may still need it.
+    // Raft keeps the entry in memory while a follower may need it, and only then does its head need a copy.
     const hasFollowers = voters.length + learners.length > 1;
     const payload = { head: hasFollowers ? detached(head) : head, bytes, body: undefined, decoded };
     const entry = this.raft.propose(payload, commandBytes(payload));
@@ -194,13 +194,32 @@ export class Group implements Checkpointable {
     this.#afterInput();
   }
 
-  /** Stores, sends and applies now what would otherwise wait for the end of the turn. */
+  /**
+   * Stores, sends and applies what Raft has ready, and begins a leader epoch once a new leader has applied its whole
+   * log. It runs by itself at the end of each turn in which Raft had an input.
+   */
   drain(): void {
-    this.#drain();
+    const { raft } = this;
+    const { transport, ticker } = this.#context;
+    while (!this.#isClosed && raft.hasReady) {
+      const ready = raft.takeReady();
+      this.#persist(ready);
+      for (const message of ready.messages) transport.send(this, message);
+      for (const member of ready.snapshotsWanted) transport.sendSnapshot(this, member);
+      for (const entry of ready.committed) if (entry.index > this.appliedIndex) this.#apply(entry);
+      this.#completeProposals();
+    }
+    if (this.#isClosed) return;
+    this.#completeProposals();
+    ticker.set(this, !raft.asleep);
+    if (!raft.hasReady) trimEntries(raft, this.#machine, ticker.awakeCount);
+    if (this.epoch || !raft.acceptsProposals || this.appliedIndex < raft.lastIndex) return;
+    this.epoch = { term: raft.term, number: ++this.#epochCount };
+    this.#machine.lead(this.epoch);
   }
 
   snapshot(): Snapshot {
-    this.#drain();
+    this.drain();
     return { point: this.#appliedPoint(), state: this.#machine.snapshot() };
   }
 
@@ -209,7 +228,7 @@ export class Group implements Checkpointable {
    * `liveIds`. That frees the disk space that the snapshot may need.
    */
   removeAhead(index: number, liveIds: IdSet): void {
-    this.#drain();
+    this.drain();
     if (this.#isClosed || index <= this.appliedIndex) return;
     this.messages?.keepOnly(liveIds);
     for (const entry of this.#unappliedUpTo(index)) {
@@ -229,7 +248,7 @@ export class Group implements Checkpointable {
    * came with it.
    */
   restore(from: MemberId, term: number, { point, state }: Snapshot, missing: QueueState | undefined): boolean {
-    this.#drain();
+    this.drain();
     const isTaken = !this.#isClosed && this.raft.restore(from, term, point);
     this.#afterInput();
     if (!isTaken) return false;
@@ -242,7 +261,7 @@ export class Group implements Checkpointable {
   }
 
   checkpoint(): void {
-    this.#drain();
+    this.drain();
     if (this.#isClosed) return;
     const { hardState, lastIndex } = this.raft;
     const entries = this.#unappliedUpTo(lastIndex);
@@ -251,7 +270,7 @@ export class Group implements Checkpointable {
 
   /** For a clean stop: appends what is not yet in the log, and takes no further input. */
   close(): void {
-    this.#drain();
+    this.drain();
     this.#end();
   }
 
@@ -292,26 +311,6 @@ export class Group implements Checkpointable {
     this.#machine.follow();
   }
 
-  #drain(): void {
-    const { raft } = this;
-    const { transport, ticker } = this.#context;
-    while (!this.#isClosed && raft.hasReady) {
-      const ready = raft.takeReady();
-      this.#persist(ready);
-      for (const message of ready.messages) transport.send(this, message);
-      for (const member of ready.snapshotsWanted) transport.sendSnapshot(this, member);
-      for (const entry of ready.committed) if (entry.index > this.appliedIndex) this.#apply(entry);
-      this.#answer();
-    }
-    if (this.#isClosed) return;
-    this.#answer();
-    ticker.set(this, !raft.asleep);
-    if (!raft.hasReady) trimEntries(raft, this.#machine, ticker.awakeCount);
-    if (this.epoch || !raft.acceptsProposals || this.appliedIndex < raft.lastIndex) return;
-    this.epoch = { term: raft.term, number: ++this.#epochCount };
-    this.#machine.lead(this.epoch);
-  }
-
   #persist(ready: Ready<Payload>): void {
     if (!ready.hardState && ready.entries.length === 0 && ready.messagesAfterStore.length === 0) return;
     this.#store.append(ready, this.raft);
@@ -334,7 +333,7 @@ export class Group implements Checkpointable {
     this.#machine.apply(head, body, decoded);
   }
 
-  #answer(): void {
+  #completeProposals(): void {
     let doneIndex = Math.min(this.raft.commitIndex, this.appliedIndex);
     // The followers alone are a majority, so commits would go on while this node's slow disk fell ever further behind,
     // in ever more memory. It then waits for its own sync too.

@@ -1,5 +1,5 @@
 import type { Clock, Timer } from "../../platform/clock.ts";
-import { SlicedLoops } from "../../primitives/sliced-loops.ts";
+import { SlicedLoops } from "../../primitives/scheduling/sliced-loops.ts";
 
 export const RAFT_TICK_MS = 50;
 

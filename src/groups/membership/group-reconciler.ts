@@ -43,12 +43,14 @@ export class GroupReconciler {
     this.#options = options;
   }
 
+  /** For a queue that this node has begun to lead, or whose members are to change. */
   watch(replica: QueueReplica): void {
     if (replica.leader?.owners.awaitsClaims) this.#awaitingClaims.set(replica, this.#options.clock.nowMs());
     if (replica.leader && replica.record.moves) this.#reshaping.add(replica);
     this.resumed(replica);
   }
 
+  /** Closes the claims of a new leader once every node has claimed or is gone, or the time for that is up. */
   resumed(replica: QueueReplica): void {
     const { peers, clock, catalogReplica } = this.#options;
     const { leader } = replica;

@@ -7,7 +7,7 @@ import type { PeerListener } from "../../peers/peers.ts";
 import { misshapen } from "../../peers/shapes.ts";
 import { SHARED_ABOVE_BYTES } from "../../platform/chunk-pool.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
-import { SlicedLoops } from "../../primitives/sliced-loops.ts";
+import { SlicedLoops } from "../../primitives/scheduling/sliced-loops.ts";
 import { behaviourOf } from "../../queue/types.ts";
 import type { MemberId } from "../../raft/membership.ts";
 import type { Message } from "../../raft/message.ts";

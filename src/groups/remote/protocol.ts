@@ -63,12 +63,15 @@ export type ToLeader =
   | { readonly kind: "allow"; readonly consumer: number; readonly allowance: Allowance }
   | { readonly kind: "cancel"; readonly request: number; readonly consumer: number }
   | { readonly kind: "get"; readonly request: number; readonly maxBytes: number }
+  /** Settles deliveries. */
   | { readonly kind: "resolve"; readonly request: number; readonly disposition: Disposition; readonly ids: Ids }
   /** First deliveries that reached no client, sent back for an idle consumer elsewhere to take. */
   | { readonly kind: "give-back"; readonly ids: Ids }
   | { readonly kind: "ask"; readonly request: number; readonly question: Question };
 
-/** The answer to a `get`, with the message as its blob. A number in its place is the size of a body that is too large. */
+/**
+ * The answer to a `get`, with the message as its blob. A number in its place is the size of a body that is too large.
+ */
 export interface Got {
   readonly id: number;
   readonly redelivered: boolean;

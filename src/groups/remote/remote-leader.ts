@@ -81,7 +81,7 @@ export class RemoteLeader implements Leader, InboxOwner {
   cancel(consumer: Consumer, answer: () => void): void {
     const request = this.#expect(() => {
       const unpassed = this.#forget(consumer);
-      if (unpassed && !unpassed.isEmpty) this.#resolve("release", unpassed, answer);
+      if (unpassed && !unpassed.isEmpty) this.#settle("release", unpassed, answer);
       else answer();
     });
     this.#send({ kind: "cancel", request, consumer: this.#inboxes.get(consumer)?.number ?? 0 });
@@ -109,8 +109,8 @@ export class RemoteLeader implements Leader, InboxOwner {
     this.#send({ kind: "get", request, maxBytes: getter.maxBytes });
   }
 
-  resolve(disposition: Disposition, ids: IdRanges, answer: () => void): void {
-    this.#resolve(disposition, this.held.take(ids), answer);
+  settle(disposition: Disposition, ids: IdRanges, answer: () => void): void {
+    this.#settle(disposition, this.held.take(ids), answer);
   }
 
   ask<Q extends Question>(question: Q, answer: (value: AnswerTo<Q>) => void): void {
@@ -143,7 +143,7 @@ export class RemoteLeader implements Leader, InboxOwner {
     }
   }
 
-  #resolve(disposition: Disposition, ids: IdRanges, answer: () => void): void {
+  #settle(disposition: Disposition, ids: IdRanges, answer: () => void): void {
     this.#send({ kind: "resolve", request: this.#expect(answer), disposition, ids: ids.toJSON() });
   }
 
@@ -202,7 +202,7 @@ export class RemoteLeader implements Leader, InboxOwner {
   }
 
   #giveBack({ fresh, redelivered }: Unpassed): void {
-    if (!redelivered.isEmpty) this.#resolve("release", redelivered, () => {});
+    if (!redelivered.isEmpty) this.#settle("release", redelivered, () => {});
     if (!fresh.isEmpty) this.#send({ kind: "give-back", ids: fresh.toJSON() });
   }
 }

@@ -9,7 +9,7 @@ import type { LeaderParts } from "./parts.ts";
 
 /** Handles the requests of one node, over one link, at a queue's leader. It knows which deliveries that node holds. */
 export class Attachment implements Leader, DeliveryOwner {
-  /** Which run of its node this is. What an earlier run held, nobody holds. */
+  /** The number of its node's start. A node that has restarted holds none of the deliveries that it held before. */
   readonly boot: number;
   readonly held = new IdSet();
   isResumed = false;
@@ -100,7 +100,7 @@ export class Attachment implements Leader, DeliveryOwner {
     });
   }
 
-  resolve(disposition: Disposition, ids: IdRanges, answer: () => void): void {
+  settle(disposition: Disposition, ids: IdRanges, answer: () => void): void {
     this.#parts.settler.settle(disposition, this.held.take(ids), answer);
   }
 

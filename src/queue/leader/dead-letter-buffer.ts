@@ -1,8 +1,8 @@
 import { Coalescer } from "../../primitives/coalescer.ts";
-import { Deadline } from "../../primitives/deadline.ts";
 import { Fifo } from "../../primitives/fifo.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
+import { Deadline } from "../../primitives/scheduling/deadline.ts";
 import { sum } from "../../primitives/sum.ts";
 import type { MessageView } from "../message/layout.ts";
 import type { DeadLetterRoute, Death } from "../rules.ts";

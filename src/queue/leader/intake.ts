@@ -22,7 +22,8 @@ export interface IntakeOptions extends LeaderContext {
 const HELD_BY_LOG: Cause = { gate: "credit", account: "the log" };
 const HELD_BY_DEAD_LETTERS: Cause = { gate: "credit", account: "its dead letters" };
 /**
- * Answers to another queue's dead letters are withheld only this long, since two queues may each be the other's target.
+ * While a queue's own dead letters are backed up, it withholds its answers. For a batch of another queue's dead letters
+ * it does so only this long: two queues that are each other's target would otherwise wait for each other for ever.
  */
 const DEAD_LETTER_DELAY_MS = 1000;
 
@@ -39,7 +40,7 @@ export class Intake {
   readonly #lastTaken = new Map<string, Stamp>();
   /** The messages that a quorum queue has accepted and not yet applied. */
   readonly #coming = { count: 0, bodyBytes: 0 };
-  /** Answers that wait until the queue's dead letters have moved on. Their senders' gates close meanwhile. */
+  /** The answers that wait until the queue's dead letters have moved on. Their senders' gates close meanwhile. */
   #withheld: (() => void)[] = [];
   /** The id for the next message of each level. It is ahead of the state's while enqueues are uncommitted. */
   readonly #nextIds = new Map<number, number>();

@@ -30,7 +30,7 @@ export interface LeaderOptions extends IntakeOptions {
   readonly autoDelete: boolean;
   /** A node has said which deliveries it holds, and which consumers it has. */
   readonly resumed: () => void;
-  /** The seal is durable, so the queue can leave the catalog. */
+  /** The queue has logged its own deletion, the *seal*, so it can now leave the catalog. */
   readonly sealed: () => void;
 }
 
@@ -123,7 +123,7 @@ export class QueueLeader {
     this.#parts.subscriptions.checkUnused();
   }
 
-  /** Every node has attached or is out of the cluster, so nobody holds what is still unclaimed. Deliveries begin. */
+  /** Every node has attached, or is no longer waited for. What is still unclaimed is requeued, and deliveries begin. */
   closeClaims(): void {
     this.#parts.settler.settle("release", this.owners.unclaimed.takeAll());
     this.#parts.dispatcher.start();

@@ -1,4 +1,4 @@
-import { Deadline } from "../../primitives/deadline.ts";
+import { Deadline } from "../../primitives/scheduling/deadline.ts";
 import type { ConsumerSelector } from "./consumers/consumer.ts";
 import type { LeaderContext } from "./context.ts";
 

@@ -4,10 +4,12 @@ import { RangeMap } from "../../primitives/ids/range-map.ts";
 import type { SettleCommand } from "../state/commands.ts";
 import type { LeaderContext } from "./context.ts";
 
-/** In the order in which they can befall one message. */
+/** They are logged in this order, in which they can happen to one message. A `return` counts a failed delivery. */
 const KINDS: readonly SettleCommand["kind"][] = ["return", "reject", "remove"];
 
-/** Nobody waits for an ack unless they ask, so acks gather for this long, and then share the sync of the next publish. */
+/**
+ * A client seldom waits for an ack to be durable. So acks gather for this long, and then share the next publish's sync.
+ */
 const GATHER_MS = 25;
 /** If no publish comes, they get a sync of their own after this long. */
 const MAX_WAIT_MS = 50;

@@ -117,7 +117,7 @@ async function take(
     if (isAwaited()) disposition = DISPOSITIONS[ackmode];
   } finally {
     queue.holders.delete(holder);
-    for (const id of held.keys()) queue.resolve(id, id + 1, disposition);
+    for (const id of held.keys()) queue.settle(id, id + 1, disposition);
   }
   await queue.sync();
   return [...held.values()];

@@ -115,15 +115,15 @@ export class Channel implements ChannelState, AssemblerSink, ClientChannel {
   /** The fast path of `basic.ack`, which skips decoding. Allowed only while the channel is idle. */
   acknowledged(tag: number, multiple: boolean): void {
     try {
-      this.resolve(tag, multiple, "ack");
+      this.settle(tag, multiple, "ack");
     } catch (error) {
       this.#fail(error, "basic.ack");
     }
   }
 
-  resolve(tag: number, multiple: boolean, disposition: Disposition): void {
-    if (this.transaction) this.transaction.resolve(tag, multiple, disposition);
-    else this.deliveries.unacked.resolve(tag, multiple, disposition);
+  settle(tag: number, multiple: boolean, disposition: Disposition): void {
+    if (this.transaction) this.transaction.settle(tag, multiple, disposition);
+    else this.deliveries.unacked.settle(tag, multiple, disposition);
   }
 
   route(message: Publication): void {

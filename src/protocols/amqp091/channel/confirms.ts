@@ -9,11 +9,14 @@ export interface ConfirmWriter {
   confirm(tag: number, multiple: boolean, isAck: boolean): void;
 }
 
-/** The publisher confirms of one channel. Only a message for several queues costs anything of its own. */
+/**
+ * The publisher confirms of one channel. They are tracked for each part of a batch, and for a single message only if it
+ * goes to several queues.
+ */
 export class Confirms implements Receipts {
   confirmedCount = 0;
   readonly #counters: Counters;
-  /** The first tag of each unanswered parcel, in the order they were opened, which is that of those tags. */
+  /** The first tag of each unanswered part of a batch. Parts are added as they begin, so the lowest tag is first. */
   readonly #unanswered = new Map<BatchPart, number>();
   /** For a message that goes to several queues, how many have not answered. */
   readonly #awaited = new Map<number, number>();
@@ -23,7 +26,7 @@ export class Confirms implements Receipts {
   readonly #acked = new IdRanges();
   #nextTag = 1;
   #nackedCount = 0;
-  /** The last message's, if no queue took it. Otherwise 0. */
+  /** The tag of the last message, if it was routed to no queue and is not confirmed yet. Otherwise 0. */
   #unroutedTag = 0;
 
   constructor(writer: ConfirmWriter, counters: Counters) {
@@ -43,7 +46,10 @@ export class Confirms implements Receipts {
     return tag;
   }
 
-  /** Some clients take a return and a confirm at a time, so each follows its return, and no `multiple` covers it. */
+  /**
+   * Confirms the last message if it was routed nowhere. Some clients pair each `basic.return` with the next confirm, so
+   * this one goes out at once and by itself, not as part of a `multiple`.
+   */
   confirmUnrouted(): void {
     if (this.#unroutedTag === 0) return;
     if (!this.#acked.isEmpty) this.flush();

@@ -63,7 +63,7 @@ export interface ChannelConsumerOptions {
 }
 
 /** Tells a queue what has become of `count` of its messages, whose ids rise from `firstId`. */
-export function report(
+export function reportSettled(
   host: ConsumerHost,
   queue: QueueClient,
   counters: DeliveryCounters,
@@ -73,7 +73,7 @@ export function report(
 ): void {
   const { counts, settled } = host;
   if (firstId !== REVOKED) {
-    queue.resolve(firstId, firstId + count, disposition);
+    queue.settle(firstId, firstId + count, disposition);
     if (disposition === "requeue") host.requeued(queue, firstId, count);
   }
   settled.add(count, disposition);
@@ -160,7 +160,7 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
     if (this.noAck) {
       this.#counters.consumeAutoAck++;
       counts.consumeAutoAck++;
-      this.queue.resolve(id, id + 1, "ack");
+      this.queue.settle(id, id + 1, "ack");
     } else {
       this.#counters.consumeManualAck++;
       counts.consumeManualAck++;
@@ -170,10 +170,10 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
     }
   }
 
-  resolve(firstId: number, count: number, disposition: Disposition): void {
+  settle(firstId: number, count: number, disposition: Disposition): void {
     const { sharedPrefetch } = this.#host;
     const wasSharedSpent = sharedPrefetch.room <= 0;
-    report(this.#host, this.queue, this.#counters, firstId, count, disposition);
+    reportSettled(this.#host, this.queue, this.#counters, firstId, count, disposition);
     this.settled.add(count, disposition);
     this.prefetch.release(count);
     sharedPrefetch.release(count);

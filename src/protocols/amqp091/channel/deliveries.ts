@@ -12,7 +12,7 @@ import {
   type ChannelConsumerOptions,
   type ConsumerHost,
   Prefetch,
-  report,
+  reportSettled,
   SettledCounts,
 } from "./consumer.ts";
 import { ReplyConsumer } from "./reply-consumer.ts";
@@ -180,14 +180,14 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
     const { outbox, outboxDrained, context } = this.#connection;
     const counters = context.broker.counters.deliveries[queue.record.type];
     const deliver: Getter["deliver"] = (id, message, redelivered, leftCount) => {
-      if (this.#isClosed) return queue.resolve(id, id + 1, "release");
+      if (this.#isClosed) return queue.settle(id, id + 1, "release");
       const tag = this.nextTag();
       this.writer.getOk(tag, redelivered, leftCount, message, queue);
       for (const counts of [counters, this.counts]) {
         if (redelivered) counts.redelivered++;
         counts[noAck ? "getAutoAck" : "getManualAck"]++;
       }
-      if (noAck) queue.resolve(id, id + 1, "ack");
+      if (noAck) queue.settle(id, id + 1, "ack");
       else this.unacked.add(tag, id, this.#getterOf(queue, counters));
     };
     this.#addSource(queue);
@@ -246,7 +246,7 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
     const { pacer } = this.#connection.context;
     await pacer.turn();
     // Requeue before cancelling, so that the messages are back in their places before the next consumer is served.
-    this.unacked.resolve(0, true, "requeue");
+    this.unacked.settle(0, true, "requeue");
     for (const queue of this.#sources) queue.holders.delete(this);
     const cancelled: Promise<void>[] = [];
     for (const tag of [...this.consumers.keys()]) {
@@ -268,7 +268,7 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
     if (this.#lastGetter?.queue !== queue) {
       this.#lastGetter = {
         queue,
-        resolve: (id, count, disposition) => report(this, queue, counters, id, count, disposition),
+        settle: (id, count, disposition) => reportSettled(this, queue, counters, id, count, disposition),
       };
     }
     return this.#lastGetter;

@@ -45,7 +45,7 @@ export class Transaction implements Receipts {
     this.#messages.push(message);
   }
 
-  resolve(tag: number, multiple: boolean, disposition: Disposition): void {
+  settle(tag: number, multiple: boolean, disposition: Disposition): void {
     const to = this.#unacked.endOf(tag, multiple);
     if (tag > 0 && (tag < this.#coveredEnd || this.#singleTags.has(tag))) throw unknownTag(tag);
     const from = multiple ? this.#coveredEnd : tag;

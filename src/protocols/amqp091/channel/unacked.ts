@@ -14,7 +14,7 @@ export interface Recipient {
   /** Its own time to acknowledge, which overrides the queue's and the node's. */
   readonly timeoutMs?: number | undefined;
   /** Settles `count` deliveries, whose ids rise from `firstId`. */
-  resolve(firstId: number, count: number, disposition: Disposition): void;
+  settle(firstId: number, count: number, disposition: Disposition): void;
 }
 
 /**
@@ -34,7 +34,7 @@ const MAX_BLOCK_RUNS = 128;
 /** What a run takes of the heap. */
 const RUN_BYTES = 72;
 /**
- * A channel may have this many runs by itself. Beyond that it takes memory from the node's pool, for as many at a time.
+ * A channel's first runs, up to this many, are free. Each further full set of as many counts against the node's pool.
  */
 const OWN_RUNS = 1024;
 const AGE_STEP_MS = 1000;
@@ -98,12 +98,12 @@ export class Unacked {
   /**
    * Settles what a client's ack or nack names, and throws if the tag is unknown. Tag 0 with `multiple` stands for all.
    */
-  resolve(tag: number, multiple: boolean, disposition: Disposition): void {
-    if (multiple) this.resolveRange(0, this.endOf(tag, true), disposition);
-    else if (this.resolveRange(tag, tag + 1, disposition) === 0) throw unknownTag(tag);
+  settle(tag: number, multiple: boolean, disposition: Disposition): void {
+    if (multiple) this.settleRange(0, this.endOf(tag, true), disposition);
+    else if (this.settleRange(tag, tag + 1, disposition) === 0) throw unknownTag(tag);
   }
 
-  /** Returns the tag after the last that `resolve` would settle, or throws as that would. */
+  /** Returns the tag after the last that `settle` would settle, or throws as that would. */
   endOf(tag: number, multiple: boolean): number {
     if (multiple && tag === 0) {
       const last = this.#blocks.at(-1)?.at(-1);
@@ -116,7 +116,7 @@ export class Unacked {
   }
 
   /** Settles those that are here of the tags from `from` up to `to`, and returns how many that were. */
-  resolveRange(from: number, to: number, disposition: Disposition): number {
+  settleRange(from: number, to: number, disposition: Disposition): number {
     const countBefore = this.count;
     for (let tag = from; tag < to; ) {
       const blockAt = this.#blockOf(tag);
@@ -128,7 +128,7 @@ export class Unacked {
       const id = idAt(run, first);
       tag = Math.min(to, run.tag + run.count);
       this.#cut(blockAt, runAt, first, tag);
-      run.recipient.resolve(id, tag - first, disposition);
+      run.recipient.settle(id, tag - first, disposition);
     }
     return countBefore - this.count;
   }

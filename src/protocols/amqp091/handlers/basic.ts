@@ -56,16 +56,16 @@ export function get(channel: ChannelState, method: MethodOf<"basic.get">): Promi
 }
 
 export function ack(channel: ChannelState, { deliveryTag, multiple }: MethodOf<"basic.ack">): void {
-  channel.resolve(deliveryTag, multiple, "ack");
+  channel.settle(deliveryTag, multiple, "ack");
 }
 
 export function reject(channel: ChannelState, method: MethodOf<"basic.nack" | "basic.reject">): void {
   const multiple = method.name === "basic.nack" && method.multiple;
-  channel.resolve(method.deliveryTag, multiple, method.requeue ? "requeue" : "discard");
+  channel.settle(method.deliveryTag, multiple, method.requeue ? "requeue" : "discard");
 }
 
 export function recover(channel: ChannelState, method: MethodOf<"basic.recover" | "basic.recover-async">): void {
   if (!method.requeue) throw new AmqpError("NOT_IMPLEMENTED", "requeue=false");
-  channel.deliveries.unacked.resolve(0, true, "requeue");
+  channel.deliveries.unacked.settle(0, true, "requeue");
   if (method.name === "basic.recover") channel.reply({ name: "basic.recover-ok" });
 }

@@ -17,7 +17,7 @@ export interface ChannelState {
   transaction: Transaction | undefined;
   /** Publishes a message at once, even in transaction mode. A commit uses it. */
   route(message: Publication): void;
-  resolve(tag: number, multiple: boolean, disposition: Disposition): void;
+  settle(tag: number, multiple: boolean, disposition: Disposition): void;
   reply(method: AmqpMethod): void;
   selectConfirms(): void;
 }

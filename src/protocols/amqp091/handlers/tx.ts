@@ -27,7 +27,7 @@ export async function commit(channel: ChannelState): Promise<void> {
   await senders.allArrived();
   if (transaction.isPartial) throw new AmqpError("PRECONDITION_FAILED", "partial tx completion");
   // A `basic.recover` may have taken some back.
-  for (const { from, to, disposition } of settlements) deliveries.unacked.resolveRange(from, to, disposition);
+  for (const { from, to, disposition } of settlements) deliveries.unacked.settleRange(from, to, disposition);
   await deliveries.synced();
   channel.reply({ name: "tx.commit-ok" });
 }

@@ -1,5 +1,5 @@
-import { Deadline } from "../../../primitives/deadline.ts";
 import { IdRanges } from "../../../primitives/ids/id-ranges.ts";
+import { Deadline } from "../../../primitives/scheduling/deadline.ts";
 import { exceeds } from "../../length-limit.ts";
 import type { Death } from "../../rules.ts";
 import type { Batch } from "../../state/batch.ts";
@@ -19,7 +19,9 @@ interface Sighting {
   readonly nowMs: number;
 }
 
-/** Takes out of the ready lists what has expired, and what the length limit pushes out. It looks only at their heads. */
+/**
+ * Takes out of the ready lists what has expired, and what the length limit pushes out. It looks only at their heads.
+ */
 export class Expirer {
   readonly #context: LeaderContext;
   readonly #backlog: Backlog;

@@ -1,4 +1,4 @@
-import type { Clock, Timer } from "../platform/clock.ts";
+import type { Clock, Timer } from "../../platform/clock.ts";
 
 /** A longer wait is made of steps of this length, since a Node timer overflows at about 24 days. */
 const MAX_STEP_MS = 3_600_000;

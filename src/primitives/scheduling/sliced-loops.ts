@@ -1,5 +1,5 @@
-import type { Clock } from "../platform/clock.ts";
-import { Fifo } from "./fifo.ts";
+import type { Clock } from "../../platform/clock.ts";
+import { Fifo } from "../fifo.ts";
 
 /**
  * A slice is limited by count and not by time, because a visit mostly only schedules work, which runs after the slice.

@@ -1,6 +1,6 @@
-import type { Clock } from "../platform/clock.ts";
-import { Coalescer } from "./coalescer.ts";
-import { Fifo } from "./fifo.ts";
+import type { Clock } from "../../platform/clock.ts";
+import { Coalescer } from "../coalescer.ts";
+import { Fifo } from "../fifo.ts";
 
 const SLICE_MS = 2;
 

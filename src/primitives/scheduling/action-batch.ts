@@ -1,4 +1,4 @@
-import type { Clock } from "../platform/clock.ts";
+import type { Clock } from "../../platform/clock.ts";
 
 /**
  * Runs many actions in one callback of the event loop, when the I/O that is ready now has been handled. A callback for
