@@ -6,7 +6,7 @@ import { clientOf } from "../api/support.ts";
 import { startBroker } from "../support/broker.ts";
 import { declare, drain, drainNumbers, numberOf, publish, range, readyCount } from "../support/clients.ts";
 import { eventually } from "../support/waiting.ts";
-import { expectFailure, run, Weir } from "./processes.ts";
+import { expectFailure, operatorOf, run, Weir } from "./processes.ts";
 
 const ROOM_FOR_FIVE = { "x-max-length": 5, "x-overflow": "reject-publish" };
 
@@ -100,6 +100,28 @@ test("it declares a missing destination only with a type, and never a source", a
   expectFailure(await run(args.with(5, `${source.url}/%2F`)), "the same queue");
   expect((await run([...args, "--to-queue", "new", "--queue-type", "quorum"])).status).toBe(0);
   expect(await clientOf(destination).get("/queues/%2F/new")).toMatchObject({ type: "quorum", messages: 3 });
+});
+
+test("a shovel in the broker is declared, listed without its password, restarted and deleted", async () => {
+  const { source, destination, to } = await start(5);
+  const { weir, attempt } = operatorOf(destination);
+  const from = `amqp://guest:guest@127.0.0.1:${source.port}`;
+  await weir(`shovels declare pull --from ${from} --from-queue q --to-queue q --set src-prefetch-count=2`);
+  await eventually(async () => expect(await weir("shovels list")).toMatch(/^\/ +pull +weir +running +q +q +5 +0 +-$/m));
+  expect(await drainNumbers(to, "q")).toEqual(range(1, 5));
+  expect(await weir("shovels list name src_uri src_exchange")).not.toContain("guest");
+  expect((await clientOf(destination).get("/parameters/shovel/%2F/pull")).value["src-prefetch-count"]).toBe(2);
+
+  const connectionNames = async () => (await clientOf(source).get("/connections")).map(({ name }) => name);
+  const before = await connectionNames();
+  await weir("shovels restart pull");
+  await eventually(async () =>
+    expect((await connectionNames()).filter((name) => !before.includes(name))).toHaveLength(1),
+  );
+  await weir("shovels delete pull");
+  expect(await clientOf(destination).get("/parameters/shovel")).toEqual([]);
+  expectFailure(await attempt("shovels declare pull --to-queue q"), "give either --from-queue or --from-exchange");
+  expectFailure(await attempt("shovel list"), "run weir shovels list");
 });
 
 test.each([

@@ -29,7 +29,7 @@ export const COMMANDS: Readonly<Record<string, TopCommand>> = {
   },
   shovel: {
     heading: MESSAGES,
-    describe: "Move a queue's messages from one broker to another",
+    describe: "Move a queue's messages from one broker to another, once",
     load: async () => (await import("./amqp/shovel.ts")).shovelCommand,
   },
   perf: {
@@ -81,6 +81,11 @@ export const COMMANDS: Readonly<Record<string, TopCommand>> = {
     heading: MANAGE,
     describe: "List, declare and delete bindings",
     load: async () => (await import("./binding.ts")).bindingVerbs,
+  },
+  shovels: {
+    heading: MANAGE,
+    describe: "List, declare, restart and delete the shovels that run in the broker",
+    load: async () => (await import("./shovels.ts")).shovelVerbs,
   },
   policy: {
     heading: MANAGE,

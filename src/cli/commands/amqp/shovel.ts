@@ -16,7 +16,7 @@ import { stopSignal } from "../../signals.ts";
 export const shovelCommand: CliCommand = defineCommand({
   describe: "Move a queue's messages from one AMQP 0-9-1 broker to another",
   details:
-    "A message leaves the source only when the destination has confirmed it. The command ends when the source has nothing ready.",
+    "A message leaves the source only when the destination has confirmed it. The command ends when the source has nothing ready. For shovels that run in the broker, see weir shovels.",
   examples: ["weir shovel orders --from amqp://shop:secret@old.example --queue-type quorum"],
   positionals: { queue: required("The queue to take messages from") },
   flags: {
@@ -32,7 +32,10 @@ export const shovelCommand: CliCommand = defineCommand({
     const signal = stopSignal();
     const hasFromFlag = flags.from.length > 0;
     const from = hasFromFlag ? flags.from : process.env.WEIR_FROM_URL?.trim().split(/\s+/);
-    if (!from) throw new UsageError("name the source broker, with --from or WEIR_FROM_URL");
+    if (!from) {
+      const hint = flags.queue === "list" ? "; for the broker's own shovels, run weir shovels list" : "";
+      throw new UsageError(`name the source broker, with --from or WEIR_FROM_URL${hint}`);
+    }
     const shared = { queueType: flags["queue-type"], reconnectTimeoutSeconds: flags["reconnect-timeout"] };
     const source: QueueTarget = {
       ...shared,
