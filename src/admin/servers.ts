@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import fastify, { type FastifyInstance, type FastifyServerOptions } from "fastify";
 import { type Address, cannotListen, type Server } from "../platform/network/network.ts";
@@ -34,19 +35,30 @@ const MAX_LONG_LISTS = 4;
 /** The longest part of a path is the key of a binding: 255 bytes that are each percent-encoded twice, and a hash. */
 const MAX_PATH_SEGMENT_LENGTH = 5 * 255 + 32;
 
-export function serveMetrics(node: NodeView, history: NodeHistory, address: Address): Promise<Server> {
-  const app = createApp(node);
-  addMetricRoutes(app, node, history);
-  return listen(app, node, "http/prometheus", address);
+export interface HttpPort {
+  readonly address: Address;
+  /**
+   * Whether to add the routes only at the first request. That takes longer than the rest of a node's start, so
+   * it suits a node that lives briefly. One that carries traffic would stall meanwhile.
+   */
+  readonly isLazy: boolean;
 }
 
-export function serveManagement(node: NodeView, history: NodeHistory, address: Address): Promise<Server> {
+export function serveMetrics(node: NodeView, history: NodeHistory, port: HttpPort): Promise<Server> {
+  const app = createApp(node);
+  app.after(() => addMetricRoutes(app, node, history));
+  return listen(app, node, "http/prometheus", port);
+}
+
+export function serveManagement(node: NodeView, history: NodeHistory, port: HttpPort): Promise<Server> {
   const prefix = node.context.settings["management.path_prefix"] ?? "";
   const routerOptions = { maxParamLength: MAX_PATH_SEGMENT_LENGTH, ignoreTrailingSlash: true };
   const app = createApp(node, { routerOptions, rewriteUrl: pathRewriter(prefix) });
-  addApi(app, node, history);
-  addConsole(app, prefix);
-  return listen(app, node, "http", address);
+  app.after(() => {
+    addApi(app, node, history);
+    addConsole(app, prefix);
+  });
+  return listen(app, node, "http", port);
 }
 
 function createApp(
@@ -69,13 +81,25 @@ async function listen(
   app: FastifyInstance,
   { httpPorts }: NodeView,
   protocol: string,
-  address: Address,
+  { address, isLazy }: HttpPort,
 ): Promise<Server> {
-  await app.listen(address).catch((cause: Error) => {
+  const { server } = app;
+  // Fastify adds its routes when it is first asked to be ready, to listen or to close.
+  let hasRoutes = !isLazy;
+  if (isLazy) {
+    server.removeAllListeners("request").on("request", (request, response) => {
+      hasRoutes = true;
+      void app.ready().then(() => app.routing(request, response));
+    });
+  }
+  await (isLazy ? once(server.listen(address), "listening") : app.listen(address)).catch((cause: Error) => {
     throw cannotListen(address, cause);
   });
-  const { port } = app.server.address() as AddressInfo;
-  const bound = { host: address.host, port };
+  const bound = { host: address.host, port: (server.address() as AddressInfo).port };
   httpPorts.set(protocol, bound);
-  return { address: bound, close: (): void => void app.close() };
+  const close = (): void => {
+    if (isLazy) server.close().closeAllConnections();
+    if (hasRoutes) void app.close();
+  };
+  return { address: bound, close };
 }

@@ -1,4 +1,5 @@
 import { NodeHistory } from "../admin/history/node-history.ts";
+import type { HttpPort } from "../admin/servers.ts";
 import { serveManagement, serveMetrics } from "../admin/servers.ts";
 import type { Release } from "../catalog/features/levels.ts";
 import type { Logger } from "../platform/logger.ts";
@@ -9,6 +10,13 @@ import type { Settings } from "../settings/schema.ts";
 import { readBootDefinitions } from "./boot-definitions.ts";
 import { type AmqpAddresses, type Node, openNode } from "./node.ts";
 import { tlsOptionsOf } from "./tls-options.ts";
+
+export interface DaemonOptions {
+  /** What the node tells its cluster that it runs, if not this build. */
+  readonly release?: Release;
+  /** See `HttpPort.isLazy`. */
+  readonly isHttpLazy?: boolean;
+}
 
 export interface Daemon {
   readonly management: Address;
@@ -27,7 +35,7 @@ export async function startDaemon(
   settings: Settings,
   logger: Logger,
   platform: Platform = nodePlatform(),
-  release?: Release,
+  { release, isHttpLazy = false }: DaemonOptions = {},
 ): Promise<Daemon> {
   const tls = tlsOptionsOf(settings, logger);
   const definitionsPath = settings["definitions.local.path"];
@@ -50,9 +58,9 @@ export async function startDaemon(
   };
 
   try {
-    const addressOf = (server: "management" | "prometheus"): Address => ({
-      host: settings[`${server}.tcp.ip`] ?? settings.host,
-      port: settings[`${server}.tcp.port`],
+    const portOf = (server: "management" | "prometheus"): HttpPort => ({
+      address: { host: settings[`${server}.tcp.ip`] ?? settings.host, port: settings[`${server}.tcp.port`] },
+      isLazy: isHttpLazy,
     });
     await refuseHalfSwapped(directory);
     const opened = await Promise.race([
@@ -62,8 +70,8 @@ export async function startDaemon(
     if (opened instanceof Error) throw opened;
     node = opened;
     const history = new NodeHistory(node);
-    const management = keep(await serveManagement(node, history, addressOf("management")));
-    const metrics = keep(await serveMetrics(node, history, addressOf("prometheus")));
+    const management = keep(await serveManagement(node, history, portOf("management")));
+    const metrics = keep(await serveMetrics(node, history, portOf("prometheus")));
     return { management, metrics, serving: node.serve(definitions), failed, stop };
   } catch (error) {
     await stop();

@@ -118,7 +118,10 @@ class LocalBroker extends Broker {
     const overrides = Object.entries(given).map(([key, value]) => ({ key, value: String(value), origin: "the test" }));
     const { disk, network } = this;
     const platform = { ...realPlatform, clock: this.#clock, disk, network, memory: probeOf(this.memory) };
-    this.#daemon = await startDaemon(loadSettings({ overrides }), loggerInto(this.log), platform, this.release);
+    this.#daemon = await startDaemon(loadSettings({ overrides }), loggerInto(this.log), platform, {
+      release: this.release,
+      isHttpLazy: true,
+    });
     void this.#daemon.failed.then((fault) => {
       this.#fault = fault;
     });
