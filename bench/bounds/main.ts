@@ -4,6 +4,7 @@ import { textFlag, UsageError, withDefault } from "../../src/cli/command-line/fl
 import { describeMachine } from "../figures.ts";
 import { scriptFlags } from "../flags.ts";
 import { fillRegion, table } from "../regions.ts";
+import { delays } from "./delays.ts";
 import { deep } from "./depth.ts";
 import { disk } from "./disk.ts";
 import { objects, reconnects } from "./objects.ts";
@@ -11,7 +12,7 @@ import type { Scenario } from "./outcome.ts";
 import { unbatched } from "./unbatched.ts";
 
 const PAGE = "docs/capacity.md";
-const SCENARIOS: Readonly<Record<string, Scenario>> = { disk, deep, unbatched, objects, reconnects };
+const SCENARIOS: Readonly<Record<string, Scenario>> = { disk, deep, unbatched, delays, objects, reconnects };
 
 const flags = scriptFlags("bounds", {
   describe: "Measure how much one node holds, and write the figures into the docs",

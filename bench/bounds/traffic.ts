@@ -2,27 +2,34 @@ import type { Channel } from "amqplib";
 import { type AmqpClient, CHANNEL } from "../../src/amqp/client/client.ts";
 import { FRAME_BODY, FRAME_CONTENT_HEADER, FRAME_END, FRAME_METHOD } from "../../src/amqp/frames.ts";
 import { decodeMethod, encodeMethodFrame } from "../../src/amqp/method-codec.ts";
+import { PropertyList } from "../../src/amqp/property-list.ts";
 
 export interface Load {
   readonly queue: string;
   readonly count: number;
   readonly bodyBytes: number;
+  readonly exchange?: string;
+  /** An integer header, with its value in each message. */
+  readonly header?: { readonly name: string; valueAt(index: number): number };
 }
 
 const WRITE_BYTES = 64 * 1024;
 const UNCONFIRMED_WRITES = 16;
 const PREFETCH = 2000;
-const [BASIC_CLASS, HAS_DELIVERY_MODE, PERSISTENT] = [60, 0x1000, 2];
+const [BASIC_CLASS, PERSISTENT] = [60, 2];
 
 export async function declare(channel: Channel, queue: string, extraArguments: object = {}): Promise<void> {
   await channel.assertQueue(queue, { arguments: { "x-queue-type": "quorum", ...extraArguments } });
 }
 
 /** Publishes persistent messages, and closes the client once all are confirmed. */
-export async function fill(client: AmqpClient, { queue, count, bodyBytes }: Load): Promise<void> {
-  const one = message(queue, bodyBytes);
+export async function fill(client: AmqpClient, load: Load): Promise<void> {
+  const { count, header } = load;
+  const one = message(load);
   const messageBytes = one.length;
   const chunk = Buffer.alloc(Math.ceil(WRITE_BYTES / messageBytes) * messageBytes, one);
+  // The low six bytes of the value, which follows its name and the letter of its type.
+  const valueOffset = header ? one.indexOf(header.name) + header.name.length + 3 : 0;
   const perWrite = chunk.length / messageBytes;
   await client.call({ name: "confirm.select", noWait: false }, "confirm.select-ok");
   let [sent, confirmed] = [0, 0];
@@ -31,7 +38,11 @@ export async function fill(client: AmqpClient, { queue, count, bodyBytes }: Load
       if (confirmed === count) resolve();
       while (sent < count && sent - confirmed < UNCONFIRMED_WRITES * perWrite) {
         const messages = Math.min(perWrite, count - sent);
-        client.write(chunk.subarray(0, messages * messageBytes));
+        const bytes = (header ? Buffer.from(chunk) : chunk).subarray(0, messages * messageBytes);
+        for (let i = 0; header && i < messages; i++) {
+          bytes.writeUIntBE(header.valueAt(sent + i), i * messageBytes + valueOffset, 6);
+        }
+        client.write(bytes);
         sent += messages;
       }
     };
@@ -88,16 +99,17 @@ export async function repeat(count: number, width: number, step: (index: number)
   await Promise.all(Array.from({ length: width }, work));
 }
 
-function message(routingKey: string, bodyBytes: number): Buffer {
-  const address = { reserved: 0, exchange: "", routingKey, mandatory: false, immediate: false };
-  const header = Buffer.alloc(15);
+function message({ exchange = "", queue: routingKey, bodyBytes, header: field }: Load): Buffer {
+  const address = { reserved: 0, exchange, routingKey, mandatory: false, immediate: false };
+  const header = Buffer.alloc(12);
   header.writeUInt16BE(BASIC_CLASS, 0);
   header.writeUInt32BE(bodyBytes, 8);
-  header.writeUInt16BE(HAS_DELIVERY_MODE, 12);
-  header.writeUInt8(PERSISTENT, 14);
+  const properties = new PropertyList();
+  properties.values.set("deliveryMode", Buffer.of(PERSISTENT));
+  if (field) properties.headers = new Map([[field.name, { type: "long", value: 0n }]]);
   return Buffer.concat([
     encodeMethodFrame(CHANNEL, { name: "basic.publish", ...address }),
-    frame(FRAME_CONTENT_HEADER, header),
+    frame(FRAME_CONTENT_HEADER, Buffer.concat([header, properties.encode()])),
     frame(FRAME_BODY, Buffer.alloc(bodyBytes)),
   ]);
 }

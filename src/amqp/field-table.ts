@@ -45,6 +45,11 @@ export function asInteger(field: FieldValue | undefined): number | undefined {
   return integer === undefined ? undefined : Number(integer);
 }
 
+/** An integer of any width, or a float. */
+export function asNumber(field: FieldValue | undefined): number | undefined {
+  return field?.type === "float" || field?.type === "double" ? field.value : asInteger(field);
+}
+
 export function exactInteger(field: FieldValue | undefined): bigint | undefined {
   switch (field?.type) {
     case "byte":

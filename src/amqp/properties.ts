@@ -26,6 +26,8 @@ const APP_ID = 1 << 3;
 const CLUSTER_ID = 1 << 2;
 const MORE_FLAGS = 1 << 0;
 
+export const DELIVERY_TIME_HEADER_BYTES: Buffer = Buffer.from("x-opt-delivery-time");
+
 const FLAGS_BYTES = 2;
 const TIMESTAMP_BYTES = 8;
 const DELIVERY_MODE_PERSISTENT = 2;
@@ -43,6 +45,8 @@ export class PropertyScan {
   headersAt = -1;
   /** Whether there is a `CC` or `BCC` header, of whatever type. */
   hasRoutingHeaders = false;
+  /** Whether there is an `x-opt-delivery-time` header, of whatever type. */
+  hasDeliveryTime = false;
   priority: number | undefined;
   replyToAt = -1;
   expirationAt = -1;
@@ -57,6 +61,7 @@ export class PropertyScan {
     if (flags & CONTENT_ENCODING) at = skipShortString(bytes, at, end);
     this.headersAt = flags & HEADERS ? at : -1;
     this.hasRoutingHeaders = false;
+    this.hasDeliveryTime = false;
     if (flags & HEADERS) at = this.#scanHeaders(bytes, at, end);
     this.persistent = (flags & DELIVERY_MODE) !== 0 && bytes[at] === DELIVERY_MODE_PERSISTENT;
     if (flags & DELIVERY_MODE) at = skipBytes(at, 1, end);
@@ -83,6 +88,7 @@ export class PropertyScan {
     let at = headersAt + SECTION_SIZE_BYTES;
     while (at < headersEnd) {
       if (spellsCcOrBcc(bytes, at)) this.hasRoutingHeaders = true;
+      else if (spellsDeliveryTime(bytes, at)) this.hasDeliveryTime = true;
       at = skipField(bytes, skipShortString(bytes, at, headersEnd), headersEnd, 1);
     }
     return headersEnd;
@@ -132,6 +138,12 @@ function placeOfHeaders(bytes: Buffer, start: number, end: number): number {
   const flags = readUint16(bytes, start);
   const at = flags & CONTENT_TYPE ? skipShortString(bytes, start + FLAGS_BYTES, end) : start + FLAGS_BYTES;
   return flags & CONTENT_ENCODING ? skipShortString(bytes, at, end) : at;
+}
+
+function spellsDeliveryTime(bytes: Buffer, nameAt: number): boolean {
+  return (
+    bytes[nameAt] === DELIVERY_TIME_HEADER_BYTES.length && startsWith(bytes, nameAt + 1, DELIVERY_TIME_HEADER_BYTES)
+  );
 }
 
 function spellsCcOrBcc(bytes: Buffer, nameAt: number): boolean {

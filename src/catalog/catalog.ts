@@ -151,7 +151,10 @@ export class Catalog {
     const outcome = plan();
     this.#snapshots.noteQueues([...outcome.createdQueues, ...(outcome.movedQueues ?? [])]);
     this.#state.sweeper.sweep();
-    return outcome;
+    const dropped = this.#state.droppedHoldingQueues.splice(0);
+    if (dropped.length === 0) return outcome;
+    const movedQueues = outcome.movedQueues?.filter((queue) => !dropped.includes(queue));
+    return { ...outcome, movedQueues, deletedQueues: [...new Set([...outcome.deletedQueues, ...dropped])] };
   }
 
   /** Returns the outcome if the command would change nothing, so that it need not be logged, and else undefined. */

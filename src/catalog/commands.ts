@@ -119,6 +119,8 @@ export interface DeclareExchange {
   readonly autoDelete: boolean;
   readonly internal: boolean;
   readonly arguments: FieldTable;
+  /** Only for a delayed exchange: the nodes of its holding queue. */
+  readonly members?: readonly string[] | undefined;
 }
 
 export interface DeleteExchange {

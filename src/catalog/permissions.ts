@@ -9,6 +9,7 @@ import {
   type TopicPermission,
   topicPermissionKey,
 } from "./records.ts";
+import { routingTypeOf } from "./routing/delayed.ts";
 import type { Vhost } from "./topology.ts";
 
 type AnyPermission = Permission | TopicPermission;
@@ -48,7 +49,7 @@ export function checkPermitsTopic(
   exchange: ExchangeRecord,
   keys: readonly string[],
 ): void {
-  if (exchange.type !== "topic" || vhost.topicPermissions.size === 0) return;
+  if (routingTypeOf(exchange) !== "topic" || vhost.topicPermissions.size === 0) return;
   const permission = vhost.topicPermissions.get(topicPermissionKey({ user, exchange: exchange.name }));
   const refused = permission && keys.find((key) => !patternsOf(permission)[access]?.test(key));
   if (refused !== undefined) throw refusal(access, `topic '${refused}' in ${describe("exchange", exchange)}`, user);

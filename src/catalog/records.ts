@@ -27,11 +27,15 @@ export interface QueueRecord {
   moves?: number;
   /** Set from the first change of `members` on: the group's first members, and those of them that were never removed. */
   founders?: { readonly all: readonly string[]; readonly remaining: readonly string[] };
+  /** Set for the holding queue of a delayed exchange: the name of that exchange. */
+  readonly holdsFor?: string;
   /** The boot number of the node that declared it. */
   readonly boot: number;
 }
 
-export const EXCHANGE_TYPES = ["direct", "fanout", "topic", "headers"] as const;
+export const DELAYED_EXCHANGE_TYPE = "x-delayed-message";
+
+export const EXCHANGE_TYPES = ["direct", "fanout", "topic", "headers", DELAYED_EXCHANGE_TYPE] as const;
 
 export type ExchangeType = (typeof EXCHANGE_TYPES)[number];
 

@@ -12,6 +12,8 @@ export class CatalogState {
   readonly users: RecordMap<UserRecord>;
   readonly parameters: RecordMap<GlobalParameter>;
   readonly sweeper = new Sweeper();
+  /** The queues that have gone with their delayed exchanges, in the command that is being applied. */
+  readonly droppedHoldingQueues: QueueRecord[] = [];
   readonly #base: CatalogState | undefined;
   readonly #vhosts: Map<string, Topology>;
   readonly #queuesById = new Map<number, QueueRecord>();
@@ -55,7 +57,7 @@ export class CatalogState {
   }
 
   addVhost(record: VhostRecord, base?: Topology): Topology {
-    const vhost = new Topology(record, this.quota, this.sweeper, base);
+    const vhost = new Topology(record, this.quota, this.sweeper, this.#noteHoldingQueueDropped, base);
     this.#vhosts.set(record.name, vhost);
     return vhost;
   }
@@ -71,10 +73,17 @@ export class CatalogState {
     this.#queuesById.set(queue.id, queue);
   }
 
-  /** Returns the auto-delete exchanges that went with it. */
+  /** Returns the exchanges that went with it. */
   removeQueue(queue: QueueRecord): ExchangeRecord[] {
+    // A holding queue may have gone already, with an auto-delete exchange that lost its last binding.
+    if (!this.#queuesById.has(queue.id)) return [];
     const exchanges = this.requireVhost(queue.vhost).remove(queue);
     this.#queuesById.delete(queue.id);
     return exchanges;
   }
+
+  readonly #noteHoldingQueueDropped = (queue: QueueRecord): void => {
+    this.#queuesById.delete(queue.id);
+    this.droppedHoldingQueues.push(queue);
+  };
 }

@@ -6,6 +6,7 @@ import { PolicySet } from "./policies/policy-set.ts";
 import {
   type Binding,
   type BindingDestination,
+  DELAYED_EXCHANGE_TYPE,
   type ExchangeRecord,
   isQueue,
   type Permission,
@@ -16,6 +17,7 @@ import {
   topicPermissionKey,
   type VhostRecord,
 } from "./records.ts";
+import { holdingQueueNameOf } from "./routing/delayed.ts";
 import type { Matcher } from "./routing/matcher.ts";
 import { mapOver } from "./state/overlay.ts";
 import { exchangeCost, type Quota, queueCost, vhostCost } from "./state/quota.ts";
@@ -49,12 +51,21 @@ export class Topology {
   readonly bindings: BindingTable;
   /** The vhost's part of the catalog's quota. */
   readonly #quota: Quota;
+  /** Called with the holding queue of a delayed exchange that is removed. */
+  readonly #holdingQueueDropped: (queue: QueueRecord) => void;
   #record: VhostRecord;
   readonly #queues: Map<string, QueueRecord>;
   readonly #exchanges: Map<string, ExchangeRecord>;
 
   /** With a `base`, it is a draft: it reads through to the base, and keeps its changes to itself. */
-  constructor(record: VhostRecord, catalogQuota: Quota, sweeper: Sweeper, base?: Topology) {
+  constructor(
+    record: VhostRecord,
+    catalogQuota: Quota,
+    sweeper: Sweeper,
+    holdingQueueDropped: (queue: QueueRecord) => void,
+    base?: Topology,
+  ) {
+    this.#holdingQueueDropped = holdingQueueDropped;
     const quota = catalogQuota.part();
     this.name = record.name;
     this.permissions = new RecordMap(quota, "permission", ({ user }) => user, base?.permissions);
@@ -151,8 +162,17 @@ export class Topology {
       for (const source of this.bindings.removeAllTo(resource)) if (source.autoDelete) toRemove.add(source);
       if (isQueue(resource)) this.#dropQueue(resource);
       else this.#dropExchange(resource);
+      const partner = this.#partnerOf(resource);
+      if (partner) toRemove.add(partner);
+      if (partner && isQueue(partner)) this.#holdingQueueDropped(partner);
     }
-    return [...toRemove].slice(1) as ExchangeRecord[];
+    return [...toRemove].slice(1).filter((resource) => !isQueue(resource)) as ExchangeRecord[];
+  }
+
+  /** A delayed exchange and its holding queue go together. */
+  #partnerOf(resource: BindingDestination): BindingDestination | undefined {
+    if (isQueue(resource)) return resource.holdsFor === undefined ? undefined : this.#exchanges.get(resource.holdsFor);
+    return resource.type === DELAYED_EXCHANGE_TYPE ? this.#queues.get(holdingQueueNameOf(resource)) : undefined;
   }
 
   #dropQueue(queue: QueueRecord): void {

@@ -92,6 +92,7 @@ export class Groups implements Roster, LogUsers {
       ...context,
       identity,
       peers,
+      alarms,
       catalog,
       pages: new PageCache(options),
       queueHolds: options.queueHolds,

@@ -61,6 +61,7 @@ export class QueueRegistry {
     const actions = new ActionBatch(context.clock);
     this.#clientHost = {
       sender: context.identity,
+      clock: context.clock,
       chunks: context.log.chunks,
       batchMessages: this.batchMessages,
       actions,
@@ -200,7 +201,7 @@ export class QueueRegistry {
   }
 
   #rulesOf(record: QueueRecord): QueueRules {
-    return rulesOf(record.type, this.#context.catalog().argumentsOf(record));
+    return rulesOf(record.type, this.#context.catalog().argumentsOf(record), record.holdsFor);
   }
 
   #remove(id: number): void {

@@ -1,4 +1,5 @@
 import type { QueueRecord } from "../catalog/records.ts";
+import type { Alarms } from "../flow/alarms.ts";
 import type { CreditTerms } from "../flow/credit.ts";
 import { Holds, type HoldTotals } from "../flow/holds.ts";
 import type { Body } from "../log/body.ts";
@@ -19,6 +20,7 @@ import type { LeaderEpoch, Machine } from "./host/machine.ts";
 
 export interface ReplicaContext extends GroupContext {
   readonly peers: Peers;
+  readonly alarms: Alarms;
   readonly pages: PageCache;
   readonly logCredit: CreditTerms;
   readonly queueHolds: HoldTotals;
@@ -121,6 +123,7 @@ export class QueueReplica implements Machine, Journal, Lease, BodyHolder {
       deadLetterSink: deadLetterSinkFor(record),
       resumed: () => resumed(this),
       autoDelete: record.autoDelete,
+      isDiskLow: () => this.#context.alarms.isRaised("disk"),
       sealed: () => sealed(record),
     });
     elected(this, this.leader, epoch);

@@ -13,6 +13,18 @@ export interface Length {
   readonly bodyBytes: number;
 }
 
+export const NO_LENGTH: Length = { count: 0, bodyBytes: 0 };
+
+/** What is left of a limit beside the messages that wait for a time, which count towards it too. */
+export function limitBeside(delayed: Length, limit: LengthLimit): LengthLimit {
+  if (delayed.count === 0) return limit;
+  return {
+    maxMessages: Math.max(0, limit.maxMessages - delayed.count),
+    maxBytes: Math.max(0, limit.maxBytes - delayed.bodyBytes),
+    overflow: limit.overflow,
+  };
+}
+
 export function exceeds({ count, bodyBytes }: Length, limit: LengthLimit): boolean {
   return count > limit.maxMessages || bodyBytes > limit.maxBytes;
 }

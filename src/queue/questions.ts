@@ -6,6 +6,9 @@ export interface Counts {
   readonly unacknowledged: number;
   /** Dead letters that their next queue does not have yet. */
   readonly deadLetters: number;
+  /** Those that wait for their time, or for a retry. */
+  readonly delayed: number;
+  readonly delayedBytes: number;
   readonly consumers: number;
 }
 

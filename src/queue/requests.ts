@@ -8,13 +8,18 @@ import type { AnswerTo, Question } from "./questions.ts";
 import type { BatchShape } from "./state/batch.ts";
 import type { Stamp } from "./state/senders.ts";
 
-export const DISPOSITIONS = ["ack", "discard", "requeue", "release"] as const;
+export const DISPOSITIONS = ["ack", "discard", "requeue", "nack", "release"] as const;
 
 /**
- * What becomes of a delivery. `discard` is a nack or reject without requeue. `release` is a requeue that no client
- * asked for, as when the message never reached one, and so does not count as a failed delivery.
+ * What becomes of a delivery. `discard` is a nack or reject without requeue. `nack` is a `requeue` by `basic.nack`, which
+ * only a delayed retry tells apart. `release` is a requeue that no client asked for, as when the message never reached
+ * one, and so does not count as a failed delivery.
  */
 export type Disposition = (typeof DISPOSITIONS)[number];
+
+export function isRequeue(disposition: Disposition): boolean {
+  return disposition === "requeue" || disposition === "nack";
+}
 
 /** A batch of messages that a node wants in the queue. */
 export interface Offer {

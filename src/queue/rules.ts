@@ -1,3 +1,4 @@
+import type { RetryRule } from "./delays/retry.ts";
 import type { LengthLimit } from "./length-limit.ts";
 
 /** Why a message leaves its queue by a rule, in the words of `x-death`. Annotations store its index. */
@@ -21,6 +22,10 @@ export interface QueueRules {
   readonly deadLetter: DeadLetterRoute | undefined;
   /** Undefined if the queue does not count returns. */
   readonly deliveryLimit: number | undefined;
+  /** Undefined if a requeued message is ready at once. */
+  readonly retry: RetryRule | undefined;
+  /** Set for the queue that holds the messages of this delayed exchange. They leave by `deadLetter`. */
+  readonly delayedExchange: string | undefined;
   readonly maxPriority: number;
   readonly isSingleActive: boolean;
   /** Undefined leaves it to the node. */

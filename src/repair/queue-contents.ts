@@ -77,6 +77,7 @@ export class QueueContents implements MessageSets {
   }
 
   #apply({ command, body, followsGap }: LoggedCommand): void {
+    if (command.kind === "enqueue" && command.replaces) this.remove(command.replaces);
     if (command.kind === "enqueue" && body) this.#enqueue(command, body, followsGap);
     if (command.kind === "seal") this.removeRange(0, Number.POSITIVE_INFINITY);
     if (command.kind === "remove" || command.kind === "return" || command.kind === "reject") {

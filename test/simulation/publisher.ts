@@ -1,7 +1,7 @@
 import { PropertyList } from "../../src/amqp/property-list.ts";
 import { bodyFrame, headerFrame, methodFrame } from "../support/frames.ts";
 import { bodyOf } from "./ledger.ts";
-import { pickTtlMs } from "./queues.ts";
+import { pickDelayMs, pickTtlMs } from "./queues.ts";
 
 const POLL_MS = 100;
 const PRIORITIES = [0, 1, 7];
@@ -65,8 +65,10 @@ export class Publisher {
     const isPersistent = queue.type === "quorum" || random.percent(80);
     const priority = queue.hasPriorities ? random.pick(PRIORITIES) : 0;
     const ttlMs = features.has("messageTtl") && random.percent(60) ? pickTtlMs(random) : undefined;
-    const stream = this.#streams.get(priority) ?? { last: undefined };
-    this.#streams.set(priority, stream);
+    const delayMs = features.has("delays") && random.percent(70) ? pickDelayMs(random) : undefined;
+    // A delayed message is in order with no other.
+    const stream = (delayMs === undefined && this.#streams.get(priority)) || { last: undefined };
+    if (delayMs === undefined) this.#streams.set(priority, stream);
     const message = ledger.published(this.client, queue, {
       sizeBytes,
       isPersistent,
@@ -80,6 +82,10 @@ export class Publisher {
     if (isPersistent) properties.values.set("deliveryMode", Buffer.of(2));
     if (priority > 0) properties.values.set("priority", Buffer.of(priority));
     if (ttlMs !== undefined) properties.setText("expiration", String(ttlMs));
+    if (delayMs !== undefined) {
+      message.dueAtMs = message.publishedAtWallMs + delayMs;
+      properties.headers = new Map([["x-opt-delivery-time", { type: "long", value: BigInt(message.dueAtMs) }]]);
+    }
     const body = bodyOf(message);
     const method = methodFrame(1, "basic.publish", { routingKey: queue.name, mandatory: true });
     return { message, frames: [method, headerFrame(1, body.length, properties.encode()), bodyFrame(1, body)] };

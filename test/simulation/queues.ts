@@ -4,6 +4,8 @@ const FEATURES = `
   queueTtl messageTtl lengthLimit deliveryLimit rejects deadLetters priorities singleActive autoAck transactions tenants
 `.match(/\w+/g);
 const TTLS_MS = [0, 30, 300, 1500];
+/** Only the longest leave time for sorting. */
+const DELAYS_MS = [1, 50, 800, 6000, 7000, 9000];
 const OVERFLOWS = ["drop-head", "reject-publish", "reject-publish-dlx"];
 /** Holds for a quorum queue with a dead-letter exchange. */
 const DEFAULT_DELIVERY_LIMIT = 20;
@@ -21,6 +23,10 @@ export function pickTtlMs(random) {
   return random.pick(TTLS_MS);
 }
 
+export function pickDelayMs(random) {
+  return random.pick(DELAYS_MS);
+}
+
 /** The first is a quorum queue. If the run has dead letters or moves, each kind goes to a queue of its own. */
 export function pickQueues(random, features) {
   const queues = [new Queue("first", "quorum")];
@@ -33,6 +39,7 @@ export function pickQueues(random, features) {
     queue.moveTarget = moveTarget;
     queue.hasPriorities = features.has("priorities");
     queue.isSingleActive = features.has("singleActive");
+    if (features.has("delays")) queue.retryMs = random.pick([undefined, 20, 700]);
     if (features.has("queueTtl")) queue.ttlMs = pickTtlMs(random);
     if (features.has("lengthLimit")) queue.limit = pickLimit(random);
     if (features.has("deliveryLimit") && queue.type === "quorum") queue.deliveryLimit = random.below(3);
@@ -57,6 +64,7 @@ export class Queue {
   /** `{ messages, bytes, overflow }` */
   limit;
   deliveryLimit;
+  retryMs;
   /** Where its dead letters go. */
   target;
   /** Where an operator moves its messages. */
@@ -87,6 +95,7 @@ export class Queue {
       "x-max-length-bytes": this.limit?.bytes,
       "x-overflow": this.limit?.overflow,
       "x-delivery-limit": this.deliveryLimit,
+      "x-delayed-retry-min": this.retryMs,
       "x-dead-letter-exchange": this.target && "",
       "x-dead-letter-routing-key": this.target?.name,
       "x-max-priority": this.hasPriorities && this.type === "classic" ? 9 : undefined,

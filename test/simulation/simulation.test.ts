@@ -19,6 +19,7 @@ const MUST_HAPPEN = `
   overtakenByPriority activeConsumerChanges activeAcrossLeaders autoAcks commits rollbacks exclusiveQueues
   autoDeleteQueues successions memoryShortages blockedConnections flippedBits damagedTails recoveries
   movedMessages completedMoves interruptedMoves
+  delayedDeliveries delayedRetries sortedBatches releasedByExchange
 `.match(/\w+/g);
 
 /** In a process of its own, since it patches prototypes and listens for unhandled rejections. */

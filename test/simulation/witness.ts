@@ -69,12 +69,14 @@ export class Witness {
     this.#lastOffer = offer;
   }
 
-  written(replica, { kind, stamp }) {
-    if (kind === "enqueue") this.#written.set(keyOf(replica, stamp), idsIn(this.#lastOffer.bytes));
+  written(replica, { kind, stamp, replaces }) {
+    if (kind === "enqueue" && !replaces) this.#written.set(keyOf(replica, stamp), idsIn(this.#lastOffer.bytes));
   }
 
   applying(replica, command) {
     const queue = this.#queueOf(replica);
+    if (queue && command.replaces) return this.#sorting(queue, command);
+    if (queue && command.kind === "delay") this.#delaying(queue, command);
     if (queue && command.kind === "enqueue") this.#entering(replica, queue, command);
     if (!queue || command.kind !== "remove") return;
     command.ids.forEachId((id) => {
@@ -86,12 +88,33 @@ export class Witness {
     const replica = [...this.#leading].find((it) => it.leader === leader);
     const message = this.#messageIn(replica, view);
     if (message) message.dispatchCount++;
+    if (message?.dueAtMs === undefined) return;
+    const earlyMs = message.dueAtMs - this.#world.clientProcess.wallMs();
+    this.#world.demand(earlyMs <= 0, "nothing is early", `message ${message.id} is dispatched ${earlyMs} ms early`);
+    this.#world.count("delayedDeliveries");
   }
 
   /** From here on it may be lost, as the consumer has asked. */
   autoAcked(queueClient, view) {
     const message = this.#messageIn(queueClient, view);
     if (message) message.isAcked = true;
+  }
+
+  #sorting(queue, { firstId, replaces }) {
+    const stored = this.#stored.get(queue);
+    let newId = firstId;
+    replaces.forEachId((id) => stored.set(newId++, stored.get(id)));
+    this.#world.count("sortedBatches");
+  }
+
+  /** A classic queue applies the command before it is durable, and so may forget it. */
+  #delaying(queue, { ids, dueAtMs }) {
+    this.#world.count("delayedRetries");
+    if (queue.type !== "quorum") return;
+    ids.forEachId((id) => {
+      const message = this.#stored.get(queue).get(id);
+      message.dueAtMs = Math.max(message.dueAtMs ?? 0, dueAtMs);
+    });
   }
 
   #entering(replica, queue, { stamp, firstId, shape, rejected, enqueuedAtMs }) {

@@ -1,5 +1,6 @@
 import { messageFrames } from "../support/frames.ts";
 import { Client, Closed } from "./client.ts";
+import { DelayedExchangeUser } from "./delayed-exchange.ts";
 import { Mover } from "./mover.ts";
 import { Publisher } from "./publisher.ts";
 import { pickQueues, Queue } from "./queues.ts";
@@ -47,6 +48,7 @@ export class Workload {
       for (let i = 0; queue.moveTarget && i < (isFirst ? 2 : 1); i++)
         this.#task(`a mover of ${queue.name}`, () => new Mover(this.#world, queue).run());
     }
+    if (this.#world.features.has("delays")) this.#task("the user of the delayed exchange", () => this.#delay());
     if (this.#world.features.has("tenants")) this.#task("the tenant", () => this.#rent());
     else if (random.percent(25)) this.#task("the declarer", () => this.#churn());
   }
@@ -131,6 +133,14 @@ export class Workload {
       await client.sleep(world.isCalm ? 0 : random.below(random.pick([10, 1500])));
       await client.call("channel.open");
     }
+  }
+
+  async #delay() {
+    const user = new DelayedExchangeUser(this.#world);
+    await this.#persist(user.queue, (client) => user.declare(client));
+    void this.#persist(user.queue, (client) => user.consume(client));
+    await this.#persist(user.queue, (client) => user.publish(client));
+    await user.allArrived();
   }
 
   /** Uses one exclusive or auto-delete queue after another, and leaves it to the cluster to remove them. */

@@ -43,6 +43,7 @@ export class World {
     this.isTracing = trace !== undefined;
     this.features = pickFeatures(random);
     if (seed % 5 === 2) this.features.add("moves");
+    if (seed % 7 === 3) this.features.add("delays");
     this.isSuccession = this.features.has("singleActive") && random.percent(25);
     this.stormMs = this.isSuccession ? 7000 : random.pick([1000, 2000, 3000, 4000, 7000]);
     this.operatorStory = random.pick(["none", "none", "move", "move", "replace", "resize"]);

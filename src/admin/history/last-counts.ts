@@ -1,6 +1,7 @@
 import type { QueueClient } from "../../groups/client/queue-client.ts";
 import type { Link } from "../../peers/link.ts";
 import { forEachInSlices, slicesOf } from "../../primitives/slices.ts";
+import { DELAYS } from "../../queue/delays/delay-section.ts";
 import type { QueueLeader, Traffic } from "../../queue/leader/leader.ts";
 import type { QueueState } from "../../queue/state/state.ts";
 import { NodeQuery } from "../node-query.ts";
@@ -59,8 +60,18 @@ export class LastCounts {
     const known = this.#known.get(queue);
     if (known || !replica) return known;
     // A member that was never told has the messages themselves, though it does not know who holds them.
-    const { count: ready, bodyBytes: readyBytes } = replica.state;
-    const counts = { ready, readyBytes, unacknowledged: 0, unacknowledgedBytes: 0, deadLetters: 0, consumers: 0 };
+    const { count, bodyBytes: readyBytes, sections } = replica.state;
+    const delayed = sections.get(DELAYS)?.waiting.size ?? 0;
+    const counts = {
+      ready: count - delayed,
+      readyBytes,
+      delayed,
+      delayedBytes: 0,
+      unacknowledged: 0,
+      unacknowledgedBytes: 0,
+      deadLetters: 0,
+      consumers: 0,
+    };
     return { counts, updatedCounts: counts, traffic: NO_TRAFFIC };
   }
 
@@ -179,6 +190,8 @@ function areSameCounts(a: QueueCounts, b: QueueCounts): boolean {
     a.ready === b.ready &&
     a.unacknowledged === b.unacknowledged &&
     a.deadLetters === b.deadLetters &&
+    a.delayed === b.delayed &&
+    a.delayedBytes === b.delayedBytes &&
     a.readyBytes === b.readyBytes &&
     a.unacknowledgedBytes === b.unacknowledgedBytes &&
     a.consumers === b.consumers

@@ -109,7 +109,18 @@ const QUEUES: ObjectKind<QueueMember> = {
   metrics: [
     ofLeader("messages_ready", "Messages that wait for a consumer", COARSE, ({ counts }) => counts.ready),
     ofLeader("messages_unacked", "Delivered and not acknowledged", COARSE, ({ counts }) => counts.unacknowledged),
-    ofLeader("messages", "Ready and unacknowledged", COARSE, ({ counts }) => counts.ready + counts.unacknowledged),
+    ofLeader(
+      "messages_delayed",
+      "Messages that wait for their time or for a retry",
+      FINE,
+      ({ counts }) => counts.delayed,
+    ),
+    ofLeader(
+      "messages",
+      "Ready, unacknowledged and delayed",
+      COARSE,
+      ({ counts }) => counts.ready + counts.unacknowledged + counts.delayed,
+    ),
     ofLeader("messages_ready_bytes", "The bodies of the ready messages", FINE, ({ counts }) => counts.readyBytes),
     ofLeader(
       "messages_unacked_bytes",
@@ -119,9 +130,9 @@ const QUEUES: ObjectKind<QueueMember> = {
     ),
     ofLeader(
       "messages_bytes",
-      "The bodies of the ready and the unacknowledged",
+      "The bodies of the ready, the unacknowledged and the delayed",
       FINE,
-      ({ counts }) => counts.readyBytes + counts.unacknowledgedBytes,
+      ({ counts }) => counts.readyBytes + counts.unacknowledgedBytes + counts.delayedBytes,
     ),
     ...["consumer_capacity", "consumer_utilisation"].map((name) =>
       ofLeader(name, "1 while it has consumers and no message waits for them", FINE, ({ counts }) =>

@@ -1,6 +1,6 @@
 import { AmqpError } from "../../amqp/errors.ts";
 import { asText, type FieldValue } from "../../amqp/field-table.ts";
-import { placementOf } from "../../catalog/arguments/declare.ts";
+import { exchangePlacementOf, placementOf } from "../../catalog/arguments/declare.ts";
 import type { ChangeBinding, DeclareExchange, DeclareQueue } from "../../catalog/commands.ts";
 import { checkOwner, requireExchange, requireQueue } from "../../catalog/lookups.ts";
 import { describe, type ResourceKind, stripLineBreaks } from "../../catalog/names.ts";
@@ -12,6 +12,7 @@ import {
   type QueueRecord,
   type UserRecord,
 } from "../../catalog/records.ts";
+import { checkNotHolding } from "../../catalog/routing/delayed.ts";
 import type { Vhost } from "../../catalog/topology.ts";
 import { GONE, type OrGone, type QueueClient } from "../../groups/client/queue-client.ts";
 import type { DeleteConditions } from "../../queue/questions.ts";
@@ -178,6 +179,7 @@ export class Caller implements Origin {
     this.#check("configure", "queue", stripLineBreaks(name));
     if (!this.vhost.queues.has(stripLineBreaks(name))) return 0;
     const queue = this.queue(stripLineBreaks(name));
+    checkNotHolding(queue.record);
     await before(queue);
     return this.#delete(queue, conditions);
   }
@@ -197,7 +199,9 @@ export class Caller implements Origin {
     const name = stripLineBreaks(request.name);
     this.#check("configure", "exchange", name);
     if (!this.vhost.exchanges.has(name)) this.#checkOutlet("exchange", name, request.arguments.get(ALTERNATE_EXCHANGE));
-    await this.broker.groups.change({ ...request, kind: "declare-exchange", vhost: this.vhostName });
+    const placement = exchangePlacementOf(request, this.broker.settings);
+    const members = placement && this.broker.placer.place(placement);
+    await this.broker.groups.change({ ...request, members, kind: "declare-exchange", vhost: this.vhostName });
   }
 
   async deleteExchange(name: string, ifUnused: boolean): Promise<void> {

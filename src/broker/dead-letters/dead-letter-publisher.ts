@@ -10,6 +10,7 @@ import type { DeletionRule } from "../../queue/leader/lifetime.ts";
 import { isCycle } from "../../queue/message/annotations.ts";
 import type { MessageView } from "../../queue/message/layout.ts";
 import type { DeadLetterRoute, Death } from "../../queue/rules.ts";
+import { ReleaseRouter } from "../delays/release-router.ts";
 import type { EventRecorder } from "../events/event-recorder.ts";
 import { recordQueueLoss } from "../events/queue-events.ts";
 import type { SenderContext } from "../publish/queue-senders.ts";
@@ -40,7 +41,7 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
   #senders: QueueSenders | undefined;
   /** The copies sent in this round. Each has its index plus 1 as its tag, which is how an answer finds it. */
   #copies: Copy[] = [];
-  #router: DeadLetterRouter | undefined;
+  #router: DeadLetterRouter | ReleaseRouter | undefined;
 
   constructor(source: QueueRecord, context: DeadLetterContext) {
     this.#source = source;
@@ -52,6 +53,7 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
   }
 
   tally(death: Death, count: number, rule: DeadLetterRoute | undefined): void {
+    if (this.#source.holdsFor !== undefined) return;
     const { counters } = this.#context;
     counters.deliveries[this.#source.type][rule ? "deadLettered" : "discarded"][death] += count;
     if (!rule) counters.dropped[death] += count;
@@ -59,6 +61,10 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
 
   settled(forwardedCount: number, droppedCount: number): void {
     const { counters } = this.#context;
+    if (this.#source.holdsFor !== undefined) {
+      counters.unroutableDropped += droppedCount;
+      return;
+    }
     counters.deliveries[this.#source.type].deadLettersConfirmed += forwardedCount;
     counters.dropped.dead_letter_unroutable += droppedCount;
   }
@@ -79,14 +85,18 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
   offer(rule: DeadLetterRoute, letter: DeadLetter, original: MessageView): boolean {
     const { groups, budget, counters } = this.#context;
     const wallSeconds = letter.fanout?.wallSeconds ?? Math.floor(this.#context.clock.wallMs() / 1000);
-    this.#router ??= new DeadLetterRouter(this.#source, groups.catalog.vhost(this.#source.vhost), rule);
+    const vhost = groups.catalog.vhost(this.#source.vhost);
+    this.#router ??=
+      this.#source.holdsFor === undefined
+        ? new DeadLetterRouter(this.#source, vhost, rule)
+        : new ReleaseRouter(vhost, this.#source.holdsFor, this.#context.clock);
     const { deaths, targets } = this.#router.route(original, letter.death, wallSeconds);
     if (targets.length === 0 && !letter.fanout?.reached.size) letter.outcome = "unrouted";
     if (targets.length > 1) letter.fanout ??= { wallSeconds, reached: new Set() };
     for (const record of targets) {
       if (letter.fanout?.reached.has(record.id)) continue;
       const queue = groups.clientOf(record);
-      if (isCycle(deaths, record.name)) {
+      if (deaths && isCycle(deaths, record.name)) {
         counters.dropped.dead_letter_cycle++;
         letter.fanout?.reached.add(record.id);
       } else if (!queue.leader) {

@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { refusal } from "../../amqp/errors.ts";
-import { placementOf } from "../../catalog/arguments/declare.ts";
+import { exchangePlacementOf, placementOf } from "../../catalog/arguments/declare.ts";
 import type { Declaration } from "../../catalog/commands.ts";
 import { DEFAULT_EXCHANGE, isReserved } from "../../catalog/names.ts";
 import { IMPORTED_HASH, type NamedLimits, type QueueType } from "../../catalog/records.ts";
@@ -76,7 +76,10 @@ export class Translator {
   }
 
   #exchange(row: SectionRow<"exchanges">): Declaration {
-    return { kind: "declare-exchange", vhost: this.#homeOf(row), name: row.name, ...exchangeTraits(row) };
+    const traits = exchangeTraits(row);
+    const placement = exchangePlacementOf(traits, this.#broker.settings);
+    const members = placement && this.#broker.placer.place(placement);
+    return { kind: "declare-exchange", vhost: this.#homeOf(row), name: row.name, ...traits, members };
   }
 
   #queue(row: SectionRow<"queues">): Declaration {

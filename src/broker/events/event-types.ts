@@ -66,6 +66,7 @@ export const EVENT_TYPES = {
   "messages.moved": info("messages moved", "queue", "vhostUsers"),
   "messages.copied": info("messages copied", "queue", "vhostUsers"),
   "messages.deleted": info("messages deleted", "queue", "vhostUsers"),
+  "messages.released": info("delayed messages released", "queue", "vhostUsers"),
   "exchange.deleted": info("exchange deleted", "exchange", "vhostUsers"),
   "connection.closed": warning("connection closed by the broker", "connection", "owner"),
   "connection.dropped": warning("connection dropped", "connection", "owner"),

@@ -1,10 +1,10 @@
 // What a job that moves, copies or deletes messages is asked to do, and how far it has come.
 import type { MessageFilter } from "../../queue/message/filter.ts";
 
-export const JOB_ACTIONS = ["move", "copy", "delete"] as const;
+export const JOB_ACTIONS = ["move", "copy", "delete", "release"] as const;
 export type JobAction = (typeof JOB_ACTIONS)[number];
 
-/** A move or a copy has either `to` or `toOrigin`, and a deletion has neither. */
+/** A move or a copy has either `to` or `toOrigin`, and the others have neither. A release ends the wait of delayed messages. */
 export interface JobOrder {
   readonly action: JobAction;
   /** The names of the source and of the target. */

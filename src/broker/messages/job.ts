@@ -3,6 +3,7 @@ import { requireQueue } from "../../catalog/lookups.ts";
 import { DEFAULT_EXCHANGE } from "../../catalog/names.ts";
 import { checkPermits } from "../../catalog/permissions.ts";
 import type { QueueRecord } from "../../catalog/records.ts";
+import { checkNotHolding } from "../../catalog/routing/delayed.ts";
 import type { QueueClient } from "../../groups/client/queue-client.ts";
 import type { Clock } from "../../platform/clock.ts";
 import { Signal } from "../../primitives/signal.ts";
@@ -81,6 +82,7 @@ export class MessageJob {
     this.#checkPermissions();
     this.#source = caller.queue(order.queue);
     this.#target = order.to === undefined ? undefined : requireQueue(caller.vhost, order.to);
+    if (this.#target) checkNotHolding(this.#target);
     if (order.to === order.queue) throw refusal(`${this.#source.label} cannot be its own target`);
     const ids = order.ids && [...new Set(order.ids)];
     this.#ranges = ids?.flatMap((id) => [id, id + 1]);
@@ -122,6 +124,10 @@ export class MessageJob {
   cancel(): void {
     this.#isCancelled = true;
     this.#interrupted.notify();
+  }
+
+  get #hasTarget(): boolean {
+    return this.#order.action === "move" || this.#order.action === "copy";
   }
 
   get #roomCount(): number {
@@ -176,10 +182,12 @@ export class MessageJob {
   }
 
   #consider({ id, state, origin }: FoundMessage): void {
-    const { toOrigin, isDryRun, queue } = this.#order;
+    const { action, toOrigin, isDryRun, queue } = this.#order;
+    if (action === "release" && state !== "delayed") return;
     const hasOrigin = origin !== undefined && origin !== queue;
     const target = hasOrigin ? this.#caller.vhost.queues.get(origin) : this.#target;
-    if (state !== "ready") this.#skipped.in_use++;
+    const isFree = state === "ready" || (state === "delayed" && !this.#hasTarget);
+    if (!isFree) this.#skipped.in_use++;
     else if (toOrigin && !target) this.#skipped.no_origin++;
     else if (isDryRun) this.#countProcessed(target);
     else this.#chosen.push({ id, target, hasArrived: false, isInDoubt: false });
@@ -189,7 +197,7 @@ export class MessageJob {
   async #transfer(): Promise<boolean> {
     const chosen = this.#withoutDeletedOrigins(this.#chosen);
     const items = chosen.map(({ id, target, hasArrived }) => ({ id, targetId: hasArrived ? undefined : target?.id }));
-    const request = { items, keepsSource: this.#order.action === "copy" };
+    const request = { items, keepsSource: this.#order.action === "copy", endsWait: this.#order.action === "release" };
     this.#chosen = chosen;
     const result = await this.#ask(TRANSFER, "the messages on their way are not confirmed yet", request);
     if (result === undefined) for (const message of chosen) message.isInDoubt = true;
@@ -239,7 +247,7 @@ export class MessageJob {
     const { vhost, user } = this.#caller;
     this.#caller.checkMayEnter();
     checkPermits(vhost, user.name, "read", "queue", this.#order.queue);
-    if (this.#order.action !== "delete") this.#caller.exchangeFor(DEFAULT_EXCHANGE);
+    if (this.#hasTarget) this.#caller.exchangeFor(DEFAULT_EXCHANGE);
   }
 
   #checkMayGoOn(): void {

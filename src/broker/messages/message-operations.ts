@@ -11,7 +11,12 @@ import { TRANSFER, Transfer } from "./transfer.ts";
 /** Each running job may have a round of messages in memory. */
 const MAX_RUNNING_JOBS = 8;
 const MAX_ENDED_JOBS = 100;
-const END_EVENTS = { move: "messages.moved", copy: "messages.copied", delete: "messages.deleted" } as const;
+const END_EVENTS = {
+  move: "messages.moved",
+  copy: "messages.copied",
+  delete: "messages.deleted",
+  release: "messages.released",
+} as const;
 
 /** Searches queues, and runs the jobs that move, copy and delete their messages. Jobs are kept in memory only. */
 export class MessageOperations {

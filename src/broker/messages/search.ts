@@ -1,7 +1,9 @@
 // One bounded step of a search through a queue. The leader keeps nothing between steps, so any leader can take the next.
+
 import type { Clock } from "../../platform/clock.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
+import { enqueuedAtMsOf } from "../../queue/delays/times.ts";
 import type { QueueBrowser } from "../../queue/leader/browser.ts";
 import { deathsOf } from "../../queue/message/deaths.ts";
 import { forDelivery } from "../../queue/message/delivery-headers.ts";
@@ -27,6 +29,8 @@ export interface FoundMessage {
   readonly id: number;
   readonly state: MessageState;
   readonly enqueuedAtMs: number;
+  /** Only a delayed message has this. */
+  readonly dueAtMs?: number;
   readonly failedCount: number;
   readonly bodyBytes: number;
   /** The queue in which it last died. */
@@ -60,13 +64,15 @@ export async function search(browser: QueueBrowser, request: SearchRequest, cloc
   const scannedCount = await browser.scan(remaining, {
     // However slow the disk is, a step gets past one message, so that a search comes to its end.
     isDone: () => (isTimeUp && hasBegun) || matches.length >= maxCount || matchedBytes >= maxBytes,
-    mayMatch({ enqueuedAtMs }) {
-      const mayMatch = passesTime(filter, enqueuedAtMs);
+    mayMatch({ enqueuedAtMs, facts }) {
+      const mayMatch = facts?.enqueuedAtMs !== undefined || passesTime(filter, enqueuedAtMs);
       hasBegun ||= !mayMatch;
       return mayMatch;
     },
-    visit(id, message, { enqueuedAtMs }): undefined {
+    visit(id, message, batch): undefined {
       hasBegun = true;
+      const enqueuedAtMs = enqueuedAtMsOf(batch, id);
+      if (!passesTime(filter, enqueuedAtMs)) return;
       const failedCount = browser.failedCountOf(id);
       const state = passesContent(message, failedCount) ? browser.stateOf(id) : undefined;
       if (state === undefined || state !== (filter.state ?? state)) return;
@@ -74,7 +80,9 @@ export async function search(browser: QueueBrowser, request: SearchRequest, cloc
       const content = shown && encode(forDelivery(shown, failedCount));
       const origin = withOrigin ? deathsOf(message)[0]?.queue : undefined;
       matchedBytes += content?.length ?? message.end - message.start;
-      matches.push({ id, state, enqueuedAtMs, failedCount, bodyBytes: message.end - message.bodyAt, origin, content });
+      const dueAtMs = state === "delayed" ? browser.dueAtMsOf(id, batch) : undefined;
+      const bodyBytes = message.end - message.bodyAt;
+      matches.push({ id, state, enqueuedAtMs, dueAtMs, failedCount, bodyBytes, origin, content });
     },
   });
   timer.cancel();

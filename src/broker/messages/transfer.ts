@@ -29,13 +29,15 @@ export interface TransferRequest {
   readonly items: readonly TransferItem[];
   /** True for a copy. */
   readonly keepsSource: boolean;
+  /** True if the items are delayed messages that are to wait no longer. They have no targets. */
+  readonly endsWait?: boolean;
 }
 
 /**
  * - `done`: the target has the message, and the source has removed it if it was to.
  * - `unremoved`: the target has it, but the source's leader stopped before the removal was sure.
  * - `deferred`: it is in the source as before, and may be tried again.
- * - `in_use`: a consumer holds it, or it is a dead letter on its way.
+ * - `in_use`: a consumer holds it, it is a dead letter on its way, or it is delayed and so cannot be moved or copied.
  * - `absent`: it is no longer in the source.
  */
 export type TransferOutcome = "done" | "unremoved" | "deferred" | "in_use" | "absent";
@@ -120,14 +122,24 @@ export class Transfer implements Receipts {
     else {
       const counts = await within(clock, LENGTH_TIMEOUT_MS, queue.ask({ kind: "count" })).catch(rethrowUnlessRefusal);
       if (!counts || counts === GONE) this.#obstacle = `${queue.label} is not available`;
-      else this.#open.set(id, { queue, length: { count: counts.ready, bodyBytes: counts.readyBytes } });
+      else
+        this.#open.set(id, {
+          queue,
+          length: { count: counts.ready + counts.delayed, bodyBytes: counts.readyBytes + counts.delayedBytes },
+        });
     }
   }
 
   #take(id: number, message: MessageView, batch: Batch, targetId: number | undefined): void {
     const browser = this.#browser;
     const state = browser.stateOf(id);
-    if (state !== "ready") {
+    if (this.#request.endsWait) {
+      const isTaken = state === "delayed" && browser.takeForEndOfWait(id, batch);
+      if (isTaken) this.#reserved.push(id);
+      this.#outcomes.set(id, isTaken ? "done" : state === "delayed" ? "deferred" : "absent");
+      return;
+    }
+    if (state !== "ready" && (state !== "delayed" || targetId !== undefined)) {
       this.#outcomes.set(id, state ? "in_use" : "absent");
       return;
     }
@@ -170,7 +182,9 @@ export class Transfer implements Receipts {
     const [arrived, refused] = [new IdRanges(), new IdRanges()];
     for (const id of this.#reserved) (this.#outcomes.get(id) === "done" ? arrived : refused).add(id);
     const released = this.#browser.release(refused);
-    if (!arrived.isEmpty && !(await this.#browser.remove(arrived))) {
+    const settling =
+      arrived.isEmpty || (this.#request.endsWait ? this.#browser.endWait(arrived) : this.#browser.remove(arrived));
+    if (!(await settling)) {
       arrived.forEachId((id) => this.#outcomes.set(id, "unremoved"));
     }
     await released;

@@ -1,10 +1,12 @@
 import { AmqpError, rethrowUnlessRefusal } from "../../amqp/errors.ts";
 import { readExpiration } from "../../amqp/expiration.ts";
-import { PropertyScan } from "../../amqp/properties.ts";
+import { DELIVERY_TIME_HEADER_BYTES, PropertyScan } from "../../amqp/properties.ts";
 import { PropertyList } from "../../amqp/property-list.ts";
+import { DELIVERY_CONTROL_LEVEL } from "../../catalog/features/delivery-control.ts";
 import type { Cause } from "../../flow/holds.ts";
 import type { Share } from "../../flow/share.ts";
 import type { QueueClient } from "../../groups/client/queue-client.ts";
+import { deliveryTimeOf } from "../../queue/delays/headers.ts";
 import { NO_TTL } from "../../queue/state/batch.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Publication, Slice } from "./publication.ts";
@@ -13,7 +15,13 @@ import { REPLY_PREFIX, REPLY_TO } from "./replies.ts";
 import { Router } from "./router.ts";
 
 const scan = new PropertyScan();
-const traits = { persistent: false, priority: undefined as number | undefined, ttlMs: NO_TTL, isDeadLetter: false };
+const traits = {
+  persistent: false,
+  priority: undefined as number | undefined,
+  ttlMs: NO_TTL,
+  isDeadLetter: false,
+  dueAtMs: undefined as number | undefined,
+};
 const REPLY_TO_BYTES: Buffer = Buffer.from(REPLY_TO);
 const REPLIES = { label: "direct replies to other nodes" };
 
@@ -68,6 +76,7 @@ export class Publisher {
     traits.persistent = scan.persistent;
     traits.priority = scan.priority;
     traits.ttlMs = scan.expirationAt === -1 ? NO_TTL : readExpiration(properties.bytes, scan.expirationAt);
+    traits.dueAtMs = scan.hasDeliveryTime ? this.#deliveryTimeOf(message) : undefined;
     return this.#router.route(message, scan);
   }
 
@@ -96,6 +105,12 @@ export class Publisher {
       rethrowUnlessRefusal(error);
       return undefined;
     }
+  }
+
+  #deliveryTimeOf(message: Publication): number | undefined {
+    const { catalog, clock } = this.#caller.broker;
+    if (catalog.featureLevel < DELIVERY_CONTROL_LEVEL) return undefined;
+    return deliveryTimeOf(message.header(DELIVERY_TIME_HEADER_BYTES), clock.wallMs());
   }
 
   #nameReplyTo(properties: Slice): void {

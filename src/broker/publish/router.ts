@@ -71,11 +71,16 @@ export class Router {
       headersAt === -1 ? new Map() : decodeHeaders(properties.bytes, properties.start + headersOffset);
     const keys = hasRoutingHeaders ? [key, ...routingKeysOf(headers())] : [key];
     this.#origin.checkKeys(exchange, keys);
+    const { bytes, start, end } = properties;
     if (hasRoutingHeaders) {
-      const stripped = withoutHeader(properties.bytes, properties.start, properties.end, headersAt, "BCC");
+      const stripped = withoutHeader(bytes, start, end, headersAt, "BCC");
       properties.set(stripped, 0, stripped.length);
     }
     const { queues, usedHeaders } = route(this.#origin.vhost, exchange, keys, headers);
+    // A delayed exchange routes later, and needs the keys in `BCC` then.
+    if (hasRoutingHeaders && queues.every(({ holdsFor }) => holdsFor !== undefined) && queues.length > 0) {
+      properties.set(bytes, start, end);
+    }
     const clients = queues.map((queue) => this.#groups.clientOf(queue));
     if (!usedHeaders && !hasRoutingHeaders) this.#queues = clients;
     return clients;

@@ -4,9 +4,9 @@ import { refusal } from "../../amqp/errors.ts";
 import { asText, type FieldTable, type FieldValue, textField } from "../../amqp/field-table.ts";
 import { behaviourOf, LOCAL_QUEUE_TYPE, type QueueType } from "../../queue/types.ts";
 import type { Settings } from "../../settings/schema.ts";
-import type { DeclareQueue } from "../commands.ts";
+import type { DeclareExchange, DeclareQueue } from "../commands.ts";
 import { describe } from "../names.ts";
-import type { QueueRecord } from "../records.ts";
+import { DELAYED_EXCHANGE_TYPE, type QueueRecord } from "../records.ts";
 import { checkSameArgument } from "./equivalence.ts";
 import { checkNamesExchange } from "./kinds.ts";
 import { isTakenBy, QUEUE_ARGUMENTS, readArgument } from "./table.ts";
@@ -61,6 +61,16 @@ export function checkSameArguments(received: QueueRecord, current: QueueRecord):
 export interface Placement {
   readonly size: number;
   readonly isBalanced: boolean;
+}
+
+/** A delayed exchange is placed as a quorum queue with its arguments would be. Any other has no place. */
+export function exchangePlacementOf(
+  request: Pick<DeclareExchange, "type" | "arguments">,
+  settings: Settings,
+): Placement | undefined {
+  if (request.type !== DELAYED_EXCHANGE_TYPE) return undefined;
+  const table = new Map(request.arguments).set(QUEUE_TYPE, textField("quorum"));
+  return placementOf({ durable: true, autoDelete: false, arguments: table, defaultType: "quorum" }, settings);
 }
 
 export function placementOf(request: TypeRequest, settings: Settings): Placement {

@@ -1,4 +1,6 @@
 import type { FieldTable } from "../../amqp/field-table.ts";
+import { MAX_DELAY_MS } from "../../queue/delays/headers.ts";
+import type { RetryRule } from "../../queue/delays/retry.ts";
 import type { DeadLetterRoute, QueueRules } from "../../queue/rules.ts";
 import { QUORUM_MAX_PRIORITY } from "../../queue/state/priorities.ts";
 import { behaviourOf, type QueueType } from "../../queue/types.ts";
@@ -7,9 +9,11 @@ import { readArgument } from "./table.ts";
 const UNLIMITED = Number.POSITIVE_INFINITY;
 /** RabbitMQ's default. Here it holds only in a queue with a dead-letter exchange, so that no default drops a message. */
 const DEFAULT_DELIVERY_LIMIT = 20;
+/** How a delayed exchange offers a message again to a queue that was full or down. */
+const REFUSED_RELEASE_RETRY: RetryRule = { type: "all", minMs: 100, maxMs: 10_000, multiplier: 2 };
 
 /** Turns a queue's arguments, with its policies merged in, into the rules that the queue runs by. */
-export function rulesOf(type: QueueType, given: FieldTable): QueueRules {
+export function rulesOf(type: QueueType, given: FieldTable, delayedExchange?: string): QueueRules {
   const { countsFailedDeliveries, priorities } = behaviourOf({ type });
   const deadLetter = deadLetterRouteOf(given);
   const deliveryLimit = readArgument(given, "x-delivery-limit") ?? (deadLetter ? DEFAULT_DELIVERY_LIMIT : UNLIMITED);
@@ -21,12 +25,28 @@ export function rulesOf(type: QueueType, given: FieldTable): QueueRules {
     },
     messageTtlMs: readArgument(given, "x-message-ttl") ?? UNLIMITED,
     expiresMs: readArgument(given, "x-expires") ?? UNLIMITED,
-    deadLetter,
+    deadLetter:
+      delayedExchange === undefined
+        ? deadLetter
+        : { exchange: delayedExchange, routingKey: undefined, waitsForRoute: false },
+    retry: delayedExchange === undefined ? retryRuleOf(given) : REFUSED_RELEASE_RETRY,
+    delayedExchange,
     deliveryLimit: countsFailedDeliveries ? (deliveryLimit < 0 ? UNLIMITED : deliveryLimit) : undefined,
     maxPriority: priorities === "fixed" ? QUORUM_MAX_PRIORITY : (readArgument(given, "x-max-priority") ?? 0),
     isSingleActive: readArgument(given, "x-single-active-consumer") ?? false,
     consumerTimeoutMs: readArgument(given, "x-consumer-timeout"),
   };
+}
+
+function retryRuleOf(given: FieldTable): RetryRule | undefined {
+  const minMs = readArgument(given, "x-delayed-retry-min");
+  const type = readArgument(given, "x-delayed-retry-type") ?? "all";
+  if (minMs === undefined || type === "disabled") return undefined;
+  const multiplier = readArgument(given, "x-delayed-retry-multiplier");
+  // A maximum below the minimum, which an argument and a policy can come to together, counts as the minimum.
+  const isOpenEnded = multiplier !== undefined && !given.has("x-delayed-retry-max");
+  const maxMs = readArgument(given, "x-delayed-retry-max") ?? (isOpenEnded ? MAX_DELAY_MS : minMs);
+  return { type, minMs, maxMs, multiplier };
 }
 
 function deadLetterRouteOf(given: FieldTable): DeadLetterRoute | undefined {

@@ -3,6 +3,7 @@
 import { TTL_MAX_MS } from "../../amqp/expiration.ts";
 import type { FieldTable } from "../../amqp/field-table.ts";
 import { QUEUE_TYPES, type QueueType } from "../../queue/types.ts";
+import { DELIVERY_CONTROL_LEVEL } from "../features/delivery-control.ts";
 import {
   ANY_INTEGER,
   FLAG,
@@ -14,6 +15,7 @@ import {
   type ValueKind,
   wholeNumber,
 } from "./kinds.ts";
+import { RETRY_MAX, RETRY_MIN, RETRY_MULTIPLIER, RETRY_TYPE } from "./retry.ts";
 
 export interface QueueArgument {
   readonly kind: ValueKind;
@@ -86,6 +88,10 @@ const TABLE = {
     // A negative limit means none, so any other is stricter.
     policy: { isForOperators: true, stricter: (a, b) => (a < 0 || b < 0 ? Math.max(a, b) : Math.min(a, b)) },
   },
+  "x-delayed-retry-min": { kind: RETRY_MIN, policy: {}, level: DELIVERY_CONTROL_LEVEL },
+  "x-delayed-retry-max": { kind: RETRY_MAX, policy: {}, level: DELIVERY_CONTROL_LEVEL },
+  "x-delayed-retry-type": { kind: RETRY_TYPE, policy: {}, level: DELIVERY_CONTROL_LEVEL },
+  "x-delayed-retry-multiplier": { kind: RETRY_MULTIPLIER, policy: {}, level: DELIVERY_CONTROL_LEVEL },
   "x-queue-master-locator": {
     kind: unchecked(oneOf(["client-local", "balanced", "random", "min-masters"], () => "invalid_queue_locator_arg")),
     onlyFor: ["classic"],

@@ -1,5 +1,6 @@
 import { assert } from "../../platform/assert.ts";
 import type { Binding, BindingDestination, ExchangeRecord } from "../records.ts";
+import { routingTypeOf } from "../routing/delayed.ts";
 import { matcherFor } from "../routing/matchers.ts";
 import type { Quota } from "../state/quota.ts";
 import { BindingList } from "./binding-list.ts";
@@ -56,7 +57,7 @@ export class BindingTable {
   add(given: Binding, beginsPage: boolean = false): void {
     const binding = new HeldBinding(given);
     const { source, destination, textBytes } = binding;
-    const index = this.from(source) ?? new SourceIndex(this.#base ? undefined : matcherFor(source.type));
+    const index = this.from(source) ?? new SourceIndex(this.#base ? undefined : matcherFor(routingTypeOf(source)));
     index.add(binding);
     this.#bySource.set(source, index);
     const incoming = this.#byDestination.get(destination) ?? new BindingList();

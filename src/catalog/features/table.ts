@@ -1,5 +1,6 @@
 import { QUEUE_ARGUMENTS } from "../arguments/table.ts";
 import type { Command } from "../commands.ts";
+import { DELAYED_EXCHANGE_TYPE } from "../records.ts";
 import { DELIVERY_CONTROL_LEVEL } from "./delivery-control.ts";
 
 /** Something that a node of a lower level would judge differently, or could not read. */
@@ -19,11 +20,17 @@ const DELIVERY_TIME: Feature = { level: DELIVERY_CONTROL_LEVEL, name: "the heade
 /** The other commands of shovels do nothing while there is none, and so are never proposed before this one. */
 const SHOVELS: Feature = { level: 2, name: "a shovel", isUsedBy: ({ kind }) => kind === "put-shovel" };
 
+const DELAYED_EXCHANGE: Feature = {
+  level: DELIVERY_CONTROL_LEVEL,
+  name: `the exchange type ${DELAYED_EXCHANGE_TYPE}`,
+  isUsedBy: (command) => command.kind === "declare-exchange" && command.type === DELAYED_EXCHANGE_TYPE,
+};
+
 /**
  * All that is newer than level 1. A new queue command or peer packet needs no more than the row of
  * the argument or command that leads to it. If there is none, its operation calls `requireFeature` with its row.
  */
-export const FEATURES: readonly Feature[] = [DELIVERY_TIME, SHOVELS, ...argumentFeatures()];
+export const FEATURES: readonly Feature[] = [DELIVERY_TIME, DELAYED_EXCHANGE, SHOVELS, ...argumentFeatures()];
 
 /** A row for each queue argument that has a `level`, which covers its key in policies too. */
 function* argumentFeatures(): Generator<Feature> {

@@ -3,6 +3,7 @@ import { checkOwner, requireExchange, requireQueue } from "../lookups.ts";
 import { checkFitsShortString, checkNotDefaultExchange, stripLineBreaks } from "../names.ts";
 import { type CommandPlan, DONE } from "../outcome.ts";
 import { type Binding, isQueue } from "../records.ts";
+import { checkNotHolding, routingTypeOf } from "../routing/delayed.ts";
 import { checkMatchMode } from "../routing/headers-matcher.ts";
 import { bindingCost } from "../state/quota.ts";
 import type { CatalogState } from "../state.ts";
@@ -16,8 +17,9 @@ export function planBind(state: CatalogState, command: ChangeBinding): CommandPl
   const binding: Binding = { source, destination, routingKey: command.routingKey, arguments: command.arguments };
 
   checkFitsShortString("routing key", binding.routingKey);
-  if (source.type === "headers") checkMatchMode(binding.arguments);
+  if (routingTypeOf(source) === "headers") checkMatchMode(binding.arguments);
   if (isQueue(destination)) checkOwner(destination, command.connectionId);
+  if (isQueue(destination)) checkNotHolding(destination);
   if (vhost.bindings.find(binding) !== undefined) return DONE;
 
   state.quota.checkRoomFor(bindingCost(binding));

@@ -11,8 +11,15 @@ import {
   stripLineBreaks,
 } from "../names.ts";
 import { type CommandPlan, DONE } from "../outcome.ts";
-import { ALTERNATE_EXCHANGE, EXCHANGE_TYPES, type ExchangeRecord, type ExchangeType } from "../records.ts";
-import { exchangeCost } from "../state/quota.ts";
+import {
+  ALTERNATE_EXCHANGE,
+  DELAYED_EXCHANGE_TYPE,
+  EXCHANGE_TYPES,
+  type ExchangeRecord,
+  type ExchangeType,
+} from "../records.ts";
+import { checkDelayedType, DELAYED_TYPE_ARGUMENT, holdingQueueFor } from "../routing/delayed.ts";
+import { exchangeCost, queueCost } from "../state/quota.ts";
 import type { CatalogState } from "../state.ts";
 
 export function planDeclareExchange(state: CatalogState, command: DeclareExchange): CommandPlan {
@@ -27,6 +34,7 @@ export function planDeclareExchange(state: CatalogState, command: DeclareExchang
     arguments: command.arguments,
   };
   checkNotDefaultExchange(exchange.name);
+  if (exchange.type === DELAYED_EXCHANGE_TYPE) checkDelayedType(exchange);
 
   const current = vhost.exchanges.get(exchange.name);
   if (current !== undefined) {
@@ -38,9 +46,24 @@ export function planDeclareExchange(state: CatalogState, command: DeclareExchang
   checkNotReserved("exchange", exchange.name);
   checkNamesExchange(describe("exchange", exchange), ALTERNATE_EXCHANGE, exchange.arguments);
   state.quota.checkRoomFor(exchangeCost(exchange));
+  if (exchange.type === DELAYED_EXCHANGE_TYPE) return planDelayedExchange(state, exchange, command.members ?? []);
   return () => {
     vhost.addExchange(exchange);
     return DONE;
+  };
+}
+
+function planDelayedExchange(state: CatalogState, exchange: ExchangeRecord, members: readonly string[]): CommandPlan {
+  if (members.length === 0 || members.some((member) => state.forgotten.has(member))) {
+    throw new AmqpError("PRECONDITION_FAILED", `a node of ${describe("exchange", exchange)} has just left the cluster`);
+  }
+  const queue = holdingQueueFor(exchange, state.lastQueueId + 1, members);
+  state.quota.checkRoomFor(queueCost(queue));
+  return () => {
+    state.requireVhost(exchange.vhost).addExchange(exchange);
+    state.lastQueueId = queue.id;
+    state.addQueue(queue);
+    return { ...DONE, createdQueues: [queue] };
   };
 }
 
@@ -70,4 +93,6 @@ function checkEquivalent(received: ExchangeRecord, current: ExchangeRecord): voi
   checkSameProperty(resource, "auto_delete", received.autoDelete, current.autoDelete);
   checkSameProperty(resource, "internal", received.internal, current.internal);
   checkSameArgument(resource, ALTERNATE_EXCHANGE, received.arguments, current.arguments);
+  if (current.type !== DELAYED_EXCHANGE_TYPE) return;
+  checkSameArgument(resource, DELAYED_TYPE_ARGUMENT, received.arguments, current.arguments);
 }

@@ -1,9 +1,10 @@
 // What a policy may say, to which queues, and who wins when two sources set the same key.
 
 import { type AmqpError, refusal } from "../../amqp/errors.ts";
-import { asBoolean, asInteger, asText, type FieldTable, type FieldValue, textField } from "../../amqp/field-table.ts";
+import { asBoolean, asNumber, asText, type FieldTable, type FieldValue, textField } from "../../amqp/field-table.ts";
 import type { QueueType } from "../../queue/types.ts";
 import { SHORT_TEXT } from "../arguments/kinds.ts";
+import { retryFaultOf } from "../arguments/retry.ts";
 import { isTakenBy, QUEUE_ARGUMENTS, type QueueArgument } from "../arguments/table.ts";
 import { ALTERNATE_EXCHANGE, type Policy, type PolicyDefinition, type QueueRecord } from "../records.ts";
 
@@ -29,6 +30,8 @@ export function checkDefinition({ name, definition, isOperator }: Policy): void 
     const { kind } = argument;
     if (!kind.acceptsJson(value)) throw refuse(`'${key}' must be ${kind.expected}, not ${JSON.stringify(value)}`);
   }
+  const fault = retryFaultOf(definition);
+  if (fault !== undefined) throw refuse(fault);
 }
 
 /** The keys that a queue of this type does not take. A single one keeps the whole policy from applying to it. */
@@ -55,7 +58,7 @@ export function mergeIntoArguments(queue: QueueRecord, definition: PolicyDefinit
     if (key === ALTERNATE_EXCHANGE) continue;
     const field = queue.arguments.get(`x-${key}`);
     const isBeaten = argumentOf(key)?.policy?.beatsArgumentIn?.includes(queue.type);
-    const own = isBeaten ? undefined : (asInteger(field) ?? asText(field) ?? asBoolean(field));
+    const own = isBeaten ? undefined : (asNumber(field) ?? asText(field) ?? asBoolean(field));
     const winner = stricterOf(key, value, own) ?? own ?? value;
     if (winner !== own) merged.set(`x-${key}`, fieldOf(winner));
   }
@@ -68,5 +71,6 @@ function stricterOf(key: string, a: PolicyValue, b: PolicyValue | undefined): nu
 
 function fieldOf(value: PolicyValue): FieldValue {
   if (typeof value === "boolean") return { type: "bool", value };
-  return typeof value === "string" ? textField(value) : { type: "long", value: BigInt(value) };
+  if (typeof value === "string") return textField(value);
+  return Number.isInteger(value) ? { type: "long", value: BigInt(value) } : { type: "double", value };
 }

@@ -91,7 +91,8 @@ function applies({ policy, pattern }: RankedPolicy, resource: BindingDestination
   return whyUnfit(policy, resource) === undefined;
 }
 
-function whyUnfit(policy: Policy, { type }: QueueRecord): string | undefined {
+function whyUnfit(policy: Policy, { type, holdsFor }: QueueRecord): string | undefined {
+  if (holdsFor !== undefined) return "no policy applies to the queue of a delayed exchange";
   if (!["all", "queues", `${type}_queues`].includes(policy.applyTo)) return `its apply-to is ${policy.applyTo}`;
   const keys = keysUnfitFor(type, policy);
   return keys.length > 0 ? `it has ${keys.join(" and ")}, which a ${type} queue does not take` : undefined;

@@ -1,9 +1,10 @@
-import type { Binding, ExchangeType } from "../records.ts";
+import type { Binding } from "../records.ts";
+import type { RoutingType } from "./delayed.ts";
 import { HeadersMatcher } from "./headers-matcher.ts";
 import type { Matcher } from "./matcher.ts";
 import { TopicMatcher } from "./topic-matcher.ts";
 
-export function matcherFor(type: ExchangeType): Matcher {
+export function matcherFor(type: RoutingType): Matcher {
   switch (type) {
     case "direct":
       return new DirectMatcher();

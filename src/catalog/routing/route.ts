@@ -1,12 +1,20 @@
 import { asText, type FieldTable } from "../../amqp/field-table.ts";
+import { DELAY_HEADER, delayMsOf } from "../../queue/delays/headers.ts";
 import { DEFAULT_EXCHANGE } from "../names.ts";
-import { ALTERNATE_EXCHANGE, type ExchangeRecord, isQueue, type QueueRecord } from "../records.ts";
+import {
+  ALTERNATE_EXCHANGE,
+  DELAYED_EXCHANGE_TYPE,
+  type ExchangeRecord,
+  isQueue,
+  type QueueRecord,
+} from "../records.ts";
 import type { Vhost } from "../topology.ts";
+import { holdingQueueNameOf } from "./delayed.ts";
 
 export interface Route {
   /** Each of them once. */
   readonly queues: QueueRecord[];
-  /** A headers exchange had a say, so the next message with the same keys may go elsewhere. */
+  /** A headers exchange or a delayed one had a say, so the next message with the same keys may go elsewhere. */
   readonly usedHeaders: boolean;
 }
 
@@ -39,6 +47,10 @@ export function route(
     seen.add(next);
   };
   for (const current of reached) {
+    if (current.type === DELAYED_EXCHANGE_TYPE && delayMsOf(headersOnce().get(DELAY_HEADER)) > 0) {
+      queues.push(vhost.queues.get(holdingQueueNameOf(current)) as QueueRecord);
+      continue;
+    }
     let matchedAny = false;
     for (const { destination } of vhost.matcherOf(current)?.match(distinctKeys, headersOnce) ?? []) {
       matchedAny = true;
@@ -56,7 +68,7 @@ function queuesNamed(vhost: Vhost, names: readonly string[]): QueueRecord[] {
   const queues: QueueRecord[] = [];
   for (const name of names) {
     const queue = vhost.queues.get(name);
-    if (queue !== undefined) queues.push(queue);
+    if (queue !== undefined && queue.holdsFor === undefined) queues.push(queue);
   }
   return queues;
 }

@@ -20,7 +20,7 @@ const declare = apiCommand({
   examples: ["weir exchange declare events --type topic -a alternate-exchange=unrouted"],
   positionals: { exchange: nameOf("exchange") },
   flags: {
-    type: withDefault("direct", textFlag("TYPE", "How it routes: direct, fanout, topic or headers")),
+    type: withDefault("direct", textFlag("TYPE", "How it routes: direct, fanout, topic, headers or x-delayed-message")),
     argument: { ...tableFlag("An argument, such as alternate-exchange"), short: "a" },
     transient: switchFlag("Do not make it durable"),
     "auto-delete": switchFlag("Delete it when its last binding goes"),

@@ -1,3 +1,6 @@
+import type { Clock } from "../../platform/clock.ts";
+import { DELAY_HEADER_BYTES, delayMsOf } from "../../queue/delays/headers.ts";
+import { dueAfter } from "../../queue/delays/retry.ts";
 import type { QueueRules } from "../../queue/rules.ts";
 import type { Facts } from "../../queue/state/facts.ts";
 import type { OutgoingMessage, Traits } from "./batch-builder.ts";
@@ -6,6 +9,9 @@ import type { OutgoingMessage, Traits } from "./batch-builder.ts";
  * The further facts that one queue needs of a message, if any. Every message passes here, whether it is published,
  * dead-lettered or moved, so a header is read only for a queue whose rules ask for it.
  */
-export function factsFor(_rules: QueueRules, _message: OutgoingMessage, traits: Traits): Facts | undefined {
+export function factsFor(rules: QueueRules, message: OutgoingMessage, traits: Traits, clock: Clock): Facts | undefined {
+  if (rules.delayedExchange !== undefined) {
+    return { dueAtMs: dueAfter(clock.wallMs(), delayMsOf(message.header(DELAY_HEADER_BYTES))) };
+  }
   return traits.dueAtMs === undefined ? undefined : { dueAtMs: traits.dueAtMs };
 }

@@ -1,7 +1,7 @@
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { Signal } from "../../primitives/signal.ts";
 import type { Disposition, Leader } from "../../queue/requests.ts";
-import { DISPOSITIONS } from "../../queue/requests.ts";
+import { DISPOSITIONS, isRequeue } from "../../queue/requests.ts";
 
 /** Settlements of one kind that go to the leader in one request. */
 interface Report {
@@ -43,7 +43,7 @@ export class PendingSettlements {
   reclaim(): IdRanges {
     const ids = new IdRanges();
     for (const report of this.#sent()) {
-      if (report.disposition === "requeue" || report.disposition === "release") this.#finish(report);
+      if (isRequeue(report.disposition) || report.disposition === "release") this.#finish(report);
       else ids.addAll(report.ids);
     }
     return ids;

@@ -1,6 +1,9 @@
 import { type AmqpError, rethrowUnlessRefusal } from "../../amqp/errors.ts";
 import { describe } from "../../catalog/names.ts";
 import type { QueueRecord } from "../../catalog/records.ts";
+
+import type { Clock } from "../../platform/clock.ts";
+
 import { Coalescer } from "../../primitives/coalescer.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
@@ -56,6 +59,7 @@ export interface ClientHost extends BatchContext {
   /** For what can wait until the event loop turns. */
   readonly actions: ActionBatch;
   readonly sender: Sender;
+  readonly clock: Clock;
   /** A request is waiting for the queue to have a leader, so its group should start now if that was deferred. */
   leaderNeeded(queue: QueueRecord): void;
   /** Calls `send` as late as is possible without delaying the batch, so that more messages can join it. */
@@ -191,7 +195,13 @@ export class QueueClient {
       this.#host.whenBatchIsDue(this, this.#sendDueBatches);
     }
     const batch = this.#open.batchFor(this.#levelFor(traits), message, traits.isDeadLetter);
-    return batch.add(sender, message, isTransient, traits.ttlMs, factsFor(this.rules, message, traits));
+    return batch.add(
+      sender,
+      message,
+      isTransient,
+      traits.ttlMs,
+      factsFor(this.rules, message, traits, this.#host.clock),
+    );
   }
 
   /** Sends the batches that are being filled, without waiting until they are due. */
@@ -202,7 +212,8 @@ export class QueueClient {
   /** Settles the messages from `from` up to, and without, `to`. */
   settle(from: number, to: number, disposition: Disposition): void {
     if (this.#isGone) return;
-    this.#settlements.add(disposition, from, to);
+    // A leader of an older release knows no `nack`, and then no queue has delayed retries.
+    this.#settlements.add(disposition === "nack" && !this.rules.retry ? "requeue" : disposition, from, to);
     // A requeue must get to the leader before it next dispatches. Acks can wait for those on other sockets.
     (disposition === "ack" ? this.#sendAcksSoon : this.#sendSettlementsSoon).request();
   }

@@ -9,6 +9,8 @@ export function countsOf({ backlog, owners, deadLetters, consumers }: LeaderPart
     readyBytes: backlog.bodyBytes,
     unacknowledged: owners.heldCount + (owners.reserved?.size ?? 0),
     deadLetters: deadLetters.count,
+    delayed: backlog.delayed.count,
+    delayedBytes: backlog.delayed.bodyBytes,
     consumers: consumers.count,
   };
 }
@@ -29,20 +31,22 @@ export function answerQuestion(
   settlements.flush();
 }
 
-function purge({ backlog, deadLetters, settlements, dispatcher }: LeaderParts, answer: (count: number) => void): void {
-  const ready = backlog.takeAll();
-  const count = ready.count + deadLetters.purge();
-  settlements.add("remove", ready);
+function purge(parts: LeaderParts, answer: (count: number) => void): void {
+  const { backlog, delays, deadLetters, settlements, dispatcher } = parts;
+  const ids = backlog.takeAll();
+  if (delays.made) ids.addAll(delays.made.takeAll());
+  const count = ids.count + deadLetters.purge();
+  settlements.add("remove", ids);
   settlements.afterAll(() => answer(count));
   dispatcher.request();
 }
 
 function sealIf(
-  { intake, deadLetters, consumers, lifetime }: LeaderParts,
+  { intake, backlog, deadLetters, consumers, lifetime }: LeaderParts,
   { ifUnused, ifEmpty }: DeleteConditions,
   answer: (result: SealAnswer) => void,
 ): void {
-  const { count } = intake.length;
+  const count = intake.length.count + backlog.delayed.count;
   if (ifEmpty && count + deadLetters.count > 0) answer("not-empty");
   else if (ifUnused && consumers.count > 0) answer("in-use");
   else lifetime.seal(() => answer(count));

@@ -63,8 +63,9 @@ export class QueueBrowser {
 
   /** Undefined for a message that has left the queue, or whose removal only waits for the log. */
   stateOf(id: number): MessageState | undefined {
-    const { backlog, owners, deadLetters } = this.#parts;
+    const { backlog, delays, owners, deadLetters } = this.#parts;
     if (backlog.listOf(id).has(id)) return "ready";
+    if (delays.made?.has(id)) return "delayed";
     if (deadLetters.has(id)) return "dead_letter";
     return owners.has(id) ? "unacknowledged" : undefined;
   }
@@ -73,14 +74,41 @@ export class QueueBrowser {
     return this.#parts.settlements.returnsOf(id);
   }
 
+  /** When a delayed message of `batch` is due, in ms since 1970. */
+  dueAtMsOf(id: number, batch: Batch): number {
+    return this.#parts.delays.get().dueAtMsOf(id, batch);
+  }
+
+  /** Begins to end the wait of a delayed message of `batch`. If it returns true, the caller must call `endWait`. */
+  takeForEndOfWait(id: number, batch: Batch): boolean {
+    return this.#parts.delays.get().takeForRelease(id, batch);
+  }
+
+  /** Resolves to true when the messages durably wait no longer, or to false if the leader stops before that is sure. */
+  async endWait(ids: IdRanges): Promise<boolean> {
+    if (this.isStopped) return false;
+    let isDurable = false;
+    this.#parts.delays.get().release(ids, () => {
+      isDurable = true;
+      this.#changed.notify();
+    });
+    await this.#changed.until(() => isDurable || this.isStopped);
+    return isDurable;
+  }
+
   /** Whether a restart would forget the message. */
   isTransient(id: number): boolean {
     return this.#parts.context.state.transient.has(id);
   }
 
-  /** Takes a ready message of `batch` out of line. The caller must later `remove` or `release` it. */
+  /**
+   * Takes a message of `batch` out of line. The caller must later `remove` or `release` a ready one, and `remove` a
+   * delayed one.
+   */
   reserve(id: number, batch: Batch): void {
-    this.#parts.backlog.takeOut(id, batch);
+    const { backlog, delays } = this.#parts;
+    if (delays.made?.has(id)) delays.made.takeOut(id, batch);
+    else backlog.takeOut(id, batch);
     this.#reserved.add(id);
     // The next message may be one that has expired, or that a waiting consumer has room for.
     this.#parts.dispatcher.request();

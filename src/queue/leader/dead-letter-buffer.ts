@@ -72,6 +72,13 @@ interface Run {
  * queue's state until the next queue has it, so a crash repeats it and never loses it.
  */
 export class DeadLetterBuffer {
+  /**
+   * Set for a delayed exchange. It takes back the messages that a target has refused, to offer them again later, so that
+   * they hold up none for other targets.
+   */
+  takeBack: ((ids: IdRanges) => void) | undefined;
+  /** By id, the progress of those that were taken back. */
+  #fanoutsTakenBack: Map<number, Fanout> | undefined;
   /** The dead letters that are still here. */
   readonly #ids = new IdSet();
   readonly #context: LeaderContext;
@@ -162,6 +169,7 @@ export class DeadLetterBuffer {
 
   /** Removes the dead letters that cannot leave, and returns their count. Those that are merely on their way go on. */
   purge(): number {
+    this.#fanoutsTakenBack = undefined;
     const round = this.#round;
     const runs = this.#unrouted;
     this.#unrouted = [];
@@ -218,7 +226,8 @@ export class DeadLetterBuffer {
       const batch = state.levelOf(id).find(id);
       if (!batch?.body.bytes) break;
       if (++run.from === run.to) this.#shiftRun();
-      const letter: DeadLetter = { id, death, fanout, outcome: "forwarded" };
+      const letter: DeadLetter = { id, death, fanout: fanout ?? this.#fanoutsTakenBack?.get(id), outcome: "forwarded" };
+      this.#fanoutsTakenBack?.delete(id);
       const message = this.#cursor.seek(batch, id);
       letters.push(letter);
       bytes += message.end - message.start;
@@ -226,7 +235,23 @@ export class DeadLetterBuffer {
     }
     this.#cursor.rest();
     this.#round = round;
-    void this.#deadLetterSink.finishRound().then(() => this.#isStopped || this.#endRound(route, round.letters));
+    void this.#deadLetterSink
+      .finishRound()
+      .then(() => this.#isStopped || this.#endRound(route, this.#handBackRefused(round.letters)));
+  }
+
+  /** Returns the letters that stay here. Refused ones stay too while the progress of very many is in memory. */
+  #handBackRefused(letters: readonly DeadLetter[]): readonly DeadLetter[] {
+    if (!this.takeBack || (this.#fanoutsTakenBack?.size ?? 0) > MAX_WAITING_COUNT) return letters;
+    const ids = new IdRanges();
+    for (const { id, outcome, fanout } of letters) {
+      if (outcome !== "refused") continue;
+      ids.add(id);
+      this.#fanoutsTakenBack ??= new Map();
+      if (fanout?.reached.size) this.#fanoutsTakenBack.set(id, fanout);
+    }
+    if (!ids.isEmpty) this.takeBack(this.#ids.take(ids));
+    return letters.filter(({ outcome }) => outcome !== "refused");
   }
 
   #endRound({ waitsForRoute }: DeadLetterRoute, letters: readonly DeadLetter[]): void {

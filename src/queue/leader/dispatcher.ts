@@ -113,7 +113,7 @@ export class Dispatcher {
         continue;
       }
       const batch = this.#cachedHead(list);
-      const needsHorizon = head.isLogged && !list.isHeadReturned;
+      const needsHorizon = head.isLogged && !list.isHeadRedelivered;
       usesHorizon ||= needsHorizon;
       canGoOn = batch !== undefined && (!needsHorizon || list.horizon.allows(list.headId));
       if (batch && canGoOn) this.#deliverHead(list, batch, consumer);

@@ -2,7 +2,8 @@ import { Credit, type CreditTerms } from "../../flow/credit.ts";
 import type { Cause, Holds } from "../../flow/holds.ts";
 import { assert } from "../../platform/assert.ts";
 import { type IdRanges, NO_IDS } from "../../primitives/ids/id-ranges.ts";
-import { type Length, overflowOf } from "../length-limit.ts";
+import { hasDueTimes } from "../delays/delay-section.ts";
+import { type Length, limitBeside, overflowOf } from "../length-limit.ts";
 import type { Offer } from "../requests.ts";
 import { sumOf } from "../state/batch.ts";
 import type { Enqueue } from "../state/commands.ts";
@@ -92,6 +93,13 @@ export class Intake {
     else this.#takeQuorum(offer, command, bytes);
   }
 
+  /** Returns the first of `count` ids for a batch that the leader writes itself, and must write at once. */
+  allocateIds(level: number, count: number): number {
+    const firstId = this.#nextIds.get(level) ?? firstIdOf(level);
+    this.#nextIds.set(level, firstId + count);
+    return firstId;
+  }
+
   /** The state has applied an enqueue. That may be long before it is reported as done. */
   applied(command: Enqueue): void {
     if (!this.#logCredit) this.#countComing(command, -1);
@@ -166,6 +174,7 @@ export class Intake {
   #overflowOf({ bytes, shape }: Offer): IdRanges {
     const { limit } = this.#options.rules();
     if (limit.overflow === "drop-head") return NO_IDS;
-    return overflowOf(shape, this.length, this.#consumers.room(bytes.length / shape.count), limit);
+    const consumerRoom = hasDueTimes({ shape }) ? 0 : this.#consumers.room(bytes.length / shape.count);
+    return overflowOf(shape, this.length, consumerRoom, limitBeside(this.#backlog.delayed, limit));
   }
 }

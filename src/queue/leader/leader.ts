@@ -1,4 +1,8 @@
 import type { IdRanges } from "../../primitives/ids/id-ranges.ts";
+import { IdSet } from "../../primitives/ids/id-set.ts";
+import { Lazy } from "../../primitives/lazy.ts";
+import { DELAYS, hasDueTimes } from "../delays/delay-section.ts";
+import { Delays } from "../delays/delays.ts";
 import type { Counts } from "../questions.ts";
 import type { Batch } from "../state/batch.ts";
 import type { QueueCommand } from "../state/commands.ts";
@@ -28,6 +32,7 @@ export interface LeaderOptions extends IntakeOptions {
   readonly lease: Lease;
   readonly deadLetterSink: DeadLetterSink;
   readonly autoDelete: boolean;
+  readonly isDiskLow: () => boolean;
   /** A node has said which deliveries it holds, and which consumers it has. */
   readonly resumed: () => void;
   /** The queue has logged its own deletion, the *seal*, so it can now leave the catalog. */
@@ -61,7 +66,12 @@ export class QueueLeader {
     this.#options = options;
     this.consumers = isSingleActive ? new SingleActive(this.owners, options.clock) : new RoundRobin();
     this.#parts = buildParts(options, this.owners, this.consumers, () => this.#browser?.stop());
+    if (options.rules().delayedExchange !== undefined) {
+      this.#parts.deadLetters.takeBack = (ids): void => this.#parts.settler.settle("requeue", ids);
+    }
     for (const level of options.state.levels.values()) this.#takeOver(level);
+    const delayed = options.state.sections.get(DELAYS);
+    if (delayed && !delayed.isEmpty) this.#parts.delays.get().takeOver(delayed);
     if (this.owners.unclaimed.size === 0 && !isSingleActive) this.closeClaims();
     this.#parts.lifetime.used();
     if (options.state.isSealed) {
@@ -83,6 +93,7 @@ export class QueueLeader {
   /** Undefined until every node has said what it holds, and again once this leader has stopped. */
   get browser(): QueueBrowser | undefined {
     if (this.owners.awaitsClaims || !this.#parts.lifetime.isServing) return undefined;
+    if (this.#parts.delays.made?.keepIdsStable() === false) return undefined;
     this.#browser ??= new QueueBrowser(this.#parts);
     return this.#browser;
   }
@@ -132,14 +143,18 @@ export class QueueLeader {
 
   /** The state has applied a command of this leader's, and `batch` is what that has added. */
   applied(command: QueueCommand, batch: Batch | undefined): void {
-    const { settlements, intake, backlog, deadLetters, dispatcher } = this.#parts;
+    const { settlements, intake, backlog, delays, deadLetters, dispatcher } = this.#parts;
     this.#appliedCount++;
     if (command.kind === "return") settlements.returnApplied(command.ids);
     if (command.kind !== "enqueue") return;
+    if (command.replaces) {
+      if (batch) delays.get().addSorted(batch);
+      return;
+    }
     intake.applied(command);
     if (!batch) return;
     this.#publishedCount += batch.liveCount;
-    backlog.addBatch(batch, command.rejected);
+    backlog.addBatch(batch, hasDueTimes(command) ? delays.get().addBatch(batch, command) : command.rejected);
     if (!command.rejected.isEmpty) deadLetters.takeMarked(batch.firstId, batch.endId);
     dispatcher.request();
   }
@@ -149,6 +164,7 @@ export class QueueLeader {
   }
 
   rulesChanged(): void {
+    this.#parts.delays.made?.review();
     this.#parts.dispatcher.request();
     this.#parts.lifetime.used();
   }
@@ -174,7 +190,15 @@ export class QueueLeader {
   /** An earlier leader may have delivered any message below the horizon, so those wait for the nodes' claims. */
   #takeOver({ ids, horizon }: Level): void {
     const { backlog, deadLetters } = this.#parts;
-    ids.without(this.#options.state.awaitingDeadLetter).forEachRange((from, to) => {
+    const { awaitingDeadLetter, sections } = this.#options.state;
+    const waiting = sections.get(DELAYS)?.waiting;
+    const living = ids.without(awaitingDeadLetter);
+    const released = waiting ? IdSet.of(living).without(waiting) : living;
+    if (this.#options.rules().delayedExchange !== undefined) {
+      deadLetters.take("expired", released);
+      return;
+    }
+    released.forEachRange((from, to) => {
       this.owners.unclaimed.addRange(from, Math.min(to, horizon));
       if (to > horizon) backlog.listOf(from).add(Math.max(from, horizon), to);
     });
@@ -191,7 +215,20 @@ function buildParts(
   const { lease, deadLetterSink } = context;
   const settlements = new SettlementBuffer(context);
   const backlog = new Backlog(context, () => dispatcher.request());
-  const deadLetters = new DeadLetterBuffer(context, settlements, deadLetterSink, () => intake.relieved());
+  const deadLetters = new DeadLetterBuffer(context, settlements, deadLetterSink, () => {
+    intake.relieved();
+    delays.made?.review();
+  });
+  const delays: Lazy<Delays> = new Lazy(
+    () =>
+      new Delays(context, {
+        backlog,
+        deadLetters,
+        dispatchSoon: dispatcher.request,
+        isDiskLow: context.isDiskLow,
+        allocateIds: (level, count) => intake.allocateIds(level, count),
+      }),
+  );
   const dispatcher: Dispatcher = new Dispatcher(context, { lease, backlog, consumers, settlements, deadLetters });
   const intake: Intake = new Intake(context, backlog, consumers, deadLetters);
   const lifetime = new Lifetime(context, consumers, {
@@ -199,6 +236,7 @@ function buildParts(
     deletedItself: (rule, messageCount) => deadLetterSink.queueDeletedItself(rule, messageCount),
     stopped: () => {
       for (const part of [dispatcher, settlements, deadLetters]) part.stop();
+      delays.made?.stop();
       context.holds.set(undefined);
       stopped();
     },
@@ -208,12 +246,13 @@ function buildParts(
     lifetime,
     intake,
     backlog,
+    delays,
     owners,
     deadLetters,
     settlements,
     dispatcher,
     consumers,
     subscriptions: new Subscriptions(context, { consumers, owners, dispatcher, lifetime }, context.autoDelete),
-    settler: new Settler(context, { backlog, settlements, deadLetters, dispatcher, lifetime }),
+    settler: new Settler(context, { backlog, delays, settlements, deadLetters, dispatcher, lifetime }),
   };
 }

@@ -1,3 +1,5 @@
+import type { Lazy } from "../../primitives/lazy.ts";
+import type { Delays } from "../delays/delays.ts";
 import type { ConsumerSelector } from "./consumers/consumer.ts";
 import type { Subscriptions } from "./consumers/subscriptions.ts";
 import type { LeaderContext } from "./context.ts";
@@ -16,8 +18,9 @@ export interface LeaderParts {
   readonly lifetime: Lifetime;
   /** The way in. */
   readonly intake: Intake;
-  /** Each message of the queue is in exactly one of these four: ready, delivered, a dead letter, or being removed. */
+  /** Each message of the queue is in exactly one of these five: ready, delayed, delivered, a dead letter, or being removed. */
   readonly backlog: Backlog;
+  readonly delays: Lazy<Delays>;
   readonly owners: DeliveryOwners;
   readonly deadLetters: DeadLetterBuffer;
   readonly settlements: SettlementBuffer;

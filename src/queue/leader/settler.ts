@@ -1,5 +1,8 @@
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
-import type { Disposition } from "../requests.ts";
+import type { Lazy } from "../../primitives/lazy.ts";
+import type { Delays } from "../delays/delays.ts";
+import { isDelayedBy, type RetryRule, retryWaitMs } from "../delays/retry.ts";
+import { type Disposition, isRequeue } from "../requests.ts";
 import type { LeaderContext } from "./context.ts";
 import type { DeadLetterBuffer } from "./dead-letter-buffer.ts";
 import type { Dispatcher } from "./dispatcher.ts";
@@ -12,6 +15,7 @@ const FAILURES_BEFORE_POSTPONING = 20;
 
 export interface SettlerParts {
   readonly backlog: Backlog;
+  readonly delays: Lazy<Delays>;
   readonly settlements: SettlementBuffer;
   readonly deadLetters: DeadLetterBuffer;
   readonly dispatcher: Dispatcher;
@@ -33,10 +37,11 @@ export class Settler {
   settle(disposition: Disposition, ids: IdRanges, done?: () => void): void {
     const { settlements, deadLetters, dispatcher, lifetime } = this.#parts;
     if (!lifetime.isServing) return;
-    const { deadLetter, deliveryLimit, isSingleActive } = this.#context.rules();
-    if (disposition === "requeue" || disposition === "release") {
-      if (disposition === "requeue" && deliveryLimit !== undefined) settlements.add("return", ids);
-      this.#requeue(ids, deliveryLimit ?? Number.POSITIVE_INFINITY);
+    const { deadLetter, deliveryLimit, isSingleActive, retry } = this.#context.rules();
+    if (isRequeue(disposition) || disposition === "release") {
+      if (isRequeue(disposition) && (deliveryLimit !== undefined || retry)) settlements.add("return", ids);
+      if (retry && isDelayedBy(retry, disposition)) this.#retryLater(ids, retry, deliveryLimit);
+      else this.#requeue(ids, deliveryLimit ?? Number.POSITIVE_INFINITY);
       dispatcher.request();
       done?.();
       return;
@@ -57,6 +62,23 @@ export class Settler {
   takeBack(ids: IdRanges): void {
     ids.forEachRange((from, to) => this.#parts.backlog.listOf(from).markUnseen(from, to));
     this.settle("release", ids);
+  }
+
+  /** Makes each message wait as long as its failures call for, but for those that have failed too often. */
+  #retryLater(ids: IdRanges, rule: RetryRule, deliveryLimit: number = Number.POSITIVE_INFINITY): void {
+    const { delays, settlements, deadLetters } = this.#parts;
+    const overLimit = new IdRanges();
+    const byWait = new Map<number, IdRanges>();
+    this.#context.state.forEachLive(ids, (from, to) =>
+      settlements.returnsIn(from, to).forEachRun(from, to, (runFrom, runTo, returns) => {
+        const waitMs = retryWaitMs(rule, returns);
+        const alike = returns > deliveryLimit ? overLimit : (byWait.get(waitMs) ?? new IdRanges());
+        if (alike !== overLimit) byWait.set(waitMs, alike);
+        alike.addRange(runFrom, runTo);
+      }),
+    );
+    for (const [waitMs, alike] of byWait) delays.get().retry(alike, waitMs);
+    deadLetters.take("delivery_limit", overLimit);
   }
 
   /** Makes messages ready again in their old places, but for those that have failed too often. */

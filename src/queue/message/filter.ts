@@ -5,8 +5,8 @@ import { deathsOf, storedHeader } from "./deaths.ts";
 import { forDelivery, isAddedHeader } from "./delivery-headers.ts";
 import type { MessageView } from "./layout.ts";
 
-/** A `dead_letter` has died in this queue, and stays until the next queue has it. */
-export const MESSAGE_STATES = ["ready", "unacknowledged", "dead_letter"] as const;
+/** One that is `delayed` waits for a time. A `dead_letter` has died in this queue, and stays until the next queue has it. */
+export const MESSAGE_STATES = ["ready", "unacknowledged", "delayed", "dead_letter"] as const;
 export type MessageState = (typeof MESSAGE_STATES)[number];
 
 /** Without a value, it is enough that the message has the header. */

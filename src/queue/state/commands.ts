@@ -14,6 +14,8 @@ export interface Enqueue extends BatchRecord {
   readonly rejected: IdRanges;
   /** Whether those stay to be dead-lettered. */
   readonly keepsRejected: boolean;
+  /** Set if the batch has copies of these waiting messages, which leave the queue as it enters. */
+  readonly replaces?: IdRanges;
 }
 
 /**
@@ -52,15 +54,27 @@ export interface ReleaseMessages {
 
 export type QueueCommand = Enqueue | SettleCommand | MoveHorizon | Seal | DelayMessages | ReleaseMessages;
 
-const TAGS = { enqueue: 1, remove: 2, horizon: 3, seal: 4, return: 5, reject: 6, delay: 7, release: 8 } as const;
+const TAGS = {
+  enqueue: 1,
+  remove: 2,
+  horizon: 3,
+  seal: 4,
+  return: 5,
+  reject: 6,
+  delay: 7,
+  release: 8,
+  replace: 9,
+} as const;
 
 export function encodeQueueCommand(command: QueueCommand): Buffer {
-  const out = new Encoder().integer(TAGS[command.kind]);
+  const replaces = command.kind === "enqueue" ? command.replaces : undefined;
+  const out = new Encoder().integer(TAGS[replaces ? "replace" : command.kind]);
   if (command.kind === "enqueue") {
     const { member, boot, sequence, answeredBelow } = command.stamp;
     out.text(member).integer(boot).integer(sequence).integer(answeredBelow);
     command.transient.encode(encodeBatchRecord(out, command));
     command.rejected.encode(out.flag(command.keepsRejected));
+    replaces?.encode(out);
   }
   if ("ids" in command) command.ids.encode(out);
   if (command.kind === "horizon") out.integer(command.id);
@@ -74,6 +88,8 @@ export function decodeQueueCommand(bytes: Buffer): QueueCommand {
   switch (tag) {
     case TAGS.enqueue:
       return decodeEnqueue(input);
+    case TAGS.replace:
+      return { ...decodeEnqueue(input), replaces: IdRanges.decode(input) };
     case TAGS.remove:
       return { kind: "remove", ids: IdRanges.decode(input) };
     case TAGS.return:

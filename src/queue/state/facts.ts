@@ -32,6 +32,8 @@ export const TEXT_FACT: FactType<string> = {
 const FACTS = {
   /** The time before which the message must not be delivered, in ms since 1970. */
   dueAtMs: { tag: 2, type: INTEGER_FACT },
+  /** When the message entered the queue, if it has been copied into a later batch since. */
+  enqueuedAtMs: { tag: 5, type: INTEGER_FACT },
 } as const;
 
 export type FactName = keyof typeof FACTS;

@@ -9,6 +9,8 @@ import type { PageCache } from "./page-cache.ts";
 import { firstIdOf } from "./priorities.ts";
 
 const READ_AHEAD_BYTES = 512 * 1024;
+/** Messages come due in many places of a level at once, and what follows each may not be due for long. */
+const DELAYED_READ_AHEAD_BYTES = 32 * 1024;
 /** A page is also full with this many bytes of bodies, so that the middle of a deep queue leaves the cache soon. */
 const FULL_PAGE_BYTES = 4 * 1024 * 1024;
 /**
@@ -184,9 +186,9 @@ function uncachedFrom(batches: readonly Batch[], id: number, aheadBytes: number)
   const bodies: Body[] = [];
   let spanBytes = 0;
   for (let i = indexAfter(batches, id); i < batches.length; i++) {
-    const { body, liveCount } = batches[i] as Batch;
+    const { body, liveCount, facts } = batches[i] as Batch;
     if (liveCount === 0) continue;
-    if (spanBytes > 0 && spanBytes + body.sizeBytes > aheadBytes) break;
+    if (spanBytes > 0 && spanBytes + body.sizeBytes > (facts?.dueAtMs ? DELAYED_READ_AHEAD_BYTES : aheadBytes)) break;
     spanBytes += body.sizeBytes;
     if (!body.bytes) bodies.push(body);
   }

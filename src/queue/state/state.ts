@@ -50,11 +50,11 @@ export class QueueState {
   /** Those that a restart forgets. Only a classic queue has any. */
   transient = new IdSet();
   sections = new Sections();
-  readonly #cache: PageCache;
+  readonly cache: PageCache;
   readonly #group: number;
 
   constructor(cache: PageCache, group: number) {
-    this.#cache = cache;
+    this.cache = cache;
     this.#group = group;
   }
 
@@ -91,14 +91,14 @@ export class QueueState {
 
   /** A state without messages, in the same log. */
   blank(): QueueState {
-    return new QueueState(this.#cache, this.#group);
+    return new QueueState(this.cache, this.#group);
   }
 
   levelOf(id: number): Level {
     const number = levelOf(id);
     let level = this.levels.get(number);
     if (!level) {
-      level = new Level(number, this.#cache, this.#group);
+      level = new Level(number, this.cache, this.#group);
       this.levels.set(number, level);
     }
     return level;
@@ -225,7 +225,8 @@ export class QueueState {
   #enqueue(command: Enqueue, body: Body | undefined, isLogged: boolean): Batch | undefined {
     const { stamp, firstId, shape, transient, rejected } = command;
     assert(!this.isSealed, "nothing follows a seal");
-    this.senders.record(stamp, rejected);
+    if (command.replaces) this.remove(command.replaces);
+    else this.senders.record(stamp, rejected);
     if (!body) return undefined;
     const batch = this.add(command, body, isLogged);
     transient.forEachRange((from, to) => this.transient.addRange(firstId + from, firstId + to));

@@ -81,12 +81,14 @@ function searchStep(node: NodeView, requester: Requester, request: SearchRequest
   });
 }
 
-function rowOf({ id, state, enqueuedAtMs, failedCount, bodyBytes, content }: FoundMessage, how: Presentation): object {
+function rowOf(match: FoundMessage, how: Presentation): object {
+  const { id, state, enqueuedAtMs, dueAtMs, failedCount, bodyBytes, content } = match;
   const message = new MessageView().moveTo(Buffer.from(content as string, "base64"), 0);
   return {
     id: String(id),
     state,
     enqueued_at: timeOf(enqueuedAtMs),
+    due_at: dueAtMs === undefined ? undefined : timeOf(dueAtMs),
     delivery_count: failedCount,
     ...messageJson(message, how, bodyBytes),
     deaths: deathsOf(message).map(deathJson),

@@ -29,7 +29,7 @@ const selectionFields = {
   count: whole.pipe(z.int().min(1)).optional(),
   dry_run: z.boolean().default(false),
 };
-const deletionShape = z.strictObject(selectionFields);
+const selectionShape = z.strictObject(selectionFields);
 const transferShape = z
   .strictObject({ ...selectionFields, to: z.string().optional(), to_origin: z.boolean().default(false) })
   .refine(({ to, to_origin }) => (to !== undefined) !== to_origin, "it needs either 'to' or 'to_origin'");
@@ -96,7 +96,8 @@ export function addJobRoutes(api: FastifyInstance, node: NodeView): void {
 }
 
 function orderOf(action: JobAction, queue: string, body: unknown): JobOrder {
-  const given = action === "delete" ? { ...parse(deletionShape, body), to_origin: false } : parse(transferShape, body);
+  const hasTarget = action === "move" || action === "copy";
+  const given = hasTarget ? parse(transferShape, body) : { ...parse(selectionShape, body), to_origin: false };
   const { filter, ids, count, dry_run, to_origin } = given;
   const to = "to" in given ? given.to : undefined;
   return { action, queue, to, toOrigin: to_origin, filter: filterOf(filter), ids, maxCount: count, isDryRun: dry_run };

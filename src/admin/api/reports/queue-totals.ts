@@ -9,7 +9,7 @@ export class QueueTotals {
   consumers = 0;
   /** Whether a queue's leader did not reply. */
   isStale = false;
-  readonly #counts = { ready: 0, unacknowledged: 0 };
+  readonly #counts = { ready: 0, unacknowledged: 0, delayed: 0 };
   readonly #growth = { ready: 0, unacknowledged: 0 };
 
   get lengths(): Lengths {
@@ -21,6 +21,7 @@ export class QueueTotals {
     this.consumers += figures?.counts.consumers ?? 0;
     this.#counts.ready += figures?.counts.ready ?? 0;
     this.#counts.unacknowledged += figures?.counts.unacknowledged ?? 0;
+    this.#counts.delayed += figures?.counts.delayed ?? 0;
     this.#growth.ready += figures?.growth?.ready ?? 0;
     this.#growth.unacknowledged += figures?.growth?.unacknowledged ?? 0;
   }
@@ -28,9 +29,12 @@ export class QueueTotals {
 
 type LengthPair = NonNullable<LeaderFigures["growth"]>;
 
-export function lengthsOf(counts: LengthPair, growth: LengthPair = { ready: 0, unacknowledged: 0 }): Lengths {
+export function lengthsOf(
+  counts: LengthPair & { readonly delayed: number },
+  growth: LengthPair = { ready: 0, unacknowledged: 0 },
+): Lengths {
   return {
-    messages: counts.ready + counts.unacknowledged,
+    messages: counts.ready + counts.unacknowledged + counts.delayed,
     messages_details: { rate: roundRate(growth.ready + growth.unacknowledged) },
     messages_ready: counts.ready,
     messages_ready_details: { rate: roundRate(growth.ready) },

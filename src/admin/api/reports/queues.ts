@@ -24,6 +24,7 @@ import { type Lengths, lengthsOf, QueueTotals } from "./queue-totals.ts";
 
 interface CountFields extends Lengths {
   readonly messages_dlx: number;
+  readonly messages_delayed: number;
   readonly message_bytes: number;
   readonly message_bytes_ready: number;
   readonly message_bytes_unacknowledged: number;
@@ -48,7 +49,7 @@ export interface QueueRow extends Partial<CountFields>, Partial<Activity>, Polic
   readonly durable: boolean;
   readonly auto_delete: boolean;
   readonly exclusive: boolean;
-  readonly internal: false;
+  readonly internal: boolean;
   readonly internal_owner: false;
   readonly unapplied_policies: readonly { name: string; kind: "policy" | "operator_policy"; reason: string }[];
   readonly arguments: JsonTable;
@@ -133,7 +134,7 @@ export class QueueReports {
       type,
       ...destinationJson(record),
       exclusive: record.owner !== undefined,
-      internal: false,
+      internal: record.holdsFor !== undefined,
       internal_owner: false,
       ...policyFields(catalog, record),
       unapplied_policies: catalog.unappliedPoliciesOf(record).map(({ policy: { name, isOperator }, reason }) => ({
@@ -157,9 +158,10 @@ export class QueueReports {
 
 function countFields(type: QueueType, { counts, growth, headTimestamp }: LeaderFigures): CountFields {
   const lengths = lengthsOf(counts, growth);
-  const bytes = counts.readyBytes + counts.unacknowledgedBytes;
+  const bytes = counts.readyBytes + counts.unacknowledgedBytes + counts.delayedBytes;
   return {
     messages_dlx: counts.deadLetters,
+    messages_delayed: counts.delayed,
     ...lengths,
     message_bytes: bytes,
     message_bytes_ready: counts.readyBytes,

@@ -3,7 +3,8 @@ import { z } from "zod";
 import { exchangeJson } from "../../../broker/definitions/export.ts";
 import { exchangeShape, exchangeTraits } from "../../../broker/definitions/shapes.ts";
 import { requireExchange } from "../../../catalog/lookups.ts";
-import type { ExchangeRecord } from "../../../catalog/records.ts";
+import { DELAYED_EXCHANGE_TYPE, type ExchangeRecord } from "../../../catalog/records.ts";
+import { holdingQueueNameOf } from "../../../catalog/routing/delayed.ts";
 import { flatMapLazily } from "../../../primitives/slices.ts";
 import type { SampleGrid } from "../../history/stats.ts";
 import type { NodeView } from "../../node-view.ts";
@@ -26,7 +27,21 @@ export function addExchangeRoutes(api: FastifyInstance, node: NodeView, reports:
     grid?: SampleGrid,
   ): Promise<RowMaker<ExchangeRecord>> => {
     const statsOf = await reports.traffic.ofExchanges(exchanges, grid);
-    return (of) => ({ message_stats: statsOf(of), ...exchangeJson(of), ...policyFields(node.broker.catalog, of) });
+    const holdingQueues = exchanges
+      .filter(({ type }) => type === DELAYED_EXCHANGE_TYPE)
+      .flatMap((of) => node.broker.catalog.vhost(of.vhost)?.queues.get(holdingQueueNameOf(of)) ?? []);
+    const delayedCounts = new Map<ExchangeRecord | undefined, number | undefined>();
+    await reports.queues.figures.visit(holdingQueues, false, ({ vhost, holdsFor = "" }, figures) => {
+      const exchange = node.broker.catalog.vhost(vhost)?.exchanges.get(holdsFor);
+      // Those that are due still count until their queues have them.
+      delayedCounts.set(exchange, figures && figures.counts.delayed + figures.counts.deadLetters);
+    });
+    return (of) => ({
+      message_stats: statsOf(of),
+      messages_delayed: delayedCounts.get(of),
+      ...exchangeJson(of),
+      ...policyFields(node.broker.catalog, of),
+    });
   };
 
   for (const url of ["/exchanges", "/exchanges/:vhost"]) {

@@ -12,7 +12,7 @@ import {
 import { timeFlag } from "../../command-line/value-flags.ts";
 
 /** Not imported, since their module would load the broker's layout of messages for every `weir queue` command. */
-const STATES: readonly MessageState[] = ["ready", "unacknowledged", "dead_letter"];
+const STATES: readonly MessageState[] = ["ready", "unacknowledged", "delayed", "dead_letter"];
 
 function filter<Value>(flag: Flag<Value>): Flag<Value> {
   return { ...flag, heading: "Filters, all of which a message must pass" };

@@ -14,7 +14,12 @@ import { stopSignal } from "../../signals.ts";
 import { tell } from "../../terminal.ts";
 import { FILTER_FLAGS, readFilter } from "./filters.ts";
 
-const PAST_TENSE: Readonly<Record<JobAction, string>> = { move: "moved", copy: "copied", delete: "discarded" };
+const PAST_TENSE: Readonly<Record<JobAction, string>> = {
+  move: "moved",
+  copy: "copied",
+  delete: "discarded",
+  release: "released",
+};
 /** How long the node holds back its reply for the job's end. It sets the pace of the progress lines. */
 const WAIT_SECONDS = 1;
 const JOB_HELP = `The broker does the work, and leaves messages that a consumer holds. Ctrl-C cancels it, and what is done by then stays done. ${TIMES_HELP}`;
@@ -73,15 +78,24 @@ export const discard: CliCommand = apiCommand({
   },
 });
 
+export const release: CliCommand = apiCommand({
+  describe: "End the wait of all or some of a queue's delayed messages",
+  details: JOB_HELP,
+  examples: ["weir queue release jobs --id 4711", "weir queue release amq.delayed.reminders --routing-key mail"],
+  positionals: SOURCE,
+  flags: JOB_FLAGS,
+  run: (api, given) => runJob(api, "release", given, {}),
+});
+
 export const jobs: CliCommand = listCommand({
-  describe: "List the moves, copies and discards that run or have lately ended",
+  describe: "List the moves, copies, discards and releases that run or have lately ended",
   columns: ["id", "vhost", "queue", "action", "dry_run", "to", "state", "processed", "scanned", "total", "reason"],
   route: "/message-jobs",
   routeIn: (vhost) => path`/message-jobs/${vhost}`,
 });
 
 export const cancel: CliCommand = apiCommand({
-  describe: "Stop a move, a copy or a discard. What it has done stays done",
+  describe: "Stop a move, a copy, a discard or a release. What it has done stays done",
   positionals: { job: required("The job's id, as weir queue jobs shows it") },
   flags: VHOST_FLAG,
   async run(api, { vhost, job: id }): Promise<CommandOutput> {
@@ -145,7 +159,7 @@ function describeJob({ action, dry_run: isDryRun, queue, processed, targets, ski
   return [
     `${counted(processed, "message")} ${verb} from ${queue}.`,
     ...targets.map((target) => `  ${whole(target.messages)} to ${target.queue}`),
-    ...left(skipped.in_use, "in use: held by a consumer, or on the way out as a dead letter"),
+    ...left(skipped.in_use, "in use: held by a consumer, delayed, or on the way out as a dead letter"),
     ...left(skipped.no_origin, "without an origin: it never died, or died in this queue or in one that is gone"),
     ...(isDryRun ? ["Nothing was changed."] : []),
   ];

@@ -11,6 +11,7 @@ export interface PeekedMessage {
   readonly id: string;
   readonly state: string;
   readonly enqueued_at: string | null;
+  readonly due_at?: string | null;
   readonly delivery_count: number;
   readonly exchange: string;
   readonly routing_key: string;
@@ -38,6 +39,7 @@ export function describeMessage(message: PeekedMessage): string[] {
   ];
   return [
     `Message ${id}: ${state}${enqueuedAt ? `, in the queue since ${enqueuedAt}` : ""}`,
+    ...(message.due_at ? [field("due", message.due_at)] : []),
     field("exchange", message.exchange || "(default)"),
     field("routing_key", message.routing_key),
     ...Object.entries(properties).map(([name, value]) => field(name, textOf(value))),

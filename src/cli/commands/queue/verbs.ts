@@ -7,7 +7,7 @@ import { Verbs } from "../../command-line/command.ts";
 import { nameOf, switchFlag, textFlag, UsageError } from "../../command-line/flags.ts";
 import { tableFlag, VALUES_HELP } from "../../command-line/value-flags.ts";
 import { queueTypeFlag } from "../../queue-type.ts";
-import { cancel, copy, discard, jobs, move } from "./jobs.ts";
+import { cancel, copy, discard, jobs, move, release } from "./jobs.ts";
 import { changeMembers, members, rebalance } from "./members.ts";
 import { peek } from "./peek.ts";
 
@@ -17,6 +17,7 @@ const FIGURES = [
   "messages_ready",
   "messages_unacknowledged",
   "messages_dlx",
+  "messages_delayed",
   "message_bytes",
   "message_bytes_ready",
   "message_bytes_unacknowledged",
@@ -112,6 +113,7 @@ export const queueVerbs: Verbs = new Verbs({
   move,
   copy,
   discard,
+  release,
   jobs,
   cancel,
   policies,

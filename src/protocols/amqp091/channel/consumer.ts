@@ -1,9 +1,10 @@
 import type { DeliveryCounters, DeliveryCounts } from "../../../broker/counters.ts";
 import type { QueueClient, Subscriber } from "../../../groups/client/queue-client.ts";
 import { broken } from "../../../platform/assert.ts";
+import { isDelayedBy } from "../../../queue/delays/retry.ts";
 import type { ConsumerTerms } from "../../../queue/leader/consumers/consumer.ts";
 import type { MessageView } from "../../../queue/message/layout.ts";
-import type { Disposition } from "../../../queue/requests.ts";
+import { type Disposition, isRequeue } from "../../../queue/requests.ts";
 import type { ClientConsumer } from "../../../transport/client.ts";
 import { type ChannelWriter, deliveryPrefix } from "./channel-writer.ts";
 import { REVOKED, type Recipient, type Unacked } from "./unacked.ts";
@@ -74,7 +75,8 @@ export function reportSettled(
   const { counts, settled } = host;
   if (firstId !== REVOKED) {
     queue.settle(firstId, firstId + count, disposition);
-    if (disposition === "requeue") host.requeued(queue, firstId, count);
+    const { retry } = queue.rules;
+    if (isRequeue(disposition) && !(retry && isDelayedBy(retry, disposition))) host.requeued(queue, firstId, count);
   }
   settled.add(count, disposition);
   if (disposition !== "ack") return;

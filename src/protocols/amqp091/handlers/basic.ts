@@ -61,7 +61,8 @@ export function ack(channel: ChannelState, { deliveryTag, multiple }: MethodOf<"
 
 export function reject(channel: ChannelState, method: MethodOf<"basic.nack" | "basic.reject">): void {
   const multiple = method.name === "basic.nack" && method.multiple;
-  channel.settle(method.deliveryTag, multiple, method.requeue ? "requeue" : "discard");
+  const requeue = method.name === "basic.nack" ? "nack" : "requeue";
+  channel.settle(method.deliveryTag, multiple, method.requeue ? requeue : "discard");
 }
 
 export function recover(channel: ChannelState, method: MethodOf<"basic.recover" | "basic.recover-async">): void {

@@ -1,6 +1,6 @@
 import { IdRanges } from "../../../primitives/ids/id-ranges.ts";
 import { sum } from "../../../primitives/sum.ts";
-import type { Length } from "../../length-limit.ts";
+import { type Length, NO_LENGTH } from "../../length-limit.ts";
 import type { Batch } from "../../state/batch.ts";
 import { levelOf, rankOf } from "../../state/priorities.ts";
 import type { LeaderContext } from "../context.ts";
@@ -11,6 +11,8 @@ import { ReadyList } from "./ready-list.ts";
 export class Backlog implements Length {
   /** Highest priority first. */
   readonly lists: ReadyList[] = [];
+  /** The messages that wait for a time. They are not ready, but take room under a length limit. */
+  delayed: Length = NO_LENGTH;
   readonly #context: LeaderContext;
   readonly #changed: () => void;
   /**

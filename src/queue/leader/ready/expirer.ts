@@ -1,6 +1,9 @@
 import { IdRanges } from "../../../primitives/ids/id-ranges.ts";
+
 import { Deadline } from "../../../primitives/scheduling/deadline.ts";
-import { exceeds } from "../../length-limit.ts";
+import { enqueuedAtMsOf, firstDueAtMsOf } from "../../delays/times.ts";
+import { exceeds, limitBeside } from "../../length-limit.ts";
+
 import type { Death } from "../../rules.ts";
 import type { Batch } from "../../state/batch.ts";
 import type { LeaderContext } from "../context.ts";
@@ -70,7 +73,7 @@ export class Expirer {
   /** Expires and drops what is due, and sets a timer for the next. To be called when no consumer has room. */
   sweep(): void {
     const backlog = this.#backlog;
-    const { limit } = this.#context.rules();
+    const limit = limitBeside(backlog.delayed, this.#context.rules().limit);
     this.#wantedSinceMs = undefined;
     for (const list of backlog.lists) if (list.hasHead && !this.expire(list)) return;
     // The lowest priority goes first.
@@ -111,6 +114,9 @@ export class Expirer {
     const { headId } = list;
     const ttlMs = Math.min(batch.ttlMsOf(headId), rules().messageTtlMs);
     if (ttlMs === Number.POSITIVE_INFINITY) return ttlMs;
+    // A message that had to wait for its first delivery has its whole TTL from then on.
+    const dueAtMs = firstDueAtMsOf(batch, headId);
+    if (dueAtMs > 0) return ttlMs - Math.max(0, clock.wallMs() - Math.max(dueAtMs, enqueuedAtMsOf(batch, headId)));
     const ageMs = clock.wallMs() - batch.enqueuedAtMs;
     const sighting = this.#sightings?.get(list);
     if (sighting && headId < sighting.endId) return ttlMs - Math.max(ageMs, clock.nowMs() - sighting.nowMs);

@@ -95,6 +95,12 @@ export class ReadyList {
     this.#unseen.addRange(from, to);
   }
 
+  /** As `add`, for messages that no client has had yet, though later ones may have been delivered. */
+  addUndelivered(from: number, to: number): void {
+    this.markUnseen(from, Math.min(to, this.#firstFreshId));
+    this.add(from, to);
+  }
+
   /** Takes out the head, which is in `batch`. */
   shift(batch: Batch): void {
     const id = this.headId;

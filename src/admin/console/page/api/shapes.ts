@@ -45,6 +45,8 @@ export interface ApiDestination {
   readonly durable: boolean;
   readonly auto_delete: boolean;
   readonly internal: boolean;
+  /** Of a queue, or of a delayed exchange. */
+  readonly messages_delayed?: number;
   readonly arguments: ApiTable;
   readonly policy: string | null;
   readonly operator_policy: string | null;

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { counted } from "../../../diagnosis/figures.ts";
-import { route, send } from "../api/requests.ts";
+import { getJson, route, send } from "../api/requests.ts";
 import type { ApiDestination } from "../api/shapes.ts";
 import { Confirm, countOf } from "../forms/confirm.tsx";
 import { Action } from "../forms/dialog.tsx";
@@ -8,8 +8,8 @@ import { Publish } from "../messages/publish.tsx";
 import { Chart } from "../parts/chart.tsx";
 import { Charts, useHistoryQuery } from "../parts/history.tsx";
 import { Facts, Heading, Loaded, Panel } from "../parts/layout.tsx";
-import { ExchangeLink, PolicyLink, VhostLink } from "../parts/links.tsx";
-import { Badge, Pairs } from "../parts/text.tsx";
+import { ExchangeLink, PolicyLink, QueueLink, VhostLink } from "../parts/links.tsx";
+import { Badge, figure, Pairs } from "../parts/text.tsx";
 import { href } from "../state/address.ts";
 import { usePolled } from "../state/polling.ts";
 import { useRights } from "../state/session.ts";
@@ -51,6 +51,9 @@ export function ExchangePage({ vhost, name }: { vhost: string; name: string }): 
       <Loaded of={polled}>
         {(exchange) => (
           <>
+            {exchange.messages_delayed !== undefined && (
+              <Facts kind="stats" of={{ Delayed: figure(exchange.messages_delayed) }} />
+            )}
             <Charts>
               <Chart
                 title="Messages a second"
@@ -80,6 +83,9 @@ function ExchangeDetails({ exchange }: { exchange: ApiDestination }): VNode {
         of={{
           Features: featuresOf(exchange),
           "Unroutable messages go to": typeof alternate === "string" && <ExchangeLink vhost={vhost} name={alternate} />,
+          "Delayed messages wait in": exchange.type === "x-delayed-message" && (
+            <QueueLink vhost={vhost} name={`amq.delayed.${exchange.name}`} />
+          ),
           Policy: policy && <PolicyLink vhost={vhost} name={policy} />,
           "From its policy": policy && <Pairs of={definition} />,
           Arguments: <Pairs of={exchange.arguments} />,
@@ -93,7 +99,9 @@ function DeleteExchange({ vhost, name }: { vhost: string; name: string }): VNode
   const path = route`exchanges/${vhost}/${name}`;
   const cost = async (): Promise<string> => {
     const [from, to] = await Promise.all([countOf(`${path}/bindings/source`), countOf(`${path}/bindings/destination`)]);
-    return `This deletes the exchange and ${counted(from + to, "binding")}. Whoever publishes to it then gets an error.`;
+    const { messages_delayed: waiting } = await getJson<ApiDestination>(path);
+    const delayed = waiting ? ` with ${counted(waiting, "delayed message")},` : "";
+    return `This deletes the exchange${delayed} and ${counted(from + to, "binding")}. Whoever publishes to it then gets an error.`;
   };
   const remove = async (): Promise<string> => {
     await send("DELETE", path);

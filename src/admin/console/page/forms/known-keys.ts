@@ -12,11 +12,17 @@ const QUEUE_RULES: KnownKeys = {
   "dead-letter-routing-key": "text",
   "dead-letter-strategy": "text",
   "delivery-limit": "number",
+  "delayed-retry-type": "text",
+  "delayed-retry-min": "number",
+  "delayed-retry-max": "number",
+  "delayed-retry-multiplier": "number",
   "consumer-timeout": "number",
 };
 
-export const EXCHANGE_ARGUMENTS: KnownKeys = { "alternate-exchange": "text" };
-export const POLICY_KEYS: KnownKeys = { ...QUEUE_RULES, ...EXCHANGE_ARGUMENTS };
+const EXCHANGE_RULES: KnownKeys = { "alternate-exchange": "text" };
+
+export const EXCHANGE_ARGUMENTS: KnownKeys = { ...EXCHANGE_RULES, "x-delayed-type": "text" };
+export const POLICY_KEYS: KnownKeys = { ...QUEUE_RULES, ...EXCHANGE_RULES };
 export const QUEUE_ARGUMENTS: KnownKeys = {
   ...Object.fromEntries(Object.entries(QUEUE_RULES).map(([key, type]) => [`x-${key}`, type])),
   "x-max-priority": "number",

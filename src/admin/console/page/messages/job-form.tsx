@@ -51,9 +51,10 @@ export function JobForm({ vhost, queue, action, selection, scope }: JobFormProps
     }
     await send("DELETE", jobPath(job));
   };
+  const hasTarget = action === "move" || action === "copy";
   const isCounted = dryRun?.state === "done";
   const submit = async (form: FormData): Promise<string | undefined> => {
-    const target = action === "delete" ? {} : isToOrigin ? { to_origin: true } : { to: textOf(form, "to") };
+    const target = !hasTarget ? {} : isToOrigin ? { to_origin: true } : { to: textOf(form, "to") };
     const order = { ...selection, ...target, count: Number(textOf(form, "count")) || undefined };
     if (!isCounted) return count(order);
     // What has arrived since the count was not agreed to.
@@ -69,7 +70,7 @@ export function JobForm({ vhost, queue, action, selection, scope }: JobFormProps
       onSubmit={submit}
     >
       <div class="stack" onInput={edited}>
-        {action !== "delete" && (
+        {hasTarget && (
           <Choice
             label="Target"
             name="target"
@@ -77,7 +78,7 @@ export function JobForm({ vhost, queue, action, selection, scope }: JobFormProps
             onChoose={(target) => setToOrigin(target === "origin")}
           />
         )}
-        {action !== "delete" && !isToOrigin && <NameField label="Queue" name="to" listPath={route`queues/${vhost}`} />}
+        {hasTarget && !isToOrigin && <NameField label="Queue" name="to" listPath={route`queues/${vhost}`} />}
         {!selection.ids && <TextField label="At most" name="count" type="number" min={1} placeholder="all" />}
       </div>
       {dryRun && !isCounted && (
@@ -89,7 +90,7 @@ export function JobForm({ vhost, queue, action, selection, scope }: JobFormProps
       {isCounted && (
         <Notice tone="warn">
           This {action === "copy" ? "copies" : `${action}s`} {counted(dryRun.processed, "message")}
-          {action === "delete" ? ", and cannot be undone" : visible(targetsOf(dryRun))}. {skippedBy(dryRun)}
+          {!hasTarget ? ", and cannot be undone" : visible(targetsOf(dryRun))}. {skippedBy(dryRun)}
         </Notice>
       )}
     </DialogForm>

@@ -11,9 +11,9 @@ import type { ApiJob } from "./shapes.ts";
 const JOBS_REST_MS = 1000;
 const MAX_ENDED_SHOWN = 3;
 const MAX_TARGETS_NAMED = 5;
-const PAST_TENSE = { move: "Moved", copy: "Copied", delete: "Deleted" } as const;
+const PAST_TENSE = { move: "Moved", copy: "Copied", delete: "Deleted", release: "Released" } as const;
 
-export const JOB_VERBS = { move: "Move", copy: "Copy", delete: "Delete" } as const;
+export const JOB_VERBS = { move: "Move", copy: "Copy", delete: "Delete", release: "Release" } as const;
 
 export function jobPath({ vhost, id }: ApiJob): string {
   return route`message-jobs/${vhost}/${id}`;

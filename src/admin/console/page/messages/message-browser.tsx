@@ -28,6 +28,11 @@ export function MessageBrowser({ vhost, queue, mayMove }: { vhost: string; queue
   const isFiltered = Object.keys(terms).length > 0;
   const scope = selected.length > 0 ? `${whole(selected.length)} selected` : isFiltered ? "all that match" : "all";
   const selection = selected.length > 0 ? { ids: selected } : isFiltered ? { filter: terms } : {};
+  const actions = [
+    ...(mayMove ? (["move", "copy"] as const) : []),
+    ...(items.some(({ state }) => state === "delayed") ? (["release"] as const) : []),
+    "delete" as const,
+  ];
   const toggle = (ids: readonly string[], isOn: boolean): void =>
     setSelected((before) => [...before.filter((id) => !ids.includes(id)), ...(isOn ? ids : [])]);
   const box = (label: string, ids: readonly string[]): VNode => (
@@ -52,7 +57,7 @@ export function MessageBrowser({ vhost, queue, mayMove }: { vhost: string; queue
       <section class="panel list" aria-label="Messages">
         <SearchForm terms={terms} onSearch={searchAgain} />
         <div class="toolbar">
-          {(mayMove ? (["move", "copy", "delete"] as const) : (["delete"] as const)).map((action) => (
+          {actions.map((action) => (
             <Action
               key={action}
               label={`${JOB_VERBS[action]} ${scope}`}
@@ -108,9 +113,9 @@ function columnsFor(vhost: string, path: string): TableColumn<ApiMessage>[] {
     {
       title: "Body",
       kind: "main",
-      cell: ({ payload, payload_encoding: encoding, state }) => (
+      cell: ({ payload, payload_encoding: encoding, state, due_at: dueAt }) => (
         <>
-          {state !== "ready" && <Badge tone="warn">{spaced(state)}</Badge>}
+          {state !== "ready" && <Badge tone="warn">{dueAt ? `due ${localTime(dueAt)}` : spaced(state)}</Badge>}
           {encoding === "base64" ? <Muted>binary</Muted> : <code class="preview">{visible(payload, "\r\n\t")}</code>}
         </>
       ),

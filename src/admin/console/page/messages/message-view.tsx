@@ -49,6 +49,7 @@ export function MessageView({ vhost, path, listed }: { vhost: string; path: stri
           Body: [size(message.payload_bytes), ...notes].filter(Boolean).join(", "),
           State: spaced(message.state),
           Entered: localTime(message.enqueued_at),
+          Due: message.due_at && localTime(message.due_at),
           Exchange: <ExchangeLink vhost={vhost} name={message.exchange} />,
           "Routing key": <Name of={message.routing_key} />,
           "Failed deliveries": message.delivery_count,

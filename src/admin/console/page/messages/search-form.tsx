@@ -11,7 +11,7 @@ const TIMES = ["since", "until"];
 const FILTERS = ["contains", "header", "routing_key", "reason", "origin", "state", ...TIMES];
 const ANY = ["", "any"] as const;
 const REASONS = [ANY, "rejected", "expired", "maxlen", ["delivery_limit", "delivery limit"]] as const;
-const STATES = [ANY, "ready", "unacknowledged", ["dead_letter", "dead letter"]] as const;
+const STATES = [ANY, "ready", "unacknowledged", "delayed", ["dead_letter", "dead letter"]] as const;
 
 /** The search is in the address, so that it can be reloaded and passed on. */
 export function useSearchTerms(): SearchTerms {

@@ -12,6 +12,7 @@ export interface ApiMessage {
   readonly id: string;
   readonly state: string;
   readonly enqueued_at: string;
+  readonly due_at?: string;
   readonly delivery_count: number;
   readonly exchange: string;
   readonly routing_key: string;
@@ -36,7 +37,7 @@ export interface ApiJob {
   readonly vhost: string;
   readonly queue: string;
   readonly user: string;
-  readonly action: "move" | "copy" | "delete";
+  readonly action: "move" | "copy" | "delete" | "release";
   readonly to: string | null;
   readonly to_origin: boolean;
   readonly dry_run: boolean;

@@ -55,10 +55,16 @@ async function current({ vhost, name }: ApiQueue): Promise<Required<ApiQueue>> {
 
 export function PurgeQueue({ queue }: { queue: ApiQueue }): VNode {
   const cost = async (): Promise<string> => {
-    const { messages_ready: ready, messages_dlx: dead, messages_unacknowledged: unacked } = await current(queue);
+    const {
+      messages_ready: ready,
+      messages_dlx: dead,
+      messages_unacknowledged: unacked,
+      messages_delayed: waiting,
+    } = await current(queue);
+    const delayed = waiting > 0 ? ` and ${counted(waiting, "delayed message")}` : "";
     const deadLetters = dead > 0 ? ` and ${counted(dead, "waiting dead letter")}` : "";
     const kept = unacked > 0 ? ` Consumers keep ${counted(unacked, "unacknowledged message")}.` : "";
-    return `This deletes ${counted(ready, "ready message")}${deadLetters}, and cannot be undone.${kept}`;
+    return `This deletes ${counted(ready, "ready message")}${delayed}${deadLetters}, and cannot be undone.${kept}`;
   };
   const purge = async (): Promise<string> => {
     await send("DELETE", route`queues/${queue.vhost}/${queue.name}/contents`);

@@ -41,7 +41,7 @@ export function QueuePage({ vhost, name }: { vhost: string; name: string }): VNo
         }
         badges={queue && [<StateBadge key="state" of={queue.state} />, <Badge key="type">{queue.type}</Badge>]}
       >
-        {queue && mayPublish && (
+        {queue && mayPublish && !queue.internal && (
           <Action label="Publish">
             <Publish vhost={vhost} exchange="amq.default" queue={name} />
           </Action>
@@ -51,7 +51,7 @@ export function QueuePage({ vhost, name }: { vhost: string; name: string }): VNo
             <PurgeQueue queue={queue} />
           </Action>
         )}
-        {isOpen && rights.configure && (
+        {isOpen && rights.configure && !queue.internal && (
           <Action label="Delete" kind="danger">
             <DeleteQueue queue={queue} mayForce={isAdministrator} />
           </Action>
@@ -69,6 +69,7 @@ export function QueuePage({ vhost, name }: { vhost: string; name: string }): VNo
               of={{
                 Ready: figure(queue.messages_ready),
                 Unacked: figure(queue.messages_unacknowledged),
+                Delayed: queue.messages_delayed ? figure(queue.messages_delayed) : undefined,
                 Consumers: figure(queue.consumers),
                 Size: figure(queue.message_bytes, size),
                 "Dead letters waiting": queue.messages_dlx ? figure(queue.messages_dlx) : undefined,

@@ -1,0 +1,77 @@
+export interface DueEntry {
+  readonly key: number;
+  readonly dueAtMs: number;
+}
+
+interface HeapNode extends DueEntry {
+  dueAtMs: number;
+  index: number;
+}
+
+/** A binary heap of keys, each with one time. The earliest comes first, and of equal times the lowest key. */
+export class DueHeap {
+  readonly #nodes: HeapNode[] = [];
+  readonly #byKey = new Map<number, HeapNode>();
+
+  get first(): DueEntry | undefined {
+    return this.#nodes[0];
+  }
+
+  /** Adds the key, or moves it to this time if that is earlier than its own. */
+  advance(key: number, dueAtMs: number): void {
+    let node = this.#byKey.get(key);
+    if (!node) {
+      node = { key, dueAtMs, index: this.#nodes.length };
+      this.#nodes.push(node);
+      this.#byKey.set(key, node);
+    }
+    node.dueAtMs = Math.min(node.dueAtMs, dueAtMs);
+    this.#siftUp(node);
+  }
+
+  delete(key: number): void {
+    const node = this.#byKey.get(key);
+    if (!node) return;
+    const last = this.#nodes.at(-1) as HeapNode;
+    this.#swap(node, last);
+    this.#nodes.pop();
+    this.#byKey.delete(key);
+    if (last === node) return;
+    this.#siftUp(last);
+    this.#siftDown(last);
+  }
+
+  clear(): void {
+    this.#nodes.length = 0;
+    this.#byKey.clear();
+  }
+
+  #siftUp(node: HeapNode): void {
+    while (node.index > 0) {
+      const parent = this.#nodes[(node.index - 1) >> 1] as HeapNode;
+      if (!precedes(node, parent)) return;
+      this.#swap(node, parent);
+    }
+  }
+
+  #siftDown(node: HeapNode): void {
+    for (;;) {
+      const [left, right] = [this.#nodes[2 * node.index + 1], this.#nodes[2 * node.index + 2]];
+      const child = left && right && precedes(right, left) ? right : left;
+      if (!child || !precedes(child, node)) return;
+      this.#swap(node, child);
+    }
+  }
+
+  #swap(a: HeapNode, b: HeapNode): void {
+    const { index } = a;
+    a.index = b.index;
+    b.index = index;
+    this.#nodes[a.index] = a;
+    this.#nodes[b.index] = b;
+  }
+}
+
+function precedes(a: DueEntry, b: DueEntry): boolean {
+  return a.dueAtMs < b.dueAtMs || (a.dueAtMs === b.dueAtMs && a.key < b.key);
+}

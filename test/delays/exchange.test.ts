@@ -1,0 +1,124 @@
+import { expect, test } from "vitest";
+import { startBroker } from "../support/broker.ts";
+import { declare, drain, drainNumbers, numbered, numberOf } from "../support/clients.ts";
+import { leaderOf, startCluster } from "../support/cluster.ts";
+import { browse, declareDelayed, HOUR_MS, runJob, send, untilCounts, watch } from "./support.ts";
+
+const HOLDING = "amq.delayed.later";
+const TEN_YEARS_MS = 315_360_000_000;
+const after = (delay) => ({ "x-delay": delay });
+
+async function setUp(type = "direct", more = {}) {
+  const broker = await startBroker();
+  const channel = await broker.channel();
+  await declareDelayed(channel, "later", type, more);
+  await declare(channel, "q", "quorum");
+  await channel.bindQueue("q", "later", "k");
+  return { broker, channel };
+}
+
+test("messages come in the order of their times, never early, with x-delay negated", async () => {
+  const { channel } = await setUp();
+  const until = await watch(channel, "q");
+  const sentAtMs = Date.now();
+  await send(channel, "later", "k", [[600, after(600)], [200, after("200")], [400, after(400.9)], [0]]);
+  const seen = await until(4);
+  expect(seen.map(numberOf)).toEqual([0, 200, 400, 600]);
+  for (const message of seen.slice(1)) {
+    expect(message.atMs - sentAtMs).toBeGreaterThanOrEqual(numberOf(message));
+    expect(message.properties.headers).toEqual(after(-numberOf(message)));
+    expect(message.fields).toMatchObject({ exchange: "later", routingKey: "k", redelivered: false });
+  }
+});
+
+test("an x-delay that is 0, negative or malformed routes at once", async () => {
+  const { channel } = await setUp();
+  await send(
+    channel,
+    "later",
+    "k",
+    [0, -1, "soon", true, [5]].map((value, i) => [i, after(value)]),
+  );
+  expect(await drainNumbers(channel, "q")).toEqual([0, 1, 2, 3, 4]);
+});
+
+test("a held message is not unroutable, and is routed by the bindings of its due time", async () => {
+  const { broker, channel } = await setUp("topic", { "alternate-exchange": "amq.fanout" });
+  const returned = [];
+  channel.on("return", (message) => returned.push(message));
+  await declare(channel, "lost");
+  await channel.bindQueue("lost", "amq.fanout", "");
+  await send(channel, "later", "a.b", [[1, after(TEN_YEARS_MS)]], { mandatory: true });
+  await send(channel, "later", "c", [[2, after(2 ** 32)]], { BCC: ["a.c"] });
+  await send(channel, "later", "nowhere", [[3, after(HOUR_MS)]]);
+  expect((await broker.api("GET", "/exchanges/%2F/later")).body.messages_delayed).toBe(3);
+  expect([returned, await drainNumbers(channel, "lost")]).toEqual([[], []]);
+  expect(Date.parse((await browse(broker, HOLDING))[0].due_at) - Date.now()).toBeGreaterThan(TEN_YEARS_MS - 60_000);
+  await channel.bindQueue("q", "later", "a.*");
+  await runJob(broker, HOLDING, "release");
+  await untilCounts(broker, HOLDING, { messages: 0, messages_dlx: 0 });
+  const routed = await drain(channel, "q");
+  expect(routed.map(({ properties }) => properties.headers)).toEqual([after(-TEN_YEARS_MS), after(-(2 ** 32))]);
+  expect(await drainNumbers(channel, "lost")).toEqual([3]);
+});
+
+test("a message that is due waits for a full queue and holds up no other, and no policy drops a held one", async () => {
+  const { broker, channel } = await setUp();
+  const definition = { "max-length": 1, overflow: "reject-publish" };
+  await broker.api("PUT", "/policies/%2F/short", { pattern: "^(q|amq.*)$", definition });
+  await declare(channel, "roomy");
+  for (const key of ["k", "other"]) await channel.bindQueue("roomy", "later", key);
+  for (const number of [1, 2, 3]) channel.publish("later", "k", numbered(number, 300_000), { headers: after(20) });
+  await send(channel, "later", "other", [[4, after(40)]]);
+  await untilCounts(broker, "roomy", { messages_ready: 4 });
+  const taken = await (await watch(channel, "q", { noAck: true }))(3);
+  expect(taken.map(numberOf).sort()).toEqual([1, 2, 3]);
+  expect((await drainNumbers(channel, "roomy")).sort()).toEqual([1, 2, 3, 4]);
+});
+
+test("held messages go with their exchange, and its queue is nobody else's", async () => {
+  const { broker, channel } = await setUp();
+  await send(channel, "later", "k", [[1, after(HOUR_MS)]]);
+  await send(channel, "", HOLDING, [[2]]);
+  await untilCounts(broker, HOLDING, { messages: 1, internal: true });
+  await expect((await broker.channel()).deleteQueue(HOLDING)).rejects.toThrow("belongs to the delayed exchange");
+  await expect((await broker.channel()).bindQueue(HOLDING, "amq.direct", "")).rejects.toThrow("belongs to");
+  const { body: definitions } = await broker.api("GET", "/definitions");
+  expect(definitions.queues.map(({ name }) => name)).toEqual(["q"]);
+  await channel.deleteExchange("later");
+  expect((await broker.api("GET", `/queues/%2F/${HOLDING}`)).status).toBe(404);
+  await broker.api("POST", "/definitions", definitions);
+  await broker.restart();
+  await untilCounts(broker, HOLDING, { messages: 0 });
+});
+
+test("x-delayed-type must name another type, and the same in a redeclare", async () => {
+  const { broker } = await setUp();
+  for (const [name, type] of [
+    ["new", "x-delayed-message"],
+    ["new", "none"],
+    ["new", 5],
+    ["later", "topic"],
+  ]) {
+    await expect(declareDelayed(await broker.channel(), name, type)).rejects.toThrow(/406.*'x-delayed-type'/);
+  }
+});
+
+test("held messages outlive the node that led them", async () => {
+  const { nodes } = await startCluster();
+  const [first, second] = nodes;
+  await declareDelayed(await first.channel(), "later", "fanout");
+  const channel = await second.channel();
+  await declare(channel, "q", "quorum");
+  await channel.bindQueue("q", "later", "");
+  const sentAtMs = Date.now();
+  await send(channel, "later", "", [
+    [1, after(1000)],
+    [2, after(HOUR_MS)],
+  ]);
+  expect(await leaderOf(second, HOLDING)).toBe("n1");
+  await first.stop();
+  const [message] = await (await watch(channel, "q"))(1);
+  expect(message.atMs - sentAtMs).toBeGreaterThanOrEqual(1000);
+  await untilCounts(second, HOLDING, { messages_delayed: 1 });
+});
