@@ -12,6 +12,7 @@ import {
   link,
   nodes,
   open,
+  PHONE,
   shoot,
   submit,
   textsOf,
@@ -84,7 +85,9 @@ test("a shovel is added, moves messages, keeps its hidden password through an ed
   );
   await expect.poll(async () => (await api("GET", "queues/%2F/heap"))?.messages).toBe(2);
   await page.getByRole("row", { name: "running" }).waitFor();
-  await shoot(page, "shovels");
+  await shoot(page, "desktop-shovels");
+  await page.setViewportSize(PHONE);
+  await shoot(page, "phone-shovels");
 
   const form = await begin(page, "Edit", { "Destination queue": "pile" });
   expect(await form.getByLabel("Destination URI").inputValue()).toBe(uri.replace("spade-7", "****"));

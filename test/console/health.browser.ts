@@ -15,7 +15,7 @@ test("an alarm is named, and marked in the picture", async () => {
 
 test("a frozen node is told within seconds, also while paused, and nothing stays green", async () => {
   const { pid, consoleUrl } = nodes[2];
-  const page = await open("", "guest", consoleUrl);
+  const [page, neighbour] = await Promise.all([open("", "guest", consoleUrl), open("")]);
   await page.locator(".verdict").waitFor();
   await page.getByRole("button", { name: "Pause" }).click();
   process.kill(pid, "SIGSTOP");
@@ -24,6 +24,8 @@ test("a frozen node is told within seconds, also while paused, and nothing stays
     await textsOf(page, ".verdict h2").toEqual(["The state of the broker is not known"]);
     expect(await page.locator("main").evaluate((main) => getComputedStyle(main).filter)).toBe("grayscale(1)");
     await shoot(page, "frozen", {});
+    await textsOf(neighbour, ".verdict.bad").toEqual([expect.stringContaining("n3")]);
+    await shoot(neighbour, "neighbour-frozen");
   } finally {
     process.kill(pid, "SIGCONT");
   }

@@ -1,9 +1,8 @@
 // Opens every page of a cluster at work. With SCREENSHOTS set to a directory, it leaves their pictures there.
 import { expect, onTestFinished, test } from "vitest";
 import { range } from "../support/clients.ts";
-import { api, begin, client, DESKTOP, fill, go, nodes, open, shoot, textsOf } from "./support.ts";
+import { api, begin, client, DESKTOP, fill, go, nodes, open, PHONE, shoot, textsOf } from "./support.ts";
 
-const PHONE = { width: 390, height: 800 };
 const LONG_NAME = "com.example.fulfilment.warehouse-events.eu-north-1.shipment-dispatched.consumer-group-blue";
 
 async function startShop() {

@@ -6,7 +6,7 @@ import { startCluster } from "../support/cluster.ts";
 import { client, open, shoot, textsOf } from "./support.ts";
 
 /** The charts have a point for every 5 s. */
-const POINTS_IN_PICTURE = 11;
+const POINTS_IN_PICTURE = 13;
 
 test.runIf(process.env.SCREENSHOTS)(
   "slow disks hold a publisher, and a log is marked as the bottleneck",
@@ -36,6 +36,6 @@ test.runIf(process.env.SCREENSHOTS)(
       expect.stringMatching(/^orders-api is held by queue orders: .*syncs take/),
     ]);
     await textsOf(page, ".bottleneck .line span").toContain("syncs take");
-    await shoot(page, "console", {});
+    await shoot(page, "console", { clip: { x: 0, y: 0, width: 1400, height: 768 } });
   },
 );

@@ -6,6 +6,7 @@ import { expect, inject, onTestFinished } from "vitest";
 export const nodes = inject("nodes");
 export const EVERYTHING = { configure: ".*", write: ".*", read: ".*" };
 export const DESKTOP = { width: 1400, height: 900 };
+export const PHONE = { width: 390, height: 800 };
 
 const browser = await chromium.connect(inject("browserEndpoint"));
 

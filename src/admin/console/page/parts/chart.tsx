@@ -110,7 +110,7 @@ function optionsFor(
   return {
     width: host.clientWidth,
     height: HEIGHT_PX,
-    padding: [8, 20, 0, 0],
+    padding: [8, 28, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false } },
     hooks: { setCursor: [({ cursor }): void => onPoint(cursor.idx ?? undefined)] },
