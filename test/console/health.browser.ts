@@ -6,7 +6,7 @@ test("an alarm is named, and marked in the picture", async () => {
   const page = await open("");
   await limit("1000000GB");
   onTestFinished(() => limit("64MiB"));
-  await textsOf(page, ".verdict.bad h2").toEqual([expect.stringMatching(/disk alarm on n2/)]);
+  await textsOf(page, ".diagnosis.bad h2").toEqual([expect.stringMatching(/disk alarm on n2/)]);
   await textsOf(page, ".bottleneck .name").toEqual(["n2"]);
   await shoot(page, "alarm");
   await link(page.locator(".bottleneck"), "n2").click();
@@ -16,15 +16,15 @@ test("an alarm is named, and marked in the picture", async () => {
 test("a frozen node is told within seconds, also while paused, and nothing stays green", async () => {
   const { pid, consoleUrl } = nodes[2];
   const [page, neighbour] = await Promise.all([open("", "guest", consoleUrl), open("")]);
-  await page.locator(".verdict").waitFor();
+  await page.locator(".diagnosis").waitFor();
   await page.getByRole("button", { name: "Pause" }).click();
   process.kill(pid, "SIGSTOP");
   try {
     await page.getByText("The node does not answer.").waitFor({ timeout: 6000 });
-    await textsOf(page, ".verdict h2").toEqual(["The state of the broker is not known"]);
+    await textsOf(page, ".diagnosis h2").toEqual(["The state of the broker is not known"]);
     expect(await page.locator("main").evaluate((main) => getComputedStyle(main).filter)).toBe("grayscale(1)");
     await shoot(page, "frozen", {});
-    await textsOf(neighbour, ".verdict.bad").toEqual([expect.stringContaining("n3")]);
+    await textsOf(neighbour, ".diagnosis.bad").toEqual([expect.stringContaining("n3")]);
     await shoot(neighbour, "neighbour-frozen");
   } finally {
     process.kill(pid, "SIGCONT");

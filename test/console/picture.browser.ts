@@ -32,7 +32,7 @@ test.runIf(process.env.SCREENSHOTS)(
     const page = await open("?range=60", "guest", `${nodes[0].managementUrl}/`);
     const points = async () => Number(await page.locator(".chart").first().getAttribute("data-points"));
     await expect.poll(points, { timeout: 90_000, interval: 1000 }).toBeGreaterThanOrEqual(POINTS_IN_PICTURE);
-    await textsOf(page, ".verdict h2").toEqual([
+    await textsOf(page, ".diagnosis h2").toEqual([
       expect.stringMatching(/^orders-api is held by queue orders: .*syncs take/),
     ]);
     await textsOf(page, ".bottleneck .line span").toContain("syncs take");

@@ -52,7 +52,7 @@ export function PolicyList({ isOperator }: { isOperator: boolean }): VNode {
           },
           minor(textColumn("Applies to", "apply-to")),
           minor(numberColumn("Priority", "priority")),
-          { title: "Definition", isMinor: true, kind: "main", cell: ({ definition }) => <Pairs of={definition} /> },
+          { title: "Definition", kind: "main", cell: ({ definition }) => <Pairs of={definition} /> },
           writable.length > 0 && {
             title: "Actions",
             kind: "actions",

@@ -15,19 +15,19 @@ function toneOf({ cause }: FlowFinding): Tone {
   return GRAVE_CAUSE.test(cause) ? "bad" : "warn";
 }
 
-/** An old "all is well" is never shown: without a current diagnosis, the verdict is that there is none. */
-export function Verdict({ flow, isKnown }: { flow: FlowBody; isKnown: boolean }): VNode {
+/** An old "all is well" is never shown: without a current diagnosis, the banner says that there is none. */
+export function DiagnosisBanner({ flow, isKnown }: { flow: FlowBody; isKnown: boolean }): VNode {
   const [first, ...others] = flow.findings;
   if (useStore(outage) || !isKnown) {
     return (
-      <section class="verdict bad" aria-label="Diagnosis">
+      <section class="diagnosis bad" aria-label="Diagnosis">
         <h2>The state of the broker is not known</h2>
         <p class="muted">Node {flow.node} has stopped giving its diagnosis.</p>
       </section>
     );
   }
   return (
-    <section class={`verdict ${first ? toneOf(first) : "good"}`} aria-label="Diagnosis">
+    <section class={`diagnosis ${first ? toneOf(first) : "good"}`} aria-label="Diagnosis">
       <h2>{visible(flow.summary)}</h2>
       <p class="muted">
         {visible(first?.advice ?? "Every publisher goes at its own pace.")} {first && <FindingLinks of={first} />}

@@ -7,7 +7,7 @@ import { Loaded, Notice, Panel, useTitle } from "../parts/layout.tsx";
 import { LengthChart, RateChart } from "../parts/message-charts.tsx";
 import { usePolled } from "../state/polling.ts";
 import { NodeCard } from "./cards.tsx";
-import { Verdict } from "./findings.tsx";
+import { DiagnosisBanner } from "./findings.tsx";
 import { FlowPicture } from "./flow-picture.tsx";
 
 const FLOW_REST_MS = 1000;
@@ -22,7 +22,7 @@ export function OverviewPage(): VNode {
       <Loaded of={flow}>
         {(body) => (
           <>
-            <Verdict flow={body} isKnown={!flow.failure} />
+            <DiagnosisBanner flow={body} isKnown={!flow.failure} />
             <FlowPicture flow={body} />
           </>
         )}
