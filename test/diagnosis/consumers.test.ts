@@ -75,7 +75,7 @@ test("a consumer without a prefetch that hoards is named, and shows what it hold
   greedy.ackAll();
   await untilCalm(node, "consumer_hoards");
   for (const row of await rows()) {
-    expect(row).toMatchObject({ oldest_unacknowledged_ms: null, message_stats: { ack: 4000 } });
+    expect(row).toMatchObject({ oldest_unacknowledged_ms: 0, message_stats: { ack: 4000 } });
     expect(row.message_stats.ack_details.rate).toBeGreaterThan(0);
   }
 });

@@ -136,8 +136,9 @@ function channelsIn({ channels }: ClientConnection, { channel }: RowOptions): re
   return channel === undefined ? channels : channels.filter(({ name }) => name === channel);
 }
 
-function oldestMsOf({ unackedCount, oldestUnackedMs }: DeliveryFigures): number | null {
-  return unackedCount > 0 ? oldestUnackedMs : null;
+/** Never null, on which `rabbitmqadmin list` fails. */
+function oldestMsOf({ unackedCount, oldestUnackedMs }: DeliveryFigures): number {
+  return unackedCount > 0 ? oldestUnackedMs : 0;
 }
 
 function peerFields({ name, remote }: ClientConnection): PeerFields {

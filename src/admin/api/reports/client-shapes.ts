@@ -53,7 +53,7 @@ export interface ChannelRow extends OwnerFields {
   readonly global_prefetch_count: number;
   readonly messages_unacknowledged: number;
   /** Null if it holds none. */
-  readonly oldest_unacknowledged_ms: number | null;
+  readonly oldest_unacknowledged_ms: number;
   readonly messages_unconfirmed: number;
   readonly messages_uncommitted: number;
   readonly pending_raft_commands: number;
@@ -75,7 +75,7 @@ export interface ConsumerRow {
   readonly prefetch_count: number;
   readonly messages_unacknowledged: number;
   /** Null if it holds none. */
-  readonly oldest_unacknowledged_ms: number | null;
+  readonly oldest_unacknowledged_ms: number;
   readonly message_stats: Stats<"deliver_get" | "redeliver" | "ack">;
   /** In milliseconds, and 0 for none. */
   readonly consumer_timeout: number;

@@ -111,7 +111,7 @@ export interface ApiConnection extends ApiFigures<"recv_oct" | "send_oct"> {
 export interface ApiDeliveries {
   readonly prefetch_count: number;
   readonly messages_unacknowledged: number;
-  readonly oldest_unacknowledged_ms?: number | null;
+  readonly oldest_unacknowledged_ms?: number;
   readonly message_stats?: ApiMessageStats;
 }
 

@@ -30,7 +30,7 @@ export function deliveryColumns<Row extends ApiDeliveries>(): TableColumn<Row>[]
       sort: "oldest_unacknowledged_ms",
       isMinor: true,
       kind: "number",
-      cell: (row) => figure(row.oldest_unacknowledged_ms, timeSpan),
+      cell: (row) => figure(row.oldest_unacknowledged_ms || undefined, timeSpan),
     },
     minor(rateColumn("Acked/s", "ack_details")),
     minor(rateColumn("Redelivered/s", "redeliver_details")),

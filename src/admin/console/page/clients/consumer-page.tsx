@@ -62,7 +62,7 @@ function ConsumerDetails({ consumer }: { consumer: ApiConsumer }): VNode {
         kind="stats"
         of={{
           Unacked: figure(consumer.messages_unacknowledged),
-          "Oldest unacked": figure(consumer.oldest_unacknowledged_ms, timeSpan),
+          "Oldest unacked": figure(consumer.oldest_unacknowledged_ms || undefined, timeSpan),
           Prefetch: prefetchOf(consumer),
         }}
       />
