@@ -57,6 +57,8 @@ export class MessageChannel implements FrameReceiver {
   #consumer: ClientConsumerOptions | undefined;
   #arriving: ArrivingMessage | undefined;
   #lastCall: Promise<unknown> = Promise.resolve();
+  /** Set while a cancel is unanswered. */
+  #heldAcks: Buffer[] | undefined;
 
   /** `onFailure` hears of each call that fails, since such a failure has ended the channel. */
   constructor(client: AmqpClient, onFailure: (failure: ClientFailure) => void) {
@@ -105,13 +107,21 @@ export class MessageChannel implements FrameReceiver {
     this.#consumerTag = reply.consumerTag;
   }
 
-  /** Deliveries that are on their way still arrive, until this resolves. */
+  /**
+   * Deliveries that are on their way still arrive, until this resolves. Acks wait for that too, since one that got to the
+   * queue before the cancel would make room in the prefetch, and draw another message.
+   */
   async cancel(): Promise<void> {
+    this.#heldAcks ??= [];
     await this.call({ name: "basic.cancel", consumerTag: this.#consumerTag, noWait: false }, "basic.cancel-ok");
+    this.#client.writeSoon(this.#heldAcks ?? []);
+    this.#heldAcks = undefined;
   }
 
   ack({ deliveryTag }: Pick<ReceivedMessage, "deliveryTag">): void {
-    this.#client.writeSoon([encodeMethodFrame(CHANNEL, { name: "basic.ack", deliveryTag, multiple: false })]);
+    const frame = encodeMethodFrame(CHANNEL, { name: "basic.ack", deliveryTag, multiple: false });
+    if (this.#heldAcks) this.#heldAcks.push(frame);
+    else this.#client.writeSoon([frame]);
   }
 
   /** Closes the connection too. When it resolves, the broker has read every ack. */
