@@ -32,6 +32,11 @@ export interface Offer {
   /** The offsets of the messages that need not survive a restart. */
   readonly transient: IdRanges;
   readonly isDeadLetter: boolean;
+  /**
+   * An operator moves or copies the messages from another queue, which keeps those that are rejected. So a full queue just
+   * rejects them, whatever its `overflow`: it drops nothing for them, and makes no dead letters of them.
+   */
+  readonly isMoved?: boolean | undefined;
   /** A classic queue has taken the batch, and returns its senders' credit ahead of the answer. */
   handled(): void;
   /** The batch may be confirmed, except for the messages at the offsets in `rejected`. */

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { QueueBrowser } from "../../src/queue/leader/browser.ts";
 import { spawnBroker, startBroker } from "../support/broker.ts";
 import {
   consume,
@@ -12,6 +13,7 @@ import {
   range,
   readyCount,
 } from "../support/clients.ts";
+import { startCluster } from "../support/cluster.ts";
 import { eventually } from "../support/waiting.ts";
 import {
   browseAll,
@@ -215,6 +217,37 @@ test.for(["drop-head", "reject-publish", "reject-publish-dlx"])(
     expect(await jobAtEnd(api, job)).toMatchObject({ state: "done", processed: 10, reason: null });
     expect((await deliveries.atLeast(10)).map(numberOf)).toEqual(range(1, 10));
     expect(await readyCount(channel, "dead")).toBe(0);
+  },
+);
+
+test.for([
+  ["drop-head", "quorum", 1],
+  ["drop-head", "classic", 2],
+  ["reject-publish-dlx", "classic", 1],
+])(
+  "a move costs a target with %s nothing when a publisher takes its room (%s, %i nodes)",
+  async ([overflow, type, size]) => {
+    const nodes = size === 1 ? [await startBroker()] : (await startCluster(size)).nodes;
+    const [api, source, target] = [clientOf(nodes[0]), await nodes[0].channel(), await nodes.at(-1).channel()];
+    await declare(source, "from");
+    await declare(target, "dead");
+    await declare(target, "to", type, { ...TO_DEAD, "x-max-length": 3, "x-overflow": overflow });
+    await publish(source, "from", range(1, 3));
+    // The first scan chooses the messages. The second sends them, after the move has seen that the target is empty.
+    const { scan } = QueueBrowser.prototype;
+    const spy = vi.spyOn(QueueBrowser.prototype, "scan");
+    onTestFinished(() => spy.mockRestore());
+    spy.mockImplementationOnce(scan).mockImplementationOnce(async function (...given) {
+      await publish(target, "to", [11, 12]);
+      return scan.apply(this, given);
+    });
+    const job = await startJob(api, "move", "from", { to: "to" });
+    await untilJob(api, job, { state: "running", processed: 1, reason: "queue 'to' in vhost '/' is full" });
+
+    const deliveries = await consume(target, "to", { noAck: true });
+    expect(await jobAtEnd(api, job)).toMatchObject({ state: "done", processed: 3 });
+    expect((await deliveries.atLeast(5)).map(numberOf)).toEqual([11, 12, 1, 2, 3]);
+    expect(await readyCount(target, "dead")).toBe(0);
   },
 );
 

@@ -37,6 +37,7 @@ export function republicationOf(stored: MessageView, target: string, isTransient
       priority: scan.priority,
       ttlMs: scan.expirationAt === -1 ? NO_TTL : readExpiration(bytes, scan.expirationAt),
       isDeadLetter: false,
+      isMoved: true,
     },
   };
 }

@@ -157,8 +157,8 @@ export class Transfer implements Receipts {
   }
 
   /**
-   * Returns the target, if it has room for one more message. A full queue is not even offered one, since it might make
-   * room by dropping its oldest, or dead-letter the one that it rejects.
+   * Returns the target, if it has room for one more message. The target has the last word, since other publishers may
+   * take the room meanwhile. Looking first spares it a round that it would reject, and keeps the order.
    */
   #makeRoom(targetId: number, bodyBytes: number): QueueClient | undefined {
     const target = this.#open.get(targetId);

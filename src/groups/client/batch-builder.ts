@@ -13,6 +13,8 @@ export interface Traits {
   /** Or `NO_TTL`. */
   readonly ttlMs: number;
   readonly isDeadLetter: boolean;
+  /** As in `Offer`. */
+  readonly isMoved?: boolean;
   /** The time before which it must not be delivered, in ms since 1970. */
   readonly dueAtMs?: number | undefined;
 }
@@ -58,6 +60,7 @@ export class BatchPart {
 export class BatchBuilder {
   readonly level: number;
   readonly isDeadLetter: boolean;
+  readonly isMoved: boolean | undefined;
   /** In the order of their messages. */
   readonly parts: BatchPart[] = [];
   /** The offsets of the messages that need not survive a restart. */
@@ -72,9 +75,10 @@ export class BatchBuilder {
   #chunk: Buffer;
 
   /** `chunk` comes from `chunks`, and is the batch's own until it is answered. */
-  constructor(level: number, isDeadLetter: boolean, chunks: ChunkPool, chunk: Buffer) {
+  constructor(level: number, { isDeadLetter, isMoved }: Traits, chunks: ChunkPool, chunk: Buffer) {
     this.level = level;
     this.isDeadLetter = isDeadLetter;
+    this.isMoved = isMoved;
     this.#chunks = chunks;
     this.#chunk = chunk;
   }
@@ -98,8 +102,10 @@ export class BatchBuilder {
   }
 
   /** Whether a message of its priority can join it. */
-  takes(sizeBytes: number, isDeadLetter: boolean): boolean {
-    return this.sizeBytes + sizeBytes <= LARGE_CHUNK_BYTES && isDeadLetter === this.isDeadLetter;
+  takes(sizeBytes: number, { isDeadLetter, isMoved }: Traits): boolean {
+    return (
+      this.sizeBytes + sizeBytes <= LARGE_CHUNK_BYTES && isDeadLetter === this.isDeadLetter && isMoved === this.isMoved
+    );
   }
 
   /** Copies the message, and returns the part that it is in. That has a `count` of 1 if it is new. */

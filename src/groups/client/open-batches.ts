@@ -1,6 +1,6 @@
 import type { ChunkPool } from "../../platform/chunk-pool.ts";
 import type { Histogram } from "../../primitives/histogram.ts";
-import type { OutgoingMessage } from "./batch-builder.ts";
+import type { OutgoingMessage, Traits } from "./batch-builder.ts";
 import { BatchBuilder } from "./batch-builder.ts";
 
 export interface BatchContext {
@@ -28,20 +28,20 @@ export class OpenBatches {
   }
 
   /** Sends the batch of a level, if such a message could not join it. */
-  makeRoomFor(level: number, sizeBytes: number, isDeadLetter: boolean): void {
+  makeRoomFor(level: number, sizeBytes: number, traits: Traits): void {
     const batch = this.#find(level);
-    if (!batch || batch.takes(sizeBytes, isDeadLetter)) return;
+    if (!batch || batch.takes(sizeBytes, traits)) return;
     this.#batches = this.#batches.filter((other) => other !== batch);
     this.#finish(batch);
   }
 
   /** The batch that a message joins, once there is room for it. */
-  batchFor(level: number, message: OutgoingMessage, isDeadLetter: boolean): BatchBuilder {
+  batchFor(level: number, message: OutgoingMessage, traits: Traits): BatchBuilder {
     let batch = this.#find(level);
     if (batch) return batch;
     const { chunks } = this.#context;
     const expectedBytes = Math.max(message.sizeBytes, this.isEmpty ? this.#expectedBytes : 0);
-    batch = new BatchBuilder(level, isDeadLetter, chunks, message.takeChunk(chunks, expectedBytes));
+    batch = new BatchBuilder(level, traits, chunks, message.takeChunk(chunks, expectedBytes));
     if (this.isEmpty) this.#batches = [batch];
     else this.#batches.push(batch);
     return batch;

@@ -12,6 +12,7 @@ export class PendingBatch implements Offer {
   readonly level: number;
   readonly transient: IdRanges;
   readonly isDeadLetter: boolean;
+  readonly isMoved: boolean | undefined;
   readonly #batch: BatchBuilder;
   readonly #pending: PendingBatches;
 
@@ -22,6 +23,7 @@ export class PendingBatch implements Offer {
     this.level = batch.level;
     this.transient = batch.transient;
     this.isDeadLetter = batch.isDeadLetter;
+    this.isMoved = batch.isMoved;
     this.#batch = batch;
     this.#pending = pending;
   }

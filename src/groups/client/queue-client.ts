@@ -184,7 +184,7 @@ export class QueueClient {
 
   /** To be called before each `enqueue`. It may send a batch that is full, whose senders may be answered at once. */
   makeRoomFor(sizeBytes: number, traits: Traits): void {
-    this.#open.makeRoomFor(this.#levelFor(traits), sizeBytes, traits.isDeadLetter);
+    this.#open.makeRoomFor(this.#levelFor(traits), sizeBytes, traits);
   }
 
   /** Copies a message into the queue's next batch, and returns the part of that batch in which `sender` has it. */
@@ -194,7 +194,7 @@ export class QueueClient {
       this.#isSendDue = true;
       this.#host.whenBatchIsDue(this, this.#sendDueBatches);
     }
-    const batch = this.#open.batchFor(this.#levelFor(traits), message, traits.isDeadLetter);
+    const batch = this.#open.batchFor(this.#levelFor(traits), message, traits);
     return batch.add(
       sender,
       message,

@@ -79,6 +79,7 @@ const toLeader = byKind<ToLeader["kind"]>({
     level: isCount,
     transient: ids,
     isDeadLetter: isFlag,
+    isMoved: optional(isFlag),
   },
   resume: {},
   consume: {

@@ -57,6 +57,7 @@ export type ToLeader =
       readonly level: number;
       readonly transient: Ids;
       readonly isDeadLetter: boolean;
+      readonly isMoved?: boolean | undefined;
     }
   | { readonly kind: "resume" }
   | { readonly kind: "consume"; readonly request: number; readonly terms: ConsumerTerms }

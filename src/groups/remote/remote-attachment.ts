@@ -84,7 +84,7 @@ export class RemoteAttachment {
   }
 
   #enqueue(said: ToLeader & { kind: "enqueue" }, bytes: Buffer): void {
-    const { sequence, answeredBelow, shape, level, transient, isDeadLetter } = said;
+    const { sequence, answeredBelow, shape, level, transient, isDeadLetter, isMoved } = said;
     this.#attachment.enqueue({
       stamp: { ...this.#sender, sequence, answeredBelow },
       bytes,
@@ -92,6 +92,7 @@ export class RemoteAttachment {
       level,
       transient: new IdRanges(transient),
       isDeadLetter,
+      isMoved,
       handled: () => this.#say({ kind: "handled", sequence }),
       answered: (rejected) => this.#say({ kind: "enqueued", sequence, rejected: rejected.toJSON() }),
     });

@@ -56,11 +56,11 @@ export class RemoteLeader implements Leader, InboxOwner {
   }
 
   enqueue(offer: Offer): void {
-    const { stamp, shape, level, transient, isDeadLetter, bytes } = offer;
+    const { stamp, shape, level, transient, isDeadLetter, isMoved, bytes } = offer;
     const { sequence, answeredBelow } = stamp;
     this.#offers.set(sequence, offer);
     this.#send(
-      { kind: "enqueue", sequence, answeredBelow, shape, level, transient: transient.toJSON(), isDeadLetter },
+      { kind: "enqueue", sequence, answeredBelow, shape, level, transient: transient.toJSON(), isDeadLetter, isMoved },
       [bytes],
     );
   }

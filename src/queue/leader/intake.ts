@@ -75,7 +75,7 @@ export class Intake {
     const rejected = this.#overflowOf(offer);
     const enqueuedAtMs = Math.floor(clock.wallMs());
     const { limit, deadLetter } = this.#options.rules();
-    const keepsRejected = limit.overflow === "reject-publish-dlx" && deadLetter !== undefined;
+    const keepsRejected = limit.overflow === "reject-publish-dlx" && deadLetter !== undefined && !offer.isMoved;
     const firstId = this.#nextIds.get(level) ?? firstIdOf(level);
     const command: Enqueue = {
       kind: "enqueue",
@@ -171,9 +171,9 @@ export class Intake {
     this.#coming.bodyBytes += sign * bodyBytes;
   }
 
-  #overflowOf({ bytes, shape }: Offer): IdRanges {
+  #overflowOf({ bytes, shape, isMoved }: Offer): IdRanges {
     const { limit } = this.#options.rules();
-    if (limit.overflow === "drop-head") return NO_IDS;
+    if (limit.overflow === "drop-head" && !isMoved) return NO_IDS;
     const consumerRoom = hasDueTimes({ shape }) ? 0 : this.#consumers.room(bytes.length / shape.count);
     return overflowOf(shape, this.length, consumerRoom, limitBeside(this.#backlog.delayed, limit));
   }
