@@ -127,6 +127,7 @@ tests:
       - { series: 'weir_finding_info{cause="consumer_hoards",vhost="shop",queue="mail",client="greedy"}', values: 1x10 }
       - { series: 'weir_finding_info{cause="consumer_stuck",vhost="shop",queue="jobs",client="hung"}', values: 1x10 }
       - { series: 'weir_finding_info{cause="consumer_stuck",vhost="shop",queue="jobs",client="slow"}', values: _x7 1x2 }
+      - { series: 'weir_finding_info{cause="consumer_leaks",vhost="shop",queue="jobs",client="leaky"}', values: 1x10 }
       - { series: 'weir_finding_info{cause="requeue_loop",vhost="shop",queue="pay",client="10.0.0.7:1"}', values: _x8 1 stale }
       - { series: 'weir_finding_info{cause="requeue_loop",vhost="shop",queue="pay",client="10.0.0.7:2"}', values: _x9 1 stale }
     alert_rule_test:
@@ -147,6 +148,11 @@ tests:
         exp_alerts:
           - exp_labels: { cause: consumer_stuck, vhost: shop, queue: jobs, client: hung, severity: warning }
             exp_annotations: { summary: "hung holds messages of queue jobs in vhost shop, and does not acknowledge" }
+      - alertname: WeirConsumerLeaks
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: { cause: consumer_leaks, vhost: shop, queue: jobs, client: leaky, severity: warning }
+            exp_annotations: { summary: "leaky leaves some messages of queue jobs in vhost shop unacknowledged" }
       - alertname: WeirRequeueLoop
         eval_time: 9m
         exp_alerts:

@@ -93,6 +93,13 @@ groups:
         annotations:
           summary: "{{ $labels.client }} holds messages of queue {{ $labels.queue }} in vhost {{ $labels.vhost }}, and does not acknowledge"
 
+      - alert: WeirConsumerLeaks
+        expr: weir_finding_info{cause="consumer_leaks"}
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.client }} leaves some messages of queue {{ $labels.queue }} in vhost {{ $labels.vhost }} unacknowledged"
+
       # By queue, since a client without a connection_name has a new address each time that it comes back.
       - alert: WeirRequeueLoop
         expr: max by (vhost, queue) (weir_finding_info{cause="requeue_loop"})

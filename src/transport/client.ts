@@ -98,7 +98,16 @@ export interface DeliveryFigures {
   readonly oldestUnackedMs: number;
 }
 
+/** Some unacknowledged deliveries from one queue. */
+export interface HeldDeliveries extends Pick<DeliveryFigures, "unackedCount" | "oldestUnackedMs"> {
+  readonly queue: QueueClient;
+}
+
 export interface ChannelDeliveries extends DeliveryFigures {
+  /** The longest that the client has held a delivery before it settled it, to within a second. */
+  readonly longestSettledMs: number;
+  /** What was fetched singly, or delivered to consumers that have since been cancelled. Reading it may scan them all. */
+  readonly heldWithoutConsumer: readonly HeldDeliveries[];
   /** By tag. */
   readonly consumers: ReadonlyMap<string, ClientConsumer>;
   /** The deliveries from queues, by how they were asked for. */

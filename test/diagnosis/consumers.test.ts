@@ -96,6 +96,36 @@ test("a consumer that never acknowledges is named beside a good one, from any no
   await untilCalm(other, "consumer_stuck");
 });
 
+test("a consumer that acknowledges most messages and forgets a few is named", async () => {
+  const { node, channel } = await withJobs(3);
+  const leaky = await namedChannel(node.url, "leaky");
+  await leaky.prefetch(10);
+  await leaky.consume("jobs", (message) => message.fields.deliveryTag > 3 && leaky.ack(message));
+  const trickle = setInterval(() => channel.sendToQueue("jobs", Buffer.alloc(1)), 20);
+  onTestFinished(() => clearInterval(trickle));
+  const sentence = /^leaky holds \d+ messages of queue jobs, the oldest for .+, and has acknowledged newer ones$/;
+  await expectFinding(node, "consumer_leaks", sentence);
+  await expectMetric(node, "consumer_leaks", "leaky");
+  await leaky.close();
+  await consume(channel, "jobs", { noAck: true });
+  await untilCalm(node, "consumer_leaks");
+});
+
+test("a client is named that holds messages from basic.get and from a cancelled consumer", async () => {
+  const { node } = await withJobs(3);
+  const poller = await namedChannel(node.url, "poller");
+  await poller.get("jobs");
+  await (await consume(poller, "jobs", { consumerTag: "brief" })).atLeast(2);
+  await poller.cancel("brief");
+  const sentence =
+    /^poller has held 3 messages of queue jobs \(fetched with basic\.get, or by a cancelled consumer\) for/;
+  const { consumers } = await expectFinding(node, "consumer_stuck", sentence);
+  expect(consumers).toMatchObject([{ label: "poller", consumer_tag: null, messages_unacknowledged: 3 }]);
+  await expectMetric(node, "consumer_stuck", "poller");
+  poller.ackAll();
+  await untilCalm(node, "consumer_stuck");
+});
+
 test("a message that is requeued again and again is named, but its client only to those who may see it", async () => {
   const { node } = await withJobs(1);
   const api = clientOf(node);

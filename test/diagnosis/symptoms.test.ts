@@ -104,19 +104,26 @@ describe("a queue", () => {
 });
 
 describe("a consumer", () => {
-  /** It acknowledges in the order of delivery. */
+  /** It acknowledges in the order of delivery, after the `skipped` oldest. */
   function consumerWith(hasPrefetch) {
     const { clock, recorder, source, run } = recorded({ counters: ["ack"], gauges: ["unacknowledged"] });
     const deliveredMs = [];
+    let longestSettledMs = 0;
     const get = (count) => () => {
       source.unacknowledged = deliveredMs.push(...Array(count).fill(clock.timeMs));
     };
-    const ack = (count) => () => {
-      source.ack += deliveredMs.splice(0, count).length;
-      source.unacknowledged = deliveredMs.length;
-    };
+    const ack =
+      (count, skipped = 0) =>
+      () => {
+        const settled = deliveredMs.splice(skipped, count);
+        longestSettledMs = Math.max(longestSettledMs, clock.timeMs - (settled[0] ?? clock.timeMs));
+        source.ack += settled.length;
+        source.unacknowledged = deliveredMs.length;
+      };
     const judge = (nowMs) =>
-      judgeConsumer({ hasPrefetch, oldestMs: nowMs - (deliveredMs[0] ?? nowMs) }, (ms) => recorder.points(source, ms));
+      judgeConsumer({ hasPrefetch, oldestMs: nowMs - (deliveredMs[0] ?? nowMs), longestSettledMs }, (ms) =>
+        recorder.points(source, ms),
+      );
     return { get, ack, play: player(run, judge) };
   }
 
@@ -160,6 +167,21 @@ describe("a consumer", () => {
     expect(await play(30 * MINUTE, work, 500)).toEqual(["fine"]);
     expect(await play(7 * MINUTE, undefined, 500)).toEqual(["fine", "consumer_stuck"]);
   });
+
+  test.each([100, 5000])(
+    "that skips a message, and acknowledges one every %i ms, leaks until it settles it",
+    async (ms) => {
+      const { get, ack, play } = consumerWith(true);
+      const work = every(ms, both(ack(1, 1), get(1)));
+      get(2)();
+      expect(await play(MINUTE, work)).toEqual(["fine", "consumer_leaks"]);
+      expect(await play(4 * MINUTE, work)).toEqual(["consumer_leaks"]);
+      ack(1)();
+      get(1)();
+      // Its jobs are now known to take five minutes.
+      expect(await play(6 * MINUTE, work)).toEqual(["fine"]);
+    },
+  );
 
   test("that is slow behind a large prefetch, or that rests between messages, is fine", async () => {
     const slow = consumerWith(true);

@@ -21,6 +21,8 @@ export const ADVICE: Readonly<Record<FindingCause, string>> = {
     "Give it a prefetch (basic.qos), such as 100, so that other consumers get a share. Closing its connection requeues what it holds.",
   consumer_stuck:
     "Unless a job takes that long, the client hangs or forgets to acknowledge. Closing its connection gives the messages to other consumers.",
+  consumer_leaks:
+    "Unless that job takes so long, the client has a path that neither acknowledges nor rejects. Closing its connection requeues what it holds.",
   requeue_loop:
     "Reject such a message without requeue, and give the queue a dead-letter exchange. A quorum queue's delivery-limit does that by itself.",
   node_down: "Start it again, or replace it with weir cluster replace.",

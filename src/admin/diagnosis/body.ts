@@ -42,6 +42,7 @@ export type FindingCause =
   | "consumer_socket"
   | "consumer_hoards"
   | "consumer_stuck"
+  | "consumer_leaks"
   | "requeue_loop"
   | "no_consumers"
   | "node_down";
@@ -141,13 +142,14 @@ export interface ConsumerCounts {
 }
 
 export interface FlowConsumer {
-  readonly cause: "consumer_hoards" | "consumer_stuck";
+  readonly cause: "consumer_hoards" | "consumer_stuck" | "consumer_leaks";
   /** What its client calls itself, or else its address. */
   readonly label: string;
   /** Null if the user may not see that connection. `label` then does not name it either. */
   readonly connection: string | null;
   readonly channel: number;
-  readonly consumer_tag: string;
+  /** Null for messages that were fetched with `basic.get`, or whose consumer has been cancelled. */
+  readonly consumer_tag: string | null;
   readonly node: string;
   readonly queue: QueueName;
   readonly prefetch_count: number;

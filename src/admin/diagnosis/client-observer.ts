@@ -69,18 +69,18 @@ export class ClientObserver {
     const isVisible = vhostFilter(scope);
     const troubled = await filterInSlices(await this.#symptoms.consumers(), ({ channel }) => isVisible(channel.vhost));
     return groupConsumers(
-      mapLazily(troubled, ({ cause, consumer, channel, connection }): FlowConsumer => {
-        const rateOf = this.#history.consumers.rates(consumer);
+      mapLazily(troubled, ({ cause, consumer, held, channel, connection }): FlowConsumer => {
+        const rateOf = consumer ? this.#history.consumers.rates(consumer) : this.#history.channels.rates(channel);
         return {
           cause,
           ...clientNames(scope, connection, connection.login?.user),
           channel: channel.id,
-          consumer_tag: consumer.tag,
+          consumer_tag: consumer?.tag ?? null,
           node: this.#node.context.settings.node_name,
-          queue: nameOf(consumer.queue.record),
-          prefetch_count: consumer.prefetchCount,
-          messages_unacknowledged: consumer.unackedCount,
-          oldest_unacknowledged_ms: consumer.oldestUnackedMs,
+          queue: nameOf(held.queue.record),
+          prefetch_count: consumer?.prefetchCount ?? 0,
+          messages_unacknowledged: held.unackedCount,
+          oldest_unacknowledged_ms: held.oldestUnackedMs,
           ack_rate: briefRate(rateOf("ack")),
           redeliver_rate: briefRate(rateOf("redeliver")),
           others: 0,

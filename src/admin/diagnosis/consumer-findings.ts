@@ -11,10 +11,12 @@ export function explainConsumer(consumer: FlowConsumer): FlowFinding {
   const held = `${counted(consumer.messages_unacknowledged, "message")} of ${queueName(queue)}`;
   const age = duration(consumer.oldest_unacknowledged_ms);
   const more = others > 0 ? `. The same goes for ${counted(others, "other consumer")} of that queue` : "";
-  const sentence =
-    cause === "consumer_hoards"
-      ? `${label} has no prefetch and holds ${held}, the oldest for ${age}`
-      : `${label} has held ${held} for up to ${age}, and does not acknowledge`;
+  const how = consumer.consumer_tag === null ? " (fetched with basic.get, or by a cancelled consumer)" : "";
+  const sentence = {
+    consumer_hoards: `${label} has no prefetch and holds ${held}, the oldest for ${age}`,
+    consumer_stuck: `${label} has held ${held}${how} for up to ${age}, and does not acknowledge`,
+    consumer_leaks: `${label} holds ${held}, the oldest for ${age}, and has acknowledged newer ones`,
+  }[cause];
   return finding(cause, sentence + more, { stage: "queue", id: queue.id }, { queue, connection });
 }
 

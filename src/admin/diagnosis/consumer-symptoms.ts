@@ -10,9 +10,11 @@ export interface ConsumerCondition {
   readonly hasPrefetch: boolean;
   /** How long it has held its oldest delivery, or 0 if it holds none. */
   readonly oldestMs: number;
+  /** The longest that its channel has held a delivery and then settled it. */
+  readonly longestSettledMs: number;
 }
 
-export type ConsumerSymptom = "consumer_hoards" | "consumer_stuck";
+export type ConsumerSymptom = "consumer_hoards" | "consumer_stuck" | "consumer_leaks";
 
 /** A consumer without a prefetch hoards when it has held so many for so long. */
 const HOARD = { count: 100, spanMs: 20_000 } as const;
@@ -24,15 +26,30 @@ const STUCK_SPAN_MS = 3_600_000;
 
 /** `pointsOf` returns the consumer's history over a span of time, from the oldest point to the present. */
 export function judgeConsumer(
-  { hasPrefetch, oldestMs }: ConsumerCondition,
+  { hasPrefetch, oldestMs, longestSettledMs }: ConsumerCondition,
   pointsOf: (spanMs: number) => readonly ConsumerPoint[],
 ): ConsumerSymptom | undefined {
   if (oldestMs < MIN_OLDEST_MS) return undefined;
   if (!hasPrefetch && hoards(pointsOf(HOARD.spanMs))) return "consumer_hoards";
   if (oldestMs < STUCK_MS) return undefined;
-  const { currentMs, longestMs } = waitsForAck(pointsOf(STUCK_SPAN_MS));
+  const points = pointsOf(STUCK_SPAN_MS);
+  const { currentMs, longestMs } = waitsForAck(points);
+  if (isOverdue(currentMs, longestMs)) return "consumer_stuck";
+  return isOverdue(oldestMs, longestSettledMs) && hasSkippedOldest(points, oldestMs) ? "consumer_leaks" : undefined;
+}
+
+/** Whether a wait for an ack is too long, for a client that has been known to take `longestMs`. */
+export function isOverdue(waitMs: number, longestMs: number): boolean {
   // A worker whose jobs always take minutes is not stuck after half of one.
-  return currentMs >= Math.max(STUCK_MS, 2 * longestMs) ? "consumer_stuck" : undefined;
+  return waitMs >= Math.max(STUCK_MS, 2 * longestMs);
+}
+
+/** Since some moment when it had its oldest delivery, it has acknowledged as many as it held then: so a newer one too. */
+function hasSkippedOldest(points: readonly ConsumerPoint[], oldestMs: number): boolean {
+  const now = points.at(-1) as ConsumerPoint;
+  return points.some(
+    ({ ageMs, ack, unacknowledged }) => ageMs < oldestMs && unacknowledged > 0 && now.ack - ack >= unacknowledged,
+  );
 }
 
 function hoards(points: readonly ConsumerPoint[]): boolean {

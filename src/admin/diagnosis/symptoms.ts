@@ -2,17 +2,19 @@ import type { RequeuedMessage, RequeuingClient } from "../../broker/requeue-loop
 import type { QueueClient } from "../../groups/client/queue-client.ts";
 import { formatAddress } from "../../platform/network/network.ts";
 import { flatMapLazily, forEachInSlices, mapLazily } from "../../primitives/slices.ts";
-import type { ClientChannel, ClientConnection, ClientConsumer } from "../../transport/client.ts";
+import type { ClientChannel, ClientConnection, ClientConsumer, HeldDeliveries } from "../../transport/client.ts";
 import type { NodeHistory } from "../history/node-history.ts";
 import type { NodeView } from "../node-view.ts";
-import { type ConsumerSymptom, judgeConsumer } from "./consumer-symptoms.ts";
+import { type ConsumerSymptom, isOverdue, judgeConsumer } from "./consumer-symptoms.ts";
 import { judgeQueue, type QueueSymptom, UNCONSUMED_SPAN_MS } from "./queue-symptoms.ts";
 
 const MAX_LABEL_LENGTH = 100;
 
 export interface TroubledConsumer {
   readonly cause: ConsumerSymptom;
-  readonly consumer: ClientConsumer;
+  /** Undefined if the channel holds the deliveries without a consumer, as it does after `basic.get`. */
+  readonly consumer: ClientConsumer | undefined;
+  readonly held: HeldDeliveries;
   readonly channel: ClientChannel;
   readonly connection: ClientConnection;
 }
@@ -39,19 +41,33 @@ export class Symptoms {
   }
 
   async consumers(): Promise<TroubledConsumer[]> {
+    // A channel's `undefined` stands for what it holds without a consumer.
     const all = flatMapLazily(this.#node.listener.connections, (connection) =>
       flatMapLazily(connection.channels, (channel) =>
-        mapLazily(channel.deliveries.consumers.values(), (consumer) => ({ consumer, channel, connection })),
+        mapLazily([...channel.deliveries.consumers.values(), undefined], (consumer) => ({
+          consumer,
+          channel,
+          connection,
+        })),
       ),
     );
     const troubled: TroubledConsumer[] = [];
     await forEachInSlices(all, (one) => {
       const { consumer, channel } = one;
-      const hasPrefetch = consumer.prefetchCount > 0 || channel.deliveries.sharedPrefetchCount > 0;
-      const cause = judgeConsumer({ hasPrefetch, oldestMs: consumer.oldestUnackedMs }, (spanMs) =>
-        this.#history.clients.consumers.points(consumer, spanMs),
-      );
-      if (cause) troubled.push({ cause, ...one });
+      const { deliveries } = channel;
+      const { longestSettledMs } = deliveries;
+      if (consumer) {
+        const hasPrefetch = consumer.prefetchCount > 0 || deliveries.sharedPrefetchCount > 0;
+        const cause = judgeConsumer({ hasPrefetch, oldestMs: consumer.oldestUnackedMs, longestSettledMs }, (spanMs) =>
+          this.#history.clients.consumers.points(consumer, spanMs),
+        );
+        if (cause) troubled.push({ cause, held: consumer, ...one });
+      } else if (isOverdue(deliveries.oldestUnackedMs, longestSettledMs)) {
+        for (const held of deliveries.heldWithoutConsumer) {
+          if (isOverdue(held.oldestUnackedMs, longestSettledMs))
+            troubled.push({ cause: "consumer_stuck", held, ...one });
+        }
+      }
     });
     return troubled;
   }

@@ -7,7 +7,13 @@ import { labelOf, type Symptoms } from "../diagnosis/symptoms.ts";
 import type { NodeView } from "../node-view.ts";
 import type { Labels, MetricSet } from "./metric-set.ts";
 
-const CAUSES = ["no_consumers", "consumer_hoards", "consumer_stuck", "requeue_loop"] as const satisfies FindingCause[];
+const CAUSES = [
+  "no_consumers",
+  "consumer_hoards",
+  "consumer_stuck",
+  "consumer_leaks",
+  "requeue_loop",
+] as const satisfies FindingCause[];
 /** Each series names a queue and a client, so a fault in thousands of them must not bring as many series. */
 const MAX_NAMED_PER_CAUSE = 20;
 
@@ -22,8 +28,8 @@ export async function addFindingMetrics(metrics: MetricSet, { broker }: NodeView
   await forEachInSlices(broker.groups.queues.clients.values(), (queue) => {
     if (symptoms.ofQueue(queue)?.kind === "unconsumed") add("no_consumers", queue, "");
   });
-  await forEachInSlices(await symptoms.consumers(), ({ cause, consumer, connection }) =>
-    add(cause, consumer.queue, labelOf(connection)),
+  await forEachInSlices(await symptoms.consumers(), ({ cause, held, connection }) =>
+    add(cause, held.queue, labelOf(connection)),
   );
   await forEachInSlices(symptoms.loops(), ({ queue, message }) => add("requeue_loop", queue, labelOf(message.client)));
 

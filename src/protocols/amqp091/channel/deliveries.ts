@@ -3,8 +3,9 @@ import { type DeliveryCounters, DeliveryCounts } from "../../../broker/counters.
 import { forSize } from "../../../flow/pools/pools.ts";
 import { type DeliveryHolder, GONE, type OrGone, type QueueClient } from "../../../groups/client/queue-client.ts";
 import type { IdSet } from "../../../primitives/ids/id-set.ts";
+import { sum } from "../../../primitives/sum.ts";
 import type { Getter } from "../../../queue/requests.ts";
-import type { ChannelDeliveries } from "../../../transport/client.ts";
+import type { ChannelDeliveries, HeldDeliveries } from "../../../transport/client.ts";
 import type { OpenConnection } from "../open-connection.ts";
 import type { ChannelWriter } from "./channel-writer.ts";
 import {
@@ -70,6 +71,16 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
 
   get oldestUnackedMs(): number {
     return this.unacked.oldestMs;
+  }
+
+  get longestSettledMs(): number {
+    return this.unacked.longestSettledMs;
+  }
+
+  get heldWithoutConsumer(): HeldDeliveries[] {
+    if (this.unacked.count === sum(this.consumers.values(), ({ unackedCount }) => unackedCount)) return [];
+    const consumers = new Set<Recipient>(this.consumers.values());
+    return this.unacked.byQueue((recipient) => !consumers.has(recipient));
   }
 
   get sharedPrefetchCount(): number {

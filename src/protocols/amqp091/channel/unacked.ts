@@ -4,6 +4,7 @@ import type { QueueClient } from "../../../groups/client/queue-client.ts";
 import { assert } from "../../../platform/assert.ts";
 import type { IdSet } from "../../../primitives/ids/id-set.ts";
 import type { Disposition } from "../../../queue/requests.ts";
+import type { HeldDeliveries } from "../../../transport/client.ts";
 
 /** Stands for the message id of a delivery that its queue has taken back. Settling it has no effect on the queue. */
 export const REVOKED = 0;
@@ -52,6 +53,7 @@ export class Unacked {
   #pooledRuns = 0;
   #ageSteps = 0;
   #sinceStepMs = 0;
+  #longestSettledSteps = 0;
   /** The step of each recipient's oldest run. It is built when somebody asks, and dropped when a run goes. */
   #oldestSteps: Map<Recipient, number> | undefined;
 
@@ -84,6 +86,25 @@ export class Unacked {
       }
     }
     return this.#ageMsOf(this.#oldestSteps.get(recipient) ?? this.#ageSteps);
+  }
+
+  /** The greatest age at which a delivery has been settled. */
+  get longestSettledMs(): number {
+    return this.#longestSettledSteps * AGE_STEP_MS;
+  }
+
+  /** What the recipients that pass `isWanted` hold of each queue that still counts on them. */
+  byQueue(isWanted: (recipient: Recipient) => boolean): HeldDeliveries[] {
+    const held = new Map<QueueClient, HeldDeliveries>();
+    for (const block of this.#blocks) {
+      for (const { recipient, id, count, step } of block) {
+        const { queue } = recipient;
+        if (id === REVOKED || queue.isGone || !isWanted(recipient)) continue;
+        const { unackedCount = 0, oldestUnackedMs = this.#ageMsOf(step) } = held.get(queue) ?? {};
+        held.set(queue, { queue, unackedCount: unackedCount + count, oldestUnackedMs });
+      }
+    }
+    return [...held.values()];
   }
 
   add(tag: number, id: number, recipient: Recipient): void {
@@ -127,6 +148,7 @@ export class Unacked {
       const first = Math.max(tag, run.tag);
       const id = idAt(run, first);
       tag = Math.min(to, run.tag + run.count);
+      this.#longestSettledSteps = Math.max(this.#longestSettledSteps, this.#ageSteps - run.step);
       this.#cut(blockAt, runAt, first, tag);
       run.recipient.settle(id, tag - first, disposition);
     }
