@@ -6,7 +6,7 @@ const LOOP = { times: 10, durationMs: 10_000 } as const;
 /** A message that has come back so often is no longer given up for an older one. */
 const SUSPECT_TIMES = 3;
 /** A message is taken to be gone after three of its usual pauses, within these bounds. */
-const PATIENCE = { leastMs: 10_000, mostMs: 30_000 } as const;
+const EXPIRY = { leastMs: 10_000, mostMs: 30_000 } as const;
 
 export interface RequeuingClient {
   readonly name: string;
@@ -70,6 +70,6 @@ export class RequeueLoops {
 }
 
 function isGone({ times, firstMs, lastMs }: RequeuedMessage, nowMs: number): boolean {
-  const patienceMs = times === 1 ? PATIENCE.mostMs : (3 * (lastMs - firstMs)) / (times - 1);
-  return nowMs - lastMs > Math.min(PATIENCE.mostMs, Math.max(PATIENCE.leastMs, patienceMs));
+  const expiryMs = times === 1 ? EXPIRY.mostMs : (3 * (lastMs - firstMs)) / (times - 1);
+  return nowMs - lastMs > Math.min(EXPIRY.mostMs, Math.max(EXPIRY.leastMs, expiryMs));
 }

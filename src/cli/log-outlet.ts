@@ -3,7 +3,7 @@ import { type DestinationStream, destination } from "pino";
 /** Records that stdout refuses are kept for another try, up to this much. Further ones are dropped. */
 const BACKLOG_MAX_BYTES = 1024 * 1024;
 const RETRY_PAUSE_MS = 100;
-const EXIT_PATIENCE_MS = 2000;
+const EXIT_TIMEOUT_MS = 2000;
 
 /**
  * Stdout, which never holds up the broker. A record is written at once if there is room, so it is out before a crash.
@@ -20,7 +20,7 @@ export function logOutlet(): DestinationStream {
   // A full disk under the log must not stop the broker either: its consumers may be what frees the space.
   stdout.on("error", () => retry.refresh());
   process.on("exit", () => {
-    waitsUntilMs = performance.now() + EXIT_PATIENCE_MS;
+    waitsUntilMs = performance.now() + EXIT_TIMEOUT_MS;
     flush();
   });
   // Hides the stream's `flushSync`, in which pino would wait for ever after a fatal record if stdout is stuck.

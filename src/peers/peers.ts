@@ -180,12 +180,12 @@ export class Peers {
   }
 
   /**
-   * Waits until `condition` holds, and returns whether it did within `patienceMs`. It is tested at each ping and
+   * Waits until `condition` holds, and returns whether it did within `timeoutMs`. It is tested at each ping and
    * whenever a peer's state changes. Unlike `primitives/time-limit.ts`, this does not count the time in which the
    * process was stalled, since the peers had no chance to be heard then.
    */
-  async within(patienceMs: number, condition: () => boolean): Promise<boolean> {
-    const giveUpMs = this.#runningMs + patienceMs;
+  async within(timeoutMs: number, condition: () => boolean): Promise<boolean> {
+    const giveUpMs = this.#runningMs + timeoutMs;
     await this.#changed.until(() => condition() || this.#runningMs >= giveUpMs);
     return condition();
   }

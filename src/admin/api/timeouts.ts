@@ -1,4 +1,4 @@
-import { OPERATION_PATIENCE_MS } from "../../broker/operations/node-operations.ts";
+import { OPERATION_TIMEOUT_MS } from "../../broker/operations/node-operations.ts";
 import type { QueueClient } from "../../groups/client/queue-client.ts";
 import { holdsForMajority } from "../../primitives/majority.ts";
 import { behaviourOf } from "../../queue/types.ts";
@@ -13,9 +13,9 @@ const LEADER_TIMEOUT_MS = 3000;
 export async function withTimeout<T>(node: NodeView, work: () => Promise<T>): Promise<T> {
   if (!node.broker.groups.peers.hasLease) throw new HttpError(503, "this node cannot reach a majority of its cluster");
   const boxed = work().then((value) => ({ value }));
-  const outcome = await within(node, OPERATION_PATIENCE_MS, boxed);
+  const outcome = await within(node, OPERATION_TIMEOUT_MS, boxed);
   if (outcome) return outcome.value;
-  throw new HttpError(503, `it was not done after ${OPERATION_PATIENCE_MS / 1000} s, and may still take effect`);
+  throw new HttpError(503, `it was not done after ${OPERATION_TIMEOUT_MS / 1000} s, and may still take effect`);
 }
 
 /**

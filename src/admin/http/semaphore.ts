@@ -4,7 +4,7 @@ import { HttpError } from "../api/errors.ts";
 import { whenOver } from "./replies.ts";
 
 /** A client that holds a permit this long and is still reading its reply is dropped, if others wait. */
-const PATIENCE_MS = 20_000;
+const MAX_HOLD_MS = 20_000;
 
 /** Bounds how many replies of one large kind are in memory at once. The others wait, in the order in which they came. */
 export class Semaphore {
@@ -21,7 +21,7 @@ export class Semaphore {
   async run<T>(reply: FastifyReply, work: () => Promise<T>): Promise<T> {
     const over = whenOver(reply);
     await this.#acquire(over);
-    const watch = this.#clock.every(PATIENCE_MS, () => {
+    const watch = this.#clock.every(MAX_HOLD_MS, () => {
       if (this.#waiting.size > 0 && reply.raw.headersSent) reply.request.socket.destroy();
     });
     const working = work();

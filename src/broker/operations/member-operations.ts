@@ -9,7 +9,7 @@ import { behaviourOf } from "../../queue/types.ts";
 import type { CatalogChanges } from "../events/catalog-changes.ts";
 import type { Actor } from "../events/event.ts";
 import type { EventRecorder } from "../events/event-recorder.ts";
-import { OPERATION_PATIENCE_MS, requireMajority } from "./node-operations.ts";
+import { OPERATION_TIMEOUT_MS, requireMajority } from "./node-operations.ts";
 
 export interface MemberStatus {
   readonly node: string;
@@ -62,7 +62,7 @@ export class MemberOperations {
     const commandFor = ({ record }: QueueClient): MoveQueue => ({ kind: "move-queue", id: record.id, change, member });
     const moving = queues.filter((queue) => this.#checkMove(queue, commandFor(queue)));
     await Promise.all(moving.map((queue) => this.#changes.apply(commandFor(queue), by)));
-    return groups.peers.within(OPERATION_PATIENCE_MS, () =>
+    return groups.peers.within(OPERATION_TIMEOUT_MS, () =>
       queues.every(({ record, isGone }) => isGone || !record.leaving),
     );
   }

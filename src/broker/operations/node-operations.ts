@@ -10,9 +10,9 @@ import type { CatalogChanges } from "../events/catalog-changes.ts";
 import type { Actor } from "../events/event.ts";
 
 /** How long an operation waits to see its change through. The cluster goes on with it after that. */
-export const OPERATION_PATIENCE_MS = 30_000;
+export const OPERATION_TIMEOUT_MS = 30_000;
 /** How long to wait for a new node to connect, since it may have been started only a moment ago. */
-const WAITING_NODE_PATIENCE_MS = 3000;
+const WAITING_NODE_TIMEOUT_MS = 3000;
 
 /** What one member knows of its queue's group. One that has not received the group's state yet knows of no voter. */
 interface GroupView {
@@ -148,7 +148,7 @@ export class NodeOperations {
   async #waitingNode(name: string): Promise<NodeRecord> {
     const { admission, peers } = this.#groups;
     const find = (): NodeRecord | undefined => admission.waitingNodes.find((other) => other.name === name);
-    await peers.within(WAITING_NODE_PATIENCE_MS, () => find() !== undefined);
+    await peers.within(WAITING_NODE_TIMEOUT_MS, () => find() !== undefined);
     const node = find();
     if (node) return node;
     const how = "start it with an empty data directory and a --peers list that has both it and this node";
@@ -161,7 +161,7 @@ export class NodeOperations {
       groups.voters.length === groups.members.length &&
       groups.members.every((member) => groups.voters.includes(member)) &&
       ![...groups.catalog.queues()].some(({ leaving }) => leaving);
-    return groups.peers.within(OPERATION_PATIENCE_MS, isDone);
+    return groups.peers.within(OPERATION_TIMEOUT_MS, isDone);
   }
 
   #stateOf(member: string): NodeStatus["state"] {

@@ -8,7 +8,7 @@ import type { NodeView } from "../../node-view.ts";
 import { within } from "../../within.ts";
 
 /** A slow disk must not make a node seem silent. What is read too late is there for the next report. */
-const DISK_PATIENCE_MS = 250;
+const DISK_TIMEOUT_MS = 250;
 
 interface OldestMessage {
   readonly level: Level;
@@ -36,7 +36,7 @@ export class HeadTimestamps {
       this.#awaited.add(replica);
       this.#reading = this.#reading.then(() => this.#read(replica));
     }
-    await within(this.#node, DISK_PATIENCE_MS, this.#reading);
+    await within(this.#node, DISK_TIMEOUT_MS, this.#reading);
   }
 
   of(replica: QueueReplica): bigint | undefined {

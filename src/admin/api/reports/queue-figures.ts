@@ -13,7 +13,7 @@ import { HeadTimestamps } from "./head-timestamps.ts";
 import { type HeldBy, heldBy } from "./held-by.ts";
 
 /** How long a report waits for the leader of a queue that is new or in an election, before it calls the queue stale. */
-const LEADER_PATIENCE_MS = 500;
+const LEADER_TIMEOUT_MS = 500;
 
 export interface LeaderFigures {
   readonly counts: QueueCounts;
@@ -94,7 +94,7 @@ export class QueueFigures {
       else add(queue);
     });
     let settledCount = 0;
-    await peers.within(LEADER_PATIENCE_MS, () => {
+    await peers.within(LEADER_TIMEOUT_MS, () => {
       while (electing[settledCount]?.leader || electing[settledCount]?.isGone) settledCount++;
       return settledCount === electing.length;
     });
