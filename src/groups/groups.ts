@@ -32,7 +32,7 @@ import { PeerRouter } from "./remote/peer-router.ts";
 import { PeerSessions } from "./remote/peer-sessions.ts";
 
 /** How long a stopping node waits for its last acks to commit, and then for others to take over. */
-const PATIENCE_MS = 3000;
+const STOP_TIMEOUT_MS = 3000;
 const REPORT_PERIOD_MS = 5000;
 
 export interface GroupsOptions extends HostContext {
@@ -266,6 +266,10 @@ export class Groups implements Roster, LogUsers {
 
   async #patiently(isBusy: () => boolean): Promise<void> {
     const { clock } = this.#options;
-    await pollUntil(clock, { limitMs: PATIENCE_MS, periodMs: RAFT_TICK_MS }, () => !this.peers.hasLease || !isBusy());
+    await pollUntil(
+      clock,
+      { limitMs: STOP_TIMEOUT_MS, periodMs: RAFT_TICK_MS },
+      () => !this.peers.hasLease || !isBusy(),
+    );
   }
 }
