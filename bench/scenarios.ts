@@ -25,6 +25,7 @@ function scenario(name: string, changes: Partial<LoadPlan>, { nodes = 1, hasByst
 export const SCENARIOS: readonly Scenario[] = [
   scenario("quorum", {}),
   scenario("quorum-3", {}, { nodes: 3 }),
+  scenario("groups", { groups: 1000 }),
   scenario("classic", { queueType: "classic" }),
   scenario("tiny", {
     queueType: "classic",

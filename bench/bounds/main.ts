@@ -7,12 +7,21 @@ import { fillRegion, table } from "../regions.ts";
 import { delays } from "./delays.ts";
 import { deep } from "./depth.ts";
 import { disk } from "./disk.ts";
+import { messageGroups } from "./message-groups.ts";
 import { objects, reconnects } from "./objects.ts";
 import type { Scenario } from "./outcome.ts";
 import { unbatched } from "./unbatched.ts";
 
 const PAGE = "docs/capacity.md";
-const SCENARIOS: Readonly<Record<string, Scenario>> = { disk, deep, unbatched, delays, objects, reconnects };
+const SCENARIOS: Readonly<Record<string, Scenario>> = {
+  disk,
+  deep,
+  unbatched,
+  delays,
+  groups: messageGroups,
+  objects,
+  reconnects,
+};
 
 const flags = scriptFlags("bounds", {
   describe: "Measure how much one node holds, and write the figures into the docs",

@@ -13,6 +13,13 @@ export interface DeadLetterRoute {
   readonly waitsForRoute: boolean;
 }
 
+export interface GroupRule {
+  /** The name of the header whose value is a message's group. */
+  readonly header: Buffer;
+  /** The most unacknowledged deliveries that one group may have. */
+  readonly limit: number;
+}
+
 /** What a queue's arguments and policies come to. A time or a limit that is not set is `Infinity`. */
 export interface QueueRules {
   readonly limit: LengthLimit;
@@ -26,6 +33,10 @@ export interface QueueRules {
   readonly retry: RetryRule | undefined;
   /** Set for the queue that holds the messages of this delayed exchange. They leave by `deadLetter`. */
   readonly delayedExchange: string | undefined;
+  /** The most deliveries a second. Undefined if there is no such limit. */
+  readonly deliveryRate: number | undefined;
+  /** Undefined if the queue has no message groups. */
+  readonly groups: GroupRule | undefined;
   readonly maxPriority: number;
   readonly isSingleActive: boolean;
   /** Undefined leaves it to the node. */

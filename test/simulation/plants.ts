@@ -1,6 +1,7 @@
 import { Log } from "../../src/log/log.ts";
 import { DamagedFlushes } from "../../src/log/recovery/damaged-flushes.ts";
 import { IdRanges } from "../../src/primitives/ids/id-ranges.ts";
+import { MessageGroups } from "../../src/queue/fairness/message-groups.ts";
 import { QueueBrowser } from "../../src/queue/leader/browser.ts";
 import { Intake } from "../../src/queue/leader/intake.ts";
 import { Raft } from "../../src/raft/raft.ts";
@@ -26,6 +27,9 @@ export const PLANTS = {
       reserve.call(this, id, batch);
       void this.remove(new IdRanges([id, id + 1]));
     };
+  },
+  "group-goes-on-early"() {
+    MessageGroups.prototype.settled = MessageGroups.prototype.removed;
   },
   "no-duplicate-check"() {
     Intake.prototype.isRepeat = () => false;

@@ -1,3 +1,4 @@
+import { textField } from "../../src/amqp/field-table.ts";
 import { PropertyList } from "../../src/amqp/property-list.ts";
 import { bodyFrame, headerFrame, methodFrame } from "../support/frames.ts";
 import { bodyOf } from "./ledger.ts";
@@ -5,6 +6,7 @@ import { pickDelayMs, pickTtlMs } from "./queues.ts";
 
 const POLL_MS = 100;
 const PRIORITIES = [0, 1, 7];
+const GROUPS = ["a", "b", "c", "d", "e", undefined];
 
 /** A channel that publishes to one queue, with confirms or in transactions. */
 export class Publisher {
@@ -12,7 +14,7 @@ export class Publisher {
   #queue;
   #unanswered = new Map();
   #lastTag = 0;
-  /** By priority. */
+  /** By group, or else by priority. */
   #streams = new Map();
 
   static async on(world, client, queue, isTransactional = false) {
@@ -66,9 +68,10 @@ export class Publisher {
     const priority = queue.hasPriorities ? random.pick(PRIORITIES) : 0;
     const ttlMs = features.has("messageTtl") && random.percent(60) ? pickTtlMs(random) : undefined;
     const delayMs = features.has("delays") && random.percent(70) ? pickDelayMs(random) : undefined;
+    const group = queue.hasGroups ? random.pick(GROUPS) : undefined;
     // A delayed message is in order with no other.
-    const stream = (delayMs === undefined && this.#streams.get(priority)) || { last: undefined };
-    if (delayMs === undefined) this.#streams.set(priority, stream);
+    const stream = (delayMs === undefined && this.#streams.get(group ?? priority)) || { last: undefined };
+    if (delayMs === undefined) this.#streams.set(group ?? priority, stream);
     const message = ledger.published(this.client, queue, {
       sizeBytes,
       isPersistent,
@@ -77,6 +80,8 @@ export class Publisher {
       previous: stream.last,
     });
     stream.last = message;
+    message.group = group;
+    message.isDelayed = delayMs !== undefined;
 
     const properties = new PropertyList();
     if (isPersistent) properties.values.set("deliveryMode", Buffer.of(2));
@@ -86,6 +91,7 @@ export class Publisher {
       message.dueAtMs = message.publishedAtWallMs + delayMs;
       properties.headers = new Map([["x-opt-delivery-time", { type: "long", value: BigInt(message.dueAtMs) }]]);
     }
+    if (group) properties.headers = new Map(properties.headers).set("group", textField(group));
     const body = bodyOf(message);
     const method = methodFrame(1, "basic.publish", { routingKey: queue.name, mandatory: true });
     return { message, frames: [method, headerFrame(1, body.length, properties.encode()), bodyFrame(1, body)] };

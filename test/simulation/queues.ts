@@ -37,9 +37,12 @@ export function pickQueues(random, features) {
   for (const queue of queues) {
     queue.target = target;
     queue.moveTarget = moveTarget;
-    queue.hasPriorities = features.has("priorities");
+    queue.hasPriorities = features.has("priorities") && !features.has("groups");
     queue.isSingleActive = features.has("singleActive");
     if (features.has("delays")) queue.retryMs = random.pick([undefined, 20, 700]);
+    queue.hasGroups = features.has("groups");
+    if (queue.hasGroups) queue.groupLimit = random.pick([1, 1, 1, 2, undefined]);
+    if (features.has("rate")) queue.deliveryRate = random.pick([10, 40]);
     if (features.has("queueTtl")) queue.ttlMs = pickTtlMs(random);
     if (features.has("lengthLimit")) queue.limit = pickLimit(random);
     if (features.has("deliveryLimit") && queue.type === "quorum") queue.deliveryLimit = random.below(3);
@@ -73,6 +76,9 @@ export class Queue {
   isTarget = false;
   takesMoves = false;
   hasPriorities = false;
+  hasGroups = false;
+  groupLimit;
+  deliveryRate;
   isSingleActive = false;
   /** Its only node is lost for good. */
   isGivenUp = false;
@@ -99,6 +105,9 @@ export class Queue {
       "x-dead-letter-exchange": this.target && "",
       "x-dead-letter-routing-key": this.target?.name,
       "x-max-priority": this.hasPriorities && this.type === "classic" ? 9 : undefined,
+      "x-group-header": this.hasGroups ? "group" : undefined,
+      "x-group-limit": this.groupLimit,
+      "x-delivery-rate": this.deliveryRate,
       "x-single-active-consumer": this.isSingleActive || undefined,
     };
     const fieldOf = { string: textField, boolean: booleanField, number: (it) => ({ type: "long", value: BigInt(it) }) };

@@ -18,7 +18,7 @@ const MUST_HAPPEN = `
   lettersRejected lettersExpired lettersOverLength lettersOverDeliveries lettersTurnedAway countedDeliveries
   overtakenByPriority activeConsumerChanges activeAcrossLeaders autoAcks commits rollbacks exclusiveQueues
   autoDeleteQueues successions memoryShortages blockedConnections flippedBits damagedTails recoveries
-  movedMessages completedMoves interruptedMoves
+  movedMessages completedMoves interruptedMoves deliveriesInGroups deliveriesAtTheRate
   delayedDeliveries delayedRetries sortedBatches releasedByExchange
 `.match(/\w+/g);
 
@@ -61,6 +61,7 @@ test.for([
   ["commit-by-counting", /committed entries stay/],
   ["ignore-damage", /committed entries stay/],
   ["remove-before-arrival", /promise 2/],
+  ["group-goes-on-early", /order in a group/],
   ["no-duplicate-check", /promises? 3/],
 ])("the planted fault %s is caught", { timeout: TIMEOUT_MS }, async ([plant, symptom]) => {
   const { failures } = await simulate(1, SEED_COUNT, "--plant", plant);

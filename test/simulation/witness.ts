@@ -6,6 +6,7 @@ import { Intake } from "../../src/queue/leader/intake.ts";
 import { QueueLeader } from "../../src/queue/leader/leader.ts";
 import { valueAt } from "../../src/queue/state/batch.ts";
 import { decodeQueueCommand } from "../../src/queue/state/commands.ts";
+import { FairnessJudge } from "./fairness.ts";
 import { idsIn } from "./ledger.ts";
 import { tap, tapBefore } from "./tap.ts";
 
@@ -17,7 +18,7 @@ let askedLeader = null;
 
 function watchDeliveries(_, taker) {
   const leader = askedLeader;
-  tapBefore(taker, "deliver", (_taker, _id, view) => witness.dispatched(leader, view));
+  tapBefore(taker, "deliver", (_taker, id, view) => witness.dispatched(leader, id, view));
 }
 
 tap(QueueLeader.prototype, "attach", (leader, { attachment }) => {
@@ -48,6 +49,7 @@ export class Witness {
   #world;
   #leading = new Set();
   #lastOffer;
+  #fairness;
   /** The messages of each enqueue that a leader has written. */
   #written = new Map();
   #judged = new Set();
@@ -56,6 +58,7 @@ export class Witness {
 
   constructor(world) {
     this.#world = world;
+    this.#fairness = new FairnessJudge(world);
     witness = this;
     for (const queue of world.workload.queues) this.#stored.set(queue, new Map());
   }
@@ -84,10 +87,11 @@ export class Witness {
     });
   }
 
-  dispatched(leader, view) {
+  dispatched(leader, id, view) {
     const replica = [...this.#leading].find((it) => it.leader === leader);
     const message = this.#messageIn(replica, view);
     if (message) message.dispatchCount++;
+    if (message) this.#fairness.dispatched(replica, id, message, this.#stored.get(message.queue));
     if (message?.dueAtMs === undefined) return;
     const earlyMs = message.dueAtMs - this.#world.clientProcess.wallMs();
     this.#world.demand(earlyMs <= 0, "nothing is early", `message ${message.id} is dispatched ${earlyMs} ms early`);

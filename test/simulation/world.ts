@@ -44,6 +44,8 @@ export class World {
     this.features = pickFeatures(random);
     if (seed % 5 === 2) this.features.add("moves");
     if (seed % 7 === 3) this.features.add("delays");
+    if (seed % 6 === 5) this.features.add("groups");
+    if (seed % 13 === 4) this.features.add("rate");
     this.isSuccession = this.features.has("singleActive") && random.percent(25);
     this.stormMs = this.isSuccession ? 7000 : random.pick([1000, 2000, 3000, 4000, 7000]);
     this.operatorStory = random.pick(["none", "none", "move", "move", "replace", "resize"]);

@@ -17,6 +17,9 @@ export const ADVICE: Readonly<Record<FindingCause, string>> = {
   consumer_prefetch: "Add consumers, make them acknowledge sooner, or raise their prefetch.",
   consumer_socket: "The messages stay in the queue. Look at the consumers' processes and their network.",
   no_consumers: "Start a consumer, or give the queue a length limit.",
+  delivery_rate: "Its consumers are not at fault. To deliver more, raise delivery-rate in its policy or its arguments.",
+  group_stuck:
+    "Other groups go on. Unless a job takes that long, mend the consumer or remove the group's first message. A delivery-limit does that by itself.",
   consumer_hoards:
     "Give it a prefetch (basic.qos), such as 100, so that other consumers get a share. Closing its connection requeues what it holds.",
   consumer_stuck:

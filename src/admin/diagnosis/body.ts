@@ -45,6 +45,8 @@ export type FindingCause =
   | "consumer_leaks"
   | "requeue_loop"
   | "no_consumers"
+  | "delivery_rate"
+  | "group_stuck"
   | "node_down";
 
 export interface FlowFinding {

@@ -1,5 +1,6 @@
 // Says what is wrong between queues and their consumers. No I/O.
 
+import type { StuckGroup } from "../../queue/fairness/message-groups.ts";
 import type { FindingCause, FlowConsumer, FlowFinding, FlowQueue } from "./body.ts";
 import { counted, duration, whole } from "./figures.ts";
 import type { RequeueLoop } from "./observation.ts";
@@ -26,7 +27,9 @@ export function explainLoop({ queue, label, connection, hasOtherClients, times, 
   return finding("requeue_loop", sentence, { stage: "queue", id: queue.id }, { queue, connection });
 }
 
-export function explainBacklog(queue: FlowQueue, { kind, growthRate }: QueueSymptom): FlowFinding | undefined {
+export function explainBacklog(queue: FlowQueue, symptom: QueueSymptom): FlowFinding | undefined {
+  if (symptom.kind === "group") return explainGroup(queue, symptom.group);
+  const growthRate = symptom.kind === "rate" ? 0 : symptom.growthRate;
   const { count, at_prefetch: atPrefetch, not_reading: notReading } = queue.consumers;
   const ready = counted(queue.trend?.messages_ready ?? 0, "message");
   const state = growthRate > 0 ? `grows by ${pace(growthRate)}, to ${ready}` : `has ${ready} waiting`;
@@ -34,13 +37,27 @@ export function explainBacklog(queue: FlowQueue, { kind, growthRate }: QueueSymp
     finding(cause, `${queueName(queue)} ${state}: ${why}`, { stage: "queue", id: queue.id }, { queue });
   const some = (stalled: number, singular: string, plural: string): string =>
     `${count === 1 ? "its consumer" : `${whole(stalled)} of its ${whole(count)} consumers`} ${stalled === 1 ? singular : plural}`;
-  if (kind === "unconsumed") return because("no_consumers", "it has no consumers");
+  if (symptom.kind === "rate") {
+    const { perSecond } = symptom;
+    const why =
+      perSecond > 0
+        ? `its delivery rate is limited to ${whole(perSecond)} a second`
+        : "it is paused by a delivery rate of 0";
+    return because("delivery_rate", why);
+  }
+  if (symptom.kind === "unconsumed") return because("no_consumers", "it has no consumers");
   if (notReading > atPrefetch) {
     const why = some(notReading, "does not read its socket", "do not read their sockets");
     return because("consumer_socket", queue.trend?.deliver_rate ? `${why} fast enough` : why);
   }
   if (atPrefetch === 0) return undefined;
   return because("consumer_prefetch", some(atPrefetch, "is at its prefetch", "are at their prefetch"));
+}
+
+function explainGroup(queue: FlowQueue, { name, ready, ms }: StuckGroup): FlowFinding {
+  const group = `group ${JSON.stringify(name)} of ${queueName(queue)}`;
+  const sentence = `${group} has finished no message for ${duration(ms)}, and has ${counted(ready, "message")} waiting`;
+  return finding("group_stuck", sentence, { stage: "queue", id: queue.id }, { queue });
 }
 
 /** In the shortest unit of time that gives about one or more. */

@@ -1,10 +1,17 @@
 // Judges a queue by its history. No I/O.
 
+import type { StuckGroup } from "../../queue/fairness/message-groups.ts";
 import type { HistoryPoint } from "../history/recorder.ts";
 
 export type QueuePoint = HistoryPoint<"ready" | "consumers" | "publish" | "deliver_get">;
 
-export interface QueueSymptom {
+export type QueueSymptom =
+  | BacklogSymptom
+  /** Its `x-delivery-rate` is what keeps its messages waiting. */
+  | { readonly kind: "rate"; readonly perSecond: number }
+  | { readonly kind: "group"; readonly group: StuckGroup };
+
+interface BacklogSymptom {
   /** `unconsumed`: it grows and has no consumers. `behind`: its consumers do not get its backlog down. */
   readonly kind: "unconsumed" | "behind";
   /** Ready messages a second, averaged over the time that was judged. */
@@ -21,6 +28,26 @@ export const UNCONSUMED_SPAN_MS = 600_000;
 const BEHIND_SPAN_MS = 60_000;
 /** A backlog is going down only if it has lost this share of what was delivered. Less is chance. */
 const SHRINKING_SHARE = 0.05;
+
+/** A group is stuck when it has finished no message for this long, while others of it wait. */
+const GROUP_STUCK_MS = 30_000;
+
+/** What a queue's own rules do to its ready messages. */
+export interface Restraints {
+  readonly deliveryRate: number | undefined;
+  readonly heldByRateMs: number | undefined;
+  readonly longestStuck: StuckGroup | undefined;
+}
+
+export function judgeRestraints({
+  deliveryRate,
+  heldByRateMs = 0,
+  longestStuck,
+}: Restraints): QueueSymptom | undefined {
+  if (deliveryRate === 0) return { kind: "rate", perSecond: 0 };
+  if (longestStuck && longestStuck.ms >= GROUP_STUCK_MS) return { kind: "group", group: longestStuck };
+  return deliveryRate && heldByRateMs >= MIN_DURATION_MS ? { kind: "rate", perSecond: deliveryRate } : undefined;
+}
 
 /** `pointsOf` returns the queue's history over a span of time, from the oldest point to the present. */
 export function judgeQueue(

@@ -6,7 +6,7 @@ import type { ClientChannel, ClientConnection, ClientConsumer, HeldDeliveries } 
 import type { NodeHistory } from "../history/node-history.ts";
 import type { NodeView } from "../node-view.ts";
 import { type ConsumerSymptom, isOverdue, judgeConsumer } from "./consumer-symptoms.ts";
-import { judgeQueue, type QueueSymptom, UNCONSUMED_SPAN_MS } from "./queue-symptoms.ts";
+import { judgeQueue, judgeRestraints, type QueueSymptom, UNCONSUMED_SPAN_MS } from "./queue-symptoms.ts";
 
 const MAX_LABEL_LENGTH = 100;
 
@@ -33,7 +33,16 @@ export class Symptoms {
   ofQueue(queue: QueueClient): QueueSymptom | undefined {
     const leader = this.#node.broker.groups.queues.replicas.get(queue.record.id)?.leader;
     if (!leader) return undefined;
-    const { counts } = leader;
+    const { counts, heldByRateMs } = leader;
+    if (counts.ready === 0) return undefined;
+    const { deliveryRate } = queue.rules;
+    const restraint = judgeRestraints({
+      deliveryRate,
+      heldByRateMs,
+      longestStuck: leader.messageGroups?.longestStuck(),
+    });
+    // The backlog of a queue that its rate holds says nothing about its consumers.
+    if (restraint || heldByRateMs !== undefined) return restraint;
     const { queues } = this.#history.queues;
     if (counts.consumers === 0 && (isDelayQueue(queue) || queues.isSettled(queue, UNCONSUMED_SPAN_MS)))
       return undefined;

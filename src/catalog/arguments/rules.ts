@@ -1,7 +1,7 @@
 import type { FieldTable } from "../../amqp/field-table.ts";
 import { MAX_DELAY_MS } from "../../queue/delays/headers.ts";
 import type { RetryRule } from "../../queue/delays/retry.ts";
-import type { DeadLetterRoute, QueueRules } from "../../queue/rules.ts";
+import type { DeadLetterRoute, GroupRule, QueueRules } from "../../queue/rules.ts";
 import { QUORUM_MAX_PRIORITY } from "../../queue/state/priorities.ts";
 import { behaviourOf, type QueueType } from "../../queue/types.ts";
 import { readArgument } from "./table.ts";
@@ -32,6 +32,8 @@ export function rulesOf(type: QueueType, given: FieldTable, delayedExchange?: st
     retry: delayedExchange === undefined ? retryRuleOf(given) : REFUSED_RELEASE_RETRY,
     delayedExchange,
     deliveryLimit: countsFailedDeliveries ? (deliveryLimit < 0 ? UNLIMITED : deliveryLimit) : undefined,
+    deliveryRate: readArgument(given, "x-delivery-rate"),
+    groups: groupRuleOf(given),
     maxPriority: priorities === "fixed" ? QUORUM_MAX_PRIORITY : (readArgument(given, "x-max-priority") ?? 0),
     isSingleActive: readArgument(given, "x-single-active-consumer") ?? false,
     consumerTimeoutMs: readArgument(given, "x-consumer-timeout"),
@@ -47,6 +49,12 @@ function retryRuleOf(given: FieldTable): RetryRule | undefined {
   const isOpenEnded = multiplier !== undefined && !given.has("x-delayed-retry-max");
   const maxMs = readArgument(given, "x-delayed-retry-max") ?? (isOpenEnded ? MAX_DELAY_MS : minMs);
   return { type, minMs, maxMs, multiplier };
+}
+
+function groupRuleOf(given: FieldTable): GroupRule | undefined {
+  const header = readArgument(given, "x-group-header");
+  if (header === undefined) return undefined;
+  return { header: Buffer.from(header), limit: readArgument(given, "x-group-limit") ?? UNLIMITED };
 }
 
 function deadLetterRouteOf(given: FieldTable): DeadLetterRoute | undefined {

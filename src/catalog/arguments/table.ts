@@ -15,6 +15,7 @@ import {
   type ValueKind,
   wholeNumber,
 } from "./kinds.ts";
+import { GROUP_HEADER, GROUP_LIMIT, withoutGroups } from "./message-groups.ts";
 import { RETRY_MAX, RETRY_MIN, RETRY_MULTIPLIER, RETRY_TYPE } from "./retry.ts";
 
 export interface QueueArgument {
@@ -64,7 +65,7 @@ const TABLE = {
   "x-max-length-bytes": { kind: wholeNumber(0), policy: LOWER_WINS },
   "x-max-in-memory-length": { kind: wholeNumber(0), onlyFor: ["quorum"], policy: LOWER_WINS },
   "x-max-in-memory-bytes": { kind: wholeNumber(0), onlyFor: ["quorum"], policy: LOWER_WINS },
-  "x-max-priority": { kind: wholeNumber(0, 255, "max_value_exceeded"), onlyFor: ["classic"] },
+  "x-max-priority": { kind: withoutGroups(wholeNumber(0, 255, "max_value_exceeded")), onlyFor: ["classic"] },
   "x-overflow": {
     kind: oneOf(["drop-head", "reject-publish", "reject-publish-dlx"], () => "invalid_overflow"),
     policy: { isForOperators: true, beatsArgumentIn: ["quorum"] },
@@ -108,6 +109,9 @@ const TABLE = {
     isIgnoredByDeclare: true,
     policy: { isForOperators: true, stricter: Math.max },
   },
+  "x-delivery-rate": { kind: wholeNumber(0), policy: LOWER_WINS, level: DELIVERY_CONTROL_LEVEL },
+  "x-group-header": { kind: GROUP_HEADER, policy: {}, level: DELIVERY_CONTROL_LEVEL },
+  "x-group-limit": { kind: GROUP_LIMIT, policy: LOWER_WINS, level: DELIVERY_CONTROL_LEVEL },
   "x-max-age": STREAMS_ONLY,
   "x-stream-max-segment-size-bytes": STREAMS_ONLY,
   "x-initial-cluster-size": STREAMS_ONLY,

@@ -12,6 +12,8 @@ export interface LoadPlan {
   readonly queueType: QueueType;
   readonly sizeBytes: number;
   readonly persistent: boolean;
+  /** If set, the run's own queues have message groups, and each producer sends to this many in turn. */
+  readonly groups?: number;
   /** Messages a second from each producer; 0 for as many as it can. */
   readonly rate: number;
   /** From each producer; 0 for no limit. */

@@ -29,6 +29,7 @@ export function describePlan(plan: LoadPlan): string {
     counted(producers, "producer") + (producers > 0 ? ` (${confirms}${pace})` : ""),
     counted(consumers, "consumer") + (consumers > 0 ? ` (${acks})` : ""),
     typeof queues === "number" ? counted(queues, `${plan.queueType} queue`) : counted(queues.length, "named queue"),
+    ...(plan.groups ? [counted(plan.groups, "message group")] : []),
     `${figure(plan.sizeBytes)} bytes`,
     plan.persistent ? "persistent" : "transient",
   ].join(", ");

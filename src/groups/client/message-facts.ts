@@ -1,6 +1,7 @@
 import type { Clock } from "../../platform/clock.ts";
 import { DELAY_HEADER_BYTES, delayMsOf } from "../../queue/delays/headers.ts";
 import { dueAfter } from "../../queue/delays/retry.ts";
+import { groupNameOf, UNGROUPED } from "../../queue/fairness/group-name.ts";
 import type { QueueRules } from "../../queue/rules.ts";
 import type { Facts } from "../../queue/state/facts.ts";
 import type { OutgoingMessage, Traits } from "./batch-builder.ts";
@@ -13,5 +14,8 @@ export function factsFor(rules: QueueRules, message: OutgoingMessage, traits: Tr
   if (rules.delayedExchange !== undefined) {
     return { dueAtMs: dueAfter(clock.wallMs(), delayMsOf(message.header(DELAY_HEADER_BYTES))) };
   }
-  return traits.dueAtMs === undefined ? undefined : { dueAtMs: traits.dueAtMs };
+  const facts = traits.dueAtMs === undefined ? undefined : { dueAtMs: traits.dueAtMs };
+  const group = rules.groups ? groupNameOf(message.header(rules.groups.header)) : UNGROUPED;
+  if (group === UNGROUPED) return facts;
+  return facts ? { ...facts, group } : { group };
 }

@@ -270,6 +270,8 @@ export class QueueClient {
   }
 
   #levelFor({ priority }: Traits): number {
+    // Message groups ignore priorities.
+    if (this.rules.groups) return 0;
     return levelFor(priority, this.rules.maxPriority, this.behaviour);
   }
 

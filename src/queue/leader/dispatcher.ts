@@ -1,8 +1,11 @@
 import { Coalescer } from "../../primitives/coalescer.ts";
 import { Fifo } from "../../primitives/fifo.ts";
+import { DeliveryRate } from "../fairness/delivery-rate.ts";
+import { type MessageGroupParts, MessageGroups } from "../fairness/message-groups.ts";
 import { forDelivery } from "../message/delivery-headers.ts";
 import type { Getter } from "../requests.ts";
 import type { Batch } from "../state/batch.ts";
+import { firstIdOf } from "../state/priorities.ts";
 import type { Consumer, ConsumerSelector } from "./consumers/consumer.ts";
 import type { LeaderContext } from "./context.ts";
 import { Cursor } from "./cursor.ts";
@@ -10,7 +13,9 @@ import type { DeadLetterBuffer } from "./dead-letter-buffer.ts";
 import type { Backlog } from "./ready/backlog.ts";
 import { Expirer } from "./ready/expirer.ts";
 import type { ReadyList } from "./ready/ready-list.ts";
-import type { SettlementBuffer } from "./settlement-buffer.ts";
+
+/** Groups that take turns may each be somewhere else in the queue, so after a jump of this many ids less is read ahead. */
+const JUMP = { ids: 256, aheadBytes: 64 * 1024 } as const;
 
 /** Keeps a leader that has been deposed without hearing of it, such as one that was frozen, from delivering. */
 export interface Lease {
@@ -20,11 +25,10 @@ export interface Lease {
   readonly leaseNumber: number | undefined;
 }
 
-export interface DispatcherParts {
+export interface DispatcherParts extends MessageGroupParts {
   readonly lease: Lease;
   readonly backlog: Backlog;
   readonly consumers: ConsumerSelector;
-  readonly settlements: SettlementBuffer;
   readonly deadLetters: DeadLetterBuffer;
 }
 
@@ -33,23 +37,48 @@ export class Dispatcher {
   deliveredCount = 0;
   redeliveredCount = 0;
   dispatchCount = 0;
+  readonly #context: LeaderContext;
   readonly #parts: DispatcherParts;
   readonly #expirer: Expirer;
   readonly #getters = new Fifo<Getter>();
   readonly #run: Coalescer = Coalescer.untilTurnEnds(() => this.dispatch());
   readonly #cursor = new Cursor();
+  /** An earlier leader may just have made a burst of deliveries, so the rate's bucket is empty when this one begins. */
+  readonly #rateEmptyAtMs: number;
+  #rate: DeliveryRate | undefined;
+  #groups: MessageGroups | undefined;
+  /** Whether this dispatch has left messages that only the rate or the limit of their groups keeps from consumers. */
+  #isRestrained = false;
+  #lastId = 0;
   #isLoading = false;
   #phase: "waiting" | "running" | "stopped" = "waiting";
   #provenLease: number | undefined;
   #isProving = false;
 
   constructor(context: LeaderContext, parts: DispatcherParts) {
+    this.#context = context;
     this.#parts = parts;
+    this.#rateEmptyAtMs = context.state.levels.size > 0 ? context.clock.nowMs() : Number.NEGATIVE_INFINITY;
     this.#expirer = new Expirer(context, parts.backlog, parts.deadLetters, this.request);
     this.#provenLease = parts.lease.leaseNumber;
   }
 
   readonly request = (): void => this.#run.request();
+
+  get rate(): DeliveryRate | undefined {
+    return this.#rate;
+  }
+
+  get groups(): MessageGroups | undefined {
+    return this.#groups?.isStopped ? undefined : this.#groups;
+  }
+
+  /** How many messages of this size would go straight to consumers. */
+  room(messageBytes: number): number {
+    // Whether the limit of its group lets a message through is not known before it is in the queue.
+    if (Number.isFinite(this.#context.rules().groups?.limit)) return 0;
+    return Math.min(this.#parts.consumers.room(messageBytes), this.#refillRate());
+  }
 
   /** A consumer has room. A message that arrives before the next dispatch counts as in time, even with a TTL of 0. */
   roomGained(): void {
@@ -76,6 +105,8 @@ export class Dispatcher {
   stop(): void {
     this.#phase = "stopped";
     this.#expirer.stop();
+    this.#rate?.stop();
+    this.groups?.stop();
   }
 
   dispatch(): void {
@@ -83,43 +114,95 @@ export class Dispatcher {
     const { backlog, consumers } = this.#parts;
     const { first } = backlog;
     if (this.#phase !== "running" || (first && !this.#isSurelyLeader(first))) return;
+    this.#refillRate();
+    this.#reviewGroups();
+    this.#isRestrained = false;
     const isStalled = !backlog.lists.every((list) => this.#drain(list));
+    const isRestrained = this.#isRestrained && !isStalled;
     this.#cursor.rest();
-    if (!backlog.first) for (let getter = this.#getters.shift(); getter; getter = this.#getters.shift()) getter.empty();
-    // While a consumer has room, or a delivery waits for the disk, nothing is expired or dropped for a length limit.
-    if (isStalled || consumers.next()) this.#expirer.wanted();
-    else this.#expirer.sweep();
+    this.#groups?.cursor.rest();
+    // While a consumer has room for what is ready, or a delivery waits for the disk, nothing is expired or dropped for a
+    // length limit.
+    const isWanted = isStalled || consumers.next() !== undefined;
+    if (isRestrained || !isWanted) this.#expirer.sweep();
+    if (isWanted) this.#expirer.wanted();
+    // The messages that have left may have made room in a table of groups that was full.
+    if (this.groups?.hasRoomForMore) this.request();
+    if (!backlog.first || (isRestrained && !this.#groups?.isSettling)) {
+      for (let getter = this.#getters.shift(); getter; getter = this.#getters.shift()) getter.empty();
+    }
+  }
+
+  /** Returns how many deliveries the rate allows now. */
+  #refillRate(): number {
+    const { clock, rules } = this.#context;
+    const { deliveryRate } = rules();
+    if (deliveryRate === undefined) {
+      this.#rate?.stop();
+      this.#rate = undefined;
+      return Number.POSITIVE_INFINITY;
+    }
+    this.#rate ??= new DeliveryRate(clock, this.#rateEmptyAtMs, this.request);
+    return this.#rate.refill(deliveryRate);
+  }
+
+  /** Builds the message groups, anew after a purge or a change of their limit, and has them take in what has come. */
+  #reviewGroups(): void {
+    const limit = this.#context.rules().groups?.limit;
+    if (limit === undefined && !this.#groups) return;
+    if (this.groups?.limit !== limit || limit === undefined) {
+      this.groups?.stop();
+      const list = this.#parts.backlog.listOf(firstIdOf(0));
+      this.#groups =
+        limit === undefined ? undefined : new MessageGroups(this.#context, this.#parts, list, limit, this.request);
+    }
+    this.#groups?.catchUp();
   }
 
   /**
-   * Delivers until the list is empty or nobody has room. Returns false if it stopped to wait for the disk or a commit.
+   * Delivers until the list is empty, nobody has room, or the queue's rules allow no more. Returns false if it stopped to
+   * wait for the disk or a commit.
    */
   #drain(list: ReadyList): boolean {
-    let usesHorizon = false;
+    const groups = this.#groups?.list === list ? this.#groups : undefined;
+    /** The last message that needed the horizon. */
+    let freshId = 0;
     let canGoOn = true;
     while (list.hasHead && canGoOn) {
-      const head = list.head();
+      const id = groups ? groups.nextId() : list.headId;
+      if (id === undefined) {
+        this.#isRestrained = true;
+        canGoOn = !groups?.isLoading;
+        break;
+      }
+      const head = groups ? list.level.find(id) : list.head();
       // Room is asked for before the body is read, so that nothing is read for a consumer that must wait.
-      const bodyBytes = head?.sizeOf(list.headId) ?? 0;
+      const bodyBytes = head?.sizeOf(id) ?? 0;
       const getter = this.#getters.first;
       const consumer = getter ? undefined : this.#parts.consumers.next(bodyBytes || 1);
-      if (!consumer && !getter) break;
-      if (!head || this.#expirer.isOverdue(list, head)) {
-        canGoOn = this.#expirer.expire(list);
+      if ((!consumer && !getter) || !this.#isWithinRate()) break;
+      if (head ? this.#expirer.isOverdue(list, id, head) : !groups) {
+        canGoOn = groups && head ? this.#expirer.expireOne(list, id, head) : this.#expirer.expire(list);
         continue;
       }
       if (getter && bodyBytes > getter.maxBytes) {
         this.#getters.shift()?.tooLarge(bodyBytes);
         continue;
       }
-      const batch = this.#cachedHead(list);
-      const needsHorizon = head.isLogged && !list.isHeadRedelivered;
-      usesHorizon ||= needsHorizon;
-      canGoOn = batch !== undefined && (!needsHorizon || list.horizon.allows(list.headId));
-      if (batch && canGoOn) this.#deliverHead(list, batch, consumer);
+      const batch = this.#cached(list, id);
+      const needsHorizon = head?.isLogged && !list.isRedelivered(id);
+      if (needsHorizon) freshId = id;
+      canGoOn = batch !== undefined && (!needsHorizon || list.horizon.allows(id));
+      if (batch && canGoOn) this.#deliver(list, id, batch, consumer, groups);
     }
-    if (usesHorizon) list.horizon.keepAheadOf(list.freshId, this.request);
+    if (freshId > 0) list.horizon.keepAheadOf(Math.max(freshId, list.freshId), this.request);
     return canGoOn;
+  }
+
+  #isWithinRate(): boolean {
+    if (!this.#rate || this.#rate.allows()) return true;
+    this.#isRestrained = true;
+    return false;
   }
 
   /**
@@ -139,32 +222,42 @@ export class Dispatcher {
     return false;
   }
 
-  #deliverHead(list: ReadyList, batch: Batch, consumer: Consumer | undefined): void {
+  #deliver(
+    list: ReadyList,
+    id: number,
+    batch: Batch,
+    consumer: Consumer | undefined,
+    groups: MessageGroups | undefined,
+  ): void {
     const { consumers, settlements, backlog } = this.#parts;
-    const { headId, isHeadRedelivered } = list;
-    const returns = isHeadRedelivered ? settlements.returnsOf(headId) : 0;
-    const message = forDelivery(this.#cursor.seek(batch, headId), returns);
-    backlog.shift(list, batch);
+    const isRedelivered = list.isRedelivered(id);
+    const returns = isRedelivered ? settlements.returnsOf(id) : 0;
+    const message = forDelivery((groups?.cursor ?? this.#cursor).seek(batch, id), returns);
+    groups?.goesOut(id, batch);
+    backlog.shift(list, id, batch);
+    this.#rate?.spend();
+    this.#lastId = id;
     this.deliveredCount++;
-    if (isHeadRedelivered) this.redeliveredCount++;
+    if (isRedelivered) this.redeliveredCount++;
     if (consumer) {
       consumers.endTurn();
-      consumer.deliver(headId, message, isHeadRedelivered);
+      consumer.deliver(id, message, isRedelivered);
     } else {
-      this.#getters.shift()?.deliver(headId, message, isHeadRedelivered, backlog.count);
+      this.#getters.shift()?.deliver(id, message, isRedelivered, backlog.count);
     }
   }
 
-  /** The head's batch, if its body is in the cache. Otherwise it begins to read that. */
-  #cachedHead({ level, headId }: ReadyList): Batch | undefined {
-    const batch = level.find(headId);
+  /** The batch of a message, if its body is in the cache. Otherwise it begins to read that. */
+  #cached({ level }: ReadyList, id: number): Batch | undefined {
+    const batch = level.find(id);
     if (batch?.body.bytes) return batch;
     if (this.#isLoading) return undefined;
     this.#isLoading = true;
-    level.loadBodies(headId, () => {
+    const loaded = (): void => {
       this.#isLoading = false;
       this.dispatch();
-    });
+    };
+    level.loadBodies(id, loaded, this.#groups && Math.abs(id - this.#lastId) > JUMP.ids ? JUMP.aheadBytes : undefined);
     return undefined;
   }
 }

@@ -20,6 +20,9 @@ export interface IntakeOptions extends LeaderContext {
   readonly holds: Holds;
 }
 
+/** Says how many messages would be delivered at once, and so take no room under a length limit. */
+type Outlet = Pick<ConsumerSelector, "room">;
+
 const HELD_BY_LOG: Cause = { gate: "credit", account: "the log" };
 const HELD_BY_DEAD_LETTERS: Cause = { gate: "credit", account: "its dead letters" };
 /**
@@ -35,7 +38,7 @@ const DEAD_LETTER_DELAY_MS = 1000;
 export class Intake {
   readonly #options: IntakeOptions;
   readonly #backlog: Backlog;
-  readonly #consumers: ConsumerSelector;
+  readonly #outlet: Outlet;
   readonly #deadLetters: DeadLetterBuffer;
   readonly #logCredit: Credit | undefined;
   readonly #lastTaken = new Map<string, Stamp>();
@@ -46,10 +49,10 @@ export class Intake {
   /** The id for the next message of each level. It is ahead of the state's while enqueues are uncommitted. */
   readonly #nextIds = new Map<number, number>();
 
-  constructor(options: IntakeOptions, backlog: Backlog, consumers: ConsumerSelector, deadLetters: DeadLetterBuffer) {
+  constructor(options: IntakeOptions, backlog: Backlog, outlet: Outlet, deadLetters: DeadLetterBuffer) {
     this.#options = options;
     this.#backlog = backlog;
-    this.#consumers = consumers;
+    this.#outlet = outlet;
     this.#deadLetters = deadLetters;
     this.#logCredit = options.behaviour.gate === "credit" ? new Credit(options.logCredit) : undefined;
     // New ids begin at the horizon at least, since the next leader would flag any below it as redelivered.
@@ -174,7 +177,7 @@ export class Intake {
   #overflowOf({ bytes, shape, isMoved }: Offer): IdRanges {
     const { limit } = this.#options.rules();
     if (limit.overflow === "drop-head" && !isMoved) return NO_IDS;
-    const consumerRoom = hasDueTimes({ shape }) ? 0 : this.#consumers.room(bytes.length / shape.count);
+    const consumerRoom = hasDueTimes({ shape }) ? 0 : this.#outlet.room(bytes.length / shape.count);
     return overflowOf(shape, this.length, consumerRoom, limitBeside(this.#backlog.delayed, limit));
   }
 }

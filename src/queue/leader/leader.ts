@@ -3,6 +3,7 @@ import { IdSet } from "../../primitives/ids/id-set.ts";
 import { Lazy } from "../../primitives/lazy.ts";
 import { DELAYS, hasDueTimes } from "../delays/delay-section.ts";
 import { Delays } from "../delays/delays.ts";
+import type { MessageGroups } from "../fairness/message-groups.ts";
 import type { Counts } from "../questions.ts";
 import type { Batch } from "../state/batch.ts";
 import type { QueueCommand } from "../state/commands.ts";
@@ -90,6 +91,15 @@ export class QueueLeader {
     return deadLetters.isBackedUp ? deadLetters.count : 0;
   }
 
+  /** For how long its `x-delivery-rate` has kept messages from consumers that have room. Undefined if it does not now. */
+  get heldByRateMs(): number | undefined {
+    return this.#parts.dispatcher.rate?.holdingMs;
+  }
+
+  get messageGroups(): Pick<MessageGroups, "count" | "largest" | "longestStuck"> | undefined {
+    return this.#parts.dispatcher.groups;
+  }
+
   /** Undefined until every node has said what it holds, and again once this leader has stopped. */
   get browser(): QueueBrowser | undefined {
     if (this.owners.awaitsClaims || !this.#parts.lifetime.isServing) return undefined;
@@ -146,6 +156,7 @@ export class QueueLeader {
     const { settlements, intake, backlog, delays, deadLetters, dispatcher } = this.#parts;
     this.#appliedCount++;
     if (command.kind === "return") settlements.returnApplied(command.ids);
+    if (command.kind === "remove") dispatcher.groups?.removed(command.ids);
     if (command.kind !== "enqueue") return;
     if (command.replaces) {
       if (batch) delays.get().addSorted(batch);
@@ -229,8 +240,16 @@ function buildParts(
         allocateIds: (level, count) => intake.allocateIds(level, count),
       }),
   );
-  const dispatcher: Dispatcher = new Dispatcher(context, { lease, backlog, consumers, settlements, deadLetters });
-  const intake: Intake = new Intake(context, backlog, consumers, deadLetters);
+  const dispatcher: Dispatcher = new Dispatcher(context, {
+    lease,
+    backlog,
+    consumers,
+    settlements,
+    deadLetters,
+    owners,
+    delays,
+  });
+  const intake: Intake = new Intake(context, backlog, dispatcher, deadLetters);
   const lifetime = new Lifetime(context, consumers, {
     sealed: context.sealed,
     deletedItself: (rule, messageCount) => deadLetterSink.queueDeletedItself(rule, messageCount),

@@ -42,6 +42,7 @@ export class Settler {
       if (isRequeue(disposition) && (deliveryLimit !== undefined || retry)) settlements.add("return", ids);
       if (retry && isDelayedBy(retry, disposition)) this.#retryLater(ids, retry, deliveryLimit);
       else this.#requeue(ids, deliveryLimit ?? Number.POSITIVE_INFINITY);
+      dispatcher.groups?.settled(ids);
       dispatcher.request();
       done?.();
       return;
@@ -53,6 +54,7 @@ export class Settler {
       if (deadLetter) settlements.add("reject", ids);
       deadLetters.take("rejected", ids);
     }
+    dispatcher.groups?.settled(ids);
     if (done) settlements.afterAll(done);
     // A consumer of higher priority takes over only when nothing is unacknowledged.
     if (isSingleActive) dispatcher.request();
@@ -85,7 +87,10 @@ export class Settler {
   #requeue(ids: IdRanges, deliveryLimit: number): void {
     const { backlog, settlements, deadLetters } = this.#parts;
     const overLimit = new IdRanges();
-    const maxReturnsInLine = Number.isFinite(deliveryLimit) ? deliveryLimit : FAILURES_BEFORE_POSTPONING - 1;
+    // A message group keeps its order, and takes turns with the others anyway.
+    const postpones =
+      !Number.isFinite(deliveryLimit) && !this.#context.rules().groups && !this.#parts.dispatcher.groups;
+    const maxReturnsInLine = postpones ? FAILURES_BEFORE_POSTPONING - 1 : deliveryLimit;
     const requeueLive = (from: number, to: number): void => {
       const list = backlog.listOf(from);
       let next = from;

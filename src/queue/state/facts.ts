@@ -34,6 +34,8 @@ const FACTS = {
   dueAtMs: { tag: 2, type: INTEGER_FACT },
   /** When the message entered the queue, if it has been copied into a later batch since. */
   enqueuedAtMs: { tag: 5, type: INTEGER_FACT },
+  /** The name of its message group. */
+  group: { tag: 4, type: TEXT_FACT },
 } as const;
 
 export type FactName = keyof typeof FACTS;

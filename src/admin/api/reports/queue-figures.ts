@@ -4,6 +4,7 @@ import type { Groups } from "../../../groups/groups.ts";
 import { holdsForMajority } from "../../../primitives/majority.ts";
 import { forEachInSlices, slicesOf } from "../../../primitives/slices.ts";
 import { SingleActive } from "../../../queue/leader/consumers/single-active.ts";
+import type { QueueLeader } from "../../../queue/leader/leader.ts";
 import type { QueueCounter, QueueHistory } from "../../history/queue-history.ts";
 import { detailsOf, type Stats } from "../../history/stats.ts";
 import { NodeQuery } from "../../node-query.ts";
@@ -14,6 +15,8 @@ import { type HeldBy, heldBy } from "./held-by.ts";
 
 /** How long a report waits for the leader of a queue that is new or in an election, before it calls the queue stale. */
 const LEADER_TIMEOUT_MS = 500;
+
+const MAX_GROUPS_LISTED = 10;
 
 export interface LeaderFigures {
   readonly counts: QueueCounts;
@@ -31,6 +34,12 @@ export interface Activity {
   readonly active_consumer_since?: number;
   readonly message_stats: Stats<QueueCounter>;
   readonly held_by: HeldBy | null;
+  readonly message_groups?: MessageGroupFigures;
+}
+
+interface MessageGroupFigures {
+  readonly count: number;
+  readonly largest: readonly { name: string | null; messages_ready: number; messages_in_progress: number }[];
 }
 
 interface FiguresRequest {
@@ -135,8 +144,17 @@ export class QueueFigures {
               ack_details: detailsOf(rateOf("ack")),
             },
             held_by: heldBy(holds),
+            message_groups: messageGroupsOf(leader),
           }
         : undefined,
     };
   }
+}
+
+function messageGroupsOf({ messageGroups: groups }: QueueLeader): MessageGroupFigures | undefined {
+  if (!groups) return undefined;
+  const largest = groups
+    .largest(MAX_GROUPS_LISTED)
+    .map(({ name, ready, out }) => ({ name, messages_ready: ready, messages_in_progress: out }));
+  return { count: groups.count, largest };
 }

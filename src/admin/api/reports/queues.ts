@@ -55,6 +55,8 @@ export interface QueueRow extends Partial<CountFields>, Partial<Activity>, Polic
   readonly arguments: JsonTable;
   /** Only a quorum queue has one. */
   readonly delivery_limit: number | "unlimited" | undefined;
+  /** Only a queue with `x-delivery-rate` has one. */
+  readonly delivery_rate: number | undefined;
   readonly state: "running" | "flow" | "electing" | "minority" | "down";
   /** No leader replied, so the counts are the last that are known. */
   readonly stale: boolean;
@@ -143,6 +145,7 @@ export class QueueReports {
         reason,
       })),
       delivery_limit: deliveryLimit === Number.POSITIVE_INFINITY ? "unlimited" : deliveryLimit,
+      delivery_rate: client?.rules.deliveryRate,
       state: leader ? (activity?.held_by ? "flow" : "running") : trouble,
       stale: !leader,
       node: nameOf(leader ?? (members[0] as string)),

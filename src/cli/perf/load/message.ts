@@ -10,6 +10,12 @@ import { type LoadPlan, usesNamedQueues } from "../plan.ts";
 
 export const STAMP_BYTES = 16;
 
+export const GROUP_HEADER = "group";
+
+/** The header's name and the letter of its type, which the four bytes of its value follow. */
+const GROUP_FIELD: Buffer = Buffer.from(`${String.fromCharCode(GROUP_HEADER.length)}${GROUP_HEADER}I`);
+const GROUP_BYTES = 4;
+const HEADERS_FLAG = 1 << 13;
 const DELIVERY_MODE_FLAG = 1 << 12;
 const APP_ID_FLAG = 1 << 3;
 /** The flag of `app_id`, and of the one property that could follow it. */
@@ -54,12 +60,22 @@ export function encodeEnvelope(queue: string, plan: LoadPlan): Buffer {
   const { sizeBytes, persistent } = plan;
   const isMarked = usesNamedQueues(plan);
   const properties = new WireWriter();
-  properties.uint16(DELIVERY_MODE_FLAG | (isMarked ? APP_ID_FLAG : 0));
+  properties.uint16(DELIVERY_MODE_FLAG | (isMarked ? APP_ID_FLAG : 0) | (plan.groups ? HEADERS_FLAG : 0));
+  if (plan.groups) {
+    properties.uint32(GROUP_FIELD.length + GROUP_BYTES);
+    for (const byte of GROUP_FIELD) properties.uint8(byte);
+    properties.uint32(0);
+  }
   properties.uint8(persistent ? 2 : 1);
   const address = { exchange: "", routingKey: queue, mandatory: false, immediate: false };
   const method = encodeMethodFrame(CHANNEL, { name: "basic.publish", ...address });
   const encoded = Buffer.concat([properties.finish(), ...(isMarked ? [APP_ID] : [])]);
   return Buffer.concat([method, encodeContentHeader(CHANNEL, sizeBytes, encoded)]);
+}
+
+/** Where the number of the message's group goes, in the envelope of a plan with groups. */
+export function groupOffsetOf(envelope: Buffer): number {
+  return envelope.lastIndexOf(GROUP_FIELD) + GROUP_FIELD.length;
 }
 
 /** Whether the content header from `start` to `end` is of a message that some run sent to a named queue. */

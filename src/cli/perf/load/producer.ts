@@ -2,11 +2,11 @@ import type { AmqpClient, FrameReceiver } from "../../../amqp/client/client.ts";
 import { FRAME_HEADER_BYTES, FRAME_METHOD } from "../../../amqp/frames.ts";
 import type { Frame } from "../../../amqp/framing/frame-stream.ts";
 import { methodKey } from "../../../amqp/methods.ts";
-import { readUint32, readUint64 } from "../../../primitives/bytes.ts";
+import { readUint32, readUint64, writeUint32 } from "../../../primitives/bytes.ts";
 import { Deferred } from "../../client/deferred.ts";
 import { inFlightLimit, type LoadPlan } from "../plan.ts";
 import type { LoadCounters } from "./counters.ts";
-import { encodeEnvelope, STAMP_BYTES, stampTime, writeDeparture, writeOrigin } from "./message.ts";
+import { encodeEnvelope, groupOffsetOf, STAMP_BYTES, stampTime, writeDeparture, writeOrigin } from "./message.ts";
 import type { ProducerRecord } from "./producer-record.ts";
 
 const BATCH_BYTES = 32 * 1024;
@@ -35,6 +35,7 @@ export class LoadProducer implements FrameReceiver {
   readonly #tail: Buffer | undefined;
   readonly #strideBytes: number;
   readonly #stampAt: number;
+  readonly #groupAt: number;
   /** Spreads producers with a rate over the time between two messages. */
   readonly #phase: number;
   readonly #settled = new Deferred();
@@ -57,6 +58,7 @@ export class LoadProducer implements FrameReceiver {
     this.#tail = ownBytes < body.length ? body.subarray(ownBytes) : undefined;
     this.#strideBytes = message.length;
     this.#stampAt = envelope.length + FRAME_HEADER_BYTES;
+    this.#groupAt = groupOffsetOf(envelope);
     writeOrigin(message, this.#stampAt, counters.runId, index);
     this.#batch = Buffer.alloc(message.length * (this.#tail ? 1 : Math.ceil(BATCH_BYTES / message.length)), message);
     client.receiver = this;
@@ -150,9 +152,11 @@ export class LoadProducer implements FrameReceiver {
 
   #send(count: number, nowMs: number): void {
     const { sent } = this.#record;
+    const { groups } = this.#plan;
     const timeUs = stampTime(nowMs);
     for (let i = 0; i < count; i++) {
       writeDeparture(this.#batch, i * this.#strideBytes + this.#stampAt, sent + i, timeUs);
+      if (groups) writeUint32(this.#batch, i * this.#strideBytes + this.#groupAt, (sent + i) % groups);
     }
     this.#record.send(count, nowMs);
     this.#counters.counts.published += count;

@@ -9,7 +9,7 @@ import type { Frame } from "../../../amqp/framing/frame-stream.ts";
 import { OperatorError } from "../../../platform/operator-error.ts";
 import { ClientPool, inTurn } from "../client-pool.ts";
 import type { LoadPlan } from "../plan.ts";
-import { hasAppId } from "./message.ts";
+import { GROUP_HEADER, hasAppId } from "./message.ts";
 
 /** If the tool is killed, the broker removes its queues once they have been unused for the run's length and this. */
 const EXPIRY_MARGIN_SECONDS = 600;
@@ -36,6 +36,7 @@ export class LoadQueues {
   async declare(nodes: readonly AmqpClient[]): Promise<void> {
     const { queues, queueType, warmupSeconds, seconds } = this.#plan;
     const settings: FieldTable = new Map([["x-queue-type", textField(queueType)]]);
+    if (this.#plan.groups) settings.set("x-group-header", textField(GROUP_HEADER));
     if (typeof queues === "number") {
       const expirySeconds = Math.ceil(warmupSeconds + (seconds || UNTIMED_RUN_SECONDS) + EXPIRY_MARGIN_SECONDS);
       settings.set("x-expires", { type: "signedint", value: expirySeconds * 1000 });

@@ -82,9 +82,9 @@ export class Backlog implements Length {
     this.#reviewPostponed();
   }
 
-  /** Takes out the head of a list, which is in `batch`. */
-  shift(list: ReadyList, batch: Batch): void {
-    list.shift(batch);
+  /** Takes out a message of a list whose turn has come, which is in `batch`. */
+  shift(list: ReadyList, id: number, batch: Batch): void {
+    list.shift(id, batch);
     this.#countLeaver();
   }
 

@@ -39,6 +39,7 @@ export class Expirer {
    * Since when some consumer has had room. A message that had not expired by then is delivered, even with a TTL of 0.
    */
   #wantedSinceMs: number | undefined;
+  #singlyTakenCount = 0;
 
   /** `look` is called when the next message is due to expire, and must dispatch. */
   constructor(context: LeaderContext, backlog: Backlog, deadLetters: DeadLetterBuffer, look: () => void) {
@@ -48,11 +49,11 @@ export class Expirer {
     this.#nextLook = new Deadline(context.clock, look);
   }
 
-  /** Whether the head of a list, which is in `batch`, is too old to deliver. */
-  isOverdue(list: ReadyList, batch: Batch): boolean {
-    const leftMs = this.#timeLeftMs(list, batch);
+  /** Whether a message of a list, which is in `batch`, is too old to deliver. */
+  isOverdue(list: ReadyList, id: number, batch: Batch): boolean {
+    const leftMs = this.#timeLeftMs(list, id, batch);
     if (leftMs >= 0) return false;
-    if (this.#wantedSinceMs === undefined || list.isHeadRedelivered) return true;
+    if (this.#wantedSinceMs === undefined || list.isRedelivered(id)) return true;
     return -leftMs > Math.min(GRACE_MS, this.#context.clock.wallMs() - this.#wantedSinceMs);
   }
 
@@ -61,8 +62,17 @@ export class Expirer {
     return this.#takeHeads(
       "expired",
       () => (list.hasHead ? list : undefined),
-      (batch) => this.isOverdue(list, batch),
+      (batch) => this.isOverdue(list, list.headId, batch),
     );
+  }
+
+  /** Takes out one overdue message, wherever in its list it is. Returns whether the caller may go on in this turn. */
+  expireOne(list: ReadyList, id: number, batch: Batch): boolean {
+    this.#backlog.shift(list, id, batch);
+    this.#deadLetters.take("expired", new IdRanges([id, id + 1]));
+    if (++this.#singlyTakenCount % MAX_TAKEN_AT_ONCE > 0) return true;
+    this.#nextLook.setIn(0);
+    return false;
   }
 
   /** A consumer is waiting, for a message or for the disk. */
@@ -82,7 +92,7 @@ export class Expirer {
     let nextMs = Number.POSITIVE_INFINITY;
     for (const list of backlog.lists) {
       const batch = list.hasHead && list.head();
-      if (batch) nextMs = Math.min(nextMs, this.#timeLeftMs(list, batch));
+      if (batch) nextMs = Math.min(nextMs, this.#timeLeftMs(list, list.headId, batch));
     }
     if (nextMs < Number.POSITIVE_INFINITY) this.#nextLook.setIn(nextMs + 1);
   }
@@ -100,7 +110,7 @@ export class Expirer {
     for (; list && batch && takenCount < MAX_TAKEN_AT_ONCE && isDue(batch); takenCount++) {
       ids ??= new IdRanges();
       ids.add(list.headId);
-      this.#backlog.shift(list, batch);
+      this.#backlog.shift(list, list.headId, batch);
       list = next();
       batch = list?.head();
     }
@@ -109,17 +119,16 @@ export class Expirer {
     return takenCount < MAX_TAKEN_AT_ONCE && (!list || batch !== undefined);
   }
 
-  #timeLeftMs(list: ReadyList, batch: Batch): number {
+  #timeLeftMs(list: ReadyList, id: number, batch: Batch): number {
     const { clock, rules } = this.#context;
-    const { headId } = list;
-    const ttlMs = Math.min(batch.ttlMsOf(headId), rules().messageTtlMs);
+    const ttlMs = Math.min(batch.ttlMsOf(id), rules().messageTtlMs);
     if (ttlMs === Number.POSITIVE_INFINITY) return ttlMs;
     // A message that had to wait for its first delivery has its whole TTL from then on.
-    const dueAtMs = firstDueAtMsOf(batch, headId);
-    if (dueAtMs > 0) return ttlMs - Math.max(0, clock.wallMs() - Math.max(dueAtMs, enqueuedAtMsOf(batch, headId)));
+    const dueAtMs = firstDueAtMsOf(batch, id);
+    if (dueAtMs > 0) return ttlMs - Math.max(0, clock.wallMs() - Math.max(dueAtMs, enqueuedAtMsOf(batch, id)));
     const ageMs = clock.wallMs() - batch.enqueuedAtMs;
     const sighting = this.#sightings?.get(list);
-    if (sighting && headId < sighting.endId) return ttlMs - Math.max(ageMs, clock.nowMs() - sighting.nowMs);
+    if (sighting && id < sighting.endId) return ttlMs - Math.max(ageMs, clock.nowMs() - sighting.nowMs);
     if (ageMs >= 0) return ttlMs - ageMs;
     this.#sightings ??= new Map();
     this.#sightings.set(list, { endId: list.level.nextId, nowMs: clock.nowMs() });

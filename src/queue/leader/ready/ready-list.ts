@@ -5,6 +5,16 @@ import type { Batch } from "../../state/batch.ts";
 import type { Level } from "../../state/level.ts";
 import type { Horizon } from "./horizon.ts";
 
+/** Is told of each change of a ready list, for a queue that does not deliver in the list's order. */
+export interface ReadyWatcher {
+  added(from: number, to: number): void;
+  /** The message is about to leave, for a consumer or an operator, and may come back. */
+  goesOut(id: number, batch: Batch): void;
+  left(id: number, batch: Batch): void;
+  /** All messages have left at once. */
+  cleared(): void;
+}
+
 /** The messages of one priority that wait for a consumer, lowest id first. So those that came back are at its head. */
 export class ReadyList {
   readonly level: Level;
@@ -17,12 +27,14 @@ export class ReadyList {
   /** Those whose sizes are in a page that is still being read. */
   readonly #unmeasured = new IdSet();
   /**
-   * Messages that were sent to a node and came back before any client had them, and so are not flagged as redelivered.
+   * Messages below `#firstFreshId` that no client has had, and so are not flagged as redelivered: they were overtaken, or
+   * were sent to a node and came back.
    */
   readonly #unseen = new IdSet();
   readonly #changed: () => void;
   /** No message from this id on has been delivered. Those below it that are in the list have come back. */
   #firstFreshId: number;
+  #watcher: ReadyWatcher | undefined;
   #head: Batch | undefined;
   #isLoadingHead = false;
   #isMeasuring = false;
@@ -52,12 +64,20 @@ export class ReadyList {
     return this.#ids.lowestFrom(this.#firstFreshId) ?? this.#firstFreshId;
   }
 
-  get isHeadReturned(): boolean {
-    return this.headId < this.#firstFreshId;
+  isRedelivered(id: number): boolean {
+    return id < this.#firstFreshId && !this.#unseen.has(id);
   }
 
-  get isHeadRedelivered(): boolean {
-    return this.isHeadReturned && !this.#unseen.has(this.headId);
+  lowestFrom(id: number): number | undefined {
+    return this.#ids.lowestFrom(id);
+  }
+
+  /** Replaces the watcher, and tells the new one of all ready messages. A list with a watcher must postpone none. */
+  watch(watcher: ReadyWatcher | undefined): void {
+    this.#watcher = watcher;
+    if (!watcher) return;
+    this.resumePostponed();
+    this.#ids.forEachRun(0, Number.POSITIVE_INFINITY, (from, to) => watcher.added(from, to));
   }
 
   /**
@@ -74,12 +94,14 @@ export class ReadyList {
   addWhole(batch: Batch): void {
     this.#ids.addRange(batch.firstId, batch.endId);
     this.bodyBytes += batch.bytesIn(batch.firstId, batch.endId);
+    this.#watcher?.added(batch.firstId, batch.endId);
   }
 
   /** Makes messages ready. They must all be in the queue, and none ready yet. */
   add(from: number, to: number): void {
     this.#ids.addRange(from, to);
     this.#measure(from, to);
+    this.#watcher?.added(from, to);
   }
 
   postpone(from: number, to: number): void {
@@ -101,11 +123,14 @@ export class ReadyList {
     this.add(from, to);
   }
 
-  /** Takes out the head, which is in `batch`. */
-  shift(batch: Batch): void {
-    const id = this.headId;
+  /** Takes out a message whose turn has come, which is in `batch`. That is the head, unless the list has a watcher. */
+  shift(id: number, batch: Batch): void {
     this.#ids.delete(id);
     if (!this.#unmeasured.delete(id)) this.bodyBytes -= batch.sizeOf(id);
+    if (this.#watcher) {
+      this.#ids.forEachRun(this.#firstFreshId, id, (from, to) => this.markUnseen(from, to));
+      this.#watcher.left(id, batch);
+    }
     if (id < this.#firstFreshId) this.#unseen.delete(id);
     else this.#firstFreshId = id + 1;
   }
@@ -116,12 +141,15 @@ export class ReadyList {
 
   /** Takes out any of its messages, which is in `batch`. Unlike `shift`, this leaves those before it undelivered. */
   takeOut(id: number, batch: Batch): void {
+    this.#watcher?.goesOut(id, batch);
     if (!this.#ids.delete(id)) this.#postponed.delete(id);
     if (!this.#unmeasured.delete(id)) this.bodyBytes -= batch.sizeOf(id);
     this.#unseen.delete(id);
+    this.#watcher?.left(id, batch);
   }
 
   takeAll(): IdRanges {
+    this.#watcher?.cleared();
     this.resumePostponed();
     this.#unmeasured.takeAll();
     this.#unseen.takeAll();

@@ -64,9 +64,22 @@ export interface ApiQueue extends ApiDestination, ApiLengths {
   readonly consumers?: number;
   readonly messages_dlx?: number;
   readonly message_bytes?: number;
+  readonly delivery_rate?: number;
+  readonly message_groups?: ApiMessageGroups;
   readonly delivery_limit?: number | "unlimited";
   readonly held_by?: ApiHold | null;
   readonly unapplied_policies: readonly { readonly name: string; readonly kind: string; readonly reason: string }[];
+}
+
+export interface ApiMessageGroups {
+  readonly count: number;
+  readonly largest: readonly ApiMessageGroup[];
+}
+
+export interface ApiMessageGroup {
+  readonly name: string | null;
+  readonly messages_ready: number;
+  readonly messages_in_progress: number;
 }
 
 export interface ApiMember {

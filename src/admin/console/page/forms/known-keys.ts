@@ -16,6 +16,9 @@ const QUEUE_RULES: KnownKeys = {
   "delayed-retry-min": "number",
   "delayed-retry-max": "number",
   "delayed-retry-multiplier": "number",
+  "delivery-rate": "number",
+  "group-header": "text",
+  "group-limit": "number",
   "consumer-timeout": "number",
 };
 

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { size } from "../../../diagnosis/figures.ts";
+import { size, whole } from "../../../diagnosis/figures.ts";
 import { route } from "../api/requests.ts";
 import type { ApiQueue } from "../api/shapes.ts";
 import { QueueConsumers } from "../clients/consumer-list.tsx";
@@ -17,6 +17,7 @@ import { useParam } from "../state/address.ts";
 import { usePolled } from "../state/polling.ts";
 import { useAccess, useRights } from "../state/session.ts";
 import { Members } from "./members.tsx";
+import { LargestGroups } from "./message-groups.tsx";
 import { PolicyPanel } from "./policy-panel.tsx";
 import { DeleteQueue, PurgeQueue } from "./queue-forms.tsx";
 
@@ -93,7 +94,14 @@ export function QueuePage({ vhost, name }: { vhost: string; name: string }): VNo
 }
 
 function QueueOverview({ queue }: { queue: ApiQueue }): VNode {
-  const { vhost, leader, held_by: hold, delivery_limit: deliveryLimit } = queue;
+  const {
+    vhost,
+    leader,
+    held_by: hold,
+    delivery_limit: deliveryLimit,
+    delivery_rate: rate,
+    message_groups: groups,
+  } = queue;
   const deadLetters =
     queue.arguments["x-dead-letter-exchange"] ?? queue.effective_policy_definition["dead-letter-exchange"];
   const traits = [
@@ -107,6 +115,7 @@ function QueueOverview({ queue }: { queue: ApiQueue }): VNode {
         <LengthChart title="Messages" of={queue} />
         <RateChart of={queue.message_stats} />
       </Charts>
+      {groups && groups.count > 0 && <LargestGroups of={groups} />}
       <Panel title="Details">
         <Facts
           of={{
@@ -114,6 +123,7 @@ function QueueOverview({ queue }: { queue: ApiQueue }): VNode {
             Leader: leader && <NodeLink name={leader} />,
             "Holds publishers by": hold && spaced(hold.gate),
             "Delivery limit": deliveryLimit,
+            "Delivery rate": rate === 0 ? "paused" : rate && `at most ${whole(rate)} a second`,
             "Dead letters go to": typeof deadLetters === "string" && <ExchangeLink vhost={vhost} name={deadLetters} />,
             Arguments: <Pairs of={queue.arguments} />,
           }}
