@@ -128,8 +128,14 @@ tests:
       - { series: 'weir_finding_info{cause="consumer_stuck",vhost="shop",queue="jobs",client="hung"}', values: 1x10 }
       - { series: 'weir_finding_info{cause="consumer_stuck",vhost="shop",queue="jobs",client="slow"}', values: _x7 1x2 }
       - { series: 'weir_finding_info{cause="consumer_leaks",vhost="shop",queue="jobs",client="leaky"}', values: 1x10 }
-      - { series: 'weir_finding_info{cause="requeue_loop",vhost="shop",queue="pay",client="10.0.0.7:1"}', values: _x8 1 stale }
-      - { series: 'weir_finding_info{cause="requeue_loop",vhost="shop",queue="pay",client="10.0.0.7:2"}', values: _x9 1 stale }
+      - {
+          series: 'weir_finding_info{cause="requeue_loop",vhost="shop",queue="pay",client="10.0.0.7:1"}',
+          values: _x8 1 stale,
+        }
+      - {
+          series: 'weir_finding_info{cause="requeue_loop",vhost="shop",queue="pay",client="10.0.0.7:2"}',
+          values: _x9 1 stale,
+        }
     alert_rule_test:
       - alertname: WeirQueueHasNoConsumers
         eval_time: 9m

@@ -4,7 +4,7 @@ import { IdSet } from "../../primitives/ids/id-set.ts";
 import { RangeMap } from "../../primitives/ids/range-map.ts";
 import type { Enqueue, QueueCommand } from "../state/commands.ts";
 import { factAt } from "../state/facts.ts";
-import type { LiveIds, StateSection, SectionKind } from "../state/section.ts";
+import type { LiveIds, SectionKind, StateSection } from "../state/section.ts";
 
 const BYTES_PER_WAITING_RUN = 4;
 const BYTES_PER_RETRY_RUN = 9;

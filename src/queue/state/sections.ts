@@ -2,7 +2,7 @@ import type { Decoder, Encoder } from "../../primitives/encoding.ts";
 import { sum } from "../../primitives/sum.ts";
 import { DELAYS } from "../delays/delay-section.ts";
 import type { QueueCommand } from "./commands.ts";
-import type { LiveIds, StateSection, SectionKind } from "./section.ts";
+import type { LiveIds, SectionKind, StateSection } from "./section.ts";
 
 /** In the order of their tags. */
 const KINDS: readonly SectionKind[] = [DELAYS];
