@@ -35,7 +35,17 @@ export interface QueueRecord {
 
 export const DELAYED_EXCHANGE_TYPE = "x-delayed-message";
 
-export const EXCHANGE_TYPES = ["direct", "fanout", "topic", "headers", DELAYED_EXCHANGE_TYPE] as const;
+/** These send each message to one of their bindings. */
+export const PICKING_EXCHANGE_TYPES = ["x-consistent-hash", "x-modulus-hash", "x-local-random"] as const;
+
+export const EXCHANGE_TYPES = [
+  "direct",
+  "fanout",
+  "topic",
+  "headers",
+  ...PICKING_EXCHANGE_TYPES,
+  DELAYED_EXCHANGE_TYPE,
+] as const;
 
 export type ExchangeType = (typeof EXCHANGE_TYPES)[number];
 

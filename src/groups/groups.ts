@@ -3,6 +3,7 @@ import type { Command, Found } from "../catalog/commands.ts";
 import { type Release, requireFeaturesOf } from "../catalog/features/levels.ts";
 import type { CommandOutcome } from "../catalog/outcome.ts";
 import type { QueueRecord } from "../catalog/records.ts";
+import type { RoutingNode } from "../catalog/routing/matcher.ts";
 import type { Alarms } from "../flow/alarms.ts";
 import type { HoldTotals } from "../flow/holds.ts";
 import type { Pools } from "../flow/pools/pools.ts";
@@ -48,6 +49,7 @@ export interface GroupsOptions extends HostContext {
 /** All that this node runs on Raft and the log, and its place in the cluster. A node alone is a cluster of one. */
 export class Groups implements Roster, LogUsers {
   readonly identity: Identity;
+  readonly routingNode: RoutingNode;
   readonly peers: Peers;
   readonly alarms: Alarms;
   readonly catalogReplica: CatalogReplica;
@@ -85,6 +87,7 @@ export class Groups implements Roster, LogUsers {
     this.#stored = stored;
     this.calls = sessions.calls;
     this.identity = identity;
+    this.routingNode = { member: self, random };
     this.peers = peers;
     this.alarms = alarms;
     this.admission = new Admission({ ...options, chunks: log.chunks, identity, peers, catalog });

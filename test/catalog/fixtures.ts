@@ -76,7 +76,7 @@ export const exchangeNames = (catalog) =>
 /** The sorted names of the queues that a message reaches. */
 export function reached(catalog, exchange, keys, headers?) {
   const vhost = catalog.vhost("/");
-  const { queues } = route(vhost, vhost.exchanges.get(exchange), keys, () => headers && tableOf(headers));
+  const { queues } = route(vhost, vhost.exchanges.get(exchange), keys, { headers: () => tableOf(headers ?? {}) });
   return queues.map(({ name }) => name).sort();
 }
 

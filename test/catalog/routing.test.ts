@@ -90,10 +90,10 @@ test("headers are asked for once, and only when a headers exchange is reached", 
     bindExchange("amq.headers", "amq.match"),
     bindQueue("amq.match", "q", "", { h: 1 }),
   ).vhost("/");
-  const headers = vi.fn(() => undefined);
-  const routeOf = (key) => route(vhost, vhost.exchanges.get("amq.direct"), [key], headers);
-  expect(routeOf("other")).toEqual({ queues: [], usedHeaders: false });
-  expect(routeOf("k")).toEqual({ queues: [], usedHeaders: true });
+  const headers = vi.fn(() => new Map());
+  const routeOf = (key) => route(vhost, vhost.exchanges.get("amq.direct"), [key], { headers });
+  expect(routeOf("other")).toEqual({ queues: [], mayVary: false });
+  expect(routeOf("k")).toEqual({ queues: [], mayVary: true });
   expect(headers).toHaveBeenCalledOnce();
 });
 

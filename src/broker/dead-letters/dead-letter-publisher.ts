@@ -88,8 +88,8 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
     const vhost = groups.catalog.vhost(this.#source.vhost);
     this.#router ??=
       this.#source.holdsFor === undefined
-        ? new DeadLetterRouter(this.#source, vhost, rule)
-        : new ReleaseRouter(vhost, this.#source.holdsFor, this.#context.clock);
+        ? new DeadLetterRouter(this.#source, vhost, rule, groups.routingNode)
+        : new ReleaseRouter(vhost, this.#source.holdsFor, this.#context.clock, groups.routingNode);
     const { deaths, targets } = this.#router.route(original, letter.death, wallSeconds);
     if (targets.length === 0 && !letter.fanout?.reached.size) letter.outcome = "unrouted";
     if (targets.length > 1) letter.fanout ??= { wallSeconds, reached: new Set() };

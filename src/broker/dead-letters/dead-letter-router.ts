@@ -4,6 +4,7 @@ import { PropertyScan } from "../../amqp/properties.ts";
 import { PropertyList, shortString } from "../../amqp/property-list.ts";
 import { losslessText } from "../../amqp/wire-reader.ts";
 import type { QueueRecord } from "../../catalog/records.ts";
+import type { RoutingNode } from "../../catalog/routing/matcher.ts";
 import { route } from "../../catalog/routing/route.ts";
 import type { Vhost } from "../../catalog/topology.ts";
 import { startsWith } from "../../primitives/bytes.ts";
@@ -42,9 +43,11 @@ export class DeadLetterRouter {
   readonly #source: QueueRecord;
   readonly #vhost: Vhost | undefined;
   readonly #rule: DeadLetterRoute;
+  readonly #node: RoutingNode;
   #lastRoute: LastRoute | undefined;
 
-  constructor(source: QueueRecord, vhost: Vhost | undefined, rule: DeadLetterRoute) {
+  constructor(source: QueueRecord, vhost: Vhost | undefined, rule: DeadLetterRoute, node: RoutingNode) {
+    this.#node = node;
     this.#source = source;
     this.#vhost = vhost;
     this.#rule = rule;
@@ -90,9 +93,10 @@ export class DeadLetterRouter {
     const headers = (): FieldTable => addDeaths(PropertyList.decode(properties).headers, deaths);
     const keys = [losslessText(key), ...(copiedKeys.length > 0 ? routingKeysOf(headers()) : [])];
     const exchange = this.#vhost?.exchanges.get(this.#rule.exchange);
-    const found = this.#vhost && exchange && route(this.#vhost, exchange, keys, headers);
+    const inputs = { headers, properties: () => properties, node: () => this.#node };
+    const found = this.#vhost && exchange && route(this.#vhost, exchange, keys, inputs);
     const routed = { deaths, targets: found?.queues ?? [], address, annotations, death, wallSeconds };
-    this.#lastRoute = isPlain && !found?.usedHeaders ? routed : undefined;
+    this.#lastRoute = isPlain && !found?.mayVary ? routed : undefined;
     return routed;
   }
 }

@@ -4,6 +4,7 @@ import { PropertyScan } from "../../amqp/properties.ts";
 import { PropertyList } from "../../amqp/property-list.ts";
 import { losslessText } from "../../amqp/wire-reader.ts";
 import type { QueueRecord } from "../../catalog/records.ts";
+import type { RoutingNode } from "../../catalog/routing/matcher.ts";
 import { route } from "../../catalog/routing/route.ts";
 import type { Vhost } from "../../catalog/topology.ts";
 import type { Clock } from "../../platform/clock.ts";
@@ -29,8 +30,10 @@ export class ReleaseRouter {
   readonly #vhost: Vhost | undefined;
   readonly #exchangeName: string;
   readonly #clock: Clock;
+  readonly #node: RoutingNode;
 
-  constructor(vhost: Vhost | undefined, exchangeName: string, clock: Clock) {
+  constructor(vhost: Vhost | undefined, exchangeName: string, clock: Clock, node: RoutingNode) {
+    this.#node = node;
     this.#vhost = vhost;
     this.#exchangeName = exchangeName;
     this.#clock = clock;
@@ -54,6 +57,7 @@ export class ReleaseRouter {
     traits.ttlMs = scan.expirationAt === -1 ? NO_TTL : readExpiration(bytes, scan.expirationAt);
     traits.dueAtMs = deliveryTimeOf(headers.get("x-opt-delivery-time"), this.#clock.wallMs());
     const exchange = this.#vhost?.exchanges.get(this.#exchangeName);
-    return { targets: this.#vhost && exchange ? route(this.#vhost, exchange, keys, () => headers).queues : [] };
+    const inputs = { headers: () => headers, properties: () => properties, node: () => this.#node };
+    return { targets: this.#vhost && exchange ? route(this.#vhost, exchange, keys, inputs).queues : [] };
   }
 }

@@ -33,7 +33,7 @@ export class Router {
   #version = NO_VERSION;
   #exchange: ExchangeRecord | undefined;
   /**
-   * The queues of the latest message. Undefined if its headers had a say, so that the same address may go elsewhere.
+   * The queues of the latest message. Undefined if more than its address had a say, so that the next may go elsewhere.
    */
   #queues: readonly QueueClient[] | undefined;
 
@@ -76,13 +76,17 @@ export class Router {
       const stripped = withoutHeader(bytes, start, end, headersAt, "BCC");
       properties.set(stripped, 0, stripped.length);
     }
-    const { queues, usedHeaders } = route(this.#origin.vhost, exchange, keys, headers);
+    const { queues, mayVary } = route(this.#origin.vhost, exchange, keys, {
+      headers,
+      properties: () => bytes.subarray(start, end),
+      node: () => this.#groups.routingNode,
+    });
     // A delayed exchange routes later, and needs the keys in `BCC` then.
     if (hasRoutingHeaders && queues.every(({ holdsFor }) => holdsFor !== undefined) && queues.length > 0) {
       properties.set(bytes, start, end);
     }
     const clients = queues.map((queue) => this.#groups.clientOf(queue));
-    if (!usedHeaders && !hasRoutingHeaders) this.#queues = clients;
+    if (!mayVary && !hasRoutingHeaders) this.#queues = clients;
     return clients;
   }
 

@@ -1,6 +1,5 @@
 import { assert } from "../../platform/assert.ts";
 import type { Binding, BindingDestination, ExchangeRecord } from "../records.ts";
-import { routingTypeOf } from "../routing/delayed.ts";
 import { matcherFor } from "../routing/matchers.ts";
 import type { Quota } from "../state/quota.ts";
 import { BindingList } from "./binding-list.ts";
@@ -57,7 +56,7 @@ export class BindingTable {
   add(given: Binding, beginsPage: boolean = false): void {
     const binding = new HeldBinding(given);
     const { source, destination, textBytes } = binding;
-    const index = this.from(source) ?? new SourceIndex(this.#base ? undefined : matcherFor(routingTypeOf(source)));
+    const index = this.from(source) ?? new SourceIndex(this.#base ? undefined : matcherFor(source));
     index.add(binding);
     this.#bySource.set(source, index);
     const incoming = this.#byDestination.get(destination) ?? new BindingList();

@@ -1,7 +1,6 @@
-import type { FieldTable } from "../../amqp/field-table.ts";
 import { assert } from "../../platform/assert.ts";
 import type { Binding } from "../records.ts";
-import type { Matcher } from "../routing/matcher.ts";
+import type { Matcher, RouteInputs } from "../routing/matcher.ts";
 import { type HeldBinding, isPresent } from "./held-binding.ts";
 
 /** About a millisecond of work. One command adds no more bindings than this, so removed ones cannot pile up. */
@@ -67,11 +66,11 @@ export class SourceIndex {
     this.size--;
   }
 
-  match(keys: readonly string[], headers: () => FieldTable): Iterable<Binding> {
+  match(keys: readonly string[], inputs: RouteInputs): Iterable<Binding> {
     assert(this.#matcher, "no message is routed by a draft");
-    if (this.#unswept.length === 0) return this.#matcher.match(keys, headers);
-    this.sweep(SWEPT_AT_ONCE);
-    return ([...this.#matcher.match(keys, headers)] as HeldBinding[]).filter(isPresent);
+    if (this.#unswept.length === 0) return this.#matcher.match(keys, inputs);
+    this.sweep(this.#matcher.picksOne ? this.#unswept.length : SWEPT_AT_ONCE);
+    return ([...this.#matcher.match(keys, inputs)] as HeldBinding[]).filter(isPresent);
   }
 
   /** Returns how many it took out. */

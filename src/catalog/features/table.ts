@@ -1,6 +1,6 @@
 import { QUEUE_ARGUMENTS } from "../arguments/table.ts";
 import type { Command } from "../commands.ts";
-import { DELAYED_EXCHANGE_TYPE } from "../records.ts";
+import { DELAYED_EXCHANGE_TYPE, PICKING_EXCHANGE_TYPES } from "../records.ts";
 import { DELIVERY_CONTROL_LEVEL } from "./delivery-control.ts";
 
 /** Something that a node of a lower level would judge differently, or could not read. */
@@ -20,17 +20,17 @@ const DELIVERY_TIME: Feature = { level: DELIVERY_CONTROL_LEVEL, name: "the heade
 /** The other commands of shovels do nothing while there is none, and so are never proposed before this one. */
 const SHOVELS: Feature = { level: 2, name: "a shovel", isUsedBy: ({ kind }) => kind === "put-shovel" };
 
-const DELAYED_EXCHANGE: Feature = {
+const EXCHANGE_FEATURES: readonly Feature[] = [DELAYED_EXCHANGE_TYPE, ...PICKING_EXCHANGE_TYPES].map((type) => ({
   level: DELIVERY_CONTROL_LEVEL,
-  name: `the exchange type ${DELAYED_EXCHANGE_TYPE}`,
-  isUsedBy: (command) => command.kind === "declare-exchange" && command.type === DELAYED_EXCHANGE_TYPE,
-};
+  name: `the exchange type ${type}`,
+  isUsedBy: (command) => command.kind === "declare-exchange" && command.type === type,
+}));
 
 /**
  * All that is newer than level 1. A new queue command or peer packet needs no more than the row of
  * the argument or command that leads to it. If there is none, its operation calls `requireFeature` with its row.
  */
-export const FEATURES: readonly Feature[] = [DELIVERY_TIME, DELAYED_EXCHANGE, SHOVELS, ...argumentFeatures()];
+export const FEATURES: readonly Feature[] = [DELIVERY_TIME, ...EXCHANGE_FEATURES, SHOVELS, ...argumentFeatures()];
 
 /** A row for each queue argument that has a `level`, which covers its key in policies too. */
 function* argumentFeatures(): Generator<Feature> {

@@ -3,8 +3,8 @@ import { checkOwner, requireExchange, requireQueue } from "../lookups.ts";
 import { checkFitsShortString, checkNotDefaultExchange, stripLineBreaks } from "../names.ts";
 import { type CommandPlan, DONE } from "../outcome.ts";
 import { type Binding, isQueue } from "../records.ts";
-import { checkNotHolding, routingTypeOf } from "../routing/delayed.ts";
-import { checkMatchMode } from "../routing/headers-matcher.ts";
+import { checkNotHolding } from "../routing/delayed.ts";
+import { checkRoutable } from "../routing/matchers.ts";
 import { bindingCost } from "../state/quota.ts";
 import type { CatalogState } from "../state.ts";
 
@@ -17,7 +17,7 @@ export function planBind(state: CatalogState, command: ChangeBinding): CommandPl
   const binding: Binding = { source, destination, routingKey: command.routingKey, arguments: command.arguments };
 
   checkFitsShortString("routing key", binding.routingKey);
-  if (routingTypeOf(source) === "headers") checkMatchMode(binding.arguments);
+  checkRoutable(binding);
   if (isQueue(destination)) checkOwner(destination, command.connectionId);
   if (isQueue(destination)) checkNotHolding(destination);
   if (vhost.bindings.find(binding) !== undefined) return DONE;

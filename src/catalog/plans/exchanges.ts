@@ -18,7 +18,8 @@ import {
   type ExchangeRecord,
   type ExchangeType,
 } from "../records.ts";
-import { checkDelayedType, DELAYED_TYPE_ARGUMENT, holdingQueueFor } from "../routing/delayed.ts";
+import { checkDelayedType, DELAYED_TYPE_ARGUMENT, holdingQueueFor, routingTypeOf } from "../routing/delayed.ts";
+import { checkHashArguments, HASH_ARGUMENTS } from "../routing/hashing.ts";
 import { exchangeCost, queueCost } from "../state/quota.ts";
 import type { CatalogState } from "../state.ts";
 
@@ -35,6 +36,7 @@ export function planDeclareExchange(state: CatalogState, command: DeclareExchang
   };
   checkNotDefaultExchange(exchange.name);
   if (exchange.type === DELAYED_EXCHANGE_TYPE) checkDelayedType(exchange);
+  if (routingTypeOf(exchange) === "x-consistent-hash") checkHashArguments(exchange);
 
   const current = vhost.exchanges.get(exchange.name);
   if (current !== undefined) {
@@ -93,6 +95,9 @@ function checkEquivalent(received: ExchangeRecord, current: ExchangeRecord): voi
   checkSameProperty(resource, "auto_delete", received.autoDelete, current.autoDelete);
   checkSameProperty(resource, "internal", received.internal, current.internal);
   checkSameArgument(resource, ALTERNATE_EXCHANGE, received.arguments, current.arguments);
+  if (routingTypeOf(current) === "x-consistent-hash") {
+    for (const name of HASH_ARGUMENTS) checkSameArgument(resource, name, received.arguments, current.arguments);
+  }
   if (current.type !== DELAYED_EXCHANGE_TYPE) return;
   checkSameArgument(resource, DELAYED_TYPE_ARGUMENT, received.arguments, current.arguments);
 }

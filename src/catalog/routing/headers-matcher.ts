@@ -2,7 +2,7 @@ import { AmqpError } from "../../amqp/errors.ts";
 import { asText, type FieldTable, type FieldValue, fieldsEqual } from "../../amqp/field-table.ts";
 import { fieldText } from "../arguments/equivalence.ts";
 import type { Binding } from "../records.ts";
-import type { Matcher } from "./matcher.ts";
+import type { Matcher, RouteInputs } from "./matcher.ts";
 
 const MATCH_MODE = "x-match";
 const MATCH_MODES = ["all", "any", "all-with-x", "any-with-x"];
@@ -47,8 +47,8 @@ export class HeadersMatcher implements Matcher {
     this.#patterns.delete(binding);
   }
 
-  match(_keys: readonly string[], headers: () => FieldTable): Binding[] {
-    const table = headers();
+  match(_keys: readonly string[], inputs: RouteInputs): Binding[] {
+    const table = inputs.headers();
     const holds = ([name, wanted]: Pattern["conditions"][number]): boolean => satisfies(table.get(name), wanted);
     const matches: Binding[] = [];
     for (const [binding, { needsAll, conditions }] of this.#patterns) {

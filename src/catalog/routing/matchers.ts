@@ -1,11 +1,22 @@
-import type { Binding } from "../records.ts";
-import type { RoutingType } from "./delayed.ts";
-import { HeadersMatcher } from "./headers-matcher.ts";
+import type { Binding, ExchangeRecord } from "../records.ts";
+import { routingTypeOf } from "./delayed.ts";
+import { checkWeight, consistentHashPicker, modulusHashPicker } from "./hashing.ts";
+import { checkMatchMode, HeadersMatcher } from "./headers-matcher.ts";
+import { checkLocalBinding, localRandomPicker } from "./local-random.ts";
 import type { Matcher } from "./matcher.ts";
+import { PickingMatcher } from "./picking-matcher.ts";
 import { TopicMatcher } from "./topic-matcher.ts";
 
-export function matcherFor(type: RoutingType): Matcher {
-  switch (type) {
+/** Refuses a binding that the type of its source could not route by. */
+export function checkRoutable(binding: Binding): void {
+  const type = routingTypeOf(binding.source);
+  if (type === "headers") checkMatchMode(binding.arguments);
+  if (type === "x-consistent-hash") checkWeight(binding);
+  if (type === "x-local-random") checkLocalBinding(binding);
+}
+
+export function matcherFor(exchange: ExchangeRecord): Matcher {
+  switch (routingTypeOf(exchange)) {
     case "direct":
       return new DirectMatcher();
     case "fanout":
@@ -14,6 +25,12 @@ export function matcherFor(type: RoutingType): Matcher {
       return new TopicMatcher();
     case "headers":
       return new HeadersMatcher();
+    case "x-consistent-hash":
+      return new PickingMatcher((bindings) => consistentHashPicker(exchange.arguments, bindings));
+    case "x-modulus-hash":
+      return new PickingMatcher(modulusHashPicker);
+    case "x-local-random":
+      return new PickingMatcher(localRandomPicker);
   }
 }
 

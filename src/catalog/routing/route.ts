@@ -10,33 +10,51 @@ import {
 } from "../records.ts";
 import type { Vhost } from "../topology.ts";
 import { holdingQueueNameOf } from "./delayed.ts";
+import type { RouteInputs, RoutingNode } from "./matcher.ts";
 
 export interface Route {
   /** Each of them once. */
   readonly queues: QueueRecord[];
-  /** A headers exchange or a delayed one had a say, so the next message with the same keys may go elsewhere. */
-  readonly usedHeaders: boolean;
+  /** More than the keys had a say, such as a header or chance, so the next message with the same keys may go elsewhere. */
+  readonly mayVary: boolean;
+}
+
+/** Passes on what its source gives, decodes the headers only once, and notes whether anything was asked for. */
+class WatchedInputs implements RouteInputs {
+  wasAsked = false;
+  readonly #source: RouteInputs;
+  #headers: FieldTable | undefined;
+
+  constructor(source: RouteInputs) {
+    this.#source = source;
+  }
+
+  headers(): FieldTable {
+    this.wasAsked = true;
+    this.#headers ??= this.#source.headers();
+    return this.#headers;
+  }
+
+  properties(): Buffer {
+    this.wasAsked = true;
+    return this.#source.properties();
+  }
+
+  node(): RoutingNode {
+    this.wasAsked = true;
+    return this.#source.node();
+  }
 }
 
 /**
- * Finds the queues for a message. `keys` are its routing key and those in `CC` and `BCC`. `headers` is called at most
- * once, and only if they matter.
+ * Finds the queues for a message. `keys` are its routing key and those in `CC` and `BCC`. `source` is asked only for
+ * what matters, and for the headers at most once.
  */
-export function route(
-  vhost: Vhost,
-  exchange: ExchangeRecord,
-  keys: readonly string[],
-  headers: () => FieldTable | undefined,
-): Route {
+export function route(vhost: Vhost, exchange: ExchangeRecord, keys: readonly string[], source: RouteInputs): Route {
   const distinctKeys = keys.length > 1 ? [...new Set(keys)] : keys;
-  if (exchange.name === DEFAULT_EXCHANGE) return { queues: queuesNamed(vhost, distinctKeys), usedHeaders: false };
+  if (exchange.name === DEFAULT_EXCHANGE) return { queues: queuesNamed(vhost, distinctKeys), mayVary: false };
 
-  let decoded: FieldTable | undefined;
-  const headersOnce = (): FieldTable => {
-    decoded ??= headers() ?? new Map();
-    return decoded;
-  };
-
+  const inputs = new WatchedInputs(source);
   const queues: QueueRecord[] = [];
   // Iterating reaches what is added meanwhile, and each exchange once: chains and cycles need nothing more.
   const reached = [exchange];
@@ -47,12 +65,12 @@ export function route(
     seen.add(next);
   };
   for (const current of reached) {
-    if (current.type === DELAYED_EXCHANGE_TYPE && delayMsOf(headersOnce().get(DELAY_HEADER)) > 0) {
+    if (current.type === DELAYED_EXCHANGE_TYPE && delayMsOf(inputs.headers().get(DELAY_HEADER)) > 0) {
       queues.push(vhost.queues.get(holdingQueueNameOf(current)) as QueueRecord);
       continue;
     }
     let matchedAny = false;
-    for (const { destination } of vhost.matcherOf(current)?.match(distinctKeys, headersOnce) ?? []) {
+    for (const { destination } of vhost.matcherOf(current)?.match(distinctKeys, inputs) ?? []) {
       matchedAny = true;
       if (isQueue(destination)) queues.push(destination);
       else reach(destination);
@@ -61,7 +79,7 @@ export function route(
     const alternate = matchedAny ? undefined : alternateOf(vhost, current);
     if (alternate !== undefined) reach(alternate);
   }
-  return { queues: queues.length > 1 ? [...new Set(queues)] : queues, usedHeaders: decoded !== undefined };
+  return { queues: queues.length > 1 ? [...new Set(queues)] : queues, mayVary: inputs.wasAsked };
 }
 
 function queuesNamed(vhost: Vhost, names: readonly string[]): QueueRecord[] {

@@ -1,3 +1,4 @@
+import { EXCHANGE_TYPES } from "../../catalog/records.ts";
 import { path } from "../api/client.ts";
 import { apiCommand, VHOST_FLAG } from "../api/command.ts";
 import { listCommand } from "../api/list.ts";
@@ -20,7 +21,7 @@ const declare = apiCommand({
   examples: ["weir exchange declare events --type topic -a alternate-exchange=unrouted"],
   positionals: { exchange: nameOf("exchange") },
   flags: {
-    type: withDefault("direct", textFlag("TYPE", "How it routes: direct, fanout, topic, headers or x-delayed-message")),
+    type: withDefault("direct", textFlag("TYPE", `How it routes: ${EXCHANGE_TYPES.join(", ")}`)),
     argument: { ...tableFlag("An argument, such as alternate-exchange"), short: "a" },
     transient: switchFlag("Do not make it durable"),
     "auto-delete": switchFlag("Delete it when its last binding goes"),

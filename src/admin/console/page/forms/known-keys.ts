@@ -24,7 +24,12 @@ const QUEUE_RULES: KnownKeys = {
 
 const EXCHANGE_RULES: KnownKeys = { "alternate-exchange": "text" };
 
-export const EXCHANGE_ARGUMENTS: KnownKeys = { ...EXCHANGE_RULES, "x-delayed-type": "text" };
+export const EXCHANGE_ARGUMENTS: KnownKeys = {
+  ...EXCHANGE_RULES,
+  "x-delayed-type": "text",
+  "hash-header": "text",
+  "hash-property": "text",
+};
 export const POLICY_KEYS: KnownKeys = { ...QUEUE_RULES, ...EXCHANGE_RULES };
 export const QUEUE_ARGUMENTS: KnownKeys = {
   ...Object.fromEntries(Object.entries(QUEUE_RULES).map(([key, type]) => [`x-${key}`, type])),
