@@ -26,6 +26,8 @@ export const SCENARIOS: readonly Scenario[] = [
   scenario("quorum", {}),
   scenario("quorum-3", {}, { nodes: 3 }),
   scenario("groups", { groups: 1000 }),
+  // RabbitMQ ignores the keys and the arguments. What this one is to be compared with is Weir's own `quorum`.
+  scenario("deduplication", { deduplicationTtlMs: 60_000 }),
   scenario("classic", { queueType: "classic" }),
   scenario("tiny", {
     queueType: "classic",

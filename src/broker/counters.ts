@@ -52,6 +52,7 @@ export class Counters {
     ...byDeath(),
     dead_letter_unroutable: 0,
     dead_letter_cycle: 0,
+    duplicate: 0,
     queue_expired: 0,
     reply_not_taken: 0,
   };

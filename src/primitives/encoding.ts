@@ -1,5 +1,6 @@
 import { broken } from "../platform/assert.ts";
 import { GrowingBuffer } from "./growing-buffer.ts";
+import { sum } from "./sum.ts";
 
 const TYPICAL_BYTES = 96;
 const MAX_INTEGER_BYTES = 8;
@@ -28,6 +29,14 @@ export class Encoder {
   bytes(value: Buffer): this {
     const at = this.integer(value.length).#out.extend(value.length);
     this.#out.bytes.set(value, at);
+    return this;
+  }
+
+  /** As `bytes` does with the pieces put together, and with one copy less. */
+  joinedBytes(pieces: readonly Buffer[]): this {
+    const length = sum(pieces, (piece) => piece.length);
+    let at = this.integer(length).#out.extend(length);
+    for (const piece of pieces) at += piece.copy(this.#out.bytes, at);
     return this;
   }
 

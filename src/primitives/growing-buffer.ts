@@ -19,7 +19,8 @@ export class GrowingBuffer {
     const at = this.length;
     this.length += count;
     if (this.length > this.bytes.length) {
-      const larger = Buffer.allocUnsafe(Math.max(2 * this.bytes.length, this.length));
+      // With room to spare, so that the few bytes which follow a very large piece do not have it copied again.
+      const larger = Buffer.allocUnsafe(Math.max(2 * this.bytes.length, this.length + (this.length >> 3)));
       this.bytes.copy(larger, 0, 0, at);
       this.bytes = larger;
     }

@@ -20,6 +20,15 @@ export interface GroupRule {
   readonly limit: number;
 }
 
+/** Which earlier key makes a message a duplicate. */
+export interface DeduplicationRule {
+  /** A key counts while its message is in the queue. Otherwise it counts for `ttlMs`. */
+  readonly isWhileQueued: boolean;
+  readonly ttlMs: number;
+  /** Only so many of the latest keys count. */
+  readonly maxKeys: number;
+}
+
 /** What a queue's arguments and policies come to. A time or a limit that is not set is `Infinity`. */
 export interface QueueRules {
   readonly limit: LengthLimit;
@@ -37,6 +46,7 @@ export interface QueueRules {
   readonly deliveryRate: number | undefined;
   /** Undefined if the queue has no message groups. */
   readonly groups: GroupRule | undefined;
+  readonly deduplication: DeduplicationRule | undefined;
   readonly maxPriority: number;
   readonly isSingleActive: boolean;
   /** Undefined leaves it to the node. */

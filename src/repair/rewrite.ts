@@ -11,6 +11,7 @@ import { charterOf } from "../peers/founding.ts";
 import type { Logger } from "../platform/logger.ts";
 import { IdRanges } from "../primitives/ids/id-ranges.ts";
 import { IdSet } from "../primitives/ids/id-set.ts";
+import { KEYS } from "../queue/deduplication/key-section.ts";
 import { PageCache } from "../queue/state/page-cache.ts";
 import { QueueState } from "../queue/state/state.ts";
 import { type OldLog, READ_STEP_BYTES } from "./old-log.ts";
@@ -88,6 +89,7 @@ async function copy(queue: QueueOutcome, oldLog: OldLog, log: Log, state: QueueS
       await log.room();
     }
   }
+  sections.get(KEYS)?.repair(ids, queue.lostCount + queue.unaccountedCount > 0);
   Object.assign(state, { returns, awaitingDeadLetter, sections });
   for (const level of state.levels.values()) level.horizon = level.nextId;
 }

@@ -1,6 +1,8 @@
+import { QueueReplica } from "../../src/groups/queue-replica.ts";
 import { Log } from "../../src/log/log.ts";
 import { DamagedFlushes } from "../../src/log/recovery/damaged-flushes.ts";
 import { IdRanges } from "../../src/primitives/ids/id-ranges.ts";
+import { KEYS, KeySection } from "../../src/queue/deduplication/key-section.ts";
 import { MessageGroups } from "../../src/queue/fairness/message-groups.ts";
 import { QueueBrowser } from "../../src/queue/leader/browser.ts";
 import { Intake } from "../../src/queue/leader/intake.ts";
@@ -30,6 +32,16 @@ export const PLANTS = {
   },
   "group-goes-on-early"() {
     MessageGroups.prototype.settled = MessageGroups.prototype.removed;
+  },
+  "keys-die-with-leader"() {
+    const { apply } = QueueReplica.prototype;
+    QueueReplica.prototype.apply = function (...given) {
+      apply.apply(this, given);
+      // Only the leader that took a message keeps its key.
+      if (!this.leader) this.state.sections.get(KEYS)?.table.keepNewest(0);
+    };
+    // Otherwise the members' different states would give it away before any client saw a repeat.
+    Object.defineProperty(KeySection.prototype, "isEmpty", { get: () => true });
   },
   "no-duplicate-check"() {
     Intake.prototype.isRepeat = () => false;

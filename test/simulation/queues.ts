@@ -68,6 +68,8 @@ export class Queue {
   limit;
   deliveryLimit;
   retryMs;
+  /** `{ ttlMs }` */
+  deduplication;
   /** Where its dead letters go. */
   target;
   /** Where an operator moves its messages. */
@@ -102,6 +104,8 @@ export class Queue {
       "x-overflow": this.limit?.overflow,
       "x-delivery-limit": this.deliveryLimit,
       "x-delayed-retry-min": this.retryMs,
+      "x-message-deduplication": this.deduplication && true,
+      "x-cache-ttl": this.deduplication?.ttlMs,
       "x-dead-letter-exchange": this.target && "",
       "x-dead-letter-routing-key": this.target?.name,
       "x-max-priority": this.hasPriorities && this.type === "classic" ? 9 : undefined,

@@ -19,7 +19,7 @@ const MUST_HAPPEN = `
   overtakenByPriority activeConsumerChanges activeAcrossLeaders autoAcks commits rollbacks exclusiveQueues
   autoDeleteQueues successions memoryShortages blockedConnections flippedBits damagedTails recoveries
   movedMessages completedMoves interruptedMoves deliveriesInGroups deliveriesAtTheRate
-  delayedDeliveries delayedRetries sortedBatches releasedByExchange
+  delayedDeliveries delayedRetries sortedBatches releasedByExchange resentKeys deduplicatedDeliveries
 `.match(/\w+/g);
 
 /** In a process of its own, since it patches prototypes and listens for unhandled rejections. */
@@ -62,6 +62,7 @@ test.for([
   ["ignore-damage", /committed entries stay/],
   ["remove-before-arrival", /promise 2/],
   ["group-goes-on-early", /order in a group/],
+  ["keys-die-with-leader", /a key enters once/],
   ["no-duplicate-check", /promises? 3/],
 ])("the planted fault %s is caught", { timeout: TIMEOUT_MS }, async ([plant, symptom]) => {
   const { failures } = await simulate(1, SEED_COUNT, "--plant", plant);

@@ -4,6 +4,7 @@ import { DelayedExchangeUser } from "./delayed-exchange.ts";
 import { Mover } from "./mover.ts";
 import { Publisher } from "./publisher.ts";
 import { pickQueues, Queue } from "./queues.ts";
+import { Resender } from "./resender.ts";
 import { Taker } from "./taker.ts";
 
 const NOT_FOUND = 404;
@@ -49,6 +50,7 @@ export class Workload {
         this.#task(`a mover of ${queue.name}`, () => new Mover(this.#world, queue).run());
     }
     if (this.#world.features.has("delays")) this.#task("the user of the delayed exchange", () => this.#delay());
+    if (this.#world.features.has("deduplication")) this.#task("the resender", () => this.#resend());
     if (this.#world.features.has("tenants")) this.#task("the tenant", () => this.#rent());
     else if (random.percent(25)) this.#task("the declarer", () => this.#churn());
   }
@@ -138,6 +140,14 @@ export class Workload {
   async #delay() {
     const user = new DelayedExchangeUser(this.#world);
     await this.#persist(user.queue, (client) => user.declare(client));
+    void this.#persist(user.queue, (client) => user.consume(client));
+    await this.#persist(user.queue, (client) => user.publish(client));
+    await user.allArrived();
+  }
+
+  async #resend() {
+    const user = new Resender(this.#world);
+    await this.#persist(user.queue, (client) => declare(client, user.queue));
     void this.#persist(user.queue, (client) => user.consume(client));
     await this.#persist(user.queue, (client) => user.publish(client));
     await user.allArrived();

@@ -4,7 +4,7 @@ import type { ExchangeRecord, QueueRecord } from "../../catalog/records.ts";
 import type { Vhost } from "../../catalog/topology.ts";
 import type { Group } from "../../groups/host/group.ts";
 import { flatMapLazily, mapLazily } from "../../primitives/slices.ts";
-import type { Traffic } from "../../queue/leader/leader.ts";
+import type { DeduplicationCounts, Traffic } from "../../queue/leader/leader.ts";
 import { behaviourOf } from "../../queue/types.ts";
 import type { ClientChannel, ClientConnection } from "../../transport/client.ts";
 import { channelsOf } from "../channels.ts";
@@ -37,6 +37,7 @@ export interface ObjectKind<T> {
 interface LedQueue {
   readonly counts: QueueCounts;
   readonly traffic: Traffic;
+  readonly deduplication: DeduplicationCounts | undefined;
 }
 
 /** This node's part in a queue. */
@@ -56,7 +57,7 @@ function ofLeader(
   name: string,
   help: string,
   families: readonly string[],
-  read: (figures: LedQueue) => number,
+  read: (figures: LedQueue) => number | undefined,
 ): ObjectMetric<QueueMember> {
   const kind = name.endsWith("_total") ? ({ type: "counter" } as const) : ({ type: "gauge", join: add } as const);
   return { name: `queue_${name}`, help, families, ...kind, read: ({ led }) => led && read(led) };
@@ -103,7 +104,7 @@ const QUEUES: ObjectKind<QueueMember> = {
     mapLazily(broker.groups.queues.replicas.values(), ({ record, group, leader, state }) => ({
       record,
       group,
-      led: leader && { counts: countsOf(leader, state), traffic: leader.traffic },
+      led: leader && { counts: countsOf(leader, state), traffic: leader.traffic, deduplication: leader.deduplication },
     })),
   labelsOf: ({ record }) => ({ vhost: record.vhost, queue: record.name }),
   metrics: [
@@ -154,6 +155,8 @@ const QUEUES: ObjectKind<QueueMember> = {
       (of) => of.traffic.redelivered,
     ),
     ofLeader("messages_acked_total", "Deliveries acknowledged", DELIVERY, ({ traffic }) => traffic.acknowledged),
+    ofLeader("deduplication_keys", "Keys that it remembers", FINE, (of) => of.deduplication?.keys),
+    ofLeader("messages_duplicate_total", "Duplicates dropped", DELIVERY, (of) => of.deduplication?.duplicates),
     ofRaft("term", "The term", ({ raft }) => raft.term),
     ofRaft("last_index", "The last entry", ({ raft }) => raft.lastIndex),
     ofRaft("commit_index", "The last entry that is committed", ({ raft }) => raft.commitIndex),

@@ -69,6 +69,10 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
     counters.dropped.dead_letter_unroutable += droppedCount;
   }
 
+  droppedDuplicates(count: number): void {
+    this.#context.counters.dropped.duplicate += count;
+  }
+
   queueDeletedItself(rule: DeletionRule, messages: number): void {
     if (rule === "x-expires") this.#context.counters.dropped.queue_expired += messages;
     recordQueueLoss(this.#context.events, "queue.deleted", { queue: this.#source, messages, reason: rule });

@@ -1,7 +1,8 @@
 import type { FieldTable } from "../../amqp/field-table.ts";
+import { MAX_KEYS } from "../../queue/deduplication/keys.ts";
 import { MAX_DELAY_MS } from "../../queue/delays/headers.ts";
 import type { RetryRule } from "../../queue/delays/retry.ts";
-import type { DeadLetterRoute, GroupRule, QueueRules } from "../../queue/rules.ts";
+import type { DeadLetterRoute, DeduplicationRule, GroupRule, QueueRules } from "../../queue/rules.ts";
 import { QUORUM_MAX_PRIORITY } from "../../queue/state/priorities.ts";
 import { behaviourOf, type QueueType } from "../../queue/types.ts";
 import { readArgument } from "./table.ts";
@@ -34,6 +35,7 @@ export function rulesOf(type: QueueType, given: FieldTable, delayedExchange?: st
     deliveryLimit: countsFailedDeliveries ? (deliveryLimit < 0 ? UNLIMITED : deliveryLimit) : undefined,
     deliveryRate: readArgument(given, "x-delivery-rate"),
     groups: groupRuleOf(given),
+    deduplication: deduplicationRuleOf(given),
     maxPriority: priorities === "fixed" ? QUORUM_MAX_PRIORITY : (readArgument(given, "x-max-priority") ?? 0),
     isSingleActive: readArgument(given, "x-single-active-consumer") ?? false,
     consumerTimeoutMs: readArgument(given, "x-consumer-timeout"),
@@ -55,6 +57,13 @@ function groupRuleOf(given: FieldTable): GroupRule | undefined {
   const header = readArgument(given, "x-group-header");
   if (header === undefined) return undefined;
   return { header: Buffer.from(header), limit: readArgument(given, "x-group-limit") ?? UNLIMITED };
+}
+
+function deduplicationRuleOf(given: FieldTable): DeduplicationRule | undefined {
+  if (!readArgument(given, "x-message-deduplication")) return undefined;
+  const [ttlMs, maxKeys] = [readArgument(given, "x-cache-ttl"), readArgument(given, "x-cache-size")];
+  const isWhileQueued = ttlMs === undefined && maxKeys === undefined;
+  return { isWhileQueued, ttlMs: ttlMs ?? UNLIMITED, maxKeys: maxKeys ?? MAX_KEYS };
 }
 
 function deadLetterRouteOf(given: FieldTable): DeadLetterRoute | undefined {

@@ -4,6 +4,7 @@ import { TTL_MAX_MS } from "../../amqp/expiration.ts";
 import type { FieldTable } from "../../amqp/field-table.ts";
 import { QUEUE_TYPES, type QueueType } from "../../queue/types.ts";
 import { DELIVERY_CONTROL_LEVEL } from "../features/delivery-control.ts";
+import { CACHE_SIZE, CACHE_TTL } from "./deduplication.ts";
 import {
   ANY_INTEGER,
   FLAG,
@@ -112,6 +113,9 @@ const TABLE = {
   "x-delivery-rate": { kind: wholeNumber(0), policy: LOWER_WINS, level: DELIVERY_CONTROL_LEVEL },
   "x-group-header": { kind: GROUP_HEADER, policy: {}, level: DELIVERY_CONTROL_LEVEL },
   "x-group-limit": { kind: GROUP_LIMIT, policy: LOWER_WINS, level: DELIVERY_CONTROL_LEVEL },
+  "x-message-deduplication": { kind: FLAG, policy: {}, level: DELIVERY_CONTROL_LEVEL },
+  "x-cache-size": { kind: CACHE_SIZE, policy: {}, level: DELIVERY_CONTROL_LEVEL },
+  "x-cache-ttl": { kind: CACHE_TTL, policy: {}, level: DELIVERY_CONTROL_LEVEL },
   "x-max-age": STREAMS_ONLY,
   "x-stream-max-segment-size-bytes": STREAMS_ONLY,
   "x-initial-cluster-size": STREAMS_ONLY,

@@ -10,6 +10,8 @@ export interface LoadPlan {
   /** How many queues the run makes for itself and removes, or the names of the user's, which stay. */
   readonly queues: number | readonly string[];
   readonly queueType: QueueType;
+  /** If set, each message has a key of its own, and the queues remember keys for this long. */
+  readonly deduplicationTtlMs?: number;
   readonly sizeBytes: number;
   readonly persistent: boolean;
   /** If set, the run's own queues have message groups, and each producer sends to this many in turn. */

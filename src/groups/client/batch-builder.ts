@@ -23,6 +23,8 @@ export interface OutgoingMessage {
   /** Its size in a batch. */
   readonly sizeBytes: number;
   readonly body: { readonly length: number };
+  /** Set if it has been dead-lettered since it was published. */
+  readonly annotations?: Buffer | undefined;
   /** Returns the chunk for a batch that begins with this message, and may grow to `expectedBytes`. */
   takeChunk(chunks: ChunkPool, expectedBytes: number): Buffer;
   /** The value of one of its headers. */

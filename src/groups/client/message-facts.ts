@@ -1,4 +1,5 @@
 import type { Clock } from "../../platform/clock.ts";
+import { digestOf, KEY_HEADER } from "../../queue/deduplication/keys.ts";
 import { DELAY_HEADER_BYTES, delayMsOf } from "../../queue/delays/headers.ts";
 import { dueAfter } from "../../queue/delays/retry.ts";
 import { groupNameOf, UNGROUPED } from "../../queue/fairness/group-name.ts";
@@ -14,8 +15,15 @@ export function factsFor(rules: QueueRules, message: OutgoingMessage, traits: Tr
   if (rules.delayedExchange !== undefined) {
     return { dueAtMs: dueAfter(clock.wallMs(), delayMsOf(message.header(DELAY_HEADER_BYTES))) };
   }
-  const facts = traits.dueAtMs === undefined ? undefined : { dueAtMs: traits.dueAtMs };
+  let facts: Facts | undefined = traits.dueAtMs === undefined ? undefined : { dueAtMs: traits.dueAtMs };
   const group = rules.groups ? groupNameOf(message.header(rules.groups.header)) : UNGROUPED;
-  if (group === UNGROUPED) return facts;
-  return facts ? { ...facts, group } : { group };
+  if (group !== UNGROUPED) facts = facts ? { ...facts, group } : { group };
+  const deduplicationKey = rules.deduplication && deduplicationKeyOf(message, traits);
+  if (deduplicationKey) facts = facts ? { ...facts, deduplicationKey } : { deduplicationKey };
+  return facts;
+}
+
+/** A dead letter or a moved message may be coming back to a queue that still has its key, and would be lost there. */
+function deduplicationKeyOf(message: OutgoingMessage, { isMoved }: Traits): string | undefined {
+  return isMoved || message.annotations ? undefined : digestOf(message.header(KEY_HEADER));
 }

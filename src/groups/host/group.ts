@@ -57,6 +57,7 @@ const RAFT_LIMITS: RaftLimits = {
   maxInFlightBytes: 4 * 1024 * 1024,
 };
 const EMPTY_CHECKPOINT_BYTES = 128;
+const AVERAGED_COMMANDS = 64;
 
 /**
  * This node's member of one Raft group. The Raft core only says what to store, send and apply; this class does it, on
@@ -76,6 +77,8 @@ export class Group implements Checkpointable {
   readonly #drainSoon: Coalescer = Coalescer.untilTurnEnds(() => this.drain());
   readonly #proposals: Proposals;
   #epochCount = 0;
+  /** Of the commands that were applied lately, without their bodies. */
+  #averageCommandBytes = 0;
   #isClosed = false;
 
   constructor(context: GroupContext, { id, machine, origin, appliesAtOnce }: GroupOptions) {
@@ -212,7 +215,7 @@ export class Group implements Checkpointable {
     if (this.#isClosed) return;
     this.#completeProposals();
     ticker.set(this, !raft.asleep);
-    if (!raft.hasReady) trimEntries(raft, this.#machine, ticker.awakeCount);
+    if (!raft.hasReady) trimEntries(raft, this.#machine, ticker.awakeCount, this.#averageCommandBytes);
     if (this.epoch || !raft.acceptsProposals || this.appliedIndex < raft.lastIndex) return;
     this.epoch = { term: raft.term, number: ++this.#epochCount };
     this.#machine.lead(this.epoch);
@@ -330,6 +333,7 @@ export class Group implements Checkpointable {
     if (entry.kind !== "command") return;
     const { head, body, decoded } = entry.command;
     entry.command.decoded = undefined;
+    this.#averageCommandBytes += (head.length - this.#averageCommandBytes) / AVERAGED_COMMANDS;
     this.#machine.apply(head, body, decoded);
   }
 

@@ -53,9 +53,10 @@ export interface DeadLetterSink {
   offer(route: DeadLetterRoute, letter: DeadLetter, message: MessageView): boolean;
   /** Ends the round, and resolves when each letter's `outcome` is final. */
   finishRound(): Promise<void>;
-  /** For the metrics, as are the next two. */
+  /** For the metrics, as are the next three. */
   tally(death: Death, count: number, route: DeadLetterRoute | undefined): void;
   settled(forwardedCount: number, droppedCount: number): void;
+  droppedDuplicates(count: number): void;
   queueDeletedItself(rule: DeletionRule, messageCount: number): void;
 }
 

@@ -2,6 +2,8 @@ import { Credit, type CreditTerms } from "../../flow/credit.ts";
 import type { Cause, Holds } from "../../flow/holds.ts";
 import { assert } from "../../platform/assert.ts";
 import { type IdRanges, NO_IDS } from "../../primitives/ids/id-ranges.ts";
+import type { Lazy } from "../../primitives/lazy.ts";
+import type { Deduplicator } from "../deduplication/deduplicator.ts";
 import { hasDueTimes } from "../delays/delay-section.ts";
 import { type Length, limitBeside, overflowOf } from "../length-limit.ts";
 import type { Offer } from "../requests.ts";
@@ -40,6 +42,7 @@ export class Intake {
   readonly #backlog: Backlog;
   readonly #outlet: Outlet;
   readonly #deadLetters: DeadLetterBuffer;
+  readonly #deduplicator: Lazy<Deduplicator>;
   readonly #logCredit: Credit | undefined;
   readonly #lastTaken = new Map<string, Stamp>();
   /** The messages that a quorum queue has accepted and not yet applied. */
@@ -49,7 +52,14 @@ export class Intake {
   /** The id for the next message of each level. It is ahead of the state's while enqueues are uncommitted. */
   readonly #nextIds = new Map<number, number>();
 
-  constructor(options: IntakeOptions, backlog: Backlog, outlet: Outlet, deadLetters: DeadLetterBuffer) {
+  constructor(
+    options: IntakeOptions,
+    backlog: Backlog,
+    outlet: Outlet,
+    deadLetters: DeadLetterBuffer,
+    deduplicator: Lazy<Deduplicator>,
+  ) {
+    this.#deduplicator = deduplicator;
     this.#options = options;
     this.#backlog = backlog;
     this.#outlet = outlet;
@@ -67,14 +77,18 @@ export class Intake {
     return { count: ready.count + this.#coming.count, bodyBytes: ready.bodyBytes + this.#coming.bodyBytes };
   }
 
-  take(offer: Offer): void {
+  take(given: Offer): void {
     const { state, journal, clock } = this.#options;
-    const { stamp, shape, level, transient } = offer;
+    const { stamp, level } = given;
     if (this.isRepeat(stamp)) {
-      journal.afterWrites(() => offer.answered(state.senders.rejected(stamp, stamp.sequence)));
+      journal.afterWrites(() => given.answered(state.senders.rejected(stamp, stamp.sequence)));
       return;
     }
     this.#lastTaken.set(stamp.member, stamp);
+    const screened =
+      given.shape.facts?.deduplicationKey === undefined ? undefined : this.#deduplicator.get().screen(given);
+    const offer = screened ?? given;
+    const { shape, transient } = offer;
     const rejected = this.#overflowOf(offer);
     const enqueuedAtMs = Math.floor(clock.wallMs());
     const { limit, deadLetter } = this.#options.rules();
@@ -89,8 +103,9 @@ export class Intake {
       transient,
       rejected,
       keepsRejected,
+      keys: screened?.admit(firstId, rejected),
     };
-    const bytes = keepsRejected || rejected.count < shape.count ? offer.bytes : undefined;
+    const bytes = shape.count > (keepsRejected ? 0 : rejected.count) ? offer.bytes : undefined;
     if (bytes) this.#nextIds.set(level, firstId + shape.count);
     if (this.#logCredit) this.#takeClassic(offer, command, bytes, this.#logCredit);
     else this.#takeQuorum(offer, command, bytes);
@@ -176,7 +191,7 @@ export class Intake {
 
   #overflowOf({ bytes, shape, isMoved }: Offer): IdRanges {
     const { limit } = this.#options.rules();
-    if (limit.overflow === "drop-head" && !isMoved) return NO_IDS;
+    if ((limit.overflow === "drop-head" && !isMoved) || shape.count === 0) return NO_IDS;
     const consumerRoom = hasDueTimes({ shape }) ? 0 : this.#outlet.room(bytes.length / shape.count);
     return overflowOf(shape, this.length, consumerRoom, limitBeside(this.#backlog.delayed, limit));
   }

@@ -1,6 +1,8 @@
 import type { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
 import { Lazy } from "../../primitives/lazy.ts";
+import { Deduplicator } from "../deduplication/deduplicator.ts";
+import { KEYS } from "../deduplication/key-section.ts";
 import { DELAYS, hasDueTimes } from "../delays/delay-section.ts";
 import { Delays } from "../delays/delays.ts";
 import type { MessageGroups } from "../fairness/message-groups.ts";
@@ -40,6 +42,11 @@ export interface LeaderOptions extends IntakeOptions {
   readonly sealed: () => void;
 }
 
+export interface DeduplicationCounts {
+  readonly keys: number;
+  readonly duplicates: number;
+}
+
 /** Counts of messages since this leader began. */
 export interface Traffic {
   readonly published: number;
@@ -71,6 +78,7 @@ export class QueueLeader {
       this.#parts.deadLetters.takeBack = (ids): void => this.#parts.settler.settle("requeue", ids);
     }
     for (const level of options.state.levels.values()) this.#takeOver(level);
+    if (options.state.sections.get(KEYS)?.isEmpty === false) this.#parts.deduplicator.get();
     const delayed = options.state.sections.get(DELAYS);
     if (delayed && !delayed.isEmpty) this.#parts.delays.get().takeOver(delayed);
     if (this.owners.unclaimed.size === 0 && !isSingleActive) this.closeClaims();
@@ -111,6 +119,13 @@ export class QueueLeader {
   /** Rises soon after `counts` or `traffic` change, so that whoever watches thousands of queues can skip the idle ones. */
   get revision(): number {
     return this.#appliedCount + this.#parts.dispatcher.dispatchCount;
+  }
+
+  /** Undefined for a queue without deduplication. The duplicates are counted since this leader began. */
+  get deduplication(): DeduplicationCounts | undefined {
+    if (!this.#options.rules().deduplication) return undefined;
+    const { keyCount = 0, duplicateCount = 0 } = this.#parts.deduplicator.made ?? {};
+    return { keys: keyCount, duplicates: duplicateCount };
   }
 
   get traffic(): Traffic {
@@ -155,6 +170,7 @@ export class QueueLeader {
   applied(command: QueueCommand, batch: Batch | undefined): void {
     const { settlements, intake, backlog, delays, deadLetters, dispatcher } = this.#parts;
     this.#appliedCount++;
+    this.#parts.deduplicator.made?.applied(command);
     if (command.kind === "return") settlements.returnApplied(command.ids);
     if (command.kind === "remove") dispatcher.groups?.removed(command.ids);
     if (command.kind !== "enqueue") return;
@@ -249,13 +265,17 @@ function buildParts(
     owners,
     delays,
   });
-  const intake: Intake = new Intake(context, backlog, dispatcher, deadLetters);
+  const deduplicator = new Lazy(
+    () => new Deduplicator(context, settlements, (count) => deadLetterSink.droppedDuplicates(count)),
+  );
+  const intake: Intake = new Intake(context, backlog, dispatcher, deadLetters, deduplicator);
   const lifetime = new Lifetime(context, consumers, {
     sealed: context.sealed,
     deletedItself: (rule, messageCount) => deadLetterSink.queueDeletedItself(rule, messageCount),
     stopped: () => {
       for (const part of [dispatcher, settlements, deadLetters]) part.stop();
       delays.made?.stop();
+      deduplicator.made?.stop();
       context.holds.set(undefined);
       stopped();
     },
@@ -264,6 +284,7 @@ function buildParts(
     context,
     lifetime,
     intake,
+    deduplicator,
     backlog,
     delays,
     owners,

@@ -1,4 +1,5 @@
 import type { Lazy } from "../../primitives/lazy.ts";
+import type { Deduplicator } from "../deduplication/deduplicator.ts";
 import type { Delays } from "../delays/delays.ts";
 import type { ConsumerSelector } from "./consumers/consumer.ts";
 import type { Subscriptions } from "./consumers/subscriptions.ts";
@@ -18,6 +19,7 @@ export interface LeaderParts {
   readonly lifetime: Lifetime;
   /** The way in. */
   readonly intake: Intake;
+  readonly deduplicator: Lazy<Deduplicator>;
   /** Each message of the queue is in exactly one of these five: ready, delayed, delivered, a dead letter, or being removed. */
   readonly backlog: Backlog;
   readonly delays: Lazy<Delays>;

@@ -1,5 +1,6 @@
 import type { Timer } from "../../platform/clock.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
+import { IdSet } from "../../primitives/ids/id-set.ts";
 import { RangeMap } from "../../primitives/ids/range-map.ts";
 import type { SettleCommand } from "../state/commands.ts";
 import type { LeaderContext } from "./context.ts";
@@ -23,6 +24,8 @@ export class SettlementBuffer {
   readonly #gathered = new Map<SettleCommand["kind"], IdRanges>();
   /** For each message, the failed deliveries that are counted here and that the state has not applied yet. */
   readonly #lateReturns = new RangeMap();
+  /** Only with deduplication: the messages whose removal or rejection is not durable yet. */
+  #leaving: IdSet | undefined;
   #answers: (() => void)[] = [];
   #timer: Timer | undefined;
   #dueMs = 0;
@@ -38,6 +41,10 @@ export class SettlementBuffer {
     gathered.addAll(ids);
     this.#gathered.set(kind, gathered);
     if (kind === "return") this.#countLate(ids, 1);
+    else if (this.#context.rules().deduplication?.isWhileQueued) {
+      this.#leaving ??= new IdSet();
+      this.#leaving.addAll(ids);
+    }
     this.#flushLater();
   }
 
@@ -50,6 +57,11 @@ export class SettlementBuffer {
   /** The state has applied a `return`. That may be long before the journal reports it as done. */
   returnApplied(ids: IdRanges): void {
     this.#countLate(ids, -1);
+  }
+
+  /** Whether a message that the state still has is acknowledged, dropped or rejected. Only for a queue with deduplication. */
+  isLeaving(id: number): boolean {
+    return this.#leaving?.has(id) || this.#context.state.awaitingDeadLetter.get(id) > 0;
   }
 
   returnsOf(id: number): number {
@@ -80,6 +92,7 @@ export class SettlementBuffer {
       if (behaviour.keepsTransientInMemory && !state.hasLogged) journal.applyUnlogged({ kind, ids }, undefined);
       else journal.write({ kind, ids }, undefined, () => {});
     }
+    if (this.#leaving) this.#forgetLeaving([this.#gathered.get("reject"), this.#gathered.get("remove")]);
     this.#gathered.clear();
     const answers = this.#answers;
     if (answers.length === 0) return;
@@ -93,6 +106,12 @@ export class SettlementBuffer {
     this.#isStopped = true;
     this.#timer?.cancel();
     this.#timer = undefined;
+  }
+
+  #forgetLeaving(written: readonly (IdRanges | undefined)[]): void {
+    this.#context.journal.afterWrites(() => {
+      for (const ids of written) if (ids) this.#leaving?.take(ids);
+    });
   }
 
   #flushLater(): void {

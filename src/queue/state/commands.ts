@@ -16,6 +16,23 @@ export interface Enqueue extends BatchRecord {
   readonly keepsRejected: boolean;
   /** Set if the batch has copies of these waiting messages, which leave the queue as it enters. */
   readonly replaces?: IdRanges;
+  /** Set if the sender's batch had deduplication keys. This one is what is left of it without the duplicates. */
+  readonly keys?: EnqueuedKeys | undefined;
+}
+
+/** Adds key records to a queue's deduplication keys, and then forgets all but the newest `keptCount`. */
+export interface KeyChange {
+  readonly added: Buffer;
+  readonly keptCount: number;
+}
+
+export interface EnqueuedKeys extends KeyChange {
+  /** What the sender is told in place of `rejected`: offsets in the batch as it sent it. */
+  readonly refused: IdRanges;
+}
+
+export interface ChangeKeys extends KeyChange {
+  readonly kind: "keys";
 }
 
 /**
@@ -52,7 +69,7 @@ export interface ReleaseMessages {
   readonly ids: IdRanges;
 }
 
-export type QueueCommand = Enqueue | SettleCommand | MoveHorizon | Seal | DelayMessages | ReleaseMessages;
+export type QueueCommand = Enqueue | SettleCommand | MoveHorizon | Seal | DelayMessages | ReleaseMessages | ChangeKeys;
 
 const TAGS = {
   enqueue: 1,
@@ -64,18 +81,23 @@ const TAGS = {
   delay: 7,
   release: 8,
   replace: 9,
+  enqueueWithKeys: 10,
+  keys: 11,
 } as const;
 
 export function encodeQueueCommand(command: QueueCommand): Buffer {
   const replaces = command.kind === "enqueue" ? command.replaces : undefined;
-  const out = new Encoder().integer(TAGS[replaces ? "replace" : command.kind]);
+  const keys = command.kind === "enqueue" ? command.keys : undefined;
+  const out = new Encoder().integer(keys ? TAGS.enqueueWithKeys : TAGS[replaces ? "replace" : command.kind]);
   if (command.kind === "enqueue") {
     const { member, boot, sequence, answeredBelow } = command.stamp;
     out.text(member).integer(boot).integer(sequence).integer(answeredBelow);
     command.transient.encode(encodeBatchRecord(out, command));
     command.rejected.encode(out.flag(command.keepsRejected));
     replaces?.encode(out);
+    keys?.refused.encode(encodeKeyChange(out, keys));
   }
+  if (command.kind === "keys") encodeKeyChange(out, command);
   if ("ids" in command) command.ids.encode(out);
   if (command.kind === "horizon") out.integer(command.id);
   if (command.kind === "delay") out.integer(command.dueAtMs);
@@ -90,6 +112,10 @@ export function decodeQueueCommand(bytes: Buffer): QueueCommand {
       return decodeEnqueue(input);
     case TAGS.replace:
       return { ...decodeEnqueue(input), replaces: IdRanges.decode(input) };
+    case TAGS.enqueueWithKeys:
+      return { ...decodeEnqueue(input), keys: { ...decodeKeyChange(input), refused: IdRanges.decode(input) } };
+    case TAGS.keys:
+      return { kind: "keys", ...decodeKeyChange(input) };
     case TAGS.remove:
       return { kind: "remove", ids: IdRanges.decode(input) };
     case TAGS.return:
@@ -107,6 +133,14 @@ export function decodeQueueCommand(bytes: Buffer): QueueCommand {
     default:
       throw new RangeError(`unknown queue command ${tag}`);
   }
+}
+
+function encodeKeyChange(out: Encoder, { added, keptCount }: KeyChange): Encoder {
+  return out.bytes(added).integer(keptCount);
+}
+
+function decodeKeyChange(input: Decoder): KeyChange {
+  return { added: input.bytes(), keptCount: input.integer() };
 }
 
 function decodeEnqueue(input: Decoder): Enqueue {

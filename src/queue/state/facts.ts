@@ -32,6 +32,8 @@ export const TEXT_FACT: FactType<string> = {
 const FACTS = {
   /** The time before which the message must not be delivered, in ms since 1970. */
   dueAtMs: { tag: 2, type: INTEGER_FACT },
+  /** The digest of its `x-deduplication-header`. */
+  deduplicationKey: { tag: 3, type: TEXT_FACT },
   /** When the message entered the queue, if it has been copied into a later batch since. */
   enqueuedAtMs: { tag: 5, type: INTEGER_FACT },
   /** The name of its message group. */
@@ -80,6 +82,13 @@ export function factColumnsOf(rows: readonly (Facts | undefined)[], count: numbe
     columns[name] = values.every((value) => value === values[0]) ? (values[0] as FactValue) : values;
   }
   return columns;
+}
+
+/** The columns of a batch that has only the messages at `offsets`. */
+export function factColumnsAt(columns: FactColumns, offsets: readonly number[]): FactColumns {
+  const pick = (column: AnyColumn | undefined): unknown =>
+    typeof column === "object" ? offsets.map((offset) => column[offset]) : column;
+  return Object.fromEntries(Object.entries(columns).map(([name, column]) => [name, pick(column)])) as FactColumns;
 }
 
 /** Writes each column after its tag. */

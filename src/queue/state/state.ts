@@ -226,7 +226,7 @@ export class QueueState {
     const { stamp, firstId, shape, transient, rejected } = command;
     assert(!this.isSealed, "nothing follows a seal");
     if (command.replaces) this.remove(command.replaces);
-    else this.senders.record(stamp, rejected);
+    else this.senders.record(stamp, command.keys?.refused ?? rejected);
     if (!body) return undefined;
     const batch = this.add(command, body, isLogged);
     transient.forEachRange((from, to) => this.transient.addRange(firstId + from, firstId + to));

@@ -4,7 +4,7 @@ import type { Groups } from "../../../groups/groups.ts";
 import { holdsForMajority } from "../../../primitives/majority.ts";
 import { forEachInSlices, slicesOf } from "../../../primitives/slices.ts";
 import { SingleActive } from "../../../queue/leader/consumers/single-active.ts";
-import type { QueueLeader } from "../../../queue/leader/leader.ts";
+import type { DeduplicationCounts, QueueLeader } from "../../../queue/leader/leader.ts";
 import type { QueueCounter, QueueHistory } from "../../history/queue-history.ts";
 import { detailsOf, type Stats } from "../../history/stats.ts";
 import { NodeQuery } from "../../node-query.ts";
@@ -34,6 +34,8 @@ export interface Activity {
   readonly active_consumer_since?: number;
   readonly message_stats: Stats<QueueCounter>;
   readonly held_by: HeldBy | null;
+  /** Only for a queue that has it. */
+  readonly deduplication?: DeduplicationCounts;
   readonly message_groups?: MessageGroupFigures;
 }
 
@@ -145,6 +147,7 @@ export class QueueFigures {
             },
             held_by: heldBy(holds),
             message_groups: messageGroupsOf(leader),
+            deduplication: leader.deduplication,
           }
         : undefined,
     };

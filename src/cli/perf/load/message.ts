@@ -1,11 +1,14 @@
 // A body starts with a stamp: the run's id (4 bytes), the producer (2), its sequence number (6) and the time (4).
 
 import { CHANNEL } from "../../../amqp/client/client.ts";
+import type { FieldTable } from "../../../amqp/field-table.ts";
+import { writeTable } from "../../../amqp/field-table-codec.ts";
 import { CONTENT_HEADER_PREFIX_BYTES } from "../../../amqp/frames.ts";
 import { encodeBodyFrames, encodeContentHeader } from "../../../amqp/framing/content-frames.ts";
 import { encodeMethodFrame } from "../../../amqp/method-codec.ts";
 import { WireWriter } from "../../../amqp/wire-writer.ts";
 import { readUint16, readUint32, writeUint16, writeUint32 } from "../../../primitives/bytes.ts";
+import { KEY_HEADER } from "../../../queue/deduplication/keys.ts";
 import { type LoadPlan, usesNamedQueues } from "../plan.ts";
 
 export const STAMP_BYTES = 16;
@@ -14,7 +17,10 @@ export const GROUP_HEADER = "group";
 
 /** The header's name and the letter of its type, which the four bytes of its value follow. */
 const GROUP_FIELD: Buffer = Buffer.from(`${String.fromCharCode(GROUP_HEADER.length)}${GROUP_HEADER}I`);
-const GROUP_BYTES = 4;
+
+/** Stands for a message's deduplication key in an envelope, until a stamp is written over it. */
+const KEY_PLACEHOLDER: Buffer = Buffer.alloc(STAMP_BYTES, 0xff);
+
 const HEADERS_FLAG = 1 << 13;
 const DELIVERY_MODE_FLAG = 1 << 12;
 const APP_ID_FLAG = 1 << 3;
@@ -60,12 +66,11 @@ export function encodeEnvelope(queue: string, plan: LoadPlan): Buffer {
   const { sizeBytes, persistent } = plan;
   const isMarked = usesNamedQueues(plan);
   const properties = new WireWriter();
-  properties.uint16(DELIVERY_MODE_FLAG | (isMarked ? APP_ID_FLAG : 0) | (plan.groups ? HEADERS_FLAG : 0));
-  if (plan.groups) {
-    properties.uint32(GROUP_FIELD.length + GROUP_BYTES);
-    for (const byte of GROUP_FIELD) properties.uint8(byte);
-    properties.uint32(0);
-  }
+  const headers: FieldTable = new Map();
+  if (plan.groups) headers.set(GROUP_HEADER, { type: "signedint", value: 0 });
+  if (plan.deduplicationTtlMs) headers.set(KEY_HEADER.toString(), { type: "longstr", value: KEY_PLACEHOLDER });
+  properties.uint16(DELIVERY_MODE_FLAG | (isMarked ? APP_ID_FLAG : 0) | (headers.size > 0 ? HEADERS_FLAG : 0));
+  if (headers.size > 0) writeTable(properties, headers);
   properties.uint8(persistent ? 2 : 1);
   const address = { exchange: "", routingKey: queue, mandatory: false, immediate: false };
   const method = encodeMethodFrame(CHANNEL, { name: "basic.publish", ...address });
@@ -76,6 +81,11 @@ export function encodeEnvelope(queue: string, plan: LoadPlan): Buffer {
 /** Where the number of the message's group goes, in the envelope of a plan with groups. */
 export function groupOffsetOf(envelope: Buffer): number {
   return envelope.lastIndexOf(GROUP_FIELD) + GROUP_FIELD.length;
+}
+
+/** Where an envelope has its deduplication key, or -1. */
+export function keyPlaceIn(envelope: Buffer): number {
+  return envelope.indexOf(KEY_PLACEHOLDER);
 }
 
 /** Whether the content header from `start` to `end` is of a message that some run sent to a named queue. */

@@ -6,7 +6,7 @@ import { readUint32, readUint64, writeUint32 } from "../../../primitives/bytes.t
 import { Deferred } from "../../client/deferred.ts";
 import { inFlightLimit, type LoadPlan } from "../plan.ts";
 import type { LoadCounters } from "./counters.ts";
-import { encodeEnvelope, groupOffsetOf, STAMP_BYTES, stampTime, writeDeparture, writeOrigin } from "./message.ts";
+import { encodeEnvelope, groupOffsetOf, keyPlaceIn, STAMP_BYTES, stampTime, writeDeparture, writeOrigin } from "./message.ts";
 import type { ProducerRecord } from "./producer-record.ts";
 
 const BATCH_BYTES = 32 * 1024;
@@ -36,6 +36,8 @@ export class LoadProducer implements FrameReceiver {
   readonly #strideBytes: number;
   readonly #stampAt: number;
   readonly #groupAt: number;
+  /** The place of the deduplication key, which is a copy of the stamp, or -1. */
+  readonly #keyAt: number;
   /** Spreads producers with a rate over the time between two messages. */
   readonly #phase: number;
   readonly #settled = new Deferred();
@@ -60,6 +62,8 @@ export class LoadProducer implements FrameReceiver {
     this.#stampAt = envelope.length + FRAME_HEADER_BYTES;
     this.#groupAt = groupOffsetOf(envelope);
     writeOrigin(message, this.#stampAt, counters.runId, index);
+    this.#keyAt = keyPlaceIn(envelope);
+    if (this.#keyAt >= 0) writeOrigin(message, this.#keyAt, counters.runId, index);
     this.#batch = Buffer.alloc(message.length * (this.#tail ? 1 : Math.ceil(BATCH_BYTES / message.length)), message);
     client.receiver = this;
   }
@@ -157,6 +161,7 @@ export class LoadProducer implements FrameReceiver {
     for (let i = 0; i < count; i++) {
       writeDeparture(this.#batch, i * this.#strideBytes + this.#stampAt, sent + i, timeUs);
       if (groups) writeUint32(this.#batch, i * this.#strideBytes + this.#groupAt, (sent + i) % groups);
+      if (this.#keyAt >= 0) writeDeparture(this.#batch, i * this.#strideBytes + this.#keyAt, sent + i, timeUs);
     }
     this.#record.send(count, nowMs);
     this.#counters.counts.published += count;

@@ -37,6 +37,10 @@ export class LoadQueues {
     const { queues, queueType, warmupSeconds, seconds } = this.#plan;
     const settings: FieldTable = new Map([["x-queue-type", textField(queueType)]]);
     if (this.#plan.groups) settings.set("x-group-header", textField(GROUP_HEADER));
+    if (this.#plan.deduplicationTtlMs !== undefined) {
+      settings.set("x-message-deduplication", { type: "bool", value: true });
+      settings.set("x-cache-ttl", { type: "signedint", value: this.#plan.deduplicationTtlMs });
+    }
     if (typeof queues === "number") {
       const expirySeconds = Math.ceil(warmupSeconds + (seconds || UNTIMED_RUN_SECONDS) + EXPIRY_MARGIN_SECONDS);
       settings.set("x-expires", { type: "signedint", value: expirySeconds * 1000 });

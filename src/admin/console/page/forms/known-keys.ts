@@ -19,6 +19,9 @@ const QUEUE_RULES: KnownKeys = {
   "delivery-rate": "number",
   "group-header": "text",
   "group-limit": "number",
+  "message-deduplication": "boolean",
+  "cache-ttl": "number",
+  "cache-size": "number",
   "consumer-timeout": "number",
 };
 
