@@ -85,8 +85,8 @@ export class QueueReplica implements Machine, Journal, Lease, BodyHolder {
     this.#apply((decoded as QueueCommand | undefined) ?? decodeQueueCommand(head), body, true);
   }
 
-  checkpoint(): Buffer {
-    return this.state.checkpoint();
+  checkpoint(): Buffer[] {
+    return this.state.checkpointInPieces();
   }
 
   recover(checkpoint: Buffer): void {

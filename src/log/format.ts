@@ -134,8 +134,13 @@ export function claimedRecordSize(bytes: Buffer, at: number): number {
 }
 
 /** A body has a checksum of its own, since it is read without its record. */
-export function writeBodyChecksum(bytes: Buffer, at: number, body: Buffer): void {
-  bytes.writeUInt32LE(crc32(body), at);
+export function writeBodyChecksum(bytes: Buffer, at: number, body: Buffer | Buffer[]): void {
+  bytes.writeUInt32LE(Array.isArray(body) ? body.reduce(extendChecksum, 0) : crc32(body), at);
+}
+
+/** zlib takes an empty piece that has no memory as a request to start again. */
+function extendChecksum(checksum: number, piece: Buffer): number {
+  return piece.length > 0 ? crc32(piece, checksum) : checksum;
 }
 
 export function readBody(bytes: Buffer, at: number, bodyBytes: number): Buffer | undefined {

@@ -159,9 +159,14 @@ export class Log {
     this.checkpoints.entryAdded(group, this.#open.segment.number);
   }
 
-  /** After this, a restart needs none of the group's earlier records but the bodies that it names. */
-  appendCheckpoint(group: number, bytes: Buffer): void {
-    const body = createBody(bytes.length);
+  /**
+   * After this, a restart needs none of the group's earlier records but the bodies that it names. If it comes in several
+   * pieces, they are written from where they lie, so they must never change.
+   */
+  appendCheckpoint(group: number, checkpoint: Buffer | Buffer[]): void {
+    const pieces = [checkpoint].flat();
+    const bytes = pieces.length === 1 ? pieces[0] : pieces;
+    const body = createBody(sum(pieces, (piece) => piece.length));
     body.holderCount = 0;
     this.#append(RecordKind.checkpoint, group, NO_HEAD, body, bytes);
     this.checkpoints.checkpointAdded(group, placeOf(body));
@@ -293,7 +298,7 @@ export class Log {
     return running;
   }
 
-  #append(kind: RecordKind, group: number, head: Buffer, body?: Body, bytes?: Buffer): void {
+  #append(kind: RecordKind, group: number, head: Buffer, body?: Body, bytes?: Buffer | Buffer[]): void {
     const isFull = this.#open.segment.sizeBytes >= this.#fullBytes || this.#open.recordCount >= MAX_SEGMENT_RECORDS;
     if (isFull && kind !== RecordKind.manifest) this.roll();
     const { segment } = this.#open;

@@ -9,6 +9,8 @@ const MAX_INT32 = 2 ** 31 - 1;
 /** Writes the small structures that Weir stores. Integers take seven bits a byte, low bits first. */
 export class Encoder {
   readonly #out = new GrowingBuffer(Buffer.allocUnsafe(TYPICAL_BYTES));
+  /** What `joinedBytes` has not copied, and where in `#out` it belongs. */
+  #borrowed: { readonly at: number; readonly pieces: readonly Buffer[] }[] | undefined;
 
   integer(value: number): this {
     if (!Number.isSafeInteger(value) || value < 0) broken("a stored integer is whole and not negative", { value });
@@ -32,11 +34,12 @@ export class Encoder {
     return this;
   }
 
-  /** As `bytes` does with the pieces put together, and with one copy less. */
+  /** As `bytes` does with the pieces put together. Several pieces are not copied yet, so they must never change. */
   joinedBytes(pieces: readonly Buffer[]): this {
-    const length = sum(pieces, (piece) => piece.length);
-    let at = this.integer(length).#out.extend(length);
-    for (const piece of pieces) at += piece.copy(this.#out.bytes, at);
+    if (pieces.length === 1) return this.bytes(pieces[0] as Buffer);
+    this.integer(sum(pieces, (piece) => piece.length));
+    this.#borrowed ??= [];
+    this.#borrowed.push({ at: this.#out.length, pieces });
     return this;
   }
 
@@ -56,11 +59,24 @@ export class Encoder {
   /** Starts again in the same memory, so what `finish` has returned is overwritten. */
   clear(): this {
     this.#out.length = 0;
+    this.#borrowed = undefined;
     return this;
   }
 
   finish(): Buffer {
-    return this.#out.filled;
+    return this.#borrowed ? Buffer.concat(this.finishInPieces()) : this.#out.filled;
+  }
+
+  /** The bytes of `finish`, without copying what `joinedBytes` was given. */
+  finishInPieces(): Buffer[] {
+    const own = this.#out.filled;
+    let all: Buffer[] = [];
+    let from = 0;
+    for (const { at, pieces } of this.#borrowed ?? []) {
+      all = all.concat([own.subarray(from, at)], pieces);
+      from = at;
+    }
+    return [...all, own.subarray(from)];
   }
 }
 

@@ -19,8 +19,7 @@ export class GrowingBuffer {
     const at = this.length;
     this.length += count;
     if (this.length > this.bytes.length) {
-      // With room to spare, so that the few bytes which follow a very large piece do not have it copied again.
-      const larger = Buffer.allocUnsafe(Math.max(2 * this.bytes.length, this.length + (this.length >> 3)));
+      const larger = Buffer.allocUnsafe(Math.max(2 * this.bytes.length, this.length));
       this.bytes.copy(larger, 0, 0, at);
       this.bytes = larger;
     }

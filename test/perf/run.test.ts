@@ -27,6 +27,13 @@ test.each([
   expect(summary).toMatchObject({ ...CLEAN, published: total, confirmed, consumed: total, fairness: 1 });
 });
 
+test("with deduplication, each message has a key of its own", async () => {
+  const broker = await startBroker();
+  const summary = await load(broker, { queues: ["q"], producers: 2, deduplicationTtlMs: 60_000 });
+  expect(summary).toMatchObject({ ...CLEAN, consumed: 200 });
+  expect((await broker.api("GET", "/queues/%2F/q")).body.deduplication).toEqual({ keys: 200, duplicates: 0 });
+});
+
 test.each([
   ["single", 1],
   ["window", 10],

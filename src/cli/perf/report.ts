@@ -30,6 +30,7 @@ export function describePlan(plan: LoadPlan): string {
     counted(consumers, "consumer") + (consumers > 0 ? ` (${acks})` : ""),
     typeof queues === "number" ? counted(queues, `${plan.queueType} queue`) : counted(queues.length, "named queue"),
     ...(plan.groups ? [counted(plan.groups, "message group")] : []),
+    ...(plan.deduplicationTtlMs === undefined ? [] : ["a deduplication key in each message"]),
     `${figure(plan.sizeBytes)} bytes`,
     plan.persistent ? "persistent" : "transient",
   ].join(", ");

@@ -35,6 +35,11 @@ export interface Checkpoint {
   readonly entries: readonly GroupEntry[];
 }
 
+/** One that is about to be written. Its state may be in pieces, which must never change. */
+export interface NewCheckpoint extends Omit<Checkpoint, "state"> {
+  readonly state: Buffer | Buffer[];
+}
+
 const TAGS = { hardState: 0, noop: 1, command: 2, membership: 3 } as const;
 
 export function commandBytes(payload: Payload): number {
@@ -90,15 +95,19 @@ export function decodeEntry(encoded: Buffer, bytes: Buffer | undefined, body: Bo
   return { kind: "command", index, term, command, sizeBytes: commandBytes(command) };
 }
 
-export function encodeCheckpoint({ hardState, point, state, entries }: Checkpoint): Buffer {
-  const out = writePoint(writeHardState(new Encoder(), hardState), point).bytes(state);
+export function encodeCheckpoint(checkpoint: NewCheckpoint): Buffer {
+  return Buffer.concat(encodeCheckpointInPieces(checkpoint));
+}
+
+export function encodeCheckpointInPieces({ hardState, point, state, entries }: NewCheckpoint): Buffer[] {
+  const out = writePoint(writeHardState(new Encoder(), hardState), point).joinedBytes([state].flat());
   out.list(entries, (entry) => {
     const body = bodyOf(entry);
     out.flag(body !== undefined);
     if (body) writePlace(out, placeOf(body));
     out.bytes(encodeEntry(entry));
   });
-  return out.finish();
+  return out.finishInPieces();
 }
 
 /** `open` makes the body of each entry that has one. */

@@ -11,11 +11,12 @@ import {
   decodeCheckpoint,
   decodeEntry,
   decodeVote,
-  encodeCheckpoint,
+  encodeCheckpointInPieces,
   encodeEntry,
   encodeVote,
   type GroupEntry,
   isVote,
+  type NewCheckpoint,
   type Payload,
 } from "./group-records.ts";
 
@@ -81,8 +82,8 @@ export class GroupStore {
     return { hardState, point, entries };
   }
 
-  write(checkpoint: Checkpoint): Checkpoint {
-    this.#log.appendCheckpoint(this.#group, encodeCheckpoint(checkpoint));
+  write(checkpoint: NewCheckpoint): NewCheckpoint {
+    this.#log.appendCheckpoint(this.#group, encodeCheckpointInPieces(checkpoint));
     return checkpoint;
   }
 

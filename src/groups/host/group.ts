@@ -11,7 +11,7 @@ import type { RaftLimits } from "../../raft/options.ts";
 import { Raft } from "../../raft/raft.ts";
 import type { Ready } from "../../raft/ready.ts";
 import type { HostContext } from "./context.ts";
-import { type Checkpoint, commandBytes, detached, type GroupEntry, type Payload } from "./group-records.ts";
+import { commandBytes, detached, type GroupEntry, type NewCheckpoint, type Payload } from "./group-records.ts";
 import { GroupStore, type Stored } from "./group-store.ts";
 import type { LeaderEpoch, Machine } from "./machine.ts";
 import { Proposals } from "./proposals.ts";
@@ -283,7 +283,7 @@ export class Group implements Checkpointable {
     this.#store.releaseFrom(0);
   }
 
-  #found(voters: readonly MemberId[]): Checkpoint {
+  #found(voters: readonly MemberId[]): NewCheckpoint {
     return this.#store.write({
       hardState: { term: 0, votedFor: undefined },
       point: { index: 0, term: 0, membership: { voters, learners: [] } },

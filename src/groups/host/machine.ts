@@ -16,8 +16,8 @@ export interface Machine extends Replayed {
   readonly state?: QueueState;
   /** Roughly the size of its next checkpoint. */
   readonly checkpointBytes: number;
-  /** The whole state, with the places in this node's log that it refers to. `recover` reads it. */
-  checkpoint(): Buffer;
+  /** The whole state, with the places in this node's log that it refers to. `recover` reads it, in one piece. */
+  checkpoint(): Buffer | Buffer[];
   /** The state without those places, for another member. `restore` reads it. */
   snapshot(): Buffer;
   restore(snapshot: Buffer, missing: QueueState | undefined): void;

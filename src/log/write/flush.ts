@@ -32,8 +32,8 @@ interface LargeBody {
   /** Where in the flush's own chunk it would be. */
   readonly at: number;
   readonly bytes: Buffer;
-  /** The pooled chunk that it lies in, which the flush holds until it is written. */
-  readonly chunk: Buffer;
+  /** The pooled chunk that it lies in, if any, which the flush holds until it is written. */
+  readonly chunk: Buffer | undefined;
 }
 
 /** The records that share one write and one sync. After a crash the log has all of them or none. */
@@ -63,15 +63,17 @@ export class Flush {
     return this.#usedBytes;
   }
 
-  /** Returns where the record's body lies in the segment. */
-  add(record: RecordHead, body: Buffer | undefined): number {
+  /** Returns where the record's body lies in the segment. A body in pieces is not copied. */
+  add(record: RecordHead, body: Buffer | Buffer[] | undefined): number {
     const offset = this.offset + this.sizeBytes;
-    const shared = body && this.#chunks.share(body);
-    const at = this.#extend(recordSize(record), shared ? record.bodyBytes : 0);
+    const isInPieces = Array.isArray(body);
+    const shared = isInPieces ? undefined : body && this.#chunks.share(body);
+    const at = this.#extend(recordSize(record), shared || isInPieces ? record.bodyBytes : 0);
     const bodyAt = at + headSize(record);
     writeRecordHead(this.#chunk, at, record);
     if (body) writeBodyChecksum(this.#chunk, bodyAt, body);
-    if (shared) this.#largeBodies.push({ at: this.#usedBytes, bytes: body, chunk: shared });
+    if (isInPieces) for (const bytes of body) this.#largeBodies.push({ at: this.#usedBytes, bytes, chunk: undefined });
+    else if (body && shared) this.#largeBodies.push({ at: this.#usedBytes, bytes: body, chunk: shared });
     else if (body) this.#chunk.set(body, bodyAt + CHECKSUM_BYTES);
     this.target.recordCount++;
     this.target.index.add(offset, this.#chunk, at, bodyAt);
@@ -84,7 +86,8 @@ export class Flush {
     let from = 0;
     writeFlushHeader(this.#chunk, this, this.target.salt);
     for (const { at, bytes } of this.#largeBodies) {
-      parts.push(this.#chunk.subarray(from, at), bytes);
+      if (from < at) parts.push(this.#chunk.subarray(from, at));
+      if (bytes.length > 0) parts.push(bytes);
       from = at;
     }
     if (from < this.#usedBytes) parts.push(this.#chunk.subarray(from, this.#usedBytes));
@@ -94,7 +97,7 @@ export class Flush {
   /** Frees its memory, once it has been written. */
   release(): void {
     this.#chunks.giveBack(this.#chunk);
-    for (const { chunk } of this.#largeBodies) this.#chunks.giveBack(chunk);
+    for (const { chunk } of this.#largeBodies) if (chunk) this.#chunks.giveBack(chunk);
   }
 
   /** Adds `count` bytes, of which `sharedBytes` stay outside the chunk. Returns where in the chunk the others begin. */

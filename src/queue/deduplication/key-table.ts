@@ -40,7 +40,7 @@ export class KeyTable {
     return this.#end - this.#first;
   }
 
-  /** The records, oldest first, in pieces that share the table's memory. */
+  /** The records, oldest first, in pieces that share the table's memory. A record never changes, and its memory is not reused. */
   get pieces(): Buffer[] {
     return this.#chunks.map((chunk, i) => {
       const base = this.#chunksBase + i * CHUNK_KEYS;

@@ -190,9 +190,14 @@ export class QueueState {
 
   /** The snapshot, and where in this node's log the batches are. It appends the pages that it names. */
   checkpoint(): Buffer {
+    return Buffer.concat(this.checkpointInPieces());
+  }
+
+  /** The same without a copy, which would stall the event loop if a section is large. */
+  checkpointInPieces(): Buffer[] {
     const out = this.#encode();
     for (const level of this.#sortedLevels()) level.encodePages(out);
-    return out.finish();
+    return out.finishInPieces();
   }
 
   /** Reads a checkpoint into a blank state. */

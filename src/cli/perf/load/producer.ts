@@ -6,7 +6,15 @@ import { readUint32, readUint64, writeUint32 } from "../../../primitives/bytes.t
 import { Deferred } from "../../client/deferred.ts";
 import { inFlightLimit, type LoadPlan } from "../plan.ts";
 import type { LoadCounters } from "./counters.ts";
-import { encodeEnvelope, groupOffsetOf, keyPlaceIn, STAMP_BYTES, stampTime, writeDeparture, writeOrigin } from "./message.ts";
+import {
+  encodeEnvelope,
+  groupOffsetOf,
+  keyPlaceIn,
+  STAMP_BYTES,
+  stampTime,
+  writeDeparture,
+  writeOrigin,
+} from "./message.ts";
 import type { ProducerRecord } from "./producer-record.ts";
 
 const BATCH_BYTES = 32 * 1024;
