@@ -2,14 +2,17 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Channel, ConsumeMessage } from "amqplib";
 import { figure } from "../../src/cli/perf/report.ts";
 import { withBrokers } from "./broker.ts";
-import { MIB, type Outcome } from "./outcome.ts";
+import { MIB, type Outcome, type Scenario } from "./outcome.ts";
 import { declare, fill, secondsOf } from "./traffic.ts";
 
 const COUNT = 5_000_000;
 const DUE_PER_MS = 5;
 const WATCH_MS = 12_000;
-/** The fill and the restart must fit into this, since the first messages are then due. */
-const LEAD_MS = 50_000;
+/** From this long after the start of the fill, and for `BUSY_MS`, the queue's messages come due. */
+const LEAD_MS = 65_000;
+const BUSY_MS = 60_000;
+/** What is due this soon after the consumer has come does not count, since it meets what came due before. */
+const SETTLE_MS = 5000;
 const DAY_MS = 86_400_000;
 const PROBE_DELAY_MS = 1000;
 /** A prime. Multiplying by it scatters the times over the order of publishing. */
@@ -29,21 +32,22 @@ const LABELS = {
 
 type Figures = Readonly<Record<keyof typeof LABELS, number>>;
 
-export async function delays(scale: number): Promise<Outcome> {
+export const deliveryTimes: Scenario = (scale) => outcomeOf(scale, false);
+export const delayedExchange: Scenario = (scale) => outcomeOf(scale, true);
+
+async function outcomeOf(scale: number, isExchange: boolean): Promise<Outcome> {
   const count = Math.ceil(COUNT * scale);
-  const cases = { "Delivery time": await measure(count, false), "Delayed exchange": await measure(count, true) };
-  const misses = Object.entries(cases).flatMap(([name, { fillMiB, laterMiB, restartSeconds, p99Ms, leastMs }]) =>
-    [
-      Math.max(fillMiB, laterMiB) >= 300 && "takes 300 MiB or more",
-      restartSeconds > 10 && "restarts in more than 10 s",
-      p99Ms > 50 && "more than 1% are over 50 ms late",
-      leastMs < 0 && "a message is early",
-    ].flatMap((miss) => (miss ? [`${name}: ${miss}`] : [])),
-  );
+  const figures = await measure(count, isExchange);
+  const misses = [
+    Math.max(figures.fillMiB, figures.laterMiB) >= 300 && "it takes 300 MiB or more",
+    figures.restartSeconds > 10 && "a restart takes more than 10 s",
+    figures.p99Ms > 50 && "more than 1% are over 50 ms late",
+    figures.leastMs < 0 && "a message is early",
+  ].filter((miss) => miss !== false);
   const keys = Object.keys(LABELS) as (keyof typeof LABELS)[];
   return {
-    head: [`${figure(count)} waiting`, ...Object.keys(cases)],
-    rows: keys.map((key) => [LABELS[key], ...Object.values(cases).map((figures) => figure(figures[key]))]),
+    head: [isExchange ? "In a delayed exchange" : "In a queue, by delivery time", figure(count)],
+    rows: keys.map((key) => [LABELS[key], figure(figures[key])]),
     misses,
   };
 }
@@ -59,7 +63,7 @@ function measure(count: number, isExchange: boolean): Promise<Figures> {
     const valueAt = (index: number): number => {
       const rank = (index * SCATTER) % count;
       if (isExchange) return DAY_MS + rank;
-      return firstDueAtMs + (rank < watchedCount ? Math.floor(rank / DUE_PER_MS) : rank);
+      return firstDueAtMs + (rank < BUSY_MS * DUE_PER_MS ? Math.floor(rank / DUE_PER_MS) : rank);
     };
     const header = { name: isExchange ? "x-delay" : TIME_HEADER, valueAt };
     const load = { exchange: isExchange ? "later" : "", queue: "q", count, bodyBytes: 100, header };
@@ -70,9 +74,11 @@ function measure(count: number, isExchange: boolean): Promise<Figures> {
       await broker.start();
       await (await broker.channel()).checkQueue(isExchange ? "amq.delayed.later" : "q");
     });
-    const path = isExchange ? "/exchanges/%2F/later" : "/queues/%2F/q";
-    const { messages_delayed: waiting } = await broker.api<{ messages_delayed: number }>("GET", path);
-    if (waiting !== count) throw new Error(`${waiting} of ${count} messages wait after the restart`);
+    // So that loading the code does not count as a stall.
+    await broker.read();
+    const path = isExchange ? "/queues/%2F/amq.delayed.later" : "/queues/%2F/q";
+    const { messages: kept } = await broker.api<{ messages: number }>("GET", path);
+    if (kept !== count) throw new Error(`${kept} of ${count} messages came back`);
     const watching = lateness(await broker.channel(), watchedCount);
     if (isExchange) await probe(await broker.channel(), watchedCount);
     const lateMs = (await watching).sort((a, b) => a - b);
@@ -93,7 +99,7 @@ function measure(count: number, isExchange: boolean): Promise<Figures> {
 
 /** A delay counts from its arrival, so its due time is known only for messages that are published at a steady pace. */
 async function probe(channel: Channel, count: number): Promise<void> {
-  await sleep(5000);
+  await sleep(SETTLE_MS);
   const [startMs, body] = [Date.now(), Buffer.alloc(100)];
   for (let sent = 0; sent < count; await sleep(1)) {
     for (; sent < Math.min(count, (Date.now() - startMs) * DUE_PER_MS); sent++) {
@@ -105,12 +111,16 @@ async function probe(channel: Channel, count: number): Promise<void> {
 /** Resolves to how late each of the next `count` messages reaches a consumer. */
 async function lateness(channel: Channel, count: number): Promise<number[]> {
   const lateMs: number[] = [];
+  const sinceMs = Date.now() + SETTLE_MS;
+  let takenCount = 0;
   await channel.prefetch(2000);
   return new Promise((resolve, reject) => {
     const take = (message: ConsumeMessage | null): void => {
       if (!message || lateMs.length === count) return;
       const { headers = {} } = message.properties;
-      if (lateMs.push(Date.now() - (headers.due ?? headers[TIME_HEADER])) % 100 === 0) channel.ack(message, true);
+      const dueAtMs = headers.due ?? headers[TIME_HEADER];
+      if (dueAtMs >= sinceMs) lateMs.push(Date.now() - dueAtMs);
+      if (++takenCount % 100 === 0) channel.ack(message, true);
       if (lateMs.length === count) resolve(lateMs);
     };
     channel.consume("q", take).catch(reject);

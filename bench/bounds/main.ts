@@ -4,7 +4,7 @@ import { textFlag, UsageError, withDefault } from "../../src/cli/command-line/fl
 import { describeMachine } from "../figures.ts";
 import { scriptFlags } from "../flags.ts";
 import { fillRegion, table } from "../regions.ts";
-import { delays } from "./delays.ts";
+import { delayedExchange, deliveryTimes } from "./delays.ts";
 import { deep } from "./depth.ts";
 import { disk } from "./disk.ts";
 import { messageGroups } from "./message-groups.ts";
@@ -17,7 +17,8 @@ const SCENARIOS: Readonly<Record<string, Scenario>> = {
   disk,
   deep,
   unbatched,
-  delays,
+  "delivery-times": deliveryTimes,
+  "delayed-exchange": delayedExchange,
   groups: messageGroups,
   objects,
   reconnects,

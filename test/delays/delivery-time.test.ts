@@ -68,8 +68,8 @@ describe.each(QUEUE_TYPES)("x-opt-delivery-time in a %s queue", (type) => {
   });
 
   test("with many random times is sorted on disk, and loses and repeats nothing", async () => {
-    const { broker, channel } = await setUp(type, {}, { "storage.segment_size": "256KiB" });
-    const [count, startMs] = [3000, Date.now() + HOUR_MS];
+    const { broker, channel } = await setUp(type, {}, { "storage.segment_size": "1MiB" });
+    const [count, startMs] = [5000, Date.now() + HOUR_MS];
     const dueOf = (number) => startMs + ((number * 7919) % count);
     await send(
       channel,

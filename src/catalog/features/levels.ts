@@ -21,7 +21,9 @@ export function levelOf(node: Partial<Release>): number {
 }
 
 export function clusterLevelOf(nodes: NodesByMember): number {
-  return nodes.size === 0 ? FIRST_LEVEL : Math.min(...Array.from(nodes.values(), levelOf));
+  let level = nodes.size === 0 ? FIRST_LEVEL : Number.POSITIVE_INFINITY;
+  for (const node of nodes.values()) level = Math.min(level, levelOf(node));
+  return level;
 }
 
 /** Throws a refusal that names the nodes to upgrade. */

@@ -53,13 +53,13 @@ export class Delays implements Length {
     const step = (): void => this.#step();
     this.#context = context;
     this.#parts = parts;
-    this.#schedule = new Schedule(context.state, step);
+    this.#schedule = new Schedule(context.state, { loaded: step, found: (...run) => this.#sortIfNeeded(...run) });
     this.#stepSoon = Coalescer.untilLoopTurns(context.clock, step);
     this.#nextStep = new Deadline(context.clock, step);
     this.#sorter = new Sorter(context, {
       ...parts,
       replacing: (id, batch, newId) => {
-        this.takeOut(id, batch);
+        this.#schedule.take(id, batch);
         this.#pending.add(newId);
       },
     });
@@ -87,7 +87,6 @@ export class Delays implements Length {
   takeOver({ waiting, retryAtMs }: DelaySection): void {
     waiting.forEachRun(0, Number.POSITIVE_INFINITY, (from, to) => this.#schedule.add(from, to));
     retryAtMs.forEachRun(0, Number.POSITIVE_INFINITY, (from, to) => this.retrying.addRange(from, to));
-    waiting.without(retryAtMs).forEachRange((from, to) => this.#sorter.add(from, to));
     this.review();
   }
 
@@ -155,6 +154,11 @@ export class Delays implements Length {
     return ids;
   }
 
+  /** Paces the confirms of delayed messages, so that they come no faster than they can be sorted. */
+  whenSorted(answer: () => void): void {
+    this.#sorter.whenCaughtUp(answer);
+  }
+
   /** For an operator, who knows messages by their ids. Returns false if some ids are changing right now. */
   keepIdsStable(): boolean {
     return this.#sorter.pause();
@@ -193,6 +197,14 @@ export class Delays implements Length {
     this.#dropSurplus();
     if (schedule.nextDueAtMs <= wallMs) this.review();
     else if (schedule.count > 0) this.#nextStep.setIn(Math.min(schedule.nextDueAtMs - wallMs, MAX_SLEEP_MS));
+  }
+
+  /** A new leader goes on sorting what the last one left. Retries keep their ids. */
+  #sortIfNeeded(batch: Batch, from: number, to: number): void {
+    if (batch.facts?.enqueuedAtMs !== undefined || this.retrying.countIn(from, to) === to - from) return;
+    const unsorted = IdSet.of(new IdRanges([from, to]));
+    this.retrying.forEachRun(from, to, (runFrom, runTo) => unsorted.deleteRange(runFrom, runTo));
+    unsorted.forEachRun(from, to, (runFrom, runTo) => this.#sorter.add(runFrom, runTo));
   }
 
   /** Ready messages make room first. The oldest waiting ones go only if the waiting alone exceed the length limit. */

@@ -12,6 +12,13 @@ const SPAN_IDS = 256;
 /** The time of a span that must be looked at before anything is released. */
 const UNKNOWN_MS = 0;
 
+export interface ScheduleEvents {
+  /** A page that the schedule had to wait for is in memory. */
+  loaded(): void;
+  /** It has found the batch of messages that were added without one. */
+  found(batch: Batch, from: number, to: number): void;
+}
+
 interface DueMessage {
   readonly id: number;
   readonly batch: Batch;
@@ -28,17 +35,16 @@ export class Schedule implements Length {
   /** Too low while `#unmeasured` has any, so that no length limit acts on a guess. */
   bodyBytes = 0;
   readonly #state: QueueState;
-  readonly #loaded: () => void;
+  readonly #events: ScheduleEvents;
   readonly #spans = new DueHeap();
   readonly #unmeasured = new IdSet();
   /** The batches found so far of the span that is being read. They keep their times when their page leaves memory. */
   #found: Batch[] = [];
   #isLoading = false;
 
-  /** `loaded` is called when a page that the schedule had to wait for is in memory. */
-  constructor(state: QueueState, loaded: () => void) {
+  constructor(state: QueueState, events: ScheduleEvents) {
     this.#state = state;
-    this.#loaded = loaded;
+    this.#events = events;
   }
 
   get count(): number {
@@ -122,7 +128,7 @@ export class Schedule implements Length {
     this.#isLoading = true;
     level.loadPage(id, () => {
       this.#isLoading = false;
-      this.#loaded();
+      this.#events.loaded();
     });
     return undefined;
   }
@@ -152,6 +158,7 @@ export class Schedule implements Length {
     if (this.#unmeasured.size === 0) return;
     this.#unmeasured.forEachRun(from, to, (runFrom, runTo) => {
       this.bodyBytes += batch.bytesIn(runFrom, runTo);
+      this.#events.found(batch, runFrom, runTo);
     });
     this.#unmeasured.deleteRange(from, to);
   }

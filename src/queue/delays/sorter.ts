@@ -1,9 +1,13 @@
 import type { Timer } from "../../platform/clock.ts";
+import { copyBytes } from "../../primitives/bytes.ts";
+import { GrowingBuffer } from "../../primitives/growing-buffer.ts";
 import { IdRanges, NO_IDS } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
+import { sum } from "../../primitives/sum.ts";
 import type { LeaderContext } from "../leader/context.ts";
-import { type Batch, columnOf, valueAt } from "../state/batch.ts";
+import { type Batch, type Column, columnOf, valueAt } from "../state/batch.ts";
 import type { Enqueue } from "../state/commands.ts";
+import { INTEGER_FACT } from "../state/facts.ts";
 import type { Level } from "../state/level.ts";
 import { QueueScan } from "../state/scan.ts";
 import type { Stamp } from "../state/senders.ts";
@@ -18,7 +22,11 @@ const CHUNK_BYTES = 16 * 1024 * 1024;
 const GOOD_STRETCH = 32;
 /** A sorted batch is small, since each sorted chunk has one in the cache while its messages come due. */
 const BATCH_BYTES = 16 * 1024;
-const BATCHES_PER_WRITE = 16;
+const BATCHES_PER_TURN = 4;
+/** After so many, it waits for the log. */
+const BATCHES_PER_WRITE = 64;
+/** With more chunks than this to sort, the publishers of delayed messages wait. */
+const MAX_CHUNKS_BEHIND = 2;
 /** A message that is due as soon as this is left where it is. */
 const MIN_WAIT_MS = 5000;
 /** An operator's job may try again for this long with the ids that it has chosen. */
@@ -40,8 +48,9 @@ interface SortedRow {
   readonly id: number;
   readonly batch: Batch;
   readonly dueAtMs: number;
-  /** The whole message, once it has been read. */
-  bytes: Buffer | undefined;
+  /** Where the message is among the copies of its chunk. Both are 0 until it has been read. */
+  start: number;
+  end: number;
 }
 
 /**
@@ -57,8 +66,11 @@ export class Sorter {
   readonly #chunkCount: number;
   /** Messages that wait for their first delivery and have not been looked at. */
   readonly #unsorted = new IdSet();
-  /** Those of the chunk at hand that still wait, and have not been rewritten. */
+  /** Those of the chunk at hand that nobody else has taken out of the schedule. */
   readonly #chosen = new IdSet();
+  /** The messages of the chunk at hand. Its memory is kept only while one chunk follows another. */
+  #copies = new GrowingBuffer();
+  #withheld: (() => void)[] = [];
   #pausedUntilMs = Number.NEGATIVE_INFINITY;
   #timer: Timer | undefined;
   #isRunning = false;
@@ -82,6 +94,12 @@ export class Sorter {
     this.#chosen.deleteRange(from, to);
   }
 
+  /** Runs `answer` now, or when sorting has caught up or cannot go on. Until then its publisher's gate closes. */
+  whenCaughtUp(answer: () => void): void {
+    if (this.#isBehind) this.#withheld.push(answer);
+    else answer();
+  }
+
   /** Keeps ids as they are for a while. Returns false if some are changing right now. */
   pause(): boolean {
     this.#pausedUntilMs = this.#context.clock.nowMs() + PAUSE_MS;
@@ -91,6 +109,10 @@ export class Sorter {
   stop(): void {
     this.#isStopped = true;
     this.#timer?.cancel();
+  }
+
+  get #isBehind(): boolean {
+    return this.#unsorted.size > MAX_CHUNKS_BEHIND * this.#chunkCount && this.#holdMs === 0;
   }
 
   /** How long it must not write. */
@@ -109,12 +131,16 @@ export class Sorter {
     if (this.#holdMs === 0 && this.#unsorted.size >= this.#chunkCount) {
       const level = this.#context.state.levelOf(this.#unsorted.lowest as number);
       const rows = await this.#choose(level);
-      if (isWorthSorting(rows)) await this.#rewrite(level, await this.#read(level, rows));
-      else this.#chosen.takeAll();
+      const done = isWorthSorting(rows) ? await this.#rewrite(level, await this.#read(level, rows)) : rows;
+      if (done.length === rows.length) this.#chosen.takeAll();
+      else for (const { id } of done) this.#chosen.delete(id);
       this.#unsorted.addAll(this.#chosen.takeAll());
     }
     this.#isRunning = false;
+    this.#copies.length = 0;
+    if (this.#holdMs > 0 || this.#unsorted.size < this.#chunkCount) this.#copies = new GrowingBuffer();
     this.#startIn(this.#holdMs);
+    if (!this.#isBehind && !this.#isStopped) for (const answer of this.#withheld.splice(0)) answer();
   }
 
   /** Takes the next chunk out of `#unsorted`. It reads pages, and no body. */
@@ -124,12 +150,13 @@ export class Sorter {
     let [count, bodyBytes] = [0, 0];
     const isFull = (): boolean => count >= this.#chunkCount || bodyBytes >= CHUNK_BYTES || this.#isStopped;
     const takeFrom = (batch: Batch): void => {
+      const mayMove = isMovable(batch);
       this.#unsorted.take(new IdRanges([batch.firstId, batch.endId])).forEachId((id) => {
         const dueAtMs = firstDueAtMsOf(batch, id);
         count++;
         bodyBytes += batch.sizeOf(id);
-        if (dueAtMs < earliestMs || !isMovable(batch)) return;
-        rows.push({ id, batch, dueAtMs, bytes: undefined });
+        if (dueAtMs < earliestMs || !mayMove) return;
+        rows.push({ id, batch, dueAtMs, start: 0, end: 0 });
         this.#chosen.add(id);
       });
     };
@@ -146,36 +173,43 @@ export class Sorter {
 
   /** Returns the rows that it has read, by due time. Large headers may fill the chunk before it gets to the rest. */
   async #read(level: Level, rows: readonly SortedRow[]): Promise<SortedRow[]> {
-    let [index, readBytes] = [0, 0];
+    const copies = this.#copies;
+    let index = 0;
     await new QueueScan(IdSet.of(this.#chosen.toRanges()), {
-      isDone: () => this.#isStopped || readBytes > 2 * CHUNK_BYTES,
+      isDone: () => this.#isStopped || copies.length >= CHUNK_BYTES,
       mayMatch: () => true,
       visit: (id, { bytes, start, end }): undefined => {
         while ((rows[index] as SortedRow).id < id) index++;
-        (rows[index] as SortedRow).bytes = Buffer.from(bytes.subarray(start, end));
-        readBytes += end - start;
+        const row = rows[index] as SortedRow;
+        row.start = copies.extend(end - start);
+        row.end = copyBytes(bytes, start, end, copies.bytes, row.start);
       },
     }).run([level]);
-    return rows.filter(({ bytes }) => bytes).sort((a, b) => a.dueAtMs - b.dueAtMs);
+    return rows.filter(({ end }) => end > 0).sort((a, b) => a.dueAtMs - b.dueAtMs);
   }
 
-  async #rewrite(level: Level, rows: readonly SortedRow[]): Promise<void> {
+  /** Returns the rows that it has got past. */
+  async #rewrite(level: Level, rows: readonly SortedRow[]): Promise<SortedRow[]> {
     const { journal, clock } = this.#context;
-    for (let at = 0; at < rows.length && !this.#isStopped && this.#holdMs === 0; ) {
+    let at = 0;
+    while (at < rows.length && !this.#isStopped && this.#holdMs === 0) {
       this.#isWriting = true;
       for (let count = 0; count < BATCHES_PER_WRITE && at < rows.length; count++) {
+        if (count % BATCHES_PER_TURN === 0) await new Promise<void>((resolve) => clock.soon(resolve));
+        if (this.#isStopped) break;
         const batch: SortedRow[] = [];
         for (let sizeBytes = 0; sizeBytes < BATCH_BYTES && at < rows.length; at++) {
           const row = rows[at] as SortedRow;
           if (!this.#chosen.has(row.id)) continue;
           batch.push(row);
-          sizeBytes += (row.bytes as Buffer).length;
+          sizeBytes += row.end - row.start;
         }
         if (batch.length > 0) this.#write(level, batch);
       }
-      await new Promise<void>((resolve) => journal.afterWrites(() => clock.soon(resolve)));
+      if (!this.#isStopped) await new Promise<void>((resolve) => journal.afterWrites(resolve));
       this.#isWriting = false;
     }
+    return rows.slice(0, at);
   }
 
   #write(level: Level, rows: readonly SortedRow[]): void {
@@ -192,8 +226,8 @@ export class Sorter {
       sizes: columnOf(rows.map(({ id, batch }) => batch.sizeOf(id))),
       ttlsMs: columnOf(rows.map(({ id, batch }) => valueAt(batch.ttlsMs, id - batch.firstId))),
       facts: {
-        dueAtMs: columnOf(rows.map(({ dueAtMs }) => dueAtMs)),
-        enqueuedAtMs: columnOf(rows.map(({ id, batch }) => enqueuedAtMsOf(batch, id))),
+        dueAtMs: timesOf(rows, ({ dueAtMs }) => dueAtMs),
+        enqueuedAtMs: timesOf(rows, ({ id, batch }) => enqueuedAtMsOf(batch, id)),
       },
     };
     const command: Enqueue = {
@@ -207,10 +241,16 @@ export class Sorter {
       keepsRejected: false,
       replaces,
     };
-    const bytes = Buffer.concat(rows.map((row) => row.bytes as Buffer));
+    const bytes = Buffer.allocUnsafe(sum(rows, ({ start, end }) => end - start));
+    let at = 0;
+    for (const row of rows) at = copyBytes(this.#copies.bytes, row.start, row.end, bytes, at);
     if (transient.count === rows.length) journal.applyUnlogged(command, bytes);
     else journal.write(command, bytes, () => {});
   }
+}
+
+function timesOf(rows: readonly SortedRow[], timeOf: (row: SortedRow) => number): Column {
+  return columnOf(INTEGER_FACT.column(rows.length, (offset) => timeOf(rows[offset] as SortedRow)));
 }
 
 /** Another feature that has facts in a batch knows its messages by their ids, so those must stay. */

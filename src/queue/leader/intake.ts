@@ -38,6 +38,8 @@ const DEAD_LETTER_DELAY_MS = 1000;
  * the rest.
  */
 export class Intake {
+  /** Set once the queue has had a delayed message. It may hold back the answer to a batch that has some. */
+  paceDelayed: ((answer: () => void) => void) | undefined;
   readonly #options: IntakeOptions;
   readonly #backlog: Backlog;
   readonly #outlet: Outlet;
@@ -166,7 +168,12 @@ export class Intake {
     else if (!this.#deadLetters.isBackedUp) offer.handled();
   }
 
-  #answer(offer: Offer, { rejected }: Enqueue): void {
+  #answer(offer: Offer, command: Enqueue): void {
+    if (this.paceDelayed && hasDueTimes(command)) this.paceDelayed(() => this.#answerUnlessBackedUp(offer, command));
+    else this.#answerUnlessBackedUp(offer, command);
+  }
+
+  #answerUnlessBackedUp(offer: Offer, { rejected }: Enqueue): void {
     if (!this.#deadLetters.isBackedUp) offer.answered(rejected);
     else if (offer.isDeadLetter) this.#options.clock.after(DEAD_LETTER_DELAY_MS, () => offer.answered(rejected));
     else {

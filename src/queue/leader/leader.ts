@@ -246,16 +246,16 @@ function buildParts(
     intake.relieved();
     delays.made?.review();
   });
-  const delays: Lazy<Delays> = new Lazy(
-    () =>
-      new Delays(context, {
-        backlog,
-        deadLetters,
-        dispatchSoon: dispatcher.request,
-        isDiskLow: context.isDiskLow,
-        allocateIds: (level, count) => intake.allocateIds(level, count),
-      }),
-  );
+  const delays: Lazy<Delays> = new Lazy(() => {
+    intake.paceDelayed = (answer): void => delays.get().whenSorted(answer);
+    return new Delays(context, {
+      backlog,
+      deadLetters,
+      dispatchSoon: dispatcher.request,
+      isDiskLow: context.isDiskLow,
+      allocateIds: (level, count) => intake.allocateIds(level, count),
+    });
+  });
   const dispatcher: Dispatcher = new Dispatcher(context, {
     lease,
     backlog,

@@ -139,7 +139,8 @@ export class Batch implements BatchRecord, BatchShape {
   /** How much memory it takes, where 1 is a batch whose messages all have the same size and TTL. */
   get weight(): number {
     let columnCount = (typeof this.sizes === "number" ? 0 : 1) + (typeof this.ttlsMs === "number" ? 0 : 1);
-    if (this.facts) columnCount += fullColumnCount(this.facts);
+    // They count twice, since they are replaced so often that the heap has as much again in garbage.
+    if (this.facts) columnCount += 2 * fullColumnCount(this.facts);
     return 1 + Math.floor((columnCount * this.count) / VALUES_PER_WEIGHT);
   }
 

@@ -12,6 +12,8 @@ interface FactType<Value extends FactValue> {
   isValid(value: unknown): boolean;
   write(out: Encoder, value: Value): void;
   read(input: Decoder): Value;
+  /** Makes a column from the value at each offset. */
+  column(count: number, valueAt: (offset: number) => Value): Value[];
 }
 
 export const INTEGER_FACT: FactType<number> = {
@@ -19,6 +21,12 @@ export const INTEGER_FACT: FactType<number> = {
   isValid: (value) => Number.isSafeInteger(value) && (value as number) >= 0,
   write: (out, value) => out.integer(value),
   read: (input) => input.integer(),
+  // V8 keeps large numbers unboxed, in a third of the memory, only in arrays from code that makes no other kind.
+  column(count, valueAt) {
+    const values: number[] = [];
+    for (let offset = 0; offset < count; offset++) values.push(valueAt(offset));
+    return values.slice();
+  },
 };
 
 export const TEXT_FACT: FactType<string> = {
@@ -26,6 +34,11 @@ export const TEXT_FACT: FactType<string> = {
   isValid: (value) => typeof value === "string",
   write: (out, value) => out.text(value),
   read: (input) => input.text(),
+  column(count, valueAt) {
+    const values: string[] = [];
+    for (let offset = 0; offset < count; offset++) values.push(valueAt(offset));
+    return values;
+  },
 };
 
 /** `tag` names the column in a stored batch. The tags 0 and 1 are taken: see `encodeShape`. */
@@ -77,8 +90,7 @@ export function factColumnsOf(rows: readonly (Facts | undefined)[], count: numbe
   const columns: Record<string, AnyColumn> = {};
   for (const { name, type } of KINDS) {
     if (!rows.some((row) => row?.[name] !== undefined)) continue;
-    const values: FactValue[] = [];
-    for (let offset = 0; offset < count; offset++) values.push(rows[offset]?.[name] ?? type.none);
+    const values = type.column(count, (offset) => rows[offset]?.[name] ?? type.none);
     columns[name] = values.every((value) => value === values[0]) ? (values[0] as FactValue) : values;
   }
   return columns;
@@ -97,7 +109,8 @@ export function encodeFactColumns(out: Encoder, columns: FactColumns): void {
     const column: AnyColumn | undefined = columns[name];
     if (column === undefined) continue;
     out.integer(tag).flag(typeof column !== "object");
-    for (const value of typeof column === "object" ? column : [column]) type.write(out, value);
+    if (typeof column === "object") for (const value of column) type.write(out, value);
+    else type.write(out, column);
   }
 }
 
@@ -111,7 +124,7 @@ export function decodeFactColumn(
   const kind = KINDS.find((candidate) => candidate.tag === tag);
   if (!kind) throw new RangeError(`unknown column ${tag} in a batch`);
   const { name, type } = kind;
-  const column = input.flag() ? type.read(input) : input.list(() => type.read(input), count);
+  const column = input.flag() ? type.read(input) : type.column(count, () => type.read(input));
   return { ...earlier, [name as string]: column };
 }
 
