@@ -132,3 +132,15 @@ test("refreshes keep the focus and the selected text", async () => {
   await page.locator("h1").click();
   await expect.poll(() => ready.textContent()).toBe("3");
 });
+
+test("a queue's page shows its largest groups, and that it is paused", async () => {
+  const channel = await client("tenants");
+  await channel.assertQueue("tenants", { arguments: { "x-group-header": "tenant", "x-delivery-rate": 0 } });
+  await fill(channel, "tenants", ["1"]);
+  await fill(channel, "tenants", ["2", "3"], { headers: { tenant: "<b>acme</b>" } });
+  const page = await open("queues?filter=tenants");
+  await link(page, "tenants").click();
+  await firstColumn(page).toEqual(["<b>acme</b>", "without the header"]);
+  await page.getByText("paused", { exact: true }).waitFor();
+  await channel.deleteQueue("tenants");
+});
