@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { at, HOUR_MS, runJob, untilCounts } from "../delays/support.ts";
 import { startBroker } from "../support/broker.ts";
 import { declare, drainNumbers, numberOf, QUEUE_TYPES, range, readyCount } from "../support/clients.ts";
+import { Metrics } from "../support/metrics.ts";
 import { eventually } from "../support/waiting.ts";
 import { FOR_AN_HOUR, figuresOf, keyed, ON, send } from "./support.ts";
 
@@ -161,6 +162,23 @@ test("a transient message stands in for no persistent one, and its key goes with
   const again = await broker.channel();
   await send(again, lettered("abc", 8), transient);
   expect(await drainNumbers(again, "q")).toEqual([4, 5, 8]);
+});
+
+test("only a queue with deduplication has its metrics", async () => {
+  const { broker, channel } = await setUp("quorum", FOR_AN_HOUR);
+  await declare(channel, "plain");
+  await send(channel, lettered("aba"));
+  const metrics = new Metrics(await (await fetch(`${broker.metricsUrl}/per-object`)).text());
+  expect(metrics.value("rabbitmq_queue_deduplication_keys", { queue: "q" })).toBe(2);
+  expect(metrics.value("rabbitmq_queue_messages_duplicate_total", { queue: "q" })).toBe(1);
+  expect(metrics.all("rabbitmq_queue_deduplication_keys", { queue: "plain" })).toEqual([]);
+});
+
+test("the messages around a duplicate keep their groups", async () => {
+  const { channel } = await setUp("quorum", { ...ON, "x-group-header": "tenant" });
+  const of = (tenant) => ({ headers: { tenant } });
+  await Promise.all([send(channel, lettered("aabc"), of("big")), send(channel, lettered("ad", 5), of("small"))]);
+  expect(await drainNumbers(channel, "q")).toEqual([1, 6, 3, 4]);
 });
 
 test("an exclusive queue drops duplicates too", async () => {
