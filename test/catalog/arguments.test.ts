@@ -18,9 +18,15 @@ test.each([
 
 test("a policy cannot give an argument a value that a declare could not", () => {
   const values = [-1, 0, 1, 3, 256, 2 ** 53 - 1, true, "", "lazy", "drop-head", "balanced", "k".repeat(256)];
+  // Some arguments are valid only beside another.
+  const needed = { "x-dead-letter-exchange": "dlx", "x-delayed-retry-min": 1, "x-message-deduplication": true };
   for (const [name, { kind }] of QUEUE_ARGUMENTS) {
     for (const value of values.filter((each) => kind.acceptsJson(each))) {
-      const all = tableFromJson({ "x-dead-letter-exchange": "dlx", [name]: value });
+      const all = tableFromJson({
+        ...needed,
+        ...(name === "x-group-limit" && { "x-group-header": "h" }),
+        [name]: value,
+      });
       expect(kind.faultOf(all.get(name), all), `${name} = ${value}`).toBeUndefined();
     }
   }
