@@ -20,11 +20,11 @@ function mockNameServer(reply) {
   return server;
 }
 
-/** Two founders that know each other by name, and listen on loopback. */
-function namedNodes() {
+/** Two founders that know each other by name, and listen on loopback. A process remembers names, so each test has its own. */
+function namedNodes(domain) {
   const cluster = new Cluster();
   return ["n1", "n2"].map((name) => {
-    const node = cluster.node(name, [], { peers: "n1=n1.test:1,n2=n2.test:2" });
+    const node = cluster.node(name, [], { peers: `n1=n1.${domain}:1,n2=n2.${domain}:2` });
     const listenSecure = node.network.listenSecure.bind(node.network);
     node.network.listenSecure = ({ port }, ...rest) => listenSecure({ host: "127.0.0.1", port }, ...rest);
     return node;
@@ -33,20 +33,27 @@ function namedNodes() {
 
 test("a cluster forms though each lookup takes 2.5 s, and the log says why it is slow", async () => {
   mockNameServer((done) => setTimeout(done, 2500, null, LOOPBACK));
-  const nodes = namedNodes();
+  const nodes = namedNodes("slow.test");
   await Promise.all(nodes.map((node) => node.start()));
   await untilLinked(nodes);
-  await nodes[0].logged({ peer: "n2", reason: "the name server takes over 1000 ms to look up n2.test" });
+  await nodes[0].logged({ peer: "n2", reason: "the name server takes over 1000 ms to look up n2.slow.test" });
 });
 
 test("a name that is not known is logged once, however often it is tried", async () => {
   const server = mockNameServer((done) => done(failure("ENOTFOUND")));
-  const nodes = namedNodes();
+  const nodes = namedNodes("unknown.test");
   await Promise.all(nodes.map((node) => node.open()));
-  await eventually(() => expect(server.asked.filter((host) => host === "n2.test").length).toBeGreaterThan(2));
-  expect(nodes[0].log.items.filter(({ reason }) => reason === "the name server does not know n2.test")).toEqual([
-    expect.objectContaining({ level: "warn", msg: "peer cannot be reached", peer: "n2", address: "n2.test:2" }),
-  ]);
+  await eventually(() => expect(server.asked.filter((host) => host === "n2.unknown.test").length).toBeGreaterThan(2));
+  expect(nodes[0].log.items.filter(({ reason }) => reason === "the name server does not know n2.unknown.test")).toEqual(
+    [
+      expect.objectContaining({
+        level: "warn",
+        msg: "peer cannot be reached",
+        peer: "n2",
+        address: "n2.unknown.test:2",
+      }),
+    ],
+  );
 });
 
 test("the last addresses outlast a name server's failure, but not its word that the name is gone", async () => {

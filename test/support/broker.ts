@@ -120,7 +120,8 @@ class LocalBroker extends Broker {
     const platform = { ...realPlatform, clock: this.#clock, disk, network, memory: probeOf(this.memory) };
     this.#daemon = await startDaemon(loadSettings({ overrides }), loggerInto(this.log), platform, {
       release: this.release,
-      isHttpLazy: true,
+      // Adding the routes also registers the calls by which the other nodes of a cluster ask for this one's reports.
+      isHttpLazy: given.peers === undefined,
     });
     void this.#daemon.failed.then((fault) => {
       this.#fault = fault;
