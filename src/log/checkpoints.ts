@@ -13,6 +13,8 @@ export interface GroupRecords {
 
 /** Opening a segment's index takes about as long as reading this many of its records. */
 const WORK_PER_SEGMENT = 512;
+/** A long command, such as a batch with a key for each message, counts as one more record for each so many bytes. */
+const HEAD_BYTES_PER_WORK = 64;
 
 /** Knows where each group's replay begins, and so how much a restart would read. */
 export class Checkpoints {
@@ -32,6 +34,10 @@ export class Checkpoints {
 
   segmentAdded(): void {
     this.replayWork += WORK_PER_SEGMENT;
+  }
+
+  recordAdded(head: Buffer): void {
+    this.replayWork += 1 + Math.floor(head.length / HEAD_BYTES_PER_WORK);
   }
 
   checkpointAdded(group: number, checkpoint: Place): void {

@@ -304,7 +304,7 @@ export class Log {
     const { segment } = this.#open;
     const record = { kind, group, head, hasBody: body !== undefined, bodyBytes: body?.sizeBytes ?? 0 };
     const offset = this.#writer.flushFor(this.#open).add(record, bytes);
-    this.checkpoints.replayWork++;
+    this.checkpoints.recordAdded(head);
     if (!body) return;
     body.segment = segment;
     body.offset = offset;

@@ -185,6 +185,24 @@ test("a group is checkpointed by the count of records, so a restart passes over 
   expect([...replay.checkpoints.groups.keys()]).toEqual([1, 2]);
 });
 
+test("a group is also checkpointed by the length of its commands, though they are few", async () => {
+  const machine = new Machine();
+  const { log } = await machine.open();
+  const group = { checkpointBytes: 1, checkpoint: () => log.appendCheckpoint(1, Buffer.of(1)) };
+  group.checkpoint();
+  const compactor = new Compactor(log, { groupOf: () => group, bodyHolders: () => [] }, machine);
+  compactor.start();
+  for (let round = 0; round < 20; round++) {
+    for (let i = 0; i < 100; i++) log.appendEntry(1, Buffer.alloc(8192), log.hold(1, bytesFor(i, 100)));
+    compactor.poke(false);
+    await machine.settle();
+  }
+  machine.kill();
+
+  const { replay } = await machine.open();
+  expect(replay.entriesOf(1).length).toBeLessThan(1000);
+});
+
 test("a body that two groups store is written once, and stays until both have let go", async () => {
   const machine = new Machine(1, { segmentBytes: SEGMENT_BYTES });
   const store = await Store.open(machine);

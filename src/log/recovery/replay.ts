@@ -28,7 +28,7 @@ export class Replay {
     for (const record of records) {
       const { kind, group, offset } = record;
       const latest = checkpoints.groups.get(group)?.checkpoint;
-      checkpoints.replayWork++;
+      checkpoints.recordAdded(record.head);
       if (latest && (segment - latest.segment || offset - latest.offset) < 0) continue;
       if (kind === RecordKind.checkpoint) {
         checkpoints.checkpointAdded(group, bodyPlaceOf(segment, record));
