@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { at, HOUR_MS, runJob, untilCounts } from "../delays/support.ts";
+import { at, HOUR_MS, runJob, untilCounts, watch } from "../delays/support.ts";
 import { startBroker } from "../support/broker.ts";
 import { declare, drainNumbers, numberOf, QUEUE_TYPES, range, readyCount } from "../support/clients.ts";
 import { Metrics } from "../support/metrics.ts";
@@ -12,6 +12,8 @@ async function setUp(type, table, settings = {}) {
   await declare(channel, "q", type, table);
   return { broker, channel };
 }
+
+const back = (queue) => ({ "x-dead-letter-exchange": "", "x-dead-letter-routing-key": queue });
 
 /** Numbers from `first` on, with one letter each as the key. */
 const lettered = (letters, first = 1) => [...letters].map((key, i) => [first + i, key]);
@@ -84,7 +86,6 @@ describe.each(QUEUE_TYPES)("a %s queue", (type) => {
   });
 
   test("takes back its own message as a dead letter, and from an operator", async () => {
-    const back = (queue) => ({ "x-dead-letter-exchange": "", "x-dead-letter-routing-key": queue });
     const { broker, channel } = await setUp(type, { ...FOR_AN_HOUR, ...back("retry") });
     await declare(channel, "retry", type, { "x-message-ttl": 0, ...back("q") });
     await declare(channel, "parked", type);
@@ -94,6 +95,43 @@ describe.each(QUEUE_TYPES)("a %s queue", (type) => {
     await send(channel, [[2, "a"]], { queue: "parked" });
     expect(await runJob(broker, "parked", "move", { to: "q" })).toMatchObject({ state: "done" });
     expect(await drainNumbers(channel, "q")).toEqual([1, 2]);
+  });
+
+  test("frees the key of a dead letter that cannot leave yet", async () => {
+    const { broker, channel } = await setUp(type, { ...ON, ...back("full") });
+    await declare(channel, "full", type, { "x-max-length": 0, "x-overflow": "reject-publish" });
+    await send(channel, [[1, "a"]], { expiration: "0" });
+    await untilCounts(broker, "q", { messages_dlx: 1 });
+    await send(channel, [[2, "a"]]);
+    expect(await drainNumbers(channel, "q")).toEqual([2]);
+  });
+
+  test("knows the keys of the dead letters and the moved messages that it has taken", async () => {
+    const { broker, channel } = await setUp(type, ON);
+    await declare(channel, "dying", type, { "x-message-ttl": 0, ...back("q") });
+    await declare(channel, "parked", type);
+    await send(channel, [[1, "a"]], { queue: "dying" });
+    await eventually(async () => expect(await readyCount(channel, "q")).toBe(1));
+    await send(channel, [[2, "b"]], { queue: "parked" });
+    await runJob(broker, "parked", "move", { to: "q" });
+    await send(channel, lettered("abc", 3));
+    expect(await drainNumbers(channel, "q")).toEqual([1, 2, 5]);
+  });
+
+  test("delivers a message only when its key is synced", async () => {
+    const { broker, channel } = await setUp(type, FOR_AN_HOUR);
+    const consuming = await broker.channel();
+    const until = await watch(consuming, "q");
+    await send(channel, [[1, "a"]]);
+    await until(1);
+    broker.disk.hold();
+    const sent = send(channel, [[2, "b"]]);
+    await broker.disk.holding();
+    await consuming.checkQueue("q");
+    expect(await until(1)).toHaveLength(1);
+    broker.disk.release();
+    await sent;
+    expect((await until(2)).map(numberOf)).toEqual([1, 2]);
   });
 
   test("keeps the facts of the messages around a duplicate, and counts a delayed one as in the queue", async () => {

@@ -1,5 +1,5 @@
 import type { Clock } from "../../platform/clock.ts";
-import { digestOf, KEY_HEADER } from "../../queue/deduplication/keys.ts";
+import { ALWAYS_ADMITTED, digestOf, KEY_HEADER } from "../../queue/deduplication/keys.ts";
 import { DELAY_HEADER_BYTES, delayMsOf } from "../../queue/delays/headers.ts";
 import { dueAfter } from "../../queue/delays/retry.ts";
 import { groupNameOf, UNGROUPED } from "../../queue/fairness/group-name.ts";
@@ -25,5 +25,6 @@ export function factsFor(rules: QueueRules, message: OutgoingMessage, traits: Tr
 
 /** A dead letter or a moved message may be coming back to a queue that still has its key, and would be lost there. */
 function deduplicationKeyOf(message: OutgoingMessage, { isMoved }: Traits): string | undefined {
-  return isMoved || message.annotations ? undefined : digestOf(message.header(KEY_HEADER));
+  const digest = digestOf(message.header(KEY_HEADER));
+  return digest && (isMoved || message.annotations) ? digest + ALWAYS_ADMITTED : digest;
 }

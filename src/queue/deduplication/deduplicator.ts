@@ -1,6 +1,5 @@
 import type { Timer } from "../../platform/clock.ts";
 import type { LeaderContext } from "../leader/context.ts";
-import type { SettlementBuffer } from "../leader/settlement-buffer.ts";
 import type { Offer } from "../requests.ts";
 import type { DeduplicationRule } from "../rules.ts";
 import type { KeyChange, QueueCommand } from "../state/commands.ts";
@@ -24,7 +23,7 @@ export class Deduplicator implements ScreeningHost {
   readonly persistentKeys: KeyHistory;
   /** Never logged: a restart loses these messages, so it must not keep them from being sent again. */
   readonly transientKeys = new KeyHistory(() => undefined);
-  readonly #settlements: SettlementBuffer;
+  readonly #isLeaving: (id: number) => boolean;
   readonly #dropped: (count: number) => void;
   #timer: Timer | undefined;
   /** Sweeps wait for this write, or they would pile up while the queue has no majority. */
@@ -33,10 +32,11 @@ export class Deduplicator implements ScreeningHost {
   #isBehind = false;
   #isStopped = false;
 
-  constructor(context: LeaderContext, settlements: SettlementBuffer, dropped: (count: number) => void) {
+  /** `isLeaving` says whether no consumer of this queue will get a message that the state still has. */
+  constructor(context: LeaderContext, isLeaving: (id: number) => boolean, dropped: (count: number) => void) {
     this.context = context;
     this.persistentKeys = new KeyHistory(() => context.state.sections.get(KEYS)?.table);
-    this.#settlements = settlements;
+    this.#isLeaving = isLeaving;
     this.#dropped = dropped;
     this.#sweepAfter(SWEEP_PERIOD_MS);
   }
@@ -61,9 +61,12 @@ export class Deduplicator implements ScreeningHost {
     this.#dropped(count);
   }
 
-  /** An ack frees the key at once, although it is logged later: its sender may already be publishing that key again. */
+  /**
+   * An ack or a death frees the key at once, although the removal is logged later: a consumer of this queue, or of the one
+   * for its dead letters, may already be publishing that key again.
+   */
   isInQueue(id: number): boolean {
-    return this.#isStored(id) && !this.#settlements.isLeaving(id);
+    return this.#isStored(id) && !this.#isLeaving(id);
   }
 
   stop(): void {

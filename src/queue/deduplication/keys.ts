@@ -14,7 +14,10 @@ export const KEY_RECORD_BYTES = 26;
 /** In place of an id, for a key whose message is gone and whose id may be given again. */
 export const NO_MESSAGE = 0;
 
-const DIGEST_CHARS = 16;
+/** Follows the digest of a message that takes its key even if the queue has that already. */
+export const ALWAYS_ADMITTED = "!";
+
+export const DIGEST_CHARS = 16;
 const ID_AT = DIGEST_BYTES;
 const TIME_AT = 20;
 const TIME_BYTES = 6;

@@ -9,7 +9,16 @@ import type { EnqueuedKeys } from "../state/commands.ts";
 import { type FactColumns, factAt, factColumnsAt } from "../state/facts.ts";
 import type { Stamp } from "../state/senders.ts";
 import type { KeyHistory } from "./key-history.ts";
-import { KEY_RECORD_BYTES, readMessageId, readSeenAtMs, writeDigest, writeMessageId, writeSeenAtMs } from "./keys.ts";
+import {
+  ALWAYS_ADMITTED,
+  DIGEST_CHARS,
+  KEY_RECORD_BYTES,
+  readMessageId,
+  readSeenAtMs,
+  writeDigest,
+  writeMessageId,
+  writeSeenAtMs,
+} from "./keys.ts";
 
 export interface ScreeningHost {
   readonly context: LeaderContext;
@@ -128,21 +137,23 @@ export class ScreenedOffer implements Offer {
     const rule = this.#rule;
     const kept: number[] = [];
     for (let offset = 0; offset < count; offset++) {
-      const digest = factAt(facts, "deduplicationKey", offset);
+      const key = factAt(facts, "deduplicationKey", offset);
       const keys = transient?.has(offset) ? this.#transientKeys : this.#persistentKeys;
-      const original = rule && digest ? this.#originalOrAdd(digest, keys, kept.length, rule) : undefined;
+      const original = rule && key ? this.#originalOrAdd(key, keys, kept.length, rule) : undefined;
       this.#places.push(original ?? kept.push(offset) - 1);
     }
     return kept;
   }
 
   /** Returns the place of the message's original. If it has none, its key is added to `keys`. */
-  #originalOrAdd(digest: string, keys: NewKeys, offset: number, rule: DeduplicationRule): number | undefined {
+  #originalOrAdd(key: string, keys: NewKeys, offset: number, rule: DeduplicationRule): number | undefined {
+    const digest = key.slice(0, DIGEST_CHARS);
     const at = keys.offsets.length * KEY_RECORD_BYTES;
     writeDigest(keys.records, at, digest);
     let original = this.#find(this.#persistentKeys, digest, keys.records, at, rule);
     // A transient message cannot stand in for a persistent one, whose confirm promises that it survives a restart.
     if (keys === this.#transientKeys) original ??= this.#find(keys, digest, keys.records, at, rule);
+    if (key.endsWith(ALWAYS_ADMITTED)) original = undefined;
     if (original === undefined) keys.indexes.set(digest, keys.offsets.push(offset) - 1);
     return original;
   }

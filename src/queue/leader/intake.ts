@@ -11,9 +11,9 @@ import { sumOf } from "../state/batch.ts";
 import type { Enqueue } from "../state/commands.ts";
 import { firstIdOf } from "../state/priorities.ts";
 import type { Stamp } from "../state/senders.ts";
-import type { ConsumerSelector } from "./consumers/consumer.ts";
 import type { LeaderContext } from "./context.ts";
 import type { DeadLetterBuffer } from "./dead-letter-buffer.ts";
+import type { Dispatcher } from "./dispatcher.ts";
 import type { Backlog } from "./ready/backlog.ts";
 
 export interface IntakeOptions extends LeaderContext {
@@ -22,8 +22,8 @@ export interface IntakeOptions extends LeaderContext {
   readonly holds: Holds;
 }
 
-/** Says how many messages would be delivered at once, and so take no room under a length limit. */
-type Outlet = Pick<ConsumerSelector, "room">;
+/** `room` says how many messages would be delivered at once, and so take no room under a length limit. */
+type Outlet = Pick<Dispatcher, "room" | "request">;
 
 const HELD_BY_LOG: Cause = { gate: "credit", account: "the log" };
 const HELD_BY_DEAD_LETTERS: Cause = { gate: "credit", account: "its dead letters" };
@@ -155,7 +155,15 @@ export class Intake {
       this.#answer(offer, command);
       return;
     }
+    // A classic queue delivers before the sync, but not a message with a deduplication key. A crash could lose that key,
+    // and the publisher's repeat would reach the consumer as a new message.
+    const horizon = command.keys?.added.length ? this.#backlog.listOf(command.firstId).horizon : undefined;
+    horizon?.withhold(command.firstId);
     const written = (): void => {
+      if (horizon) {
+        horizon.endWithholding();
+        this.#outlet.request();
+      }
       credit.handled(offer.shape.count);
       credit.grant();
       this.#reviewHold();

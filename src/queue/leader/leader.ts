@@ -265,8 +265,9 @@ function buildParts(
     owners,
     delays,
   });
+  const isLeaving = (id: number): boolean => settlements.isLeaving(id) || deadLetters.has(id);
   const deduplicator = new Lazy(
-    () => new Deduplicator(context, settlements, (count) => deadLetterSink.droppedDuplicates(count)),
+    () => new Deduplicator(context, isLeaving, (count) => deadLetterSink.droppedDuplicates(count)),
   );
   const intake: Intake = new Intake(context, backlog, dispatcher, deadLetters, deduplicator);
   const lifetime = new Lifetime(context, consumers, {

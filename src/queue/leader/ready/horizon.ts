@@ -1,4 +1,5 @@
 import type { Clock } from "../../../platform/clock.ts";
+import { Fifo } from "../../../primitives/fifo.ts";
 import type { Journal } from "../journal.ts";
 
 const MIN_LEAD = 32;
@@ -22,6 +23,7 @@ export class Horizon {
   #retreats = 0;
   #lead = MIN_LEAD;
   #hasStalled = false;
+  #withheldIds: Fifo<number> | undefined;
 
   constructor(journal: Journal, clock: Clock, id: number) {
     this.#journal = journal;
@@ -32,9 +34,20 @@ export class Horizon {
 
   /** Whether a message may be delivered for the first time, which is so once the durable horizon is above it. */
   allows(id: number): boolean {
-    if (id < this.#durableId) return true;
+    if (id < this.#durableId) return id < (this.#withheldIds?.first ?? Number.POSITIVE_INFINITY);
     this.#hasStalled = true;
     return false;
+  }
+
+  /** Allows no first delivery from `id` on, wherever the horizon is, until the matching `endWithholding`. Ids must rise. */
+  withhold(id: number): void {
+    this.#withheldIds ??= new Fifo();
+    this.#withheldIds.push(id);
+  }
+
+  /** Ends the oldest `withhold`. */
+  endWithholding(): void {
+    this.#withheldIds?.shift();
   }
 
   /** Moves on once `freshId` has used up half of the lead, and calls `moved` when that is durable. */
