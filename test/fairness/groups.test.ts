@@ -51,6 +51,16 @@ describe.each(QUEUE_TYPES)("the message groups of a %s queue", (type) => {
     expect(numbersOf(await getAll(channel))).toEqual([4]);
   });
 
+  test("with a limit of 1 overtake nothing that came before their policy", async () => {
+    const { broker, channel } = await setUp(type);
+    await send(channel, [["a", [1]]], { priority: 1 });
+    await send(channel, [["a", [2, 3, 4]]]);
+    await setPolicy(broker, { "group-header": "tenant", "group-limit": 1 });
+    await send(channel, [[undefined, [21, 22]]]);
+    await send(channel, [["a", [5, 6]]]);
+    expect(numbersOf(await getAll(channel))).toEqual([1, 2, 3, 4, 5, 21, 22]);
+  });
+
   test("a message that keeps failing holds up its own and no other", async () => {
     const { channel } = await setUp(type, STRICT);
     await send(channel, TWO_GROUPS);

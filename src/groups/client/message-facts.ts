@@ -2,7 +2,7 @@ import type { Clock } from "../../platform/clock.ts";
 import { ALWAYS_ADMITTED, digestOf, KEY_HEADER } from "../../queue/deduplication/keys.ts";
 import { DELAY_HEADER_BYTES, delayMsOf } from "../../queue/delays/headers.ts";
 import { dueAfter } from "../../queue/delays/retry.ts";
-import { groupNameOf, UNGROUPED } from "../../queue/fairness/group-name.ts";
+import { groupNameOf } from "../../queue/fairness/group-name.ts";
 import type { QueueRules } from "../../queue/rules.ts";
 import type { Facts } from "../../queue/state/facts.ts";
 import type { OutgoingMessage, Traits } from "./batch-builder.ts";
@@ -16,8 +16,8 @@ export function factsFor(rules: QueueRules, message: OutgoingMessage, traits: Tr
     return { dueAtMs: dueAfter(clock.wallMs(), delayMsOf(message.header(DELAY_HEADER_BYTES))) };
   }
   let facts: Facts | undefined = traits.dueAtMs === undefined ? undefined : { dueAtMs: traits.dueAtMs };
-  const group = rules.groups ? groupNameOf(message.header(rules.groups.header)) : UNGROUPED;
-  if (group !== UNGROUPED) facts = facts ? { ...facts, group } : { group };
+  const group = rules.groups && groupNameOf(message.header(rules.groups.header));
+  if (group !== undefined) facts = facts ? { ...facts, group } : { group };
   const deduplicationKey = rules.deduplication && deduplicationKeyOf(message, traits);
   if (deduplicationKey) facts = facts ? { ...facts, deduplicationKey } : { deduplicationKey };
   return facts;

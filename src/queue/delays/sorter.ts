@@ -4,6 +4,7 @@ import { GrowingBuffer } from "../../primitives/growing-buffer.ts";
 import { IdRanges, NO_IDS } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
 import { sum } from "../../primitives/sum.ts";
+import { UNGROUPED } from "../fairness/group-name.ts";
 import type { LeaderContext } from "../leader/context.ts";
 import { type Batch, type Column, columnOf, valueAt } from "../state/batch.ts";
 import type { Enqueue } from "../state/commands.ts";
@@ -228,6 +229,7 @@ export class Sorter {
       facts: {
         dueAtMs: timesOf(rows, ({ dueAtMs }) => dueAtMs),
         enqueuedAtMs: timesOf(rows, ({ id, batch }) => enqueuedAtMsOf(batch, id)),
+        ...(this.#context.rules().groups && { group: UNGROUPED }),
       },
     };
     const command: Enqueue = {
@@ -255,7 +257,9 @@ function timesOf(rows: readonly SortedRow[], timeOf: (row: SortedRow) => number)
 
 /** Another feature that has facts in a batch knows its messages by their ids, so those must stay. */
 function isMovable({ facts = {} }: Batch): boolean {
-  return Object.keys(facts).every((name) => name === "dueAtMs" || name === "enqueuedAtMs");
+  return Object.keys(facts).every(
+    (name) => name === "dueAtMs" || name === "enqueuedAtMs" || (name === "group" && facts.group === UNGROUPED),
+  );
 }
 
 /** Large messages have a batch each, so their order on disk does not matter. They make a chunk of few rows. */

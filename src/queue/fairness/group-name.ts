@@ -25,6 +25,11 @@ export function groupNameOf(field: FieldValue | undefined): string {
   return `${beginning}~${createHash("sha256").update(bytes).digest("base64url").slice(0, DIGEST_CHARS)}`;
 }
 
+/** Whether a batch came while its queue had no groups. Its messages count as ungrouped, whatever their headers say. */
+export function predatesGroups(batch: Batch): boolean {
+  return batch.facts?.group === undefined;
+}
+
 export function groupNameAt(batch: Batch, id: number): string {
   return factAt(batch.facts, "group", id - batch.firstId);
 }

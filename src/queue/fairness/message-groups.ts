@@ -10,7 +10,7 @@ import type { ReadyList, ReadyWatcher } from "../leader/ready/ready-list.ts";
 import type { SettlementBuffer } from "../leader/settlement-buffer.ts";
 import type { Batch } from "../state/batch.ts";
 import { firstIdOf } from "../state/priorities.ts";
-import { groupNameAt, UNGROUPED } from "./group-name.ts";
+import { groupNameAt, predatesGroups, UNGROUPED } from "./group-name.ts";
 import { GroupTable } from "./group-table.ts";
 import { IndexedCursor } from "./indexed-cursor.ts";
 import { NO_ROW } from "./rows.ts";
@@ -85,12 +85,16 @@ export class MessageGroups implements ReadyWatcher {
       ids?.forEachRun(0, firstIdOf(1), (from, to) => this.#unknownOut.addRange(from, to));
     }
     list.watch(this);
-    if (this.#isStrict) this.#awaitSettlements("ofAll");
+    if (this.isStrict) this.#awaitSettlements("ofAll");
   }
 
   /** A stopped one no longer follows its list, and must be replaced. */
   get isStopped(): boolean {
     return this.#isStopped;
+  }
+
+  get isStrict(): boolean {
+    return this.limit === 1;
   }
 
   /** Whether it is still finding out which messages it could deliver. */
@@ -156,6 +160,11 @@ export class MessageGroups implements ReadyWatcher {
     const table = this.#table;
     const group = table.next;
     if (group === NO_ROW || this.#waits.ofAll > 0 || this.#unknownOut.size > 0) return undefined;
+    if (this.isStrict) {
+      // A message from before the groups may belong to any of them, so none may overtake it.
+      const oldest = this.list.head();
+      if (!oldest || predatesGroups(oldest)) return this.list.headId;
+    }
     for (;;) {
       const id = this.#firstReadyIdOf(group);
       const batch = this.list.level.find(id);
@@ -202,7 +211,7 @@ export class MessageGroups implements ReadyWatcher {
     const retrying = this.#retrying;
     const unknownCount = this.#unknownOut.size;
     const finished = this.#takeOut(retrying?.size ? IdSet.of(ids).without(retrying) : ids);
-    if (!this.#isStrict) this.#finish(finished);
+    if (!this.isStrict) this.#finish(finished);
     else if (this.#unknownOut.size < unknownCount) this.#awaitSettlements("ofAll", finished);
     else if (finished.length > 0) this.#awaitSettlements("ofSome", finished);
   }
@@ -217,13 +226,9 @@ export class MessageGroups implements ReadyWatcher {
     this.list.watch(undefined);
   }
 
-  get #isStrict(): boolean {
-    return this.limit === 1;
-  }
-
   /** The messages that stay out while they wait for a retry. */
   get #retrying(): IdSet | undefined {
-    return this.#isStrict ? this.#parts.delays.made?.retrying : undefined;
+    return this.isStrict ? this.#parts.delays.made?.retrying : undefined;
   }
 
   /** Counts from 1. */

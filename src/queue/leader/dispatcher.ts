@@ -117,7 +117,7 @@ export class Dispatcher {
     this.#refillRate();
     this.#reviewGroups();
     this.#isRestrained = false;
-    const isStalled = !backlog.lists.every((list) => this.#drain(list));
+    const isStalled = !this.#listsInTurn().every((list) => this.#drain(list));
     const isRestrained = this.#isRestrained && !isStalled;
     this.#cursor.rest();
     this.#groups?.cursor.rest();
@@ -131,6 +131,14 @@ export class Dispatcher {
     if (!backlog.first || (isRestrained && !this.#groups?.isSettling)) {
       for (let getter = this.#getters.shift(); getter; getter = this.#getters.shift()) getter.empty();
     }
+  }
+
+  /** With groups, the lists of other priorities have only messages from before, which a strict order puts first. */
+  #listsInTurn(): readonly ReadyList[] {
+    const { lists } = this.#parts.backlog;
+    const groups = this.#groups;
+    if (!groups?.isStrict || lists.length === 1) return lists;
+    return [...lists.filter((list) => list !== groups.list), groups.list];
   }
 
   /** Returns how many deliveries the rate allows now. */
