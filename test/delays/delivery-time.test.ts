@@ -26,6 +26,17 @@ describe.each(QUEUE_TYPES)("x-opt-delivery-time in a %s queue", (type) => {
     }
   });
 
+  test("still counts when the message is dead-lettered or moved before its time", async () => {
+    const toDead = { "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead" };
+    const { broker, channel } = await setUp(type, { "x-max-length": 0, ...toDead });
+    for (const queue of ["dead", "other"]) await declare(channel, queue, type);
+    await send(channel, "", "q", inAnHour([1]));
+    await untilCounts(broker, "dead", { messages: 1, messages_delayed: 1 });
+    await runJob(broker, "dead", "release");
+    await runJob(broker, "dead", "move", { to: "other" });
+    await untilCounts(broker, "other", { messages: 1, messages_delayed: 1 });
+  });
+
   test("that is past or malformed means no delay", async () => {
     const { channel } = await setUp(type);
     const values = [1, -5, "soon", true, null, [1], { a: 1 }, Buffer.from("x"), 0.5];

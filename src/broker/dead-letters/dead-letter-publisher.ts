@@ -87,13 +87,13 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
   }
 
   offer(rule: DeadLetterRoute, letter: DeadLetter, original: MessageView): boolean {
-    const { groups, budget, counters } = this.#context;
-    const wallSeconds = letter.fanout?.wallSeconds ?? Math.floor(this.#context.clock.wallMs() / 1000);
+    const { groups, budget, counters, clock } = this.#context;
+    const wallSeconds = letter.fanout?.wallSeconds ?? Math.floor(clock.wallMs() / 1000);
     const vhost = groups.catalog.vhost(this.#source.vhost);
     this.#router ??=
       this.#source.holdsFor === undefined
-        ? new DeadLetterRouter(this.#source, vhost, rule, groups.routingNode)
-        : new ReleaseRouter(vhost, this.#source.holdsFor, this.#context.clock, groups.routingNode);
+        ? new DeadLetterRouter(this.#source, vhost, rule, groups.routingNode, { catalog: groups.catalog, clock })
+        : new ReleaseRouter(vhost, this.#source.holdsFor, clock, groups.routingNode);
     const { deaths, targets } = this.#router.route(original, letter.death, wallSeconds);
     if (targets.length === 0 && !letter.fanout?.reached.size) letter.outcome = "unrouted";
     if (targets.length > 1) letter.fanout ??= { wallSeconds, reached: new Set() };

@@ -14,6 +14,7 @@ import type { MessageView } from "../../queue/message/layout.ts";
 import type { DeadLetterRoute, Death } from "../../queue/rules.ts";
 import { NO_TTL } from "../../queue/state/batch.ts";
 import { behaviourOf } from "../../queue/types.ts";
+import { type DeliveryTimeContext, dueAtMsOf } from "../delays/delivery-time.ts";
 import { Publication } from "../publish/publication.ts";
 
 const scan = new PropertyScan();
@@ -39,14 +40,28 @@ interface LastRoute extends Routed {
 export class DeadLetterRouter {
   /** The letter that was last routed, as it is to be republished. */
   readonly message = new Publication();
-  readonly traits = { persistent: false, priority: undefined as number | undefined, ttlMs: NO_TTL, isDeadLetter: true };
+  readonly traits = {
+    persistent: false,
+    priority: undefined as number | undefined,
+    ttlMs: NO_TTL,
+    isDeadLetter: true,
+    dueAtMs: undefined as number | undefined,
+  };
   readonly #source: QueueRecord;
   readonly #vhost: Vhost | undefined;
   readonly #rule: DeadLetterRoute;
   readonly #node: RoutingNode;
+  readonly #times: DeliveryTimeContext;
   #lastRoute: LastRoute | undefined;
 
-  constructor(source: QueueRecord, vhost: Vhost | undefined, rule: DeadLetterRoute, node: RoutingNode) {
+  constructor(
+    source: QueueRecord,
+    vhost: Vhost | undefined,
+    rule: DeadLetterRoute,
+    node: RoutingNode,
+    times: DeliveryTimeContext,
+  ) {
+    this.#times = times;
     this.#node = node;
     this.#source = source;
     this.#vhost = vhost;
@@ -61,6 +76,7 @@ export class DeadLetterRouter {
     this.traits.priority = scan.priority;
     this.message.properties.set(bytes, propertiesAt, bodyAt);
     this.message.body.set(bytes, bodyAt, end);
+    this.traits.dueAtMs = scan.hasDeliveryTime ? dueAtMsOf(this.message, this.#times) : undefined;
     const isPlain = !scan.hasRoutingHeaders && scan.expirationAt === -1;
     const last = this.#lastRoute;
     const isAlike = isPlain && last?.death === death && last.wallSeconds === wallSeconds && hasPastOf(original, last);

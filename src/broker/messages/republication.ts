@@ -8,6 +8,7 @@ import { deathsOf, storedHeader } from "../../queue/message/deaths.ts";
 import { forDelivery } from "../../queue/message/delivery-headers.ts";
 import type { MessageView } from "../../queue/message/layout.ts";
 import { NO_TTL } from "../../queue/state/batch.ts";
+import { type DeliveryTimeContext, dueAtMsOf } from "../delays/delivery-time.ts";
 import { Publication } from "../publish/publication.ts";
 
 const DELIVERY_COUNT = "x-delivery-count";
@@ -24,13 +25,19 @@ export interface Republication {
  * of its `expiration`. Its deaths go from the annotations into the `x-death` header. There consumers still see them, and
  * the check for dead-letter cycles does not, which would drop the message when it took its old way again.
  */
-export function republicationOf(stored: MessageView, target: string, isTransient: boolean): Republication {
+export function republicationOf(
+  stored: MessageView,
+  target: string,
+  isTransient: boolean,
+  times: DeliveryTimeContext,
+): Republication {
   const { bytes, propertiesAt, bodyAt, properties: delivered } = forDelivery(stored.truncated(0), 0);
   const hasCount = storedHeader(stored, DELIVERY_COUNT_BYTES) !== undefined;
   scan.scan(bytes, propertiesAt, bodyAt);
   const properties = hasCount ? withoutHeader(bytes, propertiesAt, bodyAt, scan.headersAt, DELIVERY_COUNT) : delivered;
+  const publication = Publication.of(addressIn(target, stored), properties, stored.body);
   return {
-    publication: Publication.of(addressIn(target, stored), properties, stored.body),
+    publication,
     traits: {
       // A message that was safe on disk stays so, whatever its delivery mode says.
       persistent: scan.persistent || !isTransient,
@@ -38,6 +45,7 @@ export function republicationOf(stored: MessageView, target: string, isTransient
       ttlMs: scan.expirationAt === -1 ? NO_TTL : readExpiration(bytes, scan.expirationAt),
       isDeadLetter: false,
       isMoved: true,
+      dueAtMs: scan.hasDeliveryTime ? dueAtMsOf(publication, times) : undefined,
     },
   };
 }

@@ -147,7 +147,12 @@ export class Transfer implements Receipts {
     if (targetId !== undefined) {
       const target = this.#makeRoom(targetId, batch.sizeOf(id));
       if (!target) return;
-      const { publication, traits } = republicationOf(message, target.record.name, browser.isTransient(id));
+      const { publication, traits } = republicationOf(
+        message,
+        target.record.name,
+        browser.isTransient(id),
+        this.#broker,
+      );
       this.#sent.push(id);
       this.#senders.send([target], publication, traits);
     }

@@ -1,14 +1,13 @@
 import { AmqpError, rethrowUnlessRefusal } from "../../amqp/errors.ts";
 import { readExpiration } from "../../amqp/expiration.ts";
-import { DELIVERY_TIME_HEADER_BYTES, PropertyScan } from "../../amqp/properties.ts";
+import { PropertyScan } from "../../amqp/properties.ts";
 import { PropertyList } from "../../amqp/property-list.ts";
-import { DELIVERY_CONTROL_LEVEL } from "../../catalog/features/delivery-control.ts";
 import type { Cause } from "../../flow/holds.ts";
 import type { Share } from "../../flow/share.ts";
 import type { QueueClient } from "../../groups/client/queue-client.ts";
-import { deliveryTimeOf } from "../../queue/delays/headers.ts";
 import { NO_TTL } from "../../queue/state/batch.ts";
 import type { Caller } from "../access/caller.ts";
+import { dueAtMsOf } from "../delays/delivery-time.ts";
 import type { Publication, Slice } from "./publication.ts";
 import { QueueSenders } from "./queue-senders.ts";
 import { REPLY_PREFIX, REPLY_TO } from "./replies.ts";
@@ -76,7 +75,7 @@ export class Publisher {
     traits.persistent = scan.persistent;
     traits.priority = scan.priority;
     traits.ttlMs = scan.expirationAt === -1 ? NO_TTL : readExpiration(properties.bytes, scan.expirationAt);
-    traits.dueAtMs = scan.hasDeliveryTime ? this.#deliveryTimeOf(message) : undefined;
+    traits.dueAtMs = scan.hasDeliveryTime ? dueAtMsOf(message, this.#caller.broker) : undefined;
     return this.#router.route(message, scan);
   }
 
@@ -105,12 +104,6 @@ export class Publisher {
       rethrowUnlessRefusal(error);
       return undefined;
     }
-  }
-
-  #deliveryTimeOf(message: Publication): number | undefined {
-    const { catalog, clock } = this.#caller.broker;
-    if (catalog.featureLevel < DELIVERY_CONTROL_LEVEL) return undefined;
-    return deliveryTimeOf(message.header(DELIVERY_TIME_HEADER_BYTES), clock.wallMs());
   }
 
   #nameReplyTo(properties: Slice): void {
