@@ -7,7 +7,7 @@ import { declare, fill, secondsOf } from "./traffic.ts";
 
 const COUNT = 5_000_000;
 const DUE_PER_MS = 5;
-const WATCH_MS = 12_000;
+const WATCH_MS = 30_000;
 /** From this long after the start of the fill, and for `BUSY_MS`, the queue's messages come due. */
 const LEAD_MS = 65_000;
 const BUSY_MS = 60_000;
@@ -27,6 +27,7 @@ const LABELS = {
   medianMs: "Late at 5,000 a second: median, ms",
   p99Ms: "Late at 5,000 a second: 99%, ms",
   leastMs: "Late at 5,000 a second: least, ms",
+  mostMs: "Late at 5,000 a second: most, ms",
   stallMs: "Longest stall, ms",
 } as const;
 
@@ -59,6 +60,8 @@ function measure(count: number, isExchange: boolean): Promise<Figures> {
     await declare(setUp, "q");
     await setUp.assertExchange("later", "x-delayed-message", { arguments: { "x-delayed-type": "fanout" } });
     await setUp.bindQueue("q", "later", "");
+    // So that loading the code does not count as a stall.
+    await broker.read();
     const firstDueAtMs = Date.now() + Math.ceil(LEAD_MS * Math.max(0.2, count / COUNT));
     const valueAt = (index: number): number => {
       const rank = (index * SCATTER) % count;
@@ -74,7 +77,6 @@ function measure(count: number, isExchange: boolean): Promise<Figures> {
       await broker.start();
       await (await broker.channel()).checkQueue(isExchange ? "amq.delayed.later" : "q");
     });
-    // So that loading the code does not count as a stall.
     await broker.read();
     const path = isExchange ? "/queues/%2F/amq.delayed.later" : "/queues/%2F/q";
     const { messages: kept } = await broker.api<{ messages: number }>("GET", path);
@@ -92,6 +94,7 @@ function measure(count: number, isExchange: boolean): Promise<Figures> {
       medianMs: at(0.5),
       p99Ms: at(0.99),
       leastMs: at(0),
+      mostMs: lateMs.at(-1) as number,
       stallMs: Math.max(full.longestStallMs, later.longestStallMs),
     };
   });

@@ -45,6 +45,8 @@ function measure(count: number, groupCount: number, groupAt: (index: number) => 
   return withBrokers(1, async (broker) => {
     await declare(await broker.channel(), "q", { "x-group-header": HEADER });
     const load = { queue: "q", count, bodyBytes: 100, header: { name: HEADER, valueAt: groupAt } };
+    // So that loading the code does not count as a stall.
+    await broker.read();
     const fillSeconds = await secondsOf(async () => fill(await broker.client(), load));
     const full = await broker.read();
     await broker.kill();
@@ -56,6 +58,7 @@ function measure(count: number, groupCount: number, groupAt: (index: number) => 
         known = row.message_groups?.count ?? 0;
       }
     });
+    await broker.read();
     const drainSeconds = await secondsOf(async () => drain(await broker.client(), load));
     const later = await broker.read();
     return {

@@ -9,6 +9,7 @@ import { exceeds, type Length } from "../length-limit.ts";
 import type { Batch } from "../state/batch.ts";
 import type { DelayMessages, Enqueue, ReleaseMessages } from "../state/commands.ts";
 import { DELAYS, type DelaySection } from "./delay-section.ts";
+import { DueReadAhead, READ_AHEAD_MS, READ_AHEAD_ROUND_MS } from "./read-ahead.ts";
 import { dueAfter } from "./retry.ts";
 import { Schedule } from "./schedule.ts";
 import { Sorter, type SorterHost } from "./sorter.ts";
@@ -43,6 +44,7 @@ export class Delays implements Length {
   readonly #parts: DelayParts;
   readonly #schedule: Schedule;
   readonly #sorter: Sorter;
+  readonly #readAhead: DueReadAhead;
   /** They count as waiting, but are not in the schedule: a command about each is on its way through the log. */
   readonly #pending = new IdSet();
   readonly #stepSoon: Coalescer;
@@ -54,6 +56,7 @@ export class Delays implements Length {
     this.#context = context;
     this.#parts = parts;
     this.#schedule = new Schedule(context.state, { loaded: step, found: (...run) => this.#sortIfNeeded(...run) });
+    this.#readAhead = new DueReadAhead(context.state, this.#schedule);
     this.#stepSoon = Coalescer.untilLoopTurns(context.clock, step);
     this.#nextStep = new Deadline(context.clock, step);
     this.#sorter = new Sorter(context, {
@@ -173,6 +176,7 @@ export class Delays implements Length {
     this.#isStopped = true;
     this.#nextStep.clear();
     this.#sorter.stop();
+    this.#readAhead.stop();
   }
 
   get #forwards(): boolean {
@@ -196,7 +200,18 @@ export class Delays implements Length {
     if (isLoading) return;
     this.#dropSurplus();
     if (schedule.nextDueAtMs <= wallMs) this.review();
-    else if (schedule.count > 0) this.#nextStep.setIn(Math.min(schedule.nextDueAtMs - wallMs, MAX_SLEEP_MS));
+    else if (schedule.count > 0) this.#sleep(wallMs);
+  }
+
+  /** Until the next message is due, or until it is time to read ahead. */
+  #sleep(wallMs: number): void {
+    const waitMs = this.#schedule.nextDueAtMs - wallMs;
+    if (waitMs > READ_AHEAD_MS) {
+      this.#nextStep.setIn(Math.min(waitMs - READ_AHEAD_MS, MAX_SLEEP_MS));
+    } else {
+      this.#readAhead.request(wallMs);
+      this.#nextStep.setIn(Math.min(waitMs, READ_AHEAD_ROUND_MS));
+    }
   }
 
   /** A new leader goes on sorting what the last one left. Retries keep their ids. */

@@ -17,6 +17,20 @@ export class DueHeap {
     return this.#nodes[0];
   }
 
+  /** Up to `limit` of the entries whose times are no later than `untilMs`, in no order. */
+  entriesUntil(untilMs: number, limit: number): DueEntry[] {
+    const found: DueEntry[] = [];
+    const visit = (index: number): void => {
+      const node = this.#nodes[index];
+      if (!node || node.dueAtMs > untilMs || found.length === limit) return;
+      found.push(node);
+      visit(2 * index + 1);
+      visit(2 * index + 2);
+    };
+    visit(0);
+    return found;
+  }
+
   /** Adds the key, or moves it to this time if that is earlier than its own. */
   advance(key: number, dueAtMs: number): void {
     let node = this.#byKey.get(key);

@@ -11,12 +11,18 @@ import { firstDueAtMsOf } from "./times.ts";
 const SPAN_IDS = 256;
 /** The time of a span that must be looked at before anything is released. */
 const UNKNOWN_MS = 0;
+const MAX_SPANS_READ_AHEAD = 1024;
 
 export interface ScheduleEvents {
   /** A page that the schedule had to wait for is in memory. */
   loaded(): void;
   /** It has found the batch of messages that were added without one. */
   found(batch: Batch, from: number, to: number): void;
+}
+
+export interface SpanIds {
+  from: number;
+  readonly to: number;
 }
 
 interface DueMessage {
@@ -54,6 +60,15 @@ export class Schedule implements Length {
   /** No message is due before this. */
   get nextDueAtMs(): number {
     return this.#spans.first?.dueAtMs ?? Number.POSITIVE_INFINITY;
+  }
+
+  /** The spans whose turn comes after `fromMs` and by `untilMs`, the earliest first. */
+  spansDue(fromMs: number, untilMs: number): SpanIds[] {
+    return this.#spans
+      .entriesUntil(untilMs, MAX_SPANS_READ_AHEAD)
+      .filter(({ dueAtMs }) => dueAtMs > fromMs)
+      .sort((a, b) => a.dueAtMs - b.dueAtMs)
+      .map(({ key }) => ({ from: key * SPAN_IDS, to: (key + 1) * SPAN_IDS }));
   }
 
   /** For messages whose batches may not be in memory. */
