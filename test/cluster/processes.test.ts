@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { freePorts } from "../../src/daemon/local-cluster.ts";
 import { spawnBroker } from "../support/broker.ts";
 import {
   consume,
@@ -12,11 +11,12 @@ import {
   range,
 } from "../support/clients.ts";
 import { leaderOf, SECRET, untilLinked } from "../support/cluster.ts";
+import { lastingPorts } from "../support/ports.ts";
 import { serveArgs, temporaryDirectory, Weir } from "../support/processes.ts";
 
 test("a rolling restart by SIGTERM hands over each leader, and costs clients elsewhere nothing", async () => {
   const names = ["n1", "n2", "n3"];
-  const peers = (await freePorts(3)).map((port, i) => `${names[i]}=127.0.0.1:${port}`).join(",");
+  const peers = (await lastingPorts(3)).map((port, i) => `${names[i]}=127.0.0.1:${port}`).join(",");
   const spawn = async (name) =>
     Object.assign(await spawnBroker({ node_name: name, peers, cluster_secret: SECRET }), { name });
   const nodes = await Promise.all(names.map(spawn));

@@ -1,13 +1,12 @@
 // Starts what all tests of the console share: three nodes, each a process of its own, and one Chromium.
 import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
+import { lastingPorts } from "../support/ports.ts";
 
 const BIN = fileURLToPath(new URL("../../bin/weir.js", import.meta.url));
 const NAMES = ["n1", "n2", "n3"];
@@ -15,7 +14,7 @@ const PATH_PREFIX = "/ops/weir";
 
 export default async function setUp({ provide }) {
   const directory = mkdtempSync(join(tmpdir(), "weir-console-"));
-  const ports = await freePorts(NAMES.length);
+  const ports = await lastingPorts(NAMES.length);
   const peers = NAMES.map((name, i) => `${name}=127.0.0.1:${ports[i]}`).join();
   const children = NAMES.map((name) => {
     const args = ["serve", "--node-name", name, "--data-dir", join(directory, name), "--peers", peers];
@@ -53,12 +52,4 @@ function listening(child, index) {
       if (msg === "listening") resolve({ name: NAMES[index], pid: child.pid, url: amqp, consoleUrl });
     });
   });
-}
-
-async function freePorts(count) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
-  await Promise.all(servers.map((server) => once(server, "listening")));
-  const ports = servers.map((server) => server.address().port);
-  await Promise.all(servers.map((server) => once(server.close(), "close")));
-  return ports;
 }

@@ -1,14 +1,14 @@
 import { expect, test } from "vitest";
-import { freePorts } from "../../src/daemon/local-cluster.ts";
 import { spawnBroker } from "../support/broker.ts";
 import { declare, drainNumbers, range } from "../support/clients.ts";
 import { leaderOf, SECRET, untilLinked } from "../support/cluster.ts";
+import { lastingPorts } from "../support/ports.ts";
 import { eventually } from "../support/waiting.ts";
 import { FOR_AN_HOUR, figuresOf, keyed, send } from "./support.ts";
 
 test("a publisher that sends again after its leader got SIGKILL under traffic causes no repeat", async () => {
   const names = ["n1", "n2", "n3"];
-  const peers = (await freePorts(3)).map((port, i) => `${names[i]}=127.0.0.1:${port}`).join(",");
+  const peers = (await lastingPorts(3)).map((port, i) => `${names[i]}=127.0.0.1:${port}`).join(",");
   const spawn = async (name) =>
     Object.assign(await spawnBroker({ node_name: name, peers, cluster_secret: SECRET }), { name });
   const [first, second, third] = await Promise.all(names.map(spawn));
