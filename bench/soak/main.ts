@@ -5,9 +5,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { integerFlag, textFlag, withDefault } from "../../src/cli/command-line/flags.ts";
+import { freePorts } from "../../src/daemon/local-cluster.ts";
 import { scriptFlags } from "../flags.ts";
 import { Gauges } from "./gauges.ts";
-import { freePorts, SoakNode } from "./node.ts";
+import { SoakNode } from "./node.ts";
 import { Traffic } from "./traffic.ts";
 
 const READ_PERIOD_MS = 1000;
