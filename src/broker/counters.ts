@@ -38,7 +38,11 @@ export class Counters {
   channelsOpened = 0;
   channelsClosed = 0;
   /** By protocol. Over HTTP, each request logs in. */
-  readonly logins = { amqp091: { succeeded: 0, failed: 0 }, http: { succeeded: 0, failed: 0 } };
+  readonly logins = {
+    amqp091: { succeeded: 0, failed: 0 },
+    amqp10: { succeeded: 0, failed: 0 },
+    http: { succeeded: 0, failed: 0 },
+  };
   queuesDeclared = 0;
   received = 0;
   receivedToConfirm = 0;

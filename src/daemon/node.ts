@@ -140,6 +140,7 @@ export class Node implements NodeView {
       reservations: new Reservations(this.broker.budget, pools.arriving),
       connectionHolds: new HoldTotals(clock),
       channelHolds: new HoldTotals(clock),
+      linkHolds: new HoldTotals(clock),
       channelClosed: new Set(),
     };
     const maxConnections = Math.min(settings.connection_max, Math.max(1, maxOpenFiles - RESERVED_FILES));

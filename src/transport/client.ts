@@ -63,6 +63,42 @@ export interface ClientChannel {
   readonly holds: Holds;
   readonly publishing: PublishFigures;
   readonly deliveries: ChannelDeliveries;
+  /** Set if the channel is a session of AMQP 1.0. */
+  readonly session?: ClientSession;
+}
+
+/** The windows of a session count transfer frames. Its ids wrap around at 2^32. */
+export interface ClientSession {
+  readonly handleMax: number;
+  readonly nextIncomingId: number;
+  /** How many more frames the client may send. It is 0 during an alarm. */
+  readonly incomingWindow: number;
+  readonly nextOutgoingId: number;
+  /** How many more frames the client takes. */
+  readonly remoteIncomingWindow: number;
+  readonly remoteOutgoingWindow: number;
+  readonly links: readonly ClientLink[];
+}
+
+/** An attached link of AMQP 1.0. */
+export interface ClientLink {
+  readonly handle: number;
+  /** The client's own text. */
+  readonly name: string;
+  /** `incoming` if the client publishes on it, and `outgoing` if it consumes. */
+  readonly direction: "incoming" | "outgoing";
+  /** Of the target or the source. Undefined if each message names its own. */
+  readonly address: string | undefined;
+  readonly settleMode: "unsettled" | "settled" | "mixed";
+  readonly deliveryCount: number;
+  /** How many more messages may be sent on it. The broker grants that on an incoming link, the client on an outgoing. */
+  readonly credit: number;
+  /** The messages that wait for an outcome: from their queues on an incoming link, from the client on an outgoing. */
+  readonly unsettledCount: number;
+  /** On an incoming link, the gate that withholds its credit. */
+  readonly holds?: Holds;
+  /** The queue that it is attached to, unless it is attached to an exchange or to no queue at all. */
+  readonly queue?: QueueClient | undefined;
 }
 
 /** What a channel has published since it opened, as of the moment at which this was read. */

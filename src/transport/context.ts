@@ -28,6 +28,7 @@ export interface ConnectionContext {
   readonly alarms: Alarms;
   readonly connectionHolds: HoldTotals;
   readonly channelHolds: HoldTotals;
+  readonly linkHolds: HoldTotals;
   /** Each is called with every channel that closes. */
   readonly channelClosed: Set<(channel: ClientChannel) => void>;
 }
