@@ -136,6 +136,8 @@ test("a large message for many queues is stored once on each node, as a dead let
   for (const queue of queues) await eventually(async () => expect(await readyCount(channel, queue)).toBe(2));
   // A dead letter that is still in its queue at a stop is sent again.
   await nodes[0].untilMetric("rabbitmq_global_messages_dead_lettered_confirmed_total", 1);
+  // A purge is answered only when all earlier removals are durable.
+  expect(await channel.purgeQueue("source")).toEqual({ messageCount: 0 });
   await Promise.all(nodes.map((node) => node.stop()));
   for (const node of nodes) expect(bytesIn(node)).toBeLessThan(4 * MIB);
 

@@ -3,7 +3,7 @@ import { expect, test, vi } from "vitest";
 import { Pool } from "../../src/flow/pools/pool.ts";
 import { IdRanges } from "../../src/primitives/ids/id-ranges.ts";
 import { IdSet } from "../../src/primitives/ids/id-set.ts";
-import { REVOKED, Unacked } from "../../src/protocols/amqp091/channel/unacked.ts";
+import { REVOKED, Unacked } from "../../src/protocols/deliveries/unacked.ts";
 
 test("deliveries that follow one another take no memory each, and are settled as one range", () => {
   const pool = new Pool("unacked", 1);

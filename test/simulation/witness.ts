@@ -1,5 +1,5 @@
 import { QueueReplica } from "../../src/groups/queue-replica.ts";
-import { ChannelConsumer } from "../../src/protocols/amqp091/channel/consumer.ts";
+import { ChannelConsumer } from "../../src/protocols/deliveries/consumer.ts";
 import { Subscriptions } from "../../src/queue/leader/consumers/subscriptions.ts";
 import { Dispatcher } from "../../src/queue/leader/dispatcher.ts";
 import { Intake } from "../../src/queue/leader/intake.ts";

@@ -13,9 +13,9 @@ import { type AmqpMethod, methodKey } from "../../amqp/methods.ts";
 import type { Cause } from "../../flow/holds.ts";
 import type { Connection, WireProtocol } from "../../transport/connection.ts";
 import type { ProtocolHandler } from "../../transport/handlers.ts";
+import { OpenConnection } from "../open-connection.ts";
 import { Channels, methodKeyOf } from "./channel/channels.ts";
 import { Handshake, type HandshakeResult } from "./handshake.ts";
-import { OpenConnection } from "./open-connection.ts";
 
 const OPEN: number = methodKey("connection.open");
 const CLOSE: number = methodKey("connection.close");

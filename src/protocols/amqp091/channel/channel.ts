@@ -1,5 +1,5 @@
 import { AmqpError, rethrowUnlessRefusal } from "../../../amqp/errors.ts";
-import { type AmqpMethod, type MethodName, methodIds } from "../../../amqp/methods.ts";
+import { type AmqpMethod, type MethodName, methodIds, methodKey } from "../../../amqp/methods.ts";
 import { Publication } from "../../../broker/publish/publication.ts";
 import { Publisher } from "../../../broker/publish/publisher.ts";
 import { Credit } from "../../../flow/credit.ts";
@@ -10,11 +10,11 @@ import type { Disposition } from "../../../queue/requests.ts";
 import type { ClientChannel, PublishFigures } from "../../../transport/client.ts";
 import { handle } from "../handlers/handle.ts";
 import type { ChannelState } from "../handlers/state.ts";
-import type { OpenConnection } from "../open-connection.ts";
+import type { ChannelConnection } from "../rules.ts";
 import { Assembler, type AssemblerSink } from "./assembler.ts";
 import { ChannelWriter } from "./channel-writer.ts";
 import { Confirms } from "./confirms.ts";
-import { Deliveries } from "./deliveries.ts";
+import { Receiving } from "./receiving.ts";
 import type { Transaction } from "./transaction.ts";
 
 /** The memory that an item in a mailbox takes beyond its bytes on the wire. */
@@ -31,10 +31,10 @@ type Item = AmqpMethod | Publication | AmqpError;
  */
 export class Channel implements ChannelState, AssemblerSink, ClientChannel {
   readonly id: number;
-  readonly connection: OpenConnection;
+  readonly connection: ChannelConnection;
   readonly assembler: Assembler;
   readonly publisher: Publisher;
-  readonly deliveries: Deliveries;
+  readonly deliveries: Receiving;
   /** How many more publishes the reader may pass to this channel. The channel gives credit back as it handles them. */
   readonly credit: Credit;
   readonly holds: Holds;
@@ -54,7 +54,7 @@ export class Channel implements ChannelState, AssemblerSink, ClientChannel {
   #released: Promise<void> | undefined;
 
   /** `closed` is called when the channel's number is free again. */
-  constructor(id: number, connection: OpenConnection, closed: () => void) {
+  constructor(id: number, connection: ChannelConnection, closed: () => void) {
     const { broker, channelHolds } = connection.context;
     this.id = id;
     this.connection = connection;
@@ -62,7 +62,7 @@ export class Channel implements ChannelState, AssemblerSink, ClientChannel {
     this.#writer = new ChannelWriter(connection.outbox, id, connection.rules.frameMax);
     this.assembler = new Assembler(connection.bodies, broker.chunks, this);
     this.publisher = new Publisher(connection.caller, connection.share, () => this.#blockChanged());
-    this.deliveries = new Deliveries(this.#writer, connection);
+    this.deliveries = new Receiving(this.#writer, connection);
     this.credit = new Credit(broker.senderLimits.credit);
     this.holds = new Holds(channelHolds);
   }
@@ -260,7 +260,7 @@ export class Channel implements ChannelState, AssemblerSink, ClientChannel {
     rethrowUnlessRefusal(error);
     if (this.#released) return;
     if (error.closesConnection) {
-      this.connection.fail(error, during);
+      this.connection.fail(error, during && methodKey(during));
       return;
     }
     const { replyCode, replyText } = error;

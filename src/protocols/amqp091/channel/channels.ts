@@ -7,12 +7,12 @@ import type { Publication } from "../../../broker/publish/publication.ts";
 import { HELD_BY_BUDGET } from "../../../flow/budget.ts";
 import type { Cause } from "../../../flow/holds.ts";
 import { LARGE_BYTES } from "../../../flow/pools/pools.ts";
-import type { Peers } from "../../../peers/peers.ts";
 import { readUint32, readUint64 } from "../../../primitives/bytes.ts";
 import type { ChannelSet } from "../../../transport/handlers.ts";
-import type { OpenConnection } from "../open-connection.ts";
+import { rotate } from "../../deliveries/deliveries.ts";
+import { HELD_BY_MAILBOX } from "../../open-connection.ts";
+import type { ChannelConnection } from "../rules.ts";
 import { Channel } from "./channel.ts";
-import { rotate } from "./deliveries.ts";
 
 const PUBLISH: number = methodKey("basic.publish");
 const ACK: number = methodKey("basic.ack");
@@ -22,16 +22,6 @@ const CLOSE_OK: number = methodKey("channel.close-ok");
 const NOT_A_METHOD = 0;
 const ACK_BYTES = 13;
 
-/**
- * A client that leaves this much unread is no longer read itself. Deliveries stop long before, so only replies and
- * returned messages can pile up this far.
- */
-const MAX_UNREAD_BYTES = 4 * 1024 * 1024;
-
-const HELD_BY_LEASE: Cause = { gate: "lease", account: "the other nodes, most of which do not answer" };
-const HELD_BY_MAILBOX: Cause = { gate: "mailbox", account: "its own channels" };
-const HELD_BY_OUTBOX: Cause = { gate: "outbox", account: "its own client, which does not read" };
-
 const HELD_BY_RETURNS: Cause = { gate: "outbox", account: "other clients, which do not read their returns" };
 
 export function methodKeyOf({ type, bytes, start, end }: Frame): number {
@@ -40,10 +30,8 @@ export function methodKeyOf({ type, bytes, start, end }: Frame): number {
 
 /** The channels of one connection: which gates a frame must pass, and which channel gets it. */
 export class Channels implements ChannelSet {
-  readonly #connection: OpenConnection;
-  readonly #peers: Peers;
+  readonly #connection: ChannelConnection;
   readonly #byId = new Map<number, Channel>();
-  readonly #maxUnreadBytes: number;
   /**
    * Caches the last lookup: each frame is looked up by `gate` and by `take`, and most go to the same channel as the
    * last.
@@ -51,10 +39,8 @@ export class Channels implements ChannelSet {
   #latest: Channel | undefined;
   #lastReceiver: Channel | undefined;
 
-  constructor(connection: OpenConnection) {
+  constructor(connection: ChannelConnection) {
     this.#connection = connection;
-    this.#peers = connection.context.broker.groups.peers;
-    this.#maxUnreadBytes = MAX_UNREAD_BYTES + connection.bodies.maxMessageBytes;
   }
 
   get all(): Channel[] {
@@ -75,9 +61,8 @@ export class Channels implements ChannelSet {
     if (frame.type === FRAME_CONTENT_HEADER) return this.#gateHeader(frame);
     if (frame.type !== FRAME_METHOD) return undefined;
     const connection = this.#connection;
-    if (!this.#peers.hasLease) return HELD_BY_LEASE;
-    if (connection.mailboxes.isFull) return HELD_BY_MAILBOX;
-    if (!connection.outbox.admitsRequests(this.#maxUnreadBytes)) return HELD_BY_OUTBOX;
+    const cause = connection.gateRequest();
+    if (cause) return cause;
     const channel = methodKeyOf(frame) === PUBLISH ? this.find(frame.channel) : undefined;
     if (channel?.state !== "open") return undefined;
     const alarm = connection.context.alarms.cause;

@@ -1,29 +1,23 @@
 import type { Counters } from "../../../broker/counters.ts";
+import { JoinedAnswers } from "../../../broker/publish/answers.ts";
 import type { Receipts } from "../../../broker/publish/receipts.ts";
 import type { BatchPart } from "../../../groups/client/batch-builder.ts";
 import { Coalescer } from "../../../primitives/coalescer.ts";
-import { IdRanges } from "../../../primitives/ids/id-ranges.ts";
-import { IdSet } from "../../../primitives/ids/id-set.ts";
+import type { IdRanges } from "../../../primitives/ids/id-ranges.ts";
 
 export interface ConfirmWriter {
   confirm(tag: number, multiple: boolean, isAck: boolean): void;
 }
 
-/**
- * The publisher confirms of one channel. They are tracked for each part of a batch, and for a single message only if it
- * goes to several queues.
- */
+/** The publisher confirms of one channel. They are tracked for each part of a batch. */
 export class Confirms implements Receipts {
   confirmedCount = 0;
   readonly #counters: Counters;
   /** The first tag of each unanswered part of a batch. Parts are added as they begin, so the lowest tag is first. */
   readonly #unanswered = new Map<BatchPart, number>();
-  /** For a message that goes to several queues, how many have not answered. */
-  readonly #awaited = new Map<number, number>();
-  readonly #refusedSomewhere = new Set<number>();
+  readonly #answers = new JoinedAnswers((tag) => this.#nack(tag));
   readonly #flushSoon: Coalescer = Coalescer.untilTurnEnds(() => this.flush());
   #writer: ConfirmWriter | undefined;
-  readonly #acked = new IdRanges();
   #nextTag = 1;
   #nackedCount = 0;
   /** The tag of the last message, if it was routed to no queue and is not confirmed yet. Otherwise 0. */
@@ -41,7 +35,7 @@ export class Confirms implements Receipts {
   expect(queueCount: number): number {
     const tag = this.#nextTag++;
     this.#counters.receivedToConfirm++;
-    if (queueCount > 1) this.#awaited.set(tag, queueCount);
+    this.#answers.expect(tag, queueCount);
     if (queueCount === 0) this.#unroutedTag = tag;
     return tag;
   }
@@ -52,7 +46,7 @@ export class Confirms implements Receipts {
    */
   confirmUnrouted(): void {
     if (this.#unroutedTag === 0) return;
-    if (!this.#acked.isEmpty) this.flush();
+    if (!this.#answers.accepted.isEmpty) this.flush();
     this.#writer?.confirm(this.#unroutedTag, false, true);
     this.#counters.confirmed++;
     this.confirmedCount++;
@@ -65,13 +59,7 @@ export class Confirms implements Receipts {
 
   answered(part: BatchPart, rejectedOffsets: IdRanges): void {
     this.#unanswered.delete(part);
-    if (rejectedOffsets.isEmpty && this.#awaited.size === 0) {
-      this.#acked.addAll(part.tags);
-    } else {
-      const rejected = IdSet.of(rejectedOffsets);
-      let offset = 0;
-      part.tags.forEachId((tag) => this.#answerOne(tag, rejected.has(offset++)));
-    }
+    this.#answers.add(part, rejectedOffsets);
     // The same sync may be about to answer the channel's other parts, and one `multiple` then covers them all.
     if (this.#unanswered.size > 0) this.#flushSoon.request();
     else this.flush();
@@ -83,7 +71,7 @@ export class Confirms implements Receipts {
       this.#unanswered.size > 0 ? (this.#unanswered.values().next().value as number) : this.#nextTag;
     let highest = 0;
     let coveredCount = 0;
-    this.#acked.forEachRange((from, to) => {
+    this.#answers.accepted.forEachRange((from, to) => {
       if (from < lowestUnanswered) {
         highest = Math.max(highest, to - 1);
         coveredCount += to - from;
@@ -94,7 +82,7 @@ export class Confirms implements Receipts {
       this.confirmedCount += to - from;
     });
     if (coveredCount > 0) this.#writer?.confirm(highest, coveredCount > 1, true);
-    this.#acked.clear();
+    this.#answers.accepted.clear();
   }
 
   /** Sends what is known, and nothing after that. */
@@ -103,20 +91,9 @@ export class Confirms implements Receipts {
     this.#writer = undefined;
   }
 
-  #answerOne(tag: number, isRejected: boolean): void {
-    const awaited = this.#awaited.get(tag) ?? 1;
-    if (awaited > 1) {
-      this.#awaited.set(tag, awaited - 1);
-      if (isRejected) this.#refusedSomewhere.add(tag);
-      return;
-    }
-    this.#awaited.delete(tag);
-    // A nack goes out at once, ahead of any `multiple` that would cover it.
-    if (this.#refusedSomewhere.delete(tag) || isRejected) {
-      this.#nackedCount++;
-      this.#writer?.confirm(tag, false, false);
-    } else {
-      this.#acked.add(tag);
-    }
+  /** A nack goes out at once, ahead of any `multiple` that would cover it. */
+  #nack(tag: number): void {
+    this.#nackedCount++;
+    this.#writer?.confirm(tag, false, false);
   }
 }

@@ -1,7 +1,7 @@
 import type { MessageView } from "../../../queue/message/layout.ts";
-import type { OpenConnection } from "../open-connection.ts";
-import { deliveryPrefix } from "./channel-writer.ts";
-import type { ConsumerHost } from "./consumer.ts";
+import type { ConsumerHost } from "../../deliveries/consumer.ts";
+import type { OpenConnection } from "../../open-connection.ts";
+import { type ChannelWriter, deliveryPrefix } from "./channel-writer.ts";
 
 /** A channel's subscription to the direct replies to its requests. */
 export class ReplyConsumer {
@@ -9,7 +9,7 @@ export class ReplyConsumer {
   readonly name: string;
   readonly #connection: OpenConnection;
 
-  constructor(tag: string, host: ConsumerHost, connection: OpenConnection) {
+  constructor(tag: string, host: ConsumerHost, writer: ChannelWriter, connection: OpenConnection) {
     const { outbox } = connection;
     const { broker, pools } = connection.context;
     const prefix = deliveryPrefix(tag);
@@ -20,7 +20,7 @@ export class ReplyConsumer {
       // that it is dropped.
       const hasRoom = outbox.room(reply.end - reply.bodyAt || 1, this) > 0;
       if (!hasRoom && !pools.unread.admits(outbox)) return false;
-      host.writer.deliver(prefix, host.nextTag(), false, reply, hasRoom ? this : undefined);
+      writer.deliver(prefix, host.nextTag(), false, reply, hasRoom ? this : undefined);
       return true;
     });
   }

@@ -5,7 +5,7 @@ import type { IdRanges } from "../../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../../primitives/ids/id-set.ts";
 import type { Disposition } from "../../../queue/requests.ts";
 import type { UnfinishedBodies } from "../../../transport/unfinished-bodies.ts";
-import { type Unacked, unknownTag } from "./unacked.ts";
+import { type Unacked, unknownTag } from "../../deliveries/unacked.ts";
 
 const MESSAGE_OVERHEAD_BYTES = 512;
 const SETTLEMENT_BYTES = 128;

@@ -33,7 +33,8 @@ export function consume(channel: ChannelState, method: MethodOf<"basic.consume">
     const priority = integerArgument(method.arguments, "x-priority", queue.label) ?? 0;
     const timeoutMs = integerArgument(method.arguments, "x-consumer-timeout", queue.label) ?? 0;
     const terms = { isExclusive: exclusive, priority, sinceMs: connection.context.clock.wallMs() };
-    return deliveries.consume(queue, { tag, noAck, terms, timeoutMs: timeoutMs > 0 ? timeoutMs : undefined, accepted });
+    const outlet = deliveries.outletFor(tag, queue, accepted);
+    return deliveries.consume(queue, { tag, noAck, terms, timeoutMs: timeoutMs > 0 ? timeoutMs : undefined, outlet });
   });
 }
 

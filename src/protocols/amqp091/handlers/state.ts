@@ -4,15 +4,15 @@ import type { Publication } from "../../../broker/publish/publication.ts";
 import type { Publisher } from "../../../broker/publish/publisher.ts";
 import type { OrGone, QueueClient } from "../../../groups/client/queue-client.ts";
 import type { Disposition } from "../../../queue/requests.ts";
-import type { Deliveries } from "../channel/deliveries.ts";
+import type { OpenConnection } from "../../open-connection.ts";
+import type { Receiving } from "../channel/receiving.ts";
 import type { Transaction } from "../channel/transaction.ts";
-import type { OpenConnection } from "../open-connection.ts";
 
 /** A channel, as its handlers see it. A handler that returns a promise keeps the channel busy until that settles. */
 export interface ChannelState {
   readonly connection: OpenConnection;
   readonly publisher: Publisher;
-  readonly deliveries: Deliveries;
+  readonly deliveries: Receiving;
   lastQueueName: string | undefined;
   transaction: Transaction | undefined;
   /** Publishes a message at once, even in transaction mode. A commit uses it. */

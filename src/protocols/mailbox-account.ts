@@ -1,4 +1,4 @@
-import type { Pool } from "../../../flow/pools/pool.ts";
+import type { Pool } from "../flow/pools/pool.ts";
 
 const MAX_BYTES = 1024 * 1024;
 /** The limit while the mailboxes of all connections together have filled the node's pool. */

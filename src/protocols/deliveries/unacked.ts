@@ -1,10 +1,10 @@
-import { AmqpError } from "../../../amqp/errors.ts";
-import type { Pool } from "../../../flow/pools/pool.ts";
-import type { QueueClient } from "../../../groups/client/queue-client.ts";
-import { assert } from "../../../platform/assert.ts";
-import type { IdSet } from "../../../primitives/ids/id-set.ts";
-import type { Disposition } from "../../../queue/requests.ts";
-import type { HeldDeliveries } from "../../../transport/client.ts";
+import { AmqpError } from "../../amqp/errors.ts";
+import type { Pool } from "../../flow/pools/pool.ts";
+import type { QueueClient } from "../../groups/client/queue-client.ts";
+import { assert } from "../../platform/assert.ts";
+import type { IdSet } from "../../primitives/ids/id-set.ts";
+import type { Disposition } from "../../queue/requests.ts";
+import type { HeldDeliveries } from "../../transport/client.ts";
 
 /** Stands for the message id of a delivery that its queue has taken back. Settling it has no effect on the queue. */
 export const REVOKED = 0;
@@ -153,6 +153,12 @@ export class Unacked {
       run.recipient.settle(id, tag - first, disposition);
     }
     return countBefore - this.count;
+  }
+
+  /** Settles all that one recipient holds. */
+  settleAllOf(recipient: Recipient, disposition: Disposition): void {
+    const runs = this.#blocks.flat().filter((run) => run.recipient === recipient);
+    for (const { tag, count } of runs) this.settleRange(tag, tag + count, disposition);
   }
 
   /** Lets time pass, and returns whether it has made the deliveries a step older. */

@@ -1,12 +1,12 @@
-import type { DeliveryCounters, DeliveryCounts } from "../../../broker/counters.ts";
-import type { QueueClient, Subscriber } from "../../../groups/client/queue-client.ts";
-import { broken } from "../../../platform/assert.ts";
-import { isDelayedBy } from "../../../queue/delays/retry.ts";
-import type { ConsumerTerms } from "../../../queue/leader/consumers/consumer.ts";
-import type { MessageView } from "../../../queue/message/layout.ts";
-import { type Disposition, isRequeue } from "../../../queue/requests.ts";
-import type { ClientConsumer } from "../../../transport/client.ts";
-import { type ChannelWriter, deliveryPrefix } from "./channel-writer.ts";
+import type { DeliveryCounters, DeliveryCounts } from "../../broker/counters.ts";
+import type { QueueClient, Subscriber } from "../../groups/client/queue-client.ts";
+import { broken } from "../../platform/assert.ts";
+import { isDelayedBy } from "../../queue/delays/retry.ts";
+import type { ConsumerTerms } from "../../queue/leader/consumers/consumer.ts";
+import type { MessageView } from "../../queue/message/layout.ts";
+import { type Disposition, isRequeue } from "../../queue/requests.ts";
+import type { ClientConsumer } from "../../transport/client.ts";
+import type { Outbox } from "../../transport/outbox.ts";
 import { REVOKED, type Recipient, type Unacked } from "./unacked.ts";
 
 /** A bound on unacknowledged deliveries. */
@@ -39,9 +39,21 @@ export class SettledCounts {
   }
 }
 
+/** A protocol's side of one consumer. */
+export interface Outlet {
+  /** How many more deliveries the protocol's own flow control allows, apart from prefetch. */
+  readonly credit: number;
+  /** The queue has accepted the consumer. It is called before the first delivery. */
+  accepted(): void;
+  /** The view and its bytes are valid only during the call. */
+  send(tag: number, message: MessageView, redelivered: boolean): void;
+  /** The broker has ended the consumer, because its queue has gone or may no longer be read. */
+  cancelled(): void;
+}
+
 /** What the consumers of a channel share. */
 export interface ConsumerHost {
-  readonly writer: ChannelWriter;
+  readonly outbox: Outbox;
   readonly unacked: Unacked;
   readonly sharedPrefetch: Prefetch;
   readonly counts: DeliveryCounts;
@@ -61,6 +73,7 @@ export interface ChannelConsumerOptions {
   readonly noAck: boolean;
   readonly prefetchCount: number;
   readonly counters: DeliveryCounters;
+  readonly outlet: Outlet;
 }
 
 /** Tells a queue what has become of `count` of its messages, whose ids rise from `firstId`. */
@@ -85,8 +98,8 @@ export function reportSettled(
 }
 
 /**
- * One subscription to a queue. It takes messages while its own prefetch, the channel's prefetch and the outbox all have
- * room.
+ * One subscription to a queue. It takes messages while its own prefetch, the channel's prefetch, its outlet and the
+ * outbox all have room.
  */
 export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
   readonly tag: string;
@@ -94,20 +107,20 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
   readonly terms: ConsumerTerms;
   readonly timeoutMs: number | undefined;
   readonly noAck: boolean;
+  readonly outlet: Outlet;
   readonly prefetch = new Prefetch();
   readonly settled = new SettledCounts();
   deliveredCount = 0;
   redeliveredCount = 0;
-  /** `active` lasts from `basic.consume-ok` until it is cancelled. */
+  /** `active` lasts from when the client is told of it until it is cancelled. */
   state: "starting" | "active" | "ended" = "starting";
   readonly #host: ConsumerHost;
   readonly #counters: DeliveryCounters;
-  readonly #prefix: Buffer;
   #isWaitingForRoom = false;
 
   constructor(
     host: ConsumerHost,
-    { tag, queue, terms, timeoutMs, noAck, prefetchCount, counters }: ChannelConsumerOptions,
+    { tag, queue, terms, timeoutMs, noAck, prefetchCount, counters, outlet }: ChannelConsumerOptions,
   ) {
     this.#host = host;
     this.tag = tag;
@@ -117,7 +130,7 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
     this.noAck = noAck;
     this.#counters = counters;
     this.prefetch.limit = prefetchCount;
-    this.#prefix = deliveryPrefix(tag);
+    this.outlet = outlet;
   }
 
   get prefetchCount(): number {
@@ -134,7 +147,7 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
 
   /** The socket is named first: a client that does not read cannot acknowledge, so its prefetch fills as well. */
   get stall(): "socket" | "prefetch" | undefined {
-    if (this.#host.writer.outbox.isFull) return "socket";
+    if (this.#host.outbox.isFull) return "socket";
     return this.#prefetchRoom <= 0 ? "prefetch" : undefined;
   }
 
@@ -151,7 +164,7 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
 
   deliver(id: number, message: MessageView, redelivered: boolean): void {
     const tag = this.#host.nextTag();
-    this.#host.writer.deliver(this.#prefix, tag, redelivered, message, this.queue);
+    this.outlet.send(tag, message, redelivered);
     const { counts } = this.#host;
     this.deliveredCount++;
     if (redelivered) {
@@ -194,8 +207,9 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
   }
 
   get #prefetchRoom(): number {
-    if (this.noAck) return Number.POSITIVE_INFINITY;
-    return this.#host.unacked.isFull ? 0 : Math.min(this.prefetch.room, this.#host.sharedPrefetch.room);
+    const { credit } = this.outlet;
+    if (this.noAck) return credit;
+    return this.#host.unacked.isFull ? 0 : Math.min(credit, this.prefetch.room, this.#host.sharedPrefetch.room);
   }
 
   /**
@@ -203,6 +217,6 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
    */
   #space(messageBytes: number): number {
     const prefetchRoom = this.#prefetchRoom;
-    return prefetchRoom > 0 ? Math.min(prefetchRoom, this.#host.writer.outbox.room(messageBytes, this.queue)) : 0;
+    return prefetchRoom > 0 ? Math.min(prefetchRoom, this.#host.outbox.room(messageBytes, this.queue)) : 0;
   }
 }

@@ -1,38 +1,31 @@
-import { AmqpError } from "../../../amqp/errors.ts";
-import { type DeliveryCounters, DeliveryCounts } from "../../../broker/counters.ts";
-import { forSize } from "../../../flow/pools/pools.ts";
-import { type DeliveryHolder, GONE, type OrGone, type QueueClient } from "../../../groups/client/queue-client.ts";
-import type { IdSet } from "../../../primitives/ids/id-set.ts";
-import { sum } from "../../../primitives/sum.ts";
-import type { Getter } from "../../../queue/requests.ts";
-import type { ChannelDeliveries, HeldDeliveries } from "../../../transport/client.ts";
+import { AmqpError } from "../../amqp/errors.ts";
+import { DeliveryCounts } from "../../broker/counters.ts";
+import { type DeliveryHolder, GONE, type OrGone, type QueueClient } from "../../groups/client/queue-client.ts";
+import type { IdSet } from "../../primitives/ids/id-set.ts";
+import { sum } from "../../primitives/sum.ts";
+import type { ChannelDeliveries, HeldDeliveries } from "../../transport/client.ts";
+import type { Outbox } from "../../transport/outbox.ts";
 import type { OpenConnection } from "../open-connection.ts";
-import type { ChannelWriter } from "./channel-writer.ts";
 import {
   ChannelConsumer,
   type ChannelConsumerOptions,
   type ConsumerHost,
   Prefetch,
-  reportSettled,
   SettledCounts,
 } from "./consumer.ts";
-import { ReplyConsumer } from "./reply-consumer.ts";
 import { type Recipient, Unacked } from "./unacked.ts";
 
 const MAX_CONSUMERS_PER_CHANNEL = 65_535;
 const CANCELS_PER_TURN = 64;
 
-export interface Subscription extends Pick<ChannelConsumerOptions, "tag" | "noAck" | "terms" | "timeoutMs"> {
-  /** Called when the queue has accepted it, before its first delivery. */
-  readonly accepted: () => void;
-}
+export type Subscription = Pick<ChannelConsumerOptions, "tag" | "noAck" | "terms" | "timeoutMs" | "outlet">;
 
 /**
- * All that a channel receives: its consumers and gets, their prefetch, and the deliveries that are not yet
- * acknowledged.
+ * All that a channel or a session receives, in any protocol: its consumers, their prefetch, and the deliveries that are
+ * not yet acknowledged.
  */
 export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveries {
-  readonly writer: ChannelWriter;
+  readonly outbox: Outbox;
   readonly unacked: Unacked;
   readonly counts = new DeliveryCounts();
   readonly settled = new SettledCounts();
@@ -40,21 +33,23 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
   /** The prefetch of the consumers that start from now on. */
   consumerPrefetchCount = 0;
   readonly consumers = new Map<string, ChannelConsumer>();
-  replyConsumer: ReplyConsumer | undefined;
   readonly #connection: OpenConnection;
   /** The queues that may have acks of this channel that are not yet durable. */
   readonly #sources = new Set<QueueClient>();
   #sourcesAfterPruning = 0;
   #shortestOwnTimeoutMs = Number.POSITIVE_INFINITY;
   #lastTag = 0;
-  #lastGetter: Recipient | undefined;
   #hadPooled = false;
   #isClosed = false;
 
-  constructor(writer: ChannelWriter, connection: OpenConnection) {
-    this.writer = writer;
+  constructor(connection: OpenConnection) {
+    this.outbox = connection.outbox;
     this.#connection = connection;
     this.unacked = new Unacked(connection.context.pools.unacked);
+  }
+
+  get isClosed(): boolean {
+    return this.#isClosed;
   }
 
   get deliveredCount(): number {
@@ -91,10 +86,10 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
     return ++this.#lastTag;
   }
 
-  async consume(queue: QueueClient, { accepted, ...options }: Subscription): Promise<OrGone<void>> {
+  async consume(queue: QueueClient, options: Subscription): Promise<OrGone<void>> {
     if (this.#isClosed) return;
     const { tag } = options;
-    this.#checkUnused(tag);
+    this.checkUnused(tag);
     if (this.consumers.size >= MAX_CONSUMERS_PER_CHANNEL) {
       throw new AmqpError("NOT_ALLOWED", `reached maximum (${MAX_CONSUMERS_PER_CHANNEL}) of consumers per channel`);
     }
@@ -107,10 +102,10 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
     });
     this.consumers.set(tag, consumer);
     this.#shortestOwnTimeoutMs = Math.min(this.#shortestOwnTimeoutMs, options.timeoutMs ?? Number.POSITIVE_INFINITY);
-    this.#addSource(queue);
+    this.addSource(queue);
     const answer = await queue.consume(consumer);
     if (answer === true && this.consumers.has(tag)) {
-      accepted();
+      options.outlet.accepted();
       if (consumer.state === "starting") consumer.state = "active";
       consumer.wake();
       return;
@@ -120,18 +115,10 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
     return GONE;
   }
 
-  consumeReplies(tag: string, noAck: boolean): void {
-    this.#checkUnused(tag);
-    if (!noAck) throw new AmqpError("PRECONDITION_FAILED", "reply consumer cannot acknowledge");
-    if (this.replyConsumer) throw new AmqpError("PRECONDITION_FAILED", "reply consumer already set");
-    this.replyConsumer = new ReplyConsumer(tag, this, this.#connection);
-  }
-
   /**
    * Ends a consumer. The deliveries that it has not acknowledged stay with the channel, which may still settle them.
    */
   async cancel(tag: string): Promise<void> {
-    if (this.replyConsumer?.tag === tag) this.#stopReplies();
     const consumer = this.consumers.get(tag);
     if (!consumer) return;
     this.consumers.delete(tag);
@@ -147,10 +134,9 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
   cancelledByQueue(consumer: ChannelConsumer): void {
     if (this.consumers.get(consumer.tag) !== consumer) return;
     this.consumers.delete(consumer.tag);
-    if (consumer.state === "active" && this.#connection.rules.notifiesOfCancel) {
-      this.writer.method({ name: "basic.cancel", consumerTag: consumer.tag, noWait: true });
-    }
+    const wasActive = consumer.state === "active";
     consumer.state = "ended";
+    if (wasActive) consumer.outlet.cancelled();
   }
 
   /** Cancels the consumers of queues that the user may no longer read. */
@@ -186,49 +172,6 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
     return this.unacked.overdue(shortestMs, (recipient) => recipient.timeoutMs ?? timeoutIn(recipient.queue));
   }
 
-  /** Sends `basic.get-ok` or `basic.get-empty`. A large message stays in its queue until there is room for it. */
-  async get(queue: QueueClient, noAck: boolean): Promise<OrGone<void>> {
-    const { outbox, outboxDrained, context } = this.#connection;
-    const counters = context.broker.counters.deliveries[queue.record.type];
-    const deliver: Getter["deliver"] = (id, message, redelivered, leftCount) => {
-      if (this.#isClosed) return queue.settle(id, id + 1, "release");
-      const tag = this.nextTag();
-      this.writer.getOk(tag, redelivered, leftCount, message, queue);
-      for (const counts of [counters, this.counts]) {
-        if (redelivered) counts.redelivered++;
-        counts[noAck ? "getAutoAck" : "getManualAck"]++;
-      }
-      if (noAck) queue.settle(id, id + 1, "ack");
-      else this.unacked.add(tag, id, this.#getterOf(queue, counters));
-    };
-    this.#addSource(queue);
-    let found: OrGone<boolean | number> = 1;
-    while (typeof found === "number") {
-      const bodyBytes: number = found;
-      if (this.#isClosed) return;
-      if (outbox.room(bodyBytes, queue) === 0) {
-        await outboxDrained.next();
-        // The large message may have gone meanwhile. If there is room for a small one, ask the queue again.
-        if (!outbox.isFull && outbox.room(bodyBytes, queue) === 0) found = 1;
-        continue;
-      }
-      // Hold on to the room while the request is under way, or another channel could be promised the same room.
-      const pool = forSize(context.pools.leaving, bodyBytes);
-      const keptBytes = bodyBytes > outbox.maxSmallBytes ? bodyBytes : 0;
-      if (keptBytes > 0) pool.take(queue, keptBytes);
-      try {
-        found = await queue.get(deliver, Math.max(bodyBytes, outbox.maxSmallBytes));
-      } finally {
-        if (keptBytes > 0) pool.release(queue, keptBytes);
-      }
-    }
-    if (found === GONE) return GONE;
-    if (found || this.#isClosed) return;
-    counters.getEmpty++;
-    this.counts.getEmpty++;
-    this.writer.method({ name: "basic.get-empty" });
-  }
-
   /** The consumer that is woken first may take all the room, so they take turns at being first. */
   sharedRoomFreed(): void {
     for (const consumer of this.consumers.values()) consumer.wake();
@@ -238,9 +181,6 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
   /** Sends nothing more to the client. */
   mute(): void {
     this.#isClosed = true;
-    // A `basic.get` that waits for room must learn that the channel has closed.
-    this.#connection.outboxDrained.notify();
-    this.#stopReplies();
     for (const consumer of this.consumers.values()) {
       if (consumer.state === "ended") continue;
       consumer.state = "ended";
@@ -271,37 +211,21 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
     await Promise.all([...this.#sources].map((queue) => queue.sync()));
   }
 
-  /**
-   * Returns the same recipient for successive gets from one queue, so that `Unacked` can keep their deliveries as one
-   * run.
-   */
-  #getterOf(queue: QueueClient, counters: DeliveryCounters): Recipient {
-    if (this.#lastGetter?.queue !== queue) {
-      this.#lastGetter = {
-        queue,
-        settle: (id, count, disposition) => reportSettled(this, queue, counters, id, count, disposition),
-      };
-    }
-    return this.#lastGetter;
+  protected checkUnused(tag: string): void {
+    if (this.consumers.has(tag)) throw reusedTag(tag);
   }
 
-  #checkUnused(tag: string): void {
-    if (!this.consumers.has(tag) && this.replyConsumer?.tag !== tag) return;
-    throw new AmqpError("NOT_ALLOWED", `attempt to reuse consumer tag '${tag}'`);
-  }
-
-  #stopReplies(): void {
-    this.replyConsumer?.close();
-    this.replyConsumer = undefined;
-  }
-
-  #addSource(queue: QueueClient): void {
+  protected addSource(queue: QueueClient): void {
     this.#sources.add(queue);
     if (!this.#isClosed) queue.holders.add(this);
     if (this.#sources.size <= 2 * this.#sourcesAfterPruning) return;
     for (const source of this.#sources) if (source.isGone) this.#sources.delete(source);
     this.#sourcesAfterPruning = this.#sources.size;
   }
+}
+
+export function reusedTag(tag: string): AmqpError {
+  return new AmqpError("NOT_ALLOWED", `attempt to reuse consumer tag '${tag}'`);
 }
 
 /** Moves a map's first entry to its end. */
