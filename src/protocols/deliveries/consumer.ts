@@ -40,7 +40,7 @@ export class SettledCounts {
 }
 
 /** A protocol's side of one consumer. */
-export interface Outlet {
+export interface DeliveryOutlet {
   /** How many more deliveries the protocol's own flow control allows, apart from prefetch. */
   readonly credit: number;
   /** The queue has accepted the consumer. It is called before the first delivery. */
@@ -73,7 +73,7 @@ export interface ChannelConsumerOptions {
   readonly noAck: boolean;
   readonly prefetchCount: number;
   readonly counters: DeliveryCounters;
-  readonly outlet: Outlet;
+  readonly outlet: DeliveryOutlet;
 }
 
 /** Tells a queue what has become of `count` of its messages, whose ids rise from `firstId`. */
@@ -107,7 +107,7 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
   readonly terms: ConsumerTerms;
   readonly timeoutMs: number | undefined;
   readonly noAck: boolean;
-  readonly outlet: Outlet;
+  readonly outlet: DeliveryOutlet;
   readonly prefetch = new Prefetch();
   readonly settled = new SettledCounts();
   deliveredCount = 0;

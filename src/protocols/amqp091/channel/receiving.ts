@@ -4,7 +4,7 @@ import { forSize } from "../../../flow/pools/pools.ts";
 import { GONE, type OrGone, type QueueClient } from "../../../groups/client/queue-client.ts";
 import type { MessageView } from "../../../queue/message/layout.ts";
 import type { Getter } from "../../../queue/requests.ts";
-import { type Outlet, reportSettled } from "../../deliveries/consumer.ts";
+import { type DeliveryOutlet, reportSettled } from "../../deliveries/consumer.ts";
 import { Deliveries, reusedTag } from "../../deliveries/deliveries.ts";
 import type { Recipient } from "../../deliveries/unacked.ts";
 import type { ChannelConnection } from "../rules.ts";
@@ -12,7 +12,7 @@ import { type ChannelWriter, deliveryPrefix } from "./channel-writer.ts";
 import { ReplyConsumer } from "./reply-consumer.ts";
 
 /** Sends one consumer's messages as `basic.deliver`. Only prefetch limits them. */
-class ConsumerOutlet implements Outlet {
+class ConsumerOutlet implements DeliveryOutlet {
   readonly credit: number = Number.POSITIVE_INFINITY;
   readonly accepted: () => void;
   readonly cancelled: () => void;
@@ -46,7 +46,7 @@ export class Receiving extends Deliveries {
     this.#connection = connection;
   }
 
-  outletFor(tag: string, queue: QueueClient, accepted: () => void): Outlet {
+  outletFor(tag: string, queue: QueueClient, accepted: () => void): DeliveryOutlet {
     return new ConsumerOutlet(this.#writer, tag, queue, accepted, () => {
       if (!this.#connection.rules.notifiesOfCancel) return;
       this.#writer.method({ name: "basic.cancel", consumerTag: tag, noWait: true });
