@@ -1,7 +1,5 @@
-import { AmqpError } from "../amqp/errors.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import { defaultUserOf } from "../catalog/default-user.ts";
-import { passwordMatches } from "../catalog/passwords.ts";
 import type { UserRecord } from "../catalog/records.ts";
 import { Budget } from "../flow/budget.ts";
 import type { Pools } from "../flow/pools/pools.ts";
@@ -11,6 +9,7 @@ import type { Clock } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
 import type { Random } from "../platform/random.ts";
 import type { Settings } from "../settings/schema.ts";
+import { Authenticator } from "./access/authenticator.ts";
 import { ClusterCounts } from "./access/cluster-counts.ts";
 import { Counters } from "./counters.ts";
 import { DeadLetterPublisher } from "./dead-letters/dead-letter-publisher.ts";
@@ -34,10 +33,6 @@ export interface BrokerOptions {
   readonly logger: Logger;
 }
 
-/** A certified name comes from a certificate that TLS has verified. */
-export type Credentials =
-  { readonly name: string; readonly password: string | Buffer } | { readonly name: string; readonly isCertified: true };
-
 const GENERATED_NAME_BYTES = 16;
 
 /** What all of a node's clients share, whatever protocol they speak. */
@@ -48,6 +43,7 @@ export class Broker {
   readonly logger: Logger;
   readonly groups: Groups;
   readonly senderLimits: SenderLimits;
+  readonly authenticator: Authenticator;
   readonly clusterCounts: ClusterCounts;
   readonly budget: Budget;
   readonly replies: Replies;
@@ -86,6 +82,7 @@ export class Broker {
     this.nodes = new NodeOperations(groups, this.changes);
     this.members = new MemberOperations(groups, this.changes, this.events);
     this.#defaultUser = defaultUserOf(settings, random);
+    this.authenticator = new Authenticator(settings, groups, this.#defaultUser);
   }
 
   get catalog(): Catalog {
@@ -96,29 +93,6 @@ export class Broker {
   async join({ withDefaultUser }: { withDefaultUser: boolean }): Promise<void> {
     const defaults = { vhost: this.settings.default_vhost, user: withDefaultUser ? this.#defaultUser : undefined };
     await this.groups.join(defaults, (queue) => new DeadLetterPublisher(queue, this));
-  }
-
-  /** The error's text is for the log. A client learns only that it was refused. */
-  authenticate(credentials: Credentials, isLoopback: boolean): UserRecord {
-    const { name } = credentials;
-    const user = this.userNamed(name);
-    // An unknown user costs a hash too, so that timing does not tell who exists.
-    const isProven =
-      "isCertified" in credentials ||
-      passwordMatches(credentials.password, user?.passwordHash ?? "", user?.hashAlgorithm);
-    if (!isProven || !user) {
-      throw new AmqpError("ACCESS_REFUSED", `user '${name}' - invalid credentials`);
-    }
-    if (this.settings[`loopback_users.${name}`] && !isLoopback) {
-      throw new AmqpError("ACCESS_REFUSED", `user '${name}' can only connect via localhost`);
-    }
-    return user;
-  }
-
-  userNamed(name: string): UserRecord | undefined {
-    // A node that has no catalog yet lets its own administrator ask what it waits for.
-    const isOwn = this.catalog.nodes.size === 0 && name === this.#defaultUser.name;
-    return isOwn ? this.#defaultUser : this.catalog.user(name);
   }
 
   generateName(prefix: string): string {

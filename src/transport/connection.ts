@@ -1,9 +1,9 @@
 import { AmqpError, rethrowUnlessRefusal } from "../amqp/errors.ts";
 import type { JsonTable } from "../amqp/field-json.ts";
 import { Caller } from "../broker/access/caller.ts";
+import type { Principal } from "../broker/access/principal.ts";
 import type { Actor, EventDetails } from "../broker/events/event.ts";
 import { EVENT_TYPES } from "../broker/events/event-types.ts";
-import type { UserRecord } from "../catalog/records.ts";
 import { type Cause, Holds } from "../flow/holds.ts";
 import { type Address, formatAddress, type Socket } from "../platform/network/network.ts";
 import { admit } from "./admission.ts";
@@ -11,6 +11,7 @@ import type { ClientChannel, ClientConnection, ClientLogin, ConnectionState } fr
 import type { ConnectionContext } from "./context.ts";
 import type { ChannelSet, ProtocolHandler } from "./handlers.ts";
 import { type HeartbeatRules, Heartbeats, TICK_MS } from "./heartbeats.ts";
+import { ConnectionAuth } from "./login.ts";
 import { Outbox } from "./outbox.ts";
 import { Reader } from "./reader.ts";
 import { UnfinishedBodies } from "./unfinished-bodies.ts";
@@ -44,7 +45,7 @@ export type WireProtocols = readonly [WireProtocol, ...WireProtocol[]];
 
 /** What a handshake comes to: an authenticated user, who asks to enter a virtual host. */
 export interface OpenRequest extends Omit<ClientLogin, "user" | "openedAtMs"> {
-  readonly user: UserRecord;
+  readonly user: Principal;
   readonly heartbeats: HeartbeatRules;
 }
 
@@ -70,6 +71,7 @@ export class Connection implements ClientConnection {
   readonly reader: Reader;
   readonly outbox: Outbox;
   readonly bodies: UnfinishedBodies;
+  readonly auth: ConnectionAuth = new ConnectionAuth(this);
   readonly #socket: Socket;
   #handler: ProtocolHandler | undefined;
   #connectionName: string | undefined;
@@ -108,9 +110,9 @@ export class Connection implements ClientConnection {
     return this.#isClosing;
   }
 
-  /** What holds every frame between `open` and its outcome. A handler's `gate` returns this first. */
+  /** What holds every frame between a login or `open` and its outcome. A handler's `gate` returns this first. */
   get openingHold(): Cause | undefined {
-    return this.#isBeingCounted ? HELD_BY_CLUSTER_COUNT : undefined;
+    return this.#isBeingCounted ? HELD_BY_CLUSTER_COUNT : this.auth.hold;
   }
 
   get connectionName(): string | undefined {
@@ -119,6 +121,10 @@ export class Connection implements ClientConnection {
 
   get login(): ClientLogin | undefined {
     return this.#open?.login;
+  }
+
+  get caller(): Caller | undefined {
+    return this.#open?.caller;
   }
 
   get channels(): readonly ClientChannel[] {
@@ -198,7 +204,7 @@ export class Connection implements ClientConnection {
     this.reader.wake();
   }
 
-  /** Takes away what the catalog no longer grants. */
+  /** Takes away what the catalog or the token no longer grants. */
   reviewAccess(): void {
     if (this.#isClosing || !this.#open) return;
     const { eviction } = this.#open.caller;
@@ -291,8 +297,9 @@ export class Connection implements ClientConnection {
   }
 
   /** Time counts against a client only while it is being read, since otherwise its silence is our doing. */
-  #tickOpen({ channels, heartbeats }: OpenState, isPaused: boolean): void {
+  #tickOpen({ caller, channels, heartbeats }: OpenState, isPaused: boolean): void {
     const { pools, settings } = this.context;
+    if (caller.user.hasExpired) this.reviewAccess();
     heartbeats.tick(isPaused);
     if (!this.holds.current) channels.age(TICK_MS);
     const tooSlow = this.reader.isListening ? this.bodies.waited(TICK_MS, this.receivedBytes) : undefined;

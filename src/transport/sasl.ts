@@ -1,7 +1,7 @@
 import { AmqpError } from "../amqp/errors.ts";
 import { asText } from "../amqp/field-table.ts";
 import { decodeBareTable } from "../amqp/field-table-codec.ts";
-import type { Credentials } from "../broker/broker.ts";
+import type { Credentials } from "../broker/access/authenticator.ts";
 import type { Certificate } from "../platform/network/certificate.ts";
 import type { Settings } from "../settings/schema.ts";
 

@@ -36,7 +36,10 @@ export class Mover {
       const { broker, messages } = run.node;
       try {
         job = messages.start(
-          new Caller(broker, broker.catalog.user("guest"), "/", { user: "guest", protocol: "HTTP" }),
+          new Caller(broker, broker.authenticator.logIn({ name: "guest", isCertified: true }, true), "/", {
+            user: "guest",
+            protocol: "HTTP",
+          }),
           order,
         );
       } catch (error) {

@@ -4,7 +4,6 @@ import { z } from "zod";
 import type { BrokerEvent } from "../../broker/events/event.ts";
 import { EVENT_TYPES } from "../../broker/events/event-types.ts";
 import type { KeptEvent } from "../../broker/events/recent-events.ts";
-import type { Catalog } from "../../catalog/catalog.ts";
 import { NodeQuery } from "../node-query.ts";
 import type { NodeView } from "../node-view.ts";
 import { parse } from "./errors.ts";
@@ -29,6 +28,8 @@ const filterShape = z.object({
 
 interface EventViewer {
   readonly user: string;
+  /** Those that the user may enter. Only the node that was asked knows that of a token's user. */
+  readonly vhosts: readonly string[];
   readonly isAdministrator: boolean;
   readonly isMonitor: boolean;
   readonly isPolicymaker: boolean;
@@ -43,7 +44,7 @@ export function addEventRoutes(api: FastifyInstance, node: NodeView): void {
   const { broker } = node;
   const ownEvents = new NodeQuery(node, "recent-events", (request: EventRequest) =>
     broker.events
-      .latest(request.count, (kept) => matches(kept.event, request) && mayRead(request.viewer, kept, broker.catalog))
+      .latest(request.count, (kept) => matches(kept.event, request) && mayRead(request.viewer, kept))
       .map((event) => asSeenBy(request.viewer, event)),
   );
 
@@ -55,6 +56,9 @@ export function addEventRoutes(api: FastifyInstance, node: NodeView): void {
         vhost: requester.has("vhost") ? requester.vhost().name : undefined,
         viewer: {
           user: requester.user.name,
+          vhosts: [...broker.catalog.vhosts()]
+            .filter((vhost) => requester.user.mayEnter(vhost))
+            .map(({ name }) => name),
           isAdministrator: requester.is("administrator"),
           isMonitor: requester.is("monitoring"),
           isPolicymaker: requester.is("policymaker"),
@@ -80,10 +84,9 @@ function matches(event: BrokerEvent, { type, vhost, subject, user, since }: Even
   );
 }
 
-function mayRead(viewer: EventViewer, { event, hasLostVhost }: Readonly<KeptEvent>, catalog: Catalog): boolean {
+function mayRead(viewer: EventViewer, { event, hasLostVhost }: Readonly<KeptEvent>): boolean {
   if (viewer.isAdministrator) return true;
-  const vhost = event.vhost === null || hasLostVhost ? undefined : catalog.vhost(event.vhost);
-  const hasPermission = vhost?.permissions.get(viewer.user) !== undefined;
+  const hasPermission = event.vhost !== null && !hasLostVhost && viewer.vhosts.includes(event.vhost);
   switch (EVENT_TYPES[event.type].readers) {
     case "administrators":
       return false;

@@ -1,9 +1,9 @@
 import type { FastifyRequest } from "fastify";
 import { Caller } from "../../broker/access/caller.ts";
+import type { Principal } from "../../broker/access/principal.ts";
 import type { Broker } from "../../broker/broker.ts";
 import type { Actor } from "../../broker/events/event.ts";
 import { DEFAULT_EXCHANGE } from "../../catalog/names.ts";
-import type { UserRecord } from "../../catalog/records.ts";
 import type { Vhost } from "../../catalog/topology.ts";
 import { formatAddress } from "../../platform/network/network.ts";
 import { found, HttpError } from "./errors.ts";
@@ -20,13 +20,13 @@ export type Tag = keyof typeof TAGS_THAT_GIVE;
 
 /** The user behind one request, and what its path names, as far as that user may reach it. */
 export class Requester {
-  readonly user: UserRecord;
+  readonly user: Principal;
   /** Who this is in the record of events. */
   readonly actor: Actor;
   readonly #broker: Broker;
   readonly #params: Readonly<Record<string, string | undefined>>;
 
-  constructor(broker: Broker, user: UserRecord, { params, socket, headers }: FastifyRequest) {
+  constructor(broker: Broker, user: Principal, { params, socket, headers }: FastifyRequest) {
     this.#broker = broker;
     this.user = user;
     this.actor = {
@@ -36,6 +36,11 @@ export class Requester {
       forwarded_for: headers["x-forwarded-for"]?.toString(),
     };
     this.#params = params as Record<string, string>;
+  }
+
+  /** Who is granted everything in a vhost that this request makes. Only a user of the catalog has permissions there. */
+  get grantee(): string | undefined {
+    return this.user.source === "catalog" ? this.user.name : undefined;
   }
 
   is(tag: Tag): boolean {
@@ -87,8 +92,8 @@ export class Requester {
     return caller;
   }
 
-  #reaches({ permissions }: Vhost, tagForAll: Tag): boolean {
-    return this.is(tagForAll) || permissions.get(this.user.name) !== undefined;
+  #reaches(vhost: Vhost, tagForAll: Tag): boolean {
+    return this.is(tagForAll) || this.user.mayEnter(vhost);
   }
 }
 

@@ -4,14 +4,7 @@ import { exchangePlacementOf, placementOf } from "../../catalog/arguments/declar
 import type { ChangeBinding, DeclareExchange, DeclareQueue } from "../../catalog/commands.ts";
 import { checkOwner, requireExchange, requireQueue } from "../../catalog/lookups.ts";
 import { describe, type ResourceKind, stripLineBreaks } from "../../catalog/names.ts";
-import { checkPermits, checkPermitsTopic, permits } from "../../catalog/permissions.ts";
-import {
-  type Access,
-  ALTERNATE_EXCHANGE,
-  type ExchangeRecord,
-  type QueueRecord,
-  type UserRecord,
-} from "../../catalog/records.ts";
+import { type Access, ALTERNATE_EXCHANGE, type ExchangeRecord, type QueueRecord } from "../../catalog/records.ts";
 import { checkNotHolding } from "../../catalog/routing/delayed.ts";
 import type { Vhost } from "../../catalog/topology.ts";
 import { GONE, type OrGone, type QueueClient } from "../../groups/client/queue-client.ts";
@@ -21,7 +14,7 @@ import type { Actor } from "../events/event.ts";
 import { recordQueueLoss } from "../events/queue-events.ts";
 import type { Origin } from "../publish/router.ts";
 import { ConnectionQuota } from "./connection-quota.ts";
-import { INTERNAL_USER } from "./internal-user.ts";
+import { checkPermits, checkPermitsTopic, type Principal } from "./principal.ts";
 
 export type QueueRequest = Pick<DeclareQueue, "name" | "durable" | "autoDelete" | "arguments"> & {
   readonly exclusive: boolean;
@@ -41,9 +34,10 @@ export class Caller implements Origin {
   /** Who this is in the record of events. */
   readonly actor: Actor;
   readonly #dispossessed: ((reason: AmqpError) => void) | undefined;
-  readonly #userAtLogin: UserRecord;
   readonly #id: string;
   readonly #owned = new Set<QueueClient>();
+  #user: Principal;
+  #renewalCount = 0;
   #hasLeft = false;
 
   /**
@@ -52,7 +46,7 @@ export class Caller implements Origin {
    */
   constructor(
     broker: Broker,
-    user: UserRecord,
+    user: Principal,
     vhostName: string,
     actor: Actor,
     dispossessed?: (reason: AmqpError) => void,
@@ -60,14 +54,18 @@ export class Caller implements Origin {
     this.#dispossessed = dispossessed;
     this.broker = broker;
     this.quota = new ConnectionQuota(broker.clusterCounts, user.name, vhostName);
-    this.#userAtLogin = user;
+    this.#user = user;
     this.vhostName = vhostName;
     this.actor = actor;
     this.#id = broker.generateName("");
   }
 
-  get user(): UserRecord {
-    return this.broker.catalog.user(this.#userAtLogin.name) ?? this.#userAtLogin;
+  get user(): Principal {
+    return this.#user;
+  }
+
+  get accessVersion(): number {
+    return this.broker.groups.catalog.version + this.#renewalCount;
   }
 
   get vhost(): Vhost {
@@ -78,23 +76,27 @@ export class Caller implements Origin {
 
   /** Why the caller may no longer be in its vhost, if so. */
   get eviction(): string | undefined {
-    const { name } = this.#userAtLogin;
+    const user = this.#user;
     const vhost = this.broker.catalog.vhost(this.vhostName);
-    if (vhost && this.#isInternal) return undefined;
-    if (!this.#isInternal && !this.broker.catalog.user(name)) return `user '${name}' is deleted`;
-    if (!vhost) return `vhost '${this.vhostName}' is deleted`;
-    return vhost.permissions.get(name) ? undefined : `access to vhost '${vhost.name}' refused for user '${name}'`;
+    if (!vhost) return user.revocation ?? `vhost '${this.vhostName}' is deleted`;
+    return user.revocation ?? (user.mayEnter(vhost) ? undefined : this.#entryRefusal().explanation);
   }
 
   checkMayEnter(): void {
-    const { vhost, eviction } = this;
-    if (eviction) {
-      throw new AmqpError("NOT_ALLOWED", `access to vhost '${vhost.name}' refused for user '${this.user.name}'`);
-    }
+    const { vhost, user } = this;
+    if (user.hasExpired || !user.mayEnter(vhost)) throw this.#entryRefusal();
+  }
+
+  /** Takes on what a new secret grants the same user, or returns the refusal if that does not include the vhost. */
+  renew(user: Principal): AmqpError | undefined {
+    if (!user.mayEnter(this.vhost)) return this.#entryRefusal();
+    this.#user = user;
+    this.#renewalCount++;
+    return undefined;
   }
 
   mayRead(queue: QueueClient): boolean {
-    return this.#isInternal || permits(this.vhost, this.#userAtLogin.name, "read", queue.record.name);
+    return this.#user.permits(this.vhost, "read", queue.record.name);
   }
 
   exchangeFor(name: string): ExchangeRecord {
@@ -108,7 +110,7 @@ export class Caller implements Origin {
   }
 
   checkKeys(exchange: ExchangeRecord, keys: readonly string[]): void {
-    checkPermitsTopic(this.vhost, this.#userAtLogin.name, "write", exchange, keys);
+    checkPermitsTopic(this.#user, this.vhost, "write", exchange, keys);
   }
 
   /** The queue of that name, unless it is another's exclusive one. Looking at it takes no permission. */
@@ -215,7 +217,7 @@ export class Caller implements Origin {
     this.#check("write", request.destinationKind, stripLineBreaks(request.destination));
     this.#check("read", "exchange", sourceName);
     const source = vhost.exchanges.get(sourceName);
-    if (source) checkPermitsTopic(vhost, this.#userAtLogin.name, "read", source, [request.routingKey]);
+    if (source) checkPermitsTopic(this.#user, vhost, "read", source, [request.routingKey]);
     await this.broker.groups.change({ ...request, vhost: this.vhostName, connectionId: this.#id });
   }
 
@@ -227,11 +229,13 @@ export class Caller implements Origin {
   }
 
   #check(access: Access, kind: ResourceKind, name: string): void {
-    if (!this.#isInternal) checkPermits(this.vhost, this.#userAtLogin.name, access, kind, name);
+    checkPermits(this.#user, this.vhost, access, kind, name);
   }
 
-  get #isInternal(): boolean {
-    return this.#userAtLogin === INTERNAL_USER;
+  #entryRefusal(): AmqpError {
+    const { name, hasExpired } = this.#user;
+    const why = hasExpired ? ": its token has expired" : "";
+    return new AmqpError("NOT_ALLOWED", `access to vhost '${this.vhostName}' refused for user '${name}'${why}`);
   }
 
   /** A dead-letter or alternate exchange moves messages as a binding does, so naming one takes the same permissions. */

@@ -1,7 +1,8 @@
 import { AmqpError } from "../../amqp/errors.ts";
 import { limitOf } from "../../catalog/limits.ts";
-import type { UserRecord, VhostRecord } from "../../catalog/records.ts";
+import type { VhostRecord } from "../../catalog/records.ts";
 import type { ClusterCounts, CountLimit } from "./cluster-counts.ts";
+import type { Principal } from "./principal.ts";
 
 /** What one connection takes of its user's and its vhost's limits. A check returns a promise only if it must ask other nodes. */
 export class ConnectionQuota {
@@ -16,7 +17,7 @@ export class ConnectionQuota {
   }
 
   /** Counts the connection and checks the limits. It counts until `vacate`, even if the check fails. */
-  take(user: UserRecord, vhost: VhostRecord): Promise<void> | undefined {
+  take(user: Principal, vhost: VhostRecord): Promise<void> | undefined {
     this.#isTaken = true;
     this.#addConnections(1);
     return this.#clusterCounts.check([
@@ -35,7 +36,7 @@ export class ConnectionQuota {
   }
 
   /** The channel that was added last is among those counted. */
-  checkChannels(user: UserRecord): Promise<void> | undefined {
+  checkChannels(user: Principal): Promise<void> | undefined {
     const explain = (max: number): string =>
       `number of channels opened for user '${user.name}' has reached the maximum allowed user limit of (${max})`;
     return this.#clusterCounts.check([limit(this.#counters.channels, limitOf(user, "max-channels"), explain)]);

@@ -1,7 +1,6 @@
 import { AmqpError, refusal, rethrowUnlessRefusal } from "../../amqp/errors.ts";
 import { requireQueue } from "../../catalog/lookups.ts";
 import { DEFAULT_EXCHANGE } from "../../catalog/names.ts";
-import { checkPermits } from "../../catalog/permissions.ts";
 import type { QueueRecord } from "../../catalog/records.ts";
 import { checkNotHolding } from "../../catalog/routing/delayed.ts";
 import type { QueueClient } from "../../groups/client/queue-client.ts";
@@ -10,6 +9,7 @@ import { Signal } from "../../primitives/signal.ts";
 import { within } from "../../primitives/time-limit.ts";
 import { behaviourOf } from "../../queue/types.ts";
 import type { Caller } from "../access/caller.ts";
+import { checkPermits } from "../access/principal.ts";
 import type { JobOrder, JobStatus } from "./job-status.ts";
 import { callLeader, type LeaderProcedure } from "./leader-calls.ts";
 import { type FoundMessage, SEARCH } from "./search.ts";
@@ -246,7 +246,7 @@ export class MessageJob {
   #checkPermissions(): void {
     const { vhost, user } = this.#caller;
     this.#caller.checkMayEnter();
-    checkPermits(vhost, user.name, "read", "queue", this.#order.queue);
+    checkPermits(user, vhost, "read", "queue", this.#order.queue);
     if (this.#hasTarget) this.#caller.exchangeFor(DEFAULT_EXCHANGE);
   }
 

@@ -13,8 +13,10 @@ import type { Publication, Slice } from "./publication.ts";
 const NO_VERSION = -1;
 const NO_ADDRESS: Buffer = Buffer.alloc(0);
 
-/** The user and vhost for which messages are routed. What it allows stays allowed until the catalog changes. */
+/** The user and vhost for which messages are routed. What it allows stays allowed until `accessVersion` changes. */
 export interface Origin {
+  /** Rises with each change of the catalog, and of the user's token. */
+  readonly accessVersion: number;
   readonly vhost: Vhost;
   /** The exchange of that name, if messages may go to it. */
   exchangeFor(name: string): ExchangeRecord;
@@ -46,7 +48,7 @@ export class Router {
   /** Also takes the `BCC` header out of the message. */
   route(message: Publication, scan: PropertyScan): readonly QueueClient[] {
     const { address } = message;
-    const sameBytes = this.#version === this.#groups.catalog.version ? this.#sameBytes(address) : 0;
+    const sameBytes = this.#version === this.#origin.accessVersion ? this.#sameBytes(address) : 0;
     if (sameBytes === address.length && this.#queues && !scan.hasRoutingHeaders) return this.#queues;
     const keyAt = address.start + 1 + (address.bytes[address.start] as number);
     const exchange = (address.start + sameBytes >= keyAt && this.#exchange) || this.#findExchange(address, keyAt);
@@ -59,7 +61,7 @@ export class Router {
   #findExchange({ bytes, start }: Slice, keyAt: number): ExchangeRecord {
     const exchange = this.#origin.exchangeFor(losslessText(bytes, start + 1, keyAt));
     this.#exchange = exchange;
-    this.#version = this.#groups.catalog.version;
+    this.#version = this.#origin.accessVersion;
     this.exchangeCounts = this.#counters.ofExchange(exchange);
     return exchange;
   }

@@ -1,14 +1,13 @@
 import { DIALECT } from "../../amqp/dialect.ts";
-import { AmqpError, rethrowUnlessRefusal } from "../../amqp/errors.ts";
+import { AmqpError } from "../../amqp/errors.ts";
 import { tableToJson } from "../../amqp/field-json.ts";
 import { asBoolean, asTable, booleanField, type FieldTable, tableField, textField } from "../../amqp/field-table.ts";
 import { FRAME_MIN_BYTES } from "../../amqp/frames.ts";
-import type { AmqpMethod, MethodOf } from "../../amqp/methods.ts";
-import { INTERNAL_USER } from "../../broker/access/internal-user.ts";
-import { isLoopback } from "../../platform/network/network.ts";
+import { type AmqpMethod, type MethodOf, methodKey } from "../../amqp/methods.ts";
 import type { Connection, OpenRequest } from "../../transport/connection.ts";
-import { credentialsOf, mechanismsFor } from "../../transport/sasl.ts";
+import { mechanismsFor } from "../../transport/sasl.ts";
 
+const START_OK: number = methodKey("connection.start-ok");
 const CAPABILITIES: readonly string[] = [
   "publisher_confirms",
   "exchange_exchange_bindings",
@@ -76,34 +75,19 @@ export class Handshake {
   }
 
   #logIn({ clientProperties, mechanism, response }: MethodOf<"connection.start-ok">): void {
-    const { context, isTrusted } = this.#connection;
+    const connection = this.#connection;
+    const { broker, settings } = connection.context;
     const properties = tableToJson(clientProperties);
-    this.#connection.identify(properties);
+    connection.identify(properties);
     this.#capabilities = asTable(clientProperties.get("capabilities"));
-    const user = isTrusted ? INTERNAL_USER : this.#authenticate(mechanism, response);
-    this.#client = { user, mechanism, clientProperties: properties };
-    const { channel_max: channelMax, frame_max: frameMax, heartbeat } = context.settings;
-    this.#send({ name: "connection.tune", channelMax, frameMax, heartbeat });
-  }
-
-  #authenticate(mechanism: string, response: Buffer): HandshakeResult["user"] {
-    const { context, tls, remote } = this.#connection;
-    const { broker, settings } = context;
-    const { certificate } = tls;
-    const offered = mechanismsFor(settings, certificate).find((name) => name === mechanism);
-    if (!offered) {
-      throw new AmqpError("COMMAND_INVALID", `unknown authentication mechanism '${mechanism}'`);
-    }
-    try {
-      const user = broker.authenticate(credentialsOf(offered, response, settings, certificate), isLoopback(remote));
-      broker.counters.logins.amqp091.succeeded++;
-      return user;
-    } catch (cause) {
-      rethrowUnlessRefusal(cause);
-      broker.counters.logins.amqp091.failed++;
-      const refusal = `Login was refused using authentication mechanism ${mechanism}. For details see the broker logfile.`;
-      throw new AmqpError("ACCESS_REFUSED", refusal, { cause });
-    }
+    connection.auth.logIn(mechanism, response, broker.counters.logins.amqp091, {
+      accepted: (user) => {
+        this.#client = { user, mechanism, clientProperties: properties };
+        const { channel_max: channelMax, frame_max: frameMax, heartbeat } = settings;
+        this.#send({ name: "connection.tune", channelMax, frameMax, heartbeat });
+      },
+      refused: (error) => connection.close(error, START_OK),
+    });
   }
 
   #tune({ channelMax, frameMax, heartbeat }: MethodOf<"connection.tune-ok">): void {

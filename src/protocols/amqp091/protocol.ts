@@ -18,6 +18,7 @@ import { Channels, methodKeyOf } from "./channel/channels.ts";
 import { Handshake, type HandshakeResult } from "./handshake.ts";
 
 const OPEN: number = methodKey("connection.open");
+const UPDATE_SECRET: number = methodKey("connection.update-secret");
 const CLOSE: number = methodKey("connection.close");
 const CLOSE_OK: number = methodKey("connection.close-ok");
 /** The limit until `frame_max` has been agreed on, as in RabbitMQ. */
@@ -52,7 +53,7 @@ class Amqp091Handler implements ProtocolHandler {
   gate(): Cause | undefined {
     const connection = this.#connection;
     if (!this.#channels) return connection.openingHold;
-    const cause = connection.isClosing ? undefined : this.#channels.gate(this.framer);
+    const cause = connection.isClosing ? undefined : (connection.auth.hold ?? this.#channels.gate(this.framer));
     if (cause && cause === connection.context.alarms.cause) this.#tellBlocked(true);
     return cause;
   }
@@ -106,8 +107,10 @@ class Amqp091Handler implements ProtocolHandler {
       const result = this.#handshake.take(method);
       if (result) this.#open(result);
     } else if (method.name === "connection.update-secret") {
-      // A password does not expire during a connection, so there is nothing to renew.
-      this.#send({ name: "connection.update-secret-ok" });
+      this.#connection.auth.renew(method.newSecret, {
+        accepted: () => this.#send({ name: "connection.update-secret-ok" }),
+        refused: (error) => this.#connection.close(error, UPDATE_SECRET),
+      });
     } else {
       throw new AmqpError("COMMAND_INVALID", `unexpected method ${method.name} on channel 0`);
     }

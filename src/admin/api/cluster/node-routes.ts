@@ -28,7 +28,11 @@ export function addNodeRoutes(api: FastifyInstance, node: NodeView, reports: Rep
     );
   };
 
-  api.get("/whoami", open, ({ requester: { user } }) => ({ name: user.name, tags: user.tags, is_internal_user: true }));
+  api.get("/whoami", open, ({ requester: { user } }) => ({
+    name: user.name,
+    tags: user.tags,
+    is_internal_user: user.source === "catalog",
+  }));
   api.get("/cluster-name", open, () => ({ name: node.context.settings.cluster_name }));
   api.put("/cluster-name", () => {
     throw new HttpError(400, "the name is the setting cluster_name of each node");

@@ -3,7 +3,6 @@ import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import { whole } from "../../../broker/definitions/shapes.ts";
 import { JOB_ACTIONS, type JobAction, type JobOrder, type JobStatus } from "../../../broker/messages/job-status.ts";
-import { permits } from "../../../catalog/permissions.ts";
 import type { Vhost } from "../../../catalog/topology.ts";
 import { NodeQuery } from "../../node-query.ts";
 import type { NodeView } from "../../node-view.ts";
@@ -106,5 +105,5 @@ function orderOf(action: JobAction, queue: string, body: unknown): JobOrder {
 /** Whoever may read a queue may see and cancel the jobs on it. */
 function isVisible(job: JobStatus, { user }: Requester, vhosts: readonly Vhost[]): boolean {
   const vhost = vhosts.find(({ name }) => name === job.vhost);
-  return vhost !== undefined && permits(vhost, user.name, "read", job.queue);
+  return vhost !== undefined && user.permits(vhost, "read", job.queue);
 }

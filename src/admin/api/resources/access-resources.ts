@@ -53,8 +53,9 @@ export function accessResources(broker: Broker, reports: Reports): CatalogResour
         const given = parse(oldTypeShape, body);
         const fields = { default_queue_type: given.defaultqueuetype, ...given };
         const commands = declareVhost(name, parse(shapes.vhostShape.omit({ limits: true }), fields));
-        if (broker.catalog.vhost(name)) return commands;
-        return [...commands, grantEverything(name, requester.user.name)];
+        const { grantee } = requester;
+        if (broker.catalog.vhost(name) || grantee === undefined) return commands;
+        return [...commands, grantEverything(name, grantee)];
       },
       remove(requester) {
         const command = { kind: "delete-vhost", name: requester.param("vhost") } as const;

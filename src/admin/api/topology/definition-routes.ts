@@ -35,7 +35,7 @@ export function addDefinitionRoutes(parent: FastifyInstance, node: NodeView, lar
 
   async function importDefinitions(request: FastifyRequest, isDryRun: boolean): Promise<void> {
     const { requester } = request;
-    const options = { user: requester.user.name, into: requester.has("vhost") ? requester.vhost().name : undefined };
+    const options = { user: requester.grantee, into: requester.has("vhost") ? requester.vhost().name : undefined };
     const definitions = readDefinitions(await readLargeJson(await bytesOf(request), "the body"));
     const commands = await checkImport(broker, definitions, options);
     if (isDryRun) return;

@@ -1,7 +1,7 @@
 import type { FastifyRequest } from "fastify";
 import { AmqpError } from "../../../amqp/errors.ts";
-import type { Credentials } from "../../../broker/broker.ts";
-import type { UserRecord } from "../../../catalog/records.ts";
+import type { Credentials } from "../../../broker/access/authenticator.ts";
+import type { Principal } from "../../../broker/access/principal.ts";
 import { isLoopback } from "../../../platform/network/network.ts";
 import { HttpError } from "../../api/errors.ts";
 import type { NodeView } from "../../node-view.ts";
@@ -20,23 +20,23 @@ export function refuseOtherSites({ headers }: FastifyRequest): void {
 }
 
 /** Returns the user behind a request, which has either a session's token or a name and a password. */
-export async function logIn(node: NodeView, sessions: LoginSessions, request: FastifyRequest): Promise<UserRecord> {
+export async function logIn(node: NodeView, sessions: LoginSessions, request: FastifyRequest): Promise<Principal> {
   const token = tokenOf(request);
   if (token === undefined) return authenticate(node, request, credentialsOf(request));
   const name = await sessions.userOf(token);
   if (name === undefined) throw new HttpError(401, "the session has ended");
   // The token stands for the password. A user who is bound to loopback is still checked at each request.
-  return node.broker.authenticate({ name, isCertified: true }, isLocal(request));
+  return node.broker.authenticator.logIn({ name, isCertified: true }, isLocal(request));
 }
 
-export function authenticate(
+export async function authenticate(
   { broker, context: { logger } }: NodeView,
   request: FastifyRequest,
   credentials: Credentials | undefined,
-): UserRecord {
+): Promise<Principal> {
   try {
     if (credentials) {
-      const user = broker.authenticate(credentials, isLocal(request));
+      const user = await broker.authenticator.logIn(credentials, isLocal(request));
       broker.counters.logins.http.succeeded++;
       return user;
     }

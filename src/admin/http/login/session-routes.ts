@@ -1,7 +1,6 @@
 // Logging in and out of the console, and what the console asks in order to offer a user only what that user may do.
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
-import { permits } from "../../../catalog/permissions.ts";
 import { parse } from "../../api/errors.ts";
 import { sendList } from "../../api/listing.ts";
 import { openTo, Requester } from "../../api/requester.ts";
@@ -12,17 +11,15 @@ import type { LoginSessions } from "./sessions.ts";
 
 const MAX_LOGIN_BYTES = 16 * 1024;
 const LEVELS = ["management", "policymaker", "monitoring", "administrator"] as const;
-/** The two ways to write a pattern that permits nothing. */
-const MATCHES_NOTHING = ["", "^$"];
 
 const loginShape = z.object({ username: z.string(), password: z.string() });
 
 /** These two check for themselves who calls, so they are added outside the API's own login. */
 export function addLoginRoutes(app: FastifyInstance, node: NodeView, sessions: LoginSessions): void {
-  app.post("/api/session", { bodyLimit: MAX_LOGIN_BYTES }, (request, reply) => {
+  app.post("/api/session", { bodyLimit: MAX_LOGIN_BYTES }, async (request, reply) => {
     refuseOtherSites(request);
     const { username, password } = parse(loginShape, request.body);
-    const user = authenticate(node, request, { name: username, password: Buffer.from(password) });
+    const user = await authenticate(node, request, { name: username, password: Buffer.from(password) });
     new Requester(node.broker, user, request).require("management");
     return reply
       .code(201)
@@ -52,14 +49,13 @@ export function addSessionRoutes(api: FastifyInstance, { context: { settings }, 
     }),
   );
   api.get("/session/vhosts", always, ({ requester }, reply) =>
-    sendList(reply, requester.vhosts(), () => ({ name, permissions }): SessionVhostBody => {
-      const permission = permissions.get(requester.user.name);
-      const rights = rightsBy((access) => !MATCHES_NOTHING.includes(permission?.[access] ?? ""));
-      return { name, is_member: permission !== undefined, ...rights };
+    sendList(reply, requester.vhosts(), () => (vhost): SessionVhostBody => {
+      const rights = rightsBy((access) => requester.user.permitsAny(vhost, access));
+      return { name: vhost.name, is_member: requester.user.mayEnter(vhost), ...rights };
     }),
   );
   api.get("/session/vhosts/:vhost/:name", openTo("management"), ({ requester }) =>
-    rightsBy((access) => permits(requester.vhost(), requester.user.name, access, requester.param("name"))),
+    rightsBy((access) => requester.user.permits(requester.vhost(), access, requester.param("name"))),
   );
 }
 

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import type { UserRecord } from "../../../catalog/records.ts";
+import type { CatalogUser } from "../../../broker/access/catalog-user.ts";
+import type { Principal } from "../../../broker/access/principal.ts";
 import { HttpError } from "../../api/errors.ts";
 import { NodeQuery } from "../../node-query.ts";
 import type { NodeView } from "../../node-view.ts";
@@ -43,7 +44,8 @@ export class LoginSessions {
   }
 
   /** Returns the token. */
-  open({ name, passwordHash }: UserRecord): string {
+  open(principal: Principal): string {
+    const { name, passwordHash } = (principal as CatalogUser).recordAtLogin;
     const { broker, context } = this.#node;
     this.#dropEnded();
     const all = [...this.#sessions];
@@ -93,7 +95,7 @@ export class LoginSessions {
 
   #isLive({ user, passwordHash, expiresAtMs }: LoginSession): boolean {
     const { broker, context } = this.#node;
-    return context.clock.nowMs() < expiresAtMs && broker.userNamed(user)?.passwordHash === passwordHash;
+    return context.clock.nowMs() < expiresAtMs && broker.authenticator.userNamed(user)?.passwordHash === passwordHash;
   }
 
   #dropEnded(): void {
