@@ -1,8 +1,7 @@
-import { createHash } from "node:crypto";
 import type { FastifyInstance } from "fastify";
-import { encodeBareTable } from "../../../amqp/field-table-codec.ts";
 import { bindingJson } from "../../../broker/definitions/export.ts";
 import { bindingShape } from "../../../broker/definitions/shapes.ts";
+import { digestOfArguments } from "../../../catalog/bindings/digest.ts";
 import { requireExchange, requireQueue } from "../../../catalog/lookups.ts";
 import { DEFAULT_EXCHANGE } from "../../../catalog/names.ts";
 import { type Binding, isQueue, type QueueRecord } from "../../../catalog/records.ts";
@@ -22,7 +21,6 @@ const LISTS = [
   "/exchanges/:vhost/:source/bindings/source",
   "/exchanges/:vhost/:destination/bindings/destination",
 ];
-const HASH_LENGTH = 11;
 const NO_ARGUMENTS: Binding["arguments"] = new Map();
 
 export function addBindingRoutes(api: FastifyInstance, node: NodeView): void {
@@ -98,9 +96,7 @@ function rowOf(binding: Binding): object {
 /** A binding's `properties_key`, which tells it from the others between the same source and destination. */
 function keyOf({ routingKey, arguments: table }: Binding): string {
   if (table.size === 0) return percentEncode(routingKey) || "~";
-  const sorted = new Map([...table].sort(([a], [b]) => (a < b ? -1 : 1)));
-  const hash = createHash("sha256").update(encodeBareTable(sorted)).digest("base64url");
-  return `${percentEncode(routingKey)}~${hash.slice(0, HASH_LENGTH)}`;
+  return `${percentEncode(routingKey)}~${digestOfArguments(table)}`;
 }
 
 function percentEncode(text: string): string {
