@@ -1,10 +1,11 @@
-import { fdatasync, writeSync } from "node:fs";
+import { fdatasync, type StatsFs, writeSync } from "node:fs";
 import { type FileHandle, mkdir, open, readdir, rename, stat, statfs, unlink } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
-import { tryLock } from "fs-native-extensions";
+import { lockFile } from "./file-lock.ts";
 import { OperatorError } from "./operator-error.ts";
 import { withoutFirstBytes } from "./partial-write.ts";
+import { refuseRabbitmqData } from "./rabbitmq-data.ts";
 
 export interface Disk {
   /** Creates the directory if need be, and locks it against other processes until it is closed. */
@@ -53,15 +54,15 @@ const datasync = promisify(fdatasync);
 export const nodeDisk: Disk = {
   async lock(given: string): Promise<Directory> {
     const path = resolve(given);
-    let lock: FileHandle;
+    refuseRabbitmqData(path);
+    let lock: FileHandle | undefined;
     try {
       await makeDurableDirectory(path);
-      lock = await open(join(path, "lock"), "a", OWNER_ONLY_FILE);
+      lock = await lockFile(join(path, "lock"), OWNER_ONLY_FILE);
     } catch (cause) {
       throw new OperatorError(`cannot use the data directory ${path}: ${(cause as Error).message}`, { cause });
     }
-    if (tryLock(lock.fd)) return new NodeDirectory(path, await open(path), lock);
-    await lock.close();
+    if (lock) return new NodeDirectory(path, await open(path), lock);
     throw new OperatorError(`the data directory ${path} is locked by another process`);
   },
 };
@@ -69,9 +70,19 @@ export const nodeDisk: Disk = {
 async function makeDurableDirectory(path: string): Promise<void> {
   const firstMade = await mkdir(path, { recursive: true, mode: OWNER_ONLY_DIRECTORY });
   for (let made = path; firstMade !== undefined && made.length >= firstMade.length; made = dirname(made)) {
-    const parent = await open(dirname(made));
-    await parent.sync().finally(() => parent.close());
+    await syncDirectory(dirname(made));
   }
+}
+
+/** Makes the creations, renames and removals in a directory durable. */
+export async function syncDirectory(path: string): Promise<void> {
+  const directory = await open(path);
+  await syncEntries(directory).finally(() => directory.close());
+}
+
+async function syncEntries(directory: FileHandle): Promise<void> {
+  // Windows refuses to flush a directory that was opened for reading. It stores a file's metadata with the file's flush.
+  if (process.platform !== "win32") await directory.sync();
 }
 
 class NodeDirectory implements Directory {
@@ -120,12 +131,13 @@ class NodeDirectory implements Directory {
   }
 
   sync(): Promise<void> {
-    return this.#handle.sync();
+    return syncEntries(this.#handle);
   }
 
   async freeBytes(): Promise<number> {
-    const { bavail, bsize } = await statfs(this.path);
-    return bavail * bsize;
+    // Blocks are counted in `frsize`, which older versions of Node lack. `bsize` differs from it on few file systems.
+    const { bavail, bsize, frsize }: StatsFs & { frsize?: number } = await statfs(this.path);
+    return bavail * (frsize || bsize);
   }
 
   async close(): Promise<void> {

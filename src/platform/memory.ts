@@ -1,6 +1,7 @@
 import { totalmem } from "node:os";
 import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
+import { heapLimitBytes } from "./heap-limit.ts";
 
 export interface MemoryProbe {
   /** The machine's memory, or the container's limit if that is lower. */
@@ -24,13 +25,12 @@ export function nodeMemoryProbe(): MemoryProbe {
   setFlagsFromString("--expose-gc");
   const collect: () => void = runInNewContext("gc");
   const baselineBytes = Math.max(0, process.memoryUsage.rss() - managedBytes());
+  const totalBytes = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
+  const maxHeapBytes = heapLimitBytes(totalBytes);
   return {
-    totalBytes: Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY),
+    totalBytes,
     usedBytes: (): number => baselineBytes + managedBytes(),
-    heapShare(): number {
-      const heap = getHeapStatistics();
-      return heap.used_heap_size / heap.heap_size_limit;
-    },
+    heapShare: (): number => getHeapStatistics().used_heap_size / maxHeapBytes,
     collectGarbage(): void {
       collect();
       // Dead Buffers are swept in the background, and only the next collection waits for that.

@@ -25,7 +25,8 @@ export function nodePlatform(): Platform {
     network: nodeNetwork,
     memory: nodeMemoryProbe(),
     maxOpenFiles: maxOpenFiles(),
-    countOpenFiles: () => readdirSync("/dev/fd").length,
+    // Windows neither lists a process's descriptors nor has a limit that Weir could reach.
+    countOpenFiles: () => (process.platform === "win32" ? 0 : readdirSync("/dev/fd").length),
   };
 }
 

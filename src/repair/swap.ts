@@ -1,11 +1,11 @@
 // Puts a new log in the place of the old. One folder holds both on their way, and its name tells how far they have come:
 //
 //   repair.writing  →  repair.moving-out  →  repair.moving-in  →  before-repair-N
-import { mkdir, open, readdir, rename, rm, writeFile } from "node:fs/promises";
+import { mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { isDamagedFlush } from "../log/recovery/damaged-flushes.ts";
 import { segmentNumberOf } from "../log/segment.ts";
-import type { Directory } from "../platform/disk.ts";
+import { type Directory, syncDirectory } from "../platform/disk.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { giveToOwner } from "./ownership.ts";
 
@@ -74,10 +74,7 @@ async function moveLog(from: string, to: string): Promise<void> {
   for (const file of await readdir(from)) {
     if (segmentNumberOf(file) !== undefined || isDamagedFlush(file)) await rename(join(from, file), join(to, file));
   }
-  for (const path of [to, from]) {
-    const folder = await open(path);
-    await folder.sync().finally(() => folder.close());
-  }
+  for (const path of [to, from]) await syncDirectory(path);
 }
 
 async function advance(directory: Directory, from: string, to: string): Promise<void> {

@@ -8,6 +8,8 @@ import { isUnanswered } from "./tcp-table.ts";
 /** A socket is read ahead of its reader until it has this much. Stopping and starting again costs two system calls. */
 export const READ_AHEAD_BYTES = 16 * 1024;
 const MAX_SPARE_BYTES = 2 * 1024 * 1024;
+/** What Node reports for every socket on Windows, where only the stream can read and write. */
+const NO_DESCRIPTOR = -1;
 
 /** The kernel reads every socket into this, one at a time. */
 const inlet: Buffer = Buffer.allocUnsafeSlow(READ_AHEAD_BYTES);
@@ -46,7 +48,7 @@ export class TcpSocket implements Socket {
     accepted.destroy();
     const onread = { buffer: inlet, callback: (count: number): boolean => this.#received(count) };
     this.#socket = new net.Socket({ handle, onread, allowHalfOpen: true } as net.SocketConstructorOpts);
-    this.#fd = handle?.fd ?? -1;
+    this.#fd = handle?.fd ?? NO_DESCRIPTOR;
     // An error destroys the socket, which `hasEnded` reports.
     this.#socket.on("error", () => {});
   }
@@ -115,7 +117,7 @@ export class TcpSocket implements Socket {
 
   #readAtOnce(): void {
     // The descriptor of a socket that is closed may be another's by now.
-    if (this.#socket.destroyed) return;
+    if (this.#fd === NO_DESCRIPTOR || this.#socket.destroyed) return;
     const at = this.bufferedBytes;
     this.#filling = this.#filling
       ? chunks.enlarge(this.#filling, at, LARGE_CHUNK_BYTES)
@@ -130,7 +132,7 @@ export class TcpSocket implements Socket {
   /** Returns how much the kernel has taken. */
   #writeAtOnce(parts: readonly Buffer[]): number {
     // The descriptor of a socket that is closed may be another's by now.
-    if (!this.#socket.writable || this.#socket.writableLength > 0) return 0;
+    if (this.#fd === NO_DESCRIPTOR || !this.#socket.writable || this.#socket.writableLength > 0) return 0;
     try {
       return parts.length === 1 ? writeSync(this.#fd, parts[0] as Buffer) : writevSync(this.#fd, parts);
     } catch {
