@@ -5,8 +5,9 @@ import type { ShovelRunner } from "../broker/shovels/runner.ts";
 import type { HoldTotals } from "../flow/holds.ts";
 import type { Log } from "../log/log.ts";
 import type { Address } from "../platform/network/network.ts";
-import type { TlsListenerOptions } from "../platform/network/tls.ts";
+import type { TlsTerminator } from "../platform/network/tls-terminator.ts";
 import type { Settings } from "../settings/schema.ts";
+import type { TlsPrefix } from "../settings/tls.ts";
 import type { ConnectionContext } from "../transport/context.ts";
 import type { Listener } from "../transport/listener.ts";
 
@@ -29,7 +30,8 @@ export interface NodeView {
   readonly listener: Listener;
   /** The HTTP servers enter themselves here, by RabbitMQ's names for their protocols. */
   readonly httpPorts: Map<string, Address>;
-  readonly tls: TlsListenerOptions | undefined;
+  /** For each kind of port that is open with TLS. */
+  readonly tls: ReadonlyMap<TlsPrefix, TlsTerminator>;
   readonly log: Log;
   readonly queueHolds: HoldTotals;
   readonly memory: Gauge;

@@ -1,7 +1,8 @@
-import { once } from "node:events";
-import type { AddressInfo } from "node:net";
+import { createServer, type Server as NetServer } from "node:net";
 import fastify, { type FastifyInstance, type FastifyServerOptions } from "fastify";
-import { type Address, cannotListen, type Server } from "../platform/network/network.ts";
+import { type Address, bind, endpointsOf, formatAddress } from "../platform/network/network.ts";
+import type { TlsTerminator } from "../platform/network/tls-terminator.ts";
+import { type HttpService, httpAddress } from "../settings/listeners.ts";
 import { addApi } from "./api/api.ts";
 import { sendError } from "./api/errors.ts";
 import { addConsole } from "./console/routes.ts";
@@ -35,8 +36,7 @@ const MAX_LONG_LISTS = 4;
 /** The longest part of a path is the key of a binding: 255 bytes that are each percent-encoded twice, and a hash. */
 const MAX_PATH_SEGMENT_LENGTH = 5 * 255 + 32;
 
-export interface HttpPort {
-  readonly address: Address;
+export interface HttpOptions {
   /**
    * Whether to add the routes only at the first request. That takes longer than the rest of a node's start, so
    * it suits a node that lives briefly. One that carries traffic would stall meanwhile.
@@ -44,13 +44,24 @@ export interface HttpPort {
   readonly isLazy: boolean;
 }
 
-export function serveMetrics(node: NodeView, history: NodeHistory, port: HttpPort): Promise<Server> {
-  const app = createApp(node);
-  app.after(() => addMetricRoutes(app, node, history));
-  return listen(app, node, "http/prometheus", port);
+export interface HttpAddress extends Address {
+  /** Such as `https://10.0.0.1:15671`. */
+  readonly url: string;
 }
 
-export function serveManagement(node: NodeView, history: NodeHistory, port: HttpPort): Promise<Server> {
+export interface HttpServer {
+  /** The plain port and then the one with TLS, as far as the settings open them. */
+  readonly addresses: readonly HttpAddress[];
+  close(): void;
+}
+
+export function serveMetrics(node: NodeView, history: NodeHistory, options: HttpOptions): Promise<HttpServer> {
+  const app = createApp(node);
+  app.after(() => addMetricRoutes(app, node, history));
+  return listen(app, node, "prometheus", options);
+}
+
+export function serveManagement(node: NodeView, history: NodeHistory, options: HttpOptions): Promise<HttpServer> {
   const prefix = node.context.settings["management.path_prefix"] ?? "";
   const routerOptions = { maxParamLength: MAX_PATH_SEGMENT_LENGTH, ignoreTrailingSlash: true };
   const app = createApp(node, { routerOptions, rewriteUrl: pathRewriter(prefix) });
@@ -58,7 +69,7 @@ export function serveManagement(node: NodeView, history: NodeHistory, port: Http
     addApi(app, node, history);
     addConsole(app, prefix);
   });
-  return listen(app, node, "http", port);
+  return listen(app, node, "management", options);
 }
 
 function createApp(
@@ -79,10 +90,10 @@ function createApp(
 
 async function listen(
   app: FastifyInstance,
-  { httpPorts }: NodeView,
-  protocol: string,
-  { address, isLazy }: HttpPort,
-): Promise<Server> {
+  { httpPorts, tls, context: { settings } }: NodeView,
+  service: HttpService,
+  { isLazy }: HttpOptions,
+): Promise<HttpServer> {
   const { server } = app;
   // Fastify adds its routes when it is first asked to be ready, to listen or to close.
   let hasRoutes = !isLazy;
@@ -91,15 +102,44 @@ async function listen(
       hasRoutes = true;
       void app.ready().then(() => app.routing(request, response));
     });
+  } else {
+    await app.ready();
   }
-  await (isLazy ? once(server.listen(address), "listening") : app.listen(address)).catch((cause: Error) => {
-    throw cannotListen(address, cause);
-  });
-  const bound = { host: address.host, port: (server.address() as AddressInfo).port };
-  httpPorts.set(protocol, bound);
+  const addresses: HttpAddress[] = [];
+  const terminator = tls.get(`${service}.ssl`);
+  const tlsPort = terminator && tlsPortOf(app, terminator);
   const close = (): void => {
-    if (isLazy) server.close().closeAllConnections();
+    server.close();
+    tlsPort?.close();
+    app.requestLimiter.closeAll();
     if (hasRoutes) void app.close();
   };
-  return { address: bound, close };
+  const open = async (scheme: "http" | "https", port: NetServer, wanted: Address): Promise<void> => {
+    const { address } = await bind(port, wanted);
+    httpPorts.set(service === "management" ? scheme : `${scheme}/${service}`, address);
+    addresses.push({ ...address, url: `${scheme}://${formatAddress(address)}` });
+  };
+  const [plain, secure] = [httpAddress(settings, service, "tcp"), httpAddress(settings, service, "ssl")];
+  try {
+    if (plain) await open("http", server, plain);
+    // Node enforces its timeouts only from this event on, also for the sockets that it is handed.
+    else server.emit("listening");
+    if (secure && tlsPort) await open("https", tlsPort, secure);
+  } catch (error) {
+    close();
+    throw error;
+  }
+  return { addresses, close };
+}
+
+/** Hands its sockets to the same server as the plain port does, so that both share its routes, logins and limits. */
+function tlsPortOf(app: FastifyInstance, terminator: TlsTerminator): NetServer {
+  return createServer({ noDelay: true, pauseOnConnect: true }, (tcp) => {
+    const giveUpPlace = app.requestLimiter.holdPlace(tcp);
+    terminator.handshake(tcp, formatAddress(endpointsOf(tcp).remote), (socket) => {
+      giveUpPlace();
+      socket.allowHalfOpen = true;
+      app.server.emit("connection", socket);
+    });
+  });
 }

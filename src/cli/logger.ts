@@ -15,6 +15,10 @@ const LEVELS: Readonly<Record<Settings["log.console.level"], LevelWithSilent>> =
   none: "silent",
 };
 
+export function setLogLevel(logger: Logger, level: Settings["log.console.level"]): void {
+  logger.level = LEVELS[level];
+}
+
 /** Its records name no node: each node logs through a child of it. */
 export function createLogger(settings: Settings, nodeCount: number = 1): Logger {
   const formatter = settings["log.console.formatter"];

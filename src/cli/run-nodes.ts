@@ -6,12 +6,19 @@ import { keepHeapSmall } from "../platform/memory.ts";
 import { formatAddress } from "../platform/network/network.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { nodePlatform } from "../platform/platform.ts";
+import { changedKeys } from "../settings/changes.ts";
 import type { Settings } from "../settings/schema.ts";
-import { createLogger } from "./logger.ts";
+import { createLogger, setLogLevel } from "./logger.ts";
 
 interface Running {
   readonly daemon: Daemon;
   readonly logger: Logger;
+  readonly settings: Settings;
+}
+
+export interface Reloading {
+  onSignal(handler: () => void): void;
+  readSettings(): Settings;
 }
 
 /**
@@ -23,6 +30,7 @@ export async function runNodes(
   ignoredKeys: readonly string[],
   count: number | undefined,
   stopSignal: Promise<NodeJS.Signals>,
+  reloading: Reloading,
 ): Promise<void> {
   keepHeapSmall();
   const platform = nodePlatform();
@@ -33,7 +41,8 @@ export async function runNodes(
   try {
     for (const own of count === undefined ? [settings] : await localCluster(settings, count, platform.random)) {
       const logger = root.child({ node: own.node_name });
-      const node = { daemon: await startDaemon(own, logger, platform), logger };
+      const daemon = await startDaemon(own, logger, platform, { setLogLevel: (level) => setLogLevel(logger, level) });
+      const node = { daemon, logger, settings: own };
       // If it cannot serve, `announce` reports that, once the other nodes have started too.
       node.daemon.serving.catch(() => {});
       nodes.push(node);
@@ -44,6 +53,9 @@ export async function runNodes(
     throw error;
   }
   warmUpSooner();
+  reloading.onSignal(() => {
+    for (const node of nodes) node.daemon.reload(() => withChanges(node.settings, settings, reloading.readSettings()));
+  });
   const refused = Promise.all(nodes.map(announce)).then(() => new Promise<never>(() => {}));
   const stopped = Promise.race([stopSignal, refused])
     .then((signal) => {
@@ -54,13 +66,18 @@ export async function runNodes(
   for (const { logger } of nodes) logger.info("stopped");
 }
 
+/** With `--nodes`, a node's own settings differ from those that were read. */
+function withChanges(own: Settings, atStart: Settings, now: Settings): Settings {
+  return { ...own, ...Object.fromEntries(changedKeys(atStart, now).map((key) => [key, now[key]])) };
+}
+
 async function announce({ daemon, logger }: Running): Promise<void> {
   const addresses = await daemon.serving;
   const [amqp, ...morePlain] = addresses.amqp.map((address) => `amqp://${formatAddress(address)}`);
   const [amqps, ...moreTls] = addresses.amqps.map((address) => `amqps://${formatAddress(address)}`);
-  const more = [...morePlain, ...moreTls];
-  const management = `http://${formatAddress(daemon.management)}`;
-  const metrics = `http://${formatAddress(daemon.metrics)}/metrics`;
+  const [management, ...moreManagement] = daemon.management.map(({ url }) => url);
+  const [metrics, ...moreMetrics] = daemon.metrics.map(({ url }) => `${url}/metrics`);
+  const more = [...morePlain, ...moreTls, ...moreManagement, ...moreMetrics];
   logger.info({ amqp, amqps, ...(more.length > 0 && { more }), management, metrics }, "listening");
 }
 

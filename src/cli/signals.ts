@@ -12,3 +12,16 @@ export function stopSignal(): Promise<NodeJS.Signals> {
     process.on("SIGTERM", onSignal).on("SIGINT", onSignal);
   });
 }
+
+/** Catches SIGHUP from now on. Returns a function that sets its handler, and calls it at once if a signal has come. */
+export function reloadSignal(): (handler: () => void) => void {
+  let hasCome = false;
+  let handle = (): void => {
+    hasCome = true;
+  };
+  process.on("SIGHUP", () => handle());
+  return (handler) => {
+    handle = handler;
+    if (hasCome) handler();
+  };
+}

@@ -3,7 +3,7 @@ import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { OperatorError } from "../platform/operator-error.ts";
 import type { Random } from "../platform/random.ts";
-import { namedListeners } from "../settings/listeners.ts";
+import { HTTP_PORT_KEYS, namedListeners } from "../settings/listeners.ts";
 import type { Settings } from "../settings/schema.ts";
 
 const LOOPBACK = "127.0.0.1";
@@ -29,8 +29,7 @@ export async function localCluster(settings: Settings, count: number, random: Ra
       cluster_secret: secret,
       data_dir: join(settings.data_dir, name),
       ...Object.fromEntries(listeners.map(([key, address]) => [key, { ...address, port: next(address.port) }])),
-      "management.tcp.port": next(settings["management.tcp.port"]),
-      "prometheus.tcp.port": next(settings["prometheus.tcp.port"]),
+      ...Object.fromEntries(HTTP_PORT_KEYS.map((key) => [key, settings[key] && next(settings[key])])),
     };
   });
 }

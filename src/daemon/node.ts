@@ -25,18 +25,20 @@ import type { Timer } from "../platform/clock.ts";
 import type { Directory } from "../platform/disk.ts";
 import type { Logger } from "../platform/logger.ts";
 import type { Address } from "../platform/network/network.ts";
-import type { TlsListenerOptions } from "../platform/network/tls.ts";
+import type { TlsTerminator } from "../platform/network/tls-terminator.ts";
 import type { Platform } from "../platform/platform.ts";
 import { ActionBatch } from "../primitives/scheduling/action-batch.ts";
 import { Pacer } from "../primitives/scheduling/pacer.ts";
 import { AMQP_091 } from "../protocols/amqp091/protocol.ts";
 import { listenAddresses } from "../settings/listeners.ts";
 import type { Settings } from "../settings/schema.ts";
+import type { TlsPrefix } from "../settings/tls.ts";
 import type { ConnectionContext } from "../transport/context.ts";
 import { Listener } from "../transport/listener.ts";
 import { type BootDefinitions, importAtBoot } from "./boot-definitions.ts";
 import { DiskMonitor } from "./disk-monitor.ts";
 import { MemoryMonitor, memoryLimitBytes, totalMemoryBytes } from "./memory-monitor.ts";
+import { type LogLevel, Reloader, type ReloadReport } from "./reloader.ts";
 
 const { version }: { version: string } = createRequire(import.meta.url)("../../package.json");
 
@@ -50,7 +52,9 @@ export interface NodeOptions {
   readonly logger: Logger;
   readonly platform: Platform;
   readonly directory: Directory;
-  readonly tls?: TlsListenerOptions;
+  readonly tls?: ReadonlyMap<TlsPrefix, TlsTerminator>;
+  /** Lets a reload change the level of `logger`. */
+  readonly setLogLevel?: (level: LogLevel) => void;
   /** What the node tells its cluster that it runs, if not this build. */
   readonly release?: Release;
   readonly failed: (error: Error) => void;
@@ -84,7 +88,7 @@ export class Node implements NodeView {
   readonly context: ConnectionContext;
   readonly listener: Listener;
   readonly httpPorts = new Map<string, Address>();
-  readonly tls: TlsListenerOptions | undefined;
+  readonly tls: ReadonlyMap<TlsPrefix, TlsTerminator>;
   readonly queueHolds: HoldTotals;
   readonly memory: MemoryMonitor;
   readonly disk: DiskMonitor;
@@ -93,6 +97,7 @@ export class Node implements NodeView {
   readonly failed: (error: Error) => void;
   readonly #options: NodeOptions;
   readonly #compactor: Compactor;
+  readonly #reloader: Reloader;
   readonly #timers: readonly Timer[];
 
   constructor(options: NodeOptions, log: Log, stored: StoredGroups) {
@@ -101,7 +106,7 @@ export class Node implements NodeView {
     const alarms = new Alarms(settings.node_name);
     this.#options = options;
     this.failed = options.failed;
-    this.tls = options.tls;
+    this.tls = options.tls ?? new Map();
     this.log = log;
     this.maxOpenFiles = maxOpenFiles;
     this.countOpenFiles = platform.countOpenFiles;
@@ -153,6 +158,7 @@ export class Node implements NodeView {
       groups,
       accept: (socket) => this.listener.accept(socket),
     });
+    this.#reloader = new Reloader({ ...options, clock, tls: this.tls, admission: groups.admission });
     this.#compactor = new Compactor(log, groups, { clock, failed: options.failed });
     const totalBytes = totalMemoryBytes(settings, probe);
     const dropCache = (): void => log.cache.clear();
@@ -182,7 +188,7 @@ export class Node implements NodeView {
    * passed here and not in the options, because the node keeps its options, and would keep their passwords in memory.
    */
   async serve(definitions?: BootDefinitions): Promise<AmqpAddresses> {
-    const { settings, platform, tls } = this.#options;
+    const { settings, platform } = this.#options;
     await this.#checkResources();
     await this.broker.join({ withDefaultUser: needsDefaultUser(settings, definitions?.content.users) });
     this.broker.events.record("node.started", { details: { version } });
@@ -191,7 +197,7 @@ export class Node implements NodeView {
     this.#warnOfNonMembers();
     await this.listener.open(platform.network, [
       ...listenAddresses(settings, "tcp").map((address) => ({ address })),
-      ...listenAddresses(settings, "ssl").map((address) => ({ address, tls })),
+      ...listenAddresses(settings, "ssl").map((address) => ({ address, tls: this.tls.get("ssl_options") })),
     ]);
     this.shovels.start();
     return { amqp: this.listener.addressesOf("amqp"), amqps: this.listener.addressesOf("amqp/ssl") };
@@ -209,6 +215,14 @@ export class Node implements NodeView {
     await groups.leave();
     this.broker.events.endPeriod();
     await this.log.close();
+  }
+
+  /**
+   * Reads the certificates again, takes the cluster's secrets and the log level from the new settings, and logs what it
+   * did. No connection is closed. Without `readSettings`, or if that fails, the settings stay as they are.
+   */
+  reload(readSettings?: () => Settings): ReloadReport {
+    return this.#reloader.reload(readSettings);
   }
 
   setLimits({ "disk_free_limit.absolute": diskBytes, ...watermark }: AlarmLimits, by: Actor): Promise<void> {

@@ -1,39 +1,51 @@
 import type { Logger } from "../platform/logger.ts";
 import { loadTlsContext, type TlsListenerOptions } from "../platform/network/tls.ts";
+import { TlsTerminator } from "../platform/network/tls-terminator.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { listenAddresses } from "../settings/listeners.ts";
 import type { Settings } from "../settings/schema.ts";
+import { TLS_PROTOCOLS, type TlsPrefix } from "../settings/tls.ts";
 
-/** Checks the `ssl_options` and loads their files. Returns undefined if there is no TLS listener. */
-export function tlsOptionsOf(settings: Settings, logger: Logger): TlsListenerOptions | undefined {
-  if (listenAddresses(settings, "ssl").length === 0) return undefined;
-  const { "ssl_options.certfile": certfile, "ssl_options.cacertfile": cacertfile } = settings;
-  const verifies = settings["ssl_options.verify"] === "verify_peer";
-  const isRequired = settings["ssl_options.fail_if_no_peer_cert"] ?? verifies;
-  if (!certfile) throw new OperatorError("listeners.ssl needs ssl_options.certfile and ssl_options.keyfile");
-  if (verifies && !cacertfile) throw new OperatorError("ssl_options.verify = verify_peer needs ssl_options.cacertfile");
+/** Loads the certificates of the ports that have TLS. */
+export function loadTls(settings: Settings, logger: Logger): Map<TlsPrefix, TlsTerminator> {
+  const hasPort = (prefix: TlsPrefix): boolean =>
+    prefix === "ssl_options" ? listenAddresses(settings, "ssl").length > 0 : settings[`${prefix}.port`] !== undefined;
+  const prefixes = (Object.keys(TLS_PROTOCOLS) as TlsPrefix[]).filter(hasPort);
+  return new Map(prefixes.map((prefix) => [prefix, new TlsTerminator(tlsOptionsOf(prefix, settings, logger))]));
+}
+
+/** Checks the settings under `prefix`, and loads their files. */
+export function tlsOptionsOf(prefix: TlsPrefix, settings: Settings, logger: Logger): TlsListenerOptions {
+  const [certfile, cacertfile] = [settings[`${prefix}.certfile`], settings[`${prefix}.cacertfile`]];
+  const verifies = settings[`${prefix}.verify`] === "verify_peer";
+  const isRequired = settings[`${prefix}.fail_if_no_peer_cert`] ?? verifies;
+  const port = prefix === "ssl_options" ? "listeners.ssl" : prefix;
+  if (!certfile) throw new OperatorError(`${port} needs ${prefix}.certfile and ${prefix}.keyfile`);
+  if (verifies && !cacertfile) throw new OperatorError(`${prefix}.verify = verify_peer needs ${prefix}.cacertfile`);
   if (isRequired && !verifies) {
-    throw new OperatorError("ssl_options.fail_if_no_peer_cert needs ssl_options.verify = verify_peer");
+    throw new OperatorError(`${prefix}.fail_if_no_peer_cert needs ${prefix}.verify = verify_peer`);
   }
-  const keyfile = settings["ssl_options.keyfile"] ?? certfile;
-  const versions = settings["ssl_options.versions"];
+  const keyfile = settings[`${prefix}.keyfile`] ?? certfile;
+  const versions = settings[`${prefix}.versions`];
   const obsolete = versions.filter((version) => version === "tlsv1" || version === "tlsv1.1");
-  if (obsolete.length === versions.length) throw new OperatorError("ssl_options.versions needs tlsv1.2 or tlsv1.3");
+  if (obsolete.length === versions.length) throw new OperatorError(`${prefix}.versions needs tlsv1.2 or tlsv1.3`);
   if (obsolete.length > 0) logger.warn({ versions: obsolete }, "these versions of TLS are obsolete, and not spoken");
-  const context = loadTlsContext(
-    { certfile, keyfile, cacertfile, password: settings["ssl_options.password"] },
+  const loaded = loadTlsContext(
+    { prefix, certfile, keyfile, cacertfile, password: settings[`${prefix}.password`] },
     {
       minVersion: versions.includes("tlsv1.2") ? "TLSv1.2" : "TLSv1.3",
       maxVersion: versions.includes("tlsv1.3") ? "TLSv1.3" : "TLSv1.2",
-      ciphers: settings["ssl_options.ciphers"]?.join(":"),
-      honorCipherOrder: settings["ssl_options.honor_cipher_order"],
+      ciphers: settings[`${prefix}.ciphers`]?.join(":"),
+      honorCipherOrder: settings[`${prefix}.honor_cipher_order`],
     },
   );
+  const protocol = TLS_PROTOCOLS[prefix];
   return {
-    context,
+    ...loaded,
     clientCertificate: isRequired ? "required" : verifies ? "optional" : "ignored",
-    maxIntermediates: settings["ssl_options.depth"],
+    maxIntermediates: settings[`${prefix}.depth`],
+    depthSetting: `${prefix}.depth`,
     handshakeTimeoutMs: settings.handshake_timeout,
-    refused: (client, reason) => logger.warn({ client, reason }, "TLS handshake failed"),
+    refused: (client, reason) => logger.warn({ client, protocol, reason }, "TLS handshake failed"),
   };
 }

@@ -35,7 +35,8 @@ export interface ConnectorOptions extends LinkContext {
   readonly network: Network;
   readonly logger: Logger;
   readonly name: string;
-  readonly secret: string;
+  /** Those that are valid now. The first is the one to prefer. */
+  readonly secrets: () => readonly string[];
 }
 
 /** Makes the links to other nodes. It listens, dials those that are missing, exchanges hellos and checks them. */
@@ -55,10 +56,10 @@ export class Connector {
   }
 
   async open(address: Address): Promise<void> {
-    const { network, clock, secret } = this.#options;
+    const { network, clock, secrets } = this.#options;
     this.#server = await network.listenSecure(
       address,
-      secret,
+      secrets,
       (socket) => this.#greet(socket, undefined),
       (host) => this.#refuse(host, WRONG_SECRET),
     );
@@ -81,14 +82,24 @@ export class Connector {
   }
 
   async #dial(peer: PeerAddress): Promise<void> {
-    const { network, secret } = this.#options;
     this.#dialling.add(peer.name);
-    const socket = await network.connectSecure({ host: peer.host, port: peer.port }, secret).catch((error: Error) => {
+    const socket = await this.#connect({ host: peer.host, port: peer.port }).catch((error: Error) => {
       if (error instanceof WrongSecret) this.#refuse(formatAddress(peer), WRONG_SECRET);
       else this.#reportUnreachable(peer, error.message);
     });
     if (socket) this.#greet(socket, peer);
     else this.#dialling.delete(peer.name);
+  }
+
+  /** While the secret is being changed, the other node may know only the second. */
+  #connect(address: Address): Promise<Socket> {
+    const { network, secrets } = this.#options;
+    const [first = "", second] = secrets();
+    const connecting = network.connectSecure(address, first);
+    if (second === undefined) return connecting;
+    return connecting.catch((error: Error) =>
+      error instanceof WrongSecret ? network.connectSecure(address, second) : Promise.reject(error),
+    );
   }
 
   #greet(socket: Socket, dialled: PeerAddress | undefined): void {

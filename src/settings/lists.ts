@@ -1,6 +1,7 @@
 import type { SettingAssignment } from "./assignment.ts";
 
-const LIST_ITEM = /^(?<list>auth_mechanisms|ssl_options\.(?:versions|ciphers))\.[\w-]+$/;
+const LIST_ITEM =
+  /^(?<list>auth_mechanisms|(?:ssl_options|(?:management|prometheus)\.ssl)\.(?:versions|ciphers))\.[\w-]+$/;
 const FIRST_LISTENER = /^(listeners\.(?:tcp|ssl))\.1$/;
 
 /**

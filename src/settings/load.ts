@@ -5,7 +5,7 @@ import type { SettingAssignment } from "./assignment.ts";
 import { type Environment, readEnvironment } from "./environment.ts";
 import { readSettingsFiles } from "./file.ts";
 import { findSettingsFiles } from "./file-search.ts";
-import { listenAddresses, MAX_LISTENERS } from "./listeners.ts";
+import { defaultHttpPorts, listenAddresses, MAX_LISTENERS } from "./listeners.ts";
 import { gatherLists, nameFirstListeners } from "./lists.ts";
 import { formCluster } from "./rabbitmq/cluster-formation.ts";
 import { IGNORED_KEYS, isIgnored } from "./rabbitmq/ignored.ts";
@@ -67,7 +67,8 @@ function readSources({ file, environment = {}, overrides = [] }: SettingSources)
 
 function parseSettings(weakestFirst: readonly SettingAssignment[]): Settings {
   const defaults = FAMILY_DEFAULTS.filter(({ family }) => !weakestFirst.some(({ key }) => key.startsWith(family)));
-  const given = [...defaults, ...weakestFirst].flatMap(({ key, value }) => {
+  const httpPorts = defaultHttpPorts(weakestFirst.map(({ key }) => key).filter(parserOf));
+  const given = [...defaults, ...httpPorts, ...weakestFirst].flatMap(({ key, value }) => {
     const parser = parserOf(key);
     return parser ? [[key, parser.parse(value)]] : [];
   });

@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { tlsShape } from "./tls.ts";
 import {
   boolean,
-  cipher,
   decimal,
   host,
   integer,
@@ -17,6 +17,7 @@ import {
   peerList,
   type SettingParser,
   secret,
+  secretOrBlank,
   size,
   text,
 } from "./values.ts";
@@ -37,6 +38,7 @@ export const settingsSchema = z.object({
 
   peers: peerList().optional(),
   cluster_secret: secret().optional(),
+  cluster_secret_secondary: secretOrBlank().optional(),
   queue_leader_locator: oneOf("client-local", "balanced").default("client-local"),
   "quorum_queue.initial_cluster_size": integer(1, MAX_NODES).default(3),
 
@@ -46,23 +48,23 @@ export const settingsSchema = z.object({
   "listeners.ssl.default": listenAddress().optional(),
   "listeners.ssl": oneOf("none").optional(),
   "management.tcp.ip": host().optional(),
-  "management.tcp.port": port.default(15_672),
+  "management.tcp.port": port.optional(),
+  "management.ssl.ip": host().optional(),
+  "management.ssl.port": port.optional(),
   "management.path_prefix": pathPrefix().optional(),
   "management.login_session_timeout": integer(1, 525_600).default(480),
   "prometheus.tcp.ip": host().optional(),
-  "prometheus.tcp.port": port.default(15_692),
+  "prometheus.tcp.port": port.optional(),
+  "prometheus.tcp.listener": oneOf("none").optional(),
+  "prometheus.ssl.ip": host().optional(),
+  "prometheus.ssl.port": port.optional(),
+  "prometheus.authentication.enabled": boolean().default(false),
+  proxy_protocol: boolean().default(false),
   "tcp_listen_options.backlog": integer(1, 65_535).default(1024),
 
-  "ssl_options.certfile": path.optional(),
-  "ssl_options.keyfile": path.optional(),
-  "ssl_options.password": text(1024).optional(),
-  "ssl_options.cacertfile": path.optional(),
-  "ssl_options.verify": oneOf("verify_none", "verify_peer").default("verify_none"),
-  "ssl_options.fail_if_no_peer_cert": boolean().optional(),
-  "ssl_options.depth": integer(0, 255).default(10),
-  "ssl_options.versions": listOf(oneOf("tlsv1", "tlsv1.1", "tlsv1.2", "tlsv1.3")).default(["tlsv1.2", "tlsv1.3"]),
-  "ssl_options.ciphers": listOf(cipher()).optional(),
-  "ssl_options.honor_cipher_order": boolean().default(true),
+  ...tlsShape("ssl_options"),
+  ...tlsShape("management.ssl"),
+  ...tlsShape("prometheus.ssl"),
 
   default_user: shortText.default("guest"),
   default_pass: text(1024).default("guest"),
@@ -160,5 +162,6 @@ export function parserOf(key: string): z.ZodType | undefined {
 
 /** A secret's value appears in no error and no log. */
 export function isSecret(key: string): boolean {
-  return ["default_pass", "anonymous_login_pass", "cluster_secret", "ssl_options.password"].includes(key);
+  const keys = ["default_pass", "anonymous_login_pass", "cluster_secret", "cluster_secret_secondary"];
+  return keys.includes(key) || key.endsWith(".password");
 }

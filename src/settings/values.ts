@@ -108,6 +108,11 @@ export function secret(): SettingParser<string> {
   return value("text of 16 to 1024 characters", (text) => /^\P{Cc}{16,1024}$/u.exec(text.trim())?.[0]);
 }
 
+/** Blank stands for none, so that emptying the file that holds a secret takes it away. */
+export function secretOrBlank(): SettingParser<string> {
+  return value("text of 16 to 1024 characters, or empty", (text) => text.trim() && secret().safeParse(text).data);
+}
+
 export const MAX_NODES = 15;
 
 export interface PeerAddress {

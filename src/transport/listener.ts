@@ -1,12 +1,13 @@
 import { AmqpError } from "../amqp/errors.ts";
 import type { Timer } from "../platform/clock.ts";
 import { type Address, formatAddress, type Network, type Server, type Socket } from "../platform/network/network.ts";
-import type { TlsListenerOptions } from "../platform/network/tls.ts";
+import type { TlsTerminator } from "../platform/network/tls-terminator.ts";
 import { Signal } from "../primitives/signal.ts";
 import type { ClientConnection } from "./client.ts";
 import { Connection, type WireProtocols } from "./connection.ts";
 import type { ConnectionContext } from "./context.ts";
 import { TICK_MS } from "./heartbeats.ts";
+import { ProxiedSockets } from "./proxied-sockets.ts";
 
 /**
  * A node that has been cut off from the majority for this long closes its connections. That is longer than an election,
@@ -21,7 +22,7 @@ type PortProtocol = "amqp" | "amqp/ssl";
 
 export interface ListenerOptions {
   readonly address: Address;
-  readonly tls?: TlsListenerOptions;
+  readonly tls?: TlsTerminator;
 }
 
 /** Accepts clients on all AMQP ports, and runs the time-outs of all their connections from one timer. */
@@ -34,6 +35,7 @@ export class Listener {
   readonly #connectionEnded = new Signal();
   /** The connections that had not logged in when `#makeRoom` last looked at them, the oldest first. */
   readonly #notLoggedIn = new Set<Connection>();
+  readonly #proxied: ProxiedSockets;
   #servers: Server[] = [];
   #isOpen = false;
   #timer: Timer | undefined;
@@ -44,6 +46,7 @@ export class Listener {
     this.#protocols = protocols;
     this.#context = context;
     this.maxConnections = maxConnections;
+    this.#proxied = new ProxiedSockets(context, () => maxConnections - this.#connections.size);
     context.alarms.onChange(() => {
       for (const connection of this.#connections) connection.alarmsChanged();
     });
@@ -73,12 +76,11 @@ export class Listener {
     const { settings, clock, logger } = this.#context;
     const backlog = settings["tcp_listen_options.backlog"];
     const accept = (socket: Socket): void => this.accept(socket);
+    const proxy = settings.proxy_protocol ? this.#proxied.watch.bind(this.#proxied) : undefined;
     if (endpoints.length === 0) logger.warn({}, "no AMQP client can connect, since the settings close every listener");
     this.#timer = clock.every(TICK_MS, () => this.#tick());
     for (const { address, tls } of endpoints) {
-      const server = await (tls
-        ? network.listenTls(address, backlog, accept, tls)
-        : network.listen(address, backlog, accept));
+      const server = await network.listen(address, backlog, accept, { proxy, tls });
       this.#servers.push(server);
       this.ports.push([tls ? "amqp/ssl" : "amqp", server.address]);
     }
@@ -93,6 +95,7 @@ export class Listener {
   async close(): Promise<void> {
     for (const server of this.#servers) server.close();
     this.#servers = [];
+    this.#proxied.close();
     this.#isOpen = false;
     const reason = new AmqpError("CONNECTION_FORCED", "broker forced connection closure with reason 'shutdown'");
     for (const connection of this.#connections) connection.close(reason);

@@ -1,23 +1,14 @@
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import tls from "node:tls";
-import { fileURLToPath } from "node:url";
 import { connect } from "amqplib";
 import { expect, onTestFinished, test } from "vitest";
+import { ca, identity, certificatePath as path, tlsSettings } from "../support/certificates.ts";
 import { consume, numberOf, publish, range } from "../support/clients.ts";
 import { Flood } from "../support/flood.ts";
 import { RawClient } from "../support/raw-client.ts";
 import { grant, startGuarded, user } from "./support.ts";
 
-const path = (name) => fileURLToPath(new URL(`certificates/${name}`, import.meta.url));
-const identity = (name) => ({ cert: readFileSync(path(`${name}.crt`)), key: readFileSync(path(`${name}.key`)) });
-const ca = readFileSync(path("ca.crt"));
-
-const TLS = {
-  "listeners.ssl.default": 0,
-  "ssl_options.certfile": path("server.crt"),
-  "ssl_options.keyfile": path("server.key"),
-};
+const TLS = { "listeners.ssl.default": 0, ...tlsSettings("ssl_options") };
 const VERIFYING = {
   ...TLS,
   "ssl_options.cacertfile": path("ca.crt"),

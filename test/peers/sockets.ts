@@ -5,7 +5,12 @@ import { Arrivals } from "../support/waiting.ts";
 
 export async function listenSecure() {
   const [accepted, refused] = [new Arrivals(), new Arrivals()];
-  const server = await nodeNetwork.listenSecure({ host: "127.0.0.1", port: 0 }, SECRET, accepted.add, refused.add);
+  const server = await nodeNetwork.listenSecure(
+    { host: "127.0.0.1", port: 0 },
+    () => [SECRET],
+    accepted.add,
+    refused.add,
+  );
   onTestFinished(() => {
     server.close();
     for (const socket of accepted.items) socket.destroy();

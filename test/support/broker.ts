@@ -115,7 +115,9 @@ class LocalBroker extends Broker {
   /** Resolves when HTTP answers, which is before the node has joined its cluster. */
   async open() {
     const given = { ...ANY_PORTS, data_dir: this.dataDir, ...this.settings };
-    const overrides = Object.entries(given).map(([key, value]) => ({ key, value: String(value), origin: "the test" }));
+    const overrides = Object.entries(given)
+      .filter(([, value]) => value !== undefined)
+      .map(([key, value]) => ({ key, value: String(value), origin: "the test" }));
     const { disk, network } = this;
     const platform = { ...realPlatform, clock: this.#clock, disk, network, memory: probeOf(this.memory) };
     this.#daemon = await startDaemon(loadSettings({ overrides }), loggerInto(this.log), platform, {
@@ -127,8 +129,9 @@ class LocalBroker extends Broker {
       this.#fault = fault;
     });
     onTestFinished(() => this.#finish());
-    this.metricsUrl = `http://127.0.0.1:${this.#daemon.metrics.port}/metrics`;
-    this.managementUrl = `http://127.0.0.1:${this.#daemon.management.port}`;
+    this.metricsUrl = `http://127.0.0.1:${this.#daemon.metrics[0]?.port}/metrics`;
+    this.managementUrl = `http://127.0.0.1:${this.#daemon.management[0].port}`;
+    this.httpUrls = [...this.#daemon.management, ...this.#daemon.metrics].map(({ url }) => url);
   }
 
   async serving() {
@@ -143,6 +146,10 @@ class LocalBroker extends Broker {
     this.#daemon = undefined;
     // A node that has failed never finishes stopping.
     if (daemon) await Promise.race([daemon.stop(), daemon.failed]);
+  }
+
+  reload() {
+    return this.#daemon.reload();
   }
 
   async restart() {

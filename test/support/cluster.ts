@@ -142,9 +142,9 @@ class Cable {
     this.#isPulled = false;
   }
 
-  async listenSecure(address, secret, accept, refused) {
+  async listenSecure(address, secrets, accept, refused) {
     const carry = (socket) => this.#carries(socket) && accept(socket);
-    const server = await nodeNetwork.listenSecure({ ...address, port: 0 }, secret, carry, refused);
+    const server = await nodeNetwork.listenSecure({ ...address, port: 0 }, secrets, carry, refused);
     this.#ports.set(address.port, server.address.port);
     const close = () => {
       this.#ports.delete(address.port);

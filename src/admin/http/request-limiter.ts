@@ -8,7 +8,7 @@ const MAX_CONNECTIONS = 128;
 /** Fewer, so that there is always an idle connection to give way to a probe. */
 const MAX_REQUESTS = 112;
 
-/** Bounds the connections and the requests of one port, in a way that locks no newcomer out. */
+/** Bounds the connections and the requests of one service, in a way that locks no newcomer out. */
 export class RequestLimiter {
   /** How many admitted requests each has, the least recently used first. */
   readonly #sockets = new Map<Socket, number>();
@@ -24,6 +24,16 @@ export class RequestLimiter {
     const { socket } = reply.request;
     this.#count(socket, 1);
     void whenOver(reply).then(() => this.#count(socket, -1));
+  }
+
+  /** Counts a socket as an idle connection during its TLS handshake. Returns the function to call after that. */
+  holdPlace(tcp: Socket): () => void {
+    this.#accept(tcp);
+    return () => void this.#sockets.delete(tcp);
+  }
+
+  closeAll(): void {
+    for (const socket of this.#sockets.keys()) socket.destroy();
   }
 
   #accept(socket: Socket): void {

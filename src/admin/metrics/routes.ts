@@ -1,8 +1,10 @@
 import type { FastifyInstance, FastifyReply } from "fastify";
 import { prometheusContentType } from "prom-client";
 import { forEachInSlices, slicesOf } from "../../primitives/slices.ts";
+import { Requester } from "../api/requester.ts";
 import { Symptoms } from "../diagnosis/symptoms.ts";
 import type { NodeHistory } from "../history/node-history.ts";
+import { authenticate, credentialsOf, refuseOtherSites } from "../http/login/login.ts";
 import { sendPieces } from "../http/replies.ts";
 import type { NodeView } from "../node-view.ts";
 import { addClusterMetrics } from "./cluster-metrics.ts";
@@ -43,7 +45,14 @@ export function addMetricRoutes(app: FastifyInstance, node: NodeView, history: N
   const send = (reply: FastifyReply, pieces: AsyncIterable<string>): Promise<void> =>
     sendPieces(reply, prometheusContentType, pieces);
 
-  app.addHook("onRequest", async (_, reply) => app.requestLimiter.admit(reply));
+  app.addHook("onRequest", async (request, reply) => {
+    if (node.context.settings["prometheus.authentication.enabled"]) {
+      refuseOtherSites(request);
+      const user = await authenticate(node, request, credentialsOf(request));
+      new Requester(node.broker, user, request).require("monitoring");
+    }
+    app.requestLimiter.admit(reply);
+  });
   app.get("/metrics", (_, reply) => send(reply, aggregatedText(node, symptoms)));
   app.get("/metrics/per-object", (_, reply) =>
     app.longLists.run(reply, () => send(reply, perObjectText(node, symptoms))),

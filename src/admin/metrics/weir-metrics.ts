@@ -3,6 +3,7 @@
 import { GATES, type HoldTotals } from "../../flow/holds.ts";
 import type { Pool } from "../../flow/pools/pool.ts";
 import { sum } from "../../primitives/sum.ts";
+import { loadedCertificates } from "../certificates.ts";
 import type { NodeView } from "../node-view.ts";
 import type { Labels, MetricSet } from "./metric-set.ts";
 import type { ObjectCounts } from "./object-counts.ts";
@@ -10,6 +11,7 @@ import type { ObjectCounts } from "./object-counts.ts";
 export function addWeirMetrics(metrics: MetricSet, node: NodeView, objects: ObjectCounts): void {
   addFlow(metrics, node, objects);
   addStorage(metrics, node);
+  addCertificates(metrics, node);
 }
 
 function byLabel(label: string, counts: Readonly<Record<string, number>>): [Labels, number][] {
@@ -99,4 +101,15 @@ function addStorage(metrics: MetricSet, { log }: NodeView): void {
     sum(log.segments, (of) => of.liveBytes),
   );
   metrics.gauge("weir_cache_bytes", "Size of the cache of message bodies", [], () => log.cache.sizeBytes);
+}
+
+function addCertificates(metrics: MetricSet, node: NodeView): void {
+  const help = "When the first of the certificates that were loaded from a file expires";
+  metrics.gauge("weir_certificate_expiry_timestamp_seconds", help, ["setting"], () => {
+    const earliest: Record<string, number> = {};
+    for (const { setting, expires_at } of loadedCertificates(node)) {
+      earliest[setting] = Math.min(earliest[setting] ?? Number.POSITIVE_INFINITY, Date.parse(expires_at) / 1000);
+    }
+    return byLabel("setting", earliest);
+  });
 }

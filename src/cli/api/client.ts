@@ -88,7 +88,7 @@ export class ApiClient {
 
   /** It does not use `fetch`, which would take a queue named ".." for a step up the path. */
   async #exchange(method: HttpMethod, route: string, body: Buffer, timeoutSeconds: number): Promise<HttpReply> {
-    const { url, user, password } = this.#endpoint;
+    const { url, user, password, secureContext } = this.#endpoint;
     const signal = AbortSignal.timeout(timeoutSeconds * 1000);
     try {
       const request = (url.protocol === "https:" ? https : http).request(url, {
@@ -97,22 +97,34 @@ export class ApiClient {
         auth: `${user}:${password}`,
         headers: { "content-type": "application/json", "content-length": body.length },
         signal,
+        ...(secureContext && { secureContext }),
       });
       const [response] = (await once(request.end(body), "response")) as [IncomingMessage];
       // From here on, the response reports a failure.
       request.on("error", () => {});
       return { status: response.statusCode ?? 0, content: await text(response) };
     } catch (cause) {
-      const why = signal.aborted ? `no answer in ${timeoutSeconds} s` : explain(cause);
-      const problem = why.startsWith("Parse Error")
-        ? "that port does not speak HTTP, and may be the one for AMQP"
-        : why;
+      const problem = signal.aborted ? `no answer in ${timeoutSeconds} s` : problemOf(cause, url);
       throw new OperatorError(
         `cannot reach the management API at ${url.host}: ${problem} (--url or WEIR_API_URL names the node)`,
         { cause },
       );
     }
   }
+}
+
+function problemOf(cause: unknown, { protocol }: URL): string {
+  const [why, { code = "" }] = [explain(cause), cause as NodeJS.ErrnoException];
+  if (why.startsWith("Parse Error")) return "that port does not speak HTTP, and may be the one for AMQP";
+  if (/wrong version number|packet length too long/.test(why))
+    return "that port has no TLS, so begin the URL with http://";
+  if (/SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)/.test(code)) {
+    return `${why}; name the node's authority in --ca-file or WEIR_API_CA_FILE`;
+  }
+  if (code !== "ECONNRESET" && code !== "EPIPE") return why;
+  return protocol === "https:"
+    ? `${why}; the node may want a certificate that it trusts, in --cert-file`
+    : `${why}; if that port has TLS, begin the URL with https://`;
 }
 
 interface HttpReply {

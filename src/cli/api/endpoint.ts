@@ -1,4 +1,6 @@
+import { readFileSync } from "node:fs";
 import { unescape as percentDecode } from "node:querystring";
+import { createSecureContext, type SecureContext } from "node:tls";
 import { OperatorError } from "../../platform/operator-error.ts";
 import type { Environment } from "../../settings/environment.ts";
 import { type FlagValues, textFlag } from "../command-line/flags.ts";
@@ -17,6 +19,21 @@ export const ENDPOINT_FLAGS = {
     heading,
     defaultText: "the URL's, WEIR_API_PASSWORD, or guest",
   },
+  "ca-file": {
+    ...textFlag("FILE", "For https, the authority that signed the node's certificate"),
+    heading,
+    defaultText: "WEIR_API_CA_FILE, or the public ones",
+  },
+  "cert-file": {
+    ...textFlag("FILE", "For https, a certificate to show to a node that asks for one"),
+    heading,
+    defaultText: "WEIR_API_CERT_FILE",
+  },
+  "key-file": {
+    ...textFlag("FILE", "The key of that certificate, unless it is in the same file"),
+    heading,
+    defaultText: "WEIR_API_KEY_FILE",
+  },
 };
 
 export interface ApiEndpoint {
@@ -24,6 +41,8 @@ export interface ApiEndpoint {
   readonly url: URL;
   readonly user: string;
   readonly password: string;
+  /** For https. */
+  readonly secureContext?: SecureContext;
 }
 
 export function readEndpoint(flags: FlagValues<typeof ENDPOINT_FLAGS>, environment: Environment): ApiEndpoint {
@@ -38,5 +57,30 @@ export function readEndpoint(flags: FlagValues<typeof ENDPOINT_FLAGS>, environme
     url: new URL(url.origin + url.pathname),
     user: flags.user ?? (percentDecode(url.username) || environment.WEIR_API_USER || DEFAULT_LOGIN),
     password: flags.password ?? (percentDecode(url.password) || environment.WEIR_API_PASSWORD || DEFAULT_LOGIN),
+    secureContext: url.protocol === "https:" ? secureContextOf(flags, environment) : undefined,
   };
+}
+
+function secureContextOf(flags: FlagValues<typeof ENDPOINT_FLAGS>, environment: Environment): SecureContext {
+  const [ca, cert, key] = (["ca", "cert", "key"] as const).map((name) => {
+    const variable = `WEIR_API_${name.toUpperCase()}_FILE`;
+    const flag = flags[`${name}-file`];
+    const path = flag ?? environment[variable];
+    return path ? readPem(path, flag === undefined ? variable : `--${name}-file`) : undefined;
+  });
+  try {
+    return createSecureContext({ ca, cert, key: key ?? cert });
+  } catch (cause) {
+    throw new OperatorError(`cannot use the client's certificate and key: ${(cause as Error).message}`, { cause });
+  }
+}
+
+function readPem(path: string, origin: string): string {
+  try {
+    const pem = readFileSync(path, "utf8");
+    if (pem.includes("-----BEGIN ")) return pem;
+    throw new Error("it is not in PEM format");
+  } catch (cause) {
+    throw new OperatorError(`cannot use ${origin} ${path}: ${(cause as Error).message}`, { cause });
+  }
 }

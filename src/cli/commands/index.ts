@@ -52,6 +52,11 @@ export const COMMANDS: Readonly<Record<string, TopCommand>> = {
     describe: "Show recent changes, alarms and elections, and who caused them",
     load: async () => (await import("./events.ts")).eventsCommand,
   },
+  certificate: {
+    heading: LOOK,
+    describe: "List a node's TLS certificates, and check whether one expires soon",
+    load: async () => (await import("./access/certificate.ts")).certificateVerbs,
+  },
   connection: {
     heading: LOOK,
     describe: "List and close connections",

@@ -2,7 +2,7 @@ import { parseAssignment, type SettingAssignment } from "../../settings/assignme
 import type { SettingKey } from "../../settings/schema.ts";
 import { type CliCommand, defineCommand } from "../command-line/command.ts";
 import { type FlagValues, integerFlag, repeatableFlag, textFlag } from "../command-line/flags.ts";
-import { stopSignal } from "../signals.ts";
+import { reloadSignal, stopSignal } from "../signals.ts";
 
 const FLAGS = {
   "data-dir": { ...textFlag("DIR", "Where messages and definitions are kept"), defaultText: "weir-data" },
@@ -34,18 +34,22 @@ type ServeFlags = FlagValues<typeof FLAGS>;
 
 export const serveCommand: CliCommand = defineCommand({
   describe: "Run a broker node, until SIGTERM or SIGINT",
-  details: "Port 0 picks a free port.",
+  details: "Port 0 picks a free port. SIGHUP reloads the certificates, the cluster's secret and the log level.",
   examples: ["weir serve --data-dir /var/lib/weir", "weir serve --nodes 3"],
   flags: FLAGS,
   async run(flags): Promise<void> {
     // Listens before the imports, which take long, so that a signal during them stops the node cleanly too.
     const signal = stopSignal();
+    const onSignal = reloadSignal();
     const { loadSettings } = await import("../../settings/load.ts");
     const ignored = new Set<string>();
     const sources = { file: flags.config, environment: process.env, overrides: overrides(flags) };
     const settings = loadSettings({ ...sources, ignored });
     const { runNodes } = await import("../run-nodes.ts");
-    await runNodes(settings, [...ignored], flags.nodes, signal);
+    await runNodes(settings, [...ignored], flags.nodes, signal, {
+      onSignal,
+      readSettings: () => loadSettings(sources),
+    });
   },
 });
 

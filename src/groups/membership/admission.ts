@@ -36,6 +36,7 @@ export class Admission implements ConnectorOwner {
   readonly #options: AdmissionOptions;
   readonly #list: readonly PeerAddress[];
   readonly #waitingNodes = new Map<string, { readonly node: NodeRecord; readonly heardAtMs: number }>();
+  #secrets: readonly string[] = [];
   #connector: Connector | undefined;
   #founding: Founding | undefined;
   #charter: Charter | undefined;
@@ -46,6 +47,7 @@ export class Admission implements ConnectorOwner {
     const listed = peers.find((peer) => peer.name === name);
     this.#options = options;
     this.#list = peers;
+    this.takeSecretsFrom(settings);
     this.own = {
       member: identity.member,
       name,
@@ -78,11 +80,18 @@ export class Admission implements ConnectorOwner {
     if (!address) return identity.charter ?? charterOf([this.own]);
     if (!identity.charter) this.#founding = new Founding(this.#list, { ...this.own, release }, clock, logger);
     this.#connector = new Connector(
-      { network, clock, chunks: this.#options.chunks, logger, name, secret: settings.cluster_secret ?? "" },
+      { network, clock, chunks: this.#options.chunks, logger, name, secrets: () => this.#secrets },
       this,
     );
     await this.#connector.open(isWildcard(settings.host) ? { ...address, host: settings.host } : address);
     return identity.charter ?? (this.#founding as Founding).charter;
+  }
+
+  /** For the links that are made from now on. Returns whether they differ from those that it had. */
+  takeSecretsFrom({ cluster_secret: secret = "", cluster_secret_secondary: secondary }: Settings): boolean {
+    const [before, after] = [this.#secrets, secondary ? [secret, secondary] : [secret]];
+    this.#secrets = after;
+    return before[0] !== after[0] || before[1] !== after[1];
   }
 
   /** The charter is durable, so this node may now act as a member. */

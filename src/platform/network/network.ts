@@ -1,17 +1,21 @@
+import { once } from "node:events";
 import net from "node:net";
 import { OperatorError } from "../operator-error.ts";
 import type { Certificate } from "./certificate.ts";
-import type { TlsListenerOptions } from "./tls.ts";
+import type { TlsTerminator } from "./tls-terminator.ts";
 
 export interface Address {
   readonly host: string;
   readonly port: number;
 }
 
-/** A socket that is read by pulling: while nobody calls `read`, TCP pushes back on the peer. */
-export interface Socket {
+export interface Endpoints {
   readonly local: Address;
   readonly remote: Address;
+}
+
+/** A socket that is read by pulling: while nobody calls `read`, TCP pushes back on the peer. */
+export interface Socket extends Endpoints {
   /** The peer's certificate, once TLS has verified it. */
   readonly certificate?: Certificate;
   /** The client is a part of this node, and needs no login. No socket from a network has this. */
@@ -44,22 +48,29 @@ export interface Server {
   close(): void;
 }
 
+/**
+ * Is told of a socket that waits for its PROXY header, and may end the wait with `destroy`. The function that it returns
+ * is called when the wait is over, with the fault if the header was bad.
+ */
+export type ProxyWatch = (peer: Address, destroy: () => void) => (fault?: string) => void;
+
+/** What comes before the client's protocol on a port. */
+export interface PortLayers {
+  /** A socket is handed over after its PROXY header, with the endpoints that this names. */
+  readonly proxy?: ProxyWatch;
+  /** A socket is handed over before its handshake, so that it is counted and timed from its first byte. */
+  readonly tls?: TlsTerminator;
+}
+
 export interface Network {
-  listen(address: Address, backlog: number, accept: (socket: Socket) => void): Promise<Server>;
-  /** Hands a socket over before its handshake, so that it is counted and timed from its first byte. */
-  listenTls(
-    address: Address,
-    backlog: number,
-    accept: (socket: Socket) => void,
-    options: TlsListenerOptions,
-  ): Promise<Server>;
+  listen(address: Address, backlog: number, accept: (socket: Socket) => void, layers?: PortLayers): Promise<Server>;
   /**
-   * For links between nodes: encrypts, and accepts only peers that have `secret`. `refused` is called for one with
-   * another secret.
+   * For links between nodes: encrypts, and accepts only peers that have one of the secrets, of which there is at least
+   * one. `refused` is called for a peer with another.
    */
   listenSecure(
     address: Address,
-    secret: string,
+    secrets: () => readonly string[],
     accept: (socket: Socket) => void,
     refused: (host: string) => void,
   ): Promise<Server>;
@@ -69,7 +80,7 @@ export interface Network {
 
 export class WrongSecret extends Error {}
 
-export function endpointsOf(socket: net.Socket): Pick<Socket, "local" | "remote"> {
+export function endpointsOf(socket: net.Socket): Endpoints {
   return {
     local: { host: socket.localAddress ?? "", port: socket.localPort ?? 0 },
     remote: { host: socket.remoteAddress ?? "", port: socket.remotePort ?? 0 },
@@ -88,7 +99,25 @@ export function isLoopback({ host }: Address): boolean {
   return LOOPBACK.check(host, net.isIPv6(host) ? "ipv6" : "ipv4");
 }
 
-export function cannotListen(address: Address, cause: NodeJS.ErrnoException): OperatorError {
+/** Takes the 4 or 16 bytes of an address. */
+export function formatIpAddress(bytes: Buffer): string {
+  if (bytes.length === 4) return bytes.join(".");
+  return new net.SocketAddress({ address: bytes.toString("hex").replace(/.{4}(?!$)/g, "$&:"), family: "ipv6" }).address;
+}
+
+export async function bind(server: net.Server, address: Address, backlog?: number): Promise<Server> {
+  await once(server.listen({ ...address, backlog }), "listening").catch((cause: Error) => {
+    throw cannotListen(address, cause);
+  });
+  // A failed accept affects only the client that was connecting, so the server goes on.
+  server.on("error", () => {});
+  return {
+    address: { host: address.host, port: (server.address() as net.AddressInfo).port },
+    close: (): void => void server.close(),
+  };
+}
+
+function cannotListen(address: Address, cause: NodeJS.ErrnoException): OperatorError {
   const reason = cause.code === "EADDRINUSE" ? "the port is in use" : cause.message;
   return new OperatorError(`cannot listen on ${formatAddress(address)}: ${reason}`, { cause });
 }

@@ -4,17 +4,19 @@ import net from "node:net";
 import tls from "node:tls";
 import {
   type Address,
-  cannotListen,
-  formatAddress,
+  bind,
+  type Endpoints,
+  endpointsOf,
   type Network,
+  type PortLayers,
   type Server,
   type Socket,
   WrongSecret,
 } from "./network.ts";
+import { readProxyHeader } from "./proxy-protocol.ts";
 import { Resolver } from "./resolver.ts";
 import { StreamSocket } from "./stream-socket.ts";
 import { READ_AHEAD_BYTES, TcpSocket } from "./tcp-socket.ts";
-import { certificateOf, type TlsListenerOptions } from "./tls.ts";
 import { TlsSocket } from "./tls-socket.ts";
 
 const KEEPALIVE_IDLE_MS = 30_000;
@@ -32,72 +34,38 @@ const PRE_SHARED_KEY_TLS = { minVersion: "TLSv1.3", ciphers: "TLS_AES_128_GCM_SH
 const resolver = new Resolver();
 
 export const nodeNetwork: Network = {
-  listen(address: Address, backlog: number, accept: (socket: Socket) => void): Promise<Server> {
-    const server = net.createServer({ ...CLIENT_SOCKETS, pauseOnConnect: true });
-    server.on("connection", (socket: net.Socket) => accept(new TcpSocket(socket)));
-    return bind(server, address, backlog);
-  },
-
-  listenTls(
+  listen(
     address: Address,
     backlog: number,
     accept: (socket: Socket) => void,
-    options: TlsListenerOptions,
+    layers: PortLayers = {},
   ): Promise<Server> {
-    const server = tls.createServer({
-      ...CLIENT_SOCKETS,
-      ...options.context,
-      handshakeTimeout: options.handshakeTimeoutMs,
-      requestCert: options.clientCertificate !== "ignored",
-      // `certificateOf` decides, since Node would turn a client away without saying why.
-      rejectUnauthorized: false,
-    });
-    // The sockets that were handed to `accept`, by their addresses. Node offers no other way to find the TCP socket
-    // that a TLS socket was made from.
-    const accepted = new Map<string, TlsSocket>();
-    const endsOf = (socket: net.Socket): string =>
-      `${socket.remoteAddress} ${socket.remotePort} ${socket.localAddress}`;
+    const server = net.createServer({ ...CLIENT_SOCKETS, pauseOnConnect: true });
     server.on("connection", (tcp: net.Socket) => {
-      const [ends, socket] = [endsOf(tcp), new TlsSocket(tcp)];
-      accepted.set(ends, socket);
-      tcp.on("close", () => accepted.get(ends) === socket && accepted.delete(ends));
-      accept(socket);
+      const proceed = (endpoints: Endpoints): void =>
+        accept(layers.tls ? new TlsSocket(tcp, endpoints, layers.tls) : new TcpSocket(tcp, endpoints));
+      if (layers.proxy) readProxyHeader(tcp, layers.proxy, proceed);
+      else proceed(endpointsOf(tcp));
     });
-    const refuse = (socket: tls.TLSSocket, reason: string | undefined): void => {
-      const client = accepted.get(endsOf(socket))?.remote;
-      if (reason) options.refused(client ? formatAddress(client) : "unknown", reason);
-      socket.destroy();
-    };
-    server.on("secureConnection", (secure: tls.TLSSocket) => {
-      try {
-        const socket = accepted.get(endsOf(secure));
-        if (socket) socket.secured(secure, certificateOf(secure, options));
-        else secure.destroy();
-      } catch (error) {
-        refuse(secure, (error as Error).message);
-      }
-    });
-    // Only OpenSSL's errors have a reason. A probe that just hangs up is not worth a line.
-    server.on("tlsClientError", (error: Error & { reason?: string }, socket) => refuse(socket, error.reason));
     return bind(server, address, backlog);
   },
 
   listenSecure(
     address: Address,
-    secret: string,
+    secrets: () => readonly string[],
     accept: (socket: Socket) => void,
     refused: (host: string) => void,
   ): Promise<Server> {
-    const key = keyOf(secret);
     const hosts = new WeakMap<tls.TLSSocket, string>();
     const server = tls.createServer({
       ...PRE_SHARED_KEY_TLS,
       noDelay: true,
       handshakeTimeout: HANDSHAKE_TIMEOUT_MS,
-      pskCallback(socket: tls.TLSSocket): Buffer {
+      pskCallback(socket: tls.TLSSocket, identity: string): Buffer {
         // By the time a handshake has failed, the socket has forgotten its peer.
         hosts.set(socket, socket.remoteAddress ?? "");
-        return key;
+        // With a key that is not the peer's, the handshake fails in the way that both sides know for a wrong secret.
+        return keyOf(secrets().find((secret) => identityOf(secret) === identity) ?? (secrets()[0] as string));
       },
     });
     server.maxConnections = MAX_SECURE_CONNECTIONS;
@@ -116,7 +84,7 @@ export const nodeNetwork: Network = {
       ...TRY_EACH_ADDRESS,
       lookup: (_host, _options, found) => process.nextTick(found, null, addresses),
       ...PRE_SHARED_KEY_TLS,
-      pskCallback: () => ({ psk: keyOf(secret), identity: "weir" }),
+      pskCallback: () => ({ psk: keyOf(secret), identity: identityOf(secret) }),
       // With no authority trusted, a server that shows a certificate in place of the key is turned away.
       ca: [],
       rejectUnauthorized: true,
@@ -143,14 +111,10 @@ function keyOf(secret: string): Buffer {
   return Buffer.from(hkdfSync("sha256", secret, "weir", "peer link", 32));
 }
 
-async function bind(server: net.Server, address: Address, backlog: number): Promise<Server> {
-  await once(server.listen({ ...address, backlog }), "listening").catch((cause: Error) => {
-    throw cannotListen(address, cause);
-  });
-  // A failed accept affects only the client that was connecting, so the server goes on.
-  server.on("error", () => {});
-  return {
-    address: { host: address.host, port: (server.address() as net.AddressInfo).port },
-    close: (): void => void server.close(),
-  };
+/**
+ * Tells the other side which of its secrets to use. It is sent in the clear, and lets an observer test a guess, as
+ * the rest of the handshake does anyway.
+ */
+function identityOf(secret: string): string {
+  return `weir ${Buffer.from(hkdfSync("sha256", secret, "weir", "peer identity", 8)).toString("hex")}`;
 }

@@ -2,7 +2,7 @@ import { readSync, writeSync, writevSync } from "node:fs";
 import net from "node:net";
 import { ChunkPool, LARGE_CHUNK_BYTES, SMALL_CHUNK_BYTES } from "../chunk-pool.ts";
 import { withoutFirstBytes } from "../partial-write.ts";
-import { type Address, endpointsOf, type Socket } from "./network.ts";
+import { type Address, type Endpoints, endpointsOf, type Socket } from "./network.ts";
 import { isUnanswered } from "./tcp-table.ts";
 
 /** A socket is read ahead of its reader until it has this much. Stopping and starting again costs two system calls. */
@@ -38,19 +38,22 @@ export class TcpSocket implements Socket {
   #isBacklogged = false;
   #listener: () => void = () => {};
 
-  /** `accepted` has not been read from. */
-  constructor(accepted: net.Socket) {
-    ({ local: this.local, remote: this.remote } = endpointsOf(accepted));
+  /** `accepted` is paused. It has at most the rest of one read in its buffer, which came after a PROXY header. */
+  constructor(accepted: net.Socket, { local, remote }: Endpoints) {
+    this.local = local;
+    this.remote = remote;
+    const early: Buffer | undefined = accepted.readableLength > 0 ? accepted.read() : undefined;
     // A server has no `onread` option, so the connection moves to a socket that has.
     const donor = accepted as unknown as Accepted;
     const handle = donor._handle;
     donor._handle = null;
     accepted.destroy();
-    const onread = { buffer: inlet, callback: (count: number): boolean => this.#received(count) };
+    const onread = { buffer: inlet, callback: (count: number): boolean => this.#received(inlet, count) };
     this.#socket = new net.Socket({ handle, onread, allowHalfOpen: true } as net.SocketConstructorOpts);
     this.#fd = handle?.fd ?? NO_DESCRIPTOR;
     // An error destroys the socket, which `hasEnded` reports.
     this.#socket.on("error", () => {});
+    if (early && !this.#received(early, early.length)) this.#socket.pause();
   }
 
   get isReadable(): boolean {
@@ -91,7 +94,9 @@ export class TcpSocket implements Socket {
   }
 
   isUnanswered(): Promise<boolean> {
-    return isUnanswered(this.local, this.remote);
+    // Behind a proxy, these are not the client's.
+    const { local, remote } = endpointsOf(this.#socket);
+    return isUnanswered(local, remote);
   }
 
   end(): void {
@@ -103,13 +108,13 @@ export class TcpSocket implements Socket {
   }
 
   /** Returns whether to read on. */
-  #received(count: number): boolean {
+  #received(source: Buffer, count: number): boolean {
     const at = this.bufferedBytes;
     this.bufferedBytes += count;
     this.#filling ??= chunks.take(Math.max(count, SMALL_CHUNK_BYTES));
     if (this.bufferedBytes > this.#filling.length)
       this.#filling = chunks.enlarge(this.#filling, at, this.bufferedBytes);
-    inlet.copy(this.#filling, at, 0, count);
+    source.copy(this.#filling, at, 0, count);
     this.#isBacklogged = this.bufferedBytes >= READ_AHEAD_BYTES;
     this.#listener();
     return !this.#isBacklogged;

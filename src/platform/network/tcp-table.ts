@@ -1,9 +1,8 @@
 // Node cannot set TCP_USER_TIMEOUT, and keepalive stands still while anything is unacknowledged. So a peer that has
 // vanished is found in Linux's table of sockets, which counts the retransmissions and probes that got no answer.
 import { readFile } from "node:fs/promises";
-import { SocketAddress } from "node:net";
 import { endianness } from "node:os";
-import type { Address } from "./network.ts";
+import { type Address, formatIpAddress } from "./network.ts";
 
 /** A single retransmission or probe without a reply may be ordinary packet loss. */
 const MIN_UNANSWERED = 2;
@@ -43,6 +42,5 @@ export function unansweredIn(table: string): Set<string> {
 function hostOf(words: string): string {
   const bytes = Buffer.from(words, "hex");
   if (endianness() === "LE") bytes.swap32();
-  if (bytes.length === 4) return bytes.join(".");
-  return new SocketAddress({ address: bytes.toString("hex").replace(/.{4}(?!$)/g, "$&:"), family: "ipv6" }).address;
+  return formatIpAddress(bytes);
 }

@@ -2,11 +2,11 @@ import type net from "node:net";
 import type tls from "node:tls";
 import { assert } from "../assert.ts";
 import type { Certificate } from "./certificate.ts";
-import { type Address, endpointsOf, type Socket } from "./network.ts";
+import { type Address, type Endpoints, formatAddress, type Socket } from "./network.ts";
 import { StreamSocket } from "./stream-socket.ts";
-import { isUnanswered } from "./tcp-table.ts";
+import type { TlsTerminator } from "./tls-terminator.ts";
 
-/** A client's TLS socket. It exists from the TCP connection on, and has nothing to read until `secured` is called. */
+/** A client's TLS socket. It exists from the TCP connection on, and has nothing to read before its handshake. */
 export class TlsSocket implements Socket {
   readonly local: Address;
   readonly remote: Address;
@@ -16,11 +16,13 @@ export class TlsSocket implements Socket {
   #secure: StreamSocket | undefined;
   #listener: () => void = () => {};
 
-  constructor(tcp: net.Socket) {
-    ({ local: this.local, remote: this.remote } = endpointsOf(tcp));
+  constructor(tcp: net.Socket, { local, remote }: Endpoints, terminator: TlsTerminator) {
+    this.local = local;
+    this.remote = remote;
     this.#tcp = tcp;
     // An error destroys the socket, which `hasEnded` reports.
     tcp.on("error", () => {}).on("close", () => this.#listener());
+    terminator.handshake(tcp, formatAddress(remote), (socket, certificate) => this.#secured(socket, certificate));
   }
 
   get isReadable(): boolean {
@@ -33,17 +35,6 @@ export class TlsSocket implements Socket {
 
   get hasEnded(): boolean {
     return this.#secure?.hasEnded ?? this.#tcp.destroyed;
-  }
-
-  secured(socket: tls.TLSSocket, certificate: Certificate | undefined): void {
-    socket.allowHalfOpen = true;
-    socket.disableRenegotiation();
-    // Node leaves a socket open after an error of TLS.
-    socket.on("error", () => socket.destroy());
-    this.certificate = certificate;
-    this.encryption = { protocol: socket.getProtocol() ?? "", cipher: socket.getCipher().standardName };
-    this.#secure = new StreamSocket(socket);
-    this.#secure.onReadable(() => this.#listener());
   }
 
   onReadable(listener: () => void): void {
@@ -59,8 +50,8 @@ export class TlsSocket implements Socket {
     this.#secure.write(chunks, sent);
   }
 
-  isUnanswered(): Promise<boolean> {
-    return isUnanswered(this.local, this.remote);
+  async isUnanswered(): Promise<boolean> {
+    return this.#secure?.isUnanswered() ?? false;
   }
 
   end(): void {
@@ -70,5 +61,13 @@ export class TlsSocket implements Socket {
 
   destroy(): void {
     (this.#secure ?? this.#tcp).destroy();
+  }
+
+  #secured(socket: tls.TLSSocket, certificate: Certificate | undefined): void {
+    socket.allowHalfOpen = true;
+    this.certificate = certificate;
+    this.encryption = { protocol: socket.getProtocol() ?? "", cipher: socket.getCipher().standardName };
+    this.#secure = new StreamSocket(socket);
+    this.#secure.onReadable(() => this.#listener());
   }
 }

@@ -4,45 +4,87 @@ import tls from "node:tls";
 import { OperatorError } from "../operator-error.ts";
 import { type Certificate, readCertificate } from "./certificate.ts";
 
-/** Named after the `ssl_options` that they come from. */
+/** Also matches one that is cut short, which OpenSSL would pass over in a list of authorities. */
+const PEM_CERTIFICATE = /-----BEGIN (?:\w+ )?CERTIFICATE-----[^-]*(?:-----END [\w ]+-----)?/g;
+
+/** Named after the settings that they come from. */
 export interface TlsFiles {
+  /** What the keys of those settings begin with, such as `ssl_options`. */
+  readonly prefix: string;
   readonly certfile: string;
   readonly keyfile: string;
   readonly cacertfile: string | undefined;
   readonly password: string | undefined;
 }
 
-export interface TlsListenerOptions {
+export interface LoadedCertificate {
+  readonly option: "certfile" | "cacertfile";
+  readonly path: string;
+  readonly subject: string;
+  readonly serial: string;
+  readonly validFromMs: number;
+  readonly validToMs: number;
+}
+
+export interface TlsContext {
   readonly context: tls.SecureContextOptions;
+  /** All that the files hold, the node's own first. */
+  readonly certificates: readonly LoadedCertificate[];
+}
+
+export interface TlsListenerOptions extends TlsContext {
   readonly clientCertificate: "ignored" | "optional" | "required";
   /** How many authorities may stand between a client's certificate and the root. */
   readonly maxIntermediates: number;
+  /** The setting that says so. */
+  readonly depthSetting: string;
   readonly handshakeTimeoutMs: number;
   readonly refused: (client: string, reason: string) => void;
 }
 
 /** Reads and checks the files now, so that a mistake stops the start and not the first client. */
-export function loadTlsContext(files: TlsFiles, options: tls.SecureContextOptions): tls.SecureContextOptions {
-  const { certfile, keyfile, cacertfile, password: passphrase } = files;
-  const certificates = (pem: Buffer): X509Certificate => new X509Certificate(pem.toString());
-  const cert = load("certfile", certfile, "it holds no certificate in PEM format", certificates);
+export function loadTlsContext(files: TlsFiles, options: tls.SecureContextOptions): TlsContext {
+  const { prefix, certfile, keyfile, cacertfile, password: passphrase } = files;
+  const cert = loadCertificates(prefix, "certfile", certfile);
   const key = load(
-    "keyfile",
+    `${prefix}.keyfile`,
     keyfile,
-    "it holds no private key in PEM format, or ssl_options.password does not open it",
+    `it holds no private key in PEM format, or ${prefix}.password does not open it`,
     (pem) => createPrivateKey({ key: pem, passphrase: passphrase ?? "" }),
   );
-  if (!cert.parsed.checkPrivateKey(key.parsed)) {
-    throw new OperatorError(`ssl_options.keyfile ${keyfile} is not the key of the first certificate in ${certfile}`);
+  if (!cert.first.checkPrivateKey(key.parsed)) {
+    throw new OperatorError(`${prefix}.keyfile ${keyfile} is not the key of the first certificate in ${certfile}`);
   }
-  const ca = cacertfile && load("cacertfile", cacertfile, "it holds no certificate in PEM format", certificates).pem;
-  const context = { ...options, cert: cert.pem, key: key.pem, passphrase, ca: ca || [] };
+  const ca = cacertfile ? loadCertificates(prefix, "cacertfile", cacertfile) : undefined;
+  const context = { ...options, cert: cert.pem, key: key.pem, passphrase, ca: ca?.pem ?? [] };
   try {
     tls.createSecureContext(context);
   } catch (cause) {
-    throw new OperatorError(`OpenSSL refuses the ssl_options: ${(cause as Error).message}`, { cause });
+    throw new OperatorError(`OpenSSL refuses the ${prefix}: ${(cause as Error).message}`, { cause });
   }
-  return context;
+  return { context, certificates: [...cert.all, ...(ca?.all ?? [])] };
+}
+
+function loadCertificates(
+  prefix: string,
+  option: LoadedCertificate["option"],
+  path: string,
+): { pem: Buffer; first: X509Certificate; all: LoadedCertificate[] } {
+  const setting = `${prefix}.${option}`;
+  const { pem, parsed } = load(setting, path, "it holds a certificate that is damaged or cut short", (bytes) =>
+    (bytes.toString().match(PEM_CERTIFICATE) ?? []).map((text) => new X509Certificate(text)),
+  );
+  const [first] = parsed;
+  if (!first) throw new OperatorError(`cannot use ${setting} ${path}: it holds no certificate in PEM format`);
+  const all = parsed.map(({ subject = "", serialNumber, validFrom, validTo }) => ({
+    option,
+    path,
+    subject: subject.replaceAll("\n", ", "),
+    serial: serialNumber,
+    validFromMs: Date.parse(validFrom),
+    validToMs: Date.parse(validTo),
+  }));
+  return { pem, first, all };
 }
 
 /**
@@ -55,17 +97,18 @@ export function certificateOf(socket: tls.TLSSocket, options: TlsListenerOptions
   if (!socket.authorized) throw new Error(`the client's certificate is not trusted: ${socket.authorizationError}`);
   const chain = new Set([shown]);
   for (const { issuerCertificate } of chain) if (issuerCertificate) chain.add(issuerCertificate);
-  if (chain.size - 2 > options.maxIntermediates) throw new Error("the client's chain is longer than ssl_options.depth");
+  if (chain.size - 2 > options.maxIntermediates)
+    throw new Error(`the client's chain is longer than ${options.depthSetting}`);
   return readCertificate(shown.raw);
 }
 
-function load<T>(option: string, path: string, fault: string, parse: (pem: Buffer) => T): { pem: Buffer; parsed: T } {
+function load<T>(setting: string, path: string, fault: string, parse: (pem: Buffer) => T): { pem: Buffer; parsed: T } {
   let pem: Buffer | undefined;
   try {
     pem = readFileSync(path);
     return { pem, parsed: parse(pem) };
   } catch (cause) {
     const reason = pem ? fault : (cause as Error).message;
-    throw new OperatorError(`cannot use ssl_options.${option} ${path}: ${reason}`, { cause });
+    throw new OperatorError(`cannot use ${setting} ${path}: ${reason}`, { cause });
   }
 }

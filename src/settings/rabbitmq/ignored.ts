@@ -26,6 +26,7 @@ const SOCKETS_AND_TLS = `
   ssl_options.reuse_sessions ssl_options.secure_renegotiate tcp_listen_options tcp_listen_options.`;
 
 const HTTP_TUNING = "compress idle_timeout inactivity_timeout max_keepalive request_timeout shutdown_timeout";
+const HTTPS_TUNING = `${HTTP_TUNING} backlog client_renegotiation honor_ecc_order reuse_sessions secure_renegotiate`;
 
 const MONITORING = `
   collect_statistics collect_statistics_interval log. management.cors. management.csp.policy
@@ -35,7 +36,8 @@ const MONITORING = `
   management.require_auth_for_api_reference management.sample_retention_policies.
   management_agent.disable_metrics_collector motd_file product.name product.version
   prometheus.filter_aggregated_queue_metrics_pattern prometheus.path prometheus.return_per_object_metrics
-  ${HTTP_TUNING.replace(/\S+/g, "management.tcp.$& prometheus.tcp.$&")}`;
+  ${HTTP_TUNING.replace(/\S+/g, "management.tcp.$& prometheus.tcp.$&")}
+  ${HTTPS_TUNING.replace(/\S+/g, "management.ssl.$& prometheus.ssl.$&")}`;
 
 const ABSENT_FEATURES = `
   amqp1_0. aws. definitions.hashing.algorithm definitions.tls. deprecated_features. event_exchange. exchange_types.

@@ -31,12 +31,10 @@ const SECURITY: readonly Safeguard[] = [
   { keys: /^management\.disable_basic_auth$/, why: "the HTTP API has no other login", isMet: equals("false") },
   { keys: /^management\.restrictions\./, why: "an administrator may use every route", isMet: equals("false") },
   {
-    keys: /^(management|prometheus)\.(ssl\.|listener\.ssl)/,
-    why: "the HTTP ports have no TLS, so put a proxy in front of them",
+    keys: /^management\.listener\.ssl/,
+    why: "give the settings of TLS under management.ssl",
     isMet: (value) => ["false", "none"].includes(value),
   },
-  { keys: /^prometheus\.authentication\./, why: "the metrics have no login", isMet: equals("false") },
-  { keys: /^prometheus\.tcp\.listener$/, why: "give prometheus.tcp.ip and prometheus.tcp.port in its place" },
   {
     keys: /^RABBITMQ_NODE_IP_ADDRESS$/,
     why: "give the address in the setting host",
@@ -47,7 +45,6 @@ const SECURITY: readonly Safeguard[] = [
     why: "the peer port is open on every address while the setting host is 0.0.0.0 or ::",
     isMet: (value, { host, peers }) => !peers || !isWildcard(host) || isWildcard(value),
   },
-  { keys: /^proxy_protocol$/, why: "every client would seem to come from the proxy", isMet: equals("false") },
   {
     keys: /^credential_validator\./,
     why: "Weir has no rules for passwords",
@@ -55,7 +52,7 @@ const SECURITY: readonly Safeguard[] = [
   },
   { keys: /^ssl_options\.crl_check$/, why: "Weir reads no revocation lists", isMet: equals("false") },
   {
-    keys: /^(ssl_options|trust_store)\.|^RABBITMQ_SSL_/,
+    keys: /^(ssl_options|trust_store|(management|prometheus)\.ssl)\.|^RABBITMQ_SSL_/,
     why: "docs/tls.md lists what TLS can be told",
     isMet: (_value, _settings, key) => isIgnored(key),
   },

@@ -1,6 +1,5 @@
 // The checks that need a login. Each replies 200 with `ok`, or 503 with `failed` and a reason.
 
-import { X509Certificate } from "node:crypto";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { NamePattern } from "../../../catalog/patterns/pattern.ts";
@@ -9,6 +8,7 @@ import type { Groups } from "../../../groups/groups.ts";
 import { isMajority } from "../../../primitives/majority.ts";
 import { filterInSlices, flatMapLazily } from "../../../primitives/slices.ts";
 import { behaviourOf } from "../../../queue/types.ts";
+import { loadedCertificates } from "../../certificates.ts";
 import type { NodeView } from "../../node-view.ts";
 import { found, parse } from "../errors.ts";
 import type { Reports } from "../reports/reports.ts";
@@ -25,7 +25,6 @@ const PROTOCOL_ALIASES: ReadonlyMap<string, string> = new Map(
 const MAX_NAMED_QUEUES = 1000;
 const DAY_MS = 24 * 60 * 60 * 1000;
 const DAYS_IN = { days: 1, weeks: 7, months: 365 / 12, years: 365 } as const;
-const PEM_CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 
 const periodPath = z.object({
   within: z.coerce.number().int().min(0),
@@ -126,17 +125,9 @@ function naming(queues: readonly QueueRecord[]): object {
   return { queues: queues.slice(0, MAX_NAMED_QUEUES).map(({ name, vhost }) => ({ name, virtual_host: vhost })) };
 }
 
-/** Looks at what the node loaded at its start, which is what clients see, and not at the files as they are now. */
-function certificatesExpiring({ tls, context }: NodeView, deadlineMs: number): CheckResult {
-  const pems = [tls?.context.cert, tls?.context.ca].join("\n").match(PEM_CERTIFICATE) ?? [];
-  const expired = pems
-    .map((pem) => new X509Certificate(pem))
-    .filter(({ validTo }) => Date.parse(validTo) < deadlineMs)
-    .map(({ subject, validTo }) => ({
-      node: context.settings.node_name,
-      protocol: "amqp/ssl",
-      subject,
-      certificate_expires_on: [new Date(validTo).toISOString()],
-    }));
+function certificatesExpiring(node: NodeView, deadlineMs: number): CheckResult {
+  const expired = loadedCertificates(node)
+    .filter(({ expires_at }) => Date.parse(expires_at) < deadlineMs)
+    .map((row) => ({ ...row, certificate_expires_on: [row.expires_at] }));
   return expired.length > 0 ? failure("Certificates expiring", { expired }) : PASSED;
 }

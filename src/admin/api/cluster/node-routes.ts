@@ -1,6 +1,7 @@
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import type { NodeRecord } from "../../../catalog/records.ts";
+import { loadedCertificates } from "../../certificates.ts";
 import { NodeQuery } from "../../node-query.ts";
 import type { NodeView } from "../../node-view.ts";
 import { found, HttpError, parse } from "../errors.ts";
@@ -28,6 +29,7 @@ export function addNodeRoutes(api: FastifyInstance, node: NodeView, reports: Rep
     );
   };
 
+  api.get("/certificates", monitoring, () => loadedCertificates(node));
   api.get("/whoami", open, ({ requester: { user } }) => ({
     name: user.name,
     tags: user.tags,

@@ -5,6 +5,7 @@ import { levelOf } from "../../../catalog/features/levels.ts";
 import type { Address } from "../../../platform/network/network.ts";
 import { forEachInSlices } from "../../../primitives/slices.ts";
 import { sum } from "../../../primitives/sum.ts";
+import { TLS_PROTOCOLS } from "../../../settings/tls.ts";
 import type { MessageHistory } from "../../history/message-history.ts";
 import { Recorder } from "../../history/recorder.ts";
 import {
@@ -140,7 +141,7 @@ export class NodeReports {
       protocol,
       ip_address: host,
       port,
-      tls: protocol === "amqp/ssl" || protocol === "clustering",
+      tls: ["clustering", ...Object.values(TLS_PROTOCOLS)].includes(protocol),
     }));
   }
 

@@ -53,7 +53,7 @@ export function tokenOf({ headers }: FastifyRequest): string | undefined {
   return BEARER.exec(headers.authorization ?? "")?.groups?.token;
 }
 
-function credentialsOf({ headers }: FastifyRequest): Credentials | undefined {
+export function credentialsOf({ headers }: FastifyRequest): Credentials | undefined {
   const pair = Buffer.from(BASIC.exec(headers.authorization ?? "")?.groups?.encoded ?? "", "base64");
   const colon = pair.indexOf(":");
   return colon < 0 ? undefined : { name: pair.toString("utf8", 0, colon), password: pair.subarray(colon + 1) };
