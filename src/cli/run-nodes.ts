@@ -1,5 +1,6 @@
 import type { Logger } from "pino";
 import { type Daemon, startDaemon } from "../daemon/daemon.ts";
+import { ephemeralDisk, urlsOf } from "../daemon/ephemeral.ts";
 import { localCluster } from "../daemon/local-cluster.ts";
 import { warmUpSooner } from "../platform/compiler.ts";
 import { keepHeapSmall } from "../platform/memory.ts";
@@ -7,6 +8,7 @@ import { formatAddress } from "../platform/network/network.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { nodePlatform } from "../platform/platform.ts";
 import { changedKeys } from "../settings/changes.ts";
+import { IGNORED_WARNING } from "../settings/load.ts";
 import type { Settings } from "../settings/schema.ts";
 import { createLogger, setLogLevel } from "./logger.ts";
 
@@ -28,20 +30,24 @@ export interface Reloading {
 export async function runNodes(
   settings: Settings,
   ignoredKeys: readonly string[],
-  count: number | undefined,
+  { nodes: count, ephemeral: isEphemeral }: { readonly nodes: number | undefined; readonly ephemeral: boolean },
   stopSignal: Promise<NodeJS.Signals>,
   reloading: Reloading,
 ): Promise<void> {
   keepHeapSmall();
-  const platform = nodePlatform();
-  const root = createLogger(settings, count);
-  if (ignoredKeys.length > 0) root.warn({ keys: ignoredKeys }, "these settings of RabbitMQ have no effect in Weir");
+  const machine = nodePlatform();
+  const platform = isEphemeral ? { ...machine, disk: ephemeralDisk(settings, machine.memory) } : machine;
+  const root = createLogger(settings, count, isEphemeral ? process.stderr : process.stdout);
+  if (ignoredKeys.length > 0) root.warn({ keys: ignoredKeys }, IGNORED_WARNING);
   const nodes: Running[] = [];
   const faults: Promise<never>[] = [];
   try {
     for (const own of count === undefined ? [settings] : await localCluster(settings, count, platform.random)) {
       const logger = root.child({ node: own.node_name });
-      const daemon = await startDaemon(own, logger, platform, { setLogLevel: (level) => setLogLevel(logger, level) });
+      const daemon = await startDaemon(own, logger, platform, {
+        keepsDefaultUser: isEphemeral,
+        setLogLevel: (level) => setLogLevel(logger, level),
+      });
       const node = { daemon, logger, settings: own };
       // If it cannot serve, `announce` reports that, once the other nodes have started too.
       node.daemon.serving.catch(() => {});
@@ -56,7 +62,9 @@ export async function runNodes(
   reloading.onSignal(() => {
     for (const node of nodes) node.daemon.reload(() => withChanges(node.settings, settings, reloading.readSettings()));
   });
-  const refused = Promise.all(nodes.map(announce)).then(() => new Promise<never>(() => {}));
+  const refused = Promise.all(nodes.map(announce))
+    .then(() => (isEphemeral ? printUrls(nodes) : undefined))
+    .then(() => new Promise<never>(() => {}));
   const stopped = Promise.race([stopSignal, refused])
     .then((signal) => {
       for (const { logger } of nodes) logger.info({ signal }, "stopping");
@@ -79,6 +87,12 @@ async function announce({ daemon, logger }: Running): Promise<void> {
   const [metrics, ...moreMetrics] = daemon.metrics.map(({ url }) => `${url}/metrics`);
   const more = [...morePlain, ...moreTls, ...moreManagement, ...moreMetrics];
   logger.info({ amqp, amqps, ...(more.length > 0 && { more }), management, metrics }, "listening");
+}
+
+/** One line for the program that started the broker, in the shape that `startBroker` returns. */
+async function printUrls(running: readonly Running[]): Promise<void> {
+  const nodes = await Promise.all(running.map(({ settings, daemon }) => urlsOf(settings, daemon)));
+  process.stdout.write(`${JSON.stringify({ ...nodes[0], name: undefined, nodes })}\n`);
 }
 
 async function fatalFault({ daemon, logger }: Running): Promise<never> {

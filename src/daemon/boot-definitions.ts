@@ -17,11 +17,27 @@ import {
 import { IMPORTED_HASH } from "../catalog/records.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { readBounded } from "../settings/file.ts";
+import type { Settings } from "../settings/schema.ts";
 
 export interface BootDefinitions {
   readonly path: string;
   readonly content: Definitions;
   readonly hash: string;
+}
+
+export function bootDefinitionsOf({ "definitions.local.path": path }: Settings): BootDefinitions | undefined {
+  return path === undefined ? undefined : readBootDefinitions(path);
+}
+
+/** For the definitions that a program gives to `startBroker`. */
+export function parseBootDefinitions(json: string): BootDefinitions {
+  const path = "the options";
+  try {
+    const content = readDefinitions(readJson(Buffer.from(json), "it"));
+    return { path, content, hash: createHash("sha256").update(json).digest("hex") };
+  } catch (cause) {
+    throw cannotImport(path, cause as Error);
+  }
 }
 
 /** One file, or a directory's `.json` files in the order of their names. */

@@ -1,12 +1,11 @@
 import { NodeHistory } from "../admin/history/node-history.ts";
 import type { HttpAddress, HttpServer } from "../admin/servers.ts";
-import { serveManagement, serveMetrics } from "../admin/servers.ts";
 import type { Release } from "../catalog/features/levels.ts";
 import type { Logger } from "../platform/logger.ts";
 import { nodePlatform, type Platform } from "../platform/platform.ts";
 import { refuseHalfSwapped } from "../repair/swap.ts";
 import type { Settings } from "../settings/schema.ts";
-import { readBootDefinitions } from "./boot-definitions.ts";
+import { type BootDefinitions, bootDefinitionsOf } from "./boot-definitions.ts";
 import { type AmqpAddresses, type Node, type NodeOptions, openNode } from "./node.ts";
 import { loadTls } from "./tls-options.ts";
 
@@ -15,17 +14,26 @@ export interface DaemonOptions extends Pick<NodeOptions, "setLogLevel"> {
   readonly release?: Release;
   /** See `HttpOptions.isLazy`. */
   readonly isHttpLazy?: boolean;
+  /** Without HTTP a node starts in half the time, since it does not load that code. */
+  readonly hasHttp?: boolean;
+  /** In place of those that the settings name. */
+  readonly definitions?: BootDefinitions;
+  /** Whether a new cluster gets the default user even if it starts on definitions. */
+  readonly keepsDefaultUser?: boolean;
 }
 
 export interface Daemon extends Pick<Node, "reload"> {
-  /** As in `HttpServer.addresses`. The management API has at least one. */
+  /** As in `HttpServer.addresses`. The management API has at least one, unless `hasHttp` is false. */
   readonly management: readonly HttpAddress[];
   readonly metrics: readonly HttpAddress[];
   /** Resolves when the node has joined its cluster and serves. If it rejects, the caller must still call `stop`. */
   readonly serving: Promise<AmqpAddresses>;
   /** Resolves on a fault, such as a failed sync, after which the process must end without stopping anything. */
   readonly failed: Promise<Error>;
+  readonly node: Node;
   stop(): Promise<void>;
+  /** Closes at once the sockets that the node did not get from its platform: those of HTTP and of shovels. */
+  abort(): void;
 }
 
 /**
@@ -35,11 +43,11 @@ export async function startDaemon(
   settings: Settings,
   logger: Logger,
   platform: Platform = nodePlatform(),
-  { release, setLogLevel, isHttpLazy = false }: DaemonOptions = {},
+  { release, setLogLevel, isHttpLazy = false, hasHttp = true, keepsDefaultUser, ...given }: DaemonOptions = {},
 ): Promise<Daemon> {
   const tls = loadTls(settings, logger);
-  const definitionsPath = settings["definitions.local.path"];
-  const definitions = definitionsPath === undefined ? undefined : readBootDefinitions(definitionsPath);
+  const definitions = given.definitions ?? bootDefinitionsOf(settings);
+  const http = hasHttp ? await import("../admin/servers.ts") : undefined;
   const directory = await platform.disk.lock(settings.data_dir);
   let fail: (error: Error) => void = () => {};
   const failed = new Promise<Error>((resolve) => {
@@ -49,8 +57,12 @@ export async function startDaemon(
   const servers: HttpServer[] = [];
   const stop = async (): Promise<void> => {
     await node?.stop();
-    for (const server of servers) server.close();
+    for (const server of servers.splice(0)) server.close();
     await directory.close();
+  };
+  const abort = (): void => {
+    node?.shovels.abort();
+    for (const server of servers.splice(0)) server.close();
   };
   const keep = (server: HttpServer): readonly HttpAddress[] => {
     servers.push(server);
@@ -65,10 +77,11 @@ export async function startDaemon(
     ]);
     if (opened instanceof Error) throw opened;
     node = opened;
-    const history = new NodeHistory(node);
-    const management = keep(await serveManagement(node, history, { isLazy: isHttpLazy }));
-    const metrics = keep(await serveMetrics(node, history, { isLazy: isHttpLazy }));
-    return { management, metrics, serving: node.serve(definitions), failed, stop, reload: opened.reload.bind(opened) };
+    const history = http && new NodeHistory(node);
+    const management = history ? keep(await http.serveManagement(node, history, { isLazy: isHttpLazy })) : [];
+    const metrics = history ? keep(await http.serveMetrics(node, history, { isLazy: isHttpLazy })) : [];
+    const serving = node.serve(definitions, keepsDefaultUser);
+    return { management, metrics, serving, failed, node, stop, abort, reload: opened.reload.bind(opened) };
   } catch (error) {
     await stop();
     throw error;

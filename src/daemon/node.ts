@@ -187,10 +187,11 @@ export class Node implements NodeView {
    * Joins the cluster, for which a majority of its nodes must be up, and then opens the AMQP ports. The definitions are
    * passed here and not in the options, because the node keeps its options, and would keep their passwords in memory.
    */
-  async serve(definitions?: BootDefinitions): Promise<AmqpAddresses> {
+  async serve(definitions?: BootDefinitions, keepsDefaultUser: boolean = false): Promise<AmqpAddresses> {
     const { settings, platform } = this.#options;
     await this.#checkResources();
-    await this.broker.join({ withDefaultUser: needsDefaultUser(settings, definitions?.content.users) });
+    const withDefaultUser = keepsDefaultUser || needsDefaultUser(settings, definitions?.content.users);
+    await this.broker.join({ withDefaultUser });
     this.broker.events.record("node.started", { details: { version } });
     if (definitions) await importAtBoot(this.broker, definitions);
     this.#compactor.start();

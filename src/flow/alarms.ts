@@ -11,6 +11,9 @@ export class Alarms {
   /** Oldest first. */
   #raised: { readonly node: string; readonly resource: Resource }[] = [];
   readonly #listeners: AlarmListener[] = [];
+  /** This node's resources that really are short, and those that are only declared to be. */
+  readonly #short = new Set<Resource>();
+  readonly #forced = new Set<Resource>();
   #cause: Cause | undefined;
 
   constructor(nodeName: string) {
@@ -40,6 +43,17 @@ export class Alarms {
   }
 
   set(resource: Resource, isRaised: boolean, node: string = this.#self): void {
+    if (node === this.#self) this.#short[isRaised ? "add" : "delete"](resource);
+    this.#update(resource, isRaised || (node === this.#self && this.#forced.has(resource)), node);
+  }
+
+  /** Keeps an alarm of this node raised whatever its monitor finds, for a program that tests its clients. */
+  force(resource: Resource, isForced: boolean): void {
+    this.#forced[isForced ? "add" : "delete"](resource);
+    this.set(resource, this.#short.has(resource));
+  }
+
+  #update(resource: Resource, isRaised: boolean, node: string): void {
     if (isRaised === this.isRaised(resource, node)) return;
     if (isRaised) this.#raised.push({ node, resource });
     else this.#raised = this.#raised.filter((alarm) => alarm.node !== node || alarm.resource !== resource);

@@ -24,7 +24,11 @@ export function keepHeapSmall(): void {
 export function nodeMemoryProbe(): MemoryProbe {
   setFlagsFromString("--expose-gc");
   const collect: () => void = runInNewContext("gc");
-  const baselineBytes = Math.max(0, process.memoryUsage.rss() - managedBytes());
+  return heapProbe(Math.max(0, process.memoryUsage.rss() - managedBytes()), collect);
+}
+
+/** Measures the heap and the Buffers of the thread that calls it, and adds `baselineBytes`. */
+export function heapProbe(baselineBytes: number, collect: () => void): MemoryProbe {
   const totalBytes = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
   const maxHeapBytes = heapLimitBytes(totalBytes);
   return {

@@ -17,13 +17,13 @@ export interface Platform {
   readonly countOpenFiles: () => number;
 }
 
-export function nodePlatform(): Platform {
+export function nodePlatform(memory: MemoryProbe = nodeMemoryProbe()): Platform {
   return {
     clock: nodeClock,
     random: nodeRandom,
     disk: nodeDisk,
     network: nodeNetwork,
-    memory: nodeMemoryProbe(),
+    memory,
     maxOpenFiles: maxOpenFiles(),
     // Windows neither lists a process's descriptors nor has a limit that Weir could reach.
     countOpenFiles: () => (process.platform === "win32" ? 0 : readdirSync("/dev/fd").length),

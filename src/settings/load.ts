@@ -17,6 +17,8 @@ import { suggestKey } from "./suggest.ts";
 import type { PeerAddress } from "./values.ts";
 
 export interface SettingSources {
+  /** Values by key, in place of the schema's defaults. Every other source overrides them. */
+  readonly defaults?: Readonly<Record<string, string>>;
   /** A file or a directory. Without it, the environment's `WEIR_CONFIG_FILE` or `RABBITMQ_CONFIG_FILE` may name one. */
   readonly file?: string | undefined;
   /** Its variables override the file. */
@@ -29,6 +31,7 @@ export interface SettingSources {
   readonly hostname?: string;
 }
 
+export const IGNORED_WARNING = "these settings of RabbitMQ have no effect in Weir";
 const SHOWN_VALUE_MAX_LENGTH = 60;
 
 /** Throws an OperatorError for the first mistake, even in a value that a stronger source replaces. */
@@ -39,7 +42,7 @@ export function loadSettings(sources: SettingSources = {}): Settings {
   const formation = formCluster(strongest, sources.hostname ?? machineName());
   for (const assignment of formation.assignments) checkAssignment(assignment);
 
-  const settings = parseSettings([...written, ...formation.assignments]);
+  const settings = parseSettings([...written, ...formation.assignments], sources.defaults ?? {});
   for (const assignment of strongest.values()) {
     const { key } = assignment;
     if (parserOf(key) || formation.usedKeys.has(key)) continue;
@@ -65,14 +68,24 @@ function readSources({ file, environment = {}, overrides = [] }: SettingSources)
     .map(translate);
 }
 
-function parseSettings(weakestFirst: readonly SettingAssignment[]): Settings {
+function parseSettings(
+  weakestFirst: readonly SettingAssignment[],
+  ownDefaults: Readonly<Record<string, string>>,
+): Settings {
   const defaults = FAMILY_DEFAULTS.filter(({ family }) => !weakestFirst.some(({ key }) => key.startsWith(family)));
   const httpPorts = defaultHttpPorts(weakestFirst.map(({ key }) => key).filter(parserOf));
-  const given = [...defaults, ...httpPorts, ...weakestFirst].flatMap(({ key, value }) => {
+  const usual = { ...settingsSchema.parse({}), ...parseValues([...defaults, ...httpPorts]) };
+  // A port that the settings leave closed has no default, and so gets none in its place.
+  const preferred = Object.entries(ownDefaults).flatMap(([key, value]) => (key in usual ? { key, value } : []));
+  return { ...usual, ...parseValues([...preferred, ...weakestFirst]) };
+}
+
+function parseValues(weakestFirst: readonly Pick<SettingAssignment, "key" | "value">[]): object {
+  const given = weakestFirst.flatMap(({ key, value }) => {
     const parser = parserOf(key);
     return parser ? [[key, parser.parse(value)]] : [];
   });
-  return { ...settingsSchema.parse({}), ...Object.fromEntries(given) };
+  return Object.fromEntries(given);
 }
 
 function checkAssignment({ key, value, origin }: SettingAssignment): void {

@@ -28,6 +28,19 @@ const credit = integer(1, 1_000_000);
 /** The most that AMQP's short string holds. */
 const shortText = text(255);
 
+/** From the one that logs the most. */
+export const LOG_LEVELS = [
+  "debug",
+  "info",
+  "notice",
+  "warning",
+  "error",
+  "critical",
+  "alert",
+  "emergency",
+  "none",
+] as const;
+
 export const DEFAULT_DATA_DIR = "weir-data";
 
 /** Every setting, under its key in the file. Sizes come out in bytes. `config/weir.conf` explains each. */
@@ -113,18 +126,9 @@ export const settingsSchema = z.object({
 
   "storage.segment_size": size("64KiB", "1GiB").default(32 * MiB),
   "storage.cache_size": size("2MiB", "1TiB").default(64 * MiB),
+  "storage.ephemeral_size": size("64MiB", "1TiB").optional(),
 
-  "log.console.level": oneOf(
-    "debug",
-    "info",
-    "notice",
-    "warning",
-    "error",
-    "critical",
-    "alert",
-    "emergency",
-    "none",
-  ).default("info"),
+  "log.console.level": oneOf(...LOG_LEVELS).default("info"),
   "log.console.formatter": oneOf("auto", "plaintext", "json").default("auto"),
 });
 

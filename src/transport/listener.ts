@@ -103,6 +103,13 @@ export class Listener {
     this.#timer?.cancel();
   }
 
+  /** Cuts the sockets of all clients but the node's own, and resolves when they are gone. */
+  async dropClients(reason: string): Promise<void> {
+    const clients = [...this.#connections].filter(({ isTrusted }) => !isTrusted);
+    for (const client of clients) client.drop(reason);
+    await this.#connectionEnded.until(() => !clients.some((client) => this.#connections.has(client)));
+  }
+
   #tick(): void {
     const wasServing = this.isServing;
     this.#cutOffMs = this.#context.broker.groups.peers.hasLease ? 0 : this.#cutOffMs + TICK_MS;

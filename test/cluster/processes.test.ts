@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { lastingPorts } from "../../src/embedded/thread/ports.ts";
 import { spawnBroker } from "../support/broker.ts";
 import {
   consume,
@@ -11,7 +12,6 @@ import {
   range,
 } from "../support/clients.ts";
 import { leaderOf, SECRET, untilLinked } from "../support/cluster.ts";
-import { lastingPorts } from "../support/ports.ts";
 import { serveArgs, temporaryDirectory, Weir } from "../support/processes.ts";
 
 test("a rolling restart by SIGTERM hands over each leader, and costs clients elsewhere nothing", async () => {

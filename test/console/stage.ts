@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
-import { lastingPorts } from "../support/ports.ts";
+import { lastingPorts } from "../../src/embedded/thread/ports.ts";
 
 const BIN = fileURLToPath(new URL("../../bin/weir.js", import.meta.url));
 const NAMES = ["n1", "n2", "n3"];

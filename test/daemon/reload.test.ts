@@ -3,6 +3,7 @@ import https from "node:https";
 import { join } from "node:path";
 import { connect } from "amqplib";
 import { expect, onTestFinished, test } from "vitest";
+import { lastingPorts } from "../../src/embedded/thread/ports.ts";
 import { WrongSecret } from "../../src/platform/network/network.ts";
 import { nodeNetwork } from "../../src/platform/network/node-network.ts";
 import { serve } from "../cli/processes.ts";
@@ -10,7 +11,6 @@ import { startBroker } from "../support/broker.ts";
 import { ca, httpsRequest, identity, nameShownAt, pem, tlsSettings } from "../support/certificates.ts";
 import { consume, declare, numberOf, openChannel, publish, range } from "../support/clients.ts";
 import { Cluster, untilLinked } from "../support/cluster.ts";
-import { lastingPorts } from "../support/ports.ts";
 import { temporaryDirectory } from "../support/processes.ts";
 
 const [OLD, NEW] = ["the secret of last year", "the secret of this year"];

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
+import { lastingPorts } from "../../src/embedded/thread/ports.ts";
 import { spawnBroker } from "../support/broker.ts";
 import { declare, drainNumbers, range } from "../support/clients.ts";
 import { leaderOf, SECRET, untilLinked } from "../support/cluster.ts";
-import { lastingPorts } from "../support/ports.ts";
 import { eventually } from "../support/waiting.ts";
 import { FOR_AN_HOUR, figuresOf, keyed, send } from "./support.ts";
 

@@ -66,7 +66,13 @@ export class ShovelEnd {
       const closing = Promise.resolve(lastCall?.(client)).then(() => client.close());
       await within(this.#options.clock, CLOSE_TIMEOUT_MS, closing).catch(rethrowUnlessFailure);
     }
-    connection?.fail({ reason: "the shovel has stopped" });
+    this.abort();
+  }
+
+  /** For good, and at once. */
+  abort(): void {
+    this.#isClosed = true;
+    this.#connection?.fail({ reason: "the shovel has stopped" });
   }
 
   async #connect(uri: ShovelUri, connected: () => void, ended: (reason: string) => void): Promise<void> {

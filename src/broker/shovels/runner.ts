@@ -72,6 +72,12 @@ export class ShovelRunner {
     await Promise.all([...this.#running.values()].map((shovel) => shovel.stop()));
   }
 
+  /** Cuts the shovels' connections, as the end of the process would. */
+  abort(): void {
+    this.#isStarted = false;
+    for (const shovel of this.#running.values()) shovel.abort();
+  }
+
   /** Asks the shovels' nodes, and returns a function that gives a shovel's progress. */
   async progressOf(records: readonly ShovelRecord[]): Promise<(record: ShovelRecord) => ShovelProgress> {
     const { groups, clock } = this.#options;

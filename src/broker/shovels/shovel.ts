@@ -136,6 +136,12 @@ export class Shovel {
     return this.#stopped;
   }
 
+  /** Stops without waiting for what is on its way. */
+  abort(): void {
+    this.#stopped ??= Promise.resolve();
+    for (const end of [this.#source, this.#destination]) end.abort();
+  }
+
   async #keepConnected(end: ShovelEnd, mayConnect: () => boolean): Promise<void> {
     const { clock } = this.#context;
     const delayMs = this.#parameters["reconnect-delay"] * 1000;

@@ -1,7 +1,14 @@
 import { parseAssignment, type SettingAssignment } from "../../settings/assignment.ts";
 import type { SettingKey } from "../../settings/schema.ts";
 import { type CliCommand, defineCommand } from "../command-line/command.ts";
-import { type FlagValues, integerFlag, repeatableFlag, textFlag } from "../command-line/flags.ts";
+import {
+  type FlagValues,
+  integerFlag,
+  repeatableFlag,
+  switchFlag,
+  textFlag,
+  UsageError,
+} from "../command-line/flags.ts";
 import { reloadSignal, stopSignal } from "../signals.ts";
 
 const FLAGS = {
@@ -13,6 +20,7 @@ const FLAGS = {
   "metrics-port": { ...textFlag("PORT", "The port for Prometheus"), defaultText: "15692" },
   peers: textFlag("LIST", "Every node of the cluster, as NAME=HOST:PORT,... It needs WEIR_CLUSTER_SECRET to be set"),
   nodes: integerFlag(1, 5, "To try a cluster out, run this many nodes in one process, on consecutive ports"),
+  ephemeral: switchFlag("For tests: keep the data in memory, take free ports, and write the URLs as a line of JSON"),
   config: {
     ...textFlag("FILE", "A settings file in the format of rabbitmq.conf, or a directory of them"),
     defaultText: "WEIR_CONFIG_FILE",
@@ -20,7 +28,7 @@ const FLAGS = {
   set: repeatableFlag("KEY=VALUE", "Any setting"),
 };
 
-const SETTING_FLAGS: readonly (readonly [Exclude<keyof typeof FLAGS, "set" | "nodes">, SettingKey])[] = [
+const SETTING_FLAGS: readonly (readonly [Exclude<keyof typeof FLAGS, "set" | "nodes" | "ephemeral">, SettingKey])[] = [
   ["data-dir", "data_dir"],
   ["node-name", "node_name"],
   ["peers", "peers"],
@@ -35,18 +43,24 @@ type ServeFlags = FlagValues<typeof FLAGS>;
 export const serveCommand: CliCommand = defineCommand({
   describe: "Run a broker node, until SIGTERM or SIGINT",
   details: "Port 0 picks a free port. SIGHUP reloads the certificates, the cluster's secret and the log level.",
-  examples: ["weir serve --data-dir /var/lib/weir", "weir serve --nodes 3"],
+  examples: ["weir serve --data-dir /var/lib/weir", "weir serve --nodes 3", "weir serve --ephemeral"],
   flags: FLAGS,
   async run(flags): Promise<void> {
     // Listens before the imports, which take long, so that a signal during them stops the node cleanly too.
     const signal = stopSignal();
     const onSignal = reloadSignal();
     const { loadSettings } = await import("../../settings/load.ts");
+    const defaults = flags.ephemeral ? (await import("../../daemon/ephemeral.ts")).EPHEMERAL_SERVE_DEFAULTS : {};
     const ignored = new Set<string>();
-    const sources = { file: flags.config, environment: process.env, overrides: overrides(flags) };
+    const sources = { defaults, file: flags.config, environment: process.env, overrides: overrides(flags) };
     const settings = loadSettings({ ...sources, ignored });
+    if (flags.ephemeral && (flags["data-dir"] !== undefined || settings.peers)) {
+      throw new UsageError(
+        `--ephemeral keeps no data, and does not go with ${settings.peers ? "--peers" : "--data-dir"}`,
+      );
+    }
     const { runNodes } = await import("../run-nodes.ts");
-    await runNodes(settings, [...ignored], flags.nodes, signal, {
+    await runNodes(settings, [...ignored], flags, signal, {
       onSignal,
       readSettings: () => loadSettings(sources),
     });
