@@ -20,6 +20,11 @@ export interface GroupRule {
   readonly limit: number;
 }
 
+/** With a limit of 1, each group is handled strictly in order. */
+export function hasStrictGroups({ groups }: QueueRules): boolean {
+  return groups?.limit === 1;
+}
+
 /** Which earlier key makes a message a duplicate. */
 export interface DeduplicationRule {
   /** A key counts while its message is in the queue. Otherwise it counts for `ttlMs`. */

@@ -6,7 +6,7 @@ import type { IdRanges } from "../primitives/ids/id-ranges.ts";
 import { IdSet } from "../primitives/ids/id-set.ts";
 import { RangeMap } from "../primitives/ids/range-map.ts";
 import type { BatchRecord } from "../queue/state/batch.ts";
-import { decodeQueueCommand, type Enqueue, type QueueCommand } from "../queue/state/commands.ts";
+import { decodeQueueCommand, type Enqueue, isMark, type QueueCommand } from "../queue/state/commands.ts";
 import { type CheckpointedPage, decodeCheckpointedPage } from "../queue/state/page.ts";
 import { firstIdOf, levelOf } from "../queue/state/priorities.ts";
 import { Sections } from "../queue/state/sections.ts";
@@ -80,7 +80,7 @@ export class QueueContents implements MessageSets {
     if (command.kind === "enqueue" && command.replaces) this.remove(command.replaces);
     if (command.kind === "enqueue" && body) this.#enqueue(command, body, followsGap);
     if (command.kind === "seal") this.removeRange(0, Number.POSITIVE_INFINITY);
-    if (command.kind === "remove" || command.kind === "return" || command.kind === "reject") {
+    if (command.kind === "remove" || command.kind === "return" || isMark(command)) {
       applySettlement(this, command);
     }
     this.sections.apply(command, this);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { HOUR_MS, runJob, untilCounts, watch } from "../delays/support.ts";
+import { at, HOUR_MS, runJob, untilCounts, watch } from "../delays/support.ts";
 import { untilFlow } from "../diagnosis/troubles.ts";
 import { startBroker } from "../support/broker.ts";
 import { declare, numberOf, QUEUE_TYPES, range } from "../support/clients.ts";
@@ -89,6 +89,54 @@ describe.each(QUEUE_TYPES)("the message groups of a %s queue", (type) => {
     await untilCounts(broker, "q", { messages_delayed: 1 });
     await runJob(broker, "q", "delete", { filter: { state: "delayed" } });
     expect(numbersOf(await getAll(again))).toEqual([2]);
+  });
+
+  test("a message that comes due waits until the attempts of a later one are over, also after a restart", async () => {
+    const { broker, channel } = await setUp(type, STRICT);
+    await send(channel, [["a", [1]]], { headers: { tenant: "a", ...at(Date.now() + 300) } });
+    await send(channel, [["a", [2]]]);
+    const begun = await channel.get("q");
+    await untilCounts(broker, "q", { messages_ready: 1, messages_delayed: 0 });
+    channel.nack(begun);
+    expect(numbersOf(await getAll(channel))).toEqual([numberOf(begun)]);
+    await broker.restart();
+    const again = await broker.channel();
+    await untilCounts(broker, "q", { messages_ready: 2 });
+    again.nack(await again.get("q"));
+    const last = await again.get("q");
+    again.ack(last);
+    const rest = await getAll(again);
+    expect([numberOf(last), ...numbersOf(rest)]).toEqual([numberOf(begun), 3 - numberOf(begun)]);
+  });
+
+  test("with a TTL of 0 lose only the messages of a group that is at its limit", async () => {
+    const { broker, channel } = await setUp(type, { ...STRICT, "x-message-ttl": 0 });
+    const until = await watch(channel, "q");
+    await send(channel, [["busy", [1]]]);
+    await send(channel, [["a", [2]]]);
+    const seen = await until(2);
+    await send(channel, [["busy", [3]]]);
+    await untilCounts(broker, "q", { messages_ready: 0 });
+    for (const number of range(4, 15)) {
+      channel.ack(seen.at(-1));
+      await send(channel, Object.entries({ busy: [100], a: [number] }));
+      await until(number - 1);
+    }
+    expect(numbersOf(seen)).toEqual([1, 2, ...range(4, 15)]);
+  });
+
+  test("get no message back that a length limit has pushed out, though it cannot leave", async () => {
+    const toDead = { "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead" };
+    const { broker, channel } = await setUp(type, { ...STRICT, ...toDead });
+    await declare(channel, "dead", type, { "x-max-length": 0, "x-overflow": "reject-publish" });
+    await send(channel, [["a", [1, 2]]]);
+    await setPolicy(broker, { "max-length": 1 });
+    await untilCounts(broker, "q", { messages_ready: 1, messages_dlx: 1 });
+    expect(numbersOf(await getAll(channel))).toEqual([2]);
+    await broker.api("DELETE", "/policies/%2F/p");
+    await broker.restart();
+    expect(numbersOf(await getAll(await broker.channel()))).toEqual([2]);
+    await untilCounts(broker, "q", { messages_dlx: 1 });
   });
 
   test("TTLs, length limits and purges reach the messages that a limit holds back", async () => {

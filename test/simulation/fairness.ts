@@ -7,6 +7,9 @@ export class FairnessJudge {
   /** By leader, how many deliveries its rate had left at the time of the last. */
   #allowances = new Map();
 
+  /** By queue and group, the message that was last dispatched. */
+  #begun = new Map();
+
   constructor(world) {
     this.#world = world;
   }
@@ -30,16 +33,22 @@ export class FairnessJudge {
 
   #checkGroup({ state, leader }, id, { id: name, queue, group }, stored) {
     const world = this.#world;
-    const wallMs = world.clientProcess.wallMs();
+    const begun = this.#begun.get(`${queue.name} ${group}`);
+    this.#begun.set(`${queue.name} ${group}`, stored.get(id));
     let heldCount = 0;
     state.ids.forEachId((otherId) => {
       const other = stored.get(otherId);
       if (other.group !== group) return;
       if (leader.owners.has(otherId)) heldCount++;
-      if (queue.groupLimit > 1 || otherId >= id || other.isDelayed || other.isRefused) return;
+      if (queue.groupLimit > 1 || otherId === id || other.isRefused) return;
+      const isEarlier = other === begun || (otherId < id && !other.isDelayed);
       // While the state has an earlier message, a new leader would deliver that after this one.
-      const isDying = queue.deathsOpenTo(other, wallMs).length > 0;
-      world.demand(isDying, "order in a group", `message ${name} is dispatched before ${other.id} is done`);
+      const isDead = state.awaitingDeadLetter.get(otherId) > 0;
+      world.demand(
+        !isEarlier || isDead,
+        "order in a group",
+        `message ${name} is dispatched before ${other.id} is done`,
+      );
     });
     world.demand(heldCount < queue.groupLimit, "the limit of a group", `message ${name} joins ${heldCount} others`);
     world.count("deliveriesInGroups");

@@ -8,6 +8,7 @@ import { QueueBrowser } from "../../src/queue/leader/browser.ts";
 import { Intake } from "../../src/queue/leader/intake.ts";
 import { Raft } from "../../src/raft/raft.ts";
 import { Nemesis } from "./nemesis.ts";
+import { World } from "./world.ts";
 
 /** Faults to plant in the broker, to show that the simulation can fail. Each lasts as long as the process. */
 export const PLANTS = {
@@ -32,6 +33,11 @@ export const PLANTS = {
   },
   "group-goes-on-early"() {
     MessageGroups.prototype.settled = MessageGroups.prototype.removed;
+    MessageGroups.prototype.died = () => {};
+  },
+  "group-ignores-deaths"() {
+    MessageGroups.prototype.died = () => {};
+    World.forcedFeatures = ["groups", "lengthLimit", "messageTtl"];
   },
   "keys-die-with-leader"() {
     const { apply } = QueueReplica.prototype;

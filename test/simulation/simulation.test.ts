@@ -62,6 +62,7 @@ test.for([
   ["ignore-damage", /committed entries stay/],
   ["remove-before-arrival", /promise 2/],
   ["group-goes-on-early", /order in a group/],
+  ["group-ignores-deaths", /order in a group/],
   ["keys-die-with-leader", /a key enters once/],
   ["no-duplicate-check", /promises? 3/],
 ])("the planted fault %s is caught", { timeout: TIMEOUT_MS }, async ([plant, symptom]) => {

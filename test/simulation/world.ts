@@ -22,6 +22,8 @@ class Violation extends Error {}
 
 /** One seed's cluster, clients and faults, from the founding to the calm after the storm. */
 export class World {
+  /** For a planted fault that only these bring out. */
+  static forcedFeatures = [];
   scheduler = new Scheduler();
   machines = [];
   /** How often each thing of interest has happened. */
@@ -42,6 +44,7 @@ export class World {
     this.trace = trace;
     this.isTracing = trace !== undefined;
     this.features = pickFeatures(random);
+    for (const feature of World.forcedFeatures) this.features.add(feature);
     if (seed % 5 === 2) this.features.add("moves");
     if (seed % 7 === 3) this.features.add("delays");
     if (seed % 6 === 5) this.features.add("groups");

@@ -2,7 +2,7 @@ import type { Decoder, Encoder } from "../../primitives/encoding.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
 import { RangeMap } from "../../primitives/ids/range-map.ts";
-import type { Enqueue, QueueCommand } from "../state/commands.ts";
+import { type Enqueue, isMark, type QueueCommand } from "../state/commands.ts";
 import { factAt } from "../state/facts.ts";
 import type { LiveIds, SectionKind, StateSection } from "../state/section.ts";
 
@@ -34,7 +34,7 @@ export class DelaySection implements StateSection {
         this.waiting.addRange(from, to);
         this.retryAtMs.set(from, to, command.dueAtMs);
       });
-    } else if (command.kind === "release") {
+    } else if (command.kind === "release" || isMark(command)) {
       command.ids.forEachRange((from, to) => this.remove(from, to));
     }
   }

@@ -6,6 +6,7 @@ import type { LeaderContext } from "../leader/context.ts";
 import type { DeadLetterBuffer } from "../leader/dead-letter-buffer.ts";
 import type { Backlog } from "../leader/ready/backlog.ts";
 import { exceeds, type Length } from "../length-limit.ts";
+import { hasStrictGroups } from "../rules.ts";
 import type { Batch } from "../state/batch.ts";
 import type { DelayMessages, Enqueue, ReleaseMessages } from "../state/commands.ts";
 import { DELAYS, type DelaySection } from "./delay-section.ts";
@@ -16,7 +17,7 @@ import { Sorter, type SorterHost } from "./sorter.ts";
 
 /** After so many looks at the schedule, or so many messages, the event loop gets a turn. */
 const LOOKS_PER_TURN = 256;
-const DROPS_PER_TURN = 10_000;
+const MESSAGES_PER_TURN = 10_000;
 /** The wall clock may jump ahead, which no timer notices. */
 const MAX_SLEEP_MS = 5000;
 /** A delayed exchange releases no more while this many wait for their queues. The rest wait on disk, in order. */
@@ -31,8 +32,9 @@ export interface DelayParts extends Omit<SorterHost, "replacing"> {
 
 /**
  * Keeps the messages that wait for a time, on a queue's leader: those with a time for their first delivery, and those
- * that wait for a retry. When one is due, it logs the release, and only then makes the message ready. In the queue of a
- * delayed exchange it sends the message on instead, the way that dead letters go.
+ * that wait for a retry. When one is due, it logs the release, and only then makes the message ready. With strict
+ * groups a first delivery is ready at once, and its release is logged when its turn comes: see `MessageGroups`. In the
+ * queue of a delayed exchange it sends the message on instead, the way that dead letters go.
  */
 export class Delays implements Length {
   /**
@@ -49,6 +51,9 @@ export class Delays implements Length {
   readonly #pending = new IdSet();
   readonly #stepSoon: Coalescer;
   readonly #nextStep: Deadline;
+  /** Unreleased messages whose turn has come in the dispatch that is running. */
+  readonly #inTurn = new IdSet();
+  #writesInTurnCount = 0;
   #isStopped = false;
 
   constructor(context: LeaderContext, parts: DelayParts) {
@@ -75,6 +80,25 @@ export class Delays implements Length {
 
   get bodyBytes(): number {
     return this.#schedule.bodyBytes;
+  }
+
+  /** Whether a ready message still waits in the state, and so may not be delivered yet. */
+  isUnreleased(id: number): boolean {
+    return this.#context.state.sections.get(DELAYS)?.waiting.has(id) ?? false;
+  }
+
+  /** Takes an unreleased message out of the dispatcher's hands, for `releaseInTurn`. Returns whether it takes more. */
+  takeInTurn(id: number): boolean {
+    this.#inTurn.add(id);
+    return this.#inTurn.size < MESSAGES_PER_TURN;
+  }
+
+  /** Returns whether messages whose turn has come will be there for a later dispatch. */
+  releaseInTurn(): boolean {
+    if (this.#inTurn.size === 0) return this.#writesInTurnCount > 0;
+    this.#writesInTurnCount++;
+    this.release(this.#inTurn.takeAll(), () => this.#writesInTurnCount--);
+    return true;
   }
 
   has(id: number): boolean {
@@ -196,11 +220,22 @@ export class Delays implements Length {
       isLoading = !schedule.takeDue(wallMs, due);
     }
     due.forEachRange((from, to) => this.#sorter.forget(from, to));
-    if (!due.isEmpty) this.release(due);
+    if (!due.isEmpty) this.#endWait(due);
     if (isLoading) return;
     this.#dropSurplus();
     if (schedule.nextDueAtMs <= wallMs) this.review();
     else if (schedule.count > 0) this.#sleep(wallMs);
+  }
+
+  #endWait(due: IdRanges): void {
+    if (!hasStrictGroups(this.#context.rules())) {
+      this.release(due);
+      return;
+    }
+    const unreleased = IdSet.of(due).without(this.retrying);
+    const retries = IdSet.of(due).without(IdSet.of(unreleased));
+    this.#handOn(unreleased);
+    if (!retries.isEmpty) this.release(retries);
   }
 
   /** Until the next message is due, or until it is time to read ahead. */
@@ -228,7 +263,7 @@ export class Delays implements Length {
     const schedule = this.#schedule;
     if (limit.overflow !== "drop-head" || !exceeds(schedule, limit)) return;
     const ids = new IdRanges();
-    for (let count = 0; count < DROPS_PER_TURN && exceeds(schedule, limit); count++) {
+    for (let count = 0; count < MESSAGES_PER_TURN && exceeds(schedule, limit); count++) {
       const id = schedule.ids.lowest as number;
       const batch = schedule.batchOf(id);
       if (!batch) break;

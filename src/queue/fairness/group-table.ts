@@ -8,14 +8,18 @@ const MAX_SPANS = 4_000_000;
 const CROWDED = { spans: 500_000, depth: 1000, gap: 256 } as const;
 
 /** The columns of a group. */
-const [FIRST_SPAN, LAST_SPAN, LAST_INSERTED, READY, OUT, PREVIOUS_TURN, NEXT_TURN, BUSY_SINCE] = [
-  0, 1, 2, 3, 4, 5, 6, 7,
+const [FIRST_SPAN, LAST_SPAN, LAST_INSERTED, READY, OUT, PREVIOUS_TURN, NEXT_TURN, BUSY_SINCE, FREE_SINCE] = [
+  0, 1, 2, 3, 4, 5, 6, 7, 8,
 ];
-const GROUP_WIDTH = 8;
+const GROUP_WIDTH = 9;
 /** The columns of a span. */
 const [NEXT_SPAN, FROM, TO] = [0, 1, 2];
 const SPAN_WIDTH = 3;
 const NOT_IN_TURN = -1;
+/** A cell has only the low bits of a time in ms, which is enough to tell how recent it is. */
+const TIME_MASK = 2 ** 31 - 1;
+/** In place of the time since which a group has been free. */
+const OCCUPIED = -1;
 
 /**
  * The message groups of one queue, each known by a number for as long as it has a message that is ready or *out*. A
@@ -90,6 +94,23 @@ export class GroupTable {
     this.#groups.set(group, BUSY_SINCE, second);
   }
 
+  /** For how long deliveries have not kept the named group at its limit. That is 0 while they do. */
+  freeForMs(name: string, nowMs: number): number {
+    const sinceMs = this.#groups.get(this.#numbers.get(name) ?? NO_ROW, FREE_SINCE);
+    if (sinceMs === 0) return Number.POSITIVE_INFINITY;
+    return sinceMs === OCCUPIED ? 0 : (Math.ceil(nowMs) - sinceMs) & TIME_MASK;
+  }
+
+  /** The group has gained a delivery. */
+  occupy(group: number): void {
+    if (this.isAtLimit(group)) this.#groups.set(group, FREE_SINCE, OCCUPIED);
+  }
+
+  /** A delivery of the group has ended, though its message may stay out until that is durable. */
+  vacate(group: number, nowMs: number): void {
+    if (this.#groups.get(group, FREE_SINCE) === OCCUPIED) this.#groups.set(group, FREE_SINCE, nowMs & TIME_MASK);
+  }
+
   /** The groups with the most messages, the largest first. */
   largest(count: number): number[] {
     const sizeOf = (group: number): number => this.readyOf(group) + this.outOf(group);
@@ -115,13 +136,14 @@ export class GroupTable {
     this.changeReady(group, to - from);
   }
 
-  /** Puts messages that have come back ahead of those of their group that are younger. */
-  insert(group: number, from: number, to: number): void {
+  /** Puts messages that have come back ahead of their group's first span that is younger, or that `mayOvertake` names. */
+  insert(group: number, from: number, to: number, mayOvertake?: (firstId: number) => boolean): void {
     const spans = this.#spans;
     // Many come back at once in rising order, and each would otherwise walk past all that came before it.
     let before = this.#groups.get(group, LAST_INSERTED);
-    if (spans.get(before, FROM) > from) before = NO_ROW;
+    if (mayOvertake || spans.get(before, FROM) > from) before = NO_ROW;
     for (let span = this.#spanAfter(group, before); span !== NO_ROW && spans.get(span, FROM) < from; ) {
+      if (mayOvertake?.(spans.get(span, FROM))) break;
       before = span;
       span = this.#spanAfter(group, span);
     }

@@ -3,6 +3,7 @@ import type { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
 import { RangeMap } from "../../primitives/ids/range-map.ts";
 import type { Lazy } from "../../primitives/lazy.ts";
+import { DELAYS } from "../delays/delay-section.ts";
 import type { Delays } from "../delays/delays.ts";
 import type { LeaderContext } from "../leader/context.ts";
 import type { DeliveryOwners } from "../leader/delivery-owners.ts";
@@ -47,7 +48,11 @@ export interface StuckGroup extends GroupSize {
  * messages, and so reads pages and no body.
  *
  * With a limit of 1 the order is *strict*. A message then stays out while it waits for a retry, and until its settlement
- * is durable: if the next were delivered sooner, a new leader could deliver the earlier one again after it.
+ * is durable: if the next were delivered sooner, a new leader could deliver the earlier one again after it. For
+ * the same reason no delivery follows a death until that is durable.
+ *
+ * A message that comes due joins the end of its group. In a strict order it is *unreleased* until its turn: it is ready
+ * here, and still waits in the state. So a new leader, too, puts it behind a message whose attempts have begun.
  */
 export class MessageGroups implements ReadyWatcher {
   readonly list: ReadyList;
@@ -65,6 +70,12 @@ export class MessageGroups implements ReadyWatcher {
   readonly #unknownOut = new IdSet();
   /** Ready messages that are not in the table yet. They enter it lowest first, so none overtakes another of its group. */
   readonly #unknownReady = new IdSet();
+  /** The same for unreleased messages, which enter after the others. */
+  readonly #unknownUnreleased = new IdSet();
+  /** In a strict order, the messages that an operator has taken from behind others of their group. */
+  readonly #outOfTurn = new IdSet();
+  /** How often messages of a strict order have died, and how many of those times are durable. */
+  readonly #deaths = { count: 0, durableCount: 0, isAwaited: false };
   /** How many waits for the disk keep some group from being served, and how many keep all. */
   readonly #waits = { ofSome: 0, ofAll: 0 };
   #isLoading = false;
@@ -84,6 +95,7 @@ export class MessageGroups implements ReadyWatcher {
     for (const ids of [...held, parts.owners.reserved, this.#retrying]) {
       ids?.forEachRun(0, firstIdOf(1), (from, to) => this.#unknownOut.addRange(from, to));
     }
+    if (this.isStrict && parts.owners.reserved) this.#outOfTurn.addAll(parts.owners.reserved.toRanges());
     list.watch(this);
     if (this.isStrict) this.#awaitSettlements("ofAll");
   }
@@ -109,7 +121,7 @@ export class MessageGroups implements ReadyWatcher {
 
   /** Whether `catchUp` has work to do. */
   get hasRoomForMore(): boolean {
-    return this.#unknownReady.size > 0 && !this.#isLoading && !this.#table.isFull;
+    return this.#unknownReady.size + this.#unknownUnreleased.size > 0 && !this.#isLoading && !this.#table.isFull;
   }
 
   get count(): number {
@@ -138,7 +150,7 @@ export class MessageGroups implements ReadyWatcher {
     const { level } = this.list;
     for (let lookups = 0; !this.#isLoading && !this.#isStopped; ) {
       const isOut = this.#unknownOut.size > 0;
-      const unknown = isOut ? this.#unknownOut : this.#unknownReady;
+      const unknown = isOut ? this.#unknownOut : this.#nextUnknownReady;
       const id = unknown.lowest;
       if (id === undefined || (!isOut && this.#table.isFull)) return;
       const batch = level.find(id);
@@ -173,25 +185,61 @@ export class MessageGroups implements ReadyWatcher {
     }
   }
 
+  /** For how long its group's limit has not kept back a ready message, which is in `batch`. That is 0 while it does. */
+  freeForMs(id: number, batch: Batch): number {
+    return this.#table.freeForMs(groupNameAt(batch, id), this.#context.clock.nowMs());
+  }
+
+  /** Messages have left without being settled, as by a TTL or a length limit. */
+  died(): void {
+    if (this.isStrict) this.#deaths.count++;
+  }
+
+  /** Whether the next delivery must wait for the disk. If so, `changed` follows. */
+  awaitsDeaths(): boolean {
+    const deaths = this.#deaths;
+    const { count } = deaths;
+    if (count === deaths.durableCount) return false;
+    if (deaths.isAwaited) return true;
+    deaths.isAwaited = true;
+    this.#whenDurable(() => {
+      deaths.durableCount = count;
+      deaths.isAwaited = false;
+    });
+    return true;
+  }
+
+  /** The message, which is in `batch`, is about to leave the list for a consumer. */
+  delivers(id: number, batch: Batch): void {
+    const group = this.#table.numberOf(groupNameAt(batch, id));
+    this.#addOut(group, id, id + 1);
+    this.#table.occupy(group);
+  }
+
   goesOut(id: number, batch: Batch): void {
-    this.#addOut(this.#table.numberOf(groupNameAt(batch, id)), id, id + 1);
+    const group = this.#table.numberOf(groupNameAt(batch, id));
+    if (this.isStrict && this.#table.firstIdOf(group) !== id) this.#outOfTurn.add(id);
+    this.#addOut(group, id, id + 1);
   }
 
   added(from: number, to: number): void {
     this.#unknownOut.deleteRange(from, to);
     let next = from;
     this.#out.forEachRun(from, to, (runFrom, runTo, group) => {
-      this.#unknownReady.addRange(next, runFrom);
+      this.#addUnknownReady(next, runFrom);
       next = runTo;
-      this.#table.insert(group, runFrom, runTo);
+      const keepsTurn = this.#waiting && this.#outOfTurn.countIn(runFrom, runTo) === 0;
+      this.#table.insert(group, runFrom, runTo, keepsTurn ? this.#beginsUnreleased : undefined);
+      this.#table.vacate(group, this.#context.clock.nowMs());
       this.#table.changeOut(group, runFrom - runTo);
     });
-    this.#unknownReady.addRange(next, to);
+    this.#addUnknownReady(next, to);
+    this.#outOfTurn.deleteRange(from, to);
     if (next > from) this.#out.set(from, to, 0);
   }
 
   left(id: number, batch: Batch): void {
-    if (this.#unknownReady.delete(id)) return;
+    if (this.#unknownReady.delete(id) || this.#unknownUnreleased.delete(id)) return;
     const table = this.#table;
     const group = table.numberOf(groupNameAt(batch, id));
     if (table.outOf(group) === 0) table.setBusySince(group, 0);
@@ -216,9 +264,12 @@ export class MessageGroups implements ReadyWatcher {
     else if (finished.length > 0) this.#awaitSettlements("ofSome", finished);
   }
 
-  /** These have left the queue's state. Some may have been out, waiting for a retry or reserved by an operator. */
+  /** These have left the state, or are marked to. Some may have been out, waiting for a retry or reserved by an operator. */
   removed(ids: IdRanges): void {
-    this.#finish(this.#takeOut(ids));
+    const counts = this.#takeOut(ids);
+    // A classic queue applies a command before it is durable.
+    if (counts.length > 0) this.died();
+    this.#finish(counts);
   }
 
   stop(): void {
@@ -229,6 +280,16 @@ export class MessageGroups implements ReadyWatcher {
   /** The messages that stay out while they wait for a retry. */
   get #retrying(): IdSet | undefined {
     return this.isStrict ? this.#parts.delays.made?.retrying : undefined;
+  }
+
+  /** In a strict order, the messages that wait in the state, if any do. Those of them that are ready are unreleased. */
+  get #waiting(): IdSet | undefined {
+    const waiting = this.isStrict ? this.#context.state.sections.get(DELAYS)?.waiting : undefined;
+    return waiting?.size ? waiting : undefined;
+  }
+
+  get #nextUnknownReady(): IdSet {
+    return this.#unknownReady.size > 0 ? this.#unknownReady : this.#unknownUnreleased;
   }
 
   /** Counts from 1. */
@@ -242,6 +303,17 @@ export class MessageGroups implements ReadyWatcher {
     this.#changed();
   };
 
+  readonly #beginsUnreleased = (firstId: number): boolean =>
+    this.#waiting?.has(this.list.lowestFrom(firstId) ?? firstId) ?? false;
+
+  #addUnknownReady(from: number, to: number): void {
+    this.#unknownReady.addRange(from, to);
+    this.#waiting?.forEachRun(from, to, (runFrom, runTo) => {
+      this.#unknownReady.deleteRange(runFrom, runTo);
+      this.#unknownUnreleased.addRange(runFrom, runTo);
+    });
+  }
+
   /** Moves the messages of a batch from `unknown` to the table, and returns how many lookups that took. */
   #learn(batch: Batch, unknown: IdSet): number {
     const table = this.#table;
@@ -251,8 +323,12 @@ export class MessageGroups implements ReadyWatcher {
       const step = isOneGroup ? to - from : 1;
       for (let id = from; id < to; id += step, lookups++) {
         const group = table.numberOf(groupNameAt(batch, id));
-        if (unknown === this.#unknownOut) this.#addOut(group, id, id + step);
-        else table.append(group, id, id + step);
+        if (unknown === this.#unknownOut) {
+          this.#addOut(group, id, id + step);
+          table.occupy(group);
+        } else {
+          table.append(group, id, id + step);
+        }
       }
     });
     unknown.deleteRange(batch.firstId, batch.endId);
@@ -276,10 +352,15 @@ export class MessageGroups implements ReadyWatcher {
   /** Returns pairs of a group and how many of `ids` it has out. The caller must `finish` them. */
   #takeOut(ids: IdRanges): number[] {
     const counts: number[] = [];
+    const nowMs = this.#context.clock.nowMs();
     ids.forEachRange((from, to) => {
       const { length } = counts;
       this.#unknownOut.deleteRange(from, to);
-      this.#out.forEachRun(from, to, (runFrom, runTo, group) => counts.push(group, runTo - runFrom));
+      this.#outOfTurn.deleteRange(from, to);
+      this.#out.forEachRun(from, to, (runFrom, runTo, group) => {
+        counts.push(group, runTo - runFrom);
+        this.#table.vacate(group, nowMs);
+      });
       if (counts.length > length) this.#out.set(from, to, 0);
     });
     return counts;
@@ -296,12 +377,19 @@ export class MessageGroups implements ReadyWatcher {
     this.#changed();
   }
 
-  /** Has the settlements so far logged without their usual wait, and finishes `counts` when they are durable. */
+  /** Finishes `counts` when the settlements so far are durable. */
   #awaitSettlements(scope: "ofSome" | "ofAll", counts: readonly number[] = []): void {
     this.#waits[scope]++;
-    this.#parts.settlements.afterAll(() => {
+    this.#whenDurable(() => {
       this.#waits[scope]--;
       this.#finish(counts);
+    });
+  }
+
+  /** Has the settlements so far logged without their usual wait. */
+  #whenDurable(done: () => void): void {
+    this.#parts.settlements.afterAll(() => {
+      done();
       this.#changed();
     });
     this.#flushSoon.request();

@@ -5,8 +5,9 @@ import { IdSet } from "../../primitives/ids/id-set.ts";
 import { Deadline } from "../../primitives/scheduling/deadline.ts";
 import { sum } from "../../primitives/sum.ts";
 import type { MessageView } from "../message/layout.ts";
-import type { DeadLetterRoute, Death } from "../rules.ts";
-import { DeadLetterCause } from "../state/state.ts";
+import { DEATHS, type DeadLetterRoute, type Death, hasStrictGroups } from "../rules.ts";
+import type { Mark } from "../state/commands.ts";
+import { CAUSE_OF_MARK } from "../state/state.ts";
 import type { LeaderContext } from "./context.ts";
 import { Cursor } from "./cursor.ts";
 import type { DeletionRule } from "./lifetime.ts";
@@ -22,6 +23,13 @@ const STUCK_MS = 500;
 /** The queue's publishers are held while more dead letters than this cannot leave, or not as fast as they come. */
 const MAX_WAITING_COUNT = 100_000;
 const MAX_WAITING_BYTES = 32 * 1024 * 1024;
+
+const MARK_OF: Readonly<Record<Death, Mark>> = {
+  rejected: "reject",
+  expired: "expire",
+  maxlen: "overflow",
+  delivery_limit: "exhaust",
+};
 
 /** How far a dead letter with several targets has come. */
 export interface Fanout {
@@ -141,20 +149,28 @@ export class DeadLetterBuffer {
   /** For messages that are neither ready nor held. */
   take(death: Death, ids: IdRanges): void {
     if (ids.isEmpty) return;
-    const route = this.#context.rules().deadLetter;
-    this.#deadLetterSink.tally(death, ids.count, route);
-    if (route) this.#queueUp(death, ids);
-    else this.#settlements.add("remove", ids);
+    const rules = this.#context.rules();
+    const needsMark = death === "rejected" || hasStrictGroups(rules);
+    if (rules.deadLetter && needsMark) this.#settlements.add(MARK_OF[death], ids);
+    this.#dispose(death, ids);
   }
 
   /** Takes the messages in a range that the state has marked as waiting to be dead-lettered. */
   takeMarked(from: number, to: number): void {
     this.#context.state.awaitingDeadLetter.forEachRun(from, to, (runFrom, runTo, cause) => {
       const ids = new IdRanges([runFrom, runTo]);
-      // A rejection was counted in the metrics by the leader that logged it.
-      if (cause === DeadLetterCause.rejected) this.#queueUp("rejected", ids);
-      else this.take("maxlen", ids);
+      const death = DEATHS.find((candidate) => CAUSE_OF_MARK[MARK_OF[candidate]] === cause) as Death;
+      // The leader that logged the mark has counted it in the metrics, unless the mark came with the message's batch.
+      if (death === "maxlen") this.#dispose(death, ids);
+      else this.#queueUp(death, ids);
     });
+  }
+
+  #dispose(death: Death, ids: IdRanges): void {
+    const route = this.#context.rules().deadLetter;
+    this.#deadLetterSink.tally(death, ids.count, route);
+    if (route) this.#queueUp(death, ids);
+    else this.#settlements.add("remove", ids);
   }
 
   #queueUp(death: Death, ids: IdRanges): void {

@@ -47,8 +47,8 @@ export class Dispatcher {
   readonly #rateEmptyAtMs: number;
   #rate: DeliveryRate | undefined;
   #groups: MessageGroups | undefined;
-  /** Whether this dispatch has left messages that only the rate or the limit of their groups keeps from consumers. */
-  #isRestrained = false;
+  /** What alone keeps from consumers the messages that this dispatch has left, if anything does. */
+  #restraint: "rate" | "groups" | undefined;
   #lastId = 0;
   #isLoading = false;
   #phase: "waiting" | "running" | "stopped" = "waiting";
@@ -59,7 +59,7 @@ export class Dispatcher {
     this.#context = context;
     this.#parts = parts;
     this.#rateEmptyAtMs = context.state.levels.size > 0 ? context.clock.nowMs() : Number.NEGATIVE_INFINITY;
-    this.#expirer = new Expirer(context, parts.backlog, parts.deadLetters, this.request);
+    this.#expirer = new Expirer(context, parts.backlog, parts.deadLetters, () => this.groups, this.request);
     this.#provenLease = parts.lease.leaseNumber;
   }
 
@@ -116,19 +116,21 @@ export class Dispatcher {
     if (this.#phase !== "running" || (first && !this.#isSurelyLeader(first))) return;
     this.#refillRate();
     this.#reviewGroups();
-    this.#isRestrained = false;
+    this.#restraint = undefined;
     const isStalled = !this.#listsInTurn().every((list) => this.#drain(list));
-    const isRestrained = this.#isRestrained && !isStalled;
+    const isRestrained = this.#restraint !== undefined && !isStalled;
+    const isReleasing = this.#parts.delays.made?.releaseInTurn();
     this.#cursor.rest();
     this.#groups?.cursor.rest();
     // While a consumer has room for what is ready, or a delivery waits for the disk, nothing is expired or dropped for a
     // length limit.
     const isWanted = isStalled || consumers.next() !== undefined;
+    if (!isWanted || (isRestrained && this.#restraint === "rate")) this.#expirer.unwanted();
     if (isRestrained || !isWanted) this.#expirer.sweep();
     if (isWanted) this.#expirer.wanted();
     // The messages that have left may have made room in a table of groups that was full.
     if (this.groups?.hasRoomForMore) this.request();
-    if (!backlog.first || (isRestrained && !this.#groups?.isSettling)) {
+    if (!isReleasing && (!backlog.first || (isRestrained && !this.#groups?.isSettling))) {
       for (let getter = this.#getters.shift(); getter; getter = this.#getters.shift()) getter.empty();
     }
   }
@@ -173,13 +175,15 @@ export class Dispatcher {
    */
   #drain(list: ReadyList): boolean {
     const groups = this.#groups?.list === list ? this.#groups : undefined;
+    const { backlog } = this.#parts;
+    const delays = this.#parts.delays.made;
     /** The last message that needed the horizon. */
     let freshId = 0;
     let canGoOn = true;
     while (list.hasHead && canGoOn) {
       const id = groups ? groups.nextId() : list.headId;
       if (id === undefined) {
-        this.#isRestrained = true;
+        this.#restraint ??= "groups";
         canGoOn = !groups?.isLoading;
         break;
       }
@@ -197,10 +201,16 @@ export class Dispatcher {
         this.#getters.shift()?.tooLarge(bodyBytes);
         continue;
       }
+      if (head && delays?.isUnreleased(id)) {
+        backlog.takeOut(id, head);
+        canGoOn = delays.takeInTurn(id);
+        continue;
+      }
       const batch = this.#cached(list, id);
       const needsHorizon = head?.isLogged && !list.isRedelivered(id);
       if (needsHorizon) freshId = id;
       canGoOn = batch !== undefined && (!needsHorizon || list.horizon.allows(id));
+      if (groups?.awaitsDeaths()) canGoOn = false;
       if (batch && canGoOn) this.#deliver(list, id, batch, consumer, groups);
     }
     if (freshId > 0) list.horizon.keepAheadOf(Math.max(freshId, list.freshId), this.request);
@@ -209,7 +219,7 @@ export class Dispatcher {
 
   #isWithinRate(): boolean {
     if (!this.#rate || this.#rate.allows()) return true;
-    this.#isRestrained = true;
+    this.#restraint = "rate";
     return false;
   }
 
@@ -241,7 +251,7 @@ export class Dispatcher {
     const isRedelivered = list.isRedelivered(id);
     const returns = isRedelivered ? settlements.returnsOf(id) : 0;
     const message = forDelivery((groups?.cursor ?? this.#cursor).seek(batch, id), returns);
-    groups?.goesOut(id, batch);
+    groups?.delivers(id, batch);
     backlog.shift(list, id, batch);
     this.#rate?.spend();
     this.#lastId = id;

@@ -8,7 +8,7 @@ import { Delays } from "../delays/delays.ts";
 import type { MessageGroups } from "../fairness/message-groups.ts";
 import type { Counts } from "../questions.ts";
 import type { Batch } from "../state/batch.ts";
-import type { QueueCommand } from "../state/commands.ts";
+import { isMark, type QueueCommand } from "../state/commands.ts";
 import type { Level } from "../state/level.ts";
 import type { Sender } from "../state/senders.ts";
 import { countsOf } from "./answers.ts";
@@ -172,7 +172,7 @@ export class QueueLeader {
     this.#appliedCount++;
     this.#parts.deduplicator.made?.applied(command);
     if (command.kind === "return") settlements.returnApplied(command.ids);
-    if (command.kind === "remove") dispatcher.groups?.removed(command.ids);
+    if (command.kind === "remove" || isMark(command)) dispatcher.groups?.removed(command.ids);
     if (command.kind !== "enqueue") return;
     if (command.replaces) {
       if (batch) delays.get().addSorted(batch);

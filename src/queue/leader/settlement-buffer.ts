@@ -2,11 +2,11 @@ import type { Timer } from "../../platform/clock.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
 import { RangeMap } from "../../primitives/ids/range-map.ts";
-import type { SettleCommand } from "../state/commands.ts";
+import { MARKS, type SettleCommand } from "../state/commands.ts";
 import type { LeaderContext } from "./context.ts";
 
 /** They are logged in this order, in which they can happen to one message. A `return` counts a failed delivery. */
-const KINDS: readonly SettleCommand["kind"][] = ["return", "reject", "remove"];
+const KINDS: readonly SettleCommand["kind"][] = ["return", ...MARKS, "remove"];
 
 /**
  * A client seldom waits for an ack to be durable. So acks gather for this long, and then share the next publish's sync.
@@ -16,7 +16,7 @@ const GATHER_MS = 25;
 const MAX_WAIT_MS = 50;
 
 /**
- * Gathers what a leader has to log about messages that are not ready: removals, failed deliveries and rejections. If the
+ * Gathers what a leader has to log about messages that are not ready: removals, failed deliveries and marks. If the
  * leader is lost before they are logged, those messages are delivered again, flagged as redelivered.
  */
 export class SettlementBuffer {
@@ -92,7 +92,7 @@ export class SettlementBuffer {
       if (behaviour.keepsTransientInMemory && !state.hasLogged) journal.applyUnlogged({ kind, ids }, undefined);
       else journal.write({ kind, ids }, undefined, () => {});
     }
-    if (this.#leaving) this.#forgetLeaving([this.#gathered.get("reject"), this.#gathered.get("remove")]);
+    if (this.#leaving) this.#forgetLeaving([...MARKS, "remove" as const].map((kind) => this.#gathered.get(kind)));
     this.#gathered.clear();
     const answers = this.#answers;
     if (answers.length === 0) return;

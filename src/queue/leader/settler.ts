@@ -37,7 +37,7 @@ export class Settler {
   settle(disposition: Disposition, ids: IdRanges, done?: () => void): void {
     const { settlements, deadLetters, dispatcher, lifetime } = this.#parts;
     if (!lifetime.isServing) return;
-    const { deadLetter, deliveryLimit, isSingleActive, retry } = this.#context.rules();
+    const { deliveryLimit, isSingleActive, retry } = this.#context.rules();
     if (isRequeue(disposition) || disposition === "release") {
       if (isRequeue(disposition) && (deliveryLimit !== undefined || retry)) settlements.add("return", ids);
       if (retry && isDelayedBy(retry, disposition)) this.#retryLater(ids, retry, deliveryLimit);
@@ -51,7 +51,6 @@ export class Settler {
       this.acknowledgedCount += ids.count;
       settlements.add("remove", ids);
     } else {
-      if (deadLetter) settlements.add("reject", ids);
       deadLetters.take("rejected", ids);
     }
     dispatcher.groups?.settled(ids);

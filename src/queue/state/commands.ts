@@ -35,13 +35,16 @@ export interface ChangeKeys extends KeyChange {
   readonly kind: "keys";
 }
 
+/** The *marks*: each says why messages stay only to be dead-lettered. `exhaust` is for the delivery limit. */
+export const MARKS = ["reject", "overflow", "expire", "exhaust"] as const;
+export type Mark = (typeof MARKS)[number];
+
 /**
  * - `remove`: they were acknowledged, purged, dropped or dead-lettered.
  * - `return`: a delivery of each has failed.
- * - `reject`: a consumer has refused them, and they stay only to be dead-lettered.
  */
 export interface SettleCommand {
-  readonly kind: "remove" | "return" | "reject";
+  readonly kind: "remove" | "return" | Mark;
   readonly ids: IdRanges;
 }
 
@@ -71,6 +74,10 @@ export interface ReleaseMessages {
 
 export type QueueCommand = Enqueue | SettleCommand | MoveHorizon | Seal | DelayMessages | ReleaseMessages | ChangeKeys;
 
+export function isMark(command: QueueCommand): command is SettleCommand & { readonly kind: Mark } {
+  return (MARKS as readonly string[]).includes(command.kind);
+}
+
 const TAGS = {
   enqueue: 1,
   remove: 2,
@@ -83,6 +90,9 @@ const TAGS = {
   replace: 9,
   enqueueWithKeys: 10,
   keys: 11,
+  overflow: 12,
+  expire: 13,
+  exhaust: 14,
 } as const;
 
 export function encodeQueueCommand(command: QueueCommand): Buffer {
@@ -120,8 +130,6 @@ export function decodeQueueCommand(bytes: Buffer): QueueCommand {
       return { kind: "remove", ids: IdRanges.decode(input) };
     case TAGS.return:
       return { kind: "return", ids: IdRanges.decode(input) };
-    case TAGS.reject:
-      return { kind: "reject", ids: IdRanges.decode(input) };
     case TAGS.horizon:
       return { kind: "horizon", id: input.integer() };
     case TAGS.seal:
@@ -130,8 +138,11 @@ export function decodeQueueCommand(bytes: Buffer): QueueCommand {
       return { kind: "delay", ids: IdRanges.decode(input), dueAtMs: input.integer() };
     case TAGS.release:
       return { kind: "release", ids: IdRanges.decode(input) };
-    default:
-      throw new RangeError(`unknown queue command ${tag}`);
+    default: {
+      const kind = MARKS.find((mark) => TAGS[mark] === tag);
+      if (!kind) throw new RangeError(`unknown queue command ${tag}`);
+      return { kind, ids: IdRanges.decode(input) };
+    }
   }
 }
 

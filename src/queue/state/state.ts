@@ -7,7 +7,7 @@ import { IdSet } from "../../primitives/ids/id-set.ts";
 import { RangeMap } from "../../primitives/ids/range-map.ts";
 import { sum } from "../../primitives/sum.ts";
 import { Batch, type BatchRecord } from "./batch.ts";
-import type { Enqueue, QueueCommand, SettleCommand } from "./commands.ts";
+import type { Enqueue, Mark, QueueCommand, SettleCommand } from "./commands.ts";
 import { Level } from "./level.ts";
 import type { PageCache } from "./page-cache.ts";
 import { levelOf } from "./priorities.ts";
@@ -15,10 +15,17 @@ import { Sections } from "./sections.ts";
 import { Senders } from "./senders.ts";
 
 /**
- * Why a message is marked to be dead-lettered. Expiry and the limits need no mark, since a new leader finds those
- * again.
+ * Why a message is marked to be dead-lettered. Expiry and the limits need a mark only where a message must not come back
+ * behind a later one, since a new leader applies those rules again.
  */
-export const DeadLetterCause = { rejected: 1, overflowed: 2 } as const;
+export const DeadLetterCause = { rejected: 1, overflowed: 2, expired: 3, exhausted: 4 } as const;
+
+export const CAUSE_OF_MARK: Readonly<Record<Mark, number>> = {
+  reject: DeadLetterCause.rejected,
+  overflow: DeadLetterCause.overflowed,
+  expire: DeadLetterCause.expired,
+  exhaust: DeadLetterCause.exhausted,
+};
 
 /**
  * The next id of each level. A member has had every message below these, so a snapshot need send it only the batches
@@ -118,6 +125,9 @@ export class QueueState {
       case "remove":
       case "return":
       case "reject":
+      case "overflow":
+      case "expire":
+      case "exhaust":
         applySettlement(this, command);
         break;
       case "horizon":
@@ -247,7 +257,7 @@ export type MessageSets = Pick<QueueState, "returns" | "awaitingDeadLetter" | "r
 export function applySettlement(sets: MessageSets, { kind, ids }: SettleCommand): void {
   if (kind === "remove") sets.remove(ids);
   else if (kind === "return") sets.forEachLive(ids, (from, to) => sets.returns.increase(from, to, 1));
-  else sets.forEachLive(ids, (from, to) => sets.awaitingDeadLetter.set(from, to, DeadLetterCause.rejected));
+  else sets.forEachLive(ids, (from, to) => sets.awaitingDeadLetter.set(from, to, CAUSE_OF_MARK[kind]));
 }
 
 /** After a batch is added: removes the messages that a length limit refused, or marks them to be dead-lettered. */

@@ -2,6 +2,7 @@ import { IdRanges } from "../../../primitives/ids/id-ranges.ts";
 
 import { Deadline } from "../../../primitives/scheduling/deadline.ts";
 import { enqueuedAtMsOf, firstDueAtMsOf } from "../../delays/times.ts";
+import type { MessageGroups } from "../../fairness/message-groups.ts";
 import { exceeds, limitBeside } from "../../length-limit.ts";
 
 import type { Death } from "../../rules.ts";
@@ -29,6 +30,7 @@ export class Expirer {
   readonly #context: LeaderContext;
   readonly #backlog: Backlog;
   readonly #deadLetters: DeadLetterBuffer;
+  readonly #groups: () => MessageGroups | undefined;
   readonly #nextLook: Deadline;
   /**
    * For lists whose head has an arrival time in the future, because a wall clock was ahead. Such a message's TTL counts
@@ -42,7 +44,14 @@ export class Expirer {
   #singlyTakenCount = 0;
 
   /** `look` is called when the next message is due to expire, and must dispatch. */
-  constructor(context: LeaderContext, backlog: Backlog, deadLetters: DeadLetterBuffer, look: () => void) {
+  constructor(
+    context: LeaderContext,
+    backlog: Backlog,
+    deadLetters: DeadLetterBuffer,
+    groups: () => MessageGroups | undefined,
+    look: () => void,
+  ) {
+    this.#groups = groups;
     this.#context = context;
     this.#backlog = backlog;
     this.#deadLetters = deadLetters;
@@ -54,7 +63,8 @@ export class Expirer {
     const leftMs = this.#timeLeftMs(list, id, batch);
     if (leftMs >= 0) return false;
     if (this.#wantedSinceMs === undefined || list.isRedelivered(id)) return true;
-    return -leftMs > Math.min(GRACE_MS, this.#context.clock.wallMs() - this.#wantedSinceMs);
+    const freeForMs = this.#groups()?.freeForMs(id, batch) ?? GRACE_MS;
+    return -leftMs > Math.min(GRACE_MS, freeForMs, this.#context.clock.wallMs() - this.#wantedSinceMs);
   }
 
   /** Returns whether it got to the end of the overdue messages. If not, the queue is looked at again soon. */
@@ -69,7 +79,7 @@ export class Expirer {
   /** Takes out one overdue message, wherever in its list it is. Returns whether the caller may go on in this turn. */
   expireOne(list: ReadyList, id: number, batch: Batch): boolean {
     this.#backlog.shift(list, id, batch);
-    this.#deadLetters.take("expired", new IdRanges([id, id + 1]));
+    this.#giveUp("expired", new IdRanges([id, id + 1]));
     if (++this.#singlyTakenCount % MAX_TAKEN_AT_ONCE > 0) return true;
     this.#nextLook.setIn(0);
     return false;
@@ -80,11 +90,15 @@ export class Expirer {
     this.#wantedSinceMs ??= this.#context.clock.wallMs();
   }
 
-  /** Expires and drops what is due, and sets a timer for the next. To be called when no consumer has room. */
+  /** No consumer has room, or the queue's rate allows no delivery. */
+  unwanted(): void {
+    this.#wantedSinceMs = undefined;
+  }
+
+  /** Expires and drops what is due, and sets a timer for the next. To be called when nothing can be delivered. */
   sweep(): void {
     const backlog = this.#backlog;
     const limit = limitBeside(backlog.delayed, this.#context.rules().limit);
-    this.#wantedSinceMs = undefined;
     for (const list of backlog.lists) if (list.hasHead && !this.expire(list)) return;
     // The lowest priority goes first.
     const surplus = (): ReadyList | undefined => (exceeds(backlog, limit) ? backlog.last : undefined);
@@ -114,9 +128,14 @@ export class Expirer {
       list = next();
       batch = list?.head();
     }
-    if (ids) this.#deadLetters.take(death, ids);
+    if (ids) this.#giveUp(death, ids);
     if (takenCount === MAX_TAKEN_AT_ONCE) this.#nextLook.setIn(0);
     return takenCount < MAX_TAKEN_AT_ONCE && (!list || batch !== undefined);
+  }
+
+  #giveUp(death: Death, ids: IdRanges): void {
+    this.#deadLetters.take(death, ids);
+    this.#groups()?.died();
   }
 
   #timeLeftMs(list: ReadyList, id: number, batch: Batch): number {

@@ -8,7 +8,7 @@ import type { Horizon } from "./horizon.ts";
 /** Is told of each change of a ready list, for a queue that does not deliver in the list's order. */
 export interface ReadyWatcher {
   added(from: number, to: number): void;
-  /** The message is about to leave, for a consumer or an operator, and may come back. */
+  /** The message is about to be taken out undelivered, and may come back. */
   goesOut(id: number, batch: Batch): void;
   left(id: number, batch: Batch): void;
   /** All messages have left at once. */
