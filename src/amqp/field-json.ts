@@ -56,11 +56,7 @@ export function propertiesFromJson(given: NamedProperties): PropertyList {
   for (const [name, key] of entriesOf(OCTET_PROPERTIES)) {
     if (given[name] !== undefined) list.values.set(key, Buffer.of(given[name]));
   }
-  if (given.timestamp !== undefined) {
-    const timestamp = Buffer.alloc(8);
-    timestamp.writeBigUInt64BE(given.timestamp);
-    list.values.set("timestamp", timestamp);
-  }
+  if (given.timestamp !== undefined) list.setTimestamp(given.timestamp);
   if (given.headers) list.headers = given.headers;
   return list;
 }

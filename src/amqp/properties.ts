@@ -1,6 +1,7 @@
 // A message's properties stay the bytes that its publisher sent: two bytes of flags, then a value for each flag set.
 
 import { copyBytes, readUint16, readUint32, startsWith, writeUint16, writeUint32 } from "../primitives/bytes.ts";
+import { readExpiration } from "./expiration.ts";
 import {
   malformedProperties,
   SECTION_SIZE_BYTES,
@@ -30,7 +31,7 @@ export const DELIVERY_TIME_HEADER_BYTES: Buffer = Buffer.from("x-opt-delivery-ti
 
 const FLAGS_BYTES = 2;
 const TIMESTAMP_BYTES = 8;
-const DELIVERY_MODE_PERSISTENT = 2;
+export const DELIVERY_MODE_PERSISTENT = 2;
 const LETTER_B = 0x42;
 const LETTER_C = 0x43;
 
@@ -81,6 +82,20 @@ export class PropertyScan {
     if (flags & CLUSTER_ID) at = skipShortString(bytes, at, end);
 
     if (at !== end) throw malformedProperties("bytes follow the last of them");
+  }
+
+  ttlMsIn(bytes: Buffer): number | undefined {
+    return this.expirationAt === -1 ? undefined : readExpiration(bytes, this.expirationAt);
+  }
+
+  userIdIn(bytes: Buffer): string | undefined {
+    const at = this.userIdAt;
+    return at === -1 ? undefined : bytes.toString("utf8", at + 1, at + 1 + (bytes[at] as number));
+  }
+
+  repliesTo(bytes: Buffer, name: Buffer): boolean {
+    const at = this.replyToAt;
+    return at !== -1 && bytes[at] === name.length && startsWith(bytes, at + 1, name);
   }
 
   #scanHeaders(bytes: Buffer, headersAt: number, end: number): number {

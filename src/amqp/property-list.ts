@@ -36,21 +36,38 @@ export type TextProperty = {
 
 const NAMES = Object.keys(LAYOUT) as PropertyName[];
 
+/** Where each property begins, with any size in front of it, or -1 if it is absent. */
+export type PropertyOffsets = Record<PropertyName, number>;
+
+const ALL_ABSENT = Object.fromEntries(NAMES.map((name) => [name, -1])) as PropertyOffsets;
+
+export function locateProperties(bytes: Buffer, start: number, end: number): PropertyOffsets {
+  const offsets = { ...ALL_ABSENT };
+  const flags = bytes.readUInt16BE(start);
+  for (let i = 0, at = start + FLAGS_BYTES; i < NAMES.length; i++) {
+    if ((flags & (FIRST_FLAG >> i)) === 0) continue;
+    const name = NAMES[i] as PropertyName;
+    offsets[name] = at;
+    at = skipProperty(name, bytes, at, end);
+  }
+  return offsets;
+}
+
+function skipProperty(name: PropertyName, bytes: Buffer, at: number, end: number): number {
+  const shape = LAYOUT[name];
+  return typeof shape === "number" ? at + shape : (shape === "table" ? skipSection : skipShortString)(bytes, at, end);
+}
+
 /** A message's properties, each as its bytes on the wire, so that those which are not touched stay exactly the same. */
 export class PropertyList {
   readonly values = new Map<PropertyName, Buffer>();
 
   static decode(bytes: Buffer): PropertyList {
     const list = new PropertyList();
-    const flags = bytes.readUInt16BE();
-    let at = FLAGS_BYTES;
-    for (const [i, name] of NAMES.entries()) {
-      if ((flags & (FIRST_FLAG >> i)) === 0) continue;
-      const shape = LAYOUT[name];
-      const skip = shape === "table" ? skipSection : skipShortString;
-      const end = typeof shape === "number" ? at + shape : skip(bytes, at, bytes.length);
-      list.values.set(name, bytes.subarray(at, end));
-      at = end;
+    const offsets = locateProperties(bytes, 0, bytes.length);
+    for (const name of NAMES) {
+      const at = offsets[name];
+      if (at !== -1) list.values.set(name, bytes.subarray(at, skipProperty(name, bytes, at, bytes.length)));
     }
     return list;
   }
@@ -72,8 +89,14 @@ export class PropertyList {
     return this.values.get(name)?.subarray(1);
   }
 
-  setText(name: TextProperty, text: string): void {
-    this.values.set(name, shortString(Buffer.from(text)));
+  setText(name: TextProperty, text: string | Buffer): void {
+    this.values.set(name, shortString(typeof text === "string" ? Buffer.from(text) : text));
+  }
+
+  setTimestamp(seconds: bigint): void {
+    const bytes = Buffer.allocUnsafe(LAYOUT.timestamp);
+    bytes.writeBigUInt64BE(seconds);
+    this.values.set("timestamp", bytes);
   }
 
   encode(): Buffer {

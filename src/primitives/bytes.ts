@@ -1,5 +1,6 @@
 // Big-endian access for the path of a message. Buffer's own methods check their arguments, which there costs more than
 // the work. Callers have checked the bounds.
+import { isUtf8 } from "node:buffer";
 
 export function readUint16(bytes: Buffer, at: number): number {
   return ((bytes[at] as number) << 8) | (bytes[at + 1] as number);
@@ -38,6 +39,12 @@ export function startsWith(bytes: Buffer, at: number, prefix: Buffer): boolean {
 
 /** Up to this many bytes, a loop beats the call into the runtime. */
 const SHORT_COPY_BYTES = 96;
+
+export function isUtf8Range(bytes: Buffer, start: number, end: number): boolean {
+  let at = start;
+  if (end - start <= SHORT_COPY_BYTES) while (at < end && (bytes[at] as number) < 0x80) at++;
+  return at === end || isUtf8(bytes.subarray(at, end));
+}
 
 /** Copies `from[start, end)` to `to` at `at`, and returns where the copy ends. */
 export function copyBytes(from: Buffer, start: number, end: number, to: Buffer, at: number): number {

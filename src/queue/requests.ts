@@ -4,6 +4,7 @@ import type { IdRanges } from "../primitives/ids/id-ranges.ts";
 import type { IdSet } from "../primitives/ids/id-set.ts";
 import type { Consumer } from "./leader/consumers/consumer.ts";
 import type { MessageView } from "./message/layout.ts";
+import type { Modification } from "./modifications/modification.ts";
 import type { AnswerTo, Question } from "./questions.ts";
 import type { BatchShape } from "./state/batch.ts";
 import type { Stamp } from "./state/senders.ts";
@@ -69,7 +70,7 @@ export interface Leader {
   wake(consumer: Consumer): void;
   get(getter: Getter): void;
   /** The answer comes when the messages are durably gone, or back in the queue. */
-  settle(disposition: Disposition, ids: IdRanges, answer: () => void): void;
+  settle(disposition: Disposition, ids: IdRanges, answer: () => void, modification?: Modification): void;
   ask<Q extends Question>(question: Q, answer: (value: AnswerTo<Q>) => void): void;
   /** The node has repeated all that an earlier leader left unanswered, and has subscribed its consumers again. */
   resume(): void;

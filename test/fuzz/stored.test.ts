@@ -96,7 +96,10 @@ ranges.encode(encodedRanges);
 
 const DECODERS = {
   "a reference": [decodeReference, encodeReference(INDEX, place)],
-  "a message's annotations": [decodeAnnotations, encodeAnnotations({ deaths: withDeath(undefined, death) })],
+  "a message's annotations": [
+    decodeAnnotations,
+    encodeAnnotations({ ...withDeath({}, death), lastDeathSeconds: [7], failedCount: 2 }),
+  ],
   "a map of ranges": [(bytes) => new RangeMap().decode(new Decoder(bytes)), encodedRanges.finish()],
   "a manifest": [
     decodeManifest,

@@ -1,6 +1,5 @@
-import { isUtf8 } from "node:buffer";
 import { FIELD_NESTING_MAX } from "../../amqp/field-table-codec.ts";
-import { readUint16, readUint32, readUint64 } from "../../primitives/bytes.ts";
+import { isUtf8Range, readUint16, readUint32, readUint64 } from "../../primitives/bytes.ts";
 import * as Code from "./codes.ts";
 import { DecodeError } from "./decode-error.ts";
 import { descriptorOfSymbol } from "./descriptors.ts";
@@ -12,8 +11,6 @@ export const TREE_VALUES_MAX = 262_144;
 export const EMPTY_ITEMS_MAX = 65_536;
 
 const MAX_CODE_POINT = 0x10ffff;
-/** Up to this many bytes, a loop beats the call into the runtime. */
-const SHORT_TEXT_BYTES = 128;
 const NO_BYTES: Buffer = Buffer.alloc(0);
 
 /**
@@ -133,6 +130,14 @@ export class ValueDecoder {
     return this.#content("a binary", Code.BINARY_8);
   }
 
+  /** As `stringAt`, for a string, symbol or binary that has passed `check`. Any other value counts as empty. */
+  contentAt(): number {
+    const code = this.bytes[this.at] as number;
+    if (code >= Code.BINARY_8 && code < Code.LIST_8) return this.#take(this.#size(this.#code()));
+    this.skip();
+    return this.at;
+  }
+
   /** A field that may have several symbols: null, one symbol, or an array of them. */
   symbols(): string[] {
     if (this.absent()) return [];
@@ -224,6 +229,12 @@ export class ValueDecoder {
     this.check();
     this.at = start;
     this.#valuesLeft = TREE_VALUES_MAX;
+    return this.#read();
+  }
+
+  /** As `value`, for one that has passed `check` or that the broker wrote. It has no limit, and so never throws. */
+  checkedValue(): AmqpValue {
+    this.#valuesLeft = Number.POSITIVE_INFINITY;
     return this.#read();
   }
 
@@ -358,10 +369,7 @@ export class ValueDecoder {
   }
 
   #checkText(start: number): number {
-    const { bytes, at: end } = this;
-    let at = start;
-    if (end - start <= SHORT_TEXT_BYTES) while (at < end && (bytes[at] as number) < 0x80) at++;
-    if (at < end && !isUtf8(bytes.subarray(at, end))) throw new DecodeError("a string or symbol is not UTF-8");
+    if (!isUtf8Range(this.bytes, start, this.at)) throw new DecodeError("a string or symbol is not UTF-8");
     return start;
   }
 

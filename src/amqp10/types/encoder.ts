@@ -1,4 +1,4 @@
-import { copyBytes, writeUint16, writeUint32, writeUint64 } from "../../primitives/bytes.ts";
+import { copyBytes, isUtf8Range, writeUint16, writeUint32, writeUint64 } from "../../primitives/bytes.ts";
 import { GrowingBuffer } from "../../primitives/growing-buffer.ts";
 import * as Code from "./codes.ts";
 import type { AmqpValue, ArrayValue } from "./value.ts";
@@ -79,6 +79,11 @@ export class ValueEncoder {
   /** A string from bytes that are UTF-8. */
   stringBytes(bytes: Buffer, start = 0, end: number = bytes.length): this {
     return this.#sized(Code.STRING_8, end - start).raw(bytes, start, end);
+  }
+
+  /** A string if the bytes are UTF-8, and otherwise a binary. */
+  stringOrBinary(bytes: Buffer, start: number, end: number): this {
+    return isUtf8Range(bytes, start, end) ? this.stringBytes(bytes, start, end) : this.binary(bytes, start, end);
   }
 
   /** A symbol from bytes that are UTF-8. */

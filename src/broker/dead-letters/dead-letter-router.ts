@@ -1,7 +1,6 @@
 import type { FieldTable } from "../../amqp/field-table.ts";
 import { routingKeysOf } from "../../amqp/headers.ts";
-import { PropertyScan } from "../../amqp/properties.ts";
-import { PropertyList, shortString } from "../../amqp/property-list.ts";
+import { shortString } from "../../amqp/property-list.ts";
 import { losslessText } from "../../amqp/wire-reader.ts";
 import type { QueueRecord } from "../../catalog/records.ts";
 import type { RoutingNode } from "../../catalog/routing/matcher.ts";
@@ -10,6 +9,7 @@ import type { Vhost } from "../../catalog/topology.ts";
 import { startsWith } from "../../primitives/bytes.ts";
 import { type Deaths, decodeAnnotations, encodeAnnotations, withDeath } from "../../queue/message/annotations.ts";
 import { addDeaths } from "../../queue/message/delivery-headers.ts";
+import type { HeaderChanges } from "../../queue/message/encodings/encoding.ts";
 import type { MessageView } from "../../queue/message/layout.ts";
 import type { DeadLetterRoute, Death } from "../../queue/rules.ts";
 import { NO_TTL } from "../../queue/state/batch.ts";
@@ -17,7 +17,8 @@ import { behaviourOf } from "../../queue/types.ts";
 import { type DeliveryTimeContext, dueAtMsOf } from "../delays/delivery-time.ts";
 import { Publication } from "../publish/publication.ts";
 
-const scan = new PropertyScan();
+const CC: Buffer = Buffer.from("CC");
+const WITHOUT_CC: HeaderChanges = new Map([["CC", undefined]]);
 
 export interface Routed {
   /** The message's deaths, this one included. */
@@ -69,15 +70,16 @@ export class DeadLetterRouter {
   }
 
   route(original: MessageView, death: Death, wallSeconds: number): Routed {
-    const { bytes, propertiesAt, bodyAt, end } = original;
-    scan.scan(bytes, propertiesAt, bodyAt);
+    const { bytes, propertiesAt, bodyAt, end, encoding } = original;
+    const scan = encoding.scan(bytes, propertiesAt, bodyAt);
+    this.message.encoding = encoding;
     // A quorum queue stores every message, whatever its delivery mode, so its dead letters must stay persistent.
     this.traits.persistent = scan.persistent || !behaviourOf(this.#source).keepsTransientInMemory;
     this.traits.priority = scan.priority;
     this.message.properties.set(bytes, propertiesAt, bodyAt);
     this.message.body.set(bytes, bodyAt, end);
     this.traits.dueAtMs = scan.hasDeliveryTime ? dueAtMsOf(this.message, this.#times) : undefined;
-    const isPlain = !scan.hasRoutingHeaders && scan.expirationAt === -1;
+    const isPlain = !scan.hasRoutingHeaders && scan.ttlMsIn(bytes) === undefined;
     const last = this.#lastRoute;
     const isAlike = isPlain && last?.death === death && last.wallSeconds === wallSeconds && hasPastOf(original, last);
     return isAlike ? last : this.#routeAfresh(original, death, wallSeconds, isPlain);
@@ -85,13 +87,13 @@ export class DeadLetterRouter {
 
   #routeAfresh(original: MessageView, death: Death, wallSeconds: number, isPlain: boolean): Routed {
     const { message } = this;
-    const { address, annotations } = original;
+    const { address, annotations, encoding } = original;
     const keyAt = 1 + (address[0] as number);
     const ownKey = address.subarray(keyAt + 1);
     const { properties, copiedKeys, expiration } = isPlain
       ? { properties: original.properties, copiedKeys: [], expiration: undefined }
-      : stripped(original.properties, this.#rule);
-    const deaths = withDeath(decodeAnnotations(annotations).deaths, {
+      : stripped(original, this.#rule);
+    const history = withDeath(decodeAnnotations(annotations), {
       queue: this.#source.name,
       death,
       count: 1,
@@ -100,16 +102,17 @@ export class DeadLetterRouter {
       routingKeys: [ownKey, ...copiedKeys],
       expiration,
     });
+    const { deaths } = history;
     const key = this.#rule.routingKey === undefined ? ownKey : Buffer.from(this.#rule.routingKey);
     const newAddress = Buffer.concat([shortString(Buffer.from(this.#rule.exchange)), shortString(key)]);
     message.address.set(newAddress, 0, newAddress.length);
     message.properties.set(properties, 0, properties.length);
-    message.annotations = encodeAnnotations({ deaths });
+    message.annotations = encodeAnnotations(history);
 
-    const headers = (): FieldTable => addDeaths(PropertyList.decode(properties).headers, deaths);
+    const headers = (): FieldTable => addDeaths(encoding.headers(properties), deaths);
     const keys = [losslessText(key), ...(copiedKeys.length > 0 ? routingKeysOf(headers()) : [])];
     const exchange = this.#vhost?.exchanges.get(this.#rule.exchange);
-    const inputs = { headers, properties: () => properties, node: () => this.#node };
+    const inputs = { headers, properties: () => encoding.basicProperties(properties), node: () => this.#node };
     const found = this.#vhost && exchange && route(this.#vhost, exchange, keys, inputs);
     const routed = { deaths, targets: found?.queues ?? [], address, annotations, death, wallSeconds };
     this.#lastRoute = isPlain && !found?.mayVary ? routed : undefined;
@@ -127,16 +130,14 @@ function hasPastOf(message: MessageView, { address, annotations }: LastRoute): b
  * routing key of its own.
  */
 function stripped(
-  bytes: Buffer,
+  message: MessageView,
   rule: DeadLetterRoute,
 ): { properties: Buffer; copiedKeys: Buffer[]; expiration: Buffer | undefined } {
-  const list = PropertyList.decode(bytes);
-  const expiration = list.text("expiration");
-  const headers: FieldTable = scan.hasRoutingHeaders ? list.headers : new Map();
-  const copies = headers.get("CC");
-  list.values.delete("expiration");
-  if (rule.routingKey !== undefined && headers.delete("CC")) list.headers = headers;
+  const { encoding } = message;
+  const { properties: rest, expiration } = encoding.withoutTtl(message.properties);
+  const copies = message.header(CC);
+  const properties = copies && rule.routingKey !== undefined ? encoding.withHeaders(rest, WITHOUT_CC) : rest;
   const copiedKeys =
     copies?.type === "array" ? copies.value.flatMap((key) => (key.type === "longstr" ? [key.value] : [])) : [];
-  return { properties: list.encode(), copiedKeys, expiration };
+  return { properties, copiedKeys, expiration };
 }

@@ -1,7 +1,5 @@
-import { readExpiration } from "../../amqp/expiration.ts";
 import { routingKeysOf } from "../../amqp/headers.ts";
-import { PropertyScan } from "../../amqp/properties.ts";
-import { PropertyList } from "../../amqp/property-list.ts";
+import { DELIVERY_TIME_HEADER_BYTES } from "../../amqp/properties.ts";
 import { losslessText } from "../../amqp/wire-reader.ts";
 import type { QueueRecord } from "../../catalog/records.ts";
 import type { RoutingNode } from "../../catalog/routing/matcher.ts";
@@ -12,8 +10,6 @@ import { DELAY_HEADER, deliveryTimeOf, spentDelay } from "../../queue/delays/hea
 import type { MessageView } from "../../queue/message/layout.ts";
 import { NO_TTL } from "../../queue/state/batch.ts";
 import { Publication } from "../publish/publication.ts";
-
-const scan = new PropertyScan();
 
 /** Finds the queues for the messages that a delayed exchange releases. They keep their address, and have not died. */
 export class ReleaseRouter {
@@ -41,23 +37,33 @@ export class ReleaseRouter {
 
   route(held: MessageView): { readonly deaths?: undefined; readonly targets: readonly QueueRecord[] } {
     const { message, traits } = this;
-    const { bytes, addressAt, propertiesAt, bodyAt, end } = held;
-    scan.scan(bytes, propertiesAt, bodyAt);
-    const list = PropertyList.decode(held.properties);
-    const { headers } = list;
+    const { bytes, addressAt, propertiesAt, bodyAt, end, encoding } = held;
+    const scan = encoding.scan(bytes, propertiesAt, bodyAt);
+    const headers = encoding.headers(held.properties);
     const keys = [losslessText(held.routingKey), ...routingKeysOf(headers)];
-    headers.delete("BCC");
-    list.headers = headers.set(DELAY_HEADER, spentDelay(headers.get(DELAY_HEADER)));
-    const properties = list.encode();
+    const spent = spentDelay(headers.get(DELAY_HEADER));
+    headers.set(DELAY_HEADER, spent).delete("BCC");
+    const properties = encoding.withHeaders(
+      held.properties,
+      new Map([
+        ["BCC", undefined],
+        [DELAY_HEADER, spent],
+      ]),
+    );
+    message.encoding = encoding;
     message.address.set(bytes, addressAt, propertiesAt);
     message.properties.set(properties, 0, properties.length);
     message.body.set(bytes, bodyAt, end);
     message.annotations = held.isAnnotated ? Buffer.from(held.annotations) : undefined;
     traits.priority = scan.priority;
-    traits.ttlMs = scan.expirationAt === -1 ? NO_TTL : readExpiration(bytes, scan.expirationAt);
-    traits.dueAtMs = deliveryTimeOf(headers.get("x-opt-delivery-time"), this.#clock.wallMs());
+    traits.ttlMs = scan.ttlMsIn(bytes) ?? NO_TTL;
+    traits.dueAtMs = deliveryTimeOf(held.header(DELIVERY_TIME_HEADER_BYTES), this.#clock.wallMs());
     const exchange = this.#vhost?.exchanges.get(this.#exchangeName);
-    const inputs = { headers: () => headers, properties: () => properties, node: () => this.#node };
+    const inputs = {
+      headers: () => headers,
+      properties: () => encoding.basicProperties(properties),
+      node: () => this.#node,
+    };
     return { targets: this.#vhost && exchange ? route(this.#vhost, exchange, keys, inputs).queues : [] };
   }
 }

@@ -1,11 +1,9 @@
-import { readExpiration } from "../../amqp/expiration.ts";
 import { SHORT_STRING_MAX_BYTES } from "../../amqp/frames.ts";
-import { withoutHeader } from "../../amqp/headers.ts";
-import { PropertyScan } from "../../amqp/properties.ts";
 import { shortString } from "../../amqp/property-list.ts";
 import type { Traits } from "../../groups/client/batch-builder.ts";
-import { deathsOf, storedHeader } from "../../queue/message/deaths.ts";
+import { deathsOf } from "../../queue/message/deaths.ts";
 import { forDelivery } from "../../queue/message/delivery-headers.ts";
+import type { HeaderChanges } from "../../queue/message/encodings/encoding.ts";
 import type { MessageView } from "../../queue/message/layout.ts";
 import { NO_TTL } from "../../queue/state/batch.ts";
 import { type DeliveryTimeContext, dueAtMsOf } from "../delays/delivery-time.ts";
@@ -13,7 +11,7 @@ import { Publication } from "../publish/publication.ts";
 
 const DELIVERY_COUNT = "x-delivery-count";
 const DELIVERY_COUNT_BYTES: Buffer = Buffer.from(DELIVERY_COUNT);
-const scan = new PropertyScan();
+const WITHOUT_COUNT: HeaderChanges = new Map([[DELIVERY_COUNT, undefined]]);
 
 export interface Republication {
   readonly publication: Publication;
@@ -31,18 +29,17 @@ export function republicationOf(
   isTransient: boolean,
   times: DeliveryTimeContext,
 ): Republication {
-  const { bytes, propertiesAt, bodyAt, properties: delivered } = forDelivery(stored.truncated(0), 0);
-  const hasCount = storedHeader(stored, DELIVERY_COUNT_BYTES) !== undefined;
-  scan.scan(bytes, propertiesAt, bodyAt);
-  const properties = hasCount ? withoutHeader(bytes, propertiesAt, bodyAt, scan.headersAt, DELIVERY_COUNT) : delivered;
-  const publication = Publication.of(addressIn(target, stored), properties, stored.body);
+  const { encoding, properties: delivered } = forDelivery(stored.truncated(0), 0);
+  const properties = stored.header(DELIVERY_COUNT_BYTES) ? encoding.withHeaders(delivered, WITHOUT_COUNT) : delivered;
+  const publication = Publication.of(addressIn(target, stored), properties, stored.body, encoding);
+  const scan = publication.scan();
   return {
     publication,
     traits: {
       // A message that was safe on disk stays so, whatever its delivery mode says.
       persistent: scan.persistent || !isTransient,
       priority: scan.priority,
-      ttlMs: scan.expirationAt === -1 ? NO_TTL : readExpiration(bytes, scan.expirationAt),
+      ttlMs: scan.ttlMsIn(properties) ?? NO_TTL,
       isDeadLetter: false,
       isMoved: true,
       dueAtMs: scan.hasDeliveryTime ? dueAtMsOf(publication, times) : undefined,

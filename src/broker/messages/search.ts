@@ -5,6 +5,7 @@ import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
 import { enqueuedAtMsOf } from "../../queue/delays/times.ts";
 import type { QueueBrowser } from "../../queue/leader/browser.ts";
+import { basicViewOf } from "../../queue/message/basic-view.ts";
 import { deathsOf } from "../../queue/message/deaths.ts";
 import { forDelivery } from "../../queue/message/delivery-headers.ts";
 import { contentTestOf, type MessageFilter, type MessageState, passesTime } from "../../queue/message/filter.ts";
@@ -76,12 +77,12 @@ export async function search(browser: QueueBrowser, request: SearchRequest, cloc
       const failedCount = browser.failedCountOf(id);
       const state = passesContent(message, failedCount) ? browser.stateOf(id) : undefined;
       if (state === undefined || state !== (filter.state ?? state)) return;
-      const shown = shownBodyBytes === undefined ? undefined : message.truncated(shownBodyBytes);
-      const content = shown && encode(forDelivery(shown, failedCount));
+      const shown = shownBodyBytes === undefined ? undefined : basicViewOf(message, shownBodyBytes);
+      const content = shown && encode(forDelivery(shown.view, failedCount));
       const origin = withOrigin ? deathsOf(message)[0]?.queue : undefined;
       matchedBytes += content?.length ?? message.end - message.start;
       const dueAtMs = state === "delayed" ? browser.dueAtMsOf(id, batch) : undefined;
-      const bodyBytes = message.end - message.bodyAt;
+      const bodyBytes = shown?.bodyBytes ?? message.end - message.bodyAt;
       matches.push({ id, state, enqueuedAtMs, dueAtMs, failedCount, bodyBytes, origin, content });
     },
   });

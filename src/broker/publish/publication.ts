@@ -1,8 +1,8 @@
 import type { FieldValue } from "../../amqp/field-table.ts";
-import { findHeader } from "../../amqp/headers.ts";
-import { headersAtOf } from "../../amqp/properties.ts";
 import type { ChunkPool } from "../../platform/chunk-pool.ts";
 import { copyBytes } from "../../primitives/bytes.ts";
+import { AMQP_091_ENCODING } from "../../queue/message/encodings/amqp091.ts";
+import type { MessageEncoding, ScannedProperties } from "../../queue/message/encodings/encoding.ts";
 import { MessageView, messageHeadBytes, writeMessageHead } from "../../queue/message/layout.ts";
 
 const NOTHING: Buffer = Buffer.alloc(0);
@@ -17,7 +17,11 @@ export class Slice {
     return this.end - this.start;
   }
 
-  set(bytes: Buffer, start: number, end: number): void {
+  get view(): Buffer {
+    return this.bytes.subarray(this.start, this.end);
+  }
+
+  set(bytes: Buffer, start = 0, end: number = bytes.length): void {
     this.bytes = bytes;
     this.start = start;
     this.end = end;
@@ -40,13 +44,20 @@ export class Publication {
   readonly address = new Slice();
   readonly properties = new Slice();
   readonly body = new Slice();
+  encoding: MessageEncoding = AMQP_091_ENCODING;
   /** Set only by the broker, as for a dead letter. A publisher cannot give any. */
   annotations: Buffer | undefined;
   mandatory = false;
   #hasRoomBeforeBody = false;
 
-  static of(address: Buffer, properties: Buffer, body: Buffer): Publication {
+  static of(
+    address: Buffer,
+    properties: Buffer,
+    body: Buffer,
+    encoding: MessageEncoding = AMQP_091_ENCODING,
+  ): Publication {
     const message = new Publication();
+    message.encoding = encoding;
     message.address.set(address, 0, address.length);
     message.properties.set(properties, 0, properties.length);
     message.body.set(body, 0, body.length);
@@ -70,8 +81,13 @@ export class Publication {
     const at = this.bytesBeforeBody;
     const chunk = chunks.take(at + bodyBytes);
     this.body.set(chunk, at, at + bodyBytes);
-    this.#hasRoomBeforeBody = true;
+    this.offerChunk();
     return chunk;
+  }
+
+  /** Says that the body lies in a chunk of the pool, in which nothing else needs the bytes before it. */
+  offerChunk(): void {
+    this.#hasRoomBeforeBody = true;
   }
 
   /**
@@ -84,15 +100,32 @@ export class Publication {
     return (isInPlace ? chunks.share(bytes) : undefined) ?? chunks.take(expectedBytes);
   }
 
-  /** The value of one header. The properties must have passed a `PropertyScan`. */
+  /** Throws if the properties are malformed. The result is valid until any message is scanned again. */
+  scan(): ScannedProperties {
+    const { bytes, start, end } = this.properties;
+    return this.encoding.scan(bytes, start, end);
+  }
+
+  /** The value of one header. The properties must have passed a scan. */
   header(name: Buffer): FieldValue | undefined {
     const { bytes, start, end } = this.properties;
-    const headersAt = headersAtOf(bytes, start, end);
-    return headersAt === -1 ? undefined : findHeader(bytes, headersAt, end, name);
+    return this.encoding.header(bytes, start, end, name);
+  }
+
+  get groupId(): FieldValue | undefined {
+    const { bytes, start, end } = this.properties;
+    return this.encoding.groupId(bytes, start, end);
   }
 
   writeTo(bytes: Buffer, at: number): void {
-    const addressAt = writeMessageHead(bytes, at, this.properties.length, this.body.length, this.annotations);
+    const addressAt = writeMessageHead(
+      bytes,
+      at,
+      this.properties.length,
+      this.body.length,
+      this.annotations,
+      this.encoding,
+    );
     this.body.copyTo(bytes, this.properties.copyTo(bytes, this.address.copyTo(bytes, addressAt)));
   }
 
@@ -106,7 +139,7 @@ export class Publication {
   /** A copy that shares no memory with this one. */
   clone(): Publication {
     const { address, properties, body } = this.toView();
-    const copy = Publication.of(address, properties, body);
+    const copy = Publication.of(address, properties, body, this.encoding);
     copy.annotations = this.annotations;
     copy.mandatory = this.mandatory;
     return copy;

@@ -1,6 +1,4 @@
 import { AmqpError, rethrowUnlessRefusal } from "../../amqp/errors.ts";
-import { readExpiration } from "../../amqp/expiration.ts";
-import { PropertyScan } from "../../amqp/properties.ts";
 import { PropertyList } from "../../amqp/property-list.ts";
 import type { Cause } from "../../flow/holds.ts";
 import type { Share } from "../../flow/share.ts";
@@ -13,7 +11,6 @@ import { QueueSenders } from "./queue-senders.ts";
 import { REPLY_PREFIX, REPLY_TO } from "./replies.ts";
 import { Router } from "./router.ts";
 
-const scan = new PropertyScan();
 const traits = {
   persistent: false,
   priority: undefined as number | undefined,
@@ -23,6 +20,13 @@ const traits = {
 };
 const REPLY_TO_BYTES: Buffer = Buffer.from(REPLY_TO);
 const REPLIES = { label: "direct replies to other nodes" };
+
+/** A message names another user than the one who publishes it. */
+export class ForeignUserId extends AmqpError {
+  constructor(claimed: string, name: string) {
+    super("PRECONDITION_FAILED", `user_id property set to '${claimed}' but authenticated user was '${name}'`);
+  }
+}
 
 /** One channel's way in: checks a message, finds its queues, and hands it to the channel's `QueueSenders`. */
 export class Publisher {
@@ -67,16 +71,18 @@ export class Publisher {
    */
   check(message: Publication): readonly QueueClient[] {
     const { properties } = message;
-    scan.scan(properties.bytes, properties.start, properties.end);
-    if (scan.replyToAt !== -1 && isText(properties.bytes, scan.replyToAt, REPLY_TO_BYTES)) {
+    let scan = message.scan();
+    if (scan.repliesTo(properties.bytes, REPLY_TO_BYTES)) {
       this.#nameReplyTo(properties);
+      scan = message.scan();
     }
-    if (scan.userIdAt !== -1) this.#checkUserId(properties.bytes, scan.userIdAt);
+    const userId = scan.userIdIn(properties.bytes);
+    if (userId !== undefined) this.#checkUserId(userId);
     traits.persistent = scan.persistent;
     traits.priority = scan.priority;
-    traits.ttlMs = scan.expirationAt === -1 ? NO_TTL : readExpiration(properties.bytes, scan.expirationAt);
+    traits.ttlMs = scan.ttlMsIn(properties.bytes) ?? NO_TTL;
     traits.dueAtMs = scan.hasDeliveryTime ? dueAtMsOf(message, this.#caller.broker) : undefined;
-    return this.#router.route(message, scan);
+    return this.#router.route(message, scan.hasRoutingHeaders);
   }
 
   /**
@@ -108,11 +114,9 @@ export class Publisher {
 
   #nameReplyTo(properties: Slice): void {
     if (this.replyName === undefined) throw new AmqpError("PRECONDITION_FAILED", "fast reply consumer does not exist");
-    const list = PropertyList.decode(properties.bytes.subarray(properties.start, properties.end));
+    const list = PropertyList.decode(properties.view);
     list.setText("replyTo", this.replyName);
-    const bytes = list.encode();
-    properties.set(bytes, 0, bytes.length);
-    scan.scan(bytes, 0, bytes.length);
+    properties.set(list.encode());
   }
 
   #sendAsReply(message: Publication): boolean {
@@ -127,17 +131,8 @@ export class Publisher {
     return true;
   }
 
-  #checkUserId(bytes: Buffer, at: number): void {
-    const claimed = bytes.toString("utf8", at + 1, at + 1 + (bytes[at] as number));
+  #checkUserId(claimed: string): void {
     const { name, tags } = this.#caller.user;
-    if (claimed === name || tags.includes("impersonator")) return;
-    throw new AmqpError(
-      "PRECONDITION_FAILED",
-      `user_id property set to '${claimed}' but authenticated user was '${name}'`,
-    );
+    if (claimed !== name && !tags.includes("impersonator")) throw new ForeignUserId(claimed, name);
   }
-}
-
-function isText(bytes: Buffer, at: number, text: Buffer): boolean {
-  return bytes[at] === text.length && text.compare(bytes, at + 1, at + 1 + text.length) === 0;
 }

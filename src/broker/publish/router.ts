@@ -1,15 +1,16 @@
 import type { FieldTable } from "../../amqp/field-table.ts";
-import { decodeHeaders, routingKeysOf, withoutHeader } from "../../amqp/headers.ts";
-import type { PropertyScan } from "../../amqp/properties.ts";
+import { routingKeysOf } from "../../amqp/headers.ts";
 import { losslessText } from "../../amqp/wire-reader.ts";
 import type { ExchangeRecord } from "../../catalog/records.ts";
 import { route } from "../../catalog/routing/route.ts";
 import type { Vhost } from "../../catalog/topology.ts";
 import type { QueueClient } from "../../groups/client/queue-client.ts";
 import type { Groups } from "../../groups/groups.ts";
+import type { HeaderChanges } from "../../queue/message/encodings/encoding.ts";
 import { type Counters, ExchangeCounts } from "../counters.ts";
 import type { Publication, Slice } from "./publication.ts";
 
+const WITHOUT_BCC: HeaderChanges = new Map([["BCC", undefined]]);
 const NO_VERSION = -1;
 const NO_ADDRESS: Buffer = Buffer.alloc(0);
 
@@ -46,16 +47,16 @@ export class Router {
   }
 
   /** Also takes the `BCC` header out of the message. */
-  route(message: Publication, scan: PropertyScan): readonly QueueClient[] {
+  route(message: Publication, hasRoutingHeaders: boolean): readonly QueueClient[] {
     const { address } = message;
     const sameBytes = this.#version === this.#origin.accessVersion ? this.#sameBytes(address) : 0;
-    if (sameBytes === address.length && this.#queues && !scan.hasRoutingHeaders) return this.#queues;
+    if (sameBytes === address.length && this.#queues && !hasRoutingHeaders) return this.#queues;
     const keyAt = address.start + 1 + (address.bytes[address.start] as number);
     const exchange = (address.start + sameBytes >= keyAt && this.#exchange) || this.#findExchange(address, keyAt);
     this.#queues = undefined;
     if (this.#address.length < address.length) this.#address = Buffer.allocUnsafeSlow(2 * address.length);
     address.copyTo(this.#address, 0);
-    return this.#routeBy(exchange, losslessText(address.bytes, keyAt + 1, address.end), message.properties, scan);
+    return this.#routeBy(exchange, losslessText(address.bytes, keyAt + 1, address.end), message, hasRoutingHeaders);
   }
 
   #findExchange({ bytes, start }: Slice, keyAt: number): ExchangeRecord {
@@ -66,21 +67,16 @@ export class Router {
     return exchange;
   }
 
-  #routeBy(exchange: ExchangeRecord, key: string, properties: Slice, scan: PropertyScan): QueueClient[] {
-    const { headersAt, hasRoutingHeaders } = scan;
-    const headersOffset = headersAt - properties.start;
-    const headers = (): FieldTable =>
-      headersAt === -1 ? new Map() : decodeHeaders(properties.bytes, properties.start + headersOffset);
+  #routeBy(exchange: ExchangeRecord, key: string, message: Publication, hasRoutingHeaders: boolean): QueueClient[] {
+    const { properties, encoding } = message;
+    const headers = (): FieldTable => encoding.headers(properties.view);
     const keys = hasRoutingHeaders ? [key, ...routingKeysOf(headers())] : [key];
     this.#origin.checkKeys(exchange, keys);
     const { bytes, start, end } = properties;
-    if (hasRoutingHeaders) {
-      const stripped = withoutHeader(bytes, start, end, headersAt, "BCC");
-      properties.set(stripped, 0, stripped.length);
-    }
+    if (hasRoutingHeaders) properties.set(encoding.withHeaders(properties.view, WITHOUT_BCC));
     const { queues, mayVary } = route(this.#origin.vhost, exchange, keys, {
       headers,
-      properties: () => bytes.subarray(start, end),
+      properties: () => encoding.basicProperties(properties.view),
       node: () => this.#groups.routingNode,
     });
     // A delayed exchange routes later, and needs the keys in `BCC` then.

@@ -54,11 +54,7 @@ function addHeaders(list: PropertyList, { hop, timestampSeconds }: PropertyChang
 function override(list: PropertyList, { delivery_mode: mode, priority, timestamp, ...texts }: PublishProperties): void {
   if (mode !== undefined) list.values.set("deliveryMode", Buffer.of(mode));
   if (priority !== undefined) list.values.set("priority", Buffer.of(priority));
-  if (timestamp !== undefined) {
-    const bytes = Buffer.alloc(8);
-    bytes.writeBigUInt64BE(BigInt(timestamp));
-    list.values.set("timestamp", bytes);
-  }
+  if (timestamp !== undefined) list.setTimestamp(BigInt(timestamp));
   for (const [name, text] of Object.entries(texts)) {
     list.setText(name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase()) as TextProperty, text);
   }

@@ -20,6 +20,9 @@ const DELIVERY_TIME: Feature = { level: DELIVERY_CONTROL_LEVEL, name: "the heade
 /** The other commands of shovels do nothing while there is none, and so are never proposed before this one. */
 const SHOVELS: Feature = { level: 2, name: "a shovel", isUsedBy: ({ kind }) => kind === "put-shovel" };
 
+/** A node asks for it when such a client connects. Older nodes know neither its messages nor its outcome `modified`. */
+export const AMQP_1_0: Feature = { level: 2, name: "AMQP 1.0" };
+
 const EXCHANGE_FEATURES: readonly Feature[] = [DELAYED_EXCHANGE_TYPE, ...PICKING_EXCHANGE_TYPES].map((type) => ({
   level: DELIVERY_CONTROL_LEVEL,
   name: `the exchange type ${type}`,
@@ -30,7 +33,13 @@ const EXCHANGE_FEATURES: readonly Feature[] = [DELAYED_EXCHANGE_TYPE, ...PICKING
  * All that is newer than level 1. A new queue command or peer packet needs no more than the row of
  * the argument or command that leads to it. If there is none, its operation calls `requireFeature` with its row.
  */
-export const FEATURES: readonly Feature[] = [DELIVERY_TIME, ...EXCHANGE_FEATURES, SHOVELS, ...argumentFeatures()];
+export const FEATURES: readonly Feature[] = [
+  DELIVERY_TIME,
+  ...EXCHANGE_FEATURES,
+  SHOVELS,
+  AMQP_1_0,
+  ...argumentFeatures(),
+];
 
 /** A row for each queue argument that has a `level`, which covers its key in policies too. */
 function* argumentFeatures(): Generator<Feature> {

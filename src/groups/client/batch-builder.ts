@@ -29,6 +29,8 @@ export interface OutgoingMessage {
   takeChunk(chunks: ChunkPool, expectedBytes: number): Buffer;
   /** The value of one of its headers. */
   header(name: Buffer): FieldValue | undefined;
+  /** The group that it names apart from any header. */
+  readonly groupId?: FieldValue | undefined;
   writeTo(bytes: Buffer, at: number): void;
 }
 

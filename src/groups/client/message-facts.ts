@@ -16,7 +16,7 @@ export function factsFor(rules: QueueRules, message: OutgoingMessage, traits: Tr
     return { dueAtMs: dueAfter(clock.wallMs(), delayMsOf(message.header(DELAY_HEADER_BYTES))) };
   }
   let facts: Facts | undefined = traits.dueAtMs === undefined ? undefined : { dueAtMs: traits.dueAtMs };
-  const group = rules.groups && groupNameOf(message.header(rules.groups.header));
+  const group = rules.groups && groupNameOf(message.header(rules.groups.header) ?? message.groupId);
   if (group !== undefined) facts = facts ? { ...facts, group } : { group };
   const deduplicationKey = rules.deduplication && deduplicationKeyOf(message, traits);
   if (deduplicationKey) facts = facts ? { ...facts, deduplicationKey } : { deduplicationKey };

@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { Signal } from "../../primitives/signal.ts";
+import type { Modification } from "../../queue/modifications/modification.ts";
 import type { Disposition, Leader } from "../../queue/requests.ts";
 import { DISPOSITIONS, isRequeue } from "../../queue/requests.ts";
 
@@ -7,6 +9,7 @@ import { DISPOSITIONS, isRequeue } from "../../queue/requests.ts";
 interface Report {
   readonly disposition: Disposition;
   readonly ids: IdRanges;
+  readonly modification?: Modification;
 }
 
 /**
@@ -14,7 +17,9 @@ interface Report {
  */
 export class PendingSettlements {
   readonly #gathering = new Map<Disposition, Report>();
-  /** The reports that were sent and are unanswered, and those in `#gathering`. */
+  /** Unsent too. Each has a report of its own, unless it is like the one before. */
+  #modified: Report[] = [];
+  /** The reports that were sent and are unanswered, and the unsent ones. */
   readonly #unanswered = new Set<Report>();
   readonly #answered = new Signal();
 
@@ -26,7 +31,19 @@ export class PendingSettlements {
     (this.#gathering.get(disposition) ?? this.#begin(disposition)).ids.addRange(from, to);
   }
 
+  addModified(disposition: Disposition, from: number, to: number, modification: Modification): void {
+    const last = this.#modified.at(-1);
+    if (last?.disposition === disposition && isDeepStrictEqual(last.modification, modification)) {
+      last.ids.addRange(from, to);
+      return;
+    }
+    const report = { disposition, ids: new IdRanges([from, to]), modification };
+    this.#modified.push(report);
+    this.#unanswered.add(report);
+  }
+
   sendTo(leader: Leader): void {
+    if (this.#modified.length > 0) for (const report of this.#modified.splice(0)) this.#send(leader, report);
     if (this.#gathering.size === 0) return;
     for (const disposition of DISPOSITIONS) {
       const report = this.#gathering.get(disposition);
@@ -62,6 +79,7 @@ export class PendingSettlements {
 
   clear(): void {
     this.#gathering.clear();
+    this.#modified = [];
     for (const report of this.#unanswered) this.#finish(report);
   }
 
@@ -73,11 +91,12 @@ export class PendingSettlements {
   }
 
   #sent(): Report[] {
-    return [...this.#unanswered].filter((report) => this.#gathering.get(report.disposition) !== report);
+    const unsent = new Set([...this.#gathering.values(), ...this.#modified]);
+    return [...this.#unanswered].filter((report) => !unsent.has(report));
   }
 
   #send(leader: Leader, report: Report): void {
-    leader.settle(report.disposition, report.ids, () => this.#finish(report));
+    leader.settle(report.disposition, report.ids, () => this.#finish(report), report.modification);
   }
 
   #finish(report: Report): void {

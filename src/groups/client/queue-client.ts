@@ -1,4 +1,5 @@
 import { type AmqpError, rethrowUnlessRefusal } from "../../amqp/errors.ts";
+import type { AmqpValue } from "../../amqp10/types/value.ts";
 import { describe } from "../../catalog/names.ts";
 import type { QueueRecord } from "../../catalog/records.ts";
 
@@ -10,6 +11,7 @@ import { IdSet } from "../../primitives/ids/id-set.ts";
 import type { ActionBatch } from "../../primitives/scheduling/action-batch.ts";
 import { Signal } from "../../primitives/signal.ts";
 import type { Consumer } from "../../queue/leader/consumers/consumer.ts";
+import { addedAnnotationsOf } from "../../queue/modifications/modification.ts";
 import type { AnswerTo, Question } from "../../queue/questions.ts";
 import type { Disposition, Getter, Leader } from "../../queue/requests.ts";
 import type { QueueRules } from "../../queue/rules.ts";
@@ -41,6 +43,13 @@ export interface DeliveryHolder {
    * other consumers may have them now.
    */
   revoked(queue: QueueClient, ids: IdSet, isExpired: boolean): void;
+}
+
+export interface ModifiedOutcome {
+  readonly deliveryFailed: boolean;
+  readonly undeliverableHere: boolean;
+  /** A map of message annotations. */
+  readonly annotations?: AmqpValue | undefined;
 }
 
 /** Where a queue is led. */
@@ -216,6 +225,19 @@ export class QueueClient {
     this.#settlements.add(disposition === "nack" && !this.rules.retry ? "requeue" : disposition, from, to);
     // A requeue must get to the leader before it next dispatches. Acks can wait for those on other sockets.
     (disposition === "ack" ? this.#sendAcksSoon : this.#sendSettlementsSoon).request();
+  }
+
+  /** As `settle`, with the outcome `modified` of AMQP 1.0. Returns the disposition that it comes to. */
+  modify(from: number, to: number, outcome: ModifiedOutcome): Disposition {
+    const { deliveryFailed: isFailed, undeliverableHere } = outcome;
+    const disposition = undeliverableHere ? "discard" : isFailed ? "requeue" : "nack";
+    const isKept = this.behaviour.countsFailedDeliveries && !this.#isGone;
+    const annotations = isKept ? addedAnnotationsOf(outcome.annotations) : "";
+    if (isKept && (isFailed || annotations !== "")) {
+      this.#settlements.addModified(disposition, from, to, { isFailed, annotations });
+      this.#sendSettlementsSoon.request();
+    } else this.settle(from, to, disposition);
+    return disposition;
   }
 
   /**

@@ -15,6 +15,7 @@ import {
   optional,
   type ShapeCheck,
 } from "../../peers/shapes.ts";
+import { areAddedAnnotations } from "../../queue/modifications/modification.ts";
 import type { Question } from "../../queue/questions.ts";
 import { DISPOSITIONS } from "../../queue/requests.ts";
 import { type BatchShape, NO_TTL } from "../../queue/state/batch.ts";
@@ -39,6 +40,10 @@ const shape: ShapeCheck = (value) => {
   const { facts, count } = value as BatchShape;
   return facts === undefined || areFactColumns(facts, count);
 };
+const modification = fields({
+  isFailed: isFlag,
+  annotations: (value) => isText(value) && areAddedAnnotations(value as string),
+});
 const epoch = fields({ term: isCount, number: isCount });
 
 const envelope = { from: isText, to: isText, term: isCount, recoveryId: optional(isCount) };
@@ -89,7 +94,7 @@ const toLeader = byKind<ToLeader["kind"]>({
   allow: { consumer: isCount, allowance: fields({ count: isNumber, bytes: isNumber, maxBodyBytes: isCount }) },
   cancel: { request: isCount, consumer: isCount },
   get: { request: isCount, maxBytes: isCount },
-  resolve: { request: isCount, disposition: oneOf(DISPOSITIONS), ids },
+  resolve: { request: isCount, disposition: oneOf(DISPOSITIONS), ids, modification: optional(modification) },
   "give-back": { ids },
   ask: { request: isCount, question },
 });

@@ -1,6 +1,7 @@
 // The packets that the groups of two nodes send each other. A link keeps their order and loses none while it lasts, and
 // whatever they set up ends with the link.
 import type { ConsumerTerms } from "../../queue/leader/consumers/consumer.ts";
+import type { Modification } from "../../queue/modifications/modification.ts";
 import type { Question } from "../../queue/questions.ts";
 import type { Disposition } from "../../queue/requests.ts";
 import type { BatchShape } from "../../queue/state/batch.ts";
@@ -65,7 +66,13 @@ export type ToLeader =
   | { readonly kind: "cancel"; readonly request: number; readonly consumer: number }
   | { readonly kind: "get"; readonly request: number; readonly maxBytes: number }
   /** Settles deliveries. */
-  | { readonly kind: "resolve"; readonly request: number; readonly disposition: Disposition; readonly ids: Ids }
+  | {
+      readonly kind: "resolve";
+      readonly request: number;
+      readonly disposition: Disposition;
+      readonly ids: Ids;
+      readonly modification?: Modification | undefined;
+    }
   /** First deliveries that reached no client, sent back for an idle consumer elsewhere to take. */
   | { readonly kind: "give-back"; readonly ids: Ids }
   | { readonly kind: "ask"; readonly request: number; readonly question: Question };

@@ -66,7 +66,7 @@ export class RemoteAttachment {
         });
         break;
       case "resolve":
-        attachment.settle(said.disposition, new IdRanges(said.ids), answer);
+        attachment.settle(said.disposition, new IdRanges(said.ids), answer, said.modification);
         break;
       case "give-back":
         attachment.giveBack(new IdRanges(said.ids));

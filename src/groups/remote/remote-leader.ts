@@ -4,6 +4,7 @@ import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
 import type { Consumer } from "../../queue/leader/consumers/consumer.ts";
 import { MessageView } from "../../queue/message/layout.ts";
+import type { Modification } from "../../queue/modifications/modification.ts";
 import type { AnswerTo, Question } from "../../queue/questions.ts";
 import type { Disposition, Getter, Leader, Offer } from "../../queue/requests.ts";
 import { Inbox, type Unpassed } from "./inbox.ts";
@@ -109,8 +110,8 @@ export class RemoteLeader implements Leader, InboxOwner {
     this.#send({ kind: "get", request, maxBytes: getter.maxBytes });
   }
 
-  settle(disposition: Disposition, ids: IdRanges, answer: () => void): void {
-    this.#settle(disposition, this.held.take(ids), answer);
+  settle(disposition: Disposition, ids: IdRanges, answer: () => void, modification?: Modification): void {
+    this.#settle(disposition, this.held.take(ids), answer, modification);
   }
 
   ask<Q extends Question>(question: Q, answer: (value: AnswerTo<Q>) => void): void {
@@ -143,8 +144,8 @@ export class RemoteLeader implements Leader, InboxOwner {
     }
   }
 
-  #settle(disposition: Disposition, ids: IdRanges, answer: () => void): void {
-    this.#send({ kind: "resolve", request: this.#expect(answer), disposition, ids: ids.toJSON() });
+  #settle(disposition: Disposition, ids: IdRanges, answer: () => void, modification?: Modification): void {
+    this.#send({ kind: "resolve", request: this.#expect(answer), disposition, ids: ids.toJSON(), modification });
   }
 
   #expect<Value>(answer: (value: Value, blobs: readonly Buffer[]) => void): number {

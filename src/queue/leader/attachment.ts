@@ -1,5 +1,6 @@
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
+import type { Modification } from "../modifications/modification.ts";
 import type { AnswerTo, Question } from "../questions.ts";
 import type { Disposition, Getter, Leader, Offer } from "../requests.ts";
 import { answerQuestion } from "./answers.ts";
@@ -100,8 +101,10 @@ export class Attachment implements Leader, DeliveryOwner {
     });
   }
 
-  settle(disposition: Disposition, ids: IdRanges, answer: () => void): void {
-    this.#parts.settler.settle(disposition, this.held.take(ids), answer);
+  settle(disposition: Disposition, ids: IdRanges, answer: () => void, modification?: Modification): void {
+    const held = this.held.take(ids);
+    if (modification) this.#parts.settlements.modify(held, modification);
+    this.#parts.settler.settle(disposition, held, answer);
   }
 
   /** For first deliveries that reached no client of the node. */

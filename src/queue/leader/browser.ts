@@ -56,7 +56,11 @@ export class QueueBrowser {
    * Resolves to how many messages it passed. It ends early if the leader stops.
    */
   async scan(remaining: IdSet, visitor: ScanVisitor): Promise<number> {
-    const scan = new QueueScan(remaining, { ...visitor, isDone: (): boolean => this.isStopped || visitor.isDone() });
+    const scan = new QueueScan(remaining, {
+      ...visitor,
+      isDone: (): boolean => this.isStopped || visitor.isDone(),
+      visit: (id, message, batch) => visitor.visit(id, this.#parts.settlements.modified(id, message), batch),
+    });
     await scan.run(this.#levels);
     return scan.scannedCount;
   }

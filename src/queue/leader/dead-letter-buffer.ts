@@ -245,7 +245,7 @@ export class DeadLetterBuffer {
       if (++run.from === run.to) this.#shiftRun();
       const letter: DeadLetter = { id, death, fanout: fanout ?? this.#fanoutsTakenBack?.get(id), outcome: "forwarded" };
       this.#fanoutsTakenBack?.delete(id);
-      const message = this.#cursor.seek(batch, id);
+      const message = this.#settlements.modified(id, this.#cursor.seek(batch, id));
       letters.push(letter);
       bytes += message.end - message.start;
       if (!this.#deadLetterSink.offer(route, letter, message)) break;

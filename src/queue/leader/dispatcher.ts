@@ -249,8 +249,10 @@ export class Dispatcher {
   ): void {
     const { consumers, settlements, backlog } = this.#parts;
     const isRedelivered = list.isRedelivered(id);
-    const returns = isRedelivered ? settlements.returnsOf(id) : 0;
-    const message = forDelivery((groups?.cursor ?? this.#cursor).seek(batch, id), returns);
+    const stored = (groups?.cursor ?? this.#cursor).seek(batch, id);
+    const message = isRedelivered
+      ? forDelivery(settlements.modified(id, stored), settlements.returnsOf(id), settlements.failedCountOf(id))
+      : forDelivery(stored, 0);
     groups?.delivers(id, batch);
     backlog.shift(list, id, batch);
     this.#rate?.spend();

@@ -2,6 +2,10 @@ import type { Timer } from "../../platform/clock.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
 import { RangeMap } from "../../primitives/ids/range-map.ts";
+import type { MessageView } from "../message/layout.ts";
+import { type Modification, withAddedAnnotations } from "../modifications/modification.ts";
+import { MODIFICATIONS } from "../modifications/modification-section.ts";
+import { Modifier } from "../modifications/modifier.ts";
 import { MARKS, type SettleCommand } from "../state/commands.ts";
 import type { LeaderContext } from "./context.ts";
 
@@ -26,6 +30,8 @@ export class SettlementBuffer {
   readonly #lateReturns = new RangeMap();
   /** Only with deduplication: the messages whose removal or rejection is not durable yet. */
   #leaving: IdSet | undefined;
+  /** Only for a queue whose consumers have used the outcome `modified`. */
+  #modifier: Modifier | undefined;
   #answers: (() => void)[] = [];
   #timer: Timer | undefined;
   #dueMs = 0;
@@ -33,6 +39,7 @@ export class SettlementBuffer {
 
   constructor(context: LeaderContext) {
     this.#context = context;
+    if (context.state.sections.get(MODIFICATIONS)) this.#modifier = new Modifier(context);
   }
 
   add(kind: SettleCommand["kind"], ids: IdRanges): void {
@@ -46,6 +53,22 @@ export class SettlementBuffer {
       this.#leaving.addAll(ids);
     }
     this.#flushLater();
+  }
+
+  modify(ids: IdRanges, modification: Modification): void {
+    this.#modifier ??= new Modifier(this.#context);
+    this.#modifier.add(ids, modification);
+    this.#flushLater();
+  }
+
+  /** How often consumers have said that the delivery of a message failed. Other returns do not count. */
+  failedCountOf(id: number): number {
+    return this.#modifier?.get(id).failedCount ?? 0;
+  }
+
+  /** A stored message with the annotations that consumers have added. */
+  modified(id: number, message: MessageView): MessageView {
+    return this.#modifier ? withAddedAnnotations(message, this.#modifier.get(id).annotations) : message;
   }
 
   /** Calls back when all that has been added so far is durable. */
@@ -86,6 +109,7 @@ export class SettlementBuffer {
     this.#timer.cancel();
     this.#timer = undefined;
     const { state, journal, behaviour } = this.#context;
+    this.#modifier?.flush();
     for (const kind of KINDS) {
       const ids = this.#gathered.get(kind);
       if (!ids) continue;

@@ -6,7 +6,7 @@ import { DEATHS, type Death } from "../rules.ts";
 export const MAX_DEATHS = 256;
 
 /** A new kind of annotation takes the next tag. */
-const TAGS = { deaths: 1 } as const;
+const TAGS = { deaths: 1, lastDeathSeconds: 2, failedCount: 3 } as const;
 
 export interface DeathPlace {
   readonly queue: string;
@@ -31,14 +31,28 @@ export interface Deaths {
 }
 
 export interface Annotations {
-  readonly deaths?: Deaths;
+  readonly deaths?: Deaths | undefined;
+  /** When it last died, for each record of its deaths. Left out while those are the times that the records have. */
+  readonly lastDeathSeconds?: readonly number[] | undefined;
+  /** How many consumers have said that its delivery failed. Only a message on its way to a consumer has it. */
+  readonly failedCount?: number | undefined;
 }
 
-export function withDeath(earlier: Deaths | undefined, latest: DeathRecord): Deaths {
+export function withDeath(
+  { deaths: earlier, lastDeathSeconds }: Annotations,
+  latest: DeathRecord,
+): Annotations & { readonly deaths: Deaths } {
   const others = earlier?.records ?? [];
-  const same = others.find(({ queue, death }) => queue === latest.queue && death === latest.death);
-  const records = [same ? { ...same, count: same.count + 1 } : latest, ...others.filter((other) => other !== same)];
-  return { first: earlier?.first ?? latest, last: latest, records: records.slice(0, MAX_DEATHS) };
+  const sameAt = others.findIndex(({ queue, death }) => queue === latest.queue && death === latest.death);
+  const same = others[sameAt];
+  const putFirst = <T>(first: T, rest: readonly T[]): T[] =>
+    [first, ...rest.filter((_, i) => i !== sameAt)].slice(0, MAX_DEATHS);
+  const records = putFirst(same ? { ...same, count: same.count + 1 } : latest, others);
+  const lastSeconds = putFirst(latest.wallSeconds, lastDeathSeconds ?? others.map(({ wallSeconds }) => wallSeconds));
+  return {
+    deaths: { first: earlier?.first ?? latest, last: latest, records },
+    lastDeathSeconds: records.some(({ wallSeconds }, i) => wallSeconds !== lastSeconds[i]) ? lastSeconds : undefined,
+  };
 }
 
 /** Whether the message has died in this queue since a consumer last rejected it. To go there again would be a cycle. */
@@ -47,24 +61,37 @@ export function isCycle({ records }: Deaths, queue: string): boolean {
   return found !== undefined && found.death !== "rejected";
 }
 
-export function encodeAnnotations({ deaths }: Annotations): Buffer {
+export function encodeAnnotations({ deaths, lastDeathSeconds, failedCount }: Annotations): Buffer {
   const out = new Encoder();
-  if (!deaths) return out.finish();
-  writePlace(writePlace(out.integer(TAGS.deaths), deaths.first), deaths.last);
-  out.list(deaths.records, (record) => {
-    writePlace(out, record).integer(record.count).integer(record.wallSeconds);
-    out.list(record.routingKeys, (key) => out.bytes(key)).flag(record.expiration !== undefined);
-    if (record.expiration) out.bytes(record.expiration);
-  });
+  if (deaths) writeDeaths(out.integer(TAGS.deaths), deaths);
+  if (lastDeathSeconds) out.integer(TAGS.lastDeathSeconds).list(lastDeathSeconds, (seconds) => out.integer(seconds));
+  if (failedCount) out.integer(TAGS.failedCount).integer(failedCount);
   return out.finish();
 }
 
 /** The result shares the memory of `bytes`. */
 export function decodeAnnotations(bytes: Buffer): Annotations {
   const input = new Decoder(bytes);
-  if (input.isAtEnd) return {};
-  const tag = input.integer();
-  if (tag !== TAGS.deaths) throw new RangeError(`unknown annotation ${tag}`);
+  const annotations: { -readonly [Name in keyof Annotations]: Annotations[Name] } = {};
+  while (!input.isAtEnd) {
+    const tag = input.integer();
+    if (tag === TAGS.deaths) annotations.deaths = readDeaths(input);
+    else if (tag === TAGS.lastDeathSeconds) annotations.lastDeathSeconds = input.list(() => input.integer());
+    else if (tag === TAGS.failedCount) annotations.failedCount = input.integer();
+    else throw new RangeError(`unknown annotation ${tag}`);
+  }
+  return annotations;
+}
+
+function writeDeaths(out: Encoder, { first, last, records }: Deaths): void {
+  writePlace(writePlace(out, first), last).list(records, (record) => {
+    writePlace(out, record).integer(record.count).integer(record.wallSeconds);
+    out.list(record.routingKeys, (key) => out.bytes(key)).flag(record.expiration !== undefined);
+    if (record.expiration) out.bytes(record.expiration);
+  });
+}
+
+function readDeaths(input: Decoder): Deaths {
   const readRecord = (): DeathRecord => {
     const { queue, death, exchange } = readPlace(input);
     const [count, wallSeconds, routingKeys] = [input.integer(), input.integer(), input.list(() => input.bytes())];
@@ -78,7 +105,7 @@ export function decodeAnnotations(bytes: Buffer): Annotations {
       expiration: input.flag() ? input.bytes() : undefined,
     };
   };
-  return { deaths: { first: readPlace(input), last: readPlace(input), records: input.list(readRecord) } };
+  return { first: readPlace(input), last: readPlace(input), records: input.list(readRecord) };
 }
 
 function writePlace(out: Encoder, { queue, death, exchange }: DeathPlace): Encoder {

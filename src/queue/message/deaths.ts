@@ -1,9 +1,7 @@
 // Where a message has died, for operators. It is what a consumer would read in `x-death`.
 import { asInteger, asTable, asText, type FieldTable, type FieldValue } from "../../amqp/field-table.ts";
-import { findHeader } from "../../amqp/headers.ts";
-import { PropertyScan } from "../../amqp/properties.ts";
 import { decodeAnnotations } from "./annotations.ts";
-import { addDeaths } from "./delivery-headers.ts";
+import { addDeaths, X_DEATH } from "./delivery-headers.ts";
 import type { MessageView } from "./layout.ts";
 
 /** One entry of `x-death`. Its publisher may have written it, so only its queue is sure to be there. */
@@ -16,22 +14,13 @@ export interface DeathEntry {
   readonly routingKeys: readonly Buffer[];
 }
 
-const X_DEATH: Buffer = Buffer.from("x-death");
-const scan = new PropertyScan();
-
-/** A header that is stored with the message. Those that the broker adds to a delivery are not found. */
-export function storedHeader({ bytes, propertiesAt, bodyAt }: MessageView, name: Buffer): FieldValue | undefined {
-  scan.scan(bytes, propertiesAt, bodyAt);
-  return scan.headersAt === -1 ? undefined : findHeader(bytes, scan.headersAt, bodyAt, name);
-}
-
 /**
  * The latest first. The annotations have the deaths since the message was last published or moved, and its stored
  * `x-death` header has those before.
  */
 export function deathsOf(message: MessageView): readonly DeathEntry[] {
   const { deaths } = message.isAnnotated ? decodeAnnotations(message.annotations) : {};
-  const stored = storedHeader(message, X_DEATH);
+  const stored = message.header(X_DEATH);
   if (!stored) return deaths?.records ?? [];
   const merged = deaths ? addDeaths(new Map([["x-death", stored]]), deaths).get("x-death") : stored;
   return itemsOf(merged).flatMap((item) => entryOf(asTable(item)) ?? []);

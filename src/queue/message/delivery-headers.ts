@@ -3,47 +3,73 @@
 import { asText, exactInteger, type FieldTable, type FieldValue, tableField } from "../../amqp/field-table.ts";
 import { encodeBareTable } from "../../amqp/field-table-codec.ts";
 import { SECTION_SIZE_BYTES } from "../../amqp/field-walk.ts";
-import { copyWithHeaders, hasHeaderLike } from "../../amqp/properties.ts";
-import { PropertyList } from "../../amqp/property-list.ts";
+import { copyWithHeaders } from "../../amqp/properties.ts";
 import { copyBytes, startsWith } from "../../primitives/bytes.ts";
-import { type DeathRecord, type Deaths, decodeAnnotations, MAX_DEATHS } from "./annotations.ts";
+import { type DeathRecord, type Deaths, decodeAnnotations, encodeAnnotations, MAX_DEATHS } from "./annotations.ts";
 import { MessageView, messageHeadBytes, writeMessageHead } from "./layout.ts";
 
 /** The name of every header that the broker adds begins with one of these. */
 const PREFIXES = ["x-death", "x-first-death", "x-last-death", "x-delivery-count"].map((name) => Buffer.from(name));
 
-/** The headers that were added to the last message. Messages that died together get the same, which is encoded once. */
-let latest = { annotations: Buffer.alloc(0), returns: 0, entries: Buffer.alloc(0) as Buffer };
+export const X_DEATH: Buffer = Buffer.from("x-death");
+/** The stored headers that `addDeaths` goes by. */
+const EARLIER_DEATHS = [X_DEATH, Buffer.from("x-first-death-queue")];
+
+/** What was added to the last message. Messages that died together get the same, which is encoded once. */
+let latest = {
+  annotations: Buffer.alloc(0),
+  returns: 0,
+  entries: Buffer.alloc(0) as Buffer,
+  passedOn: undefined as Buffer | undefined,
+};
 
 /** Whether the broker may add or change a header of this name in a delivery. */
 export function isAddedHeader(name: Buffer): boolean {
   return PREFIXES.some((prefix) => startsWith(name, 0, prefix));
 }
 
-/** The message as a consumer gets it, after so many failed deliveries. */
-export function forDelivery(message: MessageView, returns: number): MessageView {
-  if (returns === 0 && !message.isAnnotated) return message;
-  const { bytes, addressAt, propertiesAt, bodyAt, end, annotations } = message;
-  if (hasHeaderLike(bytes, propertiesAt, bodyAt, PREFIXES)) {
-    const properties = PropertyList.decode(message.properties);
-    properties.headers = addHistory(properties.headers, annotations, returns);
-    return MessageView.of(message.address, properties.encode(), message.body);
+/**
+ * The message as a consumer gets it, after so many `returns`, in its own encoding. What no header can tell stays in its
+ * annotations, for a consumer of AMQP 1.0.
+ */
+export function forDelivery(message: MessageView, returns: number, failedCount = 0): MessageView {
+  if (returns === 0 && failedCount === 0 && !message.isAnnotated) return message;
+  const { bytes, addressAt, propertiesAt, bodyAt, end, annotations, encoding } = message;
+  // The rest is a quicker way to do the same, for headers that need only be appended.
+  if (failedCount > 0 || !encoding.canAppendHeaders(bytes, propertiesAt, bodyAt, PREFIXES)) {
+    return withHistory(message, returns, failedCount);
   }
   if (returns !== latest.returns || !annotations.equals(latest.annotations)) {
-    const entries = encodeBareTable(addHistory(new Map(), annotations, returns));
-    latest = { annotations: Buffer.from(annotations), returns, entries };
+    const { deaths, lastDeathSeconds } = decodeAnnotations(annotations);
+    const entries = encodeBareTable(addHistory(new Map(), deaths, returns));
+    const passedOn = lastDeathSeconds && encodeAnnotations({ lastDeathSeconds });
+    latest = { annotations: Buffer.from(annotations), returns, entries, passedOn };
   }
-  const headBytes = messageHeadBytes(undefined);
+  const headBytes = messageHeadBytes(latest.passedOn);
   const copy = Buffer.allocUnsafe(headBytes + end - addressAt + SECTION_SIZE_BYTES + latest.entries.length);
   const newPropertiesAt = copyBytes(bytes, addressAt, propertiesAt, copy, headBytes);
   const newBodyAt = copyWithHeaders(bytes, propertiesAt, bodyAt, latest.entries, copy, newPropertiesAt);
   copyBytes(bytes, bodyAt, end, copy, newBodyAt);
-  writeMessageHead(copy, 0, newBodyAt - newPropertiesAt, end - bodyAt, undefined);
+  writeMessageHead(copy, 0, newBodyAt - newPropertiesAt, end - bodyAt, latest.passedOn, encoding);
   return new MessageView().moveTo(copy, 0);
 }
 
-function addHistory(headers: FieldTable, annotations: Buffer, returns: number): FieldTable {
-  const { deaths } = decodeAnnotations(annotations);
+function withHistory(message: MessageView, returns: number, failedCount: number): MessageView {
+  const { encoding } = message;
+  let { deaths, lastDeathSeconds } = decodeAnnotations(message.annotations);
+  const earlier: FieldTable = new Map();
+  for (const name of deaths ? EARLIER_DEATHS : []) {
+    const field = message.header(name);
+    if (field) earlier.set(name.toString(), field);
+  }
+  // An entry that the message came with keeps its own first time.
+  if (earlier.has("x-death")) lastDeathSeconds ??= deaths?.records.map(({ wallSeconds }) => wallSeconds);
+  const properties = encoding.withHeaders(message.properties, addHistory(earlier, deaths, returns));
+  const passedOn = lastDeathSeconds || failedCount ? encodeAnnotations({ lastDeathSeconds, failedCount }) : undefined;
+  return MessageView.of(message.address, properties, message.body, encoding, passedOn);
+}
+
+function addHistory(headers: FieldTable, deaths: Deaths | undefined, returns: number): FieldTable {
   if (deaths) addDeaths(headers, deaths);
   return returns > 0 ? headers.set("x-delivery-count", { type: "long", value: BigInt(returns) }) : headers;
 }

@@ -1,7 +1,7 @@
 // Picks messages out of a queue, for an operator who searches it.
 import type { FieldValue } from "../../amqp/field-table.ts";
 import type { Death } from "../rules.ts";
-import { deathsOf, storedHeader } from "./deaths.ts";
+import { deathsOf } from "./deaths.ts";
 import { forDelivery, isAddedHeader } from "./delivery-headers.ts";
 import type { MessageView } from "./layout.ts";
 
@@ -60,7 +60,7 @@ function headerTest({ name, value }: HeaderFilter): ContentTest {
   const nameBytes = Buffer.from(name);
   const isAdded = isAddedHeader(nameBytes);
   return (message, failedCount) => {
-    const field = storedHeader(isAdded ? forDelivery(message, failedCount) : message, nameBytes);
+    const field = (isAdded ? forDelivery(message, failedCount) : message).header(nameBytes);
     return field !== undefined && (value === undefined || textOf(field) === value);
   };
 }

@@ -3,14 +3,20 @@
 //   body size (4)  flags and properties size (4)  [annotations size (4)  annotations]  address  properties  body
 //
 // The address (the exchange and the routing key) and the properties are the bytes that came in, and that go out. The top
-// bit of the flags says whether there are annotations, and the next three which protocol's encoding the rest has: 0 is
-// AMQP 0-9-1.
+// bit of the flags says whether there are annotations, and the next three which protocol's encoding the rest has: see
+// `encodings/table.ts`.
+import type { FieldValue } from "../../amqp/field-table.ts";
+import { broken } from "../../platform/assert.ts";
 import { readUint32, writeUint32 } from "../../primitives/bytes.ts";
+import type { MessageEncoding } from "./encodings/encoding.ts";
+import { ENCODINGS } from "./encodings/table.ts";
 
 const MESSAGE_HEADER_BYTES = 8;
 const ANNOTATIONS_SIZE_BYTES = 4;
 const IS_ANNOTATED = 0x80;
-const PROPERTIES_SIZE_MASK = 2 ** 28 - 1;
+const ENCODING_SHIFT = 28;
+const ENCODING_MASK = 0b111;
+const PROPERTIES_SIZE_MASK = 2 ** ENCODING_SHIFT - 1;
 
 const NOTHING: Buffer = Buffer.alloc(0);
 
@@ -26,9 +32,10 @@ export function writeMessageHead(
   propertiesBytes: number,
   bodyBytes: number,
   annotations: Buffer | undefined,
+  encoding: MessageEncoding,
 ): number {
   writeUint32(bytes, at, bodyBytes);
-  writeUint32(bytes, at + 4, propertiesBytes);
+  writeUint32(bytes, at + 4, propertiesBytes | (encoding.code << ENCODING_SHIFT));
   if (annotations) {
     bytes[at + 4] = (bytes[at + 4] as number) | IS_ANNOTATED;
     writeUint32(bytes, at + MESSAGE_HEADER_BYTES, annotations.length);
@@ -47,10 +54,21 @@ export class MessageView {
   end = 0;
 
   /** A message in a buffer of its own. */
-  static of(address: Buffer, properties: Buffer, body: Buffer): MessageView {
-    const bytes = Buffer.concat([Buffer.allocUnsafe(MESSAGE_HEADER_BYTES), address, properties, body]);
-    writeMessageHead(bytes, 0, properties.length, body.length, undefined);
+  static of(
+    address: Buffer,
+    properties: Buffer,
+    body: Buffer,
+    encoding: MessageEncoding,
+    annotations?: Buffer,
+  ): MessageView {
+    const bytes = Buffer.concat([Buffer.allocUnsafe(messageHeadBytes(annotations)), address, properties, body]);
+    writeMessageHead(bytes, 0, properties.length, body.length, annotations, encoding);
     return new MessageView().moveTo(bytes, 0);
+  }
+
+  get encoding(): MessageEncoding {
+    const code = ((this.bytes[this.start + 4] as number) >> (ENCODING_SHIFT - 24)) & ENCODING_MASK;
+    return ENCODINGS[code] ?? broken("a stored message has a known encoding", { code });
   }
 
   get isAnnotated(): boolean {
@@ -76,6 +94,11 @@ export class MessageView {
 
   get body(): Buffer {
     return this.bytes.subarray(this.bodyAt, this.end);
+  }
+
+  /** A header that is stored with the message. Those that the broker adds to a delivery are not found. */
+  header(name: Buffer): FieldValue | undefined {
+    return this.encoding.header(this.bytes, this.propertiesAt, this.bodyAt, name);
   }
 
   /** A copy in a buffer of its own, with no more than this much of the body. */

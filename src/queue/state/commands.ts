@@ -72,7 +72,17 @@ export interface ReleaseMessages {
   readonly ids: IdRanges;
 }
 
-export type QueueCommand = Enqueue | SettleCommand | MoveHorizon | Seal | DelayMessages | ReleaseMessages | ChangeKeys;
+/** All that consumers have said of each with the outcome `modified`. It replaces what the state had. */
+export interface ModifyMessages {
+  readonly kind: "modify";
+  readonly ids: IdRanges;
+  readonly failedCount: number;
+  /** An encoded map in base64, or empty. */
+  readonly annotations: string;
+}
+
+export type QueueCommand =
+  ModifyMessages | Enqueue | SettleCommand | MoveHorizon | Seal | DelayMessages | ReleaseMessages | ChangeKeys;
 
 export function isMark(command: QueueCommand): command is SettleCommand & { readonly kind: Mark } {
   return (MARKS as readonly string[]).includes(command.kind);
@@ -93,6 +103,7 @@ const TAGS = {
   overflow: 12,
   expire: 13,
   exhaust: 14,
+  modify: 15,
 } as const;
 
 export function encodeQueueCommand(command: QueueCommand): Buffer {
@@ -111,6 +122,7 @@ export function encodeQueueCommand(command: QueueCommand): Buffer {
   if ("ids" in command) command.ids.encode(out);
   if (command.kind === "horizon") out.integer(command.id);
   if (command.kind === "delay") out.integer(command.dueAtMs);
+  if (command.kind === "modify") out.integer(command.failedCount).bytes(Buffer.from(command.annotations, "base64"));
   return out.finish();
 }
 
@@ -132,6 +144,13 @@ export function decodeQueueCommand(bytes: Buffer): QueueCommand {
       return { kind: "return", ids: IdRanges.decode(input) };
     case TAGS.horizon:
       return { kind: "horizon", id: input.integer() };
+    case TAGS.modify:
+      return {
+        kind: "modify",
+        ids: IdRanges.decode(input),
+        failedCount: input.integer(),
+        annotations: input.bytes().toString("base64"),
+      };
     case TAGS.seal:
       return { kind: "seal" };
     case TAGS.delay:

@@ -2,11 +2,12 @@ import type { Decoder, Encoder } from "../../primitives/encoding.ts";
 import { sum } from "../../primitives/sum.ts";
 import { KEYS } from "../deduplication/key-section.ts";
 import { DELAYS } from "../delays/delay-section.ts";
+import { MODIFICATIONS } from "../modifications/modification-section.ts";
 import type { QueueCommand } from "./commands.ts";
 import type { LiveIds, SectionKind, StateSection } from "./section.ts";
 
 /** In the order of their tags. */
-const KINDS: readonly SectionKind[] = [DELAYS, KEYS];
+const KINDS: readonly SectionKind[] = [DELAYS, KEYS, MODIFICATIONS];
 const END_TAG = 0;
 
 /** The parts of a queue's state that belong to features. A queue has only those that its commands have needed. */

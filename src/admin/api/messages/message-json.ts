@@ -68,12 +68,15 @@ export interface Presentation {
   readonly truncate?: number;
 }
 
-/** `bodyBytes` is the size of the whole body, for a message that has been cut short already. */
+/** `wholeBodyBytes` is the size of the whole body, for a message that has been cut short already. */
 export function messageJson(
-  { address, properties, body }: MessageView,
+  message: MessageView,
   { encoding, truncate }: Presentation,
-  bodyBytes: number = body.length,
+  wholeBodyBytes?: number,
 ): object {
+  const { address } = message;
+  const { properties, body } = message.encoding.basicContent(message.properties, message.body);
+  const bodyBytes = wholeBodyBytes ?? body.length;
   const keyAt = 1 + address.readUInt8();
   const shown = body.subarray(0, truncate);
   const text = encoding === "auto" ? textOf(shown, shown.length < bodyBytes) : undefined;

@@ -59,7 +59,8 @@ export class HeadTimestamps {
     if (!head || this.#known.get(replica)?.id === head.id) return undefined;
     const batch = head.level.find(head.id);
     if (!batch?.body.bytes) return head;
-    const { values } = PropertyList.decode(new Cursor().seek(batch, head.id).properties);
+    const { encoding, properties } = new Cursor().seek(batch, head.id);
+    const { values } = PropertyList.decode(encoding.basicProperties(properties));
     this.#known.set(replica, { id: head.id, timestamp: values.get("timestamp")?.readBigUInt64BE() });
     return undefined;
   }

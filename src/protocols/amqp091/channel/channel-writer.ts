@@ -92,22 +92,31 @@ export class ChannelWriter {
   }
 
   #message(prefix: Buffer, message: MessageView, suffix: Buffer, source: object | undefined): void {
-    const { bytes: from, addressAt, propertiesAt, bodyAt, end } = message;
-    const methodBytes = prefix.length + propertiesAt - addressAt + suffix.length;
-    const headerBytes = CONTENT_HEADER_PREFIX_BYTES + bodyAt - propertiesAt;
+    const { addressAt } = message;
+    const methodBytes = prefix.length + message.propertiesAt - addressAt + suffix.length;
+    let { bytes: from, propertiesAt, bodyAt, end } = message;
+    let propertiesFrom = from;
+    let propertiesEnd = bodyAt;
+    if (!message.encoding.isBasic) {
+      const maxPropertiesBytes = this.#maxBodyBytes - CONTENT_HEADER_PREFIX_BYTES;
+      const { properties, body } = message.encoding.basicContent(message.properties, message.body, maxPropertiesBytes);
+      [propertiesFrom, propertiesAt, propertiesEnd] = [properties, 0, properties.length];
+      [from, bodyAt, end] = [body, 0, body.length];
+    }
+    const headerBytes = CONTENT_HEADER_PREFIX_BYTES + propertiesEnd - propertiesAt;
     const frameCount = 2 + Math.ceil((end - bodyAt) / this.#maxBodyBytes);
     const sizeBytes = methodBytes + headerBytes + end - bodyAt + frameCount * FRAME_OVERHEAD_BYTES;
-    let at = this.outbox.reserve(sizeBytes, source, end - bodyAt);
+    let at = this.outbox.reserve(sizeBytes, source, message.end - message.bodyAt);
     const { bytes } = this.outbox;
 
     at = copyBytes(prefix, 0, prefix.length, bytes, this.#frame(bytes, at, FRAME_METHOD, methodBytes));
-    at = copyBytes(from, addressAt, propertiesAt, bytes, at);
+    at = copyBytes(message.bytes, addressAt, message.propertiesAt, bytes, at);
     at = copyBytes(suffix, 0, suffix.length, bytes, at) + 1;
 
     at = this.#frame(bytes, at, FRAME_CONTENT_HEADER, headerBytes);
     writeUint32(bytes, at, BASIC_CLASS << 16);
     writeUint64(bytes, at + 4, end - bodyAt);
-    at = copyBytes(from, propertiesAt, bodyAt, bytes, at + CONTENT_HEADER_PREFIX_BYTES) + 1;
+    at = copyBytes(propertiesFrom, propertiesAt, propertiesEnd, bytes, at + CONTENT_HEADER_PREFIX_BYTES) + 1;
 
     for (let part = bodyAt; part < end; part += this.#maxBodyBytes) {
       const partEnd = Math.min(part + this.#maxBodyBytes, end);
