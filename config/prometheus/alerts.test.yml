@@ -112,12 +112,15 @@ tests:
       - { series: 'weir_gate_held_seconds_total{instance="n1",party="connection",gate="budget"}', values: 0+120x30 }
       - { series: 'weir_gate_held_seconds_total{instance="n1",party="connection",gate="credit"}', values: 0+5x30 }
       - { series: 'weir_gate_held_seconds_total{instance="n1",party="connection",gate="disk_alarm"}', values: 0+120x30 }
+      - { series: 'weir_gate_held_seconds_total{instance="n1",party="link",gate="soft_limit"}', values: 0+60x30 }
     alert_rule_test:
       - alertname: WeirPublishersHeld
         eval_time: 29m
         exp_alerts:
           - exp_labels: { instance: n1, party: connection, gate: budget, severity: warning }
             exp_annotations: { summary: "The gate budget keeps holding publishers on n1; weir flow says why" }
+          - exp_labels: { instance: n1, party: link, gate: soft_limit, severity: warning }
+            exp_annotations: { summary: "The gate soft_limit keeps holding publishers on n1; weir flow says why" }
 
   # A finding that lasts alerts until it ends, and one that passes does not.
   - interval: 1m
@@ -148,7 +151,7 @@ tests:
         eval_time: 9m
         exp_alerts:
           - exp_labels: { cause: consumer_hoards, vhost: shop, queue: mail, client: greedy, severity: warning }
-            exp_annotations: { summary: "greedy has no prefetch, and hoards the messages of queue mail in vhost shop" }
+            exp_annotations: { summary: "greedy hoards the messages of queue mail in vhost shop" }
       - alertname: WeirConsumerStuck
         eval_time: 9m
         exp_alerts:

@@ -65,7 +65,7 @@ groups:
           summary: "Syncs on {{ $labels.instance }} take more than 100 ms on average"
 
       - alert: WeirPublishersHeld
-        expr: rate(weir_gate_held_seconds_total{party="connection", gate!~".*_alarm|lease"}[5m]) > 0.5
+        expr: rate(weir_gate_held_seconds_total{party=~"connection|link", gate!~".*_alarm|lease"}[5m]) > 0.5
         for: 15m
         labels: { severity: warning }
         annotations:
@@ -84,7 +84,7 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.client }} has no prefetch, and hoards the messages of queue {{ $labels.queue }} in vhost {{ $labels.vhost }}"
+          summary: "{{ $labels.client }} hoards the messages of queue {{ $labels.queue }} in vhost {{ $labels.vhost }}"
 
       - alert: WeirConsumerStuck
         expr: weir_finding_info{cause="consumer_stuck"}

@@ -12,6 +12,12 @@ import type { ConsumerTerms } from "../queue/leader/consumers/consumer.ts";
 export const CONNECTION_STATES = ["starting", "running", "flow", "blocking", "blocked", "closing"] as const;
 export type ConnectionState = (typeof CONNECTION_STATES)[number];
 
+/** The `protocol` of a login in AMQP 1.0, as RabbitMQ spells it. */
+export const AMQP10_PROTOCOL = "AMQP 1-0";
+
+/** The address of the two links over which a client of AMQP 1.0 declares and deletes. */
+export const MANAGEMENT_ADDRESS = "/management";
+
 /** A connection, from the moment it is accepted. */
 export interface ClientConnection {
   /** Rises in the order in which the node accepts connections. */
@@ -95,6 +101,8 @@ export interface ClientLink {
   readonly credit: number;
   /** The messages that wait for an outcome: from their queues on an incoming link, from the client on an outgoing. */
   readonly unsettledCount: number;
+  /** On an outgoing link, the largest message that the client takes, if it has named one. */
+  readonly maxMessageBytes?: number | undefined;
   /** On an incoming link, the gate that withholds its credit. */
   readonly holds?: Holds;
   /** The queue that it is attached to, unless it is attached to an exchange or to no queue at all. */

@@ -1,12 +1,14 @@
-// Connections, channels and consumers. Without the tag `monitoring` a user sees only its own connections and channels,
+// Connections and their parts. Without the tag `monitoring` a user sees only its own connections, channels and links,
 // but all the consumers in its vhosts, as in RabbitMQ. Only an administrator closes another's connection.
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
+import { AMQP10_PROTOCOL } from "../../transport/client.ts";
 import { counted } from "../diagnosis/figures.ts";
 import type { SampleGrids } from "../history/stats.ts";
 import type { NodeView } from "../node-view.ts";
 import { found, HttpError, parse } from "./errors.ts";
 import { sendGathered, sendList, sendRow } from "./listing.ts";
+import type { ConnectionRow } from "./reports/client-shapes.ts";
 import type { ClientSelection, ClosedConnections } from "./reports/clients.ts";
 import type { Reports } from "./reports/reports.ts";
 import { openTo, type Requester, type Tag } from "./requester.ts";
@@ -14,13 +16,14 @@ import { openTo, type Requester, type Tag } from "./requester.ts";
 const CHANNEL_NUMBER = / \(\d+\)$/;
 /** A header cannot hold every text. */
 const closingQuery = z.object({ reason: z.string().optional() });
+const sessionsQuery = z.object({ links: z.stringbool().default(true) });
 const wanted = z.string().optional();
 const consumersQuery = z.object({ queue: wanted, connection: wanted, channel: wanted, consumer_tag: wanted });
 
 export function addClientRoutes(api: FastifyInstance, { broker }: NodeView, reports: Reports): void {
   const { clients } = reports;
   const open = openTo("management");
-  const connectionIn = async (requester: Requester, grids?: SampleGrids): Promise<object> => {
+  const connectionIn = async (requester: Requester, grids?: SampleGrids): Promise<ConnectionRow> => {
     const [row] = await clients.list("connections", { ...selectionOf(requester), grids });
     return found(row, `connection '${requester.param("connection")}'`);
   };
@@ -29,7 +32,7 @@ export function addClientRoutes(api: FastifyInstance, { broker }: NodeView, repo
     return clients.close(selectionOf(requester, "administrator"), reason, requester.actor);
   };
 
-  for (const kind of ["connections", "channels"] as const) {
+  for (const kind of ["connections", "channels", "sessions", "links"] as const) {
     for (const url of [`/${kind}`, `/vhosts/:vhost/${kind}`]) {
       api.get(url, open, ({ requester }, reply) =>
         sendGathered(reply, () => clients.list(kind, selectionOf(requester))),
@@ -43,6 +46,14 @@ export function addClientRoutes(api: FastifyInstance, { broker }: NodeView, repo
     await connectionIn(requester);
     return sendList(reply, await clients.list("channels", selectionOf(requester)));
   });
+  for (const kind of ["sessions", "links"] as const) {
+    api.get(`/connections/:connection/${kind}`, open, async ({ requester, query }, reply) => {
+      const withLinks = kind === "sessions" && parse(sessionsQuery, query).links;
+      const { protocol } = await connectionIn(requester);
+      if (protocol !== AMQP10_PROTOCOL) throw new HttpError(400, "connection does not use AMQP 1.0");
+      return sendGathered(reply, () => clients.list(kind, { ...selectionOf(requester), withLinks }));
+    });
+  }
   api.get("/connections/username/:user", open, ({ requester }, reply) =>
     sendGathered(reply, () => clients.list("connections", selectionOf(requester))),
   );

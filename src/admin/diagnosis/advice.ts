@@ -15,6 +15,8 @@ export const ADVICE: Readonly<Record<FindingCause, string>> = {
   large_messages: "They take turns. Look for a client that sends one slowly, or raise flow.budget.",
   client: "Only this client is slowed.",
   consumer_prefetch: "Add consumers, make them acknowledge sooner, or raise their prefetch.",
+  consumer_credit:
+    "Add receivers, make them settle sooner, or let them give more link credit or a larger session window.",
   consumer_socket: "The messages stay in the queue. Look at the consumers' processes and their network.",
   no_consumers: "Start a consumer, or give the queue a length limit.",
   delivery_rate: "Its consumers are not at fault. To deliver more, raise delivery-rate in its policy or its arguments.",
@@ -30,3 +32,7 @@ export const ADVICE: Readonly<Record<FindingCause, string>> = {
     "Reject such a message without requeue, and give the queue a dead-letter exchange. A quorum queue's delivery-limit does that by itself.",
   node_down: "Start it again, or replace it with weir cluster replace.",
 };
+
+/** A receiver of AMQP 1.0 has no prefetch to set. */
+export const HOARDING_LINK_ADVICE =
+  "Let it give link credit only as it settles, such as 100 at a time, so that other consumers get a share. Closing its connection requeues what it holds.";

@@ -39,6 +39,7 @@ export type FindingCause =
   | "large_messages"
   | "client"
   | "consumer_prefetch"
+  | "consumer_credit"
   | "consumer_socket"
   | "consumer_hoards"
   | "consumer_stuck"
@@ -102,6 +103,8 @@ export interface FlowHold {
   /** The id of the queue that the account names. */
   readonly queue: number | null;
   readonly ms: number;
+  /** In AMQP 1.0, of how many of the connection's links it withholds the credit. */
+  readonly links?: number;
 }
 
 export interface FlowConnection {
@@ -120,10 +123,21 @@ export interface FlowConnection {
 
 export interface FlowChannel {
   readonly number: number;
+  /** In AMQP 1.0, that of `session.link`. */
   readonly credit: number;
-  readonly credit_limit: number;
+  /** Null in AMQP 1.0, where a link's credit follows its use. */
+  readonly credit_limit: number | null;
   readonly pending_commands: number;
   readonly is_held: boolean;
+  /** Set if it is a session of AMQP 1.0. */
+  readonly session?: FlowSession;
+}
+
+export interface FlowSession {
+  /** How many more frames the client may send. */
+  readonly incoming_window: number;
+  /** The name of its link that has been held longest, or else of its busiest sender. */
+  readonly link: string | null;
 }
 
 export interface Trend {
@@ -140,6 +154,8 @@ export interface Trend {
 export interface ConsumerCounts {
   count: number;
   at_prefetch: number;
+  /** Receivers of AMQP 1.0 that have given no link credit, or no session window. */
+  without_credit: number;
   not_reading: number;
 }
 
@@ -155,6 +171,8 @@ export interface FlowConsumer {
   readonly node: string;
   readonly queue: QueueName;
   readonly prefetch_count: number;
+  /** Whether it is a receiver of AMQP 1.0. Its tag is then the name of its link. */
+  readonly is_link: boolean;
   readonly messages_unacknowledged: number;
   readonly oldest_unacknowledged_ms: number;
   readonly ack_rate: number;

@@ -1,6 +1,7 @@
 // Says what is wrong between queues and their consumers. No I/O.
 
 import type { StuckGroup } from "../../queue/fairness/message-groups.ts";
+import { HOARDING_LINK_ADVICE } from "./advice.ts";
 import type { FindingCause, FlowConsumer, FlowFinding, FlowQueue } from "./body.ts";
 import { counted, duration, whole } from "./figures.ts";
 import type { RequeueLoop } from "./observation.ts";
@@ -14,11 +15,12 @@ export function explainConsumer(consumer: FlowConsumer): FlowFinding {
   const more = others > 0 ? `. The same goes for ${counted(others, "other consumer")} of that queue` : "";
   const how = consumer.consumer_tag === null ? " (fetched with basic.get, or by a cancelled consumer)" : "";
   const sentence = {
-    consumer_hoards: `${label} has no prefetch and holds ${held}, the oldest for ${age}`,
+    consumer_hoards: `${label} ${consumer.is_link ? "keeps giving link credit" : "has no prefetch"} and holds ${held}, the oldest for ${age}`,
     consumer_stuck: `${label} has held ${held}${how} for up to ${age}, and does not acknowledge`,
     consumer_leaks: `${label} holds ${held}, the oldest for ${age}, and has acknowledged newer ones`,
   }[cause];
-  return finding(cause, sentence + more, { stage: "queue", id: queue.id }, { queue, connection });
+  const found = finding(cause, sentence + more, { stage: "queue", id: queue.id }, { queue, connection });
+  return consumer.is_link && cause === "consumer_hoards" ? { ...found, advice: HOARDING_LINK_ADVICE } : found;
 }
 
 export function explainLoop({ queue, label, connection, hasOtherClients, times, ms }: RequeueLoop): FlowFinding {
@@ -30,7 +32,7 @@ export function explainLoop({ queue, label, connection, hasOtherClients, times, 
 export function explainBacklog(queue: FlowQueue, symptom: QueueSymptom): FlowFinding | undefined {
   if (symptom.kind === "group") return explainGroup(queue, symptom.group);
   const growthRate = symptom.kind === "rate" ? 0 : symptom.growthRate;
-  const { count, at_prefetch: atPrefetch, not_reading: notReading } = queue.consumers;
+  const { count, at_prefetch: atPrefetch, without_credit: withoutCredit, not_reading: notReading } = queue.consumers;
   const ready = counted(queue.trend?.messages_ready ?? 0, "message");
   const state = growthRate > 0 ? `grows by ${pace(growthRate)}, to ${ready}` : `has ${ready} waiting`;
   const because = (cause: FindingCause, why: string): FlowFinding =>
@@ -46,9 +48,12 @@ export function explainBacklog(queue: FlowQueue, symptom: QueueSymptom): FlowFin
     return because("delivery_rate", why);
   }
   if (symptom.kind === "unconsumed") return because("no_consumers", "it has no consumers");
-  if (notReading > atPrefetch) {
+  if (notReading > atPrefetch + withoutCredit) {
     const why = some(notReading, "does not read its socket", "do not read their sockets");
     return because("consumer_socket", queue.trend?.deliver_rate ? `${why} fast enough` : why);
+  }
+  if (withoutCredit > atPrefetch) {
+    return because("consumer_credit", some(withoutCredit, "has no link credit left", "have no link credit left"));
   }
   if (atPrefetch === 0) return undefined;
   return because("consumer_prefetch", some(atPrefetch, "is at its prefetch", "are at their prefetch"));

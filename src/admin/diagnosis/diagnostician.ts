@@ -159,6 +159,7 @@ export class Diagnostician {
       consumers: {
         count: consumers("count"),
         at_prefetch: consumers("at_prefetch"),
+        without_credit: consumers("without_credit"),
         not_reading: consumers("not_reading"),
       },
       backed_up_dead_letters: leader?.backedUpDeadLetters ?? 0,

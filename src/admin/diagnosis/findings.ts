@@ -50,8 +50,9 @@ export function diagnose(flow: FlowState, { heldGroups, loops, symptoms }: Evide
   const ofNodes = flow.nodes.flatMap((node) => explainNode(flow, node, heldGroups));
   const isExplained = ({ cause, bottleneck: { id } }: FlowFinding): boolean =>
     ofHeld.some((told) => told.cause === cause && told.bottleneck.id === id) ||
-    // A higher prefetch would be the wrong advice for a consumer that is stuck.
-    (cause === "consumer_prefetch" && ofClients.some((told) => told.bottleneck.id === id));
+    // A higher prefetch or more credit would be the wrong advice for a consumer that is stuck.
+    ((cause === "consumer_prefetch" || cause === "consumer_credit") &&
+      ofClients.some((told) => told.bottleneck.id === id));
   const others = [...ofQueues, ...ofNodes].filter((other) => !isExplained(other));
   return topRanked([...ofHeld, ...ofClients, ...others], ({ cause, held }) => [
     Number(cause === "cut_off"),
@@ -203,8 +204,10 @@ function explainNode(flow: FlowState, node: FlowNode, heldGroups: readonly HeldG
   return findings;
 }
 
-function subject({ count, first: { label } }: HeldGroup): string {
-  return count === 1 ? `${label} is` : `${label} and ${counted(count - 1, "other")} are`;
+function subject({ count, first: { label, hold } }: HeldGroup): string {
+  if (count > 1) return `${label} and ${counted(count - 1, "other")} are`;
+  if (!hold.links) return `${label} is`;
+  return hold.links === 1 ? `A link of ${label} is` : `${counted(hold.links, "link")} of ${label} are`;
 }
 
 function nodeNamed({ nodes }: FlowState, name: string | null): FlowNode | undefined {

@@ -3,7 +3,7 @@ import type { QueueClient } from "../../groups/client/queue-client.ts";
 import { flatMapLazily, forEachInSlices } from "../../primitives/slices.ts";
 import { sum } from "../../primitives/sum.ts";
 import type { QueueLeader } from "../../queue/leader/leader.ts";
-import { consumersOf } from "../channels.ts";
+import { stallsOf } from "../channels.ts";
 import type { NodeHistory } from "../history/node-history.ts";
 import type { Gauge, NodeView } from "../node-view.ts";
 import type { ByteGauge, FlowConnection, Trend } from "./body.ts";
@@ -12,6 +12,8 @@ import { briefRate } from "./figures.ts";
 import { type Observation, type QueuePart, type RateTotal, type Scope, vhostFilter } from "./observation.ts";
 import { topRankedInSlices } from "./ranking.ts";
 import { Symptoms } from "./symptoms.ts";
+
+const COUNT_OF_STALL = { prefetch: "at_prefetch", credit: "without_credit", socket: "not_reading" } as const;
 
 /** Describes this node for whichever node makes a diagnosis. */
 export class Observer {
@@ -47,13 +49,13 @@ export class Observer {
   async inspect(ids: readonly number[]): Promise<QueuePart[]> {
     const { broker, listener } = this.#node;
     const { clients, replicas } = broker.groups.queues;
-    const countsById = new Map(ids.map((id) => [id, { count: 0, at_prefetch: 0, not_reading: 0 }]));
-    await forEachInSlices(consumersOf(listener), (consumer) => {
+    const countsById = new Map(ids.map((id) => [id, { count: 0, at_prefetch: 0, without_credit: 0, not_reading: 0 }]));
+    const stalls = stallsOf(listener, (consumer) => this.#history.clients.recentStallOf(consumer));
+    await forEachInSlices(stalls, ({ consumer, reason }) => {
       const counts = countsById.get(consumer.queue.record.id);
       if (!counts) return;
-      const stall = this.#history.clients.recentStallOf(consumer);
       counts.count++;
-      if (stall) counts[stall === "socket" ? "not_reading" : "at_prefetch"]++;
+      if (reason) counts[COUNT_OF_STALL[reason]]++;
     });
     return [...countsById].map(([id, consumers]) => {
       const client = clients.get(id);

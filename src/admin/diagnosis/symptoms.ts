@@ -3,6 +3,7 @@ import type { QueueClient } from "../../groups/client/queue-client.ts";
 import { formatAddress } from "../../platform/network/network.ts";
 import { flatMapLazily, forEachInSlices, mapLazily } from "../../primitives/slices.ts";
 import type { ClientChannel, ClientConnection, ClientConsumer, HeldDeliveries } from "../../transport/client.ts";
+import { hasSessions } from "../connection-state.ts";
 import type { NodeHistory } from "../history/node-history.ts";
 import type { NodeView } from "../node-view.ts";
 import { type ConsumerSymptom, isOverdue, judgeConsumer } from "./consumer-symptoms.ts";
@@ -66,7 +67,10 @@ export class Symptoms {
       const { deliveries } = channel;
       const { longestSettledMs } = deliveries;
       if (consumer) {
-        const hasPrefetch = consumer.prefetchCount > 0 || deliveries.sharedPrefetchCount > 0;
+        // A receiver of AMQP 1.0 that lets its credit run out has a bound of its own, as if it had a prefetch.
+        const hasPrefetch = hasSessions(one.connection)
+          ? this.#history.clients.recentStallOf(consumer) === "prefetch"
+          : consumer.prefetchCount > 0 || deliveries.sharedPrefetchCount > 0;
         const cause = judgeConsumer({ hasPrefetch, oldestMs: consumer.oldestUnackedMs, longestSettledMs }, (spanMs) =>
           this.#history.clients.consumers.points(consumer, spanMs),
         );
@@ -97,5 +101,10 @@ function isDelayQueue({ rules }: QueueClient): boolean {
 
 /** What the client calls itself, or else its address. */
 export function labelOf({ connectionName, remote }: Pick<RequeuingClient, "connectionName" | "remote">): string {
-  return (connectionName || formatAddress(remote)).slice(0, MAX_LABEL_LENGTH);
+  return shortened(connectionName || formatAddress(remote));
+}
+
+/** A name that a client has chosen may be very long. */
+export function shortened(name: string): string {
+  return name.slice(0, MAX_LABEL_LENGTH);
 }

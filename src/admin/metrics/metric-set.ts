@@ -63,6 +63,10 @@ export class MetricSet {
   }
 }
 
+export function byLabel(label: string, counts: Readonly<Record<string, number>>): [Labels, number][] {
+  return Object.entries(counts).map(([value, count]) => [{ [label]: value }, count]);
+}
+
 function listed(samples: Samples): Iterable<readonly [Labels, number]> {
   return typeof samples === "number" ? [[{}, samples]] : samples;
 }

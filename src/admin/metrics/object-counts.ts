@@ -1,15 +1,23 @@
-import type { Holds } from "../../flow/holds.ts";
-import { forEachInSlices } from "../../primitives/slices.ts";
+import { GATES, type Gate, type Holds } from "../../flow/holds.ts";
+import { flatMapLazily, forEachInSlices, mapLazily } from "../../primitives/slices.ts";
 import { behaviourOf } from "../../queue/types.ts";
-import { CONNECTION_STATES, type ConnectionState } from "../../transport/client.ts";
-import { channelsOf, consumersOf } from "../channels.ts";
+import {
+  type ClientChannel,
+  type ClientLink,
+  CONNECTION_STATES,
+  type ConnectionState,
+  MANAGEMENT_ADDRESS,
+} from "../../transport/client.ts";
+import { channelsOf, stallsOf } from "../channels.ts";
+import { stateOf } from "../connection-state.ts";
+import { shortened } from "../diagnosis/symptoms.ts";
 import type { NodeView } from "../node-view.ts";
 import type { Labels } from "./metric-set.ts";
 
 /** Each series names a client or a queue, so a storm must not bring thousands of them. */
 const MAX_HOLDS_PER_PARTY = 20;
 
-type Party = "connection" | "channel" | "queue";
+type Party = "connection" | "channel" | "link" | "queue";
 type HoldSeries = [Labels, seconds: number];
 
 /** The node's figures for which every object must be visited. They are counted in slices, before a scrape reads them. */
@@ -18,13 +26,17 @@ export class ObjectCounts {
     ConnectionState,
     number
   >;
-  readonly stalledConsumers = { prefetch: 0, socket: 0 };
+  readonly stalledConsumers = { prefetch: 0, credit: 0, socket: 0 };
+  readonly links = { incoming: 0, outgoing: 0 };
+  readonly linkCredit = { incoming: 0, outgoing: 0 };
+  readonly heldLinks = Object.fromEntries(GATES.map((gate) => [gate, 0])) as Record<Gate, number>;
   readonly pendingCommands = { classic: 0, quorum: 0 };
   /** The longest first. */
-  readonly holds: Record<Party, HoldSeries[]> = { connection: [], channel: [], queue: [] };
-  publishers = 0;
+  readonly holds: Record<Party, HoldSeries[]> = { connection: [], channel: [], link: [], queue: [] };
+  readonly publishers = { amqp091: 0, amqp10: 0 };
   /** The consumers of this node's clients, wherever their queues are. */
-  consumers = 0;
+  readonly consumers = { amqp091: 0, amqp10: 0 };
+  sessions = 0;
   ledQueues = 0;
   consumersOfLedQueues = 0;
   awakeGroups = 0;
@@ -38,19 +50,33 @@ export class ObjectCounts {
   }
 
   async #countClients({ listener }: NodeView): Promise<void> {
-    await forEachInSlices(listener.connections, ({ name, state, holds }) => {
-      this.connectionsByState[state]++;
-      this.#noteHold("connection", name, holds);
+    await forEachInSlices(listener.connections, (connection) => {
+      this.connectionsByState[stateOf(connection)]++;
+      this.#noteHold("connection", connection.name, connection.holds);
     });
     await forEachInSlices(channelsOf(listener), (channel) => {
-      if (channel.publishing.publishedCount > 0) this.publishers++;
+      const { session, deliveries } = channel;
+      if (session) this.sessions++;
+      else if (channel.publishing.publishedCount > 0) this.publishers.amqp091++;
+      this.consumers[session ? "amqp10" : "amqp091"] += deliveries.consumers.size;
       this.#noteHold("channel", channel.name, channel.holds);
     });
-    const consumers = consumersOf(listener);
-    await forEachInSlices(consumers, ({ stall }) => {
-      this.consumers++;
-      if (stall) this.stalledConsumers[stall]++;
-    });
+    const stalls = stallsOf(listener, ({ stall }) => stall);
+    await forEachInSlices(stalls, ({ reason }) => reason && this.stalledConsumers[reason]++);
+    const links = flatMapLazily(channelsOf(listener), (channel) =>
+      mapLazily(channel.session?.links ?? [], (link) => ({ channel, link })),
+    );
+    await forEachInSlices(links, ({ channel, link }) => this.#countLink(channel, link));
+  }
+
+  #countLink(channel: ClientChannel, { direction, credit, holds, handle, name, address }: ClientLink): void {
+    this.links[direction]++;
+    this.linkCredit[direction] += credit;
+    if (direction === "incoming" && address !== MANAGEMENT_ADDRESS) this.publishers.amqp10++;
+    if (!holds?.recent) return;
+    this.heldLinks[holds.recent.gate]++;
+    // With its handle, the name stays unique when it is shortened.
+    this.#noteHold("link", `${channel.name} ${handle} ${shortened(name)}`, holds);
   }
 
   async #countQueues({ broker }: NodeView): Promise<void> {
@@ -72,6 +98,7 @@ export class ObjectCounts {
   #noteHold(party: Party, name: string, { recent, recentMs }: Holds): void {
     if (!recent) return;
     const longest = this.holds[party];
+    if (recentMs / 1000 <= (longest[MAX_HOLDS_PER_PARTY - 1]?.[1] ?? -1)) return;
     longest.push([{ party, name, ...recent }, recentMs / 1000]);
     longest.sort(([, a], [, b]) => b - a).splice(MAX_HOLDS_PER_PARTY);
   }

@@ -6,7 +6,7 @@ import { sum } from "../../primitives/sum.ts";
 import { DEATHS } from "../../queue/rules.ts";
 import { nodeTotals } from "../message-totals.ts";
 import type { NodeView } from "../node-view.ts";
-import type { Labels, MetricSet } from "./metric-set.ts";
+import { byLabel, type Labels, type MetricSet } from "./metric-set.ts";
 import type { ObjectCounts } from "./object-counts.ts";
 import { CHANNEL_COUNTERS } from "./object-metrics.ts";
 
@@ -80,14 +80,14 @@ function addResources(
 function addObjects(metrics: MetricSet, counters: Counters, objects: ObjectCounts): void {
   const gauge = (name: string, help: string, value: number): void =>
     metrics.gauge(`rabbitmq_${name}`, help, [], () => value);
-  const ofProtocol = (name: string, help: string, value: number): void =>
-    metrics.gauge(`rabbitmq_${name}`, help, ["protocol"], () => [[PROTOCOL, value]]);
+  const ofProtocol = (name: string, help: string, counts: Record<string, number>): void =>
+    metrics.gauge(`rabbitmq_${name}`, help, ["protocol"], () => byLabel("protocol", counts));
 
   gauge("connections", "Open connections", counters.connectionsOpened - counters.connectionsClosed);
   gauge("channels", "Open channels", counters.channelsOpened - counters.channelsClosed);
   gauge("queues", "Queues that this node leads", objects.ledQueues);
   gauge("consumers", "Consumers of those queues", objects.consumersOfLedQueues);
-  ofProtocol("global_publishers", "Channels that have published", objects.publishers);
+  ofProtocol("global_publishers", "Channels that have published, and links that can", objects.publishers);
   ofProtocol("global_consumers", "Consumers on this node", objects.consumers);
 }
 

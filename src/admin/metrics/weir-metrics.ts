@@ -5,17 +5,25 @@ import type { Pool } from "../../flow/pools/pool.ts";
 import { sum } from "../../primitives/sum.ts";
 import { loadedCertificates } from "../certificates.ts";
 import type { NodeView } from "../node-view.ts";
-import type { Labels, MetricSet } from "./metric-set.ts";
+import { byLabel, type Labels, type MetricSet } from "./metric-set.ts";
 import type { ObjectCounts } from "./object-counts.ts";
 
 export function addWeirMetrics(metrics: MetricSet, node: NodeView, objects: ObjectCounts): void {
   addFlow(metrics, node, objects);
+  addLinks(metrics, objects);
   addStorage(metrics, node);
   addCertificates(metrics, node);
 }
 
-function byLabel(label: string, counts: Readonly<Record<string, number>>): [Labels, number][] {
-  return Object.entries(counts).map(([value, count]) => [{ [label]: value }, count]);
+function addLinks(metrics: MetricSet, { sessions, links, linkCredit, heldLinks }: ObjectCounts): void {
+  metrics.gauge("weir_sessions", "Sessions of AMQP 1.0", [], () => sessions);
+  metrics.gauge("weir_links", "Links of AMQP 1.0", ["direction"], () => byLabel("direction", links));
+  metrics.gauge("weir_link_credit", "Messages that links may still carry", ["direction"], () =>
+    byLabel("direction", linkCredit),
+  );
+  metrics.gauge("weir_links_held", "Links whose credit a gate has withheld in the last second", ["gate"], () =>
+    byLabel("gate", heldLinks),
+  );
 }
 
 function addFlow(metrics: MetricSet, { context, broker, queueHolds, memory }: NodeView, objects: ObjectCounts): void {
@@ -23,6 +31,7 @@ function addFlow(metrics: MetricSet, { context, broker, queueHolds, memory }: No
   const totals: Record<string, HoldTotals> = {
     connection: context.connectionHolds,
     channel: context.channelHolds,
+    link: context.linkHolds,
     queue: queueHolds,
   };
   metrics.gauge("weir_connections", "Connections, by state", ["state"], () =>

@@ -24,7 +24,7 @@ export const connectionVerbs: Verbs = new Verbs({
   list: listCommand({
     describe: "List the connections of all nodes",
     columns: ["name", "user", "vhost", "node", "state", "channels", "user_provided_name", "held_by.gate"],
-    optional: ["user_provided_name", "client_properties.*", ...HELD_BY_COLUMNS],
+    optional: ["user_provided_name", "container_id", "client_properties.*", ...HELD_BY_COLUMNS],
     route: "/connections",
     routeIn: (vhost) => path`/vhosts/${vhost}/connections`,
   }),
@@ -41,11 +41,31 @@ export const channelVerbs: Verbs = new Verbs({
   }),
 });
 
+export const sessionVerbs: Verbs = new Verbs({
+  list: listCommand({
+    describe: "List the AMQP 1.0 sessions of all nodes",
+    columns: ["name", "user", "vhost", "state", "link_count", "incoming_window", "held_by.gate"],
+    optional: HELD_BY_COLUMNS,
+    route: "/sessions",
+    routeIn: (vhost) => path`/vhosts/${vhost}/sessions`,
+  }),
+});
+
+export const linkVerbs: Verbs = new Verbs({
+  list: listCommand({
+    describe: "List the AMQP 1.0 links of all nodes",
+    columns: ["connection_name", "link_name", "direction", "address", "state", "credit", "held_by.gate"],
+    optional: HELD_BY_COLUMNS,
+    route: "/links",
+    routeIn: (vhost) => path`/vhosts/${vhost}/links`,
+  }),
+});
+
 export const consumerVerbs: Verbs = new Verbs({
   list: listCommand({
     describe: "List the consumers of all nodes",
     columns: ["queue.vhost", "queue.name", "consumer_tag", "channel_details.name", "prefetch_count", "active"],
-    optional: ["arguments.*", "channel_details.user_provided_name"],
+    optional: ["arguments.*", "link_credit", "channel_details.user_provided_name"],
     route: "/consumers",
     routeIn: (vhost) => path`/consumers/${vhost}`,
   }),

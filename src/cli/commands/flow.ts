@@ -69,7 +69,7 @@ function rate(perSecond: number): string {
 
 /** A table after an empty line. What a row has under the empty name is a mark, which stands beside the table. */
 function section(rows: readonly TableRow[]): string[] {
-  const columns = Object.keys(rows[0] ?? {}).filter((column) => column !== "");
+  const columns = [...new Set(rows.flatMap(Object.keys))].filter((column) => column !== "");
   if (columns.length === 0) return [];
   return ["", ...table(rows, columns).map((line, i) => `${line}  ${rows[i - 1]?.[""] ?? ""}`.trimEnd())];
 }
@@ -80,11 +80,12 @@ function connectionRow({ label, node, state, publish_rate, channel, hold }: Flow
     node,
     state,
     "in/s": publish_rate,
-    credit: channel && `${channel.credit}/${channel.credit_limit}`,
+    credit: channel && (channel.session ? channel.credit : `${channel.credit}/${channel.credit_limit}`),
     pending: channel?.pending_commands ?? null,
     held: hold && duration(hold.ms),
     gate: hold?.gate ?? null,
     account: hold?.account ?? null,
+    ...(channel?.session && { link: channel.session.link, window: channel.session.incoming_window }),
   };
 }
 
@@ -102,7 +103,7 @@ function queueRow({ name, vhost, leader, stale, pending_commands, trend, consume
     ready: count(trend?.messages_ready),
     unacked: count(trend?.messages_unacknowledged),
     consumers: consumers.count,
-    stalled: consumers.at_prefetch + consumers.not_reading,
+    stalled: consumers.at_prefetch + consumers.without_credit + consumers.not_reading,
     lag: members.map(({ node, lag }) => `${node}:${lag ?? "-"}`).join(","),
   };
 }
@@ -113,7 +114,7 @@ function consumerRow(consumer: FlowConsumer): TableRow {
     tag: consumer.consumer_tag,
     queue: consumer.queue.name,
     node: consumer.node,
-    prefetch: consumer.prefetch_count || "none",
+    prefetch: consumer.is_link ? "link credit" : consumer.prefetch_count || "none",
     unacked: consumer.messages_unacknowledged,
     oldest: duration(consumer.oldest_unacknowledged_ms),
     "acks/s": consumer.ack_rate,

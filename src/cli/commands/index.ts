@@ -67,6 +67,16 @@ export const COMMANDS: Readonly<Record<string, TopCommand>> = {
     describe: "List channels",
     load: async () => (await import("./clients.ts")).channelVerbs,
   },
+  session: {
+    heading: LOOK,
+    describe: "List the sessions of AMQP 1.0",
+    load: async () => (await import("./clients.ts")).sessionVerbs,
+  },
+  link: {
+    heading: LOOK,
+    describe: "List the links of AMQP 1.0, with their credit",
+    load: async () => (await import("./clients.ts")).linkVerbs,
+  },
   consumer: {
     heading: LOOK,
     describe: "List consumers",

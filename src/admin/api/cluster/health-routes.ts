@@ -18,9 +18,12 @@ import type { Requester } from "../requester.ts";
 type CheckResult = { readonly status?: "failed"; readonly reason?: string } & Record<string, unknown>;
 
 const PASSED: CheckResult = {};
-const PROTOCOL_ALIASES: ReadonlyMap<string, string> = new Map(
-  Object.entries({ amqp091: "amqp", "amqp0-9-1": "amqp", amqps: "amqp/ssl", prometheus: "http/prometheus" }),
-);
+/** Both versions of AMQP are served on the same ports. */
+const PROTOCOL_ALIASES: ReadonlyMap<string, string> = new Map([
+  ...["amqp091", "amqp0-9-1", "amqp10", "amqp1.0", "amqp1-0", "amqp1_0"].map((name) => [name, "amqp"] as const),
+  ["amqps", "amqp/ssl"],
+  ["prometheus", "http/prometheus"],
+]);
 /** A failure of very many queues must not make a reply that is as long. */
 const MAX_NAMED_QUEUES = 1000;
 const DAY_MS = 24 * 60 * 60 * 1000;

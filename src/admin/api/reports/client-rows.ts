@@ -1,12 +1,22 @@
 // This node's connections, channels and consumers, in RabbitMQ's fields.
 
 import type { ClientChannel, ClientConnection, ClientLogin, DeliveryFigures } from "../../../transport/client.ts";
+import { hasSessions, holdsOf, stateOf } from "../../connection-state.ts";
 import { type ClientHistory, CONSUMER_COUNTERS } from "../../history/client-history.ts";
 import type { SampleGrids } from "../../history/stats.ts";
 import type { NodeView } from "../../node-view.ts";
-import type { ChannelRow, ConnectionRow, ConsumerRow, OwnerFields, PeerFields } from "./client-shapes.ts";
+import type {
+  ChannelRow,
+  ConnectionRow,
+  ConsumerRow,
+  LinkRow,
+  OwnerFields,
+  PeerFields,
+  SessionRow,
+} from "./client-shapes.ts";
 import { ERLANG_PROCESS } from "./erlang-fields.ts";
 import { heldBy } from "./held-by.ts";
+import { channelStateOf, linkFields, sessionFields } from "./session-rows.ts";
 
 export interface RowOptions {
   /** When consumers are listed, only those of this queue are. */
@@ -17,8 +27,16 @@ export interface RowOptions {
   readonly tag?: string;
   /** Which consumers get their client's own name for its connection: all, or only those of one user. Without it, none. */
   readonly clientNamesOf?: "all" | { readonly user: string };
+  /** Whether the row of a session lists its links. */
+  readonly withLinks?: boolean;
   /** The samples of the history that the rows should have. */
   readonly grids?: SampleGrids;
+}
+
+export interface ListedChannel {
+  readonly connection: ClientConnection;
+  readonly login: ClientLogin;
+  readonly channel: ClientChannel;
 }
 
 export class ClientRows {
@@ -37,8 +55,9 @@ export class ClientRows {
       ...this.#ownerFields(login),
       ...peerFields(connection),
       protocol: login.protocol,
-      state: connection.state,
-      held_by: heldBy(connection.holds),
+      container_id: hasSessions(connection) ? login.clientProperties.container_id : undefined,
+      state: stateOf(connection),
+      held_by: heldBy(holdsOf(connection)),
       host: local.host,
       port: local.port,
       ssl: tls.encryption !== undefined,
@@ -61,79 +80,86 @@ export class ClientRows {
     return [row];
   }
 
-  channels(connection: ClientConnection, login: ClientLogin, options: RowOptions): ChannelRow[] {
-    return channelsIn(connection, options).map((channel) => {
-      const { id, holds, deliveries, publishing } = channel;
-      return {
-        name: channel.name,
-        number: id,
-        ...this.#ownerFields(login),
-        connection_details: peerFields(connection),
-        state: channel.isClosing ? "closing" : holds.recent ? "flow" : "running",
-        held_by: heldBy(holds),
-        confirm: publishing.mode !== "plain",
-        transactional: publishing.mode === "transaction",
-        consumer_count: deliveries.consumers.size,
-        prefetch_count: deliveries.consumerPrefetchCount,
-        global_prefetch_count: deliveries.sharedPrefetchCount,
-        messages_unacknowledged: deliveries.unackedCount,
-        oldest_unacknowledged_ms: oldestMsOf(deliveries),
-        messages_unconfirmed: publishing.unconfirmedCount,
-        messages_uncommitted: publishing.uncommittedCount,
-        pending_raft_commands: publishing.pendingCommands,
-        user_who_performed_action: login.user,
-        message_stats: this.#history.channels.stats(channel, options.grids?.msg_rates),
-        ...ERLANG_PROCESS,
-      };
-    });
+  channels({ connection, login, channel }: ListedChannel, options: RowOptions): ChannelRow[] {
+    const { id, holds, deliveries, publishing } = channel;
+    const row = {
+      name: channel.name,
+      number: id,
+      ...this.#ownerFields(login),
+      connection_details: peerFields(connection),
+      state: channelStateOf(channel),
+      held_by: heldBy(holds),
+      confirm: publishing.mode !== "plain",
+      transactional: publishing.mode === "transaction",
+      consumer_count: deliveries.consumers.size,
+      prefetch_count: deliveries.consumerPrefetchCount,
+      global_prefetch_count: deliveries.sharedPrefetchCount,
+      messages_unacknowledged: deliveries.unackedCount,
+      oldest_unacknowledged_ms: oldestMsOf(deliveries),
+      messages_unconfirmed: publishing.unconfirmedCount,
+      messages_uncommitted: publishing.uncommittedCount,
+      pending_raft_commands: publishing.pendingCommands,
+      user_who_performed_action: login.user,
+      message_stats: this.#history.channels.stats(channel, options.grids?.msg_rates),
+      ...ERLANG_PROCESS,
+    };
+    return [row];
   }
 
-  consumers(connection: ClientConnection, login: ClientLogin, options: RowOptions): ConsumerRow[] {
+  sessions({ connection, login, channel }: ListedChannel, { withLinks = false }: RowOptions): SessionRow[] {
+    const fields = sessionFields(channel, this.#node.context.settings, withLinks);
+    return fields ? [{ ...fields, ...this.#ownerFields(login), connection_name: connection.name }] : [];
+  }
+
+  links({ connection, login, channel }: ListedChannel): LinkRow[] {
+    const place = { ...this.#ownerFields(login), connection_name: connection.name, channel_number: channel.id };
+    return (channel.session?.links ?? []).map((link) =>
+      Object.assign(linkFields(link), place, { direction: link.direction, address: link.address ?? null }),
+    );
+  }
+
+  consumers({ connection, login, channel }: ListedChannel, options: RowOptions): ConsumerRow[] {
     const { queue: queueName, tag: wantedTag, clientNamesOf } = options;
     const { node, user } = this.#ownerFields(login);
     const clientName = clientNamesOf === "all" || clientNamesOf?.user === user ? connection.connectionName : undefined;
-    return channelsIn(connection, options).flatMap((channel) =>
-      [...channel.deliveries.consumers.values()]
-        .filter(({ queue }) => queueName === undefined || queue.record.name === queueName)
-        .filter(({ tag }) => wantedTag === undefined || tag === wantedTag)
-        .map((consumer) => {
-          const { tag, queue, terms, noAck, prefetchCount, unackedCount, timeoutMs } = consumer;
-          return {
-            consumer_tag: tag,
-            queue: { name: queue.record.name, vhost: queue.record.vhost },
-            channel_details: {
-              number: channel.id,
-              ...peerFields(connection),
-              name: channel.name,
-              connection_name: connection.name,
-              user_provided_name: clientName,
-              node,
-              user,
-            },
-            ack_required: !noAck,
-            exclusive: terms.isExclusive,
-            prefetch_count: prefetchCount,
-            messages_unacknowledged: unackedCount,
-            oldest_unacknowledged_ms: oldestMsOf(consumer),
-            message_stats: this.#history.consumers.stats(consumer, options.grids?.msg_rates, CONSUMER_COUNTERS),
-            consumer_timeout:
-              timeoutMs ?? queue.rules.consumerTimeoutMs ?? this.#node.context.settings.consumer_timeout,
-            arguments: terms.priority === 0 ? {} : { "x-priority": terms.priority },
-            subscribed_at: terms.sinceMs,
-            active: !queue.rules.isSingleActive,
-            activity_status: queue.rules.isSingleActive ? "waiting" : "up",
-          };
-        }),
-    );
+    const receivers = channel.session?.links.filter(({ direction }) => direction === "outgoing");
+    const creditOf = new Map(receivers?.map(({ name, credit }) => [name, credit]));
+    return [...channel.deliveries.consumers.values()]
+      .filter(({ queue }) => queueName === undefined || queue.record.name === queueName)
+      .filter(({ tag }) => wantedTag === undefined || tag === wantedTag)
+      .map((consumer) => {
+        const { tag, queue, terms, noAck, prefetchCount, unackedCount, timeoutMs } = consumer;
+        return {
+          consumer_tag: tag,
+          queue: { name: queue.record.name, vhost: queue.record.vhost },
+          channel_details: {
+            number: channel.id,
+            ...peerFields(connection),
+            name: channel.name,
+            connection_name: connection.name,
+            user_provided_name: clientName,
+            node,
+            user,
+          },
+          ack_required: !noAck,
+          exclusive: terms.isExclusive,
+          prefetch_count: prefetchCount,
+          link_credit: creditOf.get(tag),
+          messages_unacknowledged: unackedCount,
+          oldest_unacknowledged_ms: oldestMsOf(consumer),
+          message_stats: this.#history.consumers.stats(consumer, options.grids?.msg_rates, CONSUMER_COUNTERS),
+          consumer_timeout: timeoutMs ?? queue.rules.consumerTimeoutMs ?? this.#node.context.settings.consumer_timeout,
+          arguments: terms.priority === 0 ? {} : { "x-priority": terms.priority },
+          subscribed_at: terms.sinceMs,
+          active: !queue.rules.isSingleActive,
+          activity_status: queue.rules.isSingleActive ? "waiting" : "up",
+        };
+      });
   }
 
   #ownerFields(login: ClientLogin): OwnerFields {
     return { node: this.#node.context.settings.node_name, vhost: login.vhost, user: login.user };
   }
-}
-
-function channelsIn({ channels }: ClientConnection, { channel }: RowOptions): readonly ClientChannel[] {
-  return channel === undefined ? channels : channels.filter(({ name }) => name === channel);
 }
 
 /** Never null, on which `rabbitmqadmin list` fails. */

@@ -1,4 +1,4 @@
-import { parseExactly, stringifyExactly } from "../../../amqp/exact-json.ts";
+import { parseExactly, stringifyRow } from "../../../amqp/exact-json.ts";
 import type { Actor } from "../../../broker/events/event.ts";
 import { filterInSlices, forEachInSlices, pause, SLICE_ROWS, slicesOf } from "../../../primitives/slices.ts";
 import { sum } from "../../../primitives/sum.ts";
@@ -7,12 +7,16 @@ import type { ClientHistory } from "../../history/client-history.ts";
 import { NodeQuery } from "../../node-query.ts";
 import type { NodeView } from "../../node-view.ts";
 import { ClientRows, type RowOptions } from "./client-rows.ts";
-import type { ChannelRow, ConnectionRow, ConsumerRow } from "./client-shapes.ts";
+import type { ChannelRow, ConnectionRow, ConsumerRow, LinkRow, SessionRow } from "./client-shapes.ts";
+
+const CHANNEL_IDS = 2 ** 16;
 
 interface Rows {
   readonly connections: ConnectionRow;
   readonly channels: ChannelRow;
   readonly consumers: ConsumerRow;
+  readonly sessions: SessionRow;
+  readonly links: LinkRow;
 }
 
 /** Picks the connections that have all of these. */
@@ -30,7 +34,7 @@ export interface ClosedConnections {
 
 interface PageRequest extends ClientSelection {
   readonly kind: keyof Rows;
-  /** The serial number of the last connection that has been reported. */
+  /** The position of the last channel that has been reported: by its connection's serial number, then by its id. */
   readonly after: number;
 }
 
@@ -82,16 +86,40 @@ export class ClientReports {
 
   async #page(request: PageRequest): Promise<RowPage> {
     const rows: object[] = [];
-    const isSelected = selector(request);
+    let size = 0;
     for await (const slice of slicesOf(this.#node.listener.connections)) {
-      for (const connection of slice) {
-        const { serial, login } = connection;
-        if (serial <= request.after || !login || !isSelected(connection)) continue;
-        for (const row of this.#rows[request.kind](connection, login, request)) rows.push(row);
-        if (rows.length >= SLICE_ROWS) return { rows: stringifyExactly(rows), after: serial };
+      for (const { position, part } of this.#partsOf(slice, request)) {
+        for (const row of part) {
+          rows.push(row);
+          size += 1 + (request.withLinks ? (row as SessionRow).link_count : 0);
+        }
+        if (size >= SLICE_ROWS) return { rows: stringifyRow(rows), after: position };
       }
     }
-    return { rows: stringifyExactly(rows) };
+    return { rows: stringifyRow(rows) };
+  }
+
+  /** A page may end after any channel, since one connection can have thousands of links or consumers. */
+  *#partsOf(
+    connections: readonly ClientConnection[],
+    request: PageRequest,
+  ): Generator<{ position: number; part: readonly object[] }> {
+    const { kind, after, channel: wanted } = request;
+    const isSelected = selector(request);
+    for (const connection of connections) {
+      const { serial, login } = connection;
+      const last = (serial + 1) * CHANNEL_IDS - 1;
+      if (last <= after || !login || !isSelected(connection)) continue;
+      if (kind === "connections") {
+        yield { position: last, part: this.#rows.connections(connection, login, request) };
+        continue;
+      }
+      for (const channel of connection.channels.toSorted((a, b) => a.id - b.id)) {
+        const position = serial * CHANNEL_IDS + channel.id;
+        if (position <= after || (wanted !== undefined && channel.name !== wanted)) continue;
+        yield { position, part: this.#rows[kind]({ connection, login, channel }, request) };
+      }
+    }
   }
 
   async #closeOwn(selection: ClientSelection, reason: string, by: Actor): Promise<number> {

@@ -13,7 +13,7 @@ import { argumentsValue, BodyFields, checkNoLineBreaks } from "./input.ts";
 import type { ManagementResponse } from "./messages.ts";
 import { checkFor, refuseDeclare } from "./status.ts";
 
-type QueueCounts = Pick<Counts, "ready" | "consumers">;
+type ShownCounts = Pick<Counts, "ready" | "consumers">;
 type DescribedQueue = Omit<QueueRecord, "id" | "type" | "boot"> & { readonly type: string };
 
 export async function getQueue(host: ManagementHost, name: string): Promise<ManagementResponse> {
@@ -100,7 +100,7 @@ function describeRequester(host: ManagementHost, name: string): AmqpValue {
   return describe(host, queue, { ready: 0, consumers: 1 }, member);
 }
 
-function describe(host: ManagementHost, queue: DescribedQueue, counts: QueueCounts, leader?: string): AmqpValue {
+function describe(host: ManagementHost, queue: DescribedQueue, counts: ShownCounts, leader?: string): AmqpValue {
   const nodeName = (member: string): AmqpValue =>
     stringValue(host.caller.broker.catalog.nodes.get(member)?.name ?? member);
   return mapValue("string", {

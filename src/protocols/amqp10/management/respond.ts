@@ -26,16 +26,16 @@ interface RoutedRequest {
   readonly body: AmqpValue;
 }
 
-type MethodHandler = (request: RoutedRequest) => Promise<ManagementResponse>;
+type RequestHandler = (request: RoutedRequest) => Promise<ManagementResponse>;
 
 /** For a path that names a queue or an exchange. */
 function named(
   handle: (host: ManagementHost, name: string, body: AmqpValue) => Promise<ManagementResponse>,
-): MethodHandler {
+): RequestHandler {
   return ({ host, part, body }) => handle(host, percentDecode(part), body);
 }
 
-const ROUTES: readonly (readonly [path: RegExp, methods: Readonly<Record<string, MethodHandler>>])[] = [
+const ROUTES: readonly (readonly [path: RegExp, methods: Readonly<Record<string, RequestHandler>>])[] = [
   [/^\/queues\/([^/]*)$/, { GET: named(getQueue), PUT: named(putQueue), DELETE: named(deleteQueue) }],
   [/^\/queues\/([^/]*)\/messages$/, { DELETE: named(purgeQueue) }],
   [/^\/exchanges\/([^/]*)$/, { PUT: named(putExchange), DELETE: named(deleteExchange) }],

@@ -123,6 +123,8 @@ export interface ApiConnection extends ApiFigures<"recv_oct" | "send_oct"> {
 /** What a consumer and a channel both tell of their deliveries. */
 export interface ApiDeliveries {
   readonly prefetch_count: number;
+  /** Only a receiver of AMQP 1.0 has it. */
+  readonly link_credit?: number;
   readonly messages_unacknowledged: number;
   readonly oldest_unacknowledged_ms?: number;
   readonly message_stats?: ApiMessageStats;
@@ -136,6 +138,30 @@ export interface ApiChannel extends ApiDeliveries {
   readonly transactional: boolean;
   readonly consumer_count: number;
   readonly messages_unconfirmed: number;
+}
+
+export interface ApiSession {
+  readonly channel_number: number;
+  readonly state: string;
+  readonly held_by: ApiHold | null;
+  readonly link_count: number;
+  readonly incoming_window: number;
+  readonly remote_incoming_window: number;
+  readonly outgoing_unsettled_deliveries: number;
+}
+
+export interface ApiLink {
+  readonly link_name: string;
+  readonly channel_number: number;
+  readonly handle: number;
+  readonly vhost: string;
+  readonly direction: "incoming" | "outgoing";
+  readonly address: string | null;
+  readonly queue_name: string;
+  readonly state: string;
+  readonly held_by: ApiHold | null;
+  readonly credit: number;
+  readonly unsettled_messages: number;
 }
 
 export interface ApiConsumer extends ApiDeliveries {

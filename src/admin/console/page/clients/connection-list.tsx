@@ -40,6 +40,11 @@ export function ConnectionList(): VNode {
           { title: "User", sort: "user", cell: ({ user }) => <UserLink name={user} /> },
           vhostColumn && minor(vhostColumn),
           minor({ title: "Node", sort: "node", cell: ({ node }) => <NodeLink name={node} /> }),
+          minor({
+            title: "AMQP",
+            sort: "protocol",
+            cell: ({ protocol }) => protocol.replace("AMQP ", "").replace("1-0", "1.0"),
+          }),
           { title: "State", sort: "state", cell: ({ state }) => <StateBadge of={state} /> },
           numberColumn("Channels", "channels"),
           trafficColumn("In/s", "recv_oct_details"),

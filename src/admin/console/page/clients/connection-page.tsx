@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { counted, duration } from "../../../diagnosis/figures.ts";
+import { counted } from "../../../diagnosis/figures.ts";
 import { getJson, route, send } from "../api/requests.ts";
 import type { ApiChannel, ApiConnection } from "../api/shapes.ts";
 import { Confirm } from "../forms/confirm.tsx";
@@ -12,11 +12,12 @@ import { Charts, useHistoryQuery } from "../parts/history.tsx";
 import { Facts, Heading, Loaded, Panel, Tabs } from "../parts/layout.tsx";
 import { NodeLink, UserLink, VhostLink } from "../parts/links.tsx";
 import { PagedList } from "../parts/paged-list.tsx";
-import { localTime, Name, Pairs, StateBadge, spaced, visible } from "../parts/text.tsx";
+import { holdText, localTime, Name, Pairs, StateBadge } from "../parts/text.tsx";
 import { href, queryString } from "../state/address.ts";
 import { usePolled } from "../state/polling.ts";
 import { session, useAccess } from "../state/session.ts";
 import { ConnectionConsumers, deliveryColumns } from "./consumer-list.tsx";
+import { LinkList, SessionList } from "./session-lists.tsx";
 
 export function ConnectionPage({ name }: { name: string }): VNode {
   const polled = usePolled<ApiConnection>(route`connections/${name}` + useHistoryQuery(["data_rates"]));
@@ -38,7 +39,9 @@ export function ConnectionPage({ name }: { name: string }): VNode {
             <Tabs
               of={{
                 Overview: <ConnectionOverview connection={connection} />,
-                Channels: <ChannelList connection={name} />,
+                Channels: !hasSessions(connection) && <ChannelList connection={name} />,
+                Sessions: hasSessions(connection) && <SessionList connection={name} />,
+                Links: hasSessions(connection) && <LinkList connection={name} />,
                 Consumers: <ConnectionConsumers connection={connection} />,
               }}
             />
@@ -47,6 +50,10 @@ export function ConnectionPage({ name }: { name: string }): VNode {
       </Loaded>
     </>
   );
+}
+
+function hasSessions({ protocol }: ApiConnection): boolean {
+  return protocol === "AMQP 1-0";
 }
 
 function ConnectionOverview({ connection }: { connection: ApiConnection }): VNode {
@@ -70,13 +77,13 @@ function ConnectionOverview({ connection }: { connection: ApiConnection }): VNod
           <Facts
             of={{
               Addresses: <Name of={connection.name} />,
-              "Held by": hold && visible(`${spaced(hold.gate)} of ${hold.account}, for ${duration(hold.duration_ms)}`),
+              "Held by": hold && holdText(hold),
               User: <UserLink name={connection.user} />,
               Vhost: <VhostLink name={connection.vhost} />,
               Node: <NodeLink name={connection.node} />,
               Protocol: `${connection.protocol}, ${ssl ? connection.ssl_protocol : "without TLS"}, ${connection.auth_mechanism}`,
               Heartbeat: timeout > 0 ? `${timeout} s` : "none",
-              Channels: connection.channels,
+              [hasSessions(connection) ? "Sessions" : "Channels"]: connection.channels,
               Opened: localTime(connection.connected_at),
             }}
           />

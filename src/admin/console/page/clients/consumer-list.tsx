@@ -11,7 +11,8 @@ import { figure, StateBadge, timeSpan } from "../parts/text.tsx";
 
 const FILTER_FIELDS = ["consumer_tag", "queue.name", "channel_details.name", "channel_details.user_provided_name"];
 
-export function prefetchOf({ prefetch_count: count }: ApiDeliveries): string {
+export function prefetchOf({ prefetch_count: count, link_credit: credit }: ApiDeliveries): string {
+  if (credit !== undefined) return `credit ${whole(credit)}`;
   return count > 0 ? whole(count) : "none";
 }
 

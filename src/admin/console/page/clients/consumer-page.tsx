@@ -53,6 +53,7 @@ export function ConsumerPage({ vhost, queue, channel, tag }: ConsumerPageProps):
 
 function ConsumerDetails({ consumer }: { consumer: ApiConsumer }): VNode {
   const { channel_details: channel, message_stats: stats, queue } = consumer;
+  const isLink = consumer.link_credit !== undefined;
   return (
     <>
       <FindingsAbout
@@ -63,7 +64,8 @@ function ConsumerDetails({ consumer }: { consumer: ApiConsumer }): VNode {
         of={{
           Unacked: figure(consumer.messages_unacknowledged),
           "Oldest unacked": figure(consumer.oldest_unacknowledged_ms || undefined, timeSpan),
-          Prefetch: prefetchOf(consumer),
+          Prefetch: !isLink && prefetchOf(consumer),
+          "Link credit": isLink && figure(consumer.link_credit),
         }}
       />
       <Charts>
@@ -81,7 +83,7 @@ function ConsumerDetails({ consumer }: { consumer: ApiConsumer }): VNode {
         <Facts
           of={{
             Client: <ClientOf consumer={consumer} />,
-            Channel: channel.number,
+            [isLink ? "Session" : "Channel"]: channel.number,
             User: <UserLink name={channel.user} />,
             Node: <NodeLink name={channel.node} />,
             Acknowledges: consumer.ack_required ? "yes" : "no: a message is gone once it is sent",

@@ -39,17 +39,29 @@ export function ConnectionCard({ connection }: { connection: FlowConnection }): 
     >
       <Line label="publishes">{rate(publish_rate)}/s</Line>
       {hold && <Line label={`held by ${spaced(hold.gate)}`}>{duration(hold.ms)}</Line>}
+      {hold?.links !== undefined && <Line label="links held">{whole(hold.links)}</Line>}
     </Card>
   );
 }
 
 export function ChannelCard({ channel }: { channel: FlowChannel }): VNode {
-  const { number, credit, credit_limit, pending_commands, is_held } = channel;
+  const { number, credit, credit_limit, pending_commands, is_held, session } = channel;
   return (
-    <Card title={`channel ${number}`} tag={is_held && <Badge tone="warn">held</Badge>}>
-      <Line label="credit" share={credit / credit_limit} tone={is_held ? "warn" : ""}>
-        {whole(credit)} of {whole(credit_limit)}
-      </Line>
+    <Card title={`${session ? "session" : "channel"} ${number}`} tag={is_held && <Badge tone="warn">held</Badge>}>
+      {credit_limit !== null && (
+        <Line label="credit" share={credit / credit_limit} tone={is_held ? "warn" : ""}>
+          {whole(credit)} of {whole(credit_limit)}
+        </Line>
+      )}
+      {session && session.link !== null && (
+        <>
+          <Line label="link">
+            <Name of={session.link} />
+          </Line>
+          <Line label="link credit">{whole(credit)}</Line>
+        </>
+      )}
+      {session && <Line label="window">{counted(session.incoming_window, "frame")}</Line>}
       <Line label="pending">{counted(pending_commands, "command")}</Line>
     </Card>
   );
@@ -73,11 +85,14 @@ export function BudgetCard({ node: { name, state, alarms, figures } }: { node: F
 
 export function QueueCard({ queue }: { queue: FlowQueue }): VNode {
   const { name, vhost, type, leader, trend, pending_commands, consumers } = queue;
-  const { count, at_prefetch: atPrefetch, not_reading: notReading } = consumers;
-  const stalled =
-    notReading > atPrefetch
-      ? `, ${whole(notReading)} not reading`
-      : atPrefetch > 0 && `, ${whole(atPrefetch)} at prefetch`;
+  const { count } = consumers;
+  const stalls = [
+    [consumers.at_prefetch, "at prefetch"],
+    [consumers.without_credit, "without credit"],
+    [consumers.not_reading, "not reading"],
+  ] as const;
+  const [most, how] = stalls.reduce((worst, stall) => (stall[0] > worst[0] ? stall : worst));
+  const stalled = most > 0 && `, ${whole(most)} ${how}`;
   return (
     <Card
       title={<QueueLink vhost={vhost} name={name} />}

@@ -1,8 +1,8 @@
 // Users' text enters the page only as text nodes. The content security policy refuses any other way.
 import type { ComponentChildren, VNode } from "preact";
-import { whole } from "../../../diagnosis/figures.ts";
+import { duration, whole } from "../../../diagnosis/figures.ts";
 import { toJson } from "../api/json.ts";
-import type { ApiTable } from "../api/shapes.ts";
+import type { ApiHold, ApiTable } from "../api/shapes.ts";
 
 /** What cannot be seen, or would reorder the text around it. */
 const INVISIBLE = /[\p{Cc}\p{Bidi_Control}\u200b\ufeff]/gu;
@@ -58,6 +58,10 @@ export function StateBadge({ of }: { of: string }): VNode {
 
 export function spaced(word: string): string {
   return word.replaceAll("_", " ");
+}
+
+export function holdText({ gate, account, duration_ms: ms }: ApiHold): string {
+  return visible(`${spaced(gate)} of ${account}, for ${duration(ms)}`);
 }
 
 /** Arguments, headers or a policy's definition. Text is quoted, so that "5" and 5 can be told apart. */

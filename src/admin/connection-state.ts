@@ -1,0 +1,27 @@
+// In AMQP 1.0 a gate withholds a link's credit, and the node goes on reading the connection. An operator still wants to
+// see that the connection is held, so here it counts as held when one of its sessions is.
+import type { Holds } from "../flow/holds.ts";
+import { AMQP10_PROTOCOL, type ClientConnection, type ConnectionState } from "../transport/client.ts";
+
+export function hasSessions({ login }: ClientConnection): boolean {
+  return login?.protocol === AMQP10_PROTOCOL;
+}
+
+/** The connection's own if it is held, and otherwise those of the session that has been held longest. */
+export function holdsOf(connection: ClientConnection): Holds {
+  let longest = connection.holds;
+  if (longest.recent || !hasSessions(connection)) return longest;
+  for (const { holds } of connection.channels) {
+    if (holds.recent && (!longest.recent || holds.recentMs > longest.recentMs)) longest = holds;
+  }
+  return longest;
+}
+
+export function stateOf(connection: ClientConnection): ConnectionState {
+  const { state } = connection;
+  if (!hasSessions(connection)) return state;
+  if (state === "running") return holdsOf(connection).recent ? "flow" : state;
+  const isBlocked =
+    state === "blocking" && connection.channels.some(({ holds }) => holds.current?.gate.endsWith("_alarm"));
+  return isBlocked ? "blocked" : state;
+}
