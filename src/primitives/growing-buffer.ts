@@ -25,4 +25,12 @@ export class GrowingBuffer {
     }
     return at;
   }
+
+  /** Appends from `source`, beginning at `at`, until it is `wantedBytes` long or that ends. Returns where it stopped. */
+  fillTo(wantedBytes: number, source: Buffer, at: number): number {
+    const count = Math.min(wantedBytes - this.length, source.length - at);
+    if (count <= 0) return at;
+    const to = this.extend(count);
+    return at + source.copy(this.bytes, to, at, at + count);
+  }
 }

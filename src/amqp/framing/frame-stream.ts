@@ -116,11 +116,7 @@ export class FrameStream implements Frame {
   }
 
   #fill(partial: GrowingBuffer, wantedBytes: number): boolean {
-    const count = Math.min(wantedBytes - partial.length, this.#chunk.length - this.#at);
-    if (count > 0) {
-      const to = partial.extend(count);
-      this.#at += this.#chunk.copy(partial.bytes, to, this.#at, this.#at + count);
-    }
+    this.#at = partial.fillTo(wantedBytes, this.#chunk, this.#at);
     return partial.length >= wantedBytes;
   }
 
