@@ -29,6 +29,7 @@ import type { TlsTerminator } from "../platform/network/tls-terminator.ts";
 import type { Platform } from "../platform/platform.ts";
 import { ActionBatch } from "../primitives/scheduling/action-batch.ts";
 import { Pacer } from "../primitives/scheduling/pacer.ts";
+import { AMQP_10 } from "../protocols/amqp10/protocol.ts";
 import { AMQP_091 } from "../protocols/amqp091/protocol.ts";
 import { listenAddresses } from "../settings/listeners.ts";
 import type { Settings } from "../settings/schema.ts";
@@ -149,7 +150,7 @@ export class Node implements NodeView {
       channelClosed: new Set(),
     };
     const maxConnections = Math.min(settings.connection_max, Math.max(1, maxOpenFiles - RESERVED_FILES));
-    this.listener = new Listener(this.context, maxConnections, [AMQP_091]);
+    this.listener = new Listener(this.context, maxConnections, [AMQP_091, AMQP_10]);
     const { events } = this.broker;
     this.shovels = new ShovelRunner({
       settings,

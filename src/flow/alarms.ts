@@ -7,6 +7,8 @@ export const RESOURCES: readonly Resource[] = ["disk", "memory"];
 
 /** Which resources are short, on any node. While one is, no connection gets past its next publish. */
 export class Alarms {
+  /** What the node has still taken from clients of AMQP 1.0 since it was last free of alarms. */
+  takenBytes = 0;
   readonly #self: string;
   /** Oldest first. */
   #raised: { readonly node: string; readonly resource: Resource }[] = [];
@@ -58,6 +60,7 @@ export class Alarms {
     if (isRaised) this.#raised.push({ node, resource });
     else this.#raised = this.#raised.filter((alarm) => alarm.node !== node || alarm.resource !== resource);
     const [oldest] = this.#raised;
+    if (!oldest) this.takenBytes = 0;
     this.#cause = oldest && { gate: `${oldest.resource}_alarm`, account: `node '${oldest.node}'` };
     for (const listener of this.#listeners) listener(node, resource, isRaised);
   }

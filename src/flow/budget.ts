@@ -36,6 +36,7 @@ export class Budget {
   readonly #accounts = new Map<Destination, QueueAccount>();
   readonly #roomListeners: (() => void)[] = [];
   readonly #room = new Signal();
+  #onceRoom = new Set<() => void>();
 
   constructor(limitBytes: number, pool: Pool) {
     this.limitBytes = limitBytes;
@@ -59,6 +60,11 @@ export class Budget {
   /** `listener` is called whenever the budget was spent and no longer is. */
   onRoom(listener: () => void): void {
     this.#roomListeners.push(listener);
+  }
+
+  /** Calls `wake` when there next is room. Unlike a promise, that comes before a reader can take the room. */
+  onceRoom(wake: () => void): void {
+    this.#onceRoom.add(wake);
   }
 
   room(): Promise<void> {
@@ -109,6 +115,10 @@ export class Budget {
     if (this.isSpent) return;
     this.#room.notify();
     for (const listener of this.#roomListeners) listener();
+    if (this.#onceRoom.size === 0) return;
+    const woken = this.#onceRoom;
+    this.#onceRoom = new Set();
+    for (const wake of woken) wake();
   }
 }
 

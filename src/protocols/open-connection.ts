@@ -5,6 +5,7 @@ import type { Cause } from "../flow/holds.ts";
 import type { Share } from "../flow/share.ts";
 import type { Peers } from "../peers/peers.ts";
 import { Signal } from "../primitives/signal.ts";
+import type { ClientChannel } from "../transport/client.ts";
 import type { Connection } from "../transport/connection.ts";
 import type { ConnectionContext } from "../transport/context.ts";
 import type { Outbox } from "../transport/outbox.ts";
@@ -58,6 +59,21 @@ export class OpenConnection<Rules = unknown> {
   get client(): RequeuingClient {
     const { name, connectionName, remote } = this.#transport;
     return { name, connectionName, remote, user: this.caller.user.name };
+  }
+
+  get isClosing(): boolean {
+    return this.#transport.isClosing;
+  }
+
+  channelOpened(): void {
+    this.caller.quota.addChannels(1);
+    this.context.broker.counters.channelsOpened++;
+  }
+
+  channelClosed(channel: ClientChannel): void {
+    for (const listener of this.context.channelClosed) listener(channel);
+    this.caller.quota.addChannels(-1);
+    this.context.broker.counters.channelsClosed++;
   }
 
   /** Returns what keeps the node from taking any request of this client, whichever channel it is for. */

@@ -12,6 +12,13 @@ export interface Counts {
   readonly consumers: number;
 }
 
+interface Dispatching {
+  /** Whether a consumer has room, and there is nothing to give it. */
+  readonly hasIdleConsumer?: boolean;
+  /** Whether deliveries wait only for the disk or a commit. */
+  readonly isAboutToDeliver?: boolean;
+}
+
 export interface DeleteConditions {
   readonly ifUnused: boolean;
   readonly ifEmpty: boolean;
@@ -25,7 +32,7 @@ export type Question =
   { readonly kind: "count" | "declare" | "purge" } | ({ readonly kind: "seal" } & DeleteConditions);
 
 export type AnswerTo<Q extends Question> = {
-  count: Counts & { readonly hasIdleConsumer?: boolean };
+  count: Counts & Dispatching;
   declare: Counts;
   purge: number;
   seal: SealAnswer;

@@ -102,6 +102,8 @@ export const settingsSchema = z.object({
   /** Seconds. */
   heartbeat: integer(0, 65_535).default(60),
   channel_max: integer(1, 65_535).default(2047),
+  session_max_per_connection: integer(1, 65_535).default(64),
+  link_max_per_session: integer(1, 65_535).default(256),
   frame_max: size("8KiB", "16MiB").default(128 * KiB),
   connection_max: integer(1, 1_048_576).default(65_536),
   max_message_size: size("1", "512MiB").default(16 * MiB),

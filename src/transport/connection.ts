@@ -36,8 +36,8 @@ export interface WireProtocol {
   /** The header that asks for this protocol. */
   readonly header: Buffer;
   recognizes(header: Buffer): boolean;
-  /** Begins the handshake with a client whose header it has recognized. */
-  accept(connection: Connection, header: Buffer): ProtocolHandler;
+  /** Begins the handshake with a client whose header it has recognized, or else calls `Connection.refuseHeader`. */
+  accept(connection: Connection, header: Buffer): ProtocolHandler | undefined;
 }
 
 /** There is at least one. A client that asks for none of them is sent the header of the first. */
@@ -220,7 +220,7 @@ export class Connection implements ClientConnection {
     this.#timeLeftMs -= TICK_MS;
     if (!this.#isClosing && this.#open) this.#tickOpen(this.#open, isPaused);
     if (this.#timeLeftMs < 0) this.drop(this.#isClosing ? undefined : "the handshake took too long");
-    else if (this.#open?.heartbeats.isClientSilent) this.drop("missed heartbeats from client");
+    else if (this.#open?.heartbeats.isClientSilent) this.#timeOut(this.#open.heartbeats);
     else if (this.#open?.heartbeats.isHostGone) this.drop("its host stopped answering while it was held");
     else if (isPaused && this.#socket.hasEnded) this.drop("the client went away while it was held");
   }
@@ -273,14 +273,25 @@ export class Connection implements ClientConnection {
     this.#socket.destroy();
   }
 
-  #select(protocols: WireProtocols, header: Buffer): ProtocolHandler | undefined {
-    this.#handler = protocols.find((protocol) => protocol.recognizes(header))?.accept(this, header);
-    if (this.#handler) return this.#handler;
-    const names = protocols.map(({ name }) => name).join(" or ");
-    this.context.logger.warn({ ...this.logFields, header: header.toString("hex") }, `not an ${names} client`);
-    this.outbox.send(protocols[0].header);
+  /** Answers a protocol header with the one that the client should have sent, and hangs up. */
+  refuseHeader(wanted: Buffer, reason: string, fields: object = {}): void {
+    this.context.logger.warn({ ...this.logFields, ...fields }, reason);
+    this.outbox.send(wanted);
     this.hangUp();
-    return undefined;
+  }
+
+  #select(protocols: WireProtocols, header: Buffer): ProtocolHandler | undefined {
+    const protocol = protocols.find((protocol) => protocol.recognizes(header));
+    const names = (): string => protocols.map(({ name }) => name).join(" or ");
+    if (protocol) this.#handler = protocol.accept(this, header);
+    else this.refuseHeader(protocols[0].header, `not an ${names()} client`, { header: header.toString("hex") });
+    return this.#handler;
+  }
+
+  #timeOut({ explainsTimeout }: Heartbeats): void {
+    const reason = "missed heartbeats from client";
+    if (explainsTimeout) this.close(new AmqpError("RESOURCE_ERROR", reason));
+    else this.drop(reason);
   }
 
   #begin({ user, heartbeats, ...agreed }: OpenRequest, caller: Caller, channels: ChannelSet): void {

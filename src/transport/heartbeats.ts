@@ -18,6 +18,8 @@ export interface HeartbeatRules {
   readonly sendAfterMs: number;
   /** A client that sends nothing for longer than this is taken to be dead. */
   readonly maxSilenceMs: number;
+  /** Whether such a client is told why it is closed. Otherwise its socket is just dropped. */
+  readonly explainsTimeout?: boolean;
 }
 
 /** The heartbeats of one connection, in both directions. */
@@ -36,6 +38,10 @@ export class Heartbeats {
     this.#rules = rules;
     this.#reader = reader;
     this.#outbox = outbox;
+  }
+
+  get explainsTimeout(): boolean {
+    return this.#rules.explainsTimeout === true;
   }
 
   get isClientSilent(): boolean {

@@ -79,6 +79,12 @@ export class Outbox {
     return Math.ceil(roomBytes / bodyBytes);
   }
 
+  /** A direct reply has no queue to wait in. Without room of its `own`, it may still use the pool for `unread` data. */
+  roomForReply(bodyBytes: number, source: object): "own" | "unread" | "none" {
+    if (this.room(bodyBytes || 1, source) > 0) return "own";
+    return this.#pools.unread.admits(this) ? "unread" : "none";
+  }
+
   /** Whether the client may ask for more that it would have to read: it has left less than its share unread. */
   admitsRequests(maxPendingBytes: number): boolean {
     if (this.pendingBytes <= 2 * OWN_BYTES) return true;

@@ -24,6 +24,8 @@ export class UnfinishedBodies {
    * timed.
    */
   commitCount = 0;
+  /** Whether the broker has told the client not to send, by closing its windows. It is not timed then either. */
+  isClientStopped = false;
   readonly #reservations: Reservations;
   readonly #staging: StagingPool;
   readonly #wake: () => void;
@@ -106,7 +108,11 @@ export class UnfinishedBodies {
    */
   waited(elapsedMs: number, receivedBytes: number): AmqpError | undefined {
     this.#slowMs += elapsedMs;
-    if (this.commitCount > 0 || receivedBytes >= this.#receivedAtProgressBytes + PROGRESS_BYTES) {
+    if (
+      this.commitCount > 0 ||
+      this.isClientStopped ||
+      receivedBytes >= this.#receivedAtProgressBytes + PROGRESS_BYTES
+    ) {
       this.#receivedAtProgressBytes = receivedBytes;
       this.#slowMs = 0;
     }

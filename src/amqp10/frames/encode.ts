@@ -80,7 +80,12 @@ export function encodeOpen(open: OpenAnswer): Buffer {
   });
 }
 
-export function encodeBegin(channel: number, remoteChannel: number, windows: SessionWindows, handleMax: number): Buffer {
+export function encodeBegin(
+  channel: number,
+  remoteChannel: number,
+  windows: SessionWindows,
+  handleMax: number,
+): Buffer {
   return frame(AMQP_FRAME, channel, DESCRIPTORS.begin, 5, () =>
     out.ushort(remoteChannel).uint(windows.nextOutgoingId).uint(windows.incomingWindow).uint(MAX_UINT).uint(handleMax),
   );
@@ -113,12 +118,17 @@ export function encodeFlow(channel: number, windows: SessionWindows, link?: Link
   });
 }
 
-/** Settles one of a publisher's deliveries: as rejected with `error`, or else as released. */
-export function encodeRefusal(channel: number, deliveryId: number, error: ErrorFields | undefined): Buffer {
+/** Settles one of a publisher's deliveries. Only a rejection can have an error. */
+export function encodeRefusal(
+  channel: number,
+  deliveryId: number,
+  outcome: "released" | "rejected",
+  error?: ErrorFields,
+): Buffer {
   return frame(AMQP_FRAME, channel, DESCRIPTORS.disposition, 5, () => {
     out.boolean(true).uint(deliveryId).null().boolean(true);
     if (error) composite(DESCRIPTORS.rejected, 1, () => writeError(error));
-    else out.descriptor(DESCRIPTORS.released).emptyList();
+    else out.descriptor(DESCRIPTORS[outcome]).emptyList();
   });
 }
 

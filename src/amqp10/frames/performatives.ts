@@ -148,7 +148,16 @@ export function readFlow(input: ValueDecoder): FlowFrame {
   // How many messages it has available.
   input.skip();
   const drain = flag(input);
-  return { nextIncomingId, incomingWindow, outgoingWindow, handle, deliveryCount, linkCredit, drain, echo: flag(input) };
+  return {
+    nextIncomingId,
+    incomingWindow,
+    outgoingWindow,
+    handle,
+    deliveryCount,
+    linkCredit,
+    drain,
+    echo: flag(input),
+  };
 }
 
 export function readDetach(input: ValueDecoder): DetachFrame {

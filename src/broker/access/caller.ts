@@ -20,11 +20,16 @@ export type QueueRequest = Pick<DeclareQueue, "name" | "durable" | "autoDelete" 
   readonly exclusive: boolean;
   /** A durable queue is placed as if it had been declared on this node. */
   readonly member?: string;
+  /** How the name begins that the broker makes up for a queue without one. */
+  readonly namePrefix?: string;
 };
 export type ExchangeRequest = Omit<DeclareExchange, "kind" | "vhost">;
 export type BindingRequest = Omit<ChangeBinding, "vhost" | "connectionId">;
 
 const UNCONDITIONALLY: DeleteConditions = { ifUnused: false, ifEmpty: false };
+
+/** Refuses a publish to an internal exchange, which no permission would allow. */
+export class InternalExchange extends AmqpError {}
 
 /** One user at work in one vhost, such as a connection: what it may ask for, and the exclusive queues it owns. */
 export class Caller implements Origin {
@@ -104,7 +109,7 @@ export class Caller implements Origin {
     this.#check("write", "exchange", name);
     const exchange = requireExchange(vhost, name);
     if (exchange.internal) {
-      throw new AmqpError("ACCESS_REFUSED", `cannot publish to internal ${describe("exchange", exchange)}`);
+      throw new InternalExchange("ACCESS_REFUSED", `cannot publish to internal ${describe("exchange", exchange)}`);
     }
     return exchange;
   }
@@ -133,7 +138,7 @@ export class Caller implements Origin {
   async declareQueue(request: QueueRequest): Promise<OrGone<{ queue: QueueClient; isNew: boolean }>> {
     const { groups, settings, counters } = this.broker;
     const given = stripLineBreaks(request.name);
-    const name = given || this.broker.generateName("amq.gen-");
+    const name = given || this.broker.generateName(request.namePrefix ?? "amq.gen-");
     this.#check("configure", "queue", name);
     if (!this.vhost.queues.has(name)) this.#checkOutlet("queue", name, request.arguments.get("x-dead-letter-exchange"));
     const traits = {
@@ -184,6 +189,11 @@ export class Caller implements Origin {
     checkNotHolding(queue.record);
     await before(queue);
     return this.#delete(queue, conditions);
+  }
+
+  /** Deletes one of its exclusive queues, which takes no permission. */
+  async deleteOwn(queue: QueueClient): Promise<void> {
+    if (this.#owned.has(queue)) await this.#delete(queue, UNCONDITIONALLY, "its link was detached");
   }
 
   /** Returns how many ready messages it removed. `before` runs first. */

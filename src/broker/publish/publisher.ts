@@ -1,5 +1,6 @@
 import { AmqpError, rethrowUnlessRefusal } from "../../amqp/errors.ts";
 import { PropertyList } from "../../amqp/property-list.ts";
+import type { QueueAccount } from "../../flow/budget.ts";
 import type { Cause } from "../../flow/holds.ts";
 import type { Share } from "../../flow/share.ts";
 import type { QueueClient } from "../../groups/client/queue-client.ts";
@@ -39,8 +40,8 @@ export class Publisher {
   readonly #router: Router;
 
   /** `share` is the connection's. Each copy of a message counts against it, so a wide fan-out gets fewer turns. */
-  constructor(caller: Caller, share: Share, blockChanged: () => void) {
-    this.senders = new QueueSenders(caller.broker, share.stuckAccounts, blockChanged);
+  constructor(caller: Caller, share: Share, blockChanged: () => void, stuck: Set<QueueAccount> = share.stuckAccounts) {
+    this.senders = new QueueSenders(caller.broker, stuck, blockChanged);
     this.#caller = caller;
     this.#share = share;
     this.#router = new Router(caller.broker.groups, caller.broker.counters, caller);

@@ -52,6 +52,10 @@ export interface ModifiedOutcome {
   readonly annotations?: AmqpValue | undefined;
 }
 
+export function dispositionOf({ deliveryFailed, undeliverableHere }: ModifiedOutcome): Disposition {
+  return undeliverableHere ? "discard" : deliveryFailed ? "requeue" : "nack";
+}
+
 /** Where a queue is led. */
 export interface LeaderLocation extends Sender {
   readonly epoch: LeaderEpoch;
@@ -227,17 +231,16 @@ export class QueueClient {
     (disposition === "ack" ? this.#sendAcksSoon : this.#sendSettlementsSoon).request();
   }
 
-  /** As `settle`, with the outcome `modified` of AMQP 1.0. Returns the disposition that it comes to. */
-  modify(from: number, to: number, outcome: ModifiedOutcome): Disposition {
-    const { deliveryFailed: isFailed, undeliverableHere } = outcome;
-    const disposition = undeliverableHere ? "discard" : isFailed ? "requeue" : "nack";
+  /** As `settle`, with the outcome `modified` of AMQP 1.0. */
+  modify(from: number, to: number, outcome: ModifiedOutcome): void {
+    const isFailed = outcome.deliveryFailed;
+    const disposition = dispositionOf(outcome);
     const isKept = this.behaviour.countsFailedDeliveries && !this.#isGone;
     const annotations = isKept ? addedAnnotationsOf(outcome.annotations) : "";
     if (isKept && (isFailed || annotations !== "")) {
       this.#settlements.addModified(disposition, from, to, { isFailed, annotations });
       this.#sendSettlementsSoon.request();
     } else this.settle(from, to, disposition);
-    return disposition;
   }
 
   /**

@@ -1,4 +1,4 @@
-import { DIALECT } from "../../amqp/dialect.ts";
+import { serverProperties } from "../../amqp/dialect.ts";
 import { AmqpError } from "../../amqp/errors.ts";
 import { tableToJson } from "../../amqp/field-json.ts";
 import { asBoolean, asTable, booleanField, type FieldTable, tableField, textField } from "../../amqp/field-table.ts";
@@ -51,19 +51,16 @@ export class Handshake {
 
   start(): void {
     const { settings, version } = this.#connection.context;
-    const serverProperties: FieldTable = new Map([
+    const texts = Object.entries(serverProperties(settings.cluster_name, version));
+    const properties: FieldTable = new Map([
       ["capabilities", tableField(new Map(CAPABILITIES.map((name) => [name, booleanField(true)])))],
-      ["cluster_name", textField(settings.cluster_name)],
-      ["product", textField(DIALECT.product)],
-      ["version", textField(DIALECT.version)],
-      ["platform", textField(`Weir on Node.js ${process.versions.node}`)],
-      ["weir_version", textField(version)],
+      ...texts.map(([name, text]) => [name, textField(text)] as const),
     ]);
     const offers = {
       mechanisms: Buffer.from(mechanismsFor(settings, this.#connection.tls.certificate).join(" ")),
       locales: Buffer.from("en_US"),
     };
-    this.#send({ name: "connection.start", versionMajor: 0, versionMinor: 9, serverProperties, ...offers });
+    this.#send({ name: "connection.start", versionMajor: 0, versionMinor: 9, serverProperties: properties, ...offers });
   }
 
   /** Takes the client's next method, and returns the result if that was the last. Throws if it is refused. */

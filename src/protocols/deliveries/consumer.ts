@@ -1,5 +1,5 @@
 import type { DeliveryCounters, DeliveryCounts } from "../../broker/counters.ts";
-import type { QueueClient, Subscriber } from "../../groups/client/queue-client.ts";
+import { dispositionOf, type QueueClient, type Subscriber } from "../../groups/client/queue-client.ts";
 import { broken } from "../../platform/assert.ts";
 import { isDelayedBy } from "../../queue/delays/retry.ts";
 import type { ConsumerTerms } from "../../queue/leader/consumers/consumer.ts";
@@ -7,7 +7,7 @@ import type { MessageView } from "../../queue/message/layout.ts";
 import { type Disposition, isRequeue } from "../../queue/requests.ts";
 import type { ClientConsumer } from "../../transport/client.ts";
 import type { Outbox } from "../../transport/outbox.ts";
-import { REVOKED, type Recipient, type Unacked } from "./unacked.ts";
+import { REVOKED, type Recipient, type Settlement, type Unacked } from "./unacked.ts";
 
 /** A bound on unacknowledged deliveries. */
 export class Prefetch {
@@ -42,7 +42,7 @@ export class SettledCounts {
 /** A protocol's side of one consumer. */
 export interface DeliveryOutlet {
   /** How many more deliveries the protocol's own flow control allows, apart from prefetch. */
-  readonly credit: number;
+  credit(): number;
   /** The queue has accepted the consumer. It is called before the first delivery. */
   accepted(): void;
   /** The view and its bytes are valid only during the call. */
@@ -83,18 +83,22 @@ export function reportSettled(
   counters: DeliveryCounters,
   firstId: number,
   count: number,
-  disposition: Disposition,
-): void {
+  settlement: Settlement,
+): Disposition {
   const { counts, settled } = host;
+  const disposition = typeof settlement === "string" ? settlement : dispositionOf(settlement);
   if (firstId !== REVOKED) {
-    queue.settle(firstId, firstId + count, disposition);
+    if (typeof settlement === "string") queue.settle(firstId, firstId + count, disposition);
+    else queue.modify(firstId, firstId + count, settlement);
     const { retry } = queue.rules;
     if (isRequeue(disposition) && !(retry && isDelayedBy(retry, disposition))) host.requeued(queue, firstId, count);
   }
   settled.add(count, disposition);
-  if (disposition !== "ack") return;
-  counters.acknowledged += count;
-  counts.acknowledged += count;
+  if (disposition === "ack") {
+    counters.acknowledged += count;
+    counts.acknowledged += count;
+  }
+  return disposition;
 }
 
 /**
@@ -117,6 +121,7 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
   readonly #host: ConsumerHost;
   readonly #counters: DeliveryCounters;
   #isWaitingForRoom = false;
+  #isOutOfRoom = false;
 
   constructor(
     host: ConsumerHost,
@@ -151,8 +156,14 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
     return this.#prefetchRoom <= 0 ? "prefetch" : undefined;
   }
 
+  /** Whether it has had no room since it was last asked, so that a message may be waiting for it. */
+  get isOutOfRoom(): boolean {
+    return this.#isOutOfRoom;
+  }
+
   room(messageBytes: number): number {
     const room = this.state === "active" ? this.#space(messageBytes) : 0;
+    this.#isOutOfRoom = room === 0;
     if (room === 0) this.#isWaitingForRoom = true;
     return room;
   }
@@ -185,11 +196,10 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
     }
   }
 
-  settle(firstId: number, count: number, disposition: Disposition): void {
+  settle(firstId: number, count: number, settlement: Settlement): void {
     const { sharedPrefetch } = this.#host;
     const wasSharedSpent = sharedPrefetch.room <= 0;
-    reportSettled(this.#host, this.queue, this.#counters, firstId, count, disposition);
-    this.settled.add(count, disposition);
+    this.settled.add(count, reportSettled(this.#host, this.queue, this.#counters, firstId, count, settlement));
     this.prefetch.release(count);
     sharedPrefetch.release(count);
     if (wasSharedSpent && sharedPrefetch.room > 0) this.#host.sharedRoomFreed();
@@ -197,8 +207,18 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
   }
 
   wake(): void {
+    this.#isOutOfRoom = false;
     if (!this.#isWaitingForRoom || this.state !== "active") return;
     this.#isWaitingForRoom = false;
+    this.queue.wake(this);
+  }
+
+  /** Takes no more messages, though it stays subscribed. */
+  stop(): void {
+    if (this.state === "ended") return;
+    this.state = "ended";
+    // A leader on another node still believes that the consumer has room. Tell it that there is none, or it would deliver
+    // to it the very messages that are about to be requeued.
     this.queue.wake(this);
   }
 
@@ -207,7 +227,7 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
   }
 
   get #prefetchRoom(): number {
-    const { credit } = this.outlet;
+    const credit = this.outlet.credit();
     if (this.noAck) return credit;
     return this.#host.unacked.isFull ? 0 : Math.min(credit, this.prefetch.room, this.#host.sharedPrefetch.room);
   }

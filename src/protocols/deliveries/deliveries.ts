@@ -126,6 +126,12 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
     await consumer.queue.cancel(consumer);
   }
 
+  /** Gives a consumer nothing more, and requeues what it holds. */
+  requeue(consumer: ChannelConsumer): void {
+    consumer.stop();
+    this.unacked.settleAllOf(consumer, "requeue");
+  }
+
   requeued(queue: QueueClient, firstId: number, count: number): void {
     const { context, client } = this.#connection;
     context.broker.requeueLoops.note(queue.record.id, firstId, count, client);
@@ -181,13 +187,7 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
   /** Sends nothing more to the client. */
   mute(): void {
     this.#isClosed = true;
-    for (const consumer of this.consumers.values()) {
-      if (consumer.state === "ended") continue;
-      consumer.state = "ended";
-      // A leader on another node still believes that the consumer has room. Tell it that there is none, or it would
-      // deliver to it the very messages that the channel is about to requeue.
-      consumer.queue.wake(consumer);
-    }
+    for (const consumer of this.consumers.values()) consumer.stop();
   }
 
   /** Ends the consumers and requeues what they hold. Resolves when the channel's acks are durable. */

@@ -1,6 +1,6 @@
 import { AmqpError } from "../../amqp/errors.ts";
 import type { Pool } from "../../flow/pools/pool.ts";
-import type { QueueClient } from "../../groups/client/queue-client.ts";
+import type { ModifiedOutcome, QueueClient } from "../../groups/client/queue-client.ts";
 import { assert } from "../../platform/assert.ts";
 import type { IdSet } from "../../primitives/ids/id-set.ts";
 import type { Disposition } from "../../queue/requests.ts";
@@ -9,13 +9,16 @@ import type { HeldDeliveries } from "../../transport/client.ts";
 /** Stands for the message id of a delivery that its queue has taken back. Settling it has no effect on the queue. */
 export const REVOKED = 0;
 
+/** What a client says of a delivery. */
+export type Settlement = Disposition | ModifiedOutcome;
+
 /** Whom a delivery was made to: a consumer, or the gets from one queue. */
 export interface Recipient {
   readonly queue: QueueClient;
   /** Its own time to acknowledge, which overrides the queue's and the node's. */
   readonly timeoutMs?: number | undefined;
   /** Settles `count` deliveries, whose ids rise from `firstId`. */
-  settle(firstId: number, count: number, disposition: Disposition): void;
+  settle(firstId: number, count: number, settlement: Settlement): void;
 }
 
 /**
@@ -137,7 +140,7 @@ export class Unacked {
   }
 
   /** Settles those that are here of the tags from `from` up to `to`, and returns how many that were. */
-  settleRange(from: number, to: number, disposition: Disposition): number {
+  settleRange(from: number, to: number, settlement: Settlement): number {
     const countBefore = this.count;
     for (let tag = from; tag < to; ) {
       const blockAt = this.#blockOf(tag);
@@ -150,7 +153,7 @@ export class Unacked {
       tag = Math.min(to, run.tag + run.count);
       this.#longestSettledSteps = Math.max(this.#longestSettledSteps, this.#ageSteps - run.step);
       this.#cut(blockAt, runAt, first, tag);
-      run.recipient.settle(id, tag - first, disposition);
+      run.recipient.settle(id, tag - first, settlement);
     }
     return countBefore - this.count;
   }

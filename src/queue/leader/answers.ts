@@ -27,7 +27,10 @@ export function answerQuestion(
   if (question.kind === "declare") lifetime.used();
   if (question.kind === "seal") sealIf(parts, question, answer);
   else if (question.kind === "purge") purge(parts, answer);
-  else answer({ ...countsOf(parts), hasIdleConsumer: backlog.count === 0 && consumers.next() !== undefined });
+  else {
+    const hasIdleConsumer = backlog.count === 0 && consumers.next() !== undefined;
+    answer({ ...countsOf(parts), hasIdleConsumer, isAboutToDeliver: dispatcher.isStalled });
+  }
   settlements.flush();
 }
 

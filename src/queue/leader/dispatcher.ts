@@ -37,6 +37,8 @@ export class Dispatcher {
   deliveredCount = 0;
   redeliveredCount = 0;
   dispatchCount = 0;
+  /** Whether the latest dispatch stopped to wait for the disk or a commit, or for proof that this node still leads. */
+  isStalled = false;
   readonly #context: LeaderContext;
   readonly #parts: DispatcherParts;
   readonly #expirer: Expirer;
@@ -113,11 +115,13 @@ export class Dispatcher {
     this.dispatchCount++;
     const { backlog, consumers } = this.#parts;
     const { first } = backlog;
-    if (this.#phase !== "running" || (first && !this.#isSurelyLeader(first))) return;
+    this.isStalled = this.#phase !== "running" || (first !== undefined && !this.#isSurelyLeader(first));
+    if (this.isStalled) return;
     this.#refillRate();
     this.#reviewGroups();
     this.#restraint = undefined;
     const isStalled = !this.#listsInTurn().every((list) => this.#drain(list));
+    this.isStalled = isStalled;
     const isRestrained = this.#restraint !== undefined && !isStalled;
     const isReleasing = this.#parts.delays.made?.releaseInTurn();
     this.#cursor.rest();

@@ -41,8 +41,8 @@ const MONITORING = `
 
 const ABSENT_FEATURES = `
   amqp1_0. aws. definitions.hashing.algorithm definitions.tls. deprecated_features. event_exchange. exchange_types.
-  federation. link_max_per_session message_interceptors. mqtt. password_hashing_module queue_types.stream.enabled
-  quorum_queue.property_equivalence.relaxed_checks_on_redeclaration session_max_per_connection shovel. stomp. stream.
+  federation. message_interceptors. mqtt. password_hashing_module queue_types.stream.enabled
+  quorum_queue.property_equivalence.relaxed_checks_on_redeclaration shovel. stomp. stream.
   tracing. web_mqtt. web_stomp.`;
 
 const VARIABLES = `

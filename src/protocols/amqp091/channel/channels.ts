@@ -178,8 +178,7 @@ export class Channels implements ChannelSet {
   }
 
   #takeWithoutChannel({ channel: id, bytes, start, end }: Frame, key: number): void {
-    const { rules, caller, context } = this.#connection;
-    const { channelMax } = rules;
+    const { channelMax } = this.#connection.rules;
     // When both sides close a channel at once, the client's `close-ok` arrives after the channel is gone.
     if (key === CLOSE_OK) return;
     if (key !== OPEN) throw new AmqpError("CHANNEL_ERROR", "expected 'channel.open'");
@@ -190,8 +189,7 @@ export class Channels implements ChannelSet {
     }
     const channel = new Channel(id, this.#connection, () => this.#remove(id));
     this.#byId.set(id, channel);
-    caller.quota.addChannels(1);
-    context.broker.counters.channelsOpened++;
+    this.#connection.channelOpened();
     channel.post(open, end - start);
   }
 
@@ -200,8 +198,6 @@ export class Channels implements ChannelSet {
     const channel = this.#byId.get(id);
     if (!channel) return;
     this.#byId.delete(id);
-    for (const listener of this.#connection.context.channelClosed) listener(channel);
-    this.#connection.caller.quota.addChannels(-1);
-    this.#connection.context.broker.counters.channelsClosed++;
+    this.#connection.channelClosed(channel);
   }
 }

@@ -13,7 +13,6 @@ import { ReplyConsumer } from "./reply-consumer.ts";
 
 /** Sends one consumer's messages as `basic.deliver`. Only prefetch limits them. */
 class ConsumerOutlet implements DeliveryOutlet {
-  readonly credit: number = Number.POSITIVE_INFINITY;
   readonly accepted: () => void;
   readonly cancelled: () => void;
   readonly #writer: ChannelWriter;
@@ -26,6 +25,10 @@ class ConsumerOutlet implements DeliveryOutlet {
     this.#queue = queue;
     this.accepted = accepted;
     this.cancelled = cancelled;
+  }
+
+  credit(): number {
+    return Number.POSITIVE_INFINITY;
   }
 
   send(tag: number, message: MessageView, redelivered: boolean): void {

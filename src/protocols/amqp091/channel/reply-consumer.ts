@@ -11,16 +11,14 @@ export class ReplyConsumer {
 
   constructor(tag: string, host: ConsumerHost, writer: ChannelWriter, connection: OpenConnection) {
     const { outbox } = connection;
-    const { broker, pools } = connection.context;
+    const { broker } = connection.context;
     const prefix = deliveryPrefix(tag);
     this.tag = tag;
     this.#connection = connection;
     this.name = broker.replies.open(connection.caller.vhost.name, broker.generateName(""), (reply: MessageView) => {
-      // A reply has no queue to wait in. If the outbox is full it may still use the pool for unread data, and beyond
-      // that it is dropped.
-      const hasRoom = outbox.room(reply.end - reply.bodyAt || 1, this) > 0;
-      if (!hasRoom && !pools.unread.admits(outbox)) return false;
-      writer.deliver(prefix, host.nextTag(), false, reply, hasRoom ? this : undefined);
+      const room = outbox.roomForReply(reply.end - reply.bodyAt, this);
+      if (room === "none") return false;
+      writer.deliver(prefix, host.nextTag(), false, reply, room === "own" ? this : undefined);
       return true;
     });
   }

@@ -1,0 +1,115 @@
+import { AmqpError } from "../../../amqp/errors.ts";
+import type { AttachFrame, Terminus } from "../../../amqp10/frames/performatives.ts";
+import { valueAt } from "../../../amqp10/types/value.ts";
+import { GONE, type OrGone, type QueueClient } from "../../../groups/client/queue-client.ts";
+import type { MessageView } from "../../../queue/message/layout.ts";
+import type { ChannelConsumer, DeliveryOutlet } from "../../deliveries/consumer.ts";
+import { EndpointError, isAboutAccess } from "../errors.ts";
+import type { LinkHost } from "./link.ts";
+import { deleted, invalidAddress, LinkNode } from "./nodes.ts";
+import { OutgoingLink } from "./outgoing.ts";
+
+/** How long a drain waits before it asks again, when messages are on their way and nothing else will say so. */
+const DRAIN_POLL_MS = 10;
+
+/** A link on which the client consumes from a queue. To the queue it is a consumer like any other. */
+export class ConsumingLink extends OutgoingLink {
+  readonly #node: LinkNode;
+  /** Its key among the session's consumers. */
+  #tag: string | undefined;
+  /** Set when the queue has accepted it. */
+  #consumer: ChannelConsumer | undefined;
+
+  constructor(session: LinkHost, handle: number, request: AttachFrame) {
+    super(session, handle, request);
+    this.#node = new LinkNode(session.connection.caller);
+  }
+
+  get unsettledCount(): number {
+    return this.#consumer?.unackedCount ?? 0;
+  }
+
+  protected async open(asked: Terminus, { properties }: AttachFrame): Promise<void> {
+    const { address, terminus } = await this.#node.find(asked);
+    if (address.kind === "exchange" && !address.isSource) throw invalidAddress(asked);
+    const given = valueAt(properties, "rabbitmq:priority");
+    const priority = given?.type === "int" ? given.value : 0;
+    const name = address.kind === "queue" ? address.name : await this.#node.subscribe(address.name, address.key ?? "");
+    await this.session.connection.caller.withQueue(name, (queue) => this.#consume(queue, terminus, priority));
+    this.start();
+  }
+
+  protected creditChanged(): void {
+    if (this.#consumer) this.queue?.wake(this.#consumer);
+  }
+
+  protected async available(): Promise<number> {
+    const { context } = this.session.connection;
+    for (;;) {
+      // A leader on another node is told of new credit when this turn ends, and must hear of that first.
+      await Promise.resolve();
+      const countBefore = this.deliveryCount;
+      const counts = await this.queue?.ask({ kind: "count" });
+      if (!counts || counts === GONE) return 0;
+      if (!this.isDraining || this.credit === 0 || this.state !== "attached") return counts.ready;
+      if (this.deliveryCount !== countBefore) continue;
+      const isStopped = this.#consumer?.isOutOfRoom && (counts.ready > 0 || counts.unacknowledged > 0);
+      if (!counts.isAboutToDeliver && !isStopped) return counts.ready;
+      await new Promise<void>((resolve) => context.clock.after(DRAIN_POLL_MS, resolve));
+    }
+  }
+
+  protected override async close(): Promise<void> {
+    const { deliveries } = this.session;
+    const consumer = this.#consumer;
+    const done = super.close();
+    // A session that ends does this for all its links at once.
+    if (this.#tag !== undefined && !deliveries.isClosed) {
+      // Requeue before cancelling, so that the messages are back in their places before the next consumer is served.
+      if (consumer) deliveries.requeue(consumer);
+      await Promise.all([deliveries.cancel(this.#tag), consumer?.queue.sync()]);
+    }
+    await Promise.all([done, this.#node.close()]);
+  }
+
+  async #consume(queue: QueueClient, terminus: Terminus, priority: number): Promise<OrGone<void>> {
+    if (this.state !== "attaching") return;
+    const { deliveries, connection } = this.session;
+    let tag = this.name;
+    while (deliveries.consumers.has(tag)) tag += ` (${this.handle})`;
+    this.#tag = tag;
+    this.queue = queue;
+    const terms = { isExclusive: false, priority, sinceMs: connection.context.clock.wallMs() };
+    const outlet = this.#outletFor(queue, () => {
+      this.#consumer = deliveries.consumers.get(tag);
+      this.answer(terminus);
+    });
+    const noAck = this.settleMode === "settled";
+    return deliveries.consume(queue, { tag, noAck, terms, timeoutMs: undefined, outlet }).catch((error: AmqpError) => {
+      this.#tag = undefined;
+      // The permission has been checked, so this is about an exclusive consumer.
+      throw isAboutAccess(error) ? new EndpointError("link", "resource-locked", error.explanation) : error;
+    });
+  }
+
+  #outletFor(queue: QueueClient, accepted: () => void): DeliveryOutlet {
+    return {
+      accepted,
+      credit: () => this.room,
+      send: (tag: number, message: MessageView, redelivered: boolean) =>
+        this.transmitStored(tag, message, redelivered, queue),
+      cancelled: () => {
+        this.#tag = undefined;
+        this.fail(this.#whyCancelled(queue));
+      },
+    };
+  }
+
+  #whyCancelled(queue: QueueClient): AmqpError {
+    if (queue.isGone) return deleted(queue);
+    if (this.session.connection.caller.mayRead(queue)) {
+      return new EndpointError("link", "link:detach-forced", `${queue.label} has ended this subscription`);
+    }
+    return new AmqpError("ACCESS_REFUSED", `read access to ${queue.label} has been withdrawn`);
+  }
+}

@@ -1,0 +1,139 @@
+// Management is a pair of links with one name: requests come on one, and their responses go out on the other.
+
+import type { AttachFrame, Terminus } from "../../../amqp10/frames/performatives.ts";
+import { type AmqpValue, mapValue, valueAt } from "../../../amqp10/types/value.ts";
+import type { Publication } from "../../../broker/publish/publication.ts";
+import { Fifo } from "../../../primitives/fifo.ts";
+import { Signal } from "../../../primitives/signal.ts";
+import { EndpointError } from "../errors.ts";
+import { type ManagementHost, respond } from "../management/respond.ts";
+import type { Payload } from "../session-writer.ts";
+import { IncomingLink } from "./incoming.ts";
+import type { LinkHost } from "./link.ts";
+import { OutgoingLink } from "./outgoing.ts";
+
+/** A request has names and arguments, or a token. */
+export const MAX_REQUEST_BYTES: number = 256 * 1024;
+const PAIRED: AmqpValue = mapValue("symbol", { paired: { type: "boolean", value: true } });
+
+/** The links for responses, by name. */
+export type ManagementPairs = Map<string, ResponseLink>;
+
+/** Handles its requests one at a time, in order. It grants credit only when none waits. */
+export class RequestLink extends IncomingLink {
+  protected readonly demand = "quiet";
+  readonly #pairs: ManagementPairs;
+  readonly #host: ManagementHost;
+  /** The first is being handled. They count as waiting in a mailbox. */
+  readonly #requests = new Fifo<Buffer>();
+
+  constructor(session: LinkHost, handle: number, request: AttachFrame, pairs: ManagementPairs) {
+    super(session, handle, request);
+    const { caller, rules } = session.connection;
+    this.#pairs = pairs;
+    this.#host = { caller, renewToken: rules.renewToken, arrivedAt: (queue) => session.arrivedAt(queue) };
+  }
+
+  gate(): undefined {
+    return undefined;
+  }
+
+  protected open(terminus: Terminus, request: AttachFrame): void {
+    checkPaired(request);
+    this.answer(terminus, PAIRED);
+    this.reviewCredit();
+  }
+
+  protected isCreditWithheld(): boolean {
+    return this.#requests.length > 0;
+  }
+
+  protected received({ properties, body }: Publication): void {
+    if (properties.length + body.length > MAX_REQUEST_BYTES) {
+      throw new EndpointError("link", "link:message-size-exceeded", `a request may have ${MAX_REQUEST_BYTES} bytes`);
+    }
+    const request = Buffer.concat([properties, body].map(({ bytes, start, end }) => bytes.subarray(start, end)));
+    this.outcomes.published(true);
+    this.session.connection.mailboxes.add(request.length);
+    this.#requests.push(request);
+    if (this.#requests.length === 1) void this.#serve();
+  }
+
+  async #serve(): Promise<void> {
+    const { mailboxes, wake } = this.session.connection;
+    for (let request = this.#requests.first; request; request = this.#requests.first) {
+      if (this.state === "attached") await this.#handle(request).catch((error: unknown) => this.fail(error));
+      this.#requests.shift();
+      mailboxes.add(-request.length);
+      wake();
+    }
+    this.reviewCredit();
+  }
+
+  async #handle(request: Buffer): Promise<void> {
+    const responses = this.#pairs.get(this.name);
+    if (!responses) {
+      throw new EndpointError("session", "precondition-failed", `no link named '${this.name}' takes the response`);
+    }
+    await responses.send(await respond(request, this.#host));
+  }
+}
+
+export class ResponseLink extends OutgoingLink {
+  readonly unsettledCount = 0;
+  readonly #pairs: ManagementPairs;
+  readonly #changed = new Signal();
+
+  constructor(session: LinkHost, handle: number, request: AttachFrame, pairs: ManagementPairs) {
+    super(session, handle, request);
+    this.#pairs = pairs;
+    this.settleMode = "settled";
+  }
+
+  /** Resolves when the client has had room for the response, or the link has ended. */
+  async send(response: Buffer): Promise<void> {
+    // The test and the transfer are in one turn, or another link could take the room in between.
+    while (this.room === 0 && this.state === "attached") await this.#changed.next();
+    if (this.state !== "attached") return;
+    this.transmit(this.session.deliveries.nextTag(), payloadOf(response), undefined, response.length);
+  }
+
+  override roomGained(): void {
+    this.#changed.notify();
+  }
+
+  protected open(terminus: Terminus, request: AttachFrame): void {
+    checkPaired(request);
+    this.#pairs.set(this.name, this);
+    this.answer(terminus, PAIRED);
+  }
+
+  protected creditChanged(): void {
+    this.#changed.notify();
+  }
+
+  protected async available(): Promise<number> {
+    return 0;
+  }
+
+  protected override close(): Promise<void> {
+    if (this.#pairs.get(this.name) === this) this.#pairs.delete(this.name);
+    this.#changed.notify();
+    return super.close();
+  }
+}
+
+function checkPaired({ properties }: AttachFrame): void {
+  const paired = valueAt(properties, "paired");
+  if (paired?.type === "boolean" && paired.value) return;
+  throw new EndpointError("link", "invalid-field", "a link to /management needs the property paired = true");
+}
+
+function payloadOf(bytes: Buffer): Payload {
+  const payload: Payload = {
+    length: bytes.length,
+    copyTo: (to, at, offset, count) => at + bytes.copy(to, at, offset, offset + count),
+    detach: () => payload,
+  };
+  return payload;
+}
