@@ -9,7 +9,7 @@ import type { Clock } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
 import type { Random } from "../platform/random.ts";
 import type { Settings } from "../settings/schema.ts";
-import { Authenticator } from "./access/authenticator.ts";
+import { Authenticator, type AuthenticatorOptions } from "./access/authenticator.ts";
 import { ClusterCounts } from "./access/cluster-counts.ts";
 import { Counters } from "./counters.ts";
 import { DeadLetterPublisher } from "./dead-letters/dead-letter-publisher.ts";
@@ -23,12 +23,9 @@ import type { SenderLimits } from "./publish/queue-sender.ts";
 import { Replies } from "./publish/replies.ts";
 import { RequeueLoops } from "./requeue-loops.ts";
 
-export interface BrokerOptions {
-  readonly settings: Settings;
-  readonly groups: Groups;
+export interface BrokerOptions extends AuthenticatorOptions {
   readonly pools: Pools;
   readonly chunks: ChunkPool;
-  readonly clock: Clock;
   readonly random: Random;
   readonly logger: Logger;
 }
@@ -82,7 +79,7 @@ export class Broker {
     this.nodes = new NodeOperations(groups, this.changes);
     this.members = new MemberOperations(groups, this.changes, this.events);
     this.#defaultUser = defaultUserOf(settings, random);
-    this.authenticator = new Authenticator(settings, groups, this.#defaultUser);
+    this.authenticator = new Authenticator(options, this.#defaultUser);
   }
 
   get catalog(): Catalog {

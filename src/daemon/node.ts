@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import type { AlarmLimits, NodeView } from "../admin/node-view.ts";
+import type { TokenVerifier } from "../broker/access/oauth/verifier.ts";
 import { Broker } from "../broker/broker.ts";
 import type { Actor } from "../broker/events/event.ts";
 import { SUMMARY_PERIOD_MS } from "../broker/events/event-recorder.ts";
@@ -32,6 +33,7 @@ import { Pacer } from "../primitives/scheduling/pacer.ts";
 import { AMQP_10 } from "../protocols/amqp10/protocol.ts";
 import { AMQP_091 } from "../protocols/amqp091/protocol.ts";
 import { listenAddresses } from "../settings/listeners.ts";
+import { oauthSettingsOf } from "../settings/oauth.ts";
 import type { Settings } from "../settings/schema.ts";
 import type { TlsPrefix } from "../settings/tls.ts";
 import type { ConnectionContext } from "../transport/context.ts";
@@ -74,10 +76,17 @@ export async function openNode(options: NodeOptions): Promise<Node> {
   const cacheBytes = Math.min(settings["storage.cache_size"], sizes.cache);
   const segmentBytes = settings["storage.segment_size"];
   const logOptions = { directory, clock, random, segmentBytes, cacheBytes, readBytes: sizes.diskReads };
+  const tokens = await openTokenVerifier(options);
   await migrate(logOptions, logger);
   const recovery = await recover(directory, logger);
   const log = new Log({ ...logOptions, failed }, recovery);
-  return new Node(options, log, await StoredGroups.read(log, recovery.replay));
+  return new Node(options, log, await StoredGroups.read(log, recovery.replay), tokens);
+}
+
+/** A node that takes no tokens does not load the code that checks them. */
+async function openTokenVerifier({ settings, platform, logger }: NodeOptions): Promise<TokenVerifier | undefined> {
+  const oauth = oauthSettingsOf(settings);
+  return oauth && new (await import("../broker/access/oauth/verifier.ts")).TokenVerifier(oauth, platform.clock, logger);
 }
 
 /** A whole broker but for HTTP. It has recovered its data, and does nothing with it until `serve`. */
@@ -97,11 +106,12 @@ export class Node implements NodeView {
   readonly countOpenFiles: () => number;
   readonly failed: (error: Error) => void;
   readonly #options: NodeOptions;
+  readonly #tokens: TokenVerifier | undefined;
   readonly #compactor: Compactor;
   readonly #reloader: Reloader;
   readonly #timers: readonly Timer[];
 
-  constructor(options: NodeOptions, log: Log, stored: StoredGroups) {
+  constructor(options: NodeOptions, log: Log, stored: StoredGroups, tokens?: TokenVerifier) {
     const { settings, logger, platform, release = { version, featureLevel: FEATURE_LEVEL } } = options;
     const { clock, random, network, memory: probe, maxOpenFiles } = platform;
     const alarms = new Alarms(settings.node_name);
@@ -130,7 +140,9 @@ export class Node implements NodeView {
       },
       stored,
     );
-    this.broker = new Broker({ settings, groups, pools, chunks: log.chunks, logger, clock, random });
+    this.broker = new Broker({ settings, groups, pools, chunks: log.chunks, logger, clock, random, tokens });
+    this.#tokens = tokens;
+    tokens?.keys.start();
     this.messages = new MessageOperations(this.broker);
     this.context = {
       settings,
@@ -212,6 +224,7 @@ export class Node implements NodeView {
     await this.shovels.stop();
     await this.listener.close();
     await this.messages.stop();
+    this.#tokens?.keys.stop();
     for (const timer of this.#timers) timer.cancel();
     await this.#compactor.stop();
     await groups.leave();

@@ -1,7 +1,7 @@
 import type { SettingAssignment } from "./assignment.ts";
 
 const LIST_ITEM =
-  /^(?<list>auth_mechanisms|(?:ssl_options|(?:management|prometheus)\.ssl)\.(?:versions|ciphers))\.[\w-]+$/;
+  /^(?<list>auth_mechanisms|(?:http_dispatch\.)?auth_backends|auth_oauth2\.(?:algorithms|preferred_username_claims)|(?:ssl_options|(?:management|prometheus)\.ssl)\.(?:versions|ciphers))\.[\w-]+$/;
 const FIRST_LISTENER = /^(listeners\.(?:tcp|ssl))\.1$/;
 
 /**

@@ -7,6 +7,7 @@ import { readSettingsFiles } from "./file.ts";
 import { findSettingsFiles } from "./file-search.ts";
 import { defaultHttpPorts, listenAddresses, MAX_LISTENERS } from "./listeners.ts";
 import { gatherLists, nameFirstListeners } from "./lists.ts";
+import { checkOAuth } from "./oauth.ts";
 import { formCluster } from "./rabbitmq/cluster-formation.ts";
 import { IGNORED_KEYS, isIgnored } from "./rabbitmq/ignored.ts";
 import { checkSafeguard, hasSafeguard } from "./rabbitmq/safeguards.ts";
@@ -52,6 +53,7 @@ export function loadSettings(sources: SettingSources = {}): Settings {
   checkCredit(settings, "credit_flow", written);
   checkCredit(settings, "credit_flow.log", written);
   checkPeers(settings);
+  checkOAuth(settings);
   if (listenAddresses(settings, "tcp").length + listenAddresses(settings, "ssl").length > MAX_LISTENERS) {
     throw new OperatorError(`listeners.tcp and listeners.ssl name more than ${MAX_LISTENERS} listeners`);
   }

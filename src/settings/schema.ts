@@ -4,6 +4,7 @@ import {
   boolean,
   decimal,
   host,
+  httpsUrl,
   integer,
   KiB,
   type ListenAddress,
@@ -16,6 +17,7 @@ import {
   pathPrefix,
   peerList,
   type SettingParser,
+  scopePrefix,
   secret,
   secretOrBlank,
   size,
@@ -40,6 +42,25 @@ export const LOG_LEVELS = [
   "emergency",
   "none",
 ] as const;
+const backends = listOf(
+  oneOf("internal", "oauth2", "oauth", "rabbit_auth_backend_internal", "rabbit_auth_backend_oauth2").transform(
+    (name) => (name.endsWith("internal") ? "internal" : "oauth2"),
+  ),
+);
+/** All use a public key. With a shared secret, whoever can check a token could also make one. */
+const TOKEN_ALGORITHMS = [
+  "RS256",
+  "RS384",
+  "RS512",
+  "PS256",
+  "PS384",
+  "PS512",
+  "ES256",
+  "ES384",
+  "ES512",
+  "EdDSA",
+  "Ed25519",
+];
 
 export const DEFAULT_DATA_DIR = "weir-data";
 
@@ -99,6 +120,22 @@ export const settingsSchema = z.object({
   ssl_cert_login_san_type: oneOf("dns", "ip", "email", "uri", "other_name").default("dns"),
   ssl_cert_login_san_index: integer(0, 255).default(0),
 
+  auth_backends: backends.default(["internal"]),
+  "http_dispatch.auth_backends": backends.optional(),
+  "management.disable_basic_auth": boolean().default(false),
+  "auth_oauth2.resource_server_id": shortText.optional(),
+  "auth_oauth2.verify_aud": boolean().default(true),
+  "auth_oauth2.issuer": httpsUrl().optional(),
+  "auth_oauth2.discovery_endpoint_path": path.default(".well-known/openid-configuration"),
+  "auth_oauth2.jwks_uri": httpsUrl().optional(),
+  "auth_oauth2.https.cacertfile": path.optional(),
+  "auth_oauth2.https.verify": oneOf("verify_none", "verify_peer").default("verify_peer"),
+  "auth_oauth2.default_key": shortText.optional(),
+  "auth_oauth2.algorithms": listOf(oneOf(...TOKEN_ALGORITHMS)).default(TOKEN_ALGORITHMS),
+  "auth_oauth2.scope_prefix": scopePrefix().optional(),
+  "auth_oauth2.additional_scopes_key": text(1024).optional(),
+  "auth_oauth2.preferred_username_claims": listOf(shortText.transform((claim) => claim.trim())).optional(),
+
   /** Seconds. */
   heartbeat: integer(0, 65_535).default(60),
   channel_max: integer(1, 65_535).default(2047),
@@ -142,6 +179,9 @@ const FAMILIES: Readonly<Record<string, SettingParser<unknown>>> = {
   "listeners.ssl.": listenAddress(),
   "loopback_users.": boolean(),
   "default_user_tags.": boolean(),
+  "auth_oauth2.signing_keys.": path,
+  "auth_oauth2.scope_aliases.": text(16_384),
+  "auth_oauth2.discovery_endpoint_params.": text(1024),
 };
 
 interface NamedSettings {

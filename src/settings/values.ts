@@ -82,6 +82,18 @@ export function pathPrefix(): SettingParser<string> {
   });
 }
 
+export function httpsUrl(): SettingParser<string> {
+  return value("a URL that begins with https://", (text) => z.url({ protocol: /^https$/ }).safeParse(text.trim()).data);
+}
+
+/** It may be empty, which rabbitmq.conf writes as `''`. */
+export function scopePrefix(): SettingParser<string> {
+  return value(
+    "up to 255 characters without spaces",
+    (text) => /^\S{0,255}$/.exec(text.trim().replace(/^''$/, ""))?.[0],
+  );
+}
+
 export function host(): SettingParser<string> {
   const address = z.union([z.ipv4(), z.ipv6(), z.hostname()]);
   return value("an IP address or a host name, without a port", (text) => address.safeParse(text.trim()).data);

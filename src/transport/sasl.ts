@@ -2,10 +2,19 @@ import { AmqpError } from "../amqp/errors.ts";
 import { asText } from "../amqp/field-table.ts";
 import { decodeBareTable } from "../amqp/field-table-codec.ts";
 import type { Credentials } from "../broker/access/authenticator.ts";
+import { MAX_TOKEN_BYTES } from "../broker/access/oauth/token-text.ts";
 import type { Certificate } from "../platform/network/certificate.ts";
 import type { Settings } from "../settings/schema.ts";
 
 export type Mechanism = Settings["auth_mechanisms"][number];
+
+/** As in RabbitMQ. */
+const FIRST_FRAME_MAX_BYTES = 8192;
+
+/** The limit on a frame until one has been agreed on. A login's frame must have room for a token. */
+export function firstFrameMaxBytes({ auth_backends: backends }: Settings): number {
+  return FIRST_FRAME_MAX_BYTES + (backends.includes("oauth2") ? MAX_TOKEN_BYTES : 0);
+}
 
 /**
  * Returns the SASL mechanisms to offer. None is offered that cannot work, since some clients take the first that they

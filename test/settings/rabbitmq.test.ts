@@ -91,7 +91,7 @@ test.each([
   ["log.console.levle=info", "did you mean log.console.level?"],
   ["ssl_options.verfy=verify_peer", "did you mean ssl_options.verify?"],
   ["colect_statistics_interval=1", "did you mean collect_statistics_interval?"],
-  ["auth_backends.1=ldap", "here: auth_backends.1 bears on security"],
+  ["auth_backends.1=ldap", "here: auth_backends must be a list in which each item is one of internal, oauth2"],
   ["auth_ldap.dn_lookup_bind.password=hunter2", "bears on security"],
   ["management.listener.ssl=true", "under management.ssl"],
   ["management.restrictions.operator_policy_changes.disabled=true", "bears on security"],

@@ -4,5 +4,5 @@ export default {
   platform: "node",
   external: /^[^./]/,
   logLevel: "warn",
-  output: { file: "build/simulation/main.js", sourcemap: true },
+  output: { file: "build/simulation/main.js", sourcemap: true, codeSplitting: false },
 };

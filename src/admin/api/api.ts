@@ -116,7 +116,6 @@ function readBodiesAsJson(app: FastifyInstance): void {
 /** These need no login. */
 function addOpenRoutes(app: FastifyInstance, { listener }: NodeView): void {
   app.get("/api/version", (_, reply) => reply.type("application/json").send(JSON.stringify(DIALECT.version)));
-  app.get("/api/auth", () => ({ oauth_enabled: false }));
   app.get("/api/health/checks/below-node-connection-limit", (_, reply) => {
     if (!listener.isFull) return reply.send({ status: "ok" });
     const reason = "The node has all the connections that it may";

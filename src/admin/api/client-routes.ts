@@ -66,7 +66,9 @@ export function addClientRoutes(api: FastifyInstance, { broker }: NodeView, repo
   api.delete("/connections/username/:user", open, async (request, reply) => {
     const user = request.requester.param("user");
     const closed = await close(request);
-    if (closed.count === 0) found(broker.catalog.user(user), `user '${user}'`);
+    // Nothing lists the users of tokens, so where tokens are taken any name may be a user's.
+    const mayBeUnlisted = broker.settings.auth_backends.includes("oauth2");
+    if (closed.count === 0 && !mayBeUnlisted) found(broker.catalog.user(user), `user '${user}'`);
     requireAllAnswered(closed);
     return reply.code(204).send();
   });

@@ -42,11 +42,12 @@ interface EventRequest extends z.output<typeof filterShape> {
 
 export function addEventRoutes(api: FastifyInstance, node: NodeView): void {
   const { broker } = node;
-  const ownEvents = new NodeQuery(node, "recent-events", (request: EventRequest) =>
-    broker.events
-      .latest(request.count, (kept) => matches(kept.event, request) && mayRead(request.viewer, kept))
-      .map((event) => asSeenBy(request.viewer, event)),
-  );
+  const ownEvents = new NodeQuery(node, "recent-events", (request: EventRequest) => {
+    const vhosts = new Set(request.viewer.vhosts);
+    return broker.events
+      .latest(request.count, (kept) => matches(kept.event, request) && mayRead(request.viewer, vhosts, kept))
+      .map((event) => asSeenBy(request.viewer, event));
+  });
 
   for (const url of ["/events", "/events/:vhost"]) {
     // A node that is cut off replies too, since that is when an operator wants to know what happened.
@@ -84,9 +85,13 @@ function matches(event: BrokerEvent, { type, vhost, subject, user, since }: Even
   );
 }
 
-function mayRead(viewer: EventViewer, { event, hasLostVhost }: Readonly<KeptEvent>): boolean {
+function mayRead(
+  viewer: EventViewer,
+  vhosts: ReadonlySet<string>,
+  { event, hasLostVhost }: Readonly<KeptEvent>,
+): boolean {
   if (viewer.isAdministrator) return true;
-  const hasPermission = event.vhost !== null && !hasLostVhost && viewer.vhosts.includes(event.vhost);
+  const hasPermission = event.vhost !== null && !hasLostVhost && vhosts.has(event.vhost);
   switch (EVENT_TYPES[event.type].readers) {
     case "administrators":
       return false;

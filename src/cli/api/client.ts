@@ -72,7 +72,7 @@ export class ApiClient {
     body: object | undefined,
     timeoutSeconds: number,
   ): Promise<{ status: number; answer: unknown }> {
-    const { url, user } = this.#endpoint;
+    const { url, user, token } = this.#endpoint;
     const bytes = Buffer.isBuffer(body) ? body : Buffer.from(body === undefined ? "" : stringifyExactly(body));
     const { status, content } = await this.#exchange(method, route, bytes, timeoutSeconds);
     const answer = parseJson(content);
@@ -80,7 +80,8 @@ export class ApiClient {
     const reason = (answer as Partial<ErrorBody> | undefined)?.reason;
     if (status === 401) {
       const isKnown = reason !== undefined && reason !== "Login failed";
-      throw new OperatorError(`${url.host} refused ${isKnown ? `'${user}': ${reason}` : `the login of '${user}'`}`);
+      const who = token === undefined ? `'${user}'` : "the token";
+      throw new OperatorError(`${url.host} refused ${isKnown ? `${who}: ${reason}` : `the login of ${who}`}`);
     }
     if (reason !== undefined) throw new ApiRefusal(answer as ErrorBody);
     throw new OperatorError(`${url.host} answered with status ${status}, and not as a management API does`);
@@ -88,14 +89,15 @@ export class ApiClient {
 
   /** It does not use `fetch`, which would take a queue named ".." for a step up the path. */
   async #exchange(method: HttpMethod, route: string, body: Buffer, timeoutSeconds: number): Promise<HttpReply> {
-    const { url, user, password, secureContext } = this.#endpoint;
+    const { url, user, password, token, secureContext } = this.#endpoint;
+    const authorization =
+      token === undefined ? `Basic ${Buffer.from(`${user}:${password}`).toString("base64")}` : `Bearer ${token}`;
     const signal = AbortSignal.timeout(timeoutSeconds * 1000);
     try {
       const request = (url.protocol === "https:" ? https : http).request(url, {
         method,
         path: `${url.pathname.replace(/(\/api)?\/*$/, "")}/api${route}`,
-        auth: `${user}:${password}`,
-        headers: { "content-type": "application/json", "content-length": body.length },
+        headers: { authorization, "content-type": "application/json", "content-length": body.length },
         signal,
         ...(secureContext && { secureContext }),
       });

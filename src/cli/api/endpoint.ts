@@ -34,6 +34,11 @@ export const ENDPOINT_FLAGS = {
     heading,
     defaultText: "WEIR_API_KEY_FILE",
   },
+  token: {
+    ...textFlag("JWT", "An OAuth 2 token, in place of the user and the password. It shows in the process list too"),
+    heading,
+    defaultText: "WEIR_API_TOKEN, unless a flag or the URL gives a login",
+  },
 };
 
 export interface ApiEndpoint {
@@ -43,6 +48,8 @@ export interface ApiEndpoint {
   readonly password: string;
   /** For https. */
   readonly secureContext?: SecureContext;
+  /** If there is one, the user and the password do not count. */
+  readonly token: string | undefined;
 }
 
 export function readEndpoint(flags: FlagValues<typeof ENDPOINT_FLAGS>, environment: Environment): ApiEndpoint {
@@ -53,7 +60,9 @@ export function readEndpoint(flags: FlagValues<typeof ENDPOINT_FLAGS>, environme
         "with any / ? # or @ inside a name or password percent-encoded",
     );
   }
+  const namesLogin = flags.user ?? flags.password ?? (url.username || url.password);
   return {
+    token: (flags.token ?? (namesLogin ? undefined : environment.WEIR_API_TOKEN || undefined))?.trim(),
     url: new URL(url.origin + url.pathname),
     user: flags.user ?? (percentDecode(url.username) || environment.WEIR_API_USER || DEFAULT_LOGIN),
     password: flags.password ?? (percentDecode(url.password) || environment.WEIR_API_PASSWORD || DEFAULT_LOGIN),

@@ -13,6 +13,7 @@ import { type AmqpMethod, methodKey } from "../../amqp/methods.ts";
 import type { Cause } from "../../flow/holds.ts";
 import type { Connection, WireProtocol } from "../../transport/connection.ts";
 import type { ProtocolHandler } from "../../transport/handlers.ts";
+import { firstFrameMaxBytes } from "../../transport/sasl.ts";
 import { OpenConnection } from "../open-connection.ts";
 import { Channels, methodKeyOf } from "./channel/channels.ts";
 import { Handshake, type HandshakeResult } from "./handshake.ts";
@@ -21,8 +22,6 @@ const OPEN: number = methodKey("connection.open");
 const UPDATE_SECRET: number = methodKey("connection.update-secret");
 const CLOSE: number = methodKey("connection.close");
 const CLOSE_OK: number = methodKey("connection.close-ok");
-/** The limit until `frame_max` has been agreed on, as in RabbitMQ. */
-const FIRST_FRAME_MAX_BYTES = 8192;
 
 export const AMQP_091: WireProtocol = {
   name: "AMQP 0-9-1",
@@ -33,7 +32,7 @@ export const AMQP_091: WireProtocol = {
 
 /** Handles the frames of one connection: those of channel 0 here, and all others through `Channels`. */
 class Amqp091Handler implements ProtocolHandler {
-  readonly framer = new FrameStream(FIRST_FRAME_MAX_BYTES);
+  readonly framer: FrameStream;
   readonly #connection: Connection;
   readonly #handshake: Handshake;
   /** Undefined until `connection.open-ok`. */
@@ -42,6 +41,7 @@ class Amqp091Handler implements ProtocolHandler {
 
   constructor(connection: Connection) {
     this.#connection = connection;
+    this.framer = new FrameStream(firstFrameMaxBytes(connection.context.settings));
     this.#handshake = new Handshake(connection, (method) => this.#send(method));
     this.#handshake.start();
   }

@@ -45,6 +45,16 @@ const ABSENT_FEATURES = `
   quorum_queue.property_equivalence.relaxed_checks_on_redeclaration shovel. stomp. stream.
   tracing. web_mqtt. web_stomp.`;
 
+/** The console takes a token, and does not send the browser to the issuer for one. */
+const OAUTH = `
+  auth_oauth2.authorization_endpoint auth_oauth2.end_session_endpoint auth_oauth2.https.depth
+  auth_oauth2.https.fail_if_no_peer_cert auth_oauth2.https.hostname_verification auth_oauth2.token_endpoint
+  management.oauth_authorization_endpoint_params. management.oauth_client_id management.oauth_client_secret
+  management.oauth_disable_basic_auth
+  management.oauth_initiated_logon_type management.oauth_metadata_url management.oauth_provider_url
+  management.oauth_resource_servers. management.oauth_response_type management.oauth_scopes
+  management.oauth_token_endpoint_params.`;
+
 const VARIABLES = `
   CONF_ENV_FILE DIST_PORT ENABLED_PLUGINS ENABLED_PLUGINS_FILE ERLANG_COOKIE MNESIA_BASE MNESIA_DIR NODENAME QUORUM_DIR
   SERVER_ADDITIONAL_ERL_ARGS SERVER_START_ARGS VM_MEMORY_HIGH_WATERMARK`.replace(/\S+/g, "RABBITMQ_$&");
@@ -56,6 +66,7 @@ export const IGNORED_KEYS: readonly string[] = [
   SOCKETS_AND_TLS,
   MONITORING,
   ABSENT_FEATURES,
+  OAUTH,
   VARIABLES,
 ].flatMap((names) => names.trim().split(/\s+/));
 

@@ -3,6 +3,7 @@
 import { isWildcard } from "../../platform/network/network.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import type { SettingAssignment } from "../assignment.ts";
+import { httpBackends } from "../oauth.ts";
 import { DEFAULT_DATA_DIR, type Settings } from "../schema.ts";
 import { isIgnored } from "./ignored.ts";
 
@@ -23,12 +24,23 @@ const ERLANG_FLAG_FOR_ACCESS =
 const SECURITY: readonly Safeguard[] = [
   {
     keys: /^(http_dispatch\.)?auth_backends\./,
-    why: "Weir knows only its own users",
-    isMet: (value) => /^(rabbit_auth_backend_)?internal$/.test(value),
+    why: "one backend, internal or oauth2, both logs a user in and says what it may do",
+    isMet: (value, settings, key) =>
+      /^(rabbit_auth_backend_)?internal$/.test(value) &&
+      (key.startsWith("http") ? httpBackends(settings) : settings.auth_backends).join() === "internal",
   },
-  { keys: /^management\.oauth_enabled$/, why: "Weir knows only its own users", isMet: equals("false") },
-  { keys: /^auth_(ldap|http|oauth2|cache)\.|^management\.oauth_/, why: "Weir knows only its own users" },
-  { keys: /^management\.disable_basic_auth$/, why: "the HTTP API has no other login", isMet: equals("false") },
+  { keys: /^auth_(ldap|http|cache)\./, why: "Weir knows only its own users and OAuth 2 tokens" },
+  { keys: /^auth_oauth2\.https\.crl_check$/, why: "Weir reads no revocation lists", isMet: equals("false") },
+  {
+    keys: /^auth_oauth2\./,
+    why: "docs/oauth.md lists what can be set, for one issuer and one resource server",
+    isMet: (_value, _settings, key) => isIgnored(key),
+  },
+  {
+    keys: /^management\.oauth_enabled$/,
+    why: "the console takes tokens only with oauth2 among the auth_backends",
+    isMet: (value, settings) => equals("false")(value) || httpBackends(settings).includes("oauth2"),
+  },
   { keys: /^management\.restrictions\./, why: "an administrator may use every route", isMet: equals("false") },
   {
     keys: /^management\.listener\.ssl/,

@@ -3,6 +3,8 @@ import type { SettingAssignment } from "../assignment.ts";
 import type { SettingKey } from "../schema.ts";
 
 const RENAMED: ReadonlyMap<string, SettingKey> = new Map([
+  ["auth_oauth2.https.peer_verification", "auth_oauth2.https.verify"],
+  ["auth_oauth2.jwks_url", "auth_oauth2.jwks_uri"],
   ["load_definitions", "definitions.local.path"],
   ["management.load_definitions", "definitions.local.path"],
   ["management.listener.ip", "management.tcp.ip"],

@@ -1,8 +1,10 @@
 import type { FastifyRequest } from "fastify";
 import { AmqpError } from "../../../amqp/errors.ts";
 import type { Credentials } from "../../../broker/access/authenticator.ts";
+import { asToken } from "../../../broker/access/oauth/token-text.ts";
 import type { Principal } from "../../../broker/access/principal.ts";
 import { isLoopback } from "../../../platform/network/network.ts";
+import { httpBackends } from "../../../settings/oauth.ts";
 import { HttpError } from "../../api/errors.ts";
 import type { NodeView } from "../../node-view.ts";
 import type { LoginSessions } from "./sessions.ts";
@@ -19,24 +21,27 @@ export function refuseOtherSites({ headers }: FastifyRequest): void {
   if (!isOurs) throw new HttpError(403, "requests from the pages of other sites are refused");
 }
 
-/** Returns the user behind a request, which has either a session's token or a name and a password. */
+/** Returns the user behind a request, which has a name and a password, an OAuth 2 token, or a session's token. */
 export async function logIn(node: NodeView, sessions: LoginSessions, request: FastifyRequest): Promise<Principal> {
   const token = tokenOf(request);
-  if (token === undefined) return authenticate(node, request, credentialsOf(request));
-  const name = await sessions.userOf(token);
-  if (name === undefined) throw new HttpError(401, "the session has ended");
-  // The token stands for the password. A user who is bound to loopback is still checked at each request.
-  return node.broker.authenticator.logIn({ name, isCertified: true }, isLocal(request));
+  if (token === undefined || asToken(token)) return authenticate(node, request, credentialsOf(request));
+  const credentials = await sessions.credentialsOf(token);
+  if (credentials === undefined) throw new HttpError(401, "the session has ended");
+  // A user who is bound to loopback is still checked at each request.
+  return node.broker.authenticator.logIn(credentials, isLocal(request), httpBackends(node.context.settings));
 }
 
 export async function authenticate(
-  { broker, context: { logger } }: NodeView,
+  { broker, context: { logger, settings } }: NodeView,
   request: FastifyRequest,
   credentials: Credentials | undefined,
 ): Promise<Principal> {
   try {
     if (credentials) {
-      const user = await broker.authenticator.logIn(credentials, isLocal(request));
+      if ("password" in credentials && settings["management.disable_basic_auth"]) {
+        throw new AmqpError("ACCESS_REFUSED", "management.disable_basic_auth allows only bearer tokens");
+      }
+      const user = await broker.authenticator.logIn(credentials, isLocal(request), httpBackends(settings));
       broker.counters.logins.http.succeeded++;
       return user;
     }
@@ -53,8 +58,10 @@ export function tokenOf({ headers }: FastifyRequest): string | undefined {
   return BEARER.exec(headers.authorization ?? "")?.groups?.token;
 }
 
-export function credentialsOf({ headers }: FastifyRequest): Credentials | undefined {
-  const pair = Buffer.from(BASIC.exec(headers.authorization ?? "")?.groups?.encoded ?? "", "base64");
+export function credentialsOf(request: FastifyRequest): Credentials | undefined {
+  const token = tokenOf(request);
+  if (token !== undefined) return { token };
+  const pair = Buffer.from(BASIC.exec(request.headers.authorization ?? "")?.groups?.encoded ?? "", "base64");
   const colon = pair.indexOf(":");
   return colon < 0 ? undefined : { name: pair.toString("utf8", 0, colon), password: pair.subarray(colon + 1) };
 }

@@ -1,7 +1,16 @@
-// What the routes under /api/session return. The console is compiled against this, so it imports nothing.
+// What /api/auth and the routes under /api/session return. The console is compiled against this, so it imports nothing.
+
+/** The ways to log in. */
+export interface AuthBody {
+  readonly oauth_enabled: boolean;
+  /** Given only if tokens are taken. True if passwords are not. */
+  readonly oauth_disable_basic_auth?: boolean;
+}
 
 export interface SessionBody {
   readonly user: string;
+  /** False for the user of an OAuth 2 token. */
+  readonly is_internal_user: boolean;
   /** The levels of access that the user's tags give, such as `monitoring` for an administrator. */
   readonly access: readonly string[];
   /** The node that answers. */

@@ -1,5 +1,7 @@
 import { createHash } from "node:crypto";
-import type { CatalogUser } from "../../../broker/access/catalog-user.ts";
+import type { Credentials } from "../../../broker/access/authenticator.ts";
+import { CatalogUser } from "../../../broker/access/catalog-user.ts";
+import { hasGrantExpired, type TokenGrant, TokenUser } from "../../../broker/access/oauth/token-user.ts";
 import type { Principal } from "../../../broker/access/principal.ts";
 import { HttpError } from "../../api/errors.ts";
 import { NodeQuery } from "../../node-query.ts";
@@ -14,8 +16,10 @@ const MAX_REMOTE_LOOKUPS = 64;
 
 interface LoginSession {
   readonly user: string;
-  /** The user's hash at the login. The session ends when the catalog has another. */
-  readonly passwordHash: string;
+  /** Of a user of the catalog, its hash at the login. The session ends when the catalog has another. */
+  readonly passwordHash: string | undefined;
+  /** Of a token's user. The session ends when the token would. */
+  readonly grant: TokenGrant | undefined;
   readonly expiresAtMs: number;
 }
 
@@ -33,7 +37,7 @@ export class LoginSessions {
   readonly #node: NodeView;
   /** By digest, the oldest first. */
   readonly #sessions = new Map<string, LoginSession>();
-  readonly #lookups: NodeQuery<SessionLookup, string | null>;
+  readonly #lookups: NodeQuery<SessionLookup, Credentials | null>;
   #remoteLookupCount = 0;
 
   constructor(node: NodeView) {
@@ -45,7 +49,9 @@ export class LoginSessions {
 
   /** Returns the token. */
   open(principal: Principal): string {
-    const { name, passwordHash } = (principal as CatalogUser).recordAtLogin;
+    const { name } = principal;
+    const passwordHash = principal instanceof CatalogUser ? principal.recordAtLogin.passwordHash : undefined;
+    const grant = principal instanceof TokenUser ? principal.grant : undefined;
     const { broker, context } = this.#node;
     this.#dropEnded();
     const all = [...this.#sessions];
@@ -55,12 +61,12 @@ export class LoginSessions {
 
     const secret = broker.random.bytes(SECRET_BYTES).toString("base64url");
     const expiresAtMs = context.clock.nowMs() + 60_000 * context.settings["management.login_session_timeout"];
-    this.#sessions.set(digestOf(secret), { user: name, passwordHash, expiresAtMs });
+    this.#sessions.set(digestOf(secret), { user: name, passwordHash, grant, expiresAtMs });
     return `${Buffer.from(broker.groups.identity.member).toString("base64url")}.${secret}`;
   }
 
-  /** Undefined if the session has ended, or if its node does not answer. */
-  userOf(token: string): Promise<string | undefined> {
+  /** What the session stands for. Undefined if it has ended, or if its node does not answer. */
+  credentialsOf(token: string): Promise<Credentials | undefined> {
     return this.#lookUp(token, false);
   }
 
@@ -68,7 +74,7 @@ export class LoginSessions {
     await this.#lookUp(token, true);
   }
 
-  async #lookUp(token: string, shouldEnd: boolean): Promise<string | undefined> {
+  async #lookUp(token: string, shouldEnd: boolean): Promise<Credentials | undefined> {
     const { identity, members } = this.#node.broker.groups;
     const [issuer = "", secret = ""] = token.split(".");
     const member = Buffer.from(issuer, "base64url").toString();
@@ -86,16 +92,19 @@ export class LoginSessions {
     }
   }
 
-  #lookUpOwn({ digest, shouldEnd }: SessionLookup): string | null {
+  #lookUpOwn({ digest, shouldEnd }: SessionLookup): Credentials | null {
     const session = this.#sessions.get(digest);
-    const user = session && this.#isLive(session) ? session.user : null;
-    if (shouldEnd || user === null) this.#sessions.delete(digest);
-    return user;
+    const isLive = session !== undefined && this.#isLive(session);
+    if (shouldEnd || !isLive) this.#sessions.delete(digest);
+    if (!isLive) return null;
+    return session.grant ? { grant: session.grant } : { name: session.user, isCertified: true };
   }
 
-  #isLive({ user, passwordHash, expiresAtMs }: LoginSession): boolean {
+  #isLive({ user, passwordHash, grant, expiresAtMs }: LoginSession): boolean {
     const { broker, context } = this.#node;
-    return context.clock.nowMs() < expiresAtMs && broker.authenticator.userNamed(user)?.passwordHash === passwordHash;
+    if (context.clock.nowMs() >= expiresAtMs) return false;
+    if (grant) return !hasGrantExpired(grant, context.clock);
+    return broker.authenticator.userNamed(user)?.passwordHash === passwordHash;
   }
 
   #dropEnded(): void {

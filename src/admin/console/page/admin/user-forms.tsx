@@ -49,7 +49,10 @@ export function DeleteUser({ name }: { name: string }): VNode {
       countOf(`${path}/permissions`),
       countOf(route`connections/username/${name}`),
     ]);
-    const own = session.value?.user === name ? " It is your own user, so you will be logged out." : "";
+    const own =
+      session.value?.is_internal_user && session.value.user === name
+        ? " It is your own user, so you will be logged out."
+        : "";
     return `This deletes the user with its permissions in ${counted(permissions, "vhost")}, and closes ${counted(connections, "connection")}.${own}`;
   };
   const remove = async (): Promise<string> => {

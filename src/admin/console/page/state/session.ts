@@ -20,8 +20,8 @@ export const logoutReason: Store<string> = new Store("");
 /** Those that the user may see. */
 export const vhosts: Store<readonly SessionVhostBody[]> = new Store<readonly SessionVhostBody[]>([]);
 
-export async function logIn(username: string, password: string): Promise<void> {
-  const reply = await send<{ token: string }>("POST", "session", { username, password });
+export async function logIn(credentials: { username: string; password: string } | { token: string }): Promise<void> {
+  const reply = await send<{ token: string }>("POST", "session", credentials);
   logoutReason.set("");
   setToken(reply.token);
 }
