@@ -26,6 +26,8 @@ const HELD_BY_OUTBOX: Cause = { gate: "outbox", account: "its own client, which 
 export class OpenConnection<Rules = unknown> {
   readonly name: string;
   readonly caller: Caller;
+  /** Whether the client is a part of this process, as a shovel is. */
+  readonly isTrusted: boolean;
   /** What the handshake agreed on, as far as channels need it. */
   readonly rules: Rules;
   readonly context: ConnectionContext;
@@ -44,6 +46,7 @@ export class OpenConnection<Rules = unknown> {
     this.#transport = transport;
     this.name = transport.name;
     this.caller = caller;
+    this.isTrusted = transport.isTrusted;
     this.rules = rules;
     this.context = transport.context;
     this.outbox = transport.outbox;

@@ -5,11 +5,10 @@ import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
 import { enqueuedAtMsOf } from "../../queue/delays/times.ts";
 import type { QueueBrowser } from "../../queue/leader/browser.ts";
-import { basicViewOf } from "../../queue/message/basic-view.ts";
 import { deathsOf } from "../../queue/message/deaths.ts";
-import { forDelivery } from "../../queue/message/delivery-headers.ts";
 import { contentTestOf, type MessageFilter, type MessageState, passesTime } from "../../queue/message/filter.ts";
 import type { MessageView } from "../../queue/message/layout.ts";
+import { type ShownMessage, shownMessageOf } from "../../queue/message/shown-message.ts";
 import type { LeaderProcedure } from "./leader-calls.ts";
 
 export interface SearchRequest {
@@ -26,7 +25,7 @@ export interface SearchRequest {
   readonly withOrigin?: boolean;
 }
 
-export interface FoundMessage {
+export interface FoundMessage extends Pick<ShownMessage, "amqp10"> {
   readonly id: number;
   readonly state: MessageState;
   readonly enqueuedAtMs: number;
@@ -77,13 +76,23 @@ export async function search(browser: QueueBrowser, request: SearchRequest, cloc
       const failedCount = browser.failedCountOf(id);
       const state = passesContent(message, failedCount) ? browser.stateOf(id) : undefined;
       if (state === undefined || state !== (filter.state ?? state)) return;
-      const shown = shownBodyBytes === undefined ? undefined : basicViewOf(message, shownBodyBytes);
-      const content = shown && encode(forDelivery(shown.view, failedCount));
+      const shown = shownBodyBytes === undefined ? undefined : shownMessageOf(message, failedCount, shownBodyBytes);
+      const content = shown && encode(shown.view);
       const origin = withOrigin ? deathsOf(message)[0]?.queue : undefined;
       matchedBytes += content?.length ?? message.end - message.start;
       const dueAtMs = state === "delayed" ? browser.dueAtMsOf(id, batch) : undefined;
       const bodyBytes = shown?.bodyBytes ?? message.end - message.bodyAt;
-      matches.push({ id, state, enqueuedAtMs, dueAtMs, failedCount, bodyBytes, origin, content });
+      matches.push({
+        id,
+        state,
+        enqueuedAtMs,
+        dueAtMs,
+        failedCount,
+        bodyBytes,
+        origin,
+        content,
+        amqp10: shown?.amqp10,
+      });
     },
   });
   timer.cancel();

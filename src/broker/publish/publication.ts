@@ -3,6 +3,7 @@ import type { ChunkPool } from "../../platform/chunk-pool.ts";
 import { copyBytes } from "../../primitives/bytes.ts";
 import { AMQP_091_ENCODING } from "../../queue/message/encodings/amqp091.ts";
 import type { MessageEncoding, ScannedProperties } from "../../queue/message/encodings/encoding.ts";
+import { decodeEnvelope } from "../../queue/message/envelope.ts";
 import { MessageView, messageHeadBytes, writeMessageHead } from "../../queue/message/layout.ts";
 
 const NOTHING: Buffer = Buffer.alloc(0);
@@ -100,6 +101,16 @@ export class Publication {
     return (isInPlace ? chunks.share(bytes) : undefined) ?? chunks.take(expectedBytes);
   }
 
+  /** Becomes the message that is in it, if it is an envelope. Only a shovel of this node may send one. */
+  openEnvelope(): void {
+    const { properties, body } = this;
+    const envelope = decodeEnvelope(properties.bytes, properties.start, properties.end);
+    if (!envelope) return;
+    this.encoding = envelope.encoding;
+    properties.set(body.bytes, body.start, body.start + envelope.propertiesBytes);
+    body.start = properties.end;
+  }
+
   /** Throws if the properties are malformed. The result is valid until any message is scanned again. */
   scan(): ScannedProperties {
     const { bytes, start, end } = this.properties;
@@ -150,6 +161,7 @@ export class Publication {
     this.address.set(NOTHING, 0, 0);
     this.properties.set(NOTHING, 0, 0);
     this.body.set(NOTHING, 0, 0);
+    this.encoding = AMQP_091_ENCODING;
     this.#hasRoomBeforeBody = false;
   }
 }

@@ -12,7 +12,8 @@ import { type EndConnection, ShovelEnd } from "./end.ts";
 import type { ShovelEndpoints } from "./endpoint.ts";
 import { MessageForwarder } from "./forwarder.ts";
 import { ADDRESS_KEYS, missingPasswordIn, readParameters, type ShovelParameters } from "./parameters.ts";
-import { forwardedProperties } from "./properties.ts";
+import { forwardedContent, type PropertyChanges } from "./properties.ts";
+import { isOwnNode } from "./uri.ts";
 
 /** A shovel stops reading its source when it holds this much, or when it holds anything and all together hold that. */
 const MAX_HELD_BYTES = 4 * 1024 * 1024;
@@ -212,12 +213,13 @@ export class Shovel {
   }
 
   #take(source: HeldMessage["source"], delivery: ReceivedMessage): void {
-    const { properties, body } = delivery;
+    const own = { source: isOwnNode(this.#source.uri), destination: this.#parameters["dest-uri"].every(isOwnNode) };
+    const { properties, body } = forwardedContent(delivery, this.#propertyChanges(), own);
     const { "dest-queue": queue, "dest-exchange": exchange, "dest-exchange-key": key } = this.#parameters;
     const message: HeldMessage = {
       exchange: queue === undefined ? (exchange ?? delivery.exchange) : DEFAULT_EXCHANGE,
       routingKey: queue ?? key ?? delivery.routingKey,
-      properties: this.#forwardedProperties(properties),
+      properties,
       body,
       source,
       deliveryTag: delivery.deliveryTag,
@@ -231,11 +233,11 @@ export class Shovel {
     if (this.#isFull) source.client.pause();
   }
 
-  #forwardedProperties(properties: Buffer): Buffer {
+  #propertyChanges(): PropertyChanges {
     const { clock, settings } = this.#context;
     const parameters = this.#parameters;
     const overrides = parameters["dest-publish-properties"];
-    return forwardedProperties(properties, {
+    return {
       isForOneQueue: parameters["dest-queue"] !== undefined,
       timestampSeconds: parameters["dest-add-timestamp-header"] ? Math.floor(clock.wallMs() / 1000) : undefined,
       overrides: Object.keys(overrides).length > 0 ? overrides : undefined,
@@ -250,7 +252,7 @@ export class Shovel {
             ...Object.fromEntries(ADDRESS_KEYS.map((key) => [key, parameters[key]])),
           }
         : undefined,
-    });
+    };
   }
 
   #confirmed(message: HeldMessage): void {

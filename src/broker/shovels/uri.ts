@@ -111,3 +111,8 @@ function tlsOptionsOf(options: URLSearchParams): ShovelTls {
     verifies: options.get("verify") !== "verify_none",
   };
 }
+
+/** Whether a URI names this node and has no login, so that the node knows its client to be a shovel. */
+export function isOwnNode({ address, login }: ShovelUri): boolean {
+  return address === undefined && login === undefined;
+}

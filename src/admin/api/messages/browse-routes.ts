@@ -91,6 +91,7 @@ function rowOf(match: FoundMessage, how: Presentation): object {
     due_at: dueAtMs === undefined ? undefined : timeOf(dueAtMs),
     delivery_count: failedCount,
     ...messageJson(message, how, bodyBytes),
+    amqp10: match.amqp10,
     deaths: deathsOf(message).map(deathJson),
   };
 }

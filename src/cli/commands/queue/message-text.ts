@@ -16,6 +16,7 @@ export interface PeekedMessage {
   readonly exchange: string;
   readonly routing_key: string;
   readonly properties: { readonly headers?: object };
+  readonly amqp10?: object;
   readonly payload: string;
   readonly payload_bytes: number;
   readonly payload_encoding: "string" | "base64";
@@ -43,6 +44,7 @@ export function describeMessage(message: PeekedMessage): string[] {
     field("exchange", message.exchange || "(default)"),
     field("routing_key", message.routing_key),
     ...Object.entries(properties).map(([name, value]) => field(name, textOf(value))),
+    ...Object.entries(message.amqp10 ?? {}).map(([name, value]) => field("AMQP 1.0", `${name} = ${textOf(value)}`)),
     ...Object.entries(headers)
       .filter(([name]) => deaths.length === 0 || !DEATH_HEADER.test(name))
       .map(([name, value]) => field("header", `${name} = ${stringifyExactly(value)}`)),

@@ -9,7 +9,9 @@ import {
 } from "../../../amqp/frames.ts";
 import { encodeMethodFrame } from "../../../amqp/method-codec.ts";
 import { type AmqpMethod, type MethodOf, methodIds, methodKey } from "../../../amqp/methods.ts";
+import type { BasicContent } from "../../../amqp10/message/to-basic.ts";
 import { copyBytes, writeUint16, writeUint32, writeUint64 } from "../../../primitives/bytes.ts";
+import { encodeEnvelope } from "../../../queue/message/envelope.ts";
 import type { MessageView } from "../../../queue/message/layout.ts";
 import type { Outbox } from "../../../transport/outbox.ts";
 
@@ -47,8 +49,11 @@ export class ChannelWriter {
   readonly outbox: Outbox;
   readonly #channel: number;
   readonly #maxBodyBytes: number;
+  readonly #usesEnvelopes: boolean;
 
-  constructor(outbox: Outbox, channel: number, frameMax: number) {
+  /** `usesEnvelopes` is for a shovel of this node, which passes a message of AMQP 1.0 on without converting it. */
+  constructor(outbox: Outbox, channel: number, frameMax: number, usesEnvelopes: boolean) {
+    this.#usesEnvelopes = usesEnvelopes;
     this.outbox = outbox;
     this.#channel = channel;
     this.#maxBodyBytes = frameMax - FRAME_OVERHEAD_BYTES;
@@ -98,8 +103,7 @@ export class ChannelWriter {
     let propertiesFrom = from;
     let propertiesEnd = bodyAt;
     if (!message.encoding.isBasic) {
-      const maxPropertiesBytes = this.#maxBodyBytes - CONTENT_HEADER_PREFIX_BYTES;
-      const { properties, body } = message.encoding.basicContent(message.properties, message.body, maxPropertiesBytes);
+      const { properties, body } = this.#basicContentOf(message);
       [propertiesFrom, propertiesAt, propertiesEnd] = [properties, 0, properties.length];
       [from, bodyAt, end] = [body, 0, body.length];
     }
@@ -122,6 +126,14 @@ export class ChannelWriter {
       const partEnd = Math.min(part + this.#maxBodyBytes, end);
       at = copyBytes(from, part, partEnd, bytes, this.#frame(bytes, at, FRAME_BODY, partEnd - part)) + 1;
     }
+  }
+
+  #basicContentOf({ encoding, properties, body, bytes, propertiesAt, end }: MessageView): BasicContent {
+    if (!this.#usesEnvelopes) {
+      return encoding.basicContent(properties, body, this.#maxBodyBytes - CONTENT_HEADER_PREFIX_BYTES);
+    }
+    const envelope = encodeEnvelope({ encoding, propertiesBytes: properties.length });
+    return { properties: envelope, body: bytes.subarray(propertiesAt, end) };
   }
 
   /** Writes a frame's header and end marker, and returns where its payload goes. */

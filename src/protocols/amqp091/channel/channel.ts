@@ -59,7 +59,7 @@ export class Channel implements ChannelState, AssemblerSink, ClientChannel {
     this.id = id;
     this.connection = connection;
     this.#closed = closed;
-    this.#writer = new ChannelWriter(connection.outbox, id, connection.rules.frameMax);
+    this.#writer = new ChannelWriter(connection.outbox, id, connection.rules.frameMax, connection.isTrusted);
     this.assembler = new Assembler(connection.bodies, broker.chunks, this);
     this.publisher = new Publisher(connection.caller, connection.share, () => this.#blockChanged());
     this.deliveries = new Receiving(this.#writer, connection);
@@ -104,6 +104,7 @@ export class Channel implements ChannelState, AssemblerSink, ClientChannel {
   }
 
   published(message: Publication): void {
+    if (this.connection.isTrusted) message.openEnvelope();
     if (this.#isBusy) this.post(message.clone(), message.sizeBytes);
     else this.#handle(message);
   }

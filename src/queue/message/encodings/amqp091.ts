@@ -11,7 +11,6 @@ const scan = new PropertyScan();
 /** The properties are the content header's flags and values, and the body is that of the content frames. */
 export const AMQP_091_ENCODING: MessageEncoding = {
   code: 0,
-  protocol: "AMQP 0-9-1",
   isBasic: true,
 
   scan(bytes, start, end) {
@@ -45,6 +44,7 @@ export const AMQP_091_ENCODING: MessageEncoding = {
   },
 
   basicContent: (properties, body) => ({ properties, body }),
+  shownContent: (properties, body) => ({ properties, body }),
   sections: (bytes, propertiesAt, bodyAt, end) => new FromBasic(bytes, propertiesAt, bodyAt, end),
 };
 

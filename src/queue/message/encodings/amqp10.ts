@@ -16,6 +16,7 @@ import {
   withoutTtl,
 } from "../../../amqp10/message/rewriting.ts";
 import { findEntry, SectionScan } from "../../../amqp10/message/sections.ts";
+import { toShown } from "../../../amqp10/message/shown.ts";
 import { toBasic } from "../../../amqp10/message/to-basic.ts";
 import type { ValueEncoder } from "../../../amqp10/types/encoder.ts";
 import { fieldOfValue } from "../../../amqp10/types/fields.ts";
@@ -79,7 +80,6 @@ const [scan, outgoing, lookup] = [new MetadataScan(), new SectionScan(), new Sec
 /** The properties are the message's metadata, as `amqp10/message/sections.ts` describes it, and the body is the rest. */
 export const AMQP_10_ENCODING: MessageEncoding = {
   code: 1,
-  protocol: "AMQP 1.0",
   isBasic: false,
   scan: (bytes, start, end) => scan.scan(bytes, start, end),
   header: (bytes, start, end, name) => headerOf(bytes, lookup.locate(bytes, start, end), name),
@@ -125,5 +125,6 @@ export const AMQP_10_ENCODING: MessageEncoding = {
   },
 
   basicContent: (metadata, body, maxBytes = Number.POSITIVE_INFINITY) => toBasic(metadata, body, maxBytes),
+  shownContent: toShown,
   sections: (bytes, start, end) => new StoredSections(bytes, outgoing.locate(bytes, start, end)),
 };

@@ -1,5 +1,6 @@
 import type { FieldTable, FieldValue } from "../../../amqp/field-table.ts";
 import type { AnnotationChanges, HeaderFields } from "../../../amqp10/message/rewriting.ts";
+import type { ShownContent } from "../../../amqp10/message/shown.ts";
 import type { BasicContent } from "../../../amqp10/message/to-basic.ts";
 import type { ValueEncoder } from "../../../amqp10/types/encoder.ts";
 
@@ -39,7 +40,6 @@ export interface SectionSource {
 export interface MessageEncoding {
   /** Names it in a stored message. */
   readonly code: number;
-  readonly protocol: string;
   /** Whether `basicContent` returns what it is given. */
   readonly isBasic: boolean;
   /** Properties that a client has just sent are checked by this, or have been before. The other methods rely on that. */
@@ -59,6 +59,8 @@ export interface MessageEncoding {
   withoutTtl(properties: Buffer): { readonly properties: Buffer; readonly expiration: Buffer | undefined };
   /** For a consumer of AMQP 0-9-1. What a conversion returns has no more than `maxPropertiesBytes` of properties. */
   basicContent(properties: Buffer, body: Buffer, maxPropertiesBytes?: number): BasicContent;
+  /** For an operator who browses a queue. */
+  shownContent(properties: Buffer, body: Buffer): ShownContent;
   /** For a consumer of AMQP 1.0. */
   sections(bytes: Buffer, propertiesAt: number, bodyAt: number, end: number): SectionSource;
 }

@@ -55,6 +55,7 @@ export function MessageView({ vhost, path, listed }: { vhost: string; path: stri
           "Failed deliveries": message.delivery_count,
           Deaths: deaths.length > 0 && <ul class="pairs">{deaths}</ul>,
           Properties: <Pairs of={properties} />,
+          "AMQP 1.0": message.amqp10 && <Pairs of={message.amqp10} />,
           Headers: <Pairs of={otherHeaders} />,
         }}
       />

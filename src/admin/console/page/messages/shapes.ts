@@ -20,6 +20,8 @@ export interface ApiMessage {
   readonly payload: string;
   readonly payload_bytes: number;
   readonly payload_encoding: "string" | "base64";
+  /** Only for a message of AMQP 1.0. */
+  readonly amqp10?: ApiTable;
   /** The latest first. */
   readonly deaths: readonly ApiDeath[];
 }
