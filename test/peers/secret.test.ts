@@ -1,3 +1,4 @@
+import { hkdfSync } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import tls from "node:tls";
@@ -32,4 +33,18 @@ test("a certificate is no substitute for the secret", async () => {
   ).rejects.toMatchObject({
     code: "UNABLE_TO_VERIFY_LEAF_SIGNATURE",
   });
+});
+
+test("a session from the time of an old secret cannot be resumed", async () => {
+  let secret = SECRET;
+  const { address, accepted } = await listenSecure(() => [secret]);
+  const psk = Buffer.from(hkdfSync("sha256", SECRET, "weir", "peer link", 32));
+  const options = { ...address, ciphers: "TLS_AES_128_GCM_SHA256", rejectUnauthorized: false };
+  const [session] = await once(
+    tls.connect({ ...options, pskCallback: () => ({ psk, identity: "weir" }) }).resume(),
+    "session",
+  );
+  secret = `not ${SECRET}`;
+  await expect(once(tls.connect({ ...options, session }), "secureConnect")).rejects.toThrow(/alert/);
+  expect(accepted.items).toHaveLength(1);
 });

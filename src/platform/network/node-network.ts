@@ -1,4 +1,4 @@
-import { hkdfSync } from "node:crypto";
+import { constants, hkdfSync } from "node:crypto";
 import { once } from "node:events";
 import net from "node:net";
 import tls from "node:tls";
@@ -61,6 +61,8 @@ export const nodeNetwork: Network = {
       ...PRE_SHARED_KEY_TLS,
       noDelay: true,
       handshakeTimeout: HANDSHAKE_TIMEOUT_MS,
+      // With a session ticket, a peer could get in again after its secret has been withdrawn.
+      secureOptions: constants.SSL_OP_NO_TICKET,
       pskCallback(socket: tls.TLSSocket, identity: string): Buffer {
         // By the time a handshake has failed, the socket has forgotten its peer.
         hosts.set(socket, socket.remoteAddress ?? "");
