@@ -168,3 +168,34 @@ tests:
           - exp_labels: { vhost: shop, queue: pay, severity: warning }
             exp_annotations:
               summary: "A message of queue pay in vhost shop is requeued again and again; weir flow says by whom"
+
+  # Time starts at 0. The certificates end after 1, 13 and 15 days, and the first is renewed in the tenth minute.
+  - interval: 1m
+    input_series:
+      - {
+          series: 'weir_certificate_expiry_timestamp_seconds{instance="n1",setting="ssl_options.certfile"}',
+          values: 86400x9 7776000x9,
+        }
+      - {
+          series: 'weir_certificate_expiry_timestamp_seconds{instance="n2",setting="ssl_options.certfile"}',
+          values: 1123200x19,
+        }
+      - {
+          series: 'weir_certificate_expiry_timestamp_seconds{instance="n3",setting="ssl_options.certfile"}',
+          values: 1296000x19,
+        }
+    alert_rule_test:
+      - alertname: WeirCertificateAboutToExpire
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { instance: n1, setting: ssl_options.certfile, severity: critical }
+            exp_annotations:
+              summary: "A certificate in ssl_options.certfile of n1 has less than 2 days left, or has expired"
+      - alertname: WeirCertificateAboutToExpire
+        eval_time: 15m
+      - alertname: WeirCertificateExpires
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { instance: n2, setting: ssl_options.certfile, severity: warning }
+            exp_annotations:
+              summary: "A certificate in ssl_options.certfile of n2 has less than 14 days left; renew it and send SIGHUP"

@@ -107,3 +107,15 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "A message of queue {{ $labels.queue }} in vhost {{ $labels.vhost }} is requeued again and again; weir flow says by whom"
+
+      - alert: WeirCertificateExpires
+        expr: weir_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+        labels: { severity: warning }
+        annotations:
+          summary: "A certificate in {{ $labels.setting }} of {{ $labels.instance }} has less than 14 days left; renew it and send SIGHUP"
+
+      - alert: WeirCertificateAboutToExpire
+        expr: weir_certificate_expiry_timestamp_seconds - time() < 2 * 86400
+        labels: { severity: critical }
+        annotations:
+          summary: "A certificate in {{ $labels.setting }} of {{ $labels.instance }} has less than 2 days left, or has expired"

@@ -75,3 +75,13 @@ test("a user is offered only what it may do, and a new password ends its session
   await api("PUT", "users/clerk", { password: "another" });
   await page.getByText("Your session has ended").waitFor();
 });
+
+test("the console works over TLS, and its session stays off the plain port", async () => {
+  const page = await open("exchanges?vhost=%2F", "guest", nodes[0].secureUrl);
+  await firstColumn(page).toContain("amq.direct");
+  const plain = await page.context().newPage();
+  await plain.goto(nodes[0].consoleUrl);
+  await plain.getByLabel("Password").waitFor();
+  expect(await plain.evaluate(() => localStorage.length)).toBe(0);
+  expect(await page.context().cookies()).toEqual([]);
+});

@@ -7,6 +7,7 @@ import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 import { lastingPorts } from "../../src/embedded/thread/ports.ts";
+import { tlsSettings } from "../support/certificates.ts";
 
 const BIN = fileURLToPath(new URL("../../bin/weir.js", import.meta.url));
 const NAMES = ["n1", "n2", "n3"];
@@ -20,6 +21,8 @@ export default async function setUp({ provide }) {
     const args = ["serve", "--node-name", name, "--data-dir", join(directory, name), "--peers", peers];
     const anyPorts = ["--amqp-port", "0", "--management-port", "0", "--metrics-port", "0"];
     const env = { WEIR_CLUSTER_SECRET: "a secret for tests only", WEIR_MANAGEMENT_PATH_PREFIX: PATH_PREFIX };
+    const tls = Object.entries({ "management.ssl.port": 0, ...tlsSettings("management.ssl") });
+    args.push(...tls.flatMap(([key, value]) => ["--set", `${key}=${value}`]));
     return spawn(process.execPath, [BIN, ...args, ...anyPorts], { env, stdio: ["ignore", "pipe", "inherit"] });
   });
   const killAll = () => {
@@ -47,9 +50,11 @@ function listening(child, index) {
   return new Promise((resolve, reject) => {
     child.once("exit", () => reject(new Error(`node ${NAMES[index]} has ended`)));
     createInterface(child.stdout).on("line", (line) => {
-      const { msg, amqp, management } = JSON.parse(line);
+      const { msg, amqp, management, more } = JSON.parse(line);
       const consoleUrl = `${management}${PATH_PREFIX}/`;
-      if (msg === "listening") resolve({ name: NAMES[index], pid: child.pid, url: amqp, consoleUrl });
+      if (msg !== "listening") return;
+      const secureUrl = `${more[0]}${PATH_PREFIX}/`;
+      resolve({ name: NAMES[index], pid: child.pid, url: amqp, consoleUrl, secureUrl });
     });
   });
 }

@@ -35,7 +35,7 @@ export async function fill(channel, queue, bodies, options = {}) {
 
 /** A new browser profile at the login form. A script error, a refusal by the policy or a request to anywhere else fails the test. */
 export async function visit(fragment = "", url = nodes[0].consoleUrl) {
-  const context = await browser.newContext({ viewport: DESKTOP, reducedMotion: "reduce" });
+  const context = await browser.newContext({ viewport: DESKTOP, reducedMotion: "reduce", ignoreHTTPSErrors: true });
   context.setDefaultTimeout(10_000);
   const page = await context.newPage();
   const faults = [];
