@@ -9,6 +9,7 @@ import { isolatedDeclarationSync } from "rolldown/experimental";
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const DIST = join(ROOT, "dist");
 const BUNDLE = join(DIST, "embedded/bundle");
+const ZOD_LICENSE = readFileSync(join(ROOT, "node_modules/zod/LICENSE"), "utf8");
 
 const isPackage = (id) => !id.startsWith(".") && !isAbsolute(id);
 
@@ -38,9 +39,10 @@ export default defineConfig([
   {
     input: join(DIST, "embedded/thread/main.js"),
     platform: "node",
-    external: isPackage,
+    // Loading zod's own files would take a quarter of a start.
+    external: (id) => isPackage(id) && id !== "zod",
     plugins: [keepPlaces(BUNDLE)],
-    output: { dir: BUNDLE, chunkFileNames: "[name].js" },
+    output: { dir: BUNDLE, chunkFileNames: "[name].js", banner: `/*! This bundle includes zod.\n\n${ZOD_LICENSE}*/` },
   },
   {
     input: join(DIST, "index.js"),
