@@ -121,11 +121,17 @@ test("HTTP can have backends of its own, or take no passwords", async () => {
   expect((await strict.api("GET", "/auth")).body).toEqual({ oauth_enabled: true, oauth_disable_basic_auth: true });
 });
 
-test("the metrics take a token with the tag monitoring", async () => {
-  const { issuer, broker } = await startWithIssuer({ "prometheus.authentication.enabled": true });
+test("the metrics take a token with the tag monitoring, and a password even if the API does not", async () => {
+  const { issuer, broker } = await startWithIssuer({
+    "prometheus.authentication.enabled": true,
+    "management.disable_basic_auth": true,
+  });
   const statusFor = async (scope) =>
     (await fetch(broker.metricsUrl, { headers: { authorization: `Bearer ${issuer.token({ scope })}` } })).status;
   expect([await statusFor("weir.tag:monitoring"), await statusFor("weir.tag:management")]).toEqual([200, 401]);
+  expect((await fetch(broker.metricsUrl, { headers: { authorization: `Basic ${btoa("guest:guest")}` } })).status).toBe(
+    200,
+  );
 });
 
 const ON = [

@@ -48,7 +48,9 @@ export function addMetricRoutes(app: FastifyInstance, node: NodeView, history: N
   app.addHook("onRequest", async (request, reply) => {
     if (node.context.settings["prometheus.authentication.enabled"]) {
       refuseOtherSites(request);
-      const user = await authenticate(node, request, credentialsOf(request));
+      // As in RabbitMQ, `management.disable_basic_auth` does not lock Prometheus out.
+      const takesPasswords = true;
+      const user = await authenticate(node, request, credentialsOf(request), takesPasswords);
       new Requester(node.broker, user, request).require("monitoring");
     }
     app.requestLimiter.admit(reply);

@@ -35,10 +35,11 @@ export async function authenticate(
   { broker, context: { logger, settings } }: NodeView,
   request: FastifyRequest,
   credentials: Credentials | undefined,
+  takesPasswords: boolean = !settings["management.disable_basic_auth"],
 ): Promise<Principal> {
   try {
     if (credentials) {
-      if ("password" in credentials && settings["management.disable_basic_auth"]) {
+      if ("password" in credentials && !takesPasswords) {
         throw new AmqpError("ACCESS_REFUSED", "management.disable_basic_auth allows only bearer tokens");
       }
       const user = await broker.authenticator.logIn(credentials, isLocal(request), httpBackends(settings));
