@@ -1,3 +1,4 @@
+import type { Backups } from "../backup/backups.ts";
 import type { Broker } from "../broker/broker.ts";
 import type { Actor } from "../broker/events/event.ts";
 import type { MessageOperations } from "../broker/messages/message-operations.ts";
@@ -27,6 +28,7 @@ export interface NodeView {
   readonly broker: Broker;
   readonly shovels: ShovelRunner;
   readonly messages: MessageOperations;
+  readonly backups: Backups;
   readonly listener: Listener;
   /** The HTTP servers enter themselves here, by RabbitMQ's names for their protocols. */
   readonly httpPorts: Map<string, Address>;

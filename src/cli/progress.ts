@@ -13,4 +13,9 @@ export class ProgressTeller {
     this.#told = text;
     tell(text);
   }
+
+  /** `share` goes from 0 to 1. */
+  updateShare(step: string, share: number): void {
+    this.update(`${step}: ${Math.floor(100 * share)}%`);
+  }
 }

@@ -4,6 +4,7 @@ import type { Release } from "../catalog/features/levels.ts";
 import type { Logger } from "../platform/logger.ts";
 import { nodePlatform, type Platform } from "../platform/platform.ts";
 import { refuseHalfSwapped } from "../repair/swap.ts";
+import { refuseHalfRestored } from "../repair/unfinished-restore.ts";
 import type { Settings } from "../settings/schema.ts";
 import { type BootDefinitions, bootDefinitionsOf } from "./boot-definitions.ts";
 import { type AmqpAddresses, type Node, type NodeOptions, openNode } from "./node.ts";
@@ -71,6 +72,7 @@ export async function startDaemon(
 
   try {
     await refuseHalfSwapped(directory);
+    await refuseHalfRestored(directory);
     const opened = await Promise.race([
       openNode({ settings, logger, platform, directory, tls, release, setLogLevel, failed: fail }),
       failed,

@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import type { AlarmLimits, NodeView } from "../admin/node-view.ts";
+import { Backups } from "../backup/backups.ts";
 import type { TokenVerifier } from "../broker/access/oauth/verifier.ts";
 import { Broker } from "../broker/broker.ts";
 import type { Actor } from "../broker/events/event.ts";
@@ -95,6 +96,7 @@ export class Node implements NodeView {
   readonly broker: Broker;
   readonly shovels: ShovelRunner;
   readonly messages: MessageOperations;
+  readonly backups: Backups;
   readonly context: ConnectionContext;
   readonly listener: Listener;
   readonly httpPorts = new Map<string, Address>();
@@ -144,6 +146,7 @@ export class Node implements NodeView {
     this.#tokens = tokens;
     tokens?.keys.start();
     this.messages = new MessageOperations(this.broker);
+    this.backups = new Backups({ log, groups, alarms, clock });
     this.context = {
       settings,
       version,
@@ -225,6 +228,7 @@ export class Node implements NodeView {
     await this.listener.close();
     await this.messages.stop();
     this.#tokens?.keys.stop();
+    this.backups.stop();
     for (const timer of this.#timers) timer.cancel();
     await this.#compactor.stop();
     await groups.leave();

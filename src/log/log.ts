@@ -8,11 +8,12 @@ import { type Body, createBody, placeOf } from "./body.ts";
 import { Cache, MAX_SHARING_BYTES } from "./cache.ts";
 import type { Checkpoints } from "./checkpoints.ts";
 import { CHECKSUM_BYTES, copySize, encodeManifest, encodeReference, NO_GROUP, RecordKind } from "./format.ts";
+import { type LogPin, Pins } from "./pins.ts";
 import type { Place } from "./place.ts";
 import { ReadLimiter, readBodies } from "./reader.ts";
 import type { DamagedFlushes } from "./recovery/damaged-flushes.ts";
 import type { Recovery } from "./recovery/recovery.ts";
-import { indexFile, Segment, segmentFile } from "./segment.ts";
+import { Segment } from "./segment.ts";
 import { SharedBodies } from "./shared-bodies.ts";
 import { OpenSegment } from "./write/flush.ts";
 import { Writer, type WriterStats } from "./write/writer.ts";
@@ -51,6 +52,7 @@ export class Log {
   readonly #garbageListeners: (() => void)[] = [];
   readonly #writer: Writer;
   readonly #readLimiter: ReadLimiter;
+  readonly #pins: Pins;
   readonly #segments: Map<number, Segment>;
   readonly #shared = new SharedBodies();
   readonly #reads = new Set<Promise<unknown>>();
@@ -75,6 +77,7 @@ export class Log {
       failed: options.failed,
     });
     this.#readLimiter = new ReadLimiter(options.readBytes);
+    this.#pins = new Pins(options.directory, options.failed);
     this.#segments = new Map(segments.map((segment) => [segment.number, segment]));
     this.#open = this.#openSegment((segments.at(-1)?.number ?? 0) + 1);
     this.#beginSegment();
@@ -253,14 +256,17 @@ export class Log {
     await this.synced();
     this.#appendManifest();
     await Promise.all([this.synced(), ...this.#reads]);
-    for (const { number } of segments) {
-      await this.directory.remove(indexFile(number));
-      await this.directory.remove(segmentFile(number));
-    }
+    for (const { number } of segments) await this.#pins.delete(number);
+  }
+
+  /** Keeps all that has been appended so far from being deleted. It can be read from the files after the next sync. */
+  pin(): LogPin {
+    this.#writer.endFlush();
+    return this.#pins.add(this.segments);
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled([this.synced(), ...this.#reads]);
+    await Promise.allSettled([this.synced(), this.#pins.close(), ...this.#reads]);
     // A restart cannot tell if the last segment has lost its end. So a new one is begun, whose manifest has the sizes
     // of all that have data.
     this.roll();

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { assert } from "../platform/assert.ts";
-import type { Directory } from "../platform/disk.ts";
+import type { ReadableDirectory } from "../platform/disk.ts";
 import { Fifo } from "../primitives/fifo.ts";
 import type { Body } from "./body.ts";
 import { CHECKSUM_BYTES, readBody } from "./format.ts";
@@ -54,7 +54,11 @@ export class ReadLimiter {
 }
 
 /** Reads bodies from where they are now, which must be on disk, and checks them. It uses `into` as far as that has room. */
-export async function readBodies(directory: Directory, bodies: readonly Body[], into?: Buffer): Promise<Buffer[]> {
+export async function readBodies(
+  directory: ReadableDirectory,
+  bodies: readonly Body[],
+  into?: Buffer,
+): Promise<Buffer[]> {
   const found: Buffer[] = [];
   let room = into;
   for (const { segment, start, end, parts } of spansOf(bodies)) {

@@ -38,7 +38,9 @@ export interface WritableFile {
   close(): Promise<void>;
 }
 
-export async function readWhole(directory: Directory, name: string): Promise<Buffer> {
+export type ReadableDirectory = Pick<Directory, "path" | "list" | "sizeOf" | "read">;
+
+export async function readWhole(directory: ReadableDirectory, name: string): Promise<Buffer> {
   return directory.read(name, 0, await directory.sizeOf(name));
 }
 

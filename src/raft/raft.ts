@@ -66,6 +66,10 @@ export class Raft<C> {
     return this.#replica.log.lastIndex;
   }
 
+  get lastTerm(): number {
+    return this.#replica.log.lastTerm;
+  }
+
   /** True of a leader that is neither transferring its leadership nor removing itself. */
   get acceptsProposals(): boolean {
     return this.#roles.leadership?.acceptsProposals ?? false;

@@ -3,7 +3,7 @@ import type { Place } from "../log/place.ts";
 import { readBodies } from "../log/reader.ts";
 import { Segment } from "../log/segment.ts";
 import { type IndexedRecord, indexedRecords } from "../log/segment-index.ts";
-import type { Directory } from "../platform/disk.ts";
+import type { ReadableDirectory } from "../platform/disk.ts";
 import { lowerBound } from "../primitives/lower-bound.ts";
 import { indexOf, type SurveyedSegment } from "./survey.ts";
 
@@ -24,10 +24,10 @@ export class OldLog {
   readonly segments: readonly number[];
   /** The numbers of the segments written since the migration, oldest first. Of older ones only the bodies are used. */
   readonly format2Segments: readonly number[];
-  readonly #directory: Directory;
+  readonly #directory: ReadableDirectory;
   readonly #byNumber = new Map<number, OldSegment>();
 
-  constructor(directory: Directory, surveyed: readonly SurveyedSegment[]) {
+  constructor(directory: ReadableDirectory, surveyed: readonly SurveyedSegment[]) {
     this.#directory = directory;
     this.segments = surveyed.map(({ number }) => number);
     this.format2Segments = this.segments.slice(surveyed.findLastIndex(({ isFormat1 }) => isFormat1) + 1);
@@ -54,8 +54,8 @@ export class OldLog {
   }
 
   /** This method and those below must be given intact bodies only. */
-  read(bodies: readonly Body[]): Promise<Buffer[]> {
-    return readBodies(this.#directory, bodies);
+  read(bodies: readonly Body[], into?: Buffer): Promise<Buffer[]> {
+    return readBodies(this.#directory, bodies, into);
   }
 
   async readOne(body: Body): Promise<Buffer> {

@@ -10,6 +10,7 @@ import { rewrite } from "./rewrite.ts";
 import { salvage } from "./salvage.ts";
 import { isHarmless } from "./survey.ts";
 import { beginSwap, finishSwap, isSwapping, refuseHalfSwapped } from "./swap.ts";
+import { refuseHalfRestored } from "./unfinished-restore.ts";
 
 const REJOIN =
   "this node is one of several, which rely on what it has stored: move its data directory away, start it blank and " +
@@ -34,6 +35,7 @@ export async function repair(options: RepairOptions): Promise<void> {
   const directory = await platform.disk.lock(settings.data_dir);
   try {
     await giveToOwner(directory, ["lock"]);
+    await refuseHalfRestored(directory);
     if (options.isDryRun) await refuseHalfSwapped(directory);
     if ((await isSwapping(directory)) || (await prepare(directory, options))) {
       options.say(`repaired; the original files and the report are in ${await finishSwap(directory)}`);

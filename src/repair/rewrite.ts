@@ -14,7 +14,7 @@ import { IdSet } from "../primitives/ids/id-set.ts";
 import { KEYS } from "../queue/deduplication/key-section.ts";
 import { PageCache } from "../queue/state/page-cache.ts";
 import { QueueState } from "../queue/state/state.ts";
-import { type OldLog, READ_STEP_BYTES } from "./old-log.ts";
+import { READ_STEP_BYTES } from "./old-log.ts";
 import type { QueueOutcome, Salvage } from "./salvage.ts";
 import { snapshotForOne } from "./salvage-catalog.ts";
 
@@ -39,7 +39,7 @@ export async function rewrite(salvage: Salvage, options: RewriteOptions): Promis
 
 async function fill(
   context: HostContext,
-  { oldLog, definitions, queues }: Salvage,
+  { definitions, queues }: Salvage,
   { nodeName }: RewriteOptions,
 ): Promise<void> {
   const { log } = context;
@@ -55,9 +55,11 @@ async function fill(
   const catalog = snapshotForOne(definitions.catalog, node);
   store(CATALOG_GROUP, encodeCatalogImage({ progress: new Map(), catalog }));
   const pages = new PageCache(context);
+  // The log copies what it is given, so all reads can use the same memory.
+  const readRoom = Buffer.allocUnsafeSlow(2 * READ_STEP_BYTES);
   for (const queue of queues) {
     const state = new QueueState(pages, queue.record.id);
-    await copy(queue, oldLog, log, state);
+    await copy(queue, log, state, readRoom);
     store(queue.record.id, state.checkpoint());
     // Only frees its pages' memory, since nothing compacts this log.
     state.clear();
@@ -69,12 +71,14 @@ async function fill(
  * Copies a queue's messages into the new log. All will be flagged as redelivered, since the record of a delivery may be
  * lost.
  */
-async function copy(queue: QueueOutcome, oldLog: OldLog, log: Log, state: QueueState): Promise<void> {
-  const { ids, returns, awaitingDeadLetter, sections, record } = queue;
+async function copy(queue: QueueOutcome, log: Log, state: QueueState, readRoom: Buffer): Promise<void> {
+  const { ids, returns, awaitingDeadLetter, sections, record, oldLog } = queue;
   for await (const batches of queue.batches()) {
     for (const chunk of chunksOf(batches, READ_STEP_BYTES)) {
       const uncopied = chunk.map(({ body }) => body).filter((body) => !oldLog.newPlaceOf(body));
-      const found = await oldLog.read(uncopied);
+      const found = await oldLog.read(uncopied, readRoom);
+      // After the read, which so overlaps with the sync of the chunk before.
+      await log.room();
       const bytesOf = new Map(uncopied.map((body, i) => [body, found[i] as Buffer]));
       for (const { record: batch, body } of chunk) {
         const [place, isShared] = [oldLog.newPlaceOf(body), oldLog.holderCountOf(body) > 1];
@@ -86,7 +90,6 @@ async function copy(queue: QueueOutcome, oldLog: OldLog, log: Log, state: QueueS
         // The batch's messages that had left the queue are removed now, while its page is still in memory.
         if (ids.countIn(firstId, endId) < count) state.remove(IdSet.of(new IdRanges([firstId, endId])).without(ids));
       }
-      await log.room();
     }
   }
   sections.get(KEYS)?.repair(ids, queue.lostCount + queue.unaccountedCount > 0);

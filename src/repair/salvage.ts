@@ -10,7 +10,7 @@ import { IDENTITY_GROUP } from "../groups/membership/identity.ts";
 import { isPendingFlush } from "../log/recovery/damaged-flushes.ts";
 import { UNFINISHED_MIGRATION } from "../migration/migrate.ts";
 import type { Charter } from "../peers/hello.ts";
-import type { Directory } from "../platform/disk.ts";
+import type { ReadableDirectory } from "../platform/disk.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { notMigrated } from "./format-1.ts";
 import { type GroupHistory, historiesOf, isWhole, outlinesOf } from "./histories.ts";
@@ -27,6 +27,8 @@ export const SALVAGE_VHOST = "salvaged";
 
 export interface QueueOutcome extends SalvagedQueue {
   readonly record: QueueRecord;
+  /** Where its bodies lie. */
+  readonly oldLog: OldLog;
   /**
    * How much of the queue's history was found.
    * - `whole`: all of it.
@@ -44,7 +46,6 @@ interface StoredIdentity {
 }
 
 export interface Salvage {
-  readonly oldLog: OldLog;
   readonly findings: readonly LogFinding[];
   readonly definitions: SalvagedCatalog;
   /** The durable queues. */
@@ -53,7 +54,13 @@ export interface Salvage {
   readonly hasPeers: boolean;
 }
 
-export async function salvage(directory: Directory, defaults: CatalogDefaults, timeMs: number): Promise<Salvage> {
+/** A log that is known to be intact needs no search for unclaimed bodies, which could find only acknowledged ones. */
+export async function salvage(
+  directory: ReadableDirectory,
+  defaults: CatalogDefaults,
+  timeMs: number,
+  { seeksUnclaimed = true }: { readonly seeksUnclaimed?: boolean } = {},
+): Promise<Salvage> {
   const files = await directory.list();
   if (files.includes(UNFINISHED_MIGRATION)) throw notMigrated(directory.path);
   const { segments, manifest } = await survey(directory);
@@ -86,9 +93,9 @@ export async function salvage(directory: Directory, defaults: CatalogDefaults, t
     const isMember = identity.member === undefined || holdersOf(record).includes(identity.member);
     // The change that made this node a member may be among the lost ones.
     if (!isMember && (definitions.isWhole || !history)) {
-      return { ...queue, lostCount: 0, unaccountedCount: 0, record, history: "elsewhere" };
+      return { ...queue, lostCount: 0, unaccountedCount: 0, record, oldLog, history: "elsewhere" };
     }
-    return { ...queue, record, history: !history ? "absent" : isWhole(history) ? "whole" : "partial" };
+    return { ...queue, record, oldLog, history: !history ? "absent" : isWhole(history) ? "whole" : "partial" };
   });
   const nameless = [...salvagers]
     .filter(([id]) => id > lastSureQueueId)
@@ -100,13 +107,12 @@ export async function salvage(directory: Directory, defaults: CatalogDefaults, t
   const ownIds = queues.filter(({ history }) => history !== "elsewhere").map(({ record }) => record.id);
   const withoutCheckpoint = new Set([...ownIds, ...histories.keys()].filter((id) => !histories.get(id)?.state));
   const losses = { mayLackOwners, withoutCheckpoint, lastSureQueueId, salvagers };
-  nameless.push(["unclaimed", await unclaimedQueue(oldLog, losses, timeMs)]);
+  if (seeksUnclaimed) nameless.push(["unclaimed", await unclaimedQueue(oldLog, losses, timeMs)]);
   for (const [name, queue] of nameless) {
     if (queue.keptCount + queue.lostCount + queue.unaccountedCount === 0) continue;
-    queues.push({ ...queue, record: declareForSalvage(catalog, name), history: "nameless" });
+    queues.push({ ...queue, record: declareForSalvage(catalog, name), oldLog, history: "nameless" });
   }
   return {
-    oldLog,
     findings,
     definitions,
     queues,

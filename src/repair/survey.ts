@@ -18,7 +18,7 @@ import {
 import { checkSegmentHeader, nextFlushAt, type Scan, scanSegment } from "../log/recovery/scan.ts";
 import { indexFile, segmentFile, segmentNumberOf } from "../log/segment.ts";
 import { indexedRecords, isIntactIndex, SegmentIndex } from "../log/segment-index.ts";
-import { type Directory, readWhole } from "../platform/disk.ts";
+import { type ReadableDirectory, readWhole } from "../platform/disk.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { looksLikeFormat1 } from "./format-1.ts";
 
@@ -71,18 +71,19 @@ export interface LogSurvey {
 }
 
 /** Throws an OperatorError if there is no log, or if it is of a newer format. */
-export async function survey(directory: Directory): Promise<LogSurvey> {
+export async function survey(directory: ReadableDirectory): Promise<LogSurvey> {
   const files = new Set(await directory.list());
   const newest = [...files].reduce((highest, file) => Math.max(highest, segmentNumberOf(file) ?? 0), 0);
   if (newest === 0) throw new OperatorError(`${directory.path} holds no log`);
   const segments: SurveyedSegment[] = [];
+  const readSegment = reusingReader(directory);
   let manifest: Manifest | undefined;
   // An index is written only once the next segment has a flush. So if the newest file has an index, a later segment is
   // lost.
   const last = files.has(indexFile(newest)) ? newest + 1 : newest;
   for (let number = last; number > 0 && !manifest; number--) {
     const mayBeTorn = number === newest && !files.has(indexFile(number));
-    const found = await inspect(directory, files, number, { mayBeTorn });
+    const found = await inspect(directory, readSegment, files, number, { mayBeTorn });
     const { findings } = found.segment;
     if (number === last && found.isEmpty && files.has(indexFile(number - 1)) && findings.every(isHarmless)) {
       findings.push({ file: segmentFile(number), problem: "has lost its first flush", harm: "hole" });
@@ -91,7 +92,7 @@ export async function survey(directory: Directory): Promise<LogSurvey> {
     manifest = found.manifest;
   }
   for (const { number, sizeBytes } of manifest?.earlier.toReversed() ?? []) {
-    segments.push((await inspect(directory, files, number, { sizeBytes })).segment);
+    segments.push((await inspect(directory, readSegment, files, number, { sizeBytes })).segment);
   }
   return { segments: segments.reverse(), manifest };
 }
@@ -100,7 +101,7 @@ export async function survey(directory: Directory): Promise<LogSurvey> {
  * Returns the segment's index, rebuilt from its readable records if the file is damaged. It is not cached, since the
  * indexes of a large log would not fit in memory.
  */
-export async function indexOf(directory: Directory, segment: SurveyedSegment): Promise<Buffer> {
+export async function indexOf(directory: ReadableDirectory, segment: SurveyedSegment): Promise<Buffer> {
   const { number, hasIndex, usableBytes } = segment;
   if (hasIndex) return readWhole(directory, indexFile(number));
   const bytes = usableBytes === 0 ? NOTHING : await directory.read(segmentFile(number), 0, usableBytes);
@@ -111,16 +112,27 @@ export function isHarmless({ harm }: LogFinding): boolean {
   return harm === "harmless";
 }
 
+/** Reads whole files, each into the memory of the one before. Fresh memory for each would take longer than the read. */
+function reusingReader(directory: ReadableDirectory): (name: string) => Promise<Buffer> {
+  let room = NOTHING;
+  return async (name) => {
+    const sizeBytes = await directory.sizeOf(name);
+    if (sizeBytes > room.length) room = Buffer.allocUnsafeSlow(sizeBytes);
+    return directory.read(name, 0, sizeBytes, room);
+  };
+}
+
 async function inspect(
-  directory: Directory,
+  directory: ReadableDirectory,
+  readSegment: (name: string) => Promise<Buffer>,
   files: ReadonlySet<string>,
   number: number,
   expected: { readonly sizeBytes?: number; readonly mayBeTorn?: boolean },
 ): Promise<SegmentInspection> {
   const file = segmentFile(number);
   const path = join(directory.path, file);
-  const read = async (name: string): Promise<Buffer> => (files.has(name) ? readWhole(directory, name) : NOTHING);
-  const [found, stored] = [await read(file), await read(indexFile(number))];
+  const found = files.has(file) ? await readSegment(file) : NOTHING;
+  const stored = files.has(indexFile(number)) ? await readWhole(directory, indexFile(number)) : NOTHING;
   const header = decodeSegmentHeader(found);
   if (header?.number === number) checkSegmentHeader(path, number, found);
   const scan = expected.mayBeTorn ? scanOf(path, number, found) : undefined;

@@ -157,6 +157,12 @@ class LocalBroker extends Broker {
     await this.start();
   }
 
+  /** The node's monotonic clock jumps ahead. Its timers do not. */
+  skipTime(skippedMs) {
+    const { nowMs } = this.#clock;
+    this.#clock.nowMs = () => nowMs() + skippedMs;
+  }
+
   /** Resolves to the node's fatal fault. In a test that does not ask for it, one fails the test. */
   fault() {
     this.#expectsFault = true;

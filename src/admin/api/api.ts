@@ -8,6 +8,7 @@ import { addLoginRoutes, addSessionRoutes } from "../http/login/session-routes.t
 import { LoginSessions } from "../http/login/sessions.ts";
 import type { NodeView } from "../node-view.ts";
 import { addClientRoutes } from "./client-routes.ts";
+import { addBackupRoute } from "./cluster/backup-route.ts";
 import { addClusterRoutes } from "./cluster/cluster-routes.ts";
 import { addFeatureRoutes } from "./cluster/feature-routes.ts";
 import { addFlowRoute } from "./cluster/flow-route.ts";
@@ -95,6 +96,7 @@ export function addApi(app: FastifyInstance, node: NodeView, history: NodeHistor
       addDefinitionRoutes(api, node, largeBodies);
       addHealthRoutes(api, node, reports);
       addLimitRoutes(api, node);
+      addBackupRoute(api, node);
       addFeatureRoutes(api);
       addShovelRoutes(api, node);
       addUserRoutes(api, node);

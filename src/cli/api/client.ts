@@ -65,6 +65,32 @@ export class ApiClient {
     return (await this.#request("POST", route, body, TIMEOUT_SECONDS)).answer as Job;
   }
 
+  /** For a reply of the media type `type` that may take any time, as long as the node keeps sending. */
+  async download(route: string, type: string): Promise<AsyncIterable<Buffer>> {
+    const { host } = this.#endpoint.url;
+    const watchdog = new AbortController();
+    const whileHeard = <T>(work: Promise<T>): Promise<T> => {
+      const timer = setTimeout(() => watchdog.abort(), TIMEOUT_SECONDS * 1000);
+      return work.finally(() => clearTimeout(timer));
+    };
+    const unreachable = (cause: unknown): never => {
+      throw this.#unreachable(cause, watchdog.signal, TIMEOUT_SECONDS);
+    };
+    const response = await whileHeard(this.#send("GET", route, Buffer.alloc(0), watchdog.signal)).catch(unreachable);
+    if (response.statusCode !== 200 || response.headers["content-type"] !== type) {
+      throw this.#refusal(response.statusCode ?? 0, parseJson(await whileHeard(text(response)).catch(unreachable)));
+    }
+    const chunks: AsyncIterator<Buffer> = response[Symbol.asyncIterator]();
+    const next = (): Promise<IteratorResult<Buffer>> =>
+      whileHeard(chunks.next()).catch((cause: unknown) => {
+        const why = watchdog.signal.aborted
+          ? `sent nothing for ${TIMEOUT_SECONDS} s`
+          : "ended the download early: if the node runs, weir events says why";
+        throw new OperatorError(`${host} ${why}`, { cause });
+      });
+    return { [Symbol.asyncIterator]: () => ({ next }) };
+  }
+
   /** Throws unless the status means success. */
   async #request(
     method: HttpMethod,
@@ -72,46 +98,60 @@ export class ApiClient {
     body: object | undefined,
     timeoutSeconds: number,
   ): Promise<{ status: number; answer: unknown }> {
-    const { url, user, token } = this.#endpoint;
     const bytes = Buffer.isBuffer(body) ? body : Buffer.from(body === undefined ? "" : stringifyExactly(body));
     const { status, content } = await this.#exchange(method, route, bytes, timeoutSeconds);
     const answer = parseJson(content);
     if (status === 200 ? answer : [201, 202, 204].includes(status)) return { status, answer };
+    throw this.#refusal(status, answer);
+  }
+
+  #refusal(status: number, answer: unknown): OperatorError {
+    const { url, user, token } = this.#endpoint;
     const reason = (answer as Partial<ErrorBody> | undefined)?.reason;
     if (status === 401) {
       const isKnown = reason !== undefined && reason !== "Login failed";
       const who = token === undefined ? `'${user}'` : "the token";
-      throw new OperatorError(`${url.host} refused ${isKnown ? `${who}: ${reason}` : `the login of ${who}`}`);
+      return new OperatorError(`${url.host} refused ${isKnown ? `${who}: ${reason}` : `the login of ${who}`}`);
     }
-    if (reason !== undefined) throw new ApiRefusal(answer as ErrorBody);
-    throw new OperatorError(`${url.host} answered with status ${status}, and not as a management API does`);
+    if (reason !== undefined) return new ApiRefusal(answer as ErrorBody);
+    return new OperatorError(`${url.host} answered with status ${status}, and not as a management API does`);
+  }
+
+  async #exchange(method: HttpMethod, route: string, body: Buffer, timeoutSeconds: number): Promise<HttpReply> {
+    const signal = AbortSignal.timeout(timeoutSeconds * 1000);
+    try {
+      const response = await this.#send(method, route, body, signal);
+      return { status: response.statusCode ?? 0, content: await text(response) };
+    } catch (cause) {
+      throw this.#unreachable(cause, signal, timeoutSeconds);
+    }
   }
 
   /** It does not use `fetch`, which would take a queue named ".." for a step up the path. */
-  async #exchange(method: HttpMethod, route: string, body: Buffer, timeoutSeconds: number): Promise<HttpReply> {
+  async #send(method: HttpMethod, route: string, body: Buffer, signal: AbortSignal): Promise<IncomingMessage> {
     const { url, user, password, token, secureContext } = this.#endpoint;
     const authorization =
       token === undefined ? `Basic ${Buffer.from(`${user}:${password}`).toString("base64")}` : `Bearer ${token}`;
-    const signal = AbortSignal.timeout(timeoutSeconds * 1000);
-    try {
-      const request = (url.protocol === "https:" ? https : http).request(url, {
-        method,
-        path: `${url.pathname.replace(/(\/api)?\/*$/, "")}/api${route}`,
-        headers: { authorization, "content-type": "application/json", "content-length": body.length },
-        signal,
-        ...(secureContext && { secureContext }),
-      });
-      const [response] = (await once(request.end(body), "response")) as [IncomingMessage];
-      // From here on, the response reports a failure.
-      request.on("error", () => {});
-      return { status: response.statusCode ?? 0, content: await text(response) };
-    } catch (cause) {
-      const problem = signal.aborted ? `no answer in ${timeoutSeconds} s` : problemOf(cause, url);
-      throw new OperatorError(
-        `cannot reach the management API at ${url.host}: ${problem} (--url or WEIR_API_URL names the node)`,
-        { cause },
-      );
-    }
+    const request = (url.protocol === "https:" ? https : http).request(url, {
+      method,
+      path: `${url.pathname.replace(/(\/api)?\/*$/, "")}/api${route}`,
+      headers: { authorization, "content-type": "application/json", "content-length": body.length },
+      signal,
+      ...(secureContext && { secureContext }),
+    });
+    const [response] = (await once(request.end(body), "response")) as [IncomingMessage];
+    // From here on, the response reports a failure.
+    request.on("error", () => {});
+    return response;
+  }
+
+  #unreachable(cause: unknown, signal: AbortSignal, timeoutSeconds: number): OperatorError {
+    const { url } = this.#endpoint;
+    const problem = signal.aborted ? `no answer in ${timeoutSeconds} s` : problemOf(cause, url);
+    return new OperatorError(
+      `cannot reach the management API at ${url.host}: ${problem} (--url or WEIR_API_URL names the node)`,
+      { cause },
+    );
   }
 }
 

@@ -4,6 +4,7 @@ import { escapeControls, printLines, tell } from "../terminal.ts";
 
 /** What a command has to say, in each of its formats. */
 export interface CommandOutput {
+  /** Undefined, with no lines, if the command has written something else to stdout. */
   readonly json: unknown;
   readonly lines: readonly string[];
   /** Told on stderr after the output, in either format. */
@@ -40,7 +41,7 @@ export function done(sentence: string): CommandOutput {
 }
 
 export async function print({ json, lines, note, failure }: CommandOutput, formatter: OutputForm): Promise<void> {
-  await printLines(formatter === "json" ? stringifyExactly(json, 2).split("\n") : lines);
+  if (json !== undefined) await printLines(formatter === "json" ? stringifyExactly(json, 2).split("\n") : lines);
   if (note !== undefined) tell(note);
   if (failure !== undefined) throw new OperatorError(failure);
 }

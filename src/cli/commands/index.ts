@@ -17,6 +17,16 @@ export const COMMANDS: Readonly<Record<string, TopCommand>> = {
     describe: "Check a stopped node's data directory, and salvage a damaged one",
     load: async () => (await import("./repair.ts")).repairCommand,
   },
+  backup: {
+    heading: NODE,
+    describe: "Copy a running node's definitions and messages into one file",
+    load: async () => (await import("./backup/backup.ts")).backupCommand,
+  },
+  restore: {
+    heading: NODE,
+    describe: "Check a backup, and make a new data directory of it",
+    load: async () => (await import("./backup/restore.ts")).restoreCommand,
+  },
   publish: {
     heading: MESSAGES,
     describe: "Publish each line of stdin as a message",

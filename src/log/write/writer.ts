@@ -90,7 +90,7 @@ export class Writer {
   /** The flush that the next record for `target` joins. */
   flushFor(target: OpenSegment): Flush {
     if (this.#gathering?.target === target && this.#gathering.sizeBytes < FULL_FLUSH_BYTES) return this.#gathering;
-    this.#stopGathering();
+    this.endFlush();
     const flush = new Flush(target, this.#chunks, Math.min(this.#lastFlushBytes, FULL_FLUSH_BYTES));
     this.#gathering = flush;
     this.#newest = flush;
@@ -119,7 +119,8 @@ export class Writer {
     await this.#file?.close();
   }
 
-  #stopGathering(): void {
+  /** The next record begins a new flush. */
+  endFlush(): void {
     if (!this.#gathering) return;
     this.#lastFlushBytes = this.#gathering.copiedBytes;
     this.backlogBytes += this.#gathering.sizeBytes;
@@ -141,7 +142,7 @@ export class Writer {
   }
 
   async #commit(flush: Flush): Promise<void> {
-    if (flush === this.#gathering) this.#stopGathering();
+    if (flush === this.#gathering) this.endFlush();
     this.stats.syncTime.begin();
     await this.#write(flush);
     this.stats.syncTime.end();
