@@ -29,6 +29,26 @@ export function exceeds({ count, bodyBytes }: Length, limit: LengthLimit): boole
   return count > limit.maxMessages || bodyBytes > limit.maxBytes;
 }
 
+/** Whether a message of this size would not fit even into the empty queue. */
+export function isTooLarge(bodyBytes: number, limit: LengthLimit): boolean {
+  return bodyBytes > limit.maxBytes;
+}
+
+/**
+ * For messages that are offered again when they are rejected: rejects also the smaller ones that would overtake them.
+ * Nothing waits behind a message that never fits.
+ */
+export function withOvertakers(rejected: IdRanges, { count, sizes }: BatchShape, limit: LengthLimit): IdRanges {
+  const all = new IdRanges();
+  let isEnded = false;
+  rejected.forEachId((offset) => {
+    if (isEnded) return;
+    isEnded = !isTooLarge(valueAt(sizes, offset), limit);
+    all.addRange(offset, isEnded ? count : offset + 1);
+  });
+  return all;
+}
+
 /** The offsets of the messages that find no room, when consumers can take `consumerRoom` messages at once. */
 export function overflowOf(batch: BatchShape, ahead: Length, consumerRoom: number, limit: LengthLimit): IdRanges {
   const rejected = new IdRanges();

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { startBroker } from "../support/broker.ts";
-import { declare, drain, drainNumbers, numbered, numberOf } from "../support/clients.ts";
+import { declare, drain, drainNumbers, numbered, numberOf, QUEUE_TYPES, range } from "../support/clients.ts";
 import { leaderOf, startCluster } from "../support/cluster.ts";
 import { browse, declareDelayed, HOUR_MS, runJob, send, untilCounts, watch } from "./support.ts";
 
@@ -72,8 +72,50 @@ test("a message that is due waits for a full queue and holds up no other, and no
   await send(channel, "later", "other", [[4, after(40)]]);
   await untilCounts(broker, "roomy", { messages_ready: 4 });
   const taken = await (await watch(channel, "q", { noAck: true }))(3);
-  expect(taken.map(numberOf).sort()).toEqual([1, 2, 3]);
-  expect((await drainNumbers(channel, "roomy")).sort()).toEqual([1, 2, 3, 4]);
+  expect(taken.map(numberOf)).toEqual([1, 2, 3]);
+  expect(await drainNumbers(channel, "roomy")).toEqual([1, 2, 3, 4]);
+});
+
+test.for(QUEUE_TYPES)("a full %s queue gets its messages in order, but for one that never fits", async (type) => {
+  const { broker, channel } = await setUp();
+  await declare(channel, "short", type, { "x-max-length-bytes": 30_000, "x-overflow": "reject-publish" });
+  await channel.bindQueue("short", "later", "k");
+  const publish = (number, bodyBytes) =>
+    channel.publish("later", "k", numbered(number, bodyBytes), { headers: after(1) });
+  publish(0, 30_001);
+  for (const number of range(1, 30)) publish(number, number % 3 === 0 ? 9000 : 100);
+  await untilCounts(broker, "q", { messages_ready: 31 });
+  await untilCounts(broker, HOLDING, { messages_dlx: 20 });
+  const until = await watch(channel, "short", { noAck: true });
+  for (const number of range(31, 60)) publish(number, 100);
+  expect((await until(60)).map(numberOf)).toEqual(range(1, 60));
+  expect(await drainNumbers(channel, "q")).toEqual(range(0, 60));
+  await untilCounts(broker, HOLDING, { messages_dlx: 1 });
+  await channel.deleteQueue("short");
+  await untilCounts(broker, HOLDING, { messages: 0, messages_dlx: 0 });
+});
+
+test("messages that wait for a full queue keep the order of their times through a restart, and go with a purge", async () => {
+  const { broker, channel } = await setUp();
+  const setLimit = (length) =>
+    broker.api("PUT", "/policies/%2F/p", {
+      pattern: "^q$",
+      definition: { "max-length": length, overflow: "reject-publish" },
+    });
+  await setLimit(0);
+  await send(
+    channel,
+    "later",
+    "k",
+    [300, 200, 100].map((delayMs) => [delayMs, after(delayMs)]),
+  );
+  await untilCounts(broker, HOLDING, { messages_dlx: 3 });
+  await broker.restart();
+  await setLimit(2);
+  await untilCounts(broker, HOLDING, { messages_dlx: 1, messages_delayed: 0 });
+  const again = await broker.channel();
+  expect(await again.purgeQueue(HOLDING)).toEqual({ messageCount: 1 });
+  expect(await drainNumbers(again, "q")).toEqual([100, 200]);
 });
 
 test("held messages go with their exchange, and its queue is nobody else's", async () => {

@@ -10,8 +10,6 @@ import { readArgument } from "./table.ts";
 const UNLIMITED = Number.POSITIVE_INFINITY;
 /** RabbitMQ's default. Here it holds only in a queue with a dead-letter exchange, so that no default drops a message. */
 const DEFAULT_DELIVERY_LIMIT = 20;
-/** How a delayed exchange offers a message again to a queue that was full or down. */
-const REFUSED_RELEASE_RETRY: RetryRule = { type: "all", minMs: 100, maxMs: 10_000, multiplier: 2 };
 
 /** Turns a queue's arguments, with its policies merged in, into the rules that the queue runs by. */
 export function rulesOf(type: QueueType, given: FieldTable, delayedExchange?: string): QueueRules {
@@ -30,7 +28,7 @@ export function rulesOf(type: QueueType, given: FieldTable, delayedExchange?: st
       delayedExchange === undefined
         ? deadLetter
         : { exchange: delayedExchange, routingKey: undefined, waitsForRoute: false },
-    retry: delayedExchange === undefined ? retryRuleOf(given) : REFUSED_RELEASE_RETRY,
+    retry: retryRuleOf(given),
     delayedExchange,
     deliveryLimit: countsFailedDeliveries ? (deliveryLimit < 0 ? UNLIMITED : deliveryLimit) : undefined,
     deliveryRate: readArgument(given, "x-delivery-rate"),

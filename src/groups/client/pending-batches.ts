@@ -60,6 +60,10 @@ export class PendingBatches {
     return this.#unanswered.size;
   }
 
+  get sentCount(): number {
+    return this.#nextSequence - 1;
+  }
+
   get all(): PendingBatch[] {
     return [...this.#unanswered.values()];
   }

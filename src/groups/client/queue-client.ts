@@ -140,6 +140,10 @@ export class QueueClient {
     return this.#pending.count;
   }
 
+  get sentBatchCount(): number {
+    return this.#pending.sentCount;
+  }
+
   /** Whether anything is unanswered. */
   get isBusy(): boolean {
     return !this.#open.isEmpty || this.#pending.count + this.#requests.size + this.#settlements.unansweredCount > 0;

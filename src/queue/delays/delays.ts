@@ -20,7 +20,7 @@ const LOOKS_PER_TURN = 256;
 const MESSAGES_PER_TURN = 10_000;
 /** The wall clock may jump ahead, which no timer notices. */
 const MAX_SLEEP_MS = 5000;
-/** A delayed exchange releases no more while this many wait for their queues. The rest wait on disk, in order. */
+/** A delayed exchange releases no more while this many are on their way. The rest wait on disk, in order. */
 const MAX_FORWARDING_COUNT = 10_000;
 
 export interface DelayParts extends Omit<SorterHost, "replacing"> {
@@ -34,7 +34,7 @@ export interface DelayParts extends Omit<SorterHost, "replacing"> {
  * Keeps the messages that wait for a time, on a queue's leader: those with a time for their first delivery, and those
  * that wait for a retry. When one is due, it logs the release, and only then makes the message ready. With strict
  * groups a first delivery is ready at once, and its release is logged when its turn comes: see `MessageGroups`. In the
- * queue of a delayed exchange it sends the message on instead, the way that dead letters go.
+ * queue of a delayed exchange it logs nothing and sends the message on, the way that dead letters go.
  */
 export class Delays implements Length {
   /**
@@ -210,7 +210,8 @@ export class Delays implements Length {
   #step(): void {
     if (this.#isStopped) return;
     const schedule = this.#schedule;
-    if (this.#forwards && this.#parts.deadLetters.count + this.#pending.size > MAX_FORWARDING_COUNT) return;
+    const { ownCount, keeper } = this.#parts.deadLetters;
+    if (this.#forwards && (ownCount > MAX_FORWARDING_COUNT || keeper?.isFull)) return;
     const wallMs = this.#context.clock.wallMs();
     const due = new IdRanges();
     const leastCount = schedule.count - MAX_FORWARDING_COUNT;
@@ -228,10 +229,14 @@ export class Delays implements Length {
   }
 
   #endWait(due: IdRanges): void {
-    if (!hasStrictGroups(this.#context.rules())) {
-      this.release(due);
-      return;
-    }
+    // A new leader finds them due again, and so sends what is left in the order of its times.
+    if (this.#forwards) this.#handOn(due);
+    else if (hasStrictGroups(this.#context.rules())) this.#releaseRetries(due);
+    else this.release(due);
+  }
+
+  /** The others are ready at once, unreleased. */
+  #releaseRetries(due: IdRanges): void {
     const unreleased = IdSet.of(due).without(this.retrying);
     const retries = IdSet.of(due).without(IdSet.of(unreleased));
     this.#handOn(unreleased);
@@ -295,7 +300,6 @@ export class Delays implements Length {
   #handOn(ids: IdRanges): void {
     const { backlog, deadLetters, dispatchSoon } = this.#parts;
     if (this.#forwards) {
-      this.retrying.take(ids);
       deadLetters.take("expired", ids);
       return;
     }

@@ -2,6 +2,7 @@ import { Coalescer } from "../../primitives/coalescer.ts";
 import { Fifo } from "../../primitives/fifo.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
+import type { RangeMap } from "../../primitives/ids/range-map.ts";
 import { Deadline } from "../../primitives/scheduling/deadline.ts";
 import { sum } from "../../primitives/sum.ts";
 import type { MessageView } from "../message/layout.ts";
@@ -39,13 +40,34 @@ export interface Fanout {
   readonly reached: Set<number>;
 }
 
+/** A target that is full or has no leader, or that earlier messages still wait for. */
+export interface Refusal {
+  readonly queue: string;
+  /** The message is over the target's length limit all by itself. */
+  readonly isTooLarge: boolean;
+}
+
+/** Takes over the messages that a target refuses, so that they hold up none for other targets. */
+export interface RefusalKeeper {
+  /** Those that it has. */
+  readonly ids: RangeMap;
+  readonly isFull: boolean;
+  hasAnyFor(queue: string): boolean;
+  keep(id: number, refusal: Refusal): void;
+  /** As for the buffer itself. */
+  purge(): number;
+  stop(): void;
+}
+
 /** A dead letter during one round. */
 export interface DeadLetter {
   readonly id: number;
   readonly death: Death;
   fanout: Fanout | undefined;
+  /** Only with a `RefusalKeeper`. These targets then count as reached. */
+  refusals?: Refusal[];
   /**
-   * `unfinished`: the budget had no room for all its targets. `refused`: a target is full or has no leader. `unrouted`:
+   * `unfinished`: the round had no room for all its targets. `refused`: a target is full or has no leader. `unrouted`:
    * it has no target.
    */
   outcome: "forwarded" | "unfinished" | "refused" | "unrouted";
@@ -58,9 +80,11 @@ export interface DeadLetterSink {
   /** What to wait for before a round may begin, if anything. The wait may end early once `isWanted` is false. */
   obstacle(isWanted: () => boolean): Promise<unknown> | undefined;
   /** Copies what it needs of `message`. Returns whether the round has room for another letter. */
-  offer(route: DeadLetterRoute, letter: DeadLetter, message: MessageView): boolean;
+  offer(route: DeadLetterRoute, letter: DeadLetter, message: MessageView, keeper: RefusalKeeper | undefined): boolean;
   /** Ends the round, and resolves when each letter's `outcome` is final. */
   finishRound(): Promise<void>;
+  /** A sink that sends each letter to this queue, whatever the routes say. */
+  onlyFor(queue: string): DeadLetterSink;
   /** For the metrics, as are the next three. */
   tally(death: Death, count: number, route: DeadLetterRoute | undefined): void;
   settled(forwardedCount: number, droppedCount: number): void;
@@ -81,17 +105,12 @@ interface Run {
  * queue's state until the next queue has it, so a crash repeats it and never loses it.
  */
 export class DeadLetterBuffer {
-  /**
-   * Set for a delayed exchange. It takes back the messages that a target has refused, to offer them again later, so that
-   * they hold up none for other targets.
-   */
-  takeBack: ((ids: IdRanges) => void) | undefined;
-  /** By id, the progress of those that were taken back. */
-  #fanoutsTakenBack: Map<number, Fanout> | undefined;
+  /** Set for a delayed exchange. */
+  keeper: RefusalKeeper | undefined;
   /** The dead letters that are still here. */
   readonly #ids = new IdSet();
   readonly #context: LeaderContext;
-  readonly #settlements: SettlementBuffer;
+  readonly #settlements: Pick<SettlementBuffer, "add" | "modified">;
   readonly #deadLetterSink: DeadLetterSink;
   readonly #relieved: () => void;
   readonly #cursor = new Cursor();
@@ -115,7 +134,7 @@ export class DeadLetterBuffer {
   /** `relieved` is called when `isBackedUp` may have ended. */
   constructor(
     context: LeaderContext,
-    settlements: SettlementBuffer,
+    settlements: Pick<SettlementBuffer, "add" | "modified">,
     deadLetterSink: DeadLetterSink,
     relieved: () => void,
   ) {
@@ -128,11 +147,16 @@ export class DeadLetterBuffer {
   }
 
   get count(): number {
+    return this.#ids.size + (this.keeper?.ids.size ?? 0);
+  }
+
+  /** Without those that its keeper has. */
+  get ownCount(): number {
     return this.#ids.size;
   }
 
   has(id: number): boolean {
-    return this.#ids.has(id);
+    return this.#ids.has(id) || (this.keeper?.ids.get(id) ?? 0) > 0;
   }
 
   /**
@@ -186,7 +210,6 @@ export class DeadLetterBuffer {
 
   /** Removes the dead letters that cannot leave, and returns their count. Those that are merely on their way go on. */
   purge(): number {
-    this.#fanoutsTakenBack = undefined;
     const round = this.#round;
     const runs = this.#unrouted;
     this.#unrouted = [];
@@ -197,10 +220,11 @@ export class DeadLetterBuffer {
       for (let run = this.#shiftRun(); run; run = this.#shiftRun()) runs.push(run);
       this.#retryMs = 0;
     }
-    return this.#remove(runs);
+    return this.#remove(runs) + (this.keeper?.purge() ?? 0);
   }
 
   stop(): void {
+    this.keeper?.stop();
     this.#isStopped = true;
     this.#retry.clear();
     this.#routeCheck.clear();
@@ -243,32 +267,15 @@ export class DeadLetterBuffer {
       const batch = state.levelOf(id).find(id);
       if (!batch?.body.bytes) break;
       if (++run.from === run.to) this.#shiftRun();
-      const letter: DeadLetter = { id, death, fanout: fanout ?? this.#fanoutsTakenBack?.get(id), outcome: "forwarded" };
-      this.#fanoutsTakenBack?.delete(id);
+      const letter: DeadLetter = { id, death, fanout, outcome: "forwarded" };
       const message = this.#settlements.modified(id, this.#cursor.seek(batch, id));
       letters.push(letter);
       bytes += message.end - message.start;
-      if (!this.#deadLetterSink.offer(route, letter, message)) break;
+      if (!this.#deadLetterSink.offer(route, letter, message, this.keeper)) break;
     }
     this.#cursor.rest();
     this.#round = round;
-    void this.#deadLetterSink
-      .finishRound()
-      .then(() => this.#isStopped || this.#endRound(route, this.#handBackRefused(round.letters)));
-  }
-
-  /** Returns the letters that stay here. Refused ones stay too while the progress of very many is in memory. */
-  #handBackRefused(letters: readonly DeadLetter[]): readonly DeadLetter[] {
-    if (!this.takeBack || (this.#fanoutsTakenBack?.size ?? 0) > MAX_WAITING_COUNT) return letters;
-    const ids = new IdRanges();
-    for (const { id, outcome, fanout } of letters) {
-      if (outcome !== "refused") continue;
-      ids.add(id);
-      this.#fanoutsTakenBack ??= new Map();
-      if (fanout?.reached.size) this.#fanoutsTakenBack.set(id, fanout);
-    }
-    if (!ids.isEmpty) this.takeBack(this.#ids.take(ids));
-    return letters.filter(({ outcome }) => outcome !== "refused");
+    void this.#deadLetterSink.finishRound().then(() => this.#isStopped || this.#endRound(route, round.letters));
   }
 
   #endRound({ waitsForRoute }: DeadLetterRoute, letters: readonly DeadLetter[]): void {
@@ -278,6 +285,7 @@ export class DeadLetterBuffer {
     for (const letter of letters) {
       const { outcome } = letter;
       counts[outcome]++;
+      for (const refusal of letter.refusals ?? []) this.keeper?.keep(letter.id, refusal);
       if (outcome === "unrouted") append(waitsForRoute ? this.#unrouted : done, letter);
       else append(outcome === "forwarded" ? done : again, letter);
     }
@@ -286,7 +294,8 @@ export class DeadLetterBuffer {
     if (!hadUnrouted && this.#unrouted.length > 0) this.#routeCheck.setIn(ROUTE_CHECK_MS);
     this.#round = undefined;
     this.#again = this.#again.concat(again.reverse());
-    this.#retryMs = counts.refused === 0 ? 0 : Math.min(Math.max(FIRST_RETRY_MS, 2 * this.#retryMs), LAST_RETRY_MS);
+    const retryMs = counts.forwarded > 0 ? FIRST_RETRY_MS : Math.max(FIRST_RETRY_MS, 2 * this.#retryMs);
+    this.#retryMs = counts.refused === 0 ? 0 : Math.min(retryMs, LAST_RETRY_MS);
     this.#deadLetterSink.settled(counts.forwarded, waitsForRoute ? 0 : counts.unrouted);
     this.#remove(done);
     // The next round waits for the event loop. With transient queues at both ends, rounds would otherwise starve all
@@ -313,7 +322,7 @@ export class DeadLetterBuffer {
       this.#ids.deleteRange(from, to);
       this.#countSurplus(death, from - to);
     }
-    this.#settlements.add("remove", ids);
+    this.#settlements.add("remove", this.keeper?.ids.size ? IdSet.of(ids).without(this.keeper.ids) : ids);
     this.#relieved();
     return sum(runs, ({ from, to }) => to - from);
   }

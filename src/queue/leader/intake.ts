@@ -5,7 +5,7 @@ import { type IdRanges, NO_IDS } from "../../primitives/ids/id-ranges.ts";
 import type { Lazy } from "../../primitives/lazy.ts";
 import type { Deduplicator } from "../deduplication/deduplicator.ts";
 import { hasDueTimes } from "../delays/delay-section.ts";
-import { type Length, limitBeside, overflowOf } from "../length-limit.ts";
+import { type Length, limitBeside, overflowOf, withOvertakers } from "../length-limit.ts";
 import type { Offer } from "../requests.ts";
 import { sumOf } from "../state/batch.ts";
 import type { Enqueue } from "../state/commands.ts";
@@ -91,10 +91,11 @@ export class Intake {
       given.shape.facts?.deduplicationKey === undefined ? undefined : this.#deduplicator.get().screen(given);
     const offer = screened ?? given;
     const { shape, transient } = offer;
-    const rejected = this.#overflowOf(offer);
     const enqueuedAtMs = Math.floor(clock.wallMs());
     const { limit, deadLetter } = this.#options.rules();
     const keepsRejected = limit.overflow === "reject-publish-dlx" && deadLetter !== undefined && !offer.isMoved;
+    const overflow = this.#overflowOf(offer);
+    const rejected = offer.isDeadLetter && !keepsRejected ? withOvertakers(overflow, shape, limit) : overflow;
     const firstId = this.#nextIds.get(level) ?? firstIdOf(level);
     const command: Enqueue = {
       kind: "enqueue",

@@ -5,6 +5,7 @@ import { Deduplicator } from "../deduplication/deduplicator.ts";
 import { KEYS } from "../deduplication/key-section.ts";
 import { DELAYS, hasDueTimes } from "../delays/delay-section.ts";
 import { Delays } from "../delays/delays.ts";
+import { TargetBuffers } from "../delays/target-buffers.ts";
 import type { MessageGroups } from "../fairness/message-groups.ts";
 import type { Counts } from "../questions.ts";
 import type { Batch } from "../state/batch.ts";
@@ -75,7 +76,14 @@ export class QueueLeader {
     this.consumers = isSingleActive ? new SingleActive(this.owners, options.clock) : new RoundRobin();
     this.#parts = buildParts(options, this.owners, this.consumers, () => this.#browser?.stop());
     if (options.rules().delayedExchange !== undefined) {
-      this.#parts.deadLetters.takeBack = (ids): void => this.#parts.settler.settle("requeue", ids);
+      const { deadLetters, settlements, delays } = this.#parts;
+      const relieved = (): void => delays.made?.review();
+      deadLetters.keeper = new TargetBuffers(options, {
+        deadLetters,
+        settlements,
+        sink: options.deadLetterSink,
+        relieved,
+      });
     }
     for (const level of options.state.levels.values()) this.#takeOver(level);
     if (options.state.sections.get(KEYS)?.isEmpty === false) this.#parts.deduplicator.get();
