@@ -78,6 +78,33 @@ describe.each(QUEUE_TYPES)("x-opt-delivery-time in a %s queue", (type) => {
     expect((await browse(broker, "short")).map(({ payload }) => payload)).toEqual(["4", "5"]);
   });
 
+  test.for([
+    [{ "x-group-header": "tenant" }, true],
+    [{ "x-group-header": "tenant", "x-group-limit": 1 }, false],
+    [{ "x-group-header": "tenant", "x-message-deduplication": true }, false],
+  ])("keeps its group, and with %j is sorted: %s", async ([table, isSorted]) => {
+    const { broker, channel } = await setUp(type, table, { "storage.segment_size": "64KiB" });
+    const [count, startMs] = [600, Date.now() + HOUR_MS];
+    const headersOf = (number) => ({
+      ...at(startMs + ((number * 7919) % count)),
+      tenant: number % 3 === 0 ? "a" : "b",
+      "x-deduplication-header": number,
+    });
+    await send(
+      channel,
+      "",
+      "q",
+      range(1, count).map((number) => [number, headersOf(number)]),
+    );
+    expect(await runJob(broker, "q", "release")).toMatchObject({ state: "done", processed: count });
+    expect((await browse(broker, "q", `cursor=${count + 1}`)).length > 0).toBe(isSorted);
+    const largest = [
+      { name: "b", messages_ready: 400 },
+      { name: "a", messages_ready: 200 },
+    ];
+    await untilCounts(broker, "q", { message_groups: { largest } });
+  });
+
   test("with many random times is sorted on disk, and loses and repeats nothing", async () => {
     const { broker, channel } = await setUp(type, {}, { "storage.segment_size": "1MiB" });
     const [count, startMs] = [5000, Date.now() + HOUR_MS];

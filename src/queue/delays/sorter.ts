@@ -4,11 +4,13 @@ import { GrowingBuffer } from "../../primitives/growing-buffer.ts";
 import { IdRanges, NO_IDS } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
 import { sum } from "../../primitives/sum.ts";
-import { UNGROUPED } from "../fairness/group-name.ts";
+import { MAX_KEYS } from "../deduplication/keys.ts";
+import { groupNameAt } from "../fairness/group-name.ts";
 import type { LeaderContext } from "../leader/context.ts";
+import { hasStrictGroups } from "../rules.ts";
 import { type Batch, type Column, columnOf, valueAt } from "../state/batch.ts";
 import type { Enqueue } from "../state/commands.ts";
-import { INTEGER_FACT } from "../state/facts.ts";
+import { INTEGER_FACT, TEXT_FACT } from "../state/facts.ts";
 import type { Level } from "../state/level.ts";
 import { QueueScan } from "../state/scan.ts";
 import type { Stamp } from "../state/senders.ts";
@@ -28,6 +30,11 @@ const BATCHES_PER_TURN = 4;
 const BATCHES_PER_WRITE = 64;
 /** With more chunks than this to sort, the publishers of delayed messages wait. */
 const MAX_CHUNKS_BEHIND = 2;
+/**
+ * A key that counts while its message is in the queue names that message by its id, and a strict group orders equal
+ * times by id. Such a queue leaves its youngest messages as they are: as many as it remembers keys.
+ */
+const KEPT_ID_COUNT = MAX_KEYS;
 /** A message that is due as soon as this is left where it is. */
 const MIN_WAIT_MS = 5000;
 /** An operator's job may try again for this long with the ids that it has chosen. */
@@ -112,8 +119,13 @@ export class Sorter {
     this.#timer?.cancel();
   }
 
+  get #sortableCount(): number {
+    const rules = this.#context.rules();
+    return this.#unsorted.size - (hasStrictGroups(rules) || rules.deduplication?.isWhileQueued ? KEPT_ID_COUNT : 0);
+  }
+
   get #isBehind(): boolean {
-    return this.#unsorted.size > MAX_CHUNKS_BEHIND * this.#chunkCount && this.#holdMs === 0;
+    return this.#sortableCount > MAX_CHUNKS_BEHIND * this.#chunkCount && this.#holdMs === 0;
   }
 
   /** How long it must not write. */
@@ -122,14 +134,14 @@ export class Sorter {
   }
 
   #startIn(delayMs: number): void {
-    if (this.#isRunning || this.#isStopped || this.#unsorted.size < this.#chunkCount) return;
+    if (this.#isRunning || this.#isStopped || this.#sortableCount < this.#chunkCount) return;
     const { clock, state } = this.#context;
     this.#isRunning = true;
     this.#timer = clock.after(delayMs, () => this.#run().catch(state.cache.failed));
   }
 
   async #run(): Promise<void> {
-    if (this.#holdMs === 0 && this.#unsorted.size >= this.#chunkCount) {
+    if (this.#holdMs === 0 && this.#sortableCount >= this.#chunkCount) {
       const level = this.#context.state.levelOf(this.#unsorted.lowest as number);
       const rows = await this.#choose(level);
       const done = isWorthSorting(rows) ? await this.#rewrite(level, await this.#read(level, rows)) : rows;
@@ -139,7 +151,7 @@ export class Sorter {
     }
     this.#isRunning = false;
     this.#copies.length = 0;
-    if (this.#holdMs > 0 || this.#unsorted.size < this.#chunkCount) this.#copies = new GrowingBuffer();
+    if (this.#holdMs > 0 || this.#sortableCount < this.#chunkCount) this.#copies = new GrowingBuffer();
     this.#startIn(this.#holdMs);
     if (!this.#isBehind && !this.#isStopped) for (const answer of this.#withheld.splice(0)) answer();
   }
@@ -151,12 +163,11 @@ export class Sorter {
     let [count, bodyBytes] = [0, 0];
     const isFull = (): boolean => count >= this.#chunkCount || bodyBytes >= CHUNK_BYTES || this.#isStopped;
     const takeFrom = (batch: Batch): void => {
-      const mayMove = isMovable(batch);
       this.#unsorted.take(new IdRanges([batch.firstId, batch.endId])).forEachId((id) => {
         const dueAtMs = firstDueAtMsOf(batch, id);
         count++;
         bodyBytes += batch.sizeOf(id);
-        if (dueAtMs < earliestMs || !mayMove) return;
+        if (dueAtMs < earliestMs) return;
         rows.push({ id, batch, dueAtMs, start: 0, end: 0 });
         this.#chosen.add(id);
       });
@@ -229,7 +240,7 @@ export class Sorter {
       facts: {
         dueAtMs: timesOf(rows, ({ dueAtMs }) => dueAtMs),
         enqueuedAtMs: timesOf(rows, ({ id, batch }) => enqueuedAtMsOf(batch, id)),
-        ...(this.#context.rules().groups && { group: UNGROUPED }),
+        ...(this.#context.rules().groups && { group: groupsOf(rows) }),
       },
     };
     const command: Enqueue = {
@@ -255,11 +266,12 @@ function timesOf(rows: readonly SortedRow[], timeOf: (row: SortedRow) => number)
   return columnOf(INTEGER_FACT.column(rows.length, (offset) => timeOf(rows[offset] as SortedRow)));
 }
 
-/** Another feature that has facts in a batch knows its messages by their ids, so those must stay. */
-function isMovable({ facts = {} }: Batch): boolean {
-  return Object.keys(facts).every(
-    (name) => name === "dueAtMs" || name === "enqueuedAtMs" || (name === "group" && facts.group === UNGROUPED),
-  );
+function groupsOf(rows: readonly SortedRow[]): string | string[] {
+  const names = TEXT_FACT.column(rows.length, (offset) => {
+    const { id, batch } = rows[offset] as SortedRow;
+    return groupNameAt(batch, id);
+  });
+  return names.every((name) => name === names[0]) ? (names[0] as string) : names;
 }
 
 /** Large messages have a batch each, so their order on disk does not matter. They make a chunk of few rows. */
