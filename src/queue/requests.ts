@@ -38,6 +38,11 @@ export interface Offer {
    * rejects them, whatever its `overflow`: it drops nothing for them, and makes no dead letters of them.
    */
   readonly isMoved?: boolean | undefined;
+  /**
+   * Deliveries that a transaction will settle for good once its publishes are safe. Their deduplication keys count as
+   * free for this batch, or the queue would drop a publish for a message that is about to leave.
+   */
+  readonly settling?: IdRanges | undefined;
   /** A classic queue has taken the batch, and returns its senders' credit ahead of the answer. */
   handled(): void;
   /** The batch may be confirmed, except for the messages at the offsets in `rejected`. */

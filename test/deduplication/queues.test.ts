@@ -1,7 +1,10 @@
 import { describe, expect, test } from "vitest";
+import { textField } from "../../src/amqp/field-table.ts";
+import { PropertyList } from "../../src/amqp/property-list.ts";
 import { at, HOUR_MS, runJob, untilCounts, watch } from "../delays/support.ts";
 import { startBroker } from "../support/broker.ts";
-import { declare, drainNumbers, numberOf, QUEUE_TYPES, range, readyCount } from "../support/clients.ts";
+import { declare, drainNumbers, numbered, numberOf, QUEUE_TYPES, range, readyCount } from "../support/clients.ts";
+import { startCluster } from "../support/cluster.ts";
 import { Metrics } from "../support/metrics.ts";
 import { eventually } from "../support/waiting.ts";
 import { FOR_AN_HOUR, figuresOf, keyed, ON, send } from "./support.ts";
@@ -18,6 +21,30 @@ const back = (queue) => ({ "x-dead-letter-exchange": "", "x-dead-letter-routing-
 /** Numbers from `first` on, with one letter each as the key. */
 const lettered = (letters, first = 1) => [...letters].map((key, i) => [first + i, key]);
 
+/** Of the messages with the keys a to d, it requeues the first, acknowledges the next two, and publishes each key again. */
+async function republishInTransaction(broker) {
+  const client = await broker.raw();
+  await client.call("tx.select");
+  for (const _ of range(1, 3)) await client.call("basic.get", { queue: "q" });
+  client.send("basic.reject", { deliveryTag: 1, requeue: true });
+  client.send("basic.ack", { deliveryTag: 3, multiple: true });
+  for (const [number, key] of lettered("abcdb", 11)) {
+    const properties = new PropertyList();
+    properties.headers = new Map([["x-deduplication-header", textField(key)]]);
+    client.publish("q", numbered(number), { properties: properties.encode() });
+  }
+  await client.call("tx.commit");
+  return drainNumbers(await broker.channel(), "q");
+}
+
+test("a transaction on another node than the leader may publish the key that it acknowledges", async () => {
+  const { nodes } = await startCluster();
+  const channel = await nodes[0].channel();
+  await declare(channel, "q", "quorum", ON);
+  await send(channel, lettered("abcd"));
+  expect(await republishInTransaction(nodes[1])).toEqual([1, 4, 12, 13]);
+});
+
 describe.each(QUEUE_TYPES)("a %s queue", (type) => {
   test("drops, confirms and counts a duplicate until its original is acknowledged", async () => {
     const { broker, channel } = await setUp(type, ON);
@@ -30,6 +57,12 @@ describe.each(QUEUE_TYPES)("a %s queue", (type) => {
     expect((await figuresOf(broker)).duplicates).toBe(5);
     expect(await broker.metric("weir_messages_dropped_total", { reason: "duplicate" })).toBe(5);
     await eventually(async () => expect((await figuresOf(broker)).keys).toBe(0));
+  });
+
+  test("takes the key of a message that the same transaction acknowledges, and not of one that it requeues", async () => {
+    const { broker, channel } = await setUp(type, ON);
+    await send(channel, lettered("abcd"));
+    expect(await republishInTransaction(broker)).toEqual([1, 4, 12, 13]);
   });
 
   test("remembers exactly the last x-cache-size keys, in one batch or in many", async () => {

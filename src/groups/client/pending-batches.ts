@@ -13,10 +13,12 @@ export class PendingBatch implements Offer {
   readonly transient: IdRanges;
   readonly isDeadLetter: boolean;
   readonly isMoved: boolean | undefined;
+  readonly settling: IdRanges | undefined;
   readonly #batch: BatchBuilder;
   readonly #pending: PendingBatches;
 
-  constructor(batch: BatchBuilder, stamp: Stamp, pending: PendingBatches) {
+  constructor(batch: BatchBuilder, stamp: Stamp, settling: IdRanges | undefined, pending: PendingBatches) {
+    this.settling = settling;
     this.stamp = stamp;
     this.bytes = batch.bytes;
     this.shape = batch.shape;
@@ -68,10 +70,15 @@ export class PendingBatches {
     return [...this.#unanswered.values()];
   }
 
-  add(batch: BatchBuilder): PendingBatch {
+  add(batch: BatchBuilder, settling: IdRanges | undefined): PendingBatch {
     const { member, boot } = this.#sender;
     const sequence = this.#nextSequence++;
-    const pending = new PendingBatch(batch, { member, boot, sequence, answeredBelow: this.#answeredBelow }, this);
+    const pending = new PendingBatch(
+      batch,
+      { member, boot, sequence, answeredBelow: this.#answeredBelow },
+      settling,
+      this,
+    );
     this.#unanswered.set(sequence, pending);
     return pending;
   }

@@ -106,6 +106,8 @@ export class QueueClient {
   readonly #sendSettlementsSoon: Coalescer = Coalescer.untilTurnEnds(() => this.#sendSettlements());
   readonly #closed = new Signal();
   readonly #sendAcksSoon: Coalescer;
+  /** As in `Offer`. */
+  #settling: IdSet | undefined;
   #isSendDue = false;
   #leader: Leader | undefined;
   /** The deliveries that this node's clients hold, while there is no leader. Otherwise `#leader.held` has them. */
@@ -247,6 +249,16 @@ export class QueueClient {
     } else this.settle(from, to, disposition);
   }
 
+  /** A transaction that is publishing will settle these messages for good. Call the result when it has published. */
+  announceSettlement(from: number, to: number): () => void {
+    this.#settling ??= new IdSet();
+    this.#settling.addRange(from, to);
+    return () => {
+      this.sendBatches();
+      this.#settling?.deleteRange(from, to);
+    };
+  }
+
   /**
    * Resolves when every settlement so far is durable. Any question makes the leader log them without its usual wait.
    */
@@ -314,7 +326,7 @@ export class QueueClient {
       batch.turnAway(!this.#isGone);
       return;
     }
-    const pending = this.#pending.add(batch);
+    const pending = this.#pending.add(batch, this.#settling?.size ? this.#settling.toRanges() : undefined);
     // An ack that came before this publish makes room for it under a length limit.
     this.#sendSettlements();
     if (this.#leader) this.#leader.enqueue(pending);

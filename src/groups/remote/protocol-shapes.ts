@@ -85,6 +85,7 @@ const toLeader = byKind<ToLeader["kind"]>({
     transient: ids,
     isDeadLetter: isFlag,
     isMoved: optional(isFlag),
+    settling: optional(ids),
   },
   resume: {},
   consume: {

@@ -59,6 +59,7 @@ export type ToLeader =
       readonly transient: Ids;
       readonly isDeadLetter: boolean;
       readonly isMoved?: boolean | undefined;
+      readonly settling?: Ids | undefined;
     }
   | { readonly kind: "resume" }
   | { readonly kind: "consume"; readonly request: number; readonly terms: ConsumerTerms }

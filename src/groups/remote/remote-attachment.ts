@@ -93,6 +93,7 @@ export class RemoteAttachment {
       transient: new IdRanges(transient),
       isDeadLetter,
       isMoved,
+      settling: said.settling && new IdRanges(said.settling),
       handled: () => this.#say({ kind: "handled", sequence }),
       answered: (rejected) => this.#say({ kind: "enqueued", sequence, rejected: rejected.toJSON() }),
     });

@@ -58,10 +58,21 @@ export class RemoteLeader implements Leader, InboxOwner {
 
   enqueue(offer: Offer): void {
     const { stamp, shape, level, transient, isDeadLetter, isMoved, bytes } = offer;
+    const settling = offer.settling?.toJSON();
     const { sequence, answeredBelow } = stamp;
     this.#offers.set(sequence, offer);
     this.#send(
-      { kind: "enqueue", sequence, answeredBelow, shape, level, transient: transient.toJSON(), isDeadLetter, isMoved },
+      {
+        kind: "enqueue",
+        sequence,
+        answeredBelow,
+        shape,
+        level,
+        transient: transient.toJSON(),
+        isDeadLetter,
+        isMoved,
+        settling,
+      },
       [bytes],
     );
   }

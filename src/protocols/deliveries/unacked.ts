@@ -158,6 +158,19 @@ export class Unacked {
     return countBefore - this.count;
   }
 
+  /** Visits the messages of the tags from `from` up to `to`, as runs of ids. */
+  forEachRun(from: number, to: number, visit: (queue: QueueClient, fromId: number, toId: number) => void): void {
+    for (let tag = from; tag < to; ) {
+      const block = this.#blocks[this.#blockOf(tag)] as DeliveryRun[];
+      const run = block[runOf(block, tag)];
+      if (!run || run.tag >= to) return;
+      const first = Math.max(tag, run.tag);
+      const id = idAt(run, first);
+      tag = Math.min(to, run.tag + run.count);
+      if (id !== REVOKED) visit(run.recipient.queue, id, id + tag - first);
+    }
+  }
+
   /** Settles all that one recipient holds. */
   settleAllOf(recipient: Recipient, disposition: Disposition): void {
     const runs = this.#blocks.flat().filter((run) => run.recipient === recipient);

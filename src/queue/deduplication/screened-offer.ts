@@ -78,6 +78,7 @@ export class ScreenedOffer implements Offer {
   readonly #transientKeys: NewKeys;
   /** For each given message: its offset in this batch, or for a duplicate that of its original, or `EARLIER`. */
   readonly #places: number[] = [];
+  readonly #settling: IdSet | undefined;
   #refused = NO_IDS;
 
   constructor(given: Offer, host: ScreeningHost) {
@@ -88,6 +89,7 @@ export class ScreenedOffer implements Offer {
     this.isMoved = given.isMoved;
     this.#given = given;
     this.#host = host;
+    this.#settling = given.settling && IdSet.of(given.settling);
     this.#rule = host.context.rules().deduplication;
     this.#wallMs = Math.floor(host.context.clock.wallMs());
     this.#persistentKeys = new NewKeys(host.persistentKeys, count - given.transient.count);
@@ -95,7 +97,7 @@ export class ScreenedOffer implements Offer {
     const transient = given.transient.isEmpty ? undefined : IdSet.of(given.transient);
     const kept = this.#screen(transient);
     const isWhole = kept.length === count;
-    const shape = { ...given.shape, facts: storedFacts(given.shape.facts, this.#rule) };
+    const shape = { ...given.shape, facts: storedFacts(given.shape.facts) };
     this.shape = isWhole ? shape : shapeAt(shape, kept);
     this.bytes = isWhole ? given.bytes : messagesAt(given.bytes, kept);
     this.transient = isWhole ? given.transient : indexesWhere(kept, transient);
@@ -165,19 +167,19 @@ export class ScreenedOffer implements Offer {
     const age = history.ageOf(records, at);
     if (age === 0 || age + offsets.length > rule.maxKeys) return undefined;
     const isDuplicate = rule.isWhileQueued
-      ? this.#host.isInQueue(history.visit(age, readMessageId))
+      ? this.#staysInQueue(history.visit(age, readMessageId))
       : this.#wallMs - history.visit(age, readSeenAtMs) < rule.ttlMs;
     return isDuplicate ? EARLIER : undefined;
   }
+
+  #staysInQueue(id: number): boolean {
+    return this.#host.isInQueue(id) && !this.#settling?.has(id);
+  }
 }
 
-/**
- * The digests are logged as key records, and not with the batch. Where a key counts while its message is in the queue, the
- * batch keeps an empty column, which tells the sorter of delayed messages that their ids must not change.
- */
-function storedFacts(facts: FactColumns | undefined, rule: DeduplicationRule | undefined): FactColumns | undefined {
+/** The digests are logged as key records, and not with the batch. */
+function storedFacts(facts: FactColumns | undefined): FactColumns | undefined {
   const { deduplicationKey: _, ...others } = facts ?? {};
-  if (rule?.isWhileQueued) return { ...others, deduplicationKey: "" };
   return Object.keys(others).length > 0 ? others : undefined;
 }
 

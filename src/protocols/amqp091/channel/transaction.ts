@@ -1,9 +1,9 @@
 import type { Publication } from "../../../broker/publish/publication.ts";
 import type { Receipts } from "../../../broker/publish/receipts.ts";
 import type { BatchPart } from "../../../groups/client/batch-builder.ts";
-import type { IdRanges } from "../../../primitives/ids/id-ranges.ts";
+import { IdRanges } from "../../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../../primitives/ids/id-set.ts";
-import type { Disposition } from "../../../queue/requests.ts";
+import { type Disposition, isRequeue } from "../../../queue/requests.ts";
 import type { UnfinishedBodies } from "../../../transport/unfinished-bodies.ts";
 import { type Unacked, unknownTag } from "../../deliveries/unacked.ts";
 
@@ -64,6 +64,7 @@ export class Transaction implements Receipts {
   /** Ends the transaction. Its messages keep their room until `publish` has handed them on. */
   async commit(publish: (messages: readonly Publication[]) => Promise<void>): Promise<readonly Settlement[]> {
     const [settlements, stagedBytes] = [this.#settlements, this.#stagedBytes];
+    const withdrawals = this.#announceSettlements();
     const published = publish(this.#messages);
     this.#clear();
     this.#bodies.commitCount++;
@@ -72,6 +73,7 @@ export class Transaction implements Receipts {
     } finally {
       this.#bodies.commitCount--;
       this.#bodies.unstage(stagedBytes);
+      for (const withdraw of withdrawals) withdraw();
     }
     return settlements;
   }
@@ -89,6 +91,30 @@ export class Transaction implements Receipts {
 
   answered(_: BatchPart, rejectedOffsets: IdRanges): void {
     this.isPartial ||= !rejectedOffsets.isEmpty;
+  }
+
+  /**
+   * Tells the queues that deduplicate which of their messages the commit will remove, so that it may publish their keys
+   * again. Returns what takes that back.
+   */
+  #announceSettlements(): (() => void)[] {
+    const withdrawals: (() => void)[] = [];
+    if (this.#messages.length === 0) return withdrawals;
+    const requeued = new IdSet();
+    for (const { from, to, disposition } of this.#settlements) {
+      if (isRequeue(disposition)) {
+        requeued.addRange(from, to);
+        continue;
+      }
+      IdSet.of(new IdRanges([from, to]))
+        .without(requeued)
+        .forEachRange((fromTag, toTag) =>
+          this.#unacked.forEachRun(fromTag, toTag, (queue, fromId, toId) => {
+            if (queue.rules.deduplication?.isWhileQueued) withdrawals.push(queue.announceSettlement(fromId, toId));
+          }),
+        );
+    }
+    return withdrawals;
   }
 
   #charge(bytes: number): void {
