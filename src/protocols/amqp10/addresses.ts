@@ -3,7 +3,6 @@
 
 import { SHORT_STRING_MAX_BYTES } from "../../amqp/frames.ts";
 
-export const MANAGEMENT_ADDRESS = "/management";
 const DEFAULT_EXCHANGE_NAMES = ["", "amq.default"];
 
 export type NodeAddress =

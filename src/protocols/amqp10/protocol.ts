@@ -6,6 +6,7 @@ import { ABSENT, TransferFrame } from "../../amqp10/frames/transfer.ts";
 import { ValueDecoder } from "../../amqp10/types/decoder.ts";
 import { DESCRIPTORS } from "../../amqp10/types/descriptors.ts";
 import type { Cause } from "../../flow/holds.ts";
+import { AMQP10_PROTOCOL } from "../../transport/client.ts";
 import type { Connection, WireProtocol } from "../../transport/connection.ts";
 import type { ProtocolHandler } from "../../transport/handlers.ts";
 import { OpenConnection } from "../open-connection.ts";
@@ -14,7 +15,7 @@ import { OpenHandshake, type OpenTerms } from "./handshake.ts";
 import { Sessions } from "./sessions.ts";
 
 export const AMQP_10: WireProtocol = {
-  name: "AMQP 1-0",
+  name: AMQP10_PROTOCOL,
   header: SASL_HEADER,
   recognizes: (header) => header.equals(SASL_HEADER) || header.equals(AMQP_HEADER),
   accept(connection: Connection, header: Buffer): ProtocolHandler | undefined {

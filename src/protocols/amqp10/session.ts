@@ -144,6 +144,7 @@ export class Session implements LinkHost, ClientChannel {
     const isOpen = !this.connection.context.alarms.cause;
     if (isOpen !== this.#windows.incomingWindow > 0) this.writer.flow();
     for (const link of this.#publishers) link.reviewCredit();
+    this.#reviewHold();
   }
 
   age(elapsedMs: number): void {
@@ -158,8 +159,7 @@ export class Session implements LinkHost, ClientChannel {
   holdChanged(link: Link): void {
     if (link.holds?.current) this.#held.add(link);
     else this.#held.delete(link);
-    const [longest] = this.#held;
-    this.holds.set(longest?.holds?.current);
+    this.#reviewHold();
   }
 
   async arrivedAt(queue: QueueClient): Promise<void> {
@@ -198,6 +198,14 @@ export class Session implements LinkHost, ClientChannel {
 
   get #publishers(): PublishingLink[] {
     return this.#links.all.filter((link) => link instanceof PublishingLink);
+  }
+
+  /** An alarm holds a session that publishes, whatever credit its links have left. */
+  #reviewHold(): void {
+    const { cause: alarm } = this.connection.context.alarms;
+    const [longest] = this.#held;
+    const isAlarmed = alarm && this.#publishers.some(({ state }) => state === "attached");
+    this.holds.set(isAlarmed ? alarm : longest?.holds?.current);
   }
 
   #takeFlow(flow: FlowFrame): void {

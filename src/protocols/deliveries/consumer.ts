@@ -45,8 +45,8 @@ export interface DeliveryOutlet {
   credit(): number;
   /** The queue has accepted the consumer. It is called before the first delivery. */
   accepted(): void;
-  /** The view and its bytes are valid only during the call. */
-  send(tag: number, message: MessageView, redelivered: boolean): void;
+  /** The view is valid only during the call. It returns false only if it has ended the consumer for that message. */
+  send(tag: number, message: MessageView, redelivered: boolean): boolean;
   /** The broker has ended the consumer, because its queue has gone or may no longer be read. */
   cancelled(): void;
 }
@@ -175,7 +175,10 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
 
   deliver(id: number, message: MessageView, redelivered: boolean): void {
     const tag = this.#host.nextTag();
-    this.outlet.send(tag, message, redelivered);
+    if (!this.outlet.send(tag, message, redelivered)) {
+      this.queue.settle(id, id + 1, "release");
+      return;
+    }
     const { counts } = this.#host;
     this.deliveredCount++;
     if (redelivered) {

@@ -31,8 +31,9 @@ class ConsumerOutlet implements DeliveryOutlet {
     return Number.POSITIVE_INFINITY;
   }
 
-  send(tag: number, message: MessageView, redelivered: boolean): void {
+  send(tag: number, message: MessageView, redelivered: boolean): boolean {
     this.#writer.deliver(this.#prefix, tag, redelivered, message, this.#queue);
+    return true;
   }
 }
 

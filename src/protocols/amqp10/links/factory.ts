@@ -1,5 +1,5 @@
 import type { AttachFrame } from "../../../amqp10/frames/performatives.ts";
-import { MANAGEMENT_ADDRESS } from "../addresses.ts";
+import { MANAGEMENT_ADDRESS } from "../../../transport/client.ts";
 import { ConsumingLink } from "./consuming.ts";
 import type { Link, LinkHost } from "./link.ts";
 import { type ManagementPairs, RequestLink, ResponseLink } from "./management-pair.ts";

@@ -12,8 +12,6 @@ import { IncomingLink } from "./incoming.ts";
 import type { LinkHost } from "./link.ts";
 import { OutgoingLink } from "./outgoing.ts";
 
-/** A request has names and arguments, or a token. */
-export const MAX_REQUEST_BYTES: number = 256 * 1024;
 const PAIRED: AmqpValue = mapValue("symbol", { paired: { type: "boolean", value: true } });
 
 /** The links for responses, by name. */
@@ -49,9 +47,6 @@ export class RequestLink extends IncomingLink {
   }
 
   protected received({ properties, body }: Publication): void {
-    if (properties.length + body.length > MAX_REQUEST_BYTES) {
-      throw new EndpointError("link", "link:message-size-exceeded", `a request may have ${MAX_REQUEST_BYTES} bytes`);
-    }
     const request = Buffer.concat([properties, body].map(({ bytes, start, end }) => bytes.subarray(start, end)));
     this.outcomes.published(true);
     this.session.connection.mailboxes.add(request.length);

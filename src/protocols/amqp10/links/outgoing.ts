@@ -2,6 +2,7 @@ import type { AttachFrame, FlowFrame } from "../../../amqp10/frames/performative
 import { allowanceLeft, serialPlus } from "../../../amqp10/frames/serial.ts";
 import type { MessageView } from "../../../queue/message/layout.ts";
 import { OutgoingPayload } from "../../../queue/message/outgoing-payload.ts";
+import { EndpointError } from "../errors.ts";
 import type { Payload, Transmitter } from "../session-writer.ts";
 import { Link, type LinkHost } from "./link.ts";
 
@@ -11,6 +12,7 @@ const stored = new OutgoingPayload();
 /** A link on which the client receives. Only its flows give credit: settling gives none back. */
 export abstract class OutgoingLink extends Link implements Transmitter {
   readonly direction = "outgoing";
+  readonly maxMessageBytes: number | undefined;
   credit = 0;
   /** Whether the client's latest flow asks for its credit to be used up. */
   protected isDraining = false;
@@ -19,6 +21,7 @@ export abstract class OutgoingLink extends Link implements Transmitter {
 
   constructor(session: LinkHost, handle: number, request: AttachFrame) {
     super(session, handle, request);
+    this.maxMessageBytes = request.maxMessageBytes || undefined;
     if (this.settleMode === "mixed") this.settleMode = "unsettled";
   }
 
@@ -53,17 +56,29 @@ export abstract class OutgoingLink extends Link implements Transmitter {
     if (this.session.writer.abandon(this)) this.session.roomGained();
   }
 
-  /** `source` is the one that was named to `Outbox.room`. */
-  protected transmitStored(tag: number, message: MessageView, redelivered: boolean, source: object | undefined): void {
+  /** Returns false if the client takes no message of that size. `source` is the one that was named to `Outbox.room`. */
+  protected transmitStored(
+    tag: number,
+    message: MessageView,
+    redelivered: boolean,
+    source: object | undefined,
+  ): boolean {
     stored.set(message, redelivered);
-    this.transmit(tag, stored, source, message.end - message.bodyAt);
+    const isSent = this.transmit(tag, stored, source, message.end - message.bodyAt);
     stored.clear();
+    return isSent;
   }
 
-  protected transmit(tag: number, payload: Payload, source: object | undefined, bodyBytes: number): void {
+  protected transmit(tag: number, payload: Payload, source: object | undefined, bodyBytes: number): boolean {
+    if (this.maxMessageBytes && payload.length > this.maxMessageBytes) {
+      const problem = `a message of ${payload.length} bytes is above the link's max-message-size of ${this.maxMessageBytes}`;
+      this.fail(new EndpointError("session", "link:message-size-exceeded", problem));
+      return false;
+    }
     this.credit--;
     this.deliveryCount = serialPlus(this.deliveryCount, 1);
     this.session.writer.transfer(this, tag, payload, source, bodyBytes);
+    return true;
   }
 
   /** However many flows come meanwhile, the queue is asked one question at a time. */

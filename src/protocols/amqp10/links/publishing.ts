@@ -99,7 +99,8 @@ export class PublishingLink extends IncomingLink {
   }
 
   protected override async close(): Promise<void> {
-    this.#setHold(undefined);
+    this.holds.set(undefined);
+    this.session.holdChanged(this);
     await Promise.all([super.close(), this.#node.close()]);
   }
 

@@ -32,7 +32,6 @@ export class ReplyLink extends OutgoingLink {
     const { deliveries, connection } = this.session;
     const room = this.room > 0 ? connection.outbox.roomForReply(reply.end - reply.bodyAt, this) : "none";
     if (room === "none") return false;
-    this.transmitStored(deliveries.nextTag(), reply, false, room === "own" ? this : undefined);
-    return true;
+    return this.transmitStored(deliveries.nextTag(), reply, false, room === "own" ? this : undefined);
   }
 }

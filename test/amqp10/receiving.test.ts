@@ -1,0 +1,165 @@
+import { randomBytes } from "node:crypto";
+import { describe, expect, test } from "vitest";
+import { KiB, untilEmpty, untilUsed } from "../overload/support.ts";
+import { queueAt, rawSession, SETTLED } from "../support/amqp10.ts";
+import { startBroker } from "../support/broker.ts";
+import { declare, drain, publishOne, range, readyCount } from "../support/clients.ts";
+import { startCluster } from "../support/cluster.ts";
+import { eventually } from "../support/waiting.ts";
+
+const texts = (first, last) => range(first, last).map(String);
+
+async function fill(node, bodies, extraArguments = {}) {
+  const channel = await node.channel();
+  await declare(channel, "q", "quorum", extraArguments);
+  await Promise.all(bodies.map((body) => publishOne(channel, "q", Buffer.from(body))));
+  return channel;
+}
+
+describe.each([
+  ["its queue's node", async () => Array(2).fill(await startBroker())],
+  ["another node", async () => (await startCluster(2)).nodes],
+])("a receiver on %s", (_, start) => {
+  test("gets as many as its credit, which settling does not give back", async () => {
+    const [leader, node] = await start();
+    await fill(leader, texts(1, 10));
+    const receiver = await (await rawSession(node)).receiver(queueAt("q"), { credit: 3 });
+    await receiver.texts(3);
+    receiver.settle(0, { kind: "accepted" }, { last: 2 });
+    expect(await receiver.ask({ echo: true })).toMatchObject({ deliveryCount: 3, linkCredit: 0, available: 7 });
+    // It counts from the delivery count in the flow.
+    await receiver.ask({ deliveryCount: 0, linkCredit: 5, drain: true });
+    expect(await receiver.texts()).toEqual(texts(1, 5));
+  });
+
+  test("drains all that is ready, also from the disk and past a full outbox, and then no more", async () => {
+    const [leader, node] = await start();
+    await fill(leader, Array(60).fill(Buffer.alloc(50 * KiB)));
+    await leader.restart();
+    const channel = await leader.channel();
+    const receiver = await (await rawSession(node)).receiver(queueAt("q"));
+    const drained = await receiver.ask({ linkCredit: 100, drain: true });
+    expect(drained).toMatchObject({ deliveryCount: 100, linkCredit: 0, available: 0, drain: true });
+    expect(receiver.deliveries.items).toHaveLength(60);
+    await publishOne(channel, "q", Buffer.from("late"));
+    await receiver.ask({ echo: true });
+    expect(receiver.deliveries.items).toHaveLength(60);
+    await receiver.ask({ linkCredit: 1, drain: true });
+    expect((await receiver.texts()).at(-1)).toBe("late");
+  });
+
+  test("drains behind its closed window, and past a queue that is paused", async () => {
+    const [leader, node] = await start();
+    await fill(leader, texts(1, 5));
+    const session = await rawSession(node, {}, { incomingWindow: 2 });
+    const receiver = await session.receiver(queueAt("q"));
+    const drained = receiver.ask({ linkCredit: 4, drain: true });
+    await receiver.texts(2);
+    await session.roundTrip();
+    session.incomingWindow = 100;
+    session.flow();
+    await drained;
+    expect(await receiver.texts()).toEqual(texts(1, 4));
+
+    await leader.api("PUT", "/policies/%2F/pause", { pattern: "", definition: { "delivery-rate": 0 } });
+    expect(await receiver.ask({ linkCredit: 4, drain: true })).toMatchObject({ deliveryCount: 8, available: 1 });
+  });
+});
+
+test("one disposition may span links, and a detach requeues only its own link's rest", async () => {
+  const broker = await startBroker();
+  const channel = await fill(broker, texts(1, 6));
+  const session = await rawSession(broker);
+  const links = [];
+  for (const _ of range(1, 3)) {
+    links.push(await session.receiver(queueAt("q"), { credit: 2, name: "same" }));
+    await links.at(-1).texts(2);
+  }
+  links[0].settle(1, { kind: "accepted" }, { last: 2, settled: false });
+  expect(await session.next("disposition")).toMatchObject({ role: false, first: 1, last: 2, settled: true });
+  // Ids that were never delivered are passed over.
+  links[0].settle(6, { kind: "accepted" }, { last: 2 ** 31 });
+  await links[1].leave();
+  expect((await drain(channel, "q")).map(({ content }) => String(content))).toEqual(["4"]);
+  await session.leave();
+  expect((await drain(channel, "q")).map(({ content }) => String(content))).toEqual(["1", "5", "6"]);
+});
+
+test("settling without an outcome ends the session, and loses nothing", async () => {
+  const broker = await startBroker();
+  const channel = await fill(broker, ["m"]);
+  const session = await rawSession(broker);
+  const receiver = await session.receiver(queueAt("q"), { credit: 1 });
+  await receiver.texts(1);
+  receiver.settle(0, { kind: "received", section: 0, offset: 0 }, { settled: false });
+  await session.roundTrip();
+  expect(await readyCount(channel, "q")).toBe(0);
+  receiver.settle(0, undefined, { state: undefined });
+  expect(await session.refusal()).toBe("amqp:invalid-field");
+  await eventually(async () => expect(await readyCount(channel, "q")).toBe(1));
+});
+
+test("the window stops a message half way, whose rest is counted, and goes on or back to its queue", async () => {
+  const broker = await startBroker();
+  const body = randomBytes(200 * KiB);
+  await fill(broker, [body, body]);
+  const session = await rawSession(broker, { maxFrameSize: 1024 }, { incomingWindow: 3 });
+  const receiver = await session.receiver(queueAt("q"), { credit: 2 });
+  await untilUsed(broker, "leaving_medium", body.length);
+  await session.roundTrip();
+  expect(session.transfersReceived).toBe(3);
+  session.incomingWindow = 300;
+  session.flow();
+  await session.until(() => session.transfersReceived === 300);
+  expect(receiver.deliveries.items.map((delivery) => body.equals(delivery.body))).toEqual([true]);
+
+  receiver.settle(0);
+  await receiver.leave();
+  await untilEmpty(broker, "leaving_medium");
+  session.incomingWindow = 1000;
+  const [again] = await (await session.receiver(queueAt("q"), { credit: 2 })).deliveries.atLeast(1);
+  expect([body.equals(again.body), again.header.firstAcquirer ?? false]).toEqual([true, false]);
+});
+
+test("a message above the receiver's max-message-size stays in its queue, even for a settled link", async () => {
+  const broker = await startBroker();
+  const channel = await fill(broker, [Buffer.alloc(KiB)]);
+  const session = await rawSession(broker);
+  await session.receiver(queueAt("q"), { ...SETTLED, maxMessageSize: KiB, credit: 1 });
+  expect(await session.refusal()).toBe("amqp:link:message-size-exceeded");
+  await eventually(async () => expect(await readyCount(channel, "q")).toBe(1));
+});
+
+test("a delivery that stays unsettled for the consumer timeout ends its session", async () => {
+  const broker = await startBroker({ consumer_timeout: 1000, heartbeat: 0 }, { clockRate: 10 });
+  const channel = await fill(broker, ["m"]);
+  const session = await rawSession(broker);
+  await session.receiver(queueAt("q"), { credit: 1 });
+  expect((await session.next("end")).error.description).toContain("consumer timeout of 1000 ms");
+  await eventually(async () => expect(await readyCount(channel, "q")).toBe(1));
+});
+
+test("a queue with an exclusive consumer refuses the link alone", async () => {
+  const broker = await startBroker();
+  await (await fill(broker, [])).consume("q", () => {}, { exclusive: true });
+  const session = await rawSession(broker);
+  const refused = await session.receiver(queueAt("q"));
+  expect([refused.remote.source, await refused.refusal()]).toEqual([undefined, "amqp:resource-locked"]);
+  expect(await (await session.sender(queueAt("q"))).publish(["m"])).toEqual(["accepted"]);
+});
+
+test("a handle may be used again while the broker's end of its last link is still detaching", async () => {
+  const broker = await startBroker();
+  await fill(broker, texts(1, 2));
+  const session = await rawSession(broker);
+  const first = await session.receiver(queueAt("q"), { credit: 1 });
+  await first.texts(1);
+  broker.disk.hold();
+  first.settle(0);
+  const left = first.leave();
+  const second = await session.receiver(queueAt("q"), { handle: 0, name: "second", credit: 1 });
+  expect(second.remote.handle).toBe(1);
+  broker.disk.release();
+  await left;
+  expect(await second.texts(1)).toEqual(["2"]);
+});
