@@ -94,7 +94,7 @@ test("1000 idle links that all wake at once stay within the node's bounds, and l
   const payload = message(Buffer.alloc(8 * KiB));
   for (const _ of range(1, 4)) for (const link of links) link.transfer(payload);
   await eventually(async () => expect(await usedBytes(broker, "stuck")).toBeGreaterThan(0));
-  await standstill(() => broker.metric("rabbitmq_queue_messages_published_total"), bystanderWorks);
+  await standstill(() => usedBytes(broker, "stuck"), bystanderWorks);
   const metrics = await broker.metrics();
   expect(metrics.value("weir_budget_stuck_bytes")).toBeLessThan(16 * BUDGET_BYTES);
   expect(metrics.value("weir_budget_used_bytes")).toBeLessThan(2 * BUDGET_BYTES);

@@ -4,7 +4,7 @@ import { serialPlus } from "../../amqp10/frames/serial.ts";
 import { ABSENT, DispositionFrame } from "../../amqp10/frames/transfer.ts";
 import type { ValueDecoder } from "../../amqp10/types/decoder.ts";
 import { DESCRIPTORS } from "../../amqp10/types/descriptors.ts";
-import type { Settlement } from "../deliveries/unacked.ts";
+import type { DeliveryOutcome } from "../deliveries/unacked.ts";
 import { EndpointError } from "./errors.ts";
 import type { LinkHost } from "./links/link.ts";
 
@@ -23,7 +23,7 @@ export function takeDisposition({ id, deliveries, writer }: LinkHost, input: Val
   if (!isSettled) writer.send(encodeSettled(id, first, last));
 }
 
-function settlementOf(state: number, input: ValueDecoder): Settlement {
+function settlementOf(state: number, input: ValueDecoder): DeliveryOutcome {
   switch (state) {
     case DESCRIPTORS.accepted:
       return "ack";

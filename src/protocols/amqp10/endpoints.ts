@@ -2,7 +2,7 @@
  * The endpoints of one kind: a connection's sessions, or a session's links. Each side numbers them for the frames that it
  * sends. The client's number is free when it has ended the endpoint, and ours only when we have too, which may be later.
  */
-export class Endpoints<Endpoint> {
+export class EndpointTable<Endpoint> {
   /** The highest number that either side may use. */
   readonly max: number;
   readonly #byClientNumber = new Map<number, Endpoint>();

@@ -15,12 +15,12 @@ import type { SessionConnection } from "./rules.ts";
 import type { Windows } from "./windows.ts";
 
 /** The encoded sections of a message. */
-export interface Payload {
+export interface TransferPayload {
   readonly length: number;
   /** Returns where the copy ends. */
   copyTo(to: Buffer, at: number, offset: number, count: number): number;
   /** Returns a payload that stays valid when this one is used again. */
-  detach(): Payload;
+  detach(): TransferPayload;
 }
 
 /** A link on which the broker sends. */
@@ -33,7 +33,7 @@ export interface Transmitter {
 interface Remainder {
   readonly link: Transmitter;
   readonly head: TransferHead;
-  readonly payload: Payload;
+  readonly payload: TransferPayload;
   /** Gives its memory back to the pool that counts it. */
   readonly free: () => void;
   sentBytes: number;
@@ -88,7 +88,13 @@ export class SessionWriter {
    * Allowed only while `windowFrames` is above 0. Tags count from 1 and never wrap around, and delivery ids follow them. `source` and
    * `bodyBytes` are what `Outbox.room` was asked for.
    */
-  transfer(link: Transmitter, tag: number, payload: Payload, source: object | undefined, bodyBytes: number): void {
+  transfer(
+    link: Transmitter,
+    tag: number,
+    payload: TransferPayload,
+    source: object | undefined,
+    bodyBytes: number,
+  ): void {
     const head = this.#head;
     head.handle = link.handle;
     head.deliveryId = serialPlus(tag, -1);
@@ -137,7 +143,7 @@ export class SessionWriter {
   /** Writes at most `maxFrames` of the payload from `offset` on, and returns how far that has got. */
   #write(
     head: TransferHead,
-    payload: Payload,
+    payload: TransferPayload,
     offset: number,
     maxFrames: number,
     source: object | undefined,

@@ -16,11 +16,11 @@ import type { QueueClient } from "../../groups/client/queue-client.ts";
 import type { ClientChannel, ClientSession, PublishFigures } from "../../transport/client.ts";
 import { Deliveries } from "../deliveries/deliveries.ts";
 import { takeDisposition } from "./dispositions.ts";
-import { Endpoints } from "./endpoints.ts";
+import { EndpointTable } from "./endpoints.ts";
 import { EndpointError, fieldsOf, scopeOf } from "./errors.ts";
 import { LinkFactory } from "./links/factory.ts";
 import { IncomingLink } from "./links/incoming.ts";
-import { type Link, type LinkHost, PublishCounts } from "./links/link.ts";
+import { type LinkHost, PublishCounts, type SessionLink } from "./links/link.ts";
 import { PublishingLink } from "./links/publishing.ts";
 import type { SessionConnection } from "./rules.ts";
 import { SessionWriter } from "./session-writer.ts";
@@ -39,10 +39,10 @@ export class Session implements LinkHost, ClientChannel {
   readonly counts = new PublishCounts();
   readonly holds: Holds;
   readonly #windows: Windows;
-  readonly #links: Endpoints<Link>;
+  readonly #links: EndpointTable<SessionLink>;
   readonly #factory = new LinkFactory(this);
   /** The links whose credit is withheld, the longest held first. */
-  readonly #held = new Set<Link>();
+  readonly #held = new Set<SessionLink>();
   readonly #closed: () => void;
   /** `failed` lasts from our `end` until the client's, and `ending` from the client's until ours. */
   #state: "open" | "failed" | "ending" = "open";
@@ -55,7 +55,7 @@ export class Session implements LinkHost, ClientChannel {
     this.connection = connection;
     this.#closed = closed;
     this.#windows = new Windows(begin);
-    this.#links = new Endpoints(Math.min(begin.handleMax, settings.link_max_per_session - 1));
+    this.#links = new EndpointTable(Math.min(begin.handleMax, settings.link_max_per_session - 1));
     this.writer = new SessionWriter(connection, id, this.#windows);
     this.deliveries = new Deliveries(connection);
     this.holds = new Holds(channelHolds);
@@ -156,7 +156,7 @@ export class Session implements LinkHost, ClientChannel {
     this.fail(new AmqpError("PRECONDITION_FAILED", problem));
   }
 
-  holdChanged(link: Link): void {
+  holdChanged(link: SessionLink): void {
     if (link.holds?.current) this.#held.add(link);
     else this.#held.delete(link);
     this.#reviewHold();
@@ -166,7 +166,7 @@ export class Session implements LinkHost, ClientChannel {
     await Promise.all(this.#publishers.map(({ senders }) => senders.arrivedAt(queue)));
   }
 
-  detached(link: Link): void {
+  detached(link: SessionLink): void {
     this.#links.byOwnNumber.delete(link.handle);
   }
 
@@ -246,7 +246,7 @@ export class Session implements LinkHost, ClientChannel {
     this.#closed();
   }
 
-  #linkOf(handle: number): Link {
+  #linkOf(handle: number): SessionLink {
     const link = this.#links.find(handle);
     if (!link) throw unattached(handle, "link");
     return link;

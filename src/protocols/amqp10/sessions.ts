@@ -8,7 +8,7 @@ import { HELD_BY_BUDGET } from "../../flow/budget.ts";
 import type { Cause } from "../../flow/holds.ts";
 import type { ChannelSet } from "../../transport/handlers.ts";
 import { rotate } from "../deliveries/deliveries.ts";
-import { Endpoints } from "./endpoints.ts";
+import { EndpointTable } from "./endpoints.ts";
 import { EndpointError } from "./errors.ts";
 import type { SessionConnection } from "./rules.ts";
 import { Session } from "./session.ts";
@@ -24,14 +24,14 @@ const HELD_BY_CHANNEL_COUNT: Cause = { gate: "lease", account: "the other nodes,
 /** The sessions of one connection: which gates a transfer must pass, and which session gets a frame. */
 export class Sessions implements ChannelSet {
   readonly connection: SessionConnection;
-  readonly #sessions: Endpoints<Session>;
+  readonly #sessions: EndpointTable<Session>;
   /** What it has sent since the alarm began. */
   #alarmBytes = 0;
   #isBeingCounted = false;
 
   constructor(connection: SessionConnection) {
     this.connection = connection;
-    this.#sessions = new Endpoints(connection.rules.channelMax);
+    this.#sessions = new EndpointTable(connection.rules.channelMax);
     this.alarmsChanged();
   }
 

@@ -7,7 +7,7 @@ import type { MessageView } from "../../queue/message/layout.ts";
 import { type Disposition, isRequeue } from "../../queue/requests.ts";
 import type { ClientConsumer } from "../../transport/client.ts";
 import type { Outbox } from "../../transport/outbox.ts";
-import { REVOKED, type Recipient, type Settlement, type Unacked } from "./unacked.ts";
+import { type DeliveryOutcome, REVOKED, type Recipient, type Unacked } from "./unacked.ts";
 
 /** A bound on unacknowledged deliveries. */
 export class Prefetch {
@@ -83,7 +83,7 @@ export function reportSettled(
   counters: DeliveryCounters,
   firstId: number,
   count: number,
-  settlement: Settlement,
+  settlement: DeliveryOutcome,
 ): Disposition {
   const { counts, settled } = host;
   const disposition = typeof settlement === "string" ? settlement : dispositionOf(settlement);
@@ -199,7 +199,7 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
     }
   }
 
-  settle(firstId: number, count: number, settlement: Settlement): void {
+  settle(firstId: number, count: number, settlement: DeliveryOutcome): void {
     const { sharedPrefetch } = this.#host;
     const wasSharedSpent = sharedPrefetch.room <= 0;
     this.settled.add(count, reportSettled(this.#host, this.queue, this.#counters, firstId, count, settlement));

@@ -10,7 +10,7 @@ import type { HeldDeliveries } from "../../transport/client.ts";
 export const REVOKED = 0;
 
 /** What a client says of a delivery. */
-export type Settlement = Disposition | ModifiedOutcome;
+export type DeliveryOutcome = Disposition | ModifiedOutcome;
 
 /** Whom a delivery was made to: a consumer, or the gets from one queue. */
 export interface Recipient {
@@ -18,7 +18,7 @@ export interface Recipient {
   /** Its own time to acknowledge, which overrides the queue's and the node's. */
   readonly timeoutMs?: number | undefined;
   /** Settles `count` deliveries, whose ids rise from `firstId`. */
-  settle(firstId: number, count: number, settlement: Settlement): void;
+  settle(firstId: number, count: number, settlement: DeliveryOutcome): void;
 }
 
 /**
@@ -140,7 +140,7 @@ export class Unacked {
   }
 
   /** Settles those that are here of the tags from `from` up to `to`, and returns how many that were. */
-  settleRange(from: number, to: number, settlement: Settlement): number {
+  settleRange(from: number, to: number, settlement: DeliveryOutcome): number {
     const countBefore = this.count;
     for (let tag = from; tag < to; ) {
       const blockAt = this.#blockOf(tag);

@@ -1,7 +1,7 @@
 import type { AttachFrame } from "../../../amqp10/frames/performatives.ts";
 import { MANAGEMENT_ADDRESS } from "../../../transport/client.ts";
 import { ConsumingLink } from "./consuming.ts";
-import type { Link, LinkHost } from "./link.ts";
+import type { LinkHost, SessionLink } from "./link.ts";
 import { type ManagementPairs, RequestLink, ResponseLink } from "./management-pair.ts";
 import { PublishingLink } from "./publishing.ts";
 import { ReplyLink, VOLATILE_QUEUE } from "./reply.ts";
@@ -15,7 +15,7 @@ export class LinkFactory {
     this.#session = session;
   }
 
-  make(handle: number, attach: AttachFrame): Link {
+  make(handle: number, attach: AttachFrame): SessionLink {
     const session = this.#session;
     const { terminus, isReceiver } = attach;
     if (terminus?.address === MANAGEMENT_ADDRESS) {

@@ -8,14 +8,14 @@ import type { Cause } from "../../../flow/holds.ts";
 import { type Demand, LinkCredit } from "../../../flow/link-credit.ts";
 import { EndpointError } from "../errors.ts";
 import { Assembly } from "./assembly.ts";
-import { Link, type LinkHost } from "./link.ts";
+import { type LinkHost, SessionLink } from "./link.ts";
 import { Outcomes } from "./outcomes.ts";
 
 /** Each message is handled before the next is read, so all links share one. */
 const message = new Publication();
 
 /** A link on which the client sends: it joins transfers into messages, and grants the credit for them. */
-export abstract class IncomingLink extends Link {
+export abstract class IncomingLink extends SessionLink {
   readonly direction = "incoming";
   protected readonly outcomes: Outcomes;
   /** The likely size of a message's exchange and routing key. */

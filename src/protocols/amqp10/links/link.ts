@@ -35,14 +35,14 @@ export interface LinkHost {
   arrivedAt(queue: QueueClient): Promise<void>;
   /** The outbox or the client's window has room again. */
   roomGained(): void;
-  holdChanged(link: Link): void;
+  holdChanged(link: SessionLink): void;
   /** Both sides have detached it, so its handle is free. */
-  detached(link: Link): void;
+  detached(link: SessionLink): void;
   fail(error: AmqpError): void;
 }
 
 /** The life of a link of any kind, from the client's `attach` until both sides have sent their `detach`. */
-export abstract class Link implements ClientLink {
+export abstract class SessionLink implements ClientLink {
   /** The broker's handle. */
   readonly handle: number;
   readonly name: string;

@@ -7,7 +7,7 @@ import { Fifo } from "../../../primitives/fifo.ts";
 import { Signal } from "../../../primitives/signal.ts";
 import { EndpointError } from "../errors.ts";
 import { type ManagementHost, respond } from "../management/respond.ts";
-import type { Payload } from "../session-writer.ts";
+import type { TransferPayload } from "../session-writer.ts";
 import { IncomingLink } from "./incoming.ts";
 import type { LinkHost } from "./link.ts";
 import { OutgoingLink } from "./outgoing.ts";
@@ -124,8 +124,8 @@ function checkPaired({ properties }: AttachFrame): void {
   throw new EndpointError("link", "invalid-field", "a link to /management needs the property paired = true");
 }
 
-function payloadOf(bytes: Buffer): Payload {
-  const payload: Payload = {
+function payloadOf(bytes: Buffer): TransferPayload {
+  const payload: TransferPayload = {
     length: bytes.length,
     copyTo: (to, at, offset, count) => at + bytes.copy(to, at, offset, offset + count),
     detach: () => payload,

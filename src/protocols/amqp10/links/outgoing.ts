@@ -3,14 +3,14 @@ import { allowanceLeft, serialPlus } from "../../../amqp10/frames/serial.ts";
 import type { MessageView } from "../../../queue/message/layout.ts";
 import { OutgoingPayload } from "../../../queue/message/outgoing-payload.ts";
 import { EndpointError } from "../errors.ts";
-import type { Payload, Transmitter } from "../session-writer.ts";
-import { Link, type LinkHost } from "./link.ts";
+import type { TransferPayload, Transmitter } from "../session-writer.ts";
+import { type LinkHost, SessionLink } from "./link.ts";
 
 /** Each message is written before the next is looked at, so all links share one. */
 const stored = new OutgoingPayload();
 
 /** A link on which the client receives. Only its flows give credit: settling gives none back. */
-export abstract class OutgoingLink extends Link implements Transmitter {
+export abstract class OutgoingLink extends SessionLink implements Transmitter {
   readonly direction = "outgoing";
   readonly maxMessageBytes: number | undefined;
   credit = 0;
@@ -69,7 +69,7 @@ export abstract class OutgoingLink extends Link implements Transmitter {
     return isSent;
   }
 
-  protected transmit(tag: number, payload: Payload, source: object | undefined, bodyBytes: number): boolean {
+  protected transmit(tag: number, payload: TransferPayload, source: object | undefined, bodyBytes: number): boolean {
     if (this.maxMessageBytes && payload.length > this.maxMessageBytes) {
       const problem = `a message of ${payload.length} bytes is above the link's max-message-size of ${this.maxMessageBytes}`;
       this.fail(new EndpointError("session", "link:message-size-exceeded", problem));
