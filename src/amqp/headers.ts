@@ -1,9 +1,9 @@
 // The slow path, for the few messages whose headers the broker must read. Offsets come from a `PropertyScan`.
 
-import { startsWith } from "../primitives/bytes.ts";
+import { copyBytes, startsWith } from "../primitives/bytes.ts";
 import { AmqpError } from "./errors.ts";
 import type { FieldTable, FieldValue } from "./field-table.ts";
-import { readField, readTable } from "./field-table-codec.ts";
+import { encodeBareTable, readField, readTable } from "./field-table-codec.ts";
 import { SECTION_SIZE_BYTES, skipField, skipSection, skipShortString } from "./field-walk.ts";
 import { SHORT_STRING_MAX_BYTES } from "./frames.ts";
 import { losslessText, WireReader } from "./wire-reader.ts";
@@ -15,14 +15,39 @@ export function decodeHeaders(bytes: Buffer, headersAt: number): FieldTable {
 /** The value of one header. It decodes no other, for a search that looks at millions of messages. */
 export function findHeader(bytes: Buffer, headersAt: number, end: number, name: Buffer): FieldValue | undefined {
   const headersEnd = skipSection(bytes, headersAt, end);
+  const fieldAt = fieldAtOf(bytes, headersAt, headersEnd, name);
+  return fieldAt === -1 ? undefined : readField(new WireReader("message headers", bytes, fieldAt, headersEnd), 1);
+}
+
+/** A copy of the properties with another value for one header, which decodes no other. Undefined if they lack it. */
+export function withHeaderValue(
+  properties: Buffer,
+  headersAt: number,
+  name: string,
+  value: FieldValue,
+): Buffer | undefined {
+  const entry = encodeBareTable(new Map<string, FieldValue>().set(name, value));
+  const nameEnd = 1 + (entry[0] as number);
+  const headersEnd = skipSection(properties, headersAt, properties.length);
+  const fieldAt = fieldAtOf(properties, headersAt, headersEnd, entry.subarray(1, nameEnd));
+  if (fieldAt === -1) return undefined;
+  const fieldEnd = skipField(properties, fieldAt, headersEnd, 1);
+  const growth = entry.length - nameEnd - (fieldEnd - fieldAt);
+  const copy = Buffer.allocUnsafe(properties.length + growth);
+  copyBytes(properties, 0, fieldAt, copy, 0);
+  copyBytes(properties, fieldEnd, properties.length, copy, copyBytes(entry, nameEnd, entry.length, copy, fieldAt));
+  copy.writeUInt32BE(headersEnd - headersAt - SECTION_SIZE_BYTES + growth, headersAt);
+  return copy;
+}
+
+/** Where the value of a header begins, or -1. */
+function fieldAtOf(bytes: Buffer, headersAt: number, headersEnd: number, name: Buffer): number {
   for (let at = headersAt + SECTION_SIZE_BYTES; at < headersEnd; ) {
     const fieldAt = skipShortString(bytes, at, headersEnd);
-    if (bytes[at] === name.length && startsWith(bytes, at + 1, name)) {
-      return readField(new WireReader("message headers", bytes, fieldAt, headersEnd), 1);
-    }
+    if (bytes[at] === name.length && startsWith(bytes, at + 1, name)) return fieldAt;
     at = skipField(bytes, fieldAt, headersEnd, 1);
   }
-  return undefined;
+  return -1;
 }
 
 /** The routing keys that `CC` and `BCC` add. As in RabbitMQ, items that are not strings are passed over. */

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { startBroker } from "../support/broker.ts";
 import { declare, drain, drainNumbers, numbered, numberOf, QUEUE_TYPES, range } from "../support/clients.ts";
 import { leaderOf, startCluster } from "../support/cluster.ts";
-import { browse, declareDelayed, HOUR_MS, runJob, send, untilCounts, watch } from "./support.ts";
+import { at, browse, declareDelayed, HOUR_MS, runJob, send, untilCounts, watch } from "./support.ts";
 
 const HOLDING = "amq.delayed.later";
 const TEN_YEARS_MS = 315_360_000_000;
@@ -29,6 +29,25 @@ test("messages come in the order of their times, never early, with x-delay negat
     expect(message.properties.headers).toEqual(after(-numberOf(message)));
     expect(message.fields).toMatchObject({ exchange: "later", routingKey: "k", redelivered: false });
   }
+});
+
+test("a released message keeps its other headers and properties, and its delivery time", async () => {
+  const { broker, channel } = await setUp();
+  const until = await watch(channel, "q");
+  const around = (delay) => ({ first: "a", ...after(delay), last: { nested: [1] } });
+  await send(
+    channel,
+    "later",
+    "k",
+    [
+      [1, around("00000000020")],
+      [2, { ...around(1), ...at(Date.now() + HOUR_MS) }],
+    ],
+    { messageId: "id", priority: 3 },
+  );
+  const [{ properties }] = await until(1);
+  expect(properties).toMatchObject({ headers: around(-20), messageId: "id", priority: 3 });
+  await untilCounts(broker, "q", { messages_delayed: 1 });
 });
 
 test("an x-delay that is 0, negative or malformed routes at once", async () => {

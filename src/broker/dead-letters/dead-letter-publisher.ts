@@ -106,7 +106,7 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
     this.#router ??=
       this.#source.holdsFor === undefined
         ? new DeadLetterRouter(this.#source, vhost, rule, groups.routingNode, { catalog: groups.catalog, clock })
-        : new ReleaseRouter(vhost, this.#source.holdsFor, clock, groups.routingNode);
+        : new ReleaseRouter(vhost, this.#source.holdsFor, groups.routingNode, { catalog: groups.catalog, clock });
     const { deaths, targets: routed } = this.#router.route(original, letter.death, wallSeconds);
     const { message, traits } = this.#router;
     const targets = this.#onlyQueue === undefined ? routed : [vhost?.queues.get(this.#onlyQueue) ?? []].flat();

@@ -12,10 +12,10 @@ import { addDeaths } from "../../queue/message/delivery-headers.ts";
 import type { HeaderChanges } from "../../queue/message/encodings/encoding.ts";
 import type { MessageView } from "../../queue/message/layout.ts";
 import type { DeadLetterRoute, Death } from "../../queue/rules.ts";
-import { NO_TTL } from "../../queue/state/batch.ts";
 import { behaviourOf } from "../../queue/types.ts";
 import { type DeliveryTimeContext, dueAtMsOf } from "../delays/delivery-time.ts";
 import { Publication } from "../publish/publication.ts";
+import { type ReusedTraits, reusedTraits } from "../publish/traits.ts";
 
 const CC: Buffer = Buffer.from("CC");
 const WITHOUT_CC: HeaderChanges = new Map([["CC", undefined]]);
@@ -41,13 +41,7 @@ interface LastRoute extends Routed {
 export class DeadLetterRouter {
   /** The letter that was last routed, as it is to be republished. */
   readonly message = new Publication();
-  readonly traits = {
-    persistent: false,
-    priority: undefined as number | undefined,
-    ttlMs: NO_TTL,
-    isDeadLetter: true,
-    dueAtMs: undefined as number | undefined,
-  };
+  readonly traits: ReusedTraits = reusedTraits({ persistent: false, isDeadLetter: true });
   readonly #source: QueueRecord;
   readonly #vhost: Vhost | undefined;
   readonly #rule: DeadLetterRoute;

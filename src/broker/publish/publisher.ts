@@ -11,14 +11,9 @@ import type { Publication, Slice } from "./publication.ts";
 import { QueueSenders } from "./queue-senders.ts";
 import { REPLY_PREFIX, REPLY_TO } from "./replies.ts";
 import { Router } from "./router.ts";
+import { type ReusedTraits, reusedTraits } from "./traits.ts";
 
-const traits = {
-  persistent: false,
-  priority: undefined as number | undefined,
-  ttlMs: NO_TTL,
-  isDeadLetter: false,
-  dueAtMs: undefined as number | undefined,
-};
+const traits: ReusedTraits = reusedTraits({ persistent: false, isDeadLetter: false });
 const REPLY_TO_BYTES: Buffer = Buffer.from(REPLY_TO);
 const REPLIES = { label: "direct replies to other nodes" };
 

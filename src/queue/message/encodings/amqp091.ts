@@ -1,5 +1,5 @@
 import type { FieldTable } from "../../../amqp/field-table.ts";
-import { decodeHeaders, findHeader, withoutHeader } from "../../../amqp/headers.ts";
+import { decodeHeaders, findHeader, withHeaderValue, withoutHeader } from "../../../amqp/headers.ts";
 import { hasHeaderLike, headersAtOf, PropertyScan } from "../../../amqp/properties.ts";
 import { PropertyList } from "../../../amqp/property-list.ts";
 import { FromBasic } from "../../../amqp10/message/from-basic.ts";
@@ -54,8 +54,14 @@ function headersOf(properties: Buffer): FieldTable {
 }
 
 function withHeaders(properties: Buffer, changes: HeaderChanges): Buffer {
+  const headersAt = headersAtOf(properties, 0, properties.length);
+  if (changes.size === 1 && headersAt !== -1) {
+    for (const [name, field] of changes) {
+      const changed = field && withHeaderValue(properties, headersAt, name, field);
+      if (changed) return changed;
+    }
+  }
   if ([...changes.values()].every((field) => !field)) {
-    const headersAt = headersAtOf(properties, 0, properties.length);
     if (headersAt === -1) return properties;
     return [...changes.keys()].reduce((rest, name) => withoutHeader(rest, 0, rest.length, headersAt, name), properties);
   }
