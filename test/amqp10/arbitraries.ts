@@ -1,9 +1,27 @@
 import fc from "fast-check";
+import rhea from "rhea";
 import { ValueDecoder } from "../../src/amqp10/types/decoder.ts";
 import { ValueEncoder } from "../../src/amqp10/types/encoder.ts";
 
 export const encode = (value) => Buffer.from(new ValueEncoder().value(value).finish());
 export const decode = (bytes) => new ValueDecoder(bytes).value();
+
+/** As rhea encodes a message, but with any footer where it belongs. Bytes are returned as they are. */
+export function payloadOf(message) {
+  if (Buffer.isBuffer(message)) return message;
+  const writer = new rhea.types.Writer();
+  if (message.footer) writer.write(rhea.types.wrap_described(rhea.types.wrap_symbolic_map(message.footer), 0x78));
+  return Buffer.concat([rhea.message.encode({ ...message, footer: undefined }), writer.toBuffer()]);
+}
+
+/** The bare message of a payload, with any footer. */
+export function bareOf(payload) {
+  const input = new ValueDecoder(payload);
+  for (let at = 0; ; at = input.at) {
+    if (input.descriptor() >= 0x73) return payload.subarray(at);
+    input.skip();
+  }
+}
 
 const exactly = (length) => fc.uint8Array({ minLength: length, maxLength: length }).map((array) => Buffer.from(array));
 const sized = (of) => fc.oneof({ arbitrary: of({ maxLength: 8 }), weight: 9 }, of({ minLength: 250, maxLength: 260 }));

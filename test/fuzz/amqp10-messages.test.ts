@@ -17,7 +17,7 @@ import { forDelivery } from "../../src/queue/message/delivery-headers.ts";
 import { OutgoingPayload } from "../../src/queue/message/outgoing-payload.ts";
 import { shownMessageOf } from "../../src/queue/message/shown-message.ts";
 import { addedAnnotationsOf, withAddedAnnotations } from "../../src/queue/modifications/modification.ts";
-import { decode, encode } from "../amqp10/arbitraries.ts";
+import { bareOf, decode, encode, payloadOf } from "../amqp10/arbitraries.ts";
 import { fuzz, mutate, unlessRefused } from "./support.ts";
 
 const { types } = rhea;
@@ -50,7 +50,8 @@ const PAYLOADS = [
   { ...METADATA, body: rhea.message.data_sections([Buffer.from("a"), Buffer.from("b")]), footer: { sum: 1 } },
   { body: [1, { a: types.wrap_array([1, 2], 0x71) }] },
   { body: "text" },
-].map((message) => rhea.message.encode(message));
+].map(payloadOf);
+PAYLOADS.push(rhea.message.encode({ footer: { sum: 1 }, body: "after the footer" }));
 
 const basic = new PropertyList();
 for (const name of ["contentType", "replyTo", "messageId", "userId", "appId"]) basic.setText(name, "text");
@@ -118,7 +119,13 @@ fuzz("a payload that is let in can be read in every way, and keeps its bare mess
   if (!unlessRefused([DecodeError], () => readPayload(bytes, 0, bytes.length, publication) ?? true)) return;
   publication.scan().userIdIn(publication.properties.bytes);
   const [first, later] = readInEveryWay(publication).map(bareOf);
-  expect(first.equals(bareOf(bytes)) && later.equals(first)).toBe(true);
+  const { metadataEnd, bodyAt } = checkPayload(bytes, 0, bytes.length);
+  const inOrder = Buffer.concat([
+    bytes.subarray(0, metadataEnd),
+    bytes.subarray(bodyAt),
+    bytes.subarray(metadataEnd, bodyAt),
+  ]);
+  expect(first.equals(bareOf(inOrder)) && later.equals(first)).toBe(true);
 });
 
 fuzz("properties of 0-9-1 that are let in can be read in every way", 8000, (random) => {
@@ -130,12 +137,3 @@ fuzz("properties of 0-9-1 that are let in can be read in every way", 8000, (rand
   const isValid = unlessRefused([AmqpError], () => publication.scan().ttlMsIn(publication.properties.bytes) ?? true);
   if (isValid) expect(readInEveryWay(publication)).toHaveLength(2);
 });
-
-/** With any footer. */
-function bareOf(payload) {
-  const input = new ValueDecoder(payload);
-  for (let at = 0; ; at = input.at) {
-    if (input.descriptor() >= 0x73) return payload.subarray(at);
-    input.skip();
-  }
-}

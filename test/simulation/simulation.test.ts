@@ -19,7 +19,7 @@ const MUST_HAPPEN = `
   overtakenByPriority activeConsumerChanges activeAcrossLeaders autoAcks commits rollbacks exclusiveQueues
   autoDeleteQueues successions memoryShortages blockedConnections flippedBits damagedTails recoveries
   movedMessages completedMoves interruptedMoves deliveriesInGroups deliveriesAtTheRate
-  delayedDeliveries delayedRetries sortedBatches releasedByExchange resentKeys deduplicatedDeliveries
+  delayedDeliveries delayedRetries sortedBatches releasedByExchange resentKeys deduplicatedDeliveries modifiedDeliveries
 `.match(/\w+/g);
 
 /** In a process of its own, since it patches prototypes and listens for unhandled rejections. */

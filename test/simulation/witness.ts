@@ -8,6 +8,7 @@ import { valueAt } from "../../src/queue/state/batch.ts";
 import { decodeQueueCommand } from "../../src/queue/state/commands.ts";
 import { FairnessJudge } from "./fairness.ts";
 import { idsIn } from "./ledger.ts";
+import { ModificationJudge } from "./modifications.ts";
 import { tap, tapBefore } from "./tap.ts";
 
 /** The witness of the run that is under way. */
@@ -50,6 +51,7 @@ export class Witness {
   #leading = new Set();
   #lastOffer;
   #fairness;
+  #modifications;
   /** The messages of each enqueue that a leader has written. */
   #written = new Map();
   #judged = new Set();
@@ -59,6 +61,7 @@ export class Witness {
   constructor(world) {
     this.#world = world;
     this.#fairness = new FairnessJudge(world);
+    this.#modifications = new ModificationJudge(world);
     witness = this;
     for (const queue of world.workload.queues) this.#stored.set(queue, new Map());
   }
@@ -79,6 +82,7 @@ export class Witness {
   applying(replica, command) {
     const queue = this.#queueOf(replica);
     if (queue && command.replaces) return this.#sorting(queue, command);
+    if (command.kind === "modify") this.#modifications.applying(replica, command);
     if (queue && command.kind === "delay") this.#delaying(queue, command);
     if (queue && command.kind === "enqueue") this.#entering(replica, queue, command);
     if (!queue || command.kind !== "remove") return;
@@ -90,6 +94,7 @@ export class Witness {
   dispatched(leader, id, view) {
     const replica = [...this.#leading].find((it) => it.leader === leader);
     const message = this.#messageIn(replica, view);
+    this.#modifications.dispatched(replica, id, view);
     if (message) message.dispatchCount++;
     if (message) this.#fairness.dispatched(replica, id, message, this.#stored.get(message.queue));
     if (message?.dueAtMs === undefined) return;

@@ -274,8 +274,8 @@ class RawLink extends Endpoint {
     if (got.more) return;
     const parts = this.#parts.splice(0);
     const { deliveryId: id, settled } = parts[0];
-    const sections = decodeMessage(Buffer.concat(parts.map(({ payload }) => payload)));
-    this.deliveries.add({ ...sections, id, settled, frames: parts.length });
+    const payload = Buffer.concat(parts.map((part) => part.payload));
+    this.deliveries.add({ ...decodeMessage(payload), payload, id, settled, frames: parts.length });
   }
 }
 

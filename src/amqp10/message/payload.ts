@@ -58,6 +58,8 @@ export interface PayloadLayout {
   /** Equal if there are none. */
   readonly deliveryAnnotationsAt: number;
   readonly deliveryAnnotationsEnd: number;
+  /** Where the metadata ends. Anything from here to the body is a footer that has come too early. */
+  readonly metadataEnd: number;
   /** Where the first section of the body begins. */
   readonly bodySectionsAt: number;
   /** Where the data begins, if the payload ends with its only data section. Otherwise it is `bodySectionsAt`. */
@@ -69,18 +71,23 @@ export function checkPayload(bytes: Buffer, start: number, end: number): Payload
   const input = new ValueDecoder(bytes, start, end);
   let deliveryAnnotationsAt = start;
   let deliveryAnnotationsEnd = start;
+  let footerAt = -1;
   let bodySectionsAt = -1;
   let bodyAt = -1;
   for (let previous = 0; !input.isAtEnd; ) {
     const sectionAt = input.at;
-    const section = nextSection(input, previous);
+    const isAfterEarlyFooter = footerAt !== -1 && bodySectionsAt === -1;
+    const section = nextSection(input, previous, isAfterEarlyFooter);
     const contentAt = checkSection(input, section);
     if (section === DESCRIPTORS.deliveryAnnotations) {
       deliveryAnnotationsAt = sectionAt;
       deliveryAnnotationsEnd = input.at;
+    } else if (section === DESCRIPTORS.footer) {
+      if (footerAt !== -1) throw new DecodeError("the message has two footers");
+      footerAt = sectionAt;
     } else if (isBody(section) && bodySectionsAt === -1) {
       bodySectionsAt = sectionAt;
-      bodyAt = section === DESCRIPTORS.data && input.isAtEnd ? contentAt : sectionAt;
+      bodyAt = section === DESCRIPTORS.data && input.isAtEnd && footerAt === -1 ? contentAt : sectionAt;
     }
     previous = section;
   }
@@ -88,7 +95,8 @@ export function checkPayload(bytes: Buffer, start: number, end: number): Payload
   if (bodySectionsAt - start > METADATA_MAX_BYTES) {
     throw new DecodeError(`the sections before the message's body take more than ${METADATA_MAX_BYTES} bytes`);
   }
-  return { deliveryAnnotationsAt, deliveryAnnotationsEnd, bodySectionsAt, bodyAt };
+  const metadataEnd = footerAt === -1 ? bodyAt : Math.min(footerAt, bodyAt);
+  return { deliveryAnnotationsAt, deliveryAnnotationsEnd, metadataEnd, bodySectionsAt, bodyAt };
 }
 
 /** Whether the bytes are the body sections of a message, with nothing before them. */
@@ -130,12 +138,13 @@ function nameOf(section: number): string | undefined {
   return SECTION_NAMES[section - DESCRIPTORS.header];
 }
 
-function nextSection(input: ValueDecoder, previous: number): number {
+/** The footer belongs last, but rhea sends it just before the body. */
+function nextSection(input: ValueDecoder, previous: number, isAfterEarlyFooter: boolean): number {
   const section = input.nextType === "described" ? input.descriptor() : 0;
   if (nameOf(section) === undefined) throw new DecodeError("the message has a value that is not a section");
   const mayRepeat = section === DESCRIPTORS.data || section === DESCRIPTORS.amqpSequence;
   const isInOrder = section === previous ? mayRepeat : section > previous && !(isBody(section) && isBody(previous));
-  if (isInOrder) return section;
+  if (isInOrder || (isAfterEarlyFooter && isBody(section))) return section;
   throw new DecodeError(`the message's section ${nameOf(section)} may not follow ${nameOf(previous)}`);
 }
 

@@ -8,15 +8,15 @@ import type { Publication } from "./publication.ts";
 
 /** Points all of a publication but its address into `bytes`. Throws a `DecodeError` unless they are one whole message. */
 export function readPayload(bytes: Buffer, start: number, end: number, into: Publication): void {
-  const { deliveryAnnotationsAt, deliveryAnnotationsEnd, bodyAt } = checkPayload(bytes, start, end);
+  const { deliveryAnnotationsAt, deliveryAnnotationsEnd, metadataEnd, bodyAt } = checkPayload(bytes, start, end);
   into.encoding = AMQP_10_ENCODING;
-  into.body.set(bytes, bodyAt, end);
+  if (metadataEnd === bodyAt) into.body.set(bytes, bodyAt, end);
+  else into.body.set(Buffer.concat([bytes.subarray(bodyAt, end), bytes.subarray(metadataEnd, bodyAt)]));
   if (deliveryAnnotationsAt === start) {
-    into.properties.set(bytes, deliveryAnnotationsEnd, bodyAt);
+    into.properties.set(bytes, deliveryAnnotationsEnd, metadataEnd);
   } else {
-    const kept = [bytes.subarray(start, deliveryAnnotationsAt), bytes.subarray(deliveryAnnotationsEnd, bodyAt)];
-    const metadata = Buffer.concat(kept);
-    into.properties.set(metadata, 0, metadata.length);
+    const kept = [bytes.subarray(start, deliveryAnnotationsAt), bytes.subarray(deliveryAnnotationsEnd, metadataEnd)];
+    into.properties.set(Buffer.concat(kept));
   }
 }
 
@@ -57,7 +57,7 @@ export class PayloadJoiner {
   /** As `readPayload`. The publication is valid until `release`, and must be cleared before it is used again. */
   finish(into: Publication): void {
     readPayload(this.#chunk as Buffer, this.#start, this.#end, into);
-    into.offerChunk();
+    if (into.body.bytes === this.#chunk) into.offerChunk();
   }
 
   release(): void {
