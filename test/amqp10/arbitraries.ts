@@ -10,7 +10,7 @@ export const decode = (bytes) => new ValueDecoder(bytes).value();
 export function payloadOf(message) {
   if (Buffer.isBuffer(message)) return message;
   const writer = new rhea.types.Writer();
-  if (message.footer) writer.write(rhea.types.wrap_described(rhea.types.wrap_symbolic_map(message.footer), 0x78));
+  if (message.footer) writer.write(rhea.types.wrap_described(message.footer, 0x78));
   return Buffer.concat([rhea.message.encode({ ...message, footer: undefined }), writer.toBuffer()]);
 }
 

@@ -51,12 +51,13 @@ test("exchanges route by application properties, x-cc and ids", async () => {
 });
 
 test("a priority orders, a durable message survives a restart, and a body's bytes count as in 0-9-1", async () => {
-  const { send, broker, channel } = await startWithQueues({});
+  const { send, session, broker, channel } = await startWithQueues({});
   await declare(channel, "q", "classic", { "x-max-priority": 9 });
   await send("q", ...[1, 9, 5].map((priority) => ({ durable: true, priority, body: data(`p${priority}`) })), {
     body: data("lost"),
   });
   await eventually(async () => expect((await clientOf(broker).get("/queues/%2F/q")).message_bytes).toBe(10));
+  session.peer.socket.destroy();
   await broker.restart();
   expect(await bodiesOf(await broker.channel(), "q")).toEqual(["p9", "p5", "p1"]);
 });

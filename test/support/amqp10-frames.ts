@@ -58,7 +58,7 @@ function plain({ type, value, descriptor }) {
   if (type === "list" || type === "array") return value.map(plain);
   if (type === "map") return Object.fromEntries(value.map((entry) => entry.map(plain)));
   if (type !== "described") return typeof value === "bigint" ? Number(value) : value;
-  const [kind] = Object.entries(DESCRIPTORS).find(([, code]) => code === plain(descriptor));
+  const [kind] = Object.entries(DESCRIPTORS).find(([, code]) => code === plain(descriptor)) ?? [plain(descriptor)];
   const fields = FIELDS.find((composite) => composite.kind === kind)?.fields;
   if (!fields) return { kind, value: plain(value) };
   const given = plain(value).flatMap((item, i) => (item === undefined || !fields[i] ? [] : [[fields[i][0], item]]));
