@@ -1,9 +1,11 @@
-// The slow path, for the few messages whose properties the broker changes. They have passed a `PropertyScan`.
+// The slow path, for the messages whose properties the broker changes or converts. They have passed a `PropertyScan`.
 
+import { copyBytes } from "../primitives/bytes.ts";
 import type { FieldTable } from "./field-table.ts";
-import { encodeBareTable } from "./field-table-codec.ts";
-import { SECTION_SIZE_BYTES, skipSection, skipShortString } from "./field-walk.ts";
+import { writeTable } from "./field-table-codec.ts";
+import { skipSection, skipShortString } from "./field-walk.ts";
 import { decodeHeaders } from "./headers.ts";
+import { WireWriter } from "./wire-writer.ts";
 
 const FLAGS_BYTES = 2;
 const FIRST_FLAG = 1 << 15;
@@ -79,10 +81,9 @@ export class PropertyList {
   }
 
   set headers(table: FieldTable) {
-    const entries = encodeBareTable(table);
-    const size = Buffer.allocUnsafe(SECTION_SIZE_BYTES);
-    size.writeUInt32BE(entries.length);
-    this.values.set("headers", Buffer.concat([size, entries]));
+    const writer = new WireWriter();
+    writeTable(writer, table);
+    this.values.set("headers", writer.finish());
   }
 
   text(name: TextProperty): Buffer | undefined {
@@ -100,13 +101,25 @@ export class PropertyList {
   }
 
   encode(): Buffer {
-    const flags = Buffer.allocUnsafe(FLAGS_BYTES);
-    flags.writeUInt16BE(NAMES.reduce((all, name, i) => (this.values.has(name) ? all | (FIRST_FLAG >> i) : all), 0));
-    return Buffer.concat([flags, ...NAMES.flatMap((name) => this.values.get(name) ?? [])]);
+    let sizeBytes = FLAGS_BYTES;
+    for (const value of this.values.values()) sizeBytes += value.length;
+    const bytes = Buffer.allocUnsafe(sizeBytes);
+    let flags = 0;
+    for (let i = 0, at = FLAGS_BYTES; at < sizeBytes; i++) {
+      const value = this.values.get(NAMES[i] as PropertyName);
+      if (!value) continue;
+      flags |= FIRST_FLAG >> i;
+      at = copyBytes(value, 0, value.length, bytes, at);
+    }
+    bytes.writeUInt16BE(flags);
+    return bytes;
   }
 }
 
 /** `text` has 255 bytes at most. */
 export function shortString(text: Buffer): Buffer {
-  return Buffer.concat([Buffer.of(text.length), text]);
+  const bytes = Buffer.allocUnsafe(1 + text.length);
+  bytes[0] = text.length;
+  copyBytes(text, 0, text.length, bytes, 1);
+  return bytes;
 }

@@ -170,6 +170,31 @@ test("a consumer of 1.0 gets a message of 0-9-1 converted", async () => {
   expect(got.body.content.equals(LARGE)).toBe(true);
 });
 
+test("messages that differ in little each get their own header, annotations and size", async () => {
+  const { send, reader, channel } = await startWithQueues({ q: {} });
+  await send("q", ...[6, 6, 5].map((priority) => ({ priority, body: "m" })));
+  for (const body of ["a", "b", "cc"]) await publishOne(channel, "q", Buffer.from(body));
+  const next = await reader("q");
+  const first = await next();
+  first.settle("released");
+  const got = [first];
+  while (got.length < 7) got.push(await next());
+  const seen = got.map(
+    ({ priority, first_acquirer: isFirst, body }) => `${priority} ${isFirst} ${body.content ?? body}`,
+  );
+  expect(seen.toSorted()).toEqual(
+    [
+      "6 true m",
+      "6 false m",
+      "6 true m",
+      "5 true m",
+      "undefined true a",
+      "undefined true b",
+      "undefined true cc",
+    ].toSorted(),
+  );
+});
+
 test("a body that is no data passes through 0-9-1 encoded, and one that only claims to be encoded is data", async () => {
   const { send, reader, channel } = await startWithQueues({ q: {}, relay: {} });
   await send("q", { body: { order: 7 }, footer: { sum: 1 } });

@@ -49,7 +49,7 @@ export class World {
     if (seed % 7 === 3) this.features.add("delays");
     if (seed % 6 === 5) this.features.add("groups");
     if (seed % 13 === 4) this.features.add("rate");
-    if (seed % 4 === 0) this.features.add("modifications");
+    if (seed % 2 === 0) this.features.add("modifications");
     if (seed % 6 === 1) this.features.add("deduplication");
     this.isSuccession = this.features.has("singleActive") && random.percent(25);
     this.stormMs = this.isSuccession ? 7000 : random.pick([1000, 2000, 3000, 4000, 7000]);

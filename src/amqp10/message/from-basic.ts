@@ -55,6 +55,11 @@ export class FromBasic implements HeaderFields {
       isEncodedBody(bytes, bodyAt, end);
   }
 
+  /** What the sections depend on besides the properties. */
+  get variant(): number {
+    return this.#isBodyEncoded ? -1 : this.#bodyBytes;
+  }
+
   get header(): HeaderFields {
     return this;
   }

@@ -19,6 +19,7 @@ export const ID_HEADERS = { messageId: "x-message-id", correlationId: "x-correla
 /** Says how many headers were left out, because they did not fit the consumer's frame. */
 const OMITTED_HEADER = "x-omitted-headers";
 
+const PERSISTENT: Buffer = Buffer.of(DELIVERY_MODE_PERSISTENT);
 const TYPE_KEY: Buffer = Buffer.from(TYPE_ANNOTATION);
 const TEXT_PROPERTIES = [
   ["userId", "userId"],
@@ -39,8 +40,9 @@ const scan = new SectionScan();
 export function toBasic(metadata: Buffer, storedBody: Buffer, maxPropertiesBytes: number): BasicContent {
   scan.locate(metadata, 0, metadata.length);
   const list = new PropertyList();
-  const headers = headersOf(metadata, scan);
-  if (scan.persistent) list.values.set("deliveryMode", Buffer.of(DELIVERY_MODE_PERSISTENT));
+  const hasMaps = scan.annotationsAt !== -1 || scan.applicationPropertiesAt !== -1;
+  const headers: FieldTable = hasMaps ? headersOf(metadata, scan) : new Map();
+  if (scan.persistent) list.values.set("deliveryMode", PERSISTENT);
   if (scan.priority !== undefined) list.values.set("priority", Buffer.of(scan.priority));
   if (scan.ttlMs !== undefined) list.setText("expiration", String(scan.ttlMs));
   if (scan.propertiesAt !== -1) addProperties(metadata, list, headers);

@@ -14,12 +14,12 @@ const CODE_AT = 2;
 const SIZE_AT = 3;
 const ENVELOPE_BYTES = 7;
 
-export interface Envelope {
+export interface MessageEnvelope {
   readonly encoding: MessageEncoding;
   readonly propertiesBytes: number;
 }
 
-export function encodeEnvelope({ encoding, propertiesBytes }: Envelope): Buffer {
+export function encodeEnvelope({ encoding, propertiesBytes }: MessageEnvelope): Buffer {
   const bytes = Buffer.allocUnsafe(ENVELOPE_BYTES);
   writeUint16(bytes, 0, FLAGS);
   bytes[CODE_AT] = encoding.code;
@@ -28,7 +28,7 @@ export function encodeEnvelope({ encoding, propertiesBytes }: Envelope): Buffer 
 }
 
 /** Undefined for ordinary properties. What is in an envelope is not checked, so they must come from this process. */
-export function decodeEnvelope(bytes: Buffer, start = 0, end: number = bytes.length): Envelope | undefined {
+export function decodeEnvelope(bytes: Buffer, start = 0, end: number = bytes.length): MessageEnvelope | undefined {
   if (end - start !== ENVELOPE_BYTES || readUint16(bytes, start) !== FLAGS) return undefined;
   const encoding = ENCODINGS[bytes[start + CODE_AT] as number];
   return encoding && { encoding, propertiesBytes: readUint32(bytes, start + SIZE_AT) };

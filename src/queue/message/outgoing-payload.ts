@@ -4,7 +4,9 @@ import { DESCRIPTORS } from "../../amqp10/types/descriptors.ts";
 import { ValueEncoder } from "../../amqp10/types/encoder.ts";
 import { type AmqpValue, type MapEntry, textOfValue } from "../../amqp10/types/value.ts";
 import { copyBytes } from "../../primitives/bytes.ts";
+import { GrowingBuffer } from "../../primitives/growing-buffer.ts";
 import { type Annotations, decodeAnnotations } from "./annotations.ts";
+import type { MessageEncoding, SectionSource } from "./encodings/encoding.ts";
 import type { MessageView } from "./layout.ts";
 
 const EXCHANGE_KEY: Buffer = Buffer.from("x-exchange");
@@ -13,6 +15,31 @@ const ROUTING_KEY_KEY: Buffer = Buffer.from("x-routing-key");
 const ADDRESS_KEYS: readonly Buffer[] = [EXCHANGE_KEY, ROUTING_KEY_KEY];
 const NOTHING: Buffer = Buffer.alloc(0);
 const NO_ANNOTATIONS: Annotations = {};
+
+/** All that the latest head was made from. Most messages have the address and the header of the one before. */
+class HeadOrigin {
+  readonly #bytes = new GrowingBuffer();
+  #encoding: MessageEncoding | undefined;
+  #variant = 0;
+  #redelivered = false;
+
+  /** Becomes that of this message. Returns whether it was that already. */
+  update(message: MessageView, { restAt, variant }: SectionSource, redelivered: boolean): boolean {
+    const { bytes, addressAt, encoding, isAnnotated } = message;
+    const known = this.#bytes;
+    const isAlike = encoding === this.#encoding && variant === this.#variant && redelivered === this.#redelivered;
+    let isSame = isAlike && !isAnnotated && known.length === restAt - addressAt;
+    for (let i = 0; isSame && i < known.length; i++) isSame = known.bytes[i] === bytes[addressAt + i];
+    if (isSame) return true;
+    this.#encoding = isAnnotated ? undefined : encoding;
+    this.#variant = variant;
+    this.#redelivered = redelivered;
+    known.length = 0;
+    known.extend(restAt - addressAt);
+    copyBytes(bytes, addressAt, restAt, known.bytes, 0);
+    return false;
+  }
+}
 
 /**
  * A delivered message of any encoding, as the payload of a transfer of AMQP 1.0. That is `head`, which is written for
@@ -23,6 +50,7 @@ export class OutgoingPayload {
   restAt = 0;
   end = 0;
   readonly #head = new ValueEncoder();
+  readonly #origin = new HeadOrigin();
 
   get head(): Buffer {
     return this.#head.finish();
@@ -33,24 +61,9 @@ export class OutgoingPayload {
   }
 
   set(message: MessageView, redelivered: boolean): this {
-    const { bytes, addressAt, propertiesAt, bodyAt, end } = message;
+    const { bytes, propertiesAt, bodyAt, end } = message;
     const source = message.encoding.sections(bytes, propertiesAt, bodyAt, end);
-    const { failedCount = 0, lastDeathSeconds } = message.isAnnotated
-      ? decodeAnnotations(message.annotations)
-      : NO_ANNOTATIONS;
-    const out = this.#head.clear();
-    writeHeader(out, source.header, !redelivered, failedCount);
-
-    const mapAt = out.descriptor(DESCRIPTORS.messageAnnotations).output.length;
-    const mark = out.beginMap();
-    const count = source.writeAnnotations(out, ADDRESS_KEYS);
-    const keyAt = addressAt + 1 + (bytes[addressAt] as number);
-    out.symbolBytes(EXCHANGE_KEY).stringOrBinary(bytes, addressAt + 1, keyAt);
-    out.symbolBytes(ROUTING_KEY_KEY).stringOrBinary(bytes, keyAt + 1, propertiesAt);
-    out.endMap(mark, count + ADDRESS_KEYS.length);
-    if (lastDeathSeconds) this.#setLastDeathTimes(mapAt, lastDeathSeconds);
-
-    source.writeBareHead(out);
+    if (!this.#origin.update(message, source, redelivered)) this.#writeHead(message, source, redelivered);
     this.bytes = bytes;
     this.restAt = source.restAt;
     this.end = end;
@@ -78,6 +91,25 @@ export class OutgoingPayload {
   /** Lets go of the stored bytes. */
   clear(): void {
     this.bytes = NOTHING;
+  }
+
+  #writeHead(message: MessageView, source: SectionSource, redelivered: boolean): void {
+    const { bytes, addressAt, propertiesAt } = message;
+    const { failedCount = 0, lastDeathSeconds } = message.isAnnotated
+      ? decodeAnnotations(message.annotations)
+      : NO_ANNOTATIONS;
+    const out = this.#head.clear();
+    writeHeader(out, source.header, !redelivered, failedCount);
+
+    const mapAt = out.descriptor(DESCRIPTORS.messageAnnotations).output.length;
+    const mark = out.beginMap();
+    const count = source.writeAnnotations(out, ADDRESS_KEYS);
+    const keyAt = addressAt + 1 + (bytes[addressAt] as number);
+    out.symbolBytes(EXCHANGE_KEY).stringOrBinary(bytes, addressAt + 1, keyAt);
+    out.symbolBytes(ROUTING_KEY_KEY).stringOrBinary(bytes, keyAt + 1, propertiesAt);
+    out.endMap(mark, count + ADDRESS_KEYS.length);
+    if (lastDeathSeconds) this.#setLastDeathTimes(mapAt, lastDeathSeconds);
+    source.writeBareHead(out);
   }
 
   /** Writes the annotations again. They were made from `x-death`, which has only the time of each first death. */

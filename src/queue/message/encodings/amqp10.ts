@@ -57,6 +57,7 @@ class MetadataScan extends SectionScan implements ScannedProperties {
 class StoredSections implements SectionSource {
   readonly header: HeaderFields;
   readonly restAt: number;
+  readonly variant = 0;
   readonly #bytes: Buffer;
   readonly #annotationsAt: number;
 

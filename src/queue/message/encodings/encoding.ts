@@ -27,6 +27,8 @@ export interface SectionSource {
   readonly header: HeaderFields;
   /** The stored bytes from here to the message's end follow what `writeBareHead` writes. */
   readonly restAt: number;
+  /** Messages that have the same bytes before `restAt`, and the same number here, are given the same sections. */
+  readonly variant: number;
   /** Writes the entries of its message annotations, less those with `omittedKeys`, and returns their count. */
   writeAnnotations(out: ValueEncoder, omittedKeys: readonly Buffer[]): number;
   writeBareHead(out: ValueEncoder): void;
