@@ -5,7 +5,7 @@ import type { Broker } from "../../broker/broker.ts";
 import type { Actor } from "../../broker/events/event.ts";
 import { DEFAULT_EXCHANGE } from "../../catalog/names.ts";
 import type { Vhost } from "../../catalog/topology.ts";
-import { formatAddress } from "../../platform/network/network.ts";
+import { endpointsOf, formatAddress } from "../../platform/network/network.ts";
 import { found, HttpError } from "./errors.ts";
 
 /** For each level of access, the tags that give it. */
@@ -32,7 +32,7 @@ export class Requester {
     this.actor = {
       user: user.name,
       protocol: "HTTP",
-      address: formatAddress({ host: socket.remoteAddress ?? "", port: socket.remotePort ?? 0 }),
+      address: formatAddress(endpointsOf(socket).remote),
       forwarded_for: headers["x-forwarded-for"]?.toString(),
     };
     this.#params = params as Record<string, string>;

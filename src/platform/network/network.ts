@@ -80,10 +80,12 @@ export interface Network {
 
 export class WrongSecret extends Error {}
 
+/** A listener on `::` sees an IPv4 address as `::ffff:10.0.0.1`. This returns it as its owner knows it. */
 export function endpointsOf(socket: net.Socket): Endpoints {
+  const unmapped = (host = ""): string => host.replace(/^::ffff:(?=\d+\.)/, "");
   return {
-    local: { host: socket.localAddress ?? "", port: socket.localPort ?? 0 },
-    remote: { host: socket.remoteAddress ?? "", port: socket.remotePort ?? 0 },
+    local: { host: unmapped(socket.localAddress), port: socket.localPort ?? 0 },
+    remote: { host: unmapped(socket.remoteAddress), port: socket.remotePort ?? 0 },
   };
 }
 
@@ -106,7 +108,9 @@ export function formatIpAddress(bytes: Buffer): string {
 }
 
 export async function bind(server: net.Server, address: Address, backlog?: number): Promise<Server> {
-  await once(server.listen({ ...address, backlog }), "listening").catch((cause: Error) => {
+  // Without a host Node listens on `::` too, but makes do with 0.0.0.0 where the kernel has no IPv6.
+  const host = address.host === "::" ? undefined : address.host;
+  await once(server.listen({ host, port: address.port, backlog }), "listening").catch((cause: Error) => {
     throw cannotListen(address, cause);
   });
   // A failed accept affects only the client that was connecting, so the server goes on.

@@ -65,7 +65,7 @@ export const nodeNetwork: Network = {
       secureOptions: constants.SSL_OP_NO_TICKET,
       pskCallback(socket: tls.TLSSocket, identity: string): Buffer {
         // By the time a handshake has failed, the socket has forgotten its peer.
-        hosts.set(socket, socket.remoteAddress ?? "");
+        hosts.set(socket, endpointsOf(socket).remote.host);
         // With a key that is not the peer's, the handshake fails in the way that both sides know for a wrong secret.
         return keyOf(secrets().find((secret) => identityOf(secret) === identity) ?? (secrets()[0] as string));
       },

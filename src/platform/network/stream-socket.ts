@@ -46,7 +46,7 @@ export class StreamSocket implements Socket {
   }
 
   isUnanswered(): Promise<boolean> {
-    return isUnanswered(this.local, this.remote);
+    return isUnanswered(this.#socket);
   }
 
   end(): void {

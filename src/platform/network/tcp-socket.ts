@@ -2,7 +2,7 @@ import { readSync, writeSync, writevSync } from "node:fs";
 import net from "node:net";
 import { ChunkPool, LARGE_CHUNK_BYTES, SMALL_CHUNK_BYTES } from "../chunk-pool.ts";
 import { withoutFirstBytes } from "../partial-write.ts";
-import { type Address, type Endpoints, endpointsOf, type Socket } from "./network.ts";
+import { type Address, type Endpoints, type Socket } from "./network.ts";
 import { isUnanswered } from "./tcp-table.ts";
 
 /** A socket is read ahead of its reader until it has this much. Stopping and starting again costs two system calls. */
@@ -94,9 +94,7 @@ export class TcpSocket implements Socket {
   }
 
   isUnanswered(): Promise<boolean> {
-    // Behind a proxy, these are not the client's.
-    const { local, remote } = endpointsOf(this.#socket);
-    return isUnanswered(local, remote);
+    return isUnanswered(this.#socket);
   }
 
   end(): void {

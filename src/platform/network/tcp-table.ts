@@ -1,8 +1,9 @@
 // Node cannot set TCP_USER_TIMEOUT, and keepalive stands still while anything is unacknowledged. So a peer that has
 // vanished is found in Linux's table of sockets, which counts the retransmissions and probes that got no answer.
 import { readFile } from "node:fs/promises";
+import type { Socket } from "node:net";
 import { endianness } from "node:os";
-import { type Address, formatIpAddress } from "./network.ts";
+import { formatIpAddress } from "./network.ts";
 
 /** A single retransmission or probe without a reply may be ordinary packet loss. */
 const MIN_UNANSWERED = 2;
@@ -14,17 +15,17 @@ const ROW = /:(\w{4}) (\w+):(\w{4}) 01 \S+ \S+ (?!0{8} +\d+ +0 )(\w{8}) +\d+ +(\
 const readings = new Map<string, { readonly atMs: number; readonly ends: Promise<Set<string>> }>();
 
 /** Whether the peer's host has stopped answering at the level of TCP. Other systems give up soon enough by themselves. */
-export async function isUnanswered(local: Address, remote: Address): Promise<boolean> {
+export async function isUnanswered({ localPort, remoteAddress = "", remotePort }: Socket): Promise<boolean> {
   if (process.platform !== "linux") return false;
-  const path = remote.host.includes(":") ? "/proc/net/tcp6" : "/proc/net/tcp";
+  const path = remoteAddress.includes(":") ? "/proc/net/tcp6" : "/proc/net/tcp";
   let reading = readings.get(path);
   if (!reading || performance.now() - reading.atMs > FRESH_MS) {
     // Without the table, as when no file can be opened, TCP's own timeout remains.
     reading = { atMs: performance.now(), ends: readFile(path, "latin1").then(unansweredIn, () => new Set()) };
     readings.set(path, reading);
   }
-  const [host] = remote.host.split("%");
-  return (await reading.ends).has(`${local.port} ${host} ${remote.port}`);
+  const [host] = remoteAddress.split("%");
+  return (await reading.ends).has(`${localPort} ${host} ${remotePort}`);
 }
 
 /** Returns "LOCAL_PORT REMOTE_HOST REMOTE_PORT" for each socket of the table whose peer does not answer. */

@@ -3,7 +3,7 @@ import { AmqpError } from "../../../amqp/errors.ts";
 import type { Credentials } from "../../../broker/access/authenticator.ts";
 import { asToken } from "../../../broker/access/oauth/token-text.ts";
 import type { Principal } from "../../../broker/access/principal.ts";
-import { isLoopback } from "../../../platform/network/network.ts";
+import { endpointsOf, isLoopback } from "../../../platform/network/network.ts";
 import { httpBackends } from "../../../settings/oauth.ts";
 import { HttpError } from "../../api/errors.ts";
 import type { NodeView } from "../../node-view.ts";
@@ -49,7 +49,7 @@ export async function authenticate(
   } catch (error) {
     if (!(error instanceof AmqpError)) throw error;
     broker.counters.logins.http.failed++;
-    logger.warn({ client: request.ip, reason: error.message }, "HTTP login refused");
+    logger.warn({ client: endpointsOf(request.socket).remote.host, reason: error.message }, "HTTP login refused");
   }
   if (broker.catalog.nodes.size > 0) throw new HttpError(401, "Login failed");
   throw new HttpError(503, "this node has not joined its cluster, and so knows no user but its own default_user");
