@@ -7,15 +7,23 @@ import { keepHeapSmall } from "../platform/memory.ts";
 import { formatAddress } from "../platform/network/network.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { nodePlatform } from "../platform/platform.ts";
+import { findRabbitmqData } from "../platform/rabbitmq-data.ts";
 import { changedKeys } from "../settings/changes.ts";
 import { IGNORED_WARNING } from "../settings/load.ts";
 import type { Settings } from "../settings/schema.ts";
 import { createLogger, setLogLevel } from "./logger.ts";
 
-interface Running {
+export interface RunningNode {
   readonly daemon: Daemon;
   readonly logger: Logger;
   readonly settings: Settings;
+}
+
+export interface RunOptions {
+  readonly nodes?: number | undefined;
+  readonly ephemeral?: boolean;
+  /** Called for each node once it has read its data. If it rejects, the nodes stop. */
+  readonly started?: (node: RunningNode) => Promise<void>;
 }
 
 export interface Reloading {
@@ -30,7 +38,7 @@ export interface Reloading {
 export async function runNodes(
   settings: Settings,
   ignoredKeys: readonly string[],
-  { nodes: count, ephemeral: isEphemeral }: { readonly nodes: number | undefined; readonly ephemeral: boolean },
+  { nodes: count, ephemeral: isEphemeral = false, started }: RunOptions,
   stopSignal: Promise<NodeJS.Signals>,
   reloading: Reloading,
 ): Promise<void> {
@@ -39,7 +47,8 @@ export async function runNodes(
   const platform = isEphemeral ? { ...machine, disk: ephemeralDisk(settings, machine.memory) } : machine;
   const root = createLogger(settings, count, isEphemeral ? process.stderr : process.stdout);
   if (ignoredKeys.length > 0) root.warn({ keys: ignoredKeys }, IGNORED_WARNING);
-  const nodes: Running[] = [];
+  warnOfRabbitmqData(root);
+  const nodes: RunningNode[] = [];
   const faults: Promise<never>[] = [];
   try {
     for (const own of count === undefined ? [settings] : await localCluster(settings, count, platform.random)) {
@@ -62,7 +71,7 @@ export async function runNodes(
   reloading.onSignal(() => {
     for (const node of nodes) node.daemon.reload(() => withChanges(node.settings, settings, reloading.readSettings()));
   });
-  const refused = Promise.all(nodes.map(announce))
+  const refused = Promise.all(nodes.flatMap((node) => [announce(node), started?.(node)]))
     .then(() => (isEphemeral ? printUrls(nodes) : undefined))
     .then(() => new Promise<never>(() => {}));
   const stopped = Promise.race([stopSignal, refused])
@@ -74,12 +83,19 @@ export async function runNodes(
   for (const { logger } of nodes) logger.info("stopped");
 }
 
+/** The images name RabbitMQ's volume, which someone who has changed only the image's name still mounts. */
+function warnOfRabbitmqData(logger: Logger): void {
+  const { RABBITMQ_DATA_DIR: volume } = process.env;
+  const path = volume && findRabbitmqData(volume);
+  if (path) logger.warn({ path }, "Weir does not read this data of RabbitMQ's, and has none of its queues or users");
+}
+
 /** With `--nodes`, a node's own settings differ from those that were read. */
 function withChanges(own: Settings, atStart: Settings, now: Settings): Settings {
   return { ...own, ...Object.fromEntries(changedKeys(atStart, now).map((key) => [key, now[key]])) };
 }
 
-async function announce({ daemon, logger }: Running): Promise<void> {
+async function announce({ daemon, logger }: RunningNode): Promise<void> {
   const addresses = await daemon.serving;
   const [amqp, ...morePlain] = addresses.amqp.map((address) => `amqp://${formatAddress(address)}`);
   const [amqps, ...moreTls] = addresses.amqps.map((address) => `amqps://${formatAddress(address)}`);
@@ -90,17 +106,17 @@ async function announce({ daemon, logger }: Running): Promise<void> {
 }
 
 /** One line for the program that started the broker, in the shape that `startBroker` returns. */
-async function printUrls(running: readonly Running[]): Promise<void> {
+async function printUrls(running: readonly RunningNode[]): Promise<void> {
   const nodes = await Promise.all(running.map(({ settings, daemon }) => urlsOf(settings, daemon)));
   process.stdout.write(`${JSON.stringify({ ...nodes[0], name: undefined, nodes })}\n`);
 }
 
-async function fatalFault({ daemon, logger }: Running): Promise<never> {
+async function fatalFault({ daemon, logger }: RunningNode): Promise<never> {
   const fault = await daemon.failed;
   logger.fatal({ err: fault }, "fatal fault");
   throw new OperatorError(`fatal fault: ${fault.message}`, { cause: fault });
 }
 
-function stopAll(nodes: readonly Running[]): Promise<unknown> {
+function stopAll(nodes: readonly RunningNode[]): Promise<unknown> {
   return Promise.all(nodes.map(({ daemon }) => daemon.stop()));
 }

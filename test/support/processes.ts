@@ -16,9 +16,9 @@ export class Weir {
   #changes = new EventEmitter();
   #ended = false;
 
-  constructor(args, { env = {}, nodeArgs = [], stdout = "pipe", maxOpenFiles } = {}) {
+  constructor(args, { env = {}, nodeArgs = [], stdout = "pipe", maxOpenFiles, bin = BIN } = {}) {
     const limited = maxOpenFiles ? ["/bin/sh", "-c", `ulimit -n ${maxOpenFiles} && exec "$@"`, "sh"] : [];
-    const [command, ...words] = [...limited, process.execPath, ...SHORT_RUN_FLAGS, ...nodeArgs, BIN, ...args];
+    const [command, ...words] = [...limited, process.execPath, ...SHORT_RUN_FLAGS, ...nodeArgs, bin, ...args];
     this.child = spawn(command, words, { env, stdio: ["pipe", stdout, "pipe"] });
     // A command that fails does not read the rest of its input.
     this.child.stdin.on("error", () => {});

@@ -2,7 +2,7 @@ import { readSync, writeSync, writevSync } from "node:fs";
 import net from "node:net";
 import { ChunkPool, LARGE_CHUNK_BYTES, SMALL_CHUNK_BYTES } from "../chunk-pool.ts";
 import { withoutFirstBytes } from "../partial-write.ts";
-import { type Address, type Endpoints, type Socket } from "./network.ts";
+import type { Address, Endpoints, Socket } from "./network.ts";
 import { isUnanswered } from "./tcp-table.ts";
 
 /** A socket is read ahead of its reader until it has this much. Stopping and starting again costs two system calls. */

@@ -9,6 +9,7 @@ import { isMajority } from "../../../primitives/majority.ts";
 import { filterInSlices, flatMapLazily } from "../../../primitives/slices.ts";
 import { behaviourOf } from "../../../queue/types.ts";
 import { loadedCertificates } from "../../certificates.ts";
+import { protocolNamed } from "../../listeners.ts";
 import type { NodeView } from "../../node-view.ts";
 import { found, parse } from "../errors.ts";
 import type { Reports } from "../reports/reports.ts";
@@ -18,12 +19,6 @@ import type { Requester } from "../requester.ts";
 type CheckResult = { readonly status?: "failed"; readonly reason?: string } & Record<string, unknown>;
 
 const PASSED: CheckResult = {};
-/** Both versions of AMQP are served on the same ports. */
-const PROTOCOL_ALIASES: ReadonlyMap<string, string> = new Map([
-  ...["amqp091", "amqp0-9-1", "amqp10", "amqp1.0", "amqp1-0", "amqp1_0"].map((name) => [name, "amqp"] as const),
-  ["amqps", "amqp/ssl"],
-  ["prometheus", "http/prometheus"],
-]);
 /** A failure of very many queues must not make a reply that is as long. */
 const MAX_NAMED_QUEUES = 1000;
 const DAY_MS = 24 * 60 * 60 * 1000;
@@ -87,7 +82,7 @@ export function addHealthRoutes(api: FastifyInstance, node: NodeView, reports: R
   check("/health/checks/protocol-listener/:protocols", ({ requester }) => {
     const protocols = reports.nodes.listeners().map(({ protocol }) => protocol);
     const wanted = requester.param("protocols").toLowerCase().split(",");
-    const missing = wanted.filter((name) => !protocols.includes(PROTOCOL_ALIASES.get(name) ?? name));
+    const missing = wanted.filter((name) => !protocols.includes(protocolNamed(name)));
     return missing.length > 0 ? failure("No active listener", { missing, protocols }) : { protocols };
   });
 }

@@ -2,7 +2,6 @@ import { availableParallelism } from "node:os";
 import { DIALECT } from "../../../amqp/dialect.ts";
 import type { Counters } from "../../../broker/counters.ts";
 import { levelOf } from "../../../catalog/features/levels.ts";
-import type { Address } from "../../../platform/network/network.ts";
 import { forEachInSlices } from "../../../primitives/slices.ts";
 import { sum } from "../../../primitives/sum.ts";
 import { TLS_PROTOCOLS } from "../../../settings/tls.ts";
@@ -17,6 +16,7 @@ import {
   type Stats,
   withSamples,
 } from "../../history/stats.ts";
+import { listenersOf } from "../../listeners.ts";
 import { MESSAGE_TOTALS, type MessageTotal, nodeTotals } from "../../message-totals.ts";
 import { NodeQuery } from "../../node-query.ts";
 import type { NodeView } from "../../node-view.ts";
@@ -132,12 +132,8 @@ export class NodeReports {
   }
 
   listeners(): ListenerRow[] {
-    const { context, listener, httpPorts, broker } = this.#node;
-    const { address } = broker.groups.admission.own;
-    const ports: [string, Address][] = [...listener.ports, ...httpPorts];
-    if (address) ports.push(["clustering", address]);
-    return ports.map(([protocol, { host, port }]) => ({
-      node: context.settings.node_name,
+    return listenersOf(this.#node).map(({ protocol, host, port }) => ({
+      node: this.#node.context.settings.node_name,
       protocol,
       ip_address: host,
       port,
