@@ -1,6 +1,7 @@
 import { QueueReplica } from "../../src/groups/queue-replica.ts";
 import { Log } from "../../src/log/log.ts";
 import { DamagedFlushes } from "../../src/log/recovery/damaged-flushes.ts";
+import { Calls } from "../../src/peers/calls.ts";
 import { IdRanges } from "../../src/primitives/ids/id-ranges.ts";
 import { KEYS, KeySection } from "../../src/queue/deduplication/key-section.ts";
 import { MessageGroups } from "../../src/queue/fairness/message-groups.ts";
@@ -48,6 +49,14 @@ export const PLANTS = {
     };
     // Otherwise the members' different states would give it away before any client saw a repeat.
     Object.defineProperty(KeySection.prototype, "isEmpty", { get: () => true });
+  },
+  "backup-without-catch-up"() {
+    const { call } = Calls.prototype;
+    Calls.prototype.call = function (member, procedure, input, blobs) {
+      if (procedure.name === "log-ends") return Promise.resolve(input.map((group) => [group, 0, 0]));
+      return call.call(this, member, procedure, input, blobs);
+    };
+    World.alwaysHasBackups = true;
   },
   "no-duplicate-check"() {
     Intake.prototype.isRepeat = () => false;

@@ -20,6 +20,7 @@ const MUST_HAPPEN = `
   autoDeleteQueues successions memoryShortages blockedConnections flippedBits damagedTails recoveries
   movedMessages completedMoves interruptedMoves deliveriesInGroups deliveriesAtTheRate
   delayedDeliveries delayedRetries sortedBatches releasedByExchange resentKeys deduplicatedDeliveries modifiedDeliveries
+  backups backedUpMessages
 `.match(/\w+/g);
 
 /** In a process of its own, since it patches prototypes and listens for unhandled rejections. */
@@ -64,6 +65,7 @@ test.for([
   ["group-goes-on-early", /order in a group/],
   ["group-ignores-deaths", /order in a group/],
   ["keys-die-with-leader", /a key enters once/],
+  ["backup-without-catch-up", /a backup has what was confirmed/],
   ["no-duplicate-check", /promises? 3/],
 ])("the planted fault %s is caught", { timeout: TIMEOUT_MS }, async ([plant, symptom]) => {
   const { failures } = await simulate(1, SEED_COUNT, "--plant", plant);

@@ -1,5 +1,6 @@
 import { PING_PERIOD_MS, SILENCE_MS } from "../../src/peers/peer.ts";
 import { seededRandom } from "../raft/seeded-random.ts";
+import { takeBackups } from "./backups.ts";
 import { FRAME_MAX_BYTES } from "./client.ts";
 import { Ledger } from "./ledger.ts";
 import { Machine } from "./machine.ts";
@@ -22,6 +23,7 @@ class Violation extends Error {}
 
 /** One seed's cluster, clients and faults, from the founding to the calm after the storm. */
 export class World {
+  static alwaysHasBackups = false;
   /** For a planted fault that only these bring out. */
   static forcedFeatures = [];
   scheduler = new Scheduler();
@@ -56,6 +58,7 @@ export class World {
     this.operatorStory = random.pick(["none", "none", "move", "move", "replace", "resize"]);
     this.losesDisk = ["replace", "resize"].includes(this.operatorStory);
     this.diskDelayMs = random.pick([0.5, 3, 12]);
+    this.hasBackups = World.alwaysHasBackups || seed % 8 === 6;
     this.hasTightPools = seed % 4 === 0;
     this.settings = {
       cluster_secret: "the simulated network needs none",
@@ -163,7 +166,7 @@ export class World {
     });
     workload.start();
     this.#obstacle = () => "a node does not stop, or an operation does not end";
-    await Promise.all([nemesis.run(), new Operator(this).run()]);
+    await Promise.all([nemesis.run(), new Operator(this).run(), this.hasBackups && takeBackups(this)]);
 
     await this.#until(() => this.#absentee());
     workload.probe();
