@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { clientOf } from "../api/support.ts";
+import { at, HOUR_MS, send, untilCounts } from "../delays/support.ts";
 import { startBroker } from "../support/broker.ts";
 import { declare, drainNumbers, publish, publishOne, range, readyCount } from "../support/clients.ts";
 import { eventually } from "../support/waiting.ts";
@@ -70,6 +71,24 @@ test("messages are copied, discarded and moved back, after a dry run that change
   expect(await drainNumbers(channel, "debug")).toEqual([2, 7]);
   expect(await drainNumbers(channel, "jobs")).toEqual([1, 3, 4, 5, 6]);
   expect(await drainNumbers(channel, "dead")).toEqual([7]);
+});
+
+test("release ends the wait of the delayed messages that it selects, and of no others", async () => {
+  const broker = await startBroker();
+  const [channel, { weir, attempt }] = [await broker.channel(), operatorOf(broker)];
+  await declare(channel, "jobs", "quorum");
+  const delayed = range(1, 3).map((n) => [n, { ...at(Date.now() + HOUR_MS), tenant: n === 2 ? "acme" : "other" }]);
+  await send(channel, "", "jobs", [...delayed, [4]]);
+  expect(await weir("queue release jobs --dry-run")).toMatch(/^3 messages would be released from jobs\.\n/);
+  expect(await drainNumbers(channel, "jobs")).toEqual([4]);
+
+  expect(await weir("queue release jobs -H tenant=acme")).toBe("1 message was released from jobs.\n");
+  await untilCounts(broker, "jobs", { messages_ready: 1, messages_delayed: 2 });
+  expect(await drainNumbers(channel, "jobs")).toEqual([2]);
+  expect(JSON.parse(await weir("queue release jobs --formatter json"))).toMatchObject({ state: "done", processed: 2 });
+  await untilCounts(broker, "jobs", { messages_ready: 2, messages_delayed: 0 });
+  expect(await drainNumbers(channel, "jobs")).toEqual([1, 3]);
+  expectFailure(await attempt("queue release none"), "no queue 'none'");
 });
 
 test("a move that waits says why, and Ctrl-C or weir queue cancel stops it with nothing lost", async () => {
