@@ -1,21 +1,7 @@
-// What a job that moves, copies or deletes messages is asked to do, and how far it has come.
-import type { MessageFilter } from "../../queue/message/filter.ts";
+// How far a job that moves, copies or deletes messages has come. It imports nothing, so that the console can use it.
 
 export const JOB_ACTIONS = ["move", "copy", "delete", "release"] as const;
 export type JobAction = (typeof JOB_ACTIONS)[number];
-
-/** A move or a copy has either `to` or `toOrigin`, and the others have neither. A release ends the wait of delayed messages. */
-export interface JobOrder {
-  readonly action: JobAction;
-  /** The names of the source and of the target. */
-  readonly queue: string;
-  readonly to?: string;
-  readonly toOrigin: boolean;
-  readonly filter: MessageFilter;
-  readonly ids?: readonly number[];
-  readonly maxCount?: number;
-  readonly isDryRun: boolean;
-}
 
 /** It crosses links as JSON, and is what the HTTP API returns. */
 export interface JobStatus {

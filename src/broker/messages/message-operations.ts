@@ -3,7 +3,7 @@ import type { QueueClient } from "../../groups/client/queue-client.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Broker } from "../broker.ts";
 import { MessageJob } from "./job.ts";
-import type { JobOrder } from "./job-status.ts";
+import type { JobOrder } from "./job-order.ts";
 import { callLeader, serveAsLeader } from "./leader-calls.ts";
 import { SEARCH, type SearchRequest, type SearchResult, search } from "./search.ts";
 import { TRANSFER, Transfer } from "./transfer.ts";

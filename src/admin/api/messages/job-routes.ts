@@ -2,7 +2,8 @@
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import { whole } from "../../../broker/definitions/shapes.ts";
-import { JOB_ACTIONS, type JobAction, type JobOrder, type JobStatus } from "../../../broker/messages/job-status.ts";
+import type { JobOrder } from "../../../broker/messages/job-order.ts";
+import { JOB_ACTIONS, type JobAction, type JobStatus } from "../../../broker/messages/job-status.ts";
 import type { Vhost } from "../../../catalog/topology.ts";
 import { NodeQuery } from "../../node-query.ts";
 import type { NodeView } from "../../node-view.ts";

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
+import type { JobStatus } from "../../../../broker/messages/job-status.ts";
 import { counted, whole } from "../../../diagnosis/figures.ts";
 import { getJson, route, send } from "../api/requests.ts";
 import { DialogForm } from "../forms/dialog.tsx";
@@ -7,7 +8,7 @@ import { Choice, NameField, TextField, textOf } from "../forms/fields.tsx";
 import { Meter, Notice } from "../parts/layout.tsx";
 import { visible } from "../parts/text.tsx";
 import { JOB_VERBS, jobPath, skippedBy, targetsOf } from "./jobs.tsx";
-import type { ApiJob, SearchTerms } from "./shapes.ts";
+import type { SearchTerms } from "./shapes.ts";
 
 const TARGETS = [
   ["queue", "Another queue"],
@@ -17,7 +18,7 @@ const TARGETS = [
 interface JobFormProps {
   readonly vhost: string;
   readonly queue: string;
-  readonly action: ApiJob["action"];
+  readonly action: JobStatus["action"];
   /** With neither, it is all of the queue. */
   readonly selection: { readonly ids?: readonly string[]; readonly filter?: SearchTerms };
   /** The selection in words. */
@@ -27,7 +28,7 @@ interface JobFormProps {
 /** The first submit is a dry run, which says how many messages go where. Only the second starts the job. */
 export function JobForm({ vhost, queue, action, selection, scope }: JobFormProps): VNode {
   const [isToOrigin, setToOrigin] = useState(false);
-  const [dryRun, setDryRun] = useState<ApiJob | undefined>(undefined);
+  const [dryRun, setDryRun] = useState<JobStatus | undefined>(undefined);
   /** Counts the edits of the form. A dry run that began before the last one says nothing of what the form now asks. */
   const editCount = useRef(0);
   const edited = (): void => {
@@ -39,7 +40,7 @@ export function JobForm({ vhost, queue, action, selection, scope }: JobFormProps
   const path = route`queues/${vhost}/${queue}/messages/${action}`;
   const count = async (order: object): Promise<undefined> => {
     const begunAt = editCount.current;
-    let job = await send<ApiJob>("POST", path, { ...order, dry_run: true });
+    let job = await send<JobStatus>("POST", path, { ...order, dry_run: true });
     while (editCount.current === begunAt) {
       if (job.state === "failed" || job.state === "cancelled") {
         setDryRun(undefined);
@@ -47,7 +48,7 @@ export function JobForm({ vhost, queue, action, selection, scope }: JobFormProps
       }
       setDryRun(job);
       if (job.state === "done") return;
-      job = await getJson<ApiJob>(`${jobPath(job)}?wait=1`);
+      job = await getJson<JobStatus>(`${jobPath(job)}?wait=1`);
     }
     await send("DELETE", jobPath(job));
   };

@@ -1,12 +1,12 @@
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
+import type { JobStatus } from "../../../../broker/messages/job-status.ts";
 import { counted, whole } from "../../../diagnosis/figures.ts";
 import { route, send } from "../api/requests.ts";
 import { showToast } from "../forms/dialog.tsx";
 import { Meter, Panel } from "../parts/layout.tsx";
 import { localTime, Muted, Name, StateBadge, visible } from "../parts/text.tsx";
 import { refreshAll, usePolled } from "../state/polling.ts";
-import type { ApiJob } from "./shapes.ts";
 
 const JOBS_REST_MS = 1000;
 const MAX_ENDED_SHOWN = 3;
@@ -15,19 +15,19 @@ const PAST_TENSE = { move: "Moved", copy: "Copied", delete: "Deleted", release: 
 
 export const JOB_VERBS = { move: "Move", copy: "Copy", delete: "Delete", release: "Release" } as const;
 
-export function jobPath({ vhost, id }: ApiJob): string {
+export function jobPath({ vhost, id }: JobStatus): string {
   return route`message-jobs/${vhost}/${id}`;
 }
 
 /** Goes after a count of messages. */
-export function targetsOf({ targets }: ApiJob): string {
+export function targetsOf({ targets }: JobStatus): string {
   if (targets.length <= 1) return targets.map(({ queue }) => ` to ${queue}`).join();
   const named = targets.slice(0, MAX_TARGETS_NAMED).map(({ queue, messages }) => `${whole(messages)} to ${queue}`);
   const others = targets.length - named.length;
   return `: ${named.join(", ")}${others > 0 ? `, and the rest to ${counted(others, "other queue")}` : ""}`;
 }
 
-export function skippedBy({ skipped: { in_use: inUse, no_origin: noOrigin } }: ApiJob): string {
+export function skippedBy({ skipped: { in_use: inUse, no_origin: noOrigin } }: JobStatus): string {
   const reasons = [
     inUse > 0 && `${whole(inUse)} in use`,
     noOrigin > 0 && `${whole(noOrigin)} without a queue to go back to`,
@@ -37,7 +37,7 @@ export function skippedBy({ skipped: { in_use: inUse, no_origin: noOrigin } }: A
 
 /** The jobs on one queue, whoever started them. They run in the broker, and go on if this page is closed. */
 export function JobList({ vhost, queue, onEnd }: { vhost: string; queue: string; onEnd: () => void }): VNode | null {
-  const { data } = usePolled<ApiJob[]>(route`message-jobs/${vhost}`, JOBS_REST_MS);
+  const { data } = usePolled<JobStatus[]>(route`message-jobs/${vhost}`, JOBS_REST_MS);
   const jobs = (data ?? [])
     .filter((job) => job.queue === queue && !job.dry_run)
     .sort((a, b) => b.started_at.localeCompare(a.started_at));
@@ -64,7 +64,7 @@ export function JobList({ vhost, queue, onEnd }: { vhost: string; queue: string;
   );
 }
 
-function JobRow({ job }: { job: ApiJob }): VNode {
+function JobRow({ job }: { job: JobStatus }): VNode {
   const isRunning = job.state === "running";
   const cancel = (): Promise<void> =>
     send("DELETE", jobPath(job)).then(refreshAll, (error: Error) => showToast(error.message));

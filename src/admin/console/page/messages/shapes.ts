@@ -1,4 +1,4 @@
-// Browsed messages and the jobs that move them, as docs/http-api.md describes them.
+// Browsed messages, as docs/http-api.md describes them.
 import type { ApiTable } from "../api/shapes.ts";
 
 export interface ApiDeath {
@@ -32,25 +32,6 @@ export interface ApiMessagePage {
   readonly cursor: string | null;
   readonly scanned: number;
   readonly total: number;
-}
-
-export interface ApiJob {
-  readonly id: string;
-  readonly vhost: string;
-  readonly queue: string;
-  readonly user: string;
-  readonly action: "move" | "copy" | "delete" | "release";
-  readonly to: string | null;
-  readonly to_origin: boolean;
-  readonly dry_run: boolean;
-  readonly state: "running" | "done" | "cancelled" | "failed";
-  readonly reason: string | null;
-  readonly total: number;
-  readonly scanned: number;
-  readonly processed: number;
-  readonly targets: readonly { readonly queue: string; readonly messages: number }[];
-  readonly skipped: { readonly in_use: number; readonly no_origin: number };
-  readonly started_at: string;
 }
 
 /** The filters that are set, by their names in the API. */
