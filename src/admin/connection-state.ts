@@ -1,7 +1,13 @@
 // In AMQP 1.0 a gate withholds a link's credit, and the node goes on reading the connection. An operator still wants to
 // see that the connection is held, so here it counts as held when one of its sessions is.
 import type { Holds } from "../flow/holds.ts";
-import { AMQP10_PROTOCOL, type ClientConnection, type ConnectionState } from "../transport/client.ts";
+import {
+  AMQP10_PROTOCOL,
+  type ClientChannel,
+  type ClientConnection,
+  type ClientLink,
+  type ConnectionState,
+} from "../transport/client.ts";
 
 export function hasSessions({ login }: ClientConnection): boolean {
   return login?.protocol === AMQP10_PROTOCOL;
@@ -24,4 +30,9 @@ export function stateOf(connection: ClientConnection): ConnectionState {
   const isBlocked =
     state === "blocking" && connection.channels.some(({ holds }) => holds.current?.gate.endsWith("_alarm"));
   return isBlocked ? "blocked" : state;
+}
+
+/** An alarm closes the session's window, and so also holds a sender that has credit left. A receiver has no holds. */
+export function holdsOfLink(session: ClientChannel, { holds }: ClientLink): Holds | undefined {
+  return holds && session.holds.current?.gate.endsWith("_alarm") ? session.holds : holds;
 }

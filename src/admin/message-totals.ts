@@ -20,12 +20,13 @@ export type MessageTotal = (typeof PUBLISH_TOTALS)[number] | DeliveryTotal;
 export const MESSAGE_TOTALS: readonly MessageTotal[] = [...PUBLISH_TOTALS, ...DELIVERY_TOTALS];
 
 export function nodeTotals(counters: Counters): Record<MessageTotal, number> {
+  const all = Object.values(counters.messages);
   return {
-    publish: counters.received,
-    confirm: counters.confirmed,
-    return_unroutable: counters.unroutableReturned,
-    drop_unroutable: counters.unroutableDropped,
-    ...deliveryTotals(Object.values(counters.deliveries)),
+    publish: sum(all, (of) => of.received),
+    confirm: sum(all, (of) => of.confirmed),
+    return_unroutable: sum(all, (of) => of.unroutableReturned),
+    drop_unroutable: sum(all, (of) => of.unroutableDropped),
+    ...deliveryTotals(all.flatMap(({ deliveries }) => Object.values(deliveries))),
   };
 }
 

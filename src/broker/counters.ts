@@ -17,7 +17,23 @@ export class DeliveryCounts {
   acknowledged = 0;
 }
 
-export class DeliveryCounters extends DeliveryCounts {
+/** The messages that this node's clients of one protocol have sent and received. */
+export class MessageCounters {
+  received = 0;
+  receivedToConfirm = 0;
+  routed = 0;
+  confirmed = 0;
+  unroutableDropped = 0;
+  unroutableReturned = 0;
+  readonly deliveries: Record<QueueType, DeliveryCounts> = {
+    classic: new DeliveryCounts(),
+    quorum: new DeliveryCounts(),
+  };
+  readonly messageBytes = new Histogram([1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 5e7, 1e8]);
+}
+
+/** The deaths in one type of queue. */
+class DeathCounters {
   readonly deadLettered = byDeath();
   /** Dropped because their queue has no dead-letter exchange. */
   readonly discarded = byDeath();
@@ -43,14 +59,10 @@ export class Counters {
     amqp10: { succeeded: 0, failed: 0 },
     http: { succeeded: 0, failed: 0 },
   };
+  /** By protocol. What the HTTP API and the broker itself send counts as AMQP 0-9-1. */
+  readonly messages = { amqp091: new MessageCounters(), amqp10: new MessageCounters() };
   queuesDeclared = 0;
-  received = 0;
-  receivedToConfirm = 0;
-  routed = 0;
-  confirmed = 0;
   rejected = 0;
-  unroutableDropped = 0;
-  unroutableReturned = 0;
   /** What a rule has removed for good, by reason. */
   readonly dropped = {
     ...byDeath(),
@@ -60,11 +72,7 @@ export class Counters {
     queue_expired: 0,
     reply_not_taken: 0,
   };
-  readonly deliveries: Record<QueueType, DeliveryCounters> = {
-    classic: new DeliveryCounters(),
-    quorum: new DeliveryCounters(),
-  };
-  readonly messageBytes = new Histogram([1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 5e7, 1e8]);
+  readonly deaths: Record<QueueType, DeathCounters> = { classic: new DeathCounters(), quorum: new DeathCounters() };
   readonly exchanges = new WeakMap<ExchangeRecord, ExchangeCounts>();
 
   ofExchange(exchange: ExchangeRecord): ExchangeCounts {

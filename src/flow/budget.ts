@@ -13,6 +13,7 @@ const STUCK_QUEUE_SHARE = 1 / 64;
 const LARGE_BUDGETS = 2;
 
 export const HELD_BY_BUDGET: Cause = { gate: "budget", account: "all publishers of this node" };
+export const HELD_BY_FAN_OUT: Cause = { gate: "budget", account: "its last message, which goes to very many queues" };
 
 /** Where bytes are on their way to, such as a queue. */
 export interface Destination {

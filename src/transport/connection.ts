@@ -7,7 +7,13 @@ import { EVENT_TYPES } from "../broker/events/event-types.ts";
 import { type Cause, Holds } from "../flow/holds.ts";
 import { type Address, formatAddress, type Socket } from "../platform/network/network.ts";
 import { admit } from "./admission.ts";
-import type { ClientChannel, ClientConnection, ClientLogin, ConnectionState } from "./client.ts";
+import {
+  AMQP10_PROTOCOL,
+  type ClientChannel,
+  type ClientConnection,
+  type ClientLogin,
+  type ConnectionState,
+} from "./client.ts";
 import type { ConnectionContext } from "./context.ts";
 import type { ChannelSet, ProtocolHandler } from "./handlers.ts";
 import { type HeartbeatRules, Heartbeats, TICK_MS } from "./heartbeats.ts";
@@ -185,6 +191,7 @@ export class Connection implements ClientConnection {
       connection_name: this.#connectionName,
     };
     const caller = new Caller(this.context.broker, user, vhost, actor, (reason) => this.close(reason));
+    if (protocol === AMQP10_PROTOCOL) caller.messageCounters = caller.broker.counters.messages.amqp10;
     try {
       const counted = admit(caller);
       this.#isBeingCounted = counted !== undefined;

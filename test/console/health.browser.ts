@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
+import { rawSession } from "../support/amqp10.ts";
 import { api, client, link, nodes, open, shoot, textsOf } from "./support.ts";
 
 test("an alarm is named, and marked in the picture", async () => {
@@ -34,4 +35,30 @@ test("a frozen node is told within seconds, also while paused, and nothing stays
     .poll(async () => (await api("GET", "cluster")).nodes.map(({ state }) => state))
     .toEqual(["up", "up", "up"]);
   await expect.poll(() => client("after the thaw", nodes[2].url).then(Boolean)).toBe(true);
+});
+
+test("a held link of AMQP 1.0 is named, and its connection shows sessions, links and credit", async () => {
+  const limit = (bytes) => api("PUT", "node-limits/n2", { "disk_free_limit.absolute": bytes });
+  const name = "<b>sender</b>";
+  await api("PUT", "queues/%2F/linked", {});
+  const session = await rawSession(new URL(nodes[1].url), { containerId: "orders-api" });
+  const sender = await session.sender("/queues/linked", { name });
+  await sender.publish(["1"]);
+  await (await session.receiver("/queues/linked", { name: "receiver", credit: 8 })).texts(1);
+  await limit("1000000GB");
+  onTestFinished(() => limit("64MiB"));
+  const page = await open("");
+  await textsOf(page, ".diagnosis.bad h2").toEqual([expect.stringMatching(/^A link of orders-api is blocked/)]);
+  await textsOf(page, "[data-card^=channel]").toEqual([expect.stringMatching(/^session 0held.*sender.*0 frames/)]);
+  await shoot(page, "held-link");
+  await link(page.locator("[data-card^=connection]"), "orders-api").click();
+  await link(page, "Sessions").click();
+  const alarm = expect.stringMatching(/^disk alarm of node 'n2', for /);
+  await textsOf(page, "tbody td:nth-child(-n+5)").toEqual(["0", "flow", alarm, "2", "0"]);
+  await link(page, "Links").click();
+  await textsOf(page, "tbody td").toEqual([
+    ...[name, "0", "sends to", "linked", "blocked", alarm, String(sender.credit), "0"],
+    ...["receiver", "0", "receives from", "linked", "running", "", "7", "1"],
+  ]);
+  await shoot(page, "links");
 });

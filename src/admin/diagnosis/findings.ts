@@ -1,6 +1,6 @@
 // Finds out what holds each publisher, such as the slow disk behind a queue, and says so in a sentence. No I/O.
 
-import { HELD_BY_BUDGET, REVIEW_PERIOD_MS } from "../../flow/budget.ts";
+import { HELD_BY_BUDGET, HELD_BY_FAN_OUT, REVIEW_PERIOD_MS } from "../../flow/budget.ts";
 import { HELD_BY_LARGE_MESSAGES } from "../../flow/pools/reservations.ts";
 import { HELD_BY_STAGING } from "../../flow/pools/staging-pool.ts";
 import { isMajority, majorityOf } from "../../primitives/majority.ts";
@@ -80,8 +80,8 @@ function explainHeld(flow: FlowState, group: HeldGroup): FlowFinding | undefined
   if (account === HELD_BY_BUDGET.account) {
     return heldBy(`the budget of node ${first.node}`, behindBudget(flow, group));
   }
-  if (gate !== "budget") {
-    const why = gate === "outbox" ? "" : "an earlier method has not been answered yet";
+  if (gate !== "budget" || account === HELD_BY_FAN_OUT.account) {
+    const why = gate === "outbox" || gate === "budget" ? "" : "an earlier method has not been answered yet";
     return heldBy(account, { cause: "client", why, bottleneck: { stage: "connection", id: first.name } });
   }
   const bottleneck: Bottleneck = { stage: "budget", id: first.node };

@@ -2,6 +2,7 @@
 import type { Holds } from "../../flow/holds.ts";
 import { flatMapLazily, forEachInSlices } from "../../primitives/slices.ts";
 import type { ClientChannel, ClientLink } from "../../transport/client.ts";
+import { holdsOfLink } from "../connection-state.ts";
 import { topRanked, topRankedInSlices } from "./ranking.ts";
 
 /** What one cause holds of a connection. */
@@ -21,8 +22,10 @@ export async function heldPartsOf(channels: readonly ClientChannel[]): Promise<H
     const { holds } = channel;
     if (!holds.recent) return;
     yield { holds, channel, linkCount: 0 };
-    for (const link of channel.session?.links ?? [])
-      if (link.holds) yield { holds: link.holds, channel, link, linkCount: 1 };
+    for (const link of channel.session?.links ?? []) {
+      const ofLink = holdsOfLink(channel, link);
+      if (ofLink) yield { holds: ofLink, channel, link, linkCount: 1 };
+    }
   });
   await forEachInSlices(parts, (part) => {
     const { recent, recentMs } = part.holds;

@@ -1,5 +1,5 @@
 import { Counter, Gauge, type Metric, Registry } from "prom-client";
-import type { Histogram } from "../../primitives/histogram.ts";
+import { Histogram } from "../../primitives/histogram.ts";
 
 export type Labels = Record<string, string>;
 /** One value, or one for each set of labels. */
@@ -46,8 +46,8 @@ export class MetricSet {
   }
 
   /** prom-client's own histogram can only be told of observations one by one, so this stands in for it. */
-  histogram(name: string, help: string, labels: Labels, histogram: Histogram): void {
-    const get = (): object => {
+  histogram(name: string, help: string, given: Histogram | readonly (readonly [Labels, Histogram])[]): void {
+    const valuesOf = ([labels, histogram]: readonly [Labels, Histogram]): object[] => {
       let count = 0;
       const buckets = [...histogram.counts].map((inBucket, i) => {
         count += inBucket;
@@ -57,7 +57,11 @@ export class MetricSet {
         { metricName: `${name}_sum`, labels, value: histogram.sum },
         { metricName: `${name}_count`, labels, value: count },
       ];
-      return { name, help, type: "histogram", values: [...buckets, ...totals] };
+      return [...buckets, ...totals];
+    };
+    const get = (): object => {
+      const values = given instanceof Histogram ? valuesOf([{}, given]) : given.flatMap(valuesOf);
+      return { name, help, type: "histogram", values };
     };
     this.registry.registerMetric({ name, get } as unknown as Metric);
   }

@@ -9,7 +9,7 @@ import {
   MANAGEMENT_ADDRESS,
 } from "../../transport/client.ts";
 import { channelsOf, stallsOf } from "../channels.ts";
-import { stateOf } from "../connection-state.ts";
+import { holdsOfLink, stateOf } from "../connection-state.ts";
 import { shortened } from "../diagnosis/symptoms.ts";
 import type { NodeView } from "../node-view.ts";
 import type { Labels } from "./metric-set.ts";
@@ -69,7 +69,9 @@ export class ObjectCounts {
     await forEachInSlices(links, ({ channel, link }) => this.#countLink(channel, link));
   }
 
-  #countLink(channel: ClientChannel, { direction, credit, holds, handle, name, address }: ClientLink): void {
+  #countLink(channel: ClientChannel, link: ClientLink): void {
+    const { direction, credit, handle, name, address } = link;
+    const holds = holdsOfLink(channel, link);
     this.links[direction]++;
     this.linkCredit[direction] += credit;
     if (direction === "incoming" && address !== MANAGEMENT_ADDRESS) this.publishers.amqp10++;

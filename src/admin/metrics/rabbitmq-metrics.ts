@@ -1,7 +1,7 @@
 // The metrics that RabbitMQ's dashboards and alerts ask for, under its names.
 
 import { DIALECT } from "../../amqp/dialect.ts";
-import type { Counters, DeliveryCounters } from "../../broker/counters.ts";
+import type { Counters, DeliveryCounts, MessageCounters } from "../../broker/counters.ts";
 import { sum } from "../../primitives/sum.ts";
 import { DEATHS } from "../../queue/rules.ts";
 import { nodeTotals } from "../message-totals.ts";
@@ -9,8 +9,6 @@ import type { NodeView } from "../node-view.ts";
 import { byLabel, type Labels, type MetricSet } from "./metric-set.ts";
 import type { ObjectCounts } from "./object-counts.ts";
 import { CHANNEL_COUNTERS } from "./object-metrics.ts";
-
-const PROTOCOL: Labels = { protocol: "amqp091" };
 
 /** The node's own metrics that `/metrics/detailed` has, by family. */
 export const NODE_FAMILIES: ReadonlyMap<string, RegExp> = new Map(
@@ -99,8 +97,8 @@ export function addSummedCounters(metrics: MetricSet, counters: Counters): void 
   for (const { name, help, total, party } of CHANNEL_COUNTERS) {
     for (const owner of ["channel", party]) add(`${owner}_${name}`, help, totals[total]);
   }
-  for (const owner of ["queue", "queue_exchange"])
-    add(`${owner}_messages_published`, "Messages routed", counters.routed);
+  const routed = sum(Object.values(counters.messages), (of) => of.routed);
+  for (const owner of ["queue", "queue_exchange"]) add(`${owner}_messages_published`, "Messages routed", routed);
 }
 
 function addTotals(metrics: MetricSet, { broker: { groups, counters }, log }: NodeView): void {
@@ -130,22 +128,26 @@ function addTotals(metrics: MetricSet, { broker: { groups, counters }, log }: No
 }
 
 function addMessages(metrics: MetricSet, counters: Counters): void {
-  const incoming = (name: string, help: string, read: () => number): void =>
-    metrics.counter(`rabbitmq_global_messages_${name}_total`, help, ["protocol"], () => [[PROTOCOL, read()]]);
-  const outgoing = (name: string, help: string, pick: (of: DeliveryCounters) => number): void =>
+  const protocols = Object.entries(counters.messages);
+  const incoming = (name: string, help: string, pick: (of: MessageCounters) => number): void =>
+    metrics.counter(`rabbitmq_global_messages_${name}_total`, help, ["protocol"], () =>
+      protocols.map(([protocol, of]) => [{ protocol }, pick(of)]),
+    );
+  const outgoing = (name: string, help: string, pick: (of: DeliveryCounts) => number): void =>
     metrics.counter(`rabbitmq_global_messages_${name}_total`, help, ["protocol", "queue_type"], () =>
-      Object.entries(counters.deliveries).map(([type, of]) => [
-        { ...PROTOCOL, queue_type: `rabbit_${type}_queue` },
-        pick(of),
-      ]),
+      protocols.flatMap(([protocol, { deliveries }]) =>
+        Object.entries(deliveries).map(
+          ([type, of]) => [{ protocol, queue_type: `rabbit_${type}_queue` }, pick(of)] as const,
+        ),
+      ),
     );
 
-  incoming("received", "Messages published", () => counters.received);
-  incoming("received_confirm", "Messages published in confirm mode", () => counters.receivedToConfirm);
-  incoming("routed", "Messages routed, once for each queue", () => counters.routed);
-  incoming("confirmed", "Messages confirmed", () => counters.confirmed);
-  incoming("unroutable_dropped", "Unroutable messages dropped", () => counters.unroutableDropped);
-  incoming("unroutable_returned", "Unroutable messages returned", () => counters.unroutableReturned);
+  incoming("received", "Messages published", (of) => of.received);
+  incoming("received_confirm", "Messages published in confirm mode", (of) => of.receivedToConfirm);
+  incoming("routed", "Messages routed, once for each queue", (of) => of.routed);
+  incoming("confirmed", "Messages confirmed", (of) => of.confirmed);
+  incoming("unroutable_dropped", "Unroutable messages dropped", (of) => of.unroutableDropped);
+  incoming("unroutable_returned", "Unroutable messages returned", (of) => of.unroutableReturned);
   outgoing(
     "delivered",
     "Deliveries",
@@ -163,8 +165,8 @@ function addMessages(metrics: MetricSet, counters: Counters): void {
     "Dead letters that their next queues have taken",
     ["protocol", "queue_type", "dead_letter_strategy"],
     () =>
-      Object.entries(counters.deliveries).map(([type, of]) => [
-        { ...PROTOCOL, queue_type: `rabbit_${type}_queue`, dead_letter_strategy: "at_least_once" },
+      Object.entries(counters.deaths).map(([type, of]) => [
+        { protocol: "amqp091", queue_type: `rabbit_${type}_queue`, dead_letter_strategy: "at_least_once" },
         of.deadLettersConfirmed,
       ]),
   );
@@ -175,11 +177,15 @@ function addMessages(metrics: MetricSet, counters: Counters): void {
       `Deaths for the reason '${death}'`,
       labelNames,
       () =>
-        Object.entries(counters.deliveries).flatMap(([type, of]): [Labels, number][] => [
+        Object.entries(counters.deaths).flatMap(([type, of]): [Labels, number][] => [
           [{ queue_type: `rabbit_${type}_queue`, dead_letter_strategy: "disabled" }, of.discarded[death]],
           [{ queue_type: `rabbit_${type}_queue`, dead_letter_strategy: "at_least_once" }, of.deadLettered[death]],
         ]),
     );
   }
-  metrics.histogram("rabbitmq_message_size_bytes", "Sizes of published bodies", PROTOCOL, counters.messageBytes);
+  metrics.histogram(
+    "rabbitmq_message_size_bytes",
+    "Sizes of published bodies",
+    protocols.map(([protocol, of]) => [{ protocol }, of.messageBytes]),
+  );
 }

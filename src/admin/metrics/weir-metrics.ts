@@ -96,14 +96,13 @@ function addFlow(metrics: MetricSet, { context, broker, queueHolds, memory }: No
   metrics.histogram(
     "weir_batch_messages",
     "Messages in each batch that this node has sent to a queue",
-    {},
     broker.groups.queues.batchMessages,
   );
 }
 
 function addStorage(metrics: MetricSet, { log }: NodeView): void {
-  metrics.histogram("weir_log_sync_seconds", "Time to write and sync one flush", {}, log.stats.syncSeconds);
-  metrics.histogram("weir_log_flush_bytes", "Size of each flush", {}, log.stats.flushBytes);
+  metrics.histogram("weir_log_sync_seconds", "Time to write and sync one flush", log.stats.syncSeconds);
+  metrics.histogram("weir_log_flush_bytes", "Size of each flush", log.stats.flushBytes);
   metrics.gauge("weir_log_segments", "Files in the log", [], () => log.segments.length);
   metrics.gauge("weir_log_bytes", "Size of the log", [], () => sum(log.segments, (of) => of.sizeBytes));
   metrics.gauge("weir_log_live_bytes", "Messages in it that are still needed", [], () =>

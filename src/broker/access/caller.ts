@@ -10,6 +10,7 @@ import type { Vhost } from "../../catalog/topology.ts";
 import { GONE, type OrGone, type QueueClient } from "../../groups/client/queue-client.ts";
 import type { DeleteConditions } from "../../queue/questions.ts";
 import type { Broker } from "../broker.ts";
+import type { MessageCounters } from "../counters.ts";
 import type { Actor } from "../events/event.ts";
 import { recordQueueLoss } from "../events/queue-events.ts";
 import type { Origin } from "../publish/router.ts";
@@ -38,6 +39,8 @@ export class Caller implements Origin {
   readonly vhostName: string;
   /** Who this is in the record of events. */
   readonly actor: Actor;
+  /** Those of its protocol. */
+  messageCounters: MessageCounters;
   readonly #dispossessed: ((reason: AmqpError) => void) | undefined;
   readonly #id: string;
   readonly #owned = new Set<QueueClient>();
@@ -62,6 +65,7 @@ export class Caller implements Origin {
     this.#user = user;
     this.vhostName = vhostName;
     this.actor = actor;
+    this.messageCounters = broker.counters.messages.amqp091;
     this.#id = broker.generateName("");
   }
 

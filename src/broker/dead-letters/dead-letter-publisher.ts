@@ -68,17 +68,17 @@ export class DeadLetterPublisher implements DeadLetterSink, Receipts {
   tally(death: Death, count: number, rule: DeadLetterRoute | undefined): void {
     if (this.#source.holdsFor !== undefined) return;
     const { counters } = this.#context;
-    counters.deliveries[this.#source.type][rule ? "deadLettered" : "discarded"][death] += count;
+    counters.deaths[this.#source.type][rule ? "deadLettered" : "discarded"][death] += count;
     if (!rule) counters.dropped[death] += count;
   }
 
   settled(forwardedCount: number, droppedCount: number): void {
     const { counters } = this.#context;
     if (this.#source.holdsFor !== undefined) {
-      counters.unroutableDropped += droppedCount;
+      counters.messages.amqp091.unroutableDropped += droppedCount;
       return;
     }
-    counters.deliveries[this.#source.type].deadLettersConfirmed += forwardedCount;
+    counters.deaths[this.#source.type].deadLettersConfirmed += forwardedCount;
     counters.dropped.dead_letter_unroutable += droppedCount;
   }
 

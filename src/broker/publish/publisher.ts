@@ -44,7 +44,7 @@ export class Publisher {
 
   /** Returns whether the message has somewhere to go. */
   publish(message: Publication): boolean {
-    const { counters } = this.#caller.broker;
+    const counters = this.#caller.messageCounters;
     const queues = this.check(message);
     const { exchangeCounts } = this.#router;
     exchangeCounts.received++;

@@ -1,4 +1,4 @@
-import type { DeliveryCounters, DeliveryCounts } from "../../broker/counters.ts";
+import type { DeliveryCounts } from "../../broker/counters.ts";
 import { dispositionOf, type QueueClient, type Subscriber } from "../../groups/client/queue-client.ts";
 import { broken } from "../../platform/assert.ts";
 import { isDelayedBy } from "../../queue/delays/retry.ts";
@@ -72,7 +72,7 @@ export interface ChannelConsumerOptions {
   readonly timeoutMs: number | undefined;
   readonly noAck: boolean;
   readonly prefetchCount: number;
-  readonly counters: DeliveryCounters;
+  readonly counters: DeliveryCounts;
   readonly outlet: DeliveryOutlet;
 }
 
@@ -80,7 +80,7 @@ export interface ChannelConsumerOptions {
 export function reportSettled(
   host: ConsumerHost,
   queue: QueueClient,
-  counters: DeliveryCounters,
+  counters: DeliveryCounts,
   firstId: number,
   count: number,
   settlement: DeliveryOutcome,
@@ -119,7 +119,7 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
   /** `active` lasts from when the client is told of it until it is cancelled. */
   state: "starting" | "active" | "ended" = "starting";
   readonly #host: ConsumerHost;
-  readonly #counters: DeliveryCounters;
+  readonly #counters: DeliveryCounts;
   #isWaitingForRoom = false;
   #isOutOfRoom = false;
 

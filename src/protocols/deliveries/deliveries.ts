@@ -93,7 +93,7 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
     if (this.consumers.size >= MAX_CONSUMERS_PER_CHANNEL) {
       throw new AmqpError("NOT_ALLOWED", `reached maximum (${MAX_CONSUMERS_PER_CHANNEL}) of consumers per channel`);
     }
-    const counters = this.#connection.context.broker.counters.deliveries[queue.record.type];
+    const counters = this.#connection.caller.messageCounters.deliveries[queue.record.type];
     const consumer = new ChannelConsumer(this, {
       ...options,
       queue,

@@ -114,7 +114,7 @@ export class ClientRows {
   links({ connection, login, channel }: ListedChannel): LinkRow[] {
     const place = { ...this.#ownerFields(login), connection_name: connection.name, channel_number: channel.id };
     return (channel.session?.links ?? []).map((link) =>
-      Object.assign(linkFields(link), place, { direction: link.direction, address: link.address ?? null }),
+      Object.assign(linkFields(channel, link), place, { direction: link.direction, address: link.address ?? null }),
     );
   }
 

@@ -1,6 +1,7 @@
 // The sessions and links of AMQP 1.0, in RabbitMQ's fields and some more.
 import type { Settings } from "../../../settings/schema.ts";
 import type { ClientChannel, ClientLink } from "../../../transport/client.ts";
+import { holdsOfLink } from "../../connection-state.ts";
 import type { IncomingLinkFields, LinkFields, OutgoingLinkFields, SessionFields } from "./client-shapes.ts";
 import { heldBy } from "./held-by.ts";
 
@@ -28,7 +29,7 @@ export function sessionFields(
     remote_outgoing_window: session.remoteOutgoingWindow,
     outgoing_unsettled_deliveries: deliveries.unackedCount,
     link_count: links.length,
-    ...(withLinks && linkLists(links, settings)),
+    ...(withLinks && linkLists(channel, links, settings)),
   };
 }
 
@@ -37,8 +38,9 @@ export function channelStateOf({ isClosing, holds }: ClientChannel): SessionFiel
 }
 
 /** What both directions have. */
-export function linkFields(link: ClientLink): LinkFields {
-  const hold = link.holds ? heldBy(link.holds) : null;
+export function linkFields(channel: ClientChannel, link: ClientLink): LinkFields {
+  const holds = holdsOfLink(channel, link);
+  const hold = holds ? heldBy(holds) : null;
   const isStarved = link.direction === "outgoing" && link.credit === 0;
   return {
     handle: link.handle,
@@ -53,20 +55,20 @@ export function linkFields(link: ClientLink): LinkFields {
   };
 }
 
-function linkLists(links: readonly ClientLink[], settings: Settings): LinkLists {
+function linkLists(channel: ClientChannel, links: readonly ClientLink[], settings: Settings): LinkLists {
   const lists: LinkLists = { incoming_links: [], outgoing_links: [] };
   for (const link of links) {
     const address = link.address ?? null;
     if (link.direction === "incoming") {
       lists.incoming_links.push({
-        ...linkFields(link),
+        ...linkFields(channel, link),
         target_address: address,
         max_message_size: settings.max_message_size,
         unconfirmed_messages: link.unsettledCount,
       });
     } else {
       lists.outgoing_links.push({
-        ...linkFields(link),
+        ...linkFields(channel, link),
         source_address: address,
         send_settled: link.settleMode === "settled",
         max_message_size: link.maxMessageBytes ?? "unlimited",

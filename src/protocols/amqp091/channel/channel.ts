@@ -157,7 +157,7 @@ export class Channel implements ChannelState, AssemblerSink, ClientChannel {
 
   selectConfirms(): void {
     if (this.transaction) throw new AmqpError("PRECONDITION_FAILED", "cannot switch from tx to confirm mode");
-    this.confirms ??= new Confirms(this.#writer, this.connection.context.broker.counters);
+    this.confirms ??= new Confirms(this.#writer, this.connection.caller.messageCounters);
     this.publisher.senders.receipts = this.confirms;
   }
 

@@ -1,4 +1,4 @@
-import type { Counters } from "../../../broker/counters.ts";
+import type { MessageCounters } from "../../../broker/counters.ts";
 import { JoinedAnswers } from "../../../broker/publish/answers.ts";
 import type { Receipts } from "../../../broker/publish/receipts.ts";
 import type { BatchPart } from "../../../groups/client/batch-builder.ts";
@@ -12,7 +12,7 @@ export interface ConfirmWriter {
 /** The publisher confirms of one channel. They are tracked for each part of a batch. */
 export class Confirms implements Receipts {
   confirmedCount = 0;
-  readonly #counters: Counters;
+  readonly #counters: MessageCounters;
   /** The first tag of each unanswered part of a batch. Parts are added as they begin, so the lowest tag is first. */
   readonly #unanswered = new Map<BatchPart, number>();
   readonly #answers = new JoinedAnswers((tag) => this.#nack(tag));
@@ -23,7 +23,7 @@ export class Confirms implements Receipts {
   /** The tag of the last message, if it was routed to no queue and is not confirmed yet. Otherwise 0. */
   #unroutedTag = 0;
 
-  constructor(writer: ConfirmWriter, counters: Counters) {
+  constructor(writer: ConfirmWriter, counters: MessageCounters) {
     this.#writer = writer;
     this.#counters = counters;
   }

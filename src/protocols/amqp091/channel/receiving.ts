@@ -1,5 +1,5 @@
 import { AmqpError } from "../../../amqp/errors.ts";
-import type { DeliveryCounters } from "../../../broker/counters.ts";
+import type { DeliveryCounts } from "../../../broker/counters.ts";
 import { forSize } from "../../../flow/pools/pools.ts";
 import { GONE, type OrGone, type QueueClient } from "../../../groups/client/queue-client.ts";
 import type { MessageView } from "../../../queue/message/layout.ts";
@@ -71,8 +71,8 @@ export class Receiving extends Deliveries {
 
   /** Sends `basic.get-ok` or `basic.get-empty`. A large message stays in its queue until there is room for it. */
   async get(queue: QueueClient, noAck: boolean): Promise<OrGone<void>> {
-    const { outbox, outboxDrained, context } = this.#connection;
-    const counters = context.broker.counters.deliveries[queue.record.type];
+    const { outbox, outboxDrained, context, caller } = this.#connection;
+    const counters = caller.messageCounters.deliveries[queue.record.type];
     const deliver: Getter["deliver"] = (id, message, redelivered, leftCount) => {
       if (this.isClosed) return queue.settle(id, id + 1, "release");
       const tag = this.nextTag();
@@ -128,7 +128,7 @@ export class Receiving extends Deliveries {
    * Returns the same recipient for successive gets from one queue, so that `Unacked` can keep their deliveries as one
    * run.
    */
-  #getterOf(queue: QueueClient, counters: DeliveryCounters): Recipient {
+  #getterOf(queue: QueueClient, counters: DeliveryCounts): Recipient {
     if (this.#lastGetter?.queue !== queue) {
       this.#lastGetter = {
         queue,

@@ -39,7 +39,7 @@ export class Outcomes implements Receipts {
   expect(queueCount: number): number {
     this.#hasQueues = queueCount > 0;
     this.#answers.expect(this.#tag, queueCount);
-    if (this.#tag <= SETTLED_TAGS) this.#session.connection.context.broker.counters.receivedToConfirm++;
+    if (this.#tag <= SETTLED_TAGS) this.#session.connection.caller.messageCounters.receivedToConfirm++;
     return this.#tag;
   }
 
@@ -82,7 +82,7 @@ export class Outcomes implements Receipts {
     writer.accepted(from - 1, to - 2);
     this.unsettledCount -= to - from;
     counts.confirmedCount += to - from;
-    connection.context.broker.counters.confirmed += to - from;
+    connection.caller.messageCounters.confirmed += to - from;
   };
 
   #refuse(tag: number, outcome: "released" | "rejected", error?: AmqpError): void {

@@ -5,7 +5,7 @@ import { Publisher } from "../../../broker/publish/publisher.ts";
 import type { QueueSenders } from "../../../broker/publish/queue-senders.ts";
 import { REPLY_PREFIX } from "../../../broker/publish/replies.ts";
 import { requireQueue } from "../../../catalog/lookups.ts";
-import { HELD_BY_BUDGET } from "../../../flow/budget.ts";
+import { HELD_BY_BUDGET, HELD_BY_FAN_OUT } from "../../../flow/budget.ts";
 import { type Cause, Holds } from "../../../flow/holds.ts";
 import type { Demand } from "../../../flow/link-credit.ts";
 import type { NodeAddress } from "../addresses.ts";
@@ -16,7 +16,6 @@ import { deleted, LinkNode } from "./nodes.ts";
 import { Target } from "./target.ts";
 
 const NOT_FOUND = 404;
-const HELD_BY_FAN_OUT: Cause = { gate: "budget", account: "its last message, which goes to very many queues" };
 
 /** A link on which the client publishes. Its credit is the end of the chain of gates that begins at the disk. */
 export class PublishingLink extends IncomingLink {

@@ -48,7 +48,7 @@ const ROUTES: readonly (readonly [path: RegExp, methods: Readonly<Record<string,
 ];
 
 /**
- * Takes a whole encoded message, and returns the whole encoded response. It rejects only with what ends the session:
+ * Takes a whole encoded message, and returns the whole encoded response. It rejects only with what ends the pair:
  * `ACCESS_REFUSED` for a missing permission, and `SYNTAX_ERROR` for a request that cannot be decoded.
  */
 export async function respond(request: Buffer, host: ManagementHost): Promise<Buffer> {
