@@ -31,6 +31,10 @@ export class Broker {
     process.on("exit", this.#remove);
   }
 
+  get port(): number {
+    return Number(new URL(this.#url).port);
+  }
+
   get directoryBytes(): number {
     const sizeOf = (name: string): number =>
       statSync(join(this.#directory, name), { throwIfNoEntry: false })?.size ?? 0;

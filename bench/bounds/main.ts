@@ -10,6 +10,7 @@ import { disk } from "./disk.ts";
 import { messageGroups } from "./message-groups.ts";
 import { objects, reconnects } from "./objects.ts";
 import type { Scenario } from "./outcome.ts";
+import { protocols } from "./protocols.ts";
 import { unbatched } from "./unbatched.ts";
 
 const PAGE = "docs/capacity.md";
@@ -21,6 +22,7 @@ const SCENARIOS: Readonly<Record<string, Scenario>> = {
   "delayed-exchange": delayedExchange,
   groups: messageGroups,
   objects,
+  protocols,
   reconnects,
 };
 

@@ -9,6 +9,10 @@ export interface Load {
   readonly count: number;
   readonly bodyBytes: number;
   readonly exchange?: string;
+  /** How many writes of 64 KiB may be unconfirmed. */
+  readonly unconfirmedWrites?: number;
+  /** Hears how many are confirmed so far. */
+  readonly confirmed?: (count: number) => void;
   /** An integer header, with its value in each message. */
   readonly header?: { readonly name: string; valueAt(index: number): number };
 }
@@ -24,7 +28,7 @@ export async function declare(channel: Channel, queue: string, extraArguments: o
 
 /** Publishes persistent messages, and closes the client once all are confirmed. */
 export async function fill(client: AmqpClient, load: Load): Promise<void> {
-  const { count, header } = load;
+  const { count, header, unconfirmedWrites = UNCONFIRMED_WRITES } = load;
   const one = message(load);
   const messageBytes = one.length;
   const chunk = Buffer.alloc(Math.ceil(WRITE_BYTES / messageBytes) * messageBytes, one);
@@ -35,8 +39,9 @@ export async function fill(client: AmqpClient, load: Load): Promise<void> {
   let [sent, confirmed] = [0, 0];
   await new Promise<void>((resolve, reject) => {
     const sendMore = (): void => {
+      load.confirmed?.(confirmed);
       if (confirmed === count) resolve();
-      while (sent < count && sent - confirmed < UNCONFIRMED_WRITES * perWrite) {
+      while (sent < count && sent - confirmed < unconfirmedWrites * perWrite) {
         const messages = Math.min(perWrite, count - sent);
         const bytes = (header ? Buffer.from(chunk) : chunk).subarray(0, messages * messageBytes);
         for (let i = 0; header && i < messages; i++) {

@@ -61,20 +61,20 @@ export interface AttachAnswer {
 const out = new ValueEncoder();
 
 export function encodeSaslMechanisms(mechanisms: readonly string[]): Buffer {
-  return frame(SASL_FRAME, 0, DESCRIPTORS.saslMechanisms, 1, () => out.symbols(mechanisms));
+  return encodeFrame(SASL_FRAME, 0, DESCRIPTORS.saslMechanisms, 1, () => out.symbols(mechanisms));
 }
 
 /** Asks for the response that a `sasl-init` left out. */
 export function encodeSaslChallenge(): Buffer {
-  return frame(SASL_FRAME, 0, DESCRIPTORS.saslChallenge, 1, () => out.binaryHead(0));
+  return encodeFrame(SASL_FRAME, 0, DESCRIPTORS.saslChallenge, 1, () => out.binaryHead(0));
 }
 
 export function encodeSaslOutcome(code: number): Buffer {
-  return frame(SASL_FRAME, 0, DESCRIPTORS.saslOutcome, 1, () => out.ubyte(code));
+  return encodeFrame(SASL_FRAME, 0, DESCRIPTORS.saslOutcome, 1, () => out.ubyte(code));
 }
 
 export function encodeOpen(open: OpenAnswer): Buffer {
-  return frame(AMQP_FRAME, 0, DESCRIPTORS.open, 10, () => {
+  return encodeFrame(AMQP_FRAME, 0, DESCRIPTORS.open, 10, () => {
     out.string(open.containerId).null().uint(open.maxFrameBytes).ushort(open.channelMax).uint(open.idleTimeoutMs);
     out.null().null().symbols(open.capabilities).null().value(open.properties);
   });
@@ -86,7 +86,7 @@ export function encodeBegin(
   windows: SessionWindows,
   handleMax: number,
 ): Buffer {
-  return frame(AMQP_FRAME, channel, DESCRIPTORS.begin, 5, () =>
+  return encodeFrame(AMQP_FRAME, channel, DESCRIPTORS.begin, 5, () =>
     out.ushort(remoteChannel).uint(windows.nextOutgoingId).uint(windows.incomingWindow).uint(MAX_UINT).uint(handleMax),
   );
 }
@@ -94,7 +94,7 @@ export function encodeBegin(
 export function encodeAttach(channel: number, attach: AttachAnswer): Buffer {
   const { isReceiver, terminus, clientTerminus, properties } = attach;
   const repeatClients = (): unknown => (clientTerminus.length > 0 ? out.raw(clientTerminus) : out.null());
-  return frame(AMQP_FRAME, channel, DESCRIPTORS.attach, properties ? 14 : 11, () => {
+  return encodeFrame(AMQP_FRAME, channel, DESCRIPTORS.attach, properties ? 14 : 11, () => {
     out.string(attach.name).uint(attach.handle).boolean(isReceiver);
     out.ubyte(SETTLE_MODES.indexOf(attach.settleMode)).ubyte(RECEIVER_SETTLES_FIRST);
     if (isReceiver) repeatClients();
@@ -110,7 +110,7 @@ export function encodeAttach(channel: number, attach: AttachAnswer): Buffer {
 }
 
 export function encodeFlow(channel: number, windows: SessionWindows, link?: LinkFlow): Buffer {
-  return frame(AMQP_FRAME, channel, DESCRIPTORS.flow, link ? 9 : 4, () => {
+  return encodeFrame(AMQP_FRAME, channel, DESCRIPTORS.flow, link ? 9 : 4, () => {
     out.uint(windows.nextIncomingId).uint(windows.incomingWindow).uint(windows.nextOutgoingId).uint(MAX_UINT);
     if (!link) return;
     out.uint(link.handle).uint(link.deliveryCount).uint(link.credit);
@@ -125,7 +125,7 @@ export function encodeRefusal(
   outcome: "released" | "rejected",
   error?: ErrorFields,
 ): Buffer {
-  return frame(AMQP_FRAME, channel, DESCRIPTORS.disposition, 5, () => {
+  return encodeFrame(AMQP_FRAME, channel, DESCRIPTORS.disposition, 5, () => {
     out.boolean(true).uint(deliveryId).null().boolean(true);
     if (error) composite(DESCRIPTORS.rejected, 1, () => writeError(error));
     else out.descriptor(DESCRIPTORS[outcome]).emptyList();
@@ -134,24 +134,24 @@ export function encodeRefusal(
 
 /** Settles deliveries whose receiver has given their outcome and left the settling to the broker. */
 export function encodeSettled(channel: number, first: number, last: number): Buffer {
-  return frame(AMQP_FRAME, channel, DESCRIPTORS.disposition, 4, () =>
+  return encodeFrame(AMQP_FRAME, channel, DESCRIPTORS.disposition, 4, () =>
     out.boolean(false).uint(first).uint(last).boolean(true),
   );
 }
 
 export function encodeDetach(channel: number, handle: number, isClosed: boolean, error?: ErrorFields): Buffer {
-  return frame(AMQP_FRAME, channel, DESCRIPTORS.detach, 3, () => {
+  return encodeFrame(AMQP_FRAME, channel, DESCRIPTORS.detach, 3, () => {
     out.uint(handle).boolean(isClosed);
     writeError(error);
   });
 }
 
 export function encodeEnd(channel: number, error?: ErrorFields): Buffer {
-  return frame(AMQP_FRAME, channel, DESCRIPTORS.end, 1, () => writeError(error));
+  return encodeFrame(AMQP_FRAME, channel, DESCRIPTORS.end, 1, () => writeError(error));
 }
 
 export function encodeClose(error?: ErrorFields): Buffer {
-  return frame(AMQP_FRAME, 0, DESCRIPTORS.close, 1, () => writeError(error));
+  return encodeFrame(AMQP_FRAME, 0, DESCRIPTORS.close, 1, () => writeError(error));
 }
 
 /** A source has no filter, since none is applied, and says that a delivery which is never settled is released. */
@@ -175,13 +175,19 @@ function writeError(error: ErrorFields | undefined): void {
   else out.null();
 }
 
-function composite(descriptor: number, fieldCount: number, writeFields: () => unknown): void {
+function composite(descriptor: number, fieldCount: number, writeFields: (out: ValueEncoder) => unknown): void {
   const mark = out.descriptor(descriptor).beginList();
-  writeFields();
+  writeFields(out);
   out.endList(mark, fieldCount);
 }
 
-function frame(type: number, channel: number, descriptor: number, count: number, writeFields: () => unknown): Buffer {
+export function encodeFrame(
+  type: number,
+  channel: number,
+  descriptor: number,
+  count: number,
+  writeFields: (out: ValueEncoder) => unknown,
+): Buffer {
   const { output } = out.clear();
   output.extend(FRAME_HEAD_BYTES);
   composite(descriptor, count, writeFields);
