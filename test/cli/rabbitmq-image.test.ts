@@ -70,6 +70,8 @@ onLinux("the server logs what Testcontainers waits for, and the checks follow it
   expect(await diagnose("check_protocol_listener amqp", "ping -n rabbit@elsewhere", "ping --formatter=json")).toEqual([
     69, 69, 64,
   ]);
+  const periods = ["", " --within 1000 --unit years", " --unit eons"];
+  expect(await diagnose(...periods.map((period) => `check_certificate_expiration${period}`))).toEqual([0, 69, 64]);
 
   const limit = ["limit", "memory", "1MB", "--url", management, "--user", "shop", "--password", "secret"];
   expect((await new Weir(limit).exited).status).toBe(0);

@@ -1,10 +1,13 @@
 import { parseArgs } from "node:util";
+import { DEFAULT_PERIOD, type ExpiryPeriod, PERIOD_UNITS } from "../../admin/certificate-expiry.ts";
 import { UsageError } from "../command-line/flags.ts";
 
 /** Flags that mean nothing without Erlang, or for a command that has only one way to work, are accepted and unused. */
 const OPTIONS = {
   node: { type: "string", short: "n" },
   timeout: { type: "string", short: "t" },
+  within: { type: "string" },
+  unit: { type: "string" },
   quiet: { type: "boolean", short: "q" },
   silent: { type: "boolean", short: "s" },
   longnames: { type: "boolean", short: "l" },
@@ -19,6 +22,7 @@ export interface ToolArguments {
   readonly operands: readonly string[];
   readonly node: string | undefined;
   readonly timeoutSeconds: number | undefined;
+  readonly period: ExpiryPeriod;
 }
 
 /** Reads the command line of `rabbitmqctl` or one of its relatives, whose command must be one of `commands`. */
@@ -41,5 +45,14 @@ export function readArguments(args: readonly string[], commands: readonly string
   if (timeout !== undefined && !/^[1-9]\d{0,5}$/.test(timeout)) {
     throw new UsageError("--timeout must be a number of seconds from 1 to 999999");
   }
-  return { command, operands, node, timeoutSeconds: timeout === undefined ? undefined : Number(timeout) };
+  const timeoutSeconds = timeout === undefined ? undefined : Number(timeout);
+  return { command, operands, node, timeoutSeconds, period: periodOf(values as { within?: string; unit?: string }) };
+}
+
+function periodOf(given: { within?: string; unit?: string }): ExpiryPeriod {
+  const { within = String(DEFAULT_PERIOD.within), unit: word = DEFAULT_PERIOD.unit } = given;
+  const unit = PERIOD_UNITS.find((known) => known === word.toLowerCase());
+  if (!unit) throw new UsageError(`--unit must be one of ${PERIOD_UNITS.join(", ")}`);
+  if (!/^\d{1,6}$/.test(within)) throw new UsageError("--within must be a number from 0 to 999999");
+  return { within: Number(within), unit };
 }

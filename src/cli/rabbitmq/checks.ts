@@ -2,12 +2,13 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
+import { type ExpiryPeriod, expiringWithin } from "../../admin/certificate-expiry.ts";
 import { protocolNamed } from "../../admin/listeners.ts";
 import { type Address, formatAddress, isWildcard } from "../../platform/network/network.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import { UsageError } from "../command-line/flags.ts";
 import { printLines } from "../terminal.ts";
-import { readArguments } from "./arguments.ts";
+import { readArguments, type ToolArguments } from "./arguments.ts";
 import { askStatus, type LocalStatus, requireLocal } from "./status-socket.ts";
 
 const CHECK_TIMEOUT_SECONDS = 60;
@@ -16,11 +17,7 @@ const WAIT_PERIOD_MS = 100;
 const WAITS = ["await_startup", "wait"];
 
 /** Returns the lines to print, or throws an OperatorError. */
-type LocalCheck = (
-  status: LocalStatus,
-  operands: readonly string[],
-  signal: AbortSignal,
-) => string[] | Promise<string[]>;
+type LocalCheck = (status: LocalStatus, given: ToolArguments, signal: AbortSignal) => string[] | Promise<string[]>;
 
 const CHECKS: Readonly<Record<string, LocalCheck>> = {
   ping: () => ["Ping succeeded"],
@@ -35,9 +32,10 @@ const CHECKS: Readonly<Record<string, LocalCheck>> = {
   wait: running,
   check_local_alarms: (status) => noAlarms(status, ({ name }) => name === status.name, "local"),
   check_alarms: (status) => noAlarms(status, () => true, "local or clusterwide"),
-  check_port_listener: (status, [port]) => listening(status, "port", port),
-  check_protocol_listener: (status, [protocol]) =>
+  check_port_listener: (status, { operands: [port] }) => listening(status, "port", port),
+  check_protocol_listener: (status, { operands: [protocol] }) =>
     listening(status, "protocol", protocol && protocolNamed(protocol.toLowerCase())),
+  check_certificate_expiration: (status, { period }) => noneExpiring(status, period),
   async check_port_connectivity(status, _, signal) {
     running(status);
     await Promise.all(status.listeners.map((address) => reach(address, signal)));
@@ -46,13 +44,14 @@ const CHECKS: Readonly<Record<string, LocalCheck>> = {
 };
 
 export async function runCheck(args: readonly string[]): Promise<void> {
-  const { command, operands, node, timeoutSeconds } = readArguments(args, Object.keys(CHECKS));
+  const given = readArguments(args, Object.keys(CHECKS));
+  const { command, node, timeoutSeconds } = given;
   if (node !== undefined) requireLocal(node);
   const waits = WAITS.includes(command);
   const signal = AbortSignal.timeout(1000 * (timeoutSeconds ?? (waits ? WAIT_TIMEOUT_SECONDS : CHECK_TIMEOUT_SECONDS)));
   for (;;) {
     try {
-      return await printLines(await (CHECKS[command] as LocalCheck)(await askStatus(signal, node), operands, signal));
+      return await printLines(await (CHECKS[command] as LocalCheck)(await askStatus(signal, node), given, signal));
     } catch (error) {
       if (!waits || signal.aborted) throw error;
       await sleep(WAIT_PERIOD_MS);
@@ -82,6 +81,14 @@ function noAlarms(status: LocalStatus, counts: (node: { name: string }) => boole
   const alarms = alarmsOf(status.nodes.filter(counts));
   if (alarms.length > 0) throw new OperatorError(alarms.join(", "));
   return [`Node ${status.name} reported no ${scope} alarms`];
+}
+
+function noneExpiring({ name, certificates }: LocalStatus, period: ExpiryPeriod): string[] {
+  const ends = expiringWithin(certificates, period, Date.now()).map(
+    ({ setting, subject, expires_at }) => `${subject} in ${setting} is valid only until ${expires_at}`,
+  );
+  if (ends.length > 0) throw new OperatorError(ends.join("; "));
+  return [`No certificate of node ${name} expires within ${period.within} ${period.unit}`];
 }
 
 function listening({ name, listeners }: LocalStatus, field: "port" | "protocol", wanted: string | undefined): string[] {

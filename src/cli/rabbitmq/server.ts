@@ -1,4 +1,5 @@
 // `rabbitmq-server`: a node on the files of RabbitMQ's image, which tells its state in the ways that RabbitMQ does.
+import { loadedCertificates } from "../../admin/certificates.ts";
 import { listenersOf } from "../../admin/listeners.ts";
 import type { Node } from "../../daemon/node.ts";
 import { formatAddress } from "../../platform/network/network.ts";
@@ -48,5 +49,6 @@ function statusOf(node: Node): LocalStatus {
     isServing: node.listener.isServing,
     nodes: [...names].map((name) => ({ name, alarms: alarms.raisedOn(name) })),
     listeners: listenersOf(node),
+    certificates: loadedCertificates(node),
   };
 }

@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { hostname } from "node:os";
 import { json } from "node:stream/consumers";
+import type { CertificateRow } from "../../admin/certificates.ts";
 import type { OpenPort } from "../../admin/listeners.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 
@@ -15,6 +16,7 @@ export interface LocalStatus {
   readonly isServing: boolean;
   readonly nodes: readonly { readonly name: string; readonly alarms: readonly string[] }[];
   readonly listeners: readonly OpenPort[];
+  readonly certificates: readonly CertificateRow[];
 }
 
 /** RabbitMQ's name for the node in this container, such as `rabbit@host`. */

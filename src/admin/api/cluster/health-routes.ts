@@ -8,6 +8,7 @@ import type { Groups } from "../../../groups/groups.ts";
 import { isMajority } from "../../../primitives/majority.ts";
 import { filterInSlices, flatMapLazily } from "../../../primitives/slices.ts";
 import { behaviourOf } from "../../../queue/types.ts";
+import { type ExpiryPeriod, expiringWithin, PERIOD_UNITS } from "../../certificate-expiry.ts";
 import { loadedCertificates } from "../../certificates.ts";
 import { protocolNamed } from "../../listeners.ts";
 import type { NodeView } from "../../node-view.ts";
@@ -21,12 +22,10 @@ type CheckResult = { readonly status?: "failed"; readonly reason?: string } & Re
 const PASSED: CheckResult = {};
 /** A failure of very many queues must not make a reply that is as long. */
 const MAX_NAMED_QUEUES = 1000;
-const DAY_MS = 24 * 60 * 60 * 1000;
-const DAYS_IN = { days: 1, weeks: 7, months: 365 / 12, years: 365 } as const;
 
 const periodPath = z.object({
   within: z.coerce.number().int().min(0),
-  unit: z.enum(Object.keys(DAYS_IN) as (keyof typeof DAYS_IN)[]),
+  unit: z.enum(PERIOD_UNITS),
 });
 
 export function addHealthRoutes(api: FastifyInstance, node: NodeView, reports: Reports): void {
@@ -69,10 +68,9 @@ export function addHealthRoutes(api: FastifyInstance, node: NodeView, reports: R
       leaderless(groups, requester),
     );
   }
-  check("/health/checks/certificate-expiration/:within/:unit", ({ params }) => {
-    const { within, unit } = parse(periodPath, params);
-    return certificatesExpiring(node, context.clock.wallMs() + within * DAYS_IN[unit] * DAY_MS);
-  });
+  check("/health/checks/certificate-expiration/:within/:unit", ({ params }) =>
+    certificatesExpiring(node, parse(periodPath, params)),
+  );
   check("/health/checks/port-listener/:port", ({ requester }) => {
     const ports = reports.nodes.listeners().map(({ port }) => port);
     const missing = requester.param("port");
@@ -123,9 +121,8 @@ function naming(queues: readonly QueueRecord[]): object {
   return { queues: queues.slice(0, MAX_NAMED_QUEUES).map(({ name, vhost }) => ({ name, virtual_host: vhost })) };
 }
 
-function certificatesExpiring(node: NodeView, deadlineMs: number): CheckResult {
-  const expired = loadedCertificates(node)
-    .filter(({ expires_at }) => Date.parse(expires_at) < deadlineMs)
-    .map((row) => ({ ...row, certificate_expires_on: [row.expires_at] }));
+function certificatesExpiring(node: NodeView, period: ExpiryPeriod): CheckResult {
+  const expiring = expiringWithin(loadedCertificates(node), period, node.context.clock.wallMs());
+  const expired = expiring.map((row) => ({ ...row, certificate_expires_on: [row.expires_at] }));
   return expired.length > 0 ? failure("Certificates expiring", { expired }) : PASSED;
 }

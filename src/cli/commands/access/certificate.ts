@@ -1,3 +1,4 @@
+import { DEFAULT_PERIOD, PERIOD_UNITS } from "../../../admin/certificate-expiry.ts";
 import type { CertificateRow } from "../../../admin/certificates.ts";
 import { ApiRefusal } from "../../api/client.ts";
 import { apiCommand } from "../../api/command.ts";
@@ -19,8 +20,8 @@ export const certificateVerbs: Verbs = new Verbs({
     describe: "Fail if a TLS certificate that a node has loaded expires soon",
     examples: ["weir certificate check --within 10 --unit days"],
     flags: {
-      within: withDefault(4, integerFlag(0, 100_000, "How many units count as soon")),
-      unit: withDefault("weeks", choiceFlag("UNIT", ["days", "weeks", "months", "years"], "The unit of --within")),
+      within: withDefault(DEFAULT_PERIOD.within, integerFlag(0, 100_000, "How many units count as soon")),
+      unit: withDefault(DEFAULT_PERIOD.unit, choiceFlag("UNIT", PERIOD_UNITS, "The unit of --within")),
     },
     async run(api, { within, unit }): Promise<CommandOutput> {
       const period = `${within} ${within === 1 ? unit.slice(0, -1) : unit}`;
