@@ -41,6 +41,7 @@ test("a held link of AMQP 1.0 is named, and its connection shows sessions, links
   const limit = (bytes) => api("PUT", "node-limits/n2", { "disk_free_limit.absolute": bytes });
   const name = "<b>sender</b>";
   await api("PUT", "queues/%2F/linked", {});
+  onTestFinished(() => api("DELETE", "queues/%2F/linked"));
   const session = await rawSession(new URL(nodes[1].url), { containerId: "orders-api" });
   const sender = await session.sender("/queues/linked", { name });
   await sender.publish(["1"]);
