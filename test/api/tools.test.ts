@@ -104,6 +104,7 @@ test("a node has the fields that typed clients require, and a breakdown of its m
   await clientOf(broker, "guest:wrong").attempt("GET", "/whoami");
   expect(await api.get(`/auth/attempts/${node.name}`)).toMatchObject([
     { protocol: "amqp091", auth_attempts: 1, auth_attempts_failed: 0 },
+    { protocol: "amqp10", auth_attempts: 0 },
     { protocol: "http", auth_attempts_failed: 1 },
   ]);
 });
