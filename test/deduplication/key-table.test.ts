@@ -1,7 +1,14 @@
 import { expect, test } from "vitest";
 import { textField } from "../../src/amqp/field-table.ts";
+import { IdRanges } from "../../src/primitives/ids/id-ranges.ts";
 import { KeyTable } from "../../src/queue/deduplication/key-table.ts";
-import { digestOf, KEY_RECORD_BYTES, writeDigest } from "../../src/queue/deduplication/keys.ts";
+import {
+  digestOf,
+  KEY_RECORD_BYTES,
+  readMessageId,
+  writeDigest,
+  writeMessageId,
+} from "../../src/queue/deduplication/keys.ts";
 import { seededRandom } from "../raft/seeded-random.ts";
 
 test("a key table finds what a plain list does, while it grows, shrinks and empties", () => {
@@ -26,4 +33,17 @@ test("a key table finds what a plain list does, while it grows, shrinks and empt
     expect(asked.map((key) => table.ageOf(records[key], 0))).toEqual(ages);
     expect(Buffer.concat(table.pieces).equals(bytesOf(keys))).toBe(true);
   }
+});
+
+test("a key follows its message to a new id, and leaves what a checkpoint is writing as it was", () => {
+  const [table, record] = [new KeyTable(), Buffer.alloc(KEY_RECORD_BYTES, 1)];
+  writeMessageId(record, 0, 5);
+  table.add(record);
+  const replace = (id, firstId) =>
+    table.follow({ firstId, replaces: new IdRanges([id, id + 1]), replacedDigests: record });
+  replace(5, 6);
+  const [written] = table.pieces;
+  replace(6, 7);
+  replace(5, 8);
+  expect([readMessageId(written, 0), table.visit(1, readMessageId)]).toEqual([6, 7]);
 });

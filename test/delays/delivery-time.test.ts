@@ -78,32 +78,45 @@ describe.each(QUEUE_TYPES)("x-opt-delivery-time in a %s queue", (type) => {
     expect((await browse(broker, "short")).map(({ payload }) => payload)).toEqual(["4", "5"]);
   });
 
-  test.for([
-    [{ "x-group-header": "tenant" }, true],
-    [{ "x-group-header": "tenant", "x-group-limit": 1 }, false],
-    [{ "x-group-header": "tenant", "x-message-deduplication": true }, false],
-  ])("keeps its group, and with %j is sorted: %s", async ([table, isSorted]) => {
-    const { broker, channel } = await setUp(type, table, { "storage.segment_size": "64KiB" });
-    const [count, startMs] = [600, Date.now() + HOUR_MS];
-    const headersOf = (number) => ({
-      ...at(startMs + ((number * 7919) % count)),
-      tenant: number % 3 === 0 ? "a" : "b",
-      "x-deduplication-header": number,
-    });
-    await send(
-      channel,
-      "",
-      "q",
-      range(1, count).map((number) => [number, headersOf(number)]),
-    );
-    expect(await runJob(broker, "q", "release")).toMatchObject({ state: "done", processed: count });
-    expect((await browse(broker, "q", `cursor=${count + 1}`)).length > 0).toBe(isSorted);
-    const largest = [
-      { name: "b", messages_ready: 400 },
-      { name: "a", messages_ready: 200 },
-    ];
-    await untilCounts(broker, "q", { message_groups: { largest } });
-  });
+  test.for([true, false])(
+    "keeps its key and the order of its group when it is sorted (persistent: %s)",
+    async (persistent) => {
+      const table = { "x-group-header": "tenant", "x-group-limit": 1, "x-message-deduplication": true };
+      const { broker, channel } = await setUp(type, table, { "storage.segment_size": "64KiB" });
+      const [numbers, startMs] = [range(1, 300), Date.now() + HOUR_MS];
+      const dueOf = (number) => startMs + ((number * 3) % 7);
+      const sendAll = async (shift) => {
+        for (let first = 0; first < numbers.length; first += 20) {
+          const headersOf = (number) => ({
+            ...at(dueOf(number)),
+            tenant: number % 10,
+            "x-deduplication-header": number,
+          });
+          const messages = numbers.slice(first, first + 20).map((number) => [number + shift, headersOf(number)]);
+          await send(channel, "", "q", messages, { persistent });
+        }
+      };
+      await sendAll(0);
+      await sendAll(1000);
+      expect((await browse(broker, "q", `cursor=${numbers.length + 1}`)).length).toBeGreaterThan(0);
+      if (persistent) await broker.restart();
+      const again = await broker.channel();
+      await send(
+        again,
+        "",
+        "q",
+        numbers.map((number) => [2000, { "x-deduplication-header": number }]),
+        { persistent },
+      );
+      await untilCounts(broker, "q", { messages: numbers.length });
+      broker.skipWallTime(2 * HOUR_MS);
+      // Any delayed message makes the queue look at the clock.
+      await send(again, "", "q", [[3000, at(Date.now() + 3 * HOUR_MS)]]);
+      const seen = (await (await watch(again, "q", { noAck: true }))(numbers.length)).map(numberOf);
+      const byGroup = (a, b) => (a % 10) - (b % 10);
+      expect(seen.sort(byGroup)).toEqual(numbers.sort((a, b) => byGroup(a, b) || dueOf(a) - dueOf(b)));
+    },
+  );
 
   test("with many random times is sorted on disk, and loses and repeats nothing", async () => {
     const { broker, channel } = await setUp(type, {}, { "storage.segment_size": "1MiB" });

@@ -157,6 +157,12 @@ class LocalBroker extends Broker {
     await this.start();
   }
 
+  /** The node's wall clock jumps ahead. */
+  skipWallTime(skippedMs) {
+    const { wallMs } = this.#clock;
+    this.#clock.wallMs = () => wallMs() + skippedMs;
+  }
+
   /** The node's monotonic clock jumps ahead. Its timers do not. */
   skipTime(skippedMs) {
     const { nowMs } = this.#clock;

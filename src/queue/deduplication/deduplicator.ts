@@ -15,6 +15,14 @@ const SWEPT_AT_ONCE = 8192;
 /** Keys of messages that have left may outnumber the queue's messages by this many, before a sweep goes looking for them. */
 const TOLERATED_STALE_KEYS = 1024;
 
+export interface DeduplicatorHost {
+  /** Whether no consumer of this queue will get a message that the state still has. */
+  isLeaving(id: number): boolean;
+  /** Whether some messages are about to get new ids. */
+  isSorting(): boolean;
+  dropped(count: number): void;
+}
+
 /** The part of a queue's leader that keeps duplicates out, and forgets the keys that no longer count. */
 export class Deduplicator implements ScreeningHost {
   /** Since this leader began. */
@@ -23,8 +31,7 @@ export class Deduplicator implements ScreeningHost {
   readonly persistentKeys: KeyHistory;
   /** Never logged: a restart loses these messages, so it must not keep them from being sent again. */
   readonly transientKeys = new KeyHistory(() => undefined);
-  readonly #isLeaving: (id: number) => boolean;
-  readonly #dropped: (count: number) => void;
+  readonly #host: DeduplicatorHost;
   #timer: Timer | undefined;
   /** Sweeps wait for this write, or they would pile up while the queue has no majority. */
   #isWriting = false;
@@ -32,12 +39,10 @@ export class Deduplicator implements ScreeningHost {
   #isBehind = false;
   #isStopped = false;
 
-  /** `isLeaving` says whether no consumer of this queue will get a message that the state still has. */
-  constructor(context: LeaderContext, isLeaving: (id: number) => boolean, dropped: (count: number) => void) {
+  constructor(context: LeaderContext, host: DeduplicatorHost) {
     this.context = context;
     this.persistentKeys = new KeyHistory(() => context.state.sections.get(KEYS)?.table);
-    this.#isLeaving = isLeaving;
-    this.#dropped = dropped;
+    this.#host = host;
     this.#sweepAfter(SWEEP_PERIOD_MS);
   }
 
@@ -52,13 +57,14 @@ export class Deduplicator implements ScreeningHost {
   }
 
   applied(command: QueueCommand): void {
+    if (command.kind === "enqueue") this.transientKeys.follow(command);
     const change = keyChangeOf(command);
     if (change) this.persistentKeys.applied(change);
   }
 
   countDuplicates(count: number): void {
     this.duplicateCount += count;
-    this.#dropped(count);
+    this.#host.dropped(count);
   }
 
   /**
@@ -66,7 +72,7 @@ export class Deduplicator implements ScreeningHost {
    * for its dead letters, may already be publishing that key again.
    */
   isInQueue(id: number): boolean {
-    return this.#isStored(id) && !this.#isLeaving(id);
+    return this.#isStored(id) && !this.#host.isLeaving(id);
   }
 
   stop(): void {
@@ -120,7 +126,8 @@ export class Deduplicator implements ScreeningHost {
     let age = startAge;
     for (; rule && age > Math.max(0, startAge - SWEPT_AT_ONCE); age--) {
       if (!this.#counts(history, age, rule)) continue;
-      if (!isCluttered) break;
+      // A moved record would still have the id that the sorter is about to replace.
+      if (!isCluttered || this.#host.isSorting()) break;
       // A later message may have taken the key over, and then its record must stay the newest.
       if (history.visit(age, (records, at) => history.ageOf(records, at)) === age) history.visit(age, move);
     }

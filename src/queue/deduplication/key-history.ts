@@ -1,4 +1,4 @@
-import type { KeyChange } from "../state/commands.ts";
+import type { Enqueue, KeyChange } from "../state/commands.ts";
 import { KeyTable } from "./key-table.ts";
 import { KEY_RECORD_BYTES } from "./keys.ts";
 
@@ -43,6 +43,11 @@ export class KeyHistory {
     this.#pending.add(added);
     this.#pending.keepNewest(this.count);
     return { added, keptCount: this.count };
+  }
+
+  /** As for a `KeyTable`. The state sees to its own keys. */
+  follow(command: Enqueue): void {
+    this.#pending.follow(command);
   }
 
   /** The state has applied the oldest change that was still on its way. */

@@ -21,6 +21,7 @@ export class KeySection implements StateSection {
   }
 
   apply(command: QueueCommand): void {
+    if (command.kind === "enqueue") this.table.follow(command);
     const change = keyChangeOf(command);
     if (!change) return;
     this.table.add(change.added);

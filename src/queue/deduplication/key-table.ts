@@ -1,5 +1,6 @@
 import { readUint32, writeUint32 } from "../../primitives/bytes.ts";
-import { DIGEST_BYTES, KEY_RECORD_BYTES } from "./keys.ts";
+import type { Enqueue } from "../state/commands.ts";
+import { DIGEST_BYTES, KEY_RECORD_BYTES, readMessageId, writeMessageId } from "./keys.ts";
 
 const CHUNK_KEYS = 256;
 /** A chunk has its records, and then a link for each. */
@@ -33,6 +34,8 @@ export class KeyTable {
   /** The position of the first record of `#chunks[0]`. */
   #chunksBase = 0;
   readonly #chunks: Buffer[] = [];
+  /** The chunks that no result of `pieces` shares. */
+  #ownChunks: WeakSet<Buffer> | undefined;
   /** Oldest first. */
   readonly #indexes: KeyIndex[] = [];
 
@@ -40,8 +43,9 @@ export class KeyTable {
     return this.#end - this.#first;
   }
 
-  /** The records, oldest first, in pieces that share the table's memory. A record never changes, and its memory is not reused. */
+  /** The records, oldest first, in pieces that share the table's memory. They never change. */
   get pieces(): Buffer[] {
+    this.#ownChunks = undefined;
     return this.#chunks.map((chunk, i) => {
       const base = this.#chunksBase + i * CHUNK_KEYS;
       const [from, to] = [Math.max(0, this.#first - base), Math.min(CHUNK_KEYS, this.#end - base)];
@@ -76,6 +80,17 @@ export class KeyTable {
     if (count === 0 && (indexes[0] as KeyIndex).buckets.length > IDLE_BUCKETS) indexes.length = 0;
   }
 
+  /** Makes the keys of the messages that a command replaces name their copies. */
+  follow({ firstId, replaces, replacedDigests }: Enqueue): void {
+    if (!replacedDigests) return;
+    let offset = 0;
+    replaces?.forEachId((id) => {
+      const age = this.ageOf(replacedDigests, offset * DIGEST_BYTES);
+      if (age > 0 && this.visit(age, readMessageId) === id) this.#setMessageId(this.#end - age, firstId + offset);
+      offset++;
+    });
+  }
+
   /** The age of the newest record that has the digest of the one at `at`, or 0 if there is none. */
   ageOf(records: Buffer, at: number): number {
     const hash = readUint32(records, at);
@@ -98,8 +113,23 @@ export class KeyTable {
     return read(this.#chunkOf(position), this.#slotOf(position) * KEY_RECORD_BYTES);
   }
 
+  #setMessageId(position: number, id: number): void {
+    let chunk = this.#chunkOf(position);
+    this.#ownChunks ??= new WeakSet();
+    if (!this.#ownChunks.has(chunk)) {
+      chunk = Buffer.from(chunk);
+      this.#chunks[this.#chunkIndexOf(position)] = chunk;
+      this.#ownChunks.add(chunk);
+    }
+    writeMessageId(chunk, this.#slotOf(position) * KEY_RECORD_BYTES, id);
+  }
+
   #chunkOf(position: number): Buffer {
-    return this.#chunks[Math.floor((position - this.#chunksBase) / CHUNK_KEYS)] as Buffer;
+    return this.#chunks[this.#chunkIndexOf(position)] as Buffer;
+  }
+
+  #chunkIndexOf(position: number): number {
+    return Math.floor((position - this.#chunksBase) / CHUNK_KEYS);
   }
 
   #slotOf(position: number): number {

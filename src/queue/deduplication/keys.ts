@@ -4,6 +4,7 @@
 //   digest (12)  the id of its message, as a double (8)  when it was seen, in ms since 1970 (6)
 import { hash } from "node:crypto";
 import { asNumber, exactInteger, type FieldValue } from "../../amqp/field-table.ts";
+import { MessageView } from "../message/layout.ts";
 
 export const KEY_HEADER: Buffer = Buffer.from("x-deduplication-header");
 /** The most keys that a queue remembers. Beyond that it forgets the oldest. */
@@ -31,6 +32,16 @@ const NUMBER_MARK = 0xff;
 export function digestOf(field: FieldValue | undefined): string | undefined {
   const bytes = field && keyBytesOf(field);
   return bytes?.length ? hash("sha256", bytes, "base64url").slice(0, DIGEST_CHARS) : undefined;
+}
+
+/** The digests of the messages of a batch, one after another. That of a message without a key is zeros. */
+export function digestsOf(messages: Buffer, count: number): Buffer {
+  const [view, digests] = [new MessageView(), Buffer.alloc(count * DIGEST_BYTES)];
+  for (let offset = 0; offset < count; offset++) {
+    const digest = digestOf(view.moveTo(messages, view.end).header(KEY_HEADER));
+    if (digest) writeDigest(digests, offset * DIGEST_BYTES, digest);
+  }
+  return digests;
 }
 
 function keyBytesOf(field: FieldValue): Buffer | undefined {

@@ -1,4 +1,5 @@
 import { Coalescer } from "../../primitives/coalescer.ts";
+import { Fifo } from "../../primitives/fifo.ts";
 import { IdRanges } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
 import { Deadline } from "../../primitives/scheduling/deadline.ts";
@@ -42,6 +43,8 @@ export class Delays implements Length {
    * queue that must keep an order can hold back what follows it.
    */
   readonly retrying = new IdSet();
+  /** The ranges of unreleased messages in the order in which they came due, until their groups have taken them in. */
+  readonly dueOrder = new Fifo<{ from: number; readonly to: number }>();
   readonly #context: LeaderContext;
   readonly #parts: DelayParts;
   readonly #schedule: Schedule;
@@ -80,6 +83,10 @@ export class Delays implements Length {
 
   get bodyBytes(): number {
     return this.#schedule.bodyBytes;
+  }
+
+  get isSorting(): boolean {
+    return this.#sorter.isWriting;
   }
 
   /** Whether a ready message still waits in the state, and so may not be delivered yet. */
@@ -239,6 +246,7 @@ export class Delays implements Length {
   #releaseRetries(due: IdRanges): void {
     const unreleased = IdSet.of(due).without(this.retrying);
     const retries = IdSet.of(due).without(IdSet.of(unreleased));
+    due.forEachRange((from, to) => this.dueOrder.push({ from, to }));
     this.#handOn(unreleased);
     if (!retries.isEmpty) this.release(retries);
   }

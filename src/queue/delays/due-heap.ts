@@ -1,14 +1,16 @@
 export interface DueEntry {
   readonly key: number;
   readonly dueAtMs: number;
+  readonly enqueuedAtMs: number;
 }
 
 interface HeapNode extends DueEntry {
   dueAtMs: number;
+  enqueuedAtMs: number;
   index: number;
 }
 
-/** A binary heap of keys, each with one time. The earliest comes first, and of equal times the lowest key. */
+/** A binary heap of keys, in the order of `precedes`. */
 export class DueHeap {
   readonly #nodes: HeapNode[] = [];
   readonly #byKey = new Map<number, HeapNode>();
@@ -31,15 +33,17 @@ export class DueHeap {
     return found;
   }
 
-  /** Adds the key, or moves it to this time if that is earlier than its own. */
-  advance(key: number, dueAtMs: number): void {
+  /** Adds the key, or gives it these times if that moves it ahead. */
+  advance(key: number, dueAtMs: number, enqueuedAtMs = 0): void {
     let node = this.#byKey.get(key);
     if (!node) {
-      node = { key, dueAtMs, index: this.#nodes.length };
+      node = { key, dueAtMs, enqueuedAtMs, index: this.#nodes.length };
       this.#nodes.push(node);
       this.#byKey.set(key, node);
+    } else if (precedes({ key, dueAtMs, enqueuedAtMs }, node)) {
+      node.dueAtMs = dueAtMs;
+      node.enqueuedAtMs = enqueuedAtMs;
     }
-    node.dueAtMs = Math.min(node.dueAtMs, dueAtMs);
     this.#siftUp(node);
   }
 
@@ -86,6 +90,7 @@ export class DueHeap {
   }
 }
 
-function precedes(a: DueEntry, b: DueEntry): boolean {
-  return a.dueAtMs < b.dueAtMs || (a.dueAtMs === b.dueAtMs && a.key < b.key);
+/** Of equal due times, the one that entered its queue first. The key alone would not say, since sorting changes ids. */
+export function precedes(a: DueEntry, b: DueEntry): boolean {
+  return (a.dueAtMs - b.dueAtMs || a.enqueuedAtMs - b.enqueuedAtMs || a.key - b.key) < 0;
 }

@@ -4,8 +4,8 @@ import type { Length } from "../length-limit.ts";
 import type { Batch } from "../state/batch.ts";
 import type { QueueState } from "../state/state.ts";
 import { DELAYS } from "./delay-section.ts";
-import { DueHeap } from "./due-heap.ts";
-import { firstDueAtMsOf } from "./times.ts";
+import { type DueEntry, DueHeap, precedes } from "./due-heap.ts";
+import { enqueuedAtMsOf, firstDueAtMsOf } from "./times.ts";
 
 /** It divides the size of a level, so no span has ids of two levels. */
 const SPAN_IDS = 256;
@@ -25,10 +25,10 @@ export interface SpanIds {
   readonly to: number;
 }
 
-interface DueMessage {
+/** Its key is its span. */
+interface DueMessage extends DueEntry {
   readonly id: number;
   readonly batch: Batch;
-  readonly dueAtMs: number;
 }
 
 /**
@@ -82,7 +82,8 @@ export class Schedule implements Length {
   addFrom(batch: Batch, from: number, to: number): void {
     this.ids.addRange(from, to);
     this.bodyBytes += batch.bytesIn(from, to);
-    for (let id = from; id < to; id++) this.#spans.advance(spanOf(id), firstDueAtMsOf(batch, id));
+    for (let id = from; id < to; id++)
+      this.#spans.advance(spanOf(id), firstDueAtMsOf(batch, id), enqueuedAtMsOf(batch, id));
   }
 
   /** Takes out one message, which is in `batch`. Returns whether it was here. */
@@ -115,20 +116,23 @@ export class Schedule implements Length {
     const parts = this.#partsOf(span);
     if (!parts) return false;
     this.#spans.delete(span);
+    const rival = this.#spans.first;
     const untilMs = Math.min(wallMs, this.nextDueAtMs);
     const retries = this.#state.sections.get(DELAYS)?.retryAtMs;
     const taken: DueMessage[] = [];
-    let nextMs = Number.POSITIVE_INFINITY;
+    let next: DueEntry | undefined;
     for (const [batch, from, to] of parts) {
       this.#measure(batch, from, to);
       for (let id = from; id < to; id++) {
         const dueAtMs = (retries?.size && retries.get(id)) || firstDueAtMsOf(batch, id);
-        if (dueAtMs <= untilMs) taken.push({ id, batch, dueAtMs });
-        else if (dueAtMs < nextMs) nextMs = dueAtMs;
+        if (dueAtMs > untilMs && next && dueAtMs > next.dueAtMs) continue;
+        const message = { key: span, dueAtMs, enqueuedAtMs: enqueuedAtMsOf(batch, id), id, batch };
+        if (dueAtMs <= wallMs && (!rival || precedes(message, rival))) taken.push(message);
+        else if (!next || precedes(message, next)) next = message;
       }
     }
-    if (nextMs < Number.POSITIVE_INFINITY) this.#spans.advance(span, nextMs);
-    for (const { id, batch } of taken.sort((a, b) => a.dueAtMs - b.dueAtMs)) {
+    if (next) this.#spans.advance(span, next.dueAtMs, next.enqueuedAtMs);
+    for (const { id, batch } of taken.sort((a, b) => a.dueAtMs - b.dueAtMs || a.enqueuedAtMs - b.enqueuedAtMs)) {
       this.take(id, batch);
       due.add(id);
     }

@@ -4,10 +4,9 @@ import { GrowingBuffer } from "../../primitives/growing-buffer.ts";
 import { IdRanges, NO_IDS } from "../../primitives/ids/id-ranges.ts";
 import { IdSet } from "../../primitives/ids/id-set.ts";
 import { sum } from "../../primitives/sum.ts";
-import { MAX_KEYS } from "../deduplication/keys.ts";
+import { digestsOf } from "../deduplication/keys.ts";
 import { groupNameAt } from "../fairness/group-name.ts";
 import type { LeaderContext } from "../leader/context.ts";
-import { hasStrictGroups } from "../rules.ts";
 import { type Batch, type Column, columnOf, valueAt } from "../state/batch.ts";
 import type { Enqueue } from "../state/commands.ts";
 import { INTEGER_FACT, TEXT_FACT } from "../state/facts.ts";
@@ -30,11 +29,6 @@ const BATCHES_PER_TURN = 4;
 const BATCHES_PER_WRITE = 64;
 /** With more chunks than this to sort, the publishers of delayed messages wait. */
 const MAX_CHUNKS_BEHIND = 2;
-/**
- * A key that counts while its message is in the queue names that message by its id, and a strict group orders equal
- * times by id. Such a queue leaves its youngest messages as they are: as many as it remembers keys.
- */
-const KEPT_ID_COUNT = MAX_KEYS;
 /** A message that is due as soon as this is left where it is. */
 const MIN_WAIT_MS = 5000;
 /** An operator's job may try again for this long with the ids that it has chosen. */
@@ -66,7 +60,7 @@ interface SortedRow {
  * does; the `Schedule` merges the chunks. Otherwise each of millions of messages with random times would cost a read of
  * its own, leave a gap in the queue's ids, and keep its whole batch on disk.
  *
- * A copy has a new id, and one command adds it and removes the original.
+ * A copy has a new id, and one command adds it, removes the original and passes on its deduplication key.
  */
 export class Sorter {
   readonly #context: LeaderContext;
@@ -108,6 +102,11 @@ export class Sorter {
     else answer();
   }
 
+  /** Whether some ids are changing right now. */
+  get isWriting(): boolean {
+    return this.#isWriting;
+  }
+
   /** Keeps ids as they are for a while. Returns false if some are changing right now. */
   pause(): boolean {
     this.#pausedUntilMs = this.#context.clock.nowMs() + PAUSE_MS;
@@ -119,13 +118,8 @@ export class Sorter {
     this.#timer?.cancel();
   }
 
-  get #sortableCount(): number {
-    const rules = this.#context.rules();
-    return this.#unsorted.size - (hasStrictGroups(rules) || rules.deduplication?.isWhileQueued ? KEPT_ID_COUNT : 0);
-  }
-
   get #isBehind(): boolean {
-    return this.#sortableCount > MAX_CHUNKS_BEHIND * this.#chunkCount && this.#holdMs === 0;
+    return this.#unsorted.size > MAX_CHUNKS_BEHIND * this.#chunkCount && this.#holdMs === 0;
   }
 
   /** How long it must not write. */
@@ -134,14 +128,14 @@ export class Sorter {
   }
 
   #startIn(delayMs: number): void {
-    if (this.#isRunning || this.#isStopped || this.#sortableCount < this.#chunkCount) return;
+    if (this.#isRunning || this.#isStopped || this.#unsorted.size < this.#chunkCount) return;
     const { clock, state } = this.#context;
     this.#isRunning = true;
     this.#timer = clock.after(delayMs, () => this.#run().catch(state.cache.failed));
   }
 
   async #run(): Promise<void> {
-    if (this.#holdMs === 0 && this.#sortableCount >= this.#chunkCount) {
+    if (this.#holdMs === 0 && this.#unsorted.size >= this.#chunkCount) {
       const level = this.#context.state.levelOf(this.#unsorted.lowest as number);
       const rows = await this.#choose(level);
       const done = isWorthSorting(rows) ? await this.#rewrite(level, await this.#read(level, rows)) : rows;
@@ -151,7 +145,7 @@ export class Sorter {
     }
     this.#isRunning = false;
     this.#copies.length = 0;
-    if (this.#holdMs > 0 || this.#sortableCount < this.#chunkCount) this.#copies = new GrowingBuffer();
+    if (this.#holdMs > 0 || this.#unsorted.size < this.#chunkCount) this.#copies = new GrowingBuffer();
     this.#startIn(this.#holdMs);
     if (!this.#isBehind && !this.#isStopped) for (const answer of this.#withheld.splice(0)) answer();
   }
@@ -161,8 +155,14 @@ export class Sorter {
     const rows: SortedRow[] = [];
     const earliestMs = this.#context.clock.wallMs() + MIN_WAIT_MS;
     let [count, bodyBytes] = [0, 0];
-    const isFull = (): boolean => count >= this.#chunkCount || bodyBytes >= CHUNK_BYTES || this.#isStopped;
+    const isFull = (): boolean => count >= this.#chunkCount || bodyBytes >= CHUNK_BYTES;
+    // Equal due times go by the time of arrival, so messages that share that too must stay in one chunk.
+    let lastEnqueuedAtMs = 0;
+    let isEnded = false;
     const takeFrom = (batch: Batch): void => {
+      isEnded ||= isFull() && batch.enqueuedAtMs !== lastEnqueuedAtMs;
+      if (isEnded) return;
+      const countBefore = count;
       this.#unsorted.take(new IdRanges([batch.firstId, batch.endId])).forEachId((id) => {
         const dueAtMs = firstDueAtMsOf(batch, id);
         count++;
@@ -171,12 +171,13 @@ export class Sorter {
         rows.push({ id, batch, dueAtMs, start: 0, end: 0 });
         this.#chosen.add(id);
       });
+      if (count > countBefore) lastEnqueuedAtMs = batch.enqueuedAtMs;
     };
-    for (let nextId = level.ids.lowest; nextId !== undefined && !isFull(); ) {
+    for (let nextId = level.ids.lowest; nextId !== undefined && !isEnded && !this.#isStopped; ) {
       const id = this.#unsorted.lowestFrom(nextId);
       const page = id === undefined ? undefined : level.pageFrom(id);
       await page?.use((batches) => {
-        for (const batch of batches) if (!isFull()) takeFrom(batch);
+        for (const batch of batches) takeFrom(batch);
       });
       nextId = page?.endId;
     }
@@ -243,6 +244,9 @@ export class Sorter {
         ...(this.#context.rules().groups && { group: groupsOf(rows) }),
       },
     };
+    const bytes = Buffer.allocUnsafe(sum(rows, ({ start, end }) => end - start));
+    let at = 0;
+    for (const row of rows) at = copyBytes(this.#copies.bytes, row.start, row.end, bytes, at);
     const command: Enqueue = {
       kind: "enqueue",
       stamp: NO_STAMP,
@@ -253,10 +257,8 @@ export class Sorter {
       rejected: NO_IDS,
       keepsRejected: false,
       replaces,
+      replacedDigests: this.#context.rules().deduplication?.isWhileQueued ? digestsOf(bytes, rows.length) : undefined,
     };
-    const bytes = Buffer.allocUnsafe(sum(rows, ({ start, end }) => end - start));
-    let at = 0;
-    for (const row of rows) at = copyBytes(this.#copies.bytes, row.start, row.end, bytes, at);
     if (transient.count === rows.length) journal.applyUnlogged(command, bytes);
     else journal.write(command, bytes, () => {});
   }

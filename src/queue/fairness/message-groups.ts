@@ -151,11 +151,13 @@ export class MessageGroups implements ReadyWatcher {
     for (let lookups = 0; !this.#isLoading && !this.#isStopped; ) {
       const isOut = this.#unknownOut.size > 0;
       const unknown = isOut ? this.#unknownOut : this.#nextUnknownReady;
-      const id = unknown.lowest;
+      const due = unknown === this.#unknownUnreleased ? this.#nextDue() : undefined;
+      const id = due?.from ?? unknown.lowest;
       if (id === undefined || (!isOut && this.#table.isFull)) return;
       const batch = level.find(id);
       if (!batch && !level.ids.has(id)) unknown.delete(id);
-      else if (batch && lookups < LOOKUPS_PER_TURN) lookups += this.#learn(batch, unknown);
+      else if (batch && lookups < LOOKUPS_PER_TURN)
+        lookups += this.#learn(batch, unknown, id, Math.min(batch.endId, due?.to ?? batch.endId));
       else {
         this.#isLoading = true;
         if (batch) this.#context.clock.soon(this.#goOn);
@@ -314,12 +316,23 @@ export class MessageGroups implements ReadyWatcher {
     });
   }
 
-  /** Moves the messages of a batch from `unknown` to the table, and returns how many lookups that took. */
-  #learn(batch: Batch, unknown: IdSet): number {
+  /** The unknown unreleased messages that came due first. Those that an earlier index had taken in go by id. */
+  #nextDue(): { readonly from: number; readonly to: number } | undefined {
+    const dueOrder = this.#parts.delays.made?.dueOrder;
+    for (let range = dueOrder?.first; range; range = dueOrder?.first) {
+      range.from = this.#unknownUnreleased.lowestFrom(range.from) ?? range.to;
+      if (range.from < range.to) return range;
+      dueOrder?.shift();
+    }
+    return undefined;
+  }
+
+  /** Moves a range of a batch from `unknown` to the table, and returns how many lookups that took. */
+  #learn(batch: Batch, unknown: IdSet, firstId: number, endId: number): number {
     const table = this.#table;
     const isOneGroup = typeof batch.facts?.group !== "object";
     let lookups = 0;
-    unknown.forEachRun(batch.firstId, batch.endId, (from, to) => {
+    unknown.forEachRun(firstId, endId, (from, to) => {
       const step = isOneGroup ? to - from : 1;
       for (let id = from; id < to; id += step, lookups++) {
         const group = table.numberOf(groupNameAt(batch, id));
@@ -331,7 +344,7 @@ export class MessageGroups implements ReadyWatcher {
         }
       }
     });
-    unknown.deleteRange(batch.firstId, batch.endId);
+    unknown.deleteRange(firstId, endId);
     return lookups;
   }
 

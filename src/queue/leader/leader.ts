@@ -273,9 +273,13 @@ function buildParts(
     owners,
     delays,
   });
-  const isLeaving = (id: number): boolean => settlements.isLeaving(id) || deadLetters.has(id);
   const deduplicator = new Lazy(
-    () => new Deduplicator(context, isLeaving, (count) => deadLetterSink.droppedDuplicates(count)),
+    () =>
+      new Deduplicator(context, {
+        isLeaving: (id) => settlements.isLeaving(id) || deadLetters.has(id),
+        isSorting: () => delays.made?.isSorting ?? false,
+        dropped: (count) => deadLetterSink.droppedDuplicates(count),
+      }),
   );
   const intake: Intake = new Intake(context, backlog, dispatcher, deadLetters, deduplicator);
   const lifetime = new Lifetime(context, consumers, {

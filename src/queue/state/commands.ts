@@ -16,6 +16,8 @@ export interface Enqueue extends BatchRecord {
   readonly keepsRejected: boolean;
   /** Set if the batch has copies of these waiting messages, which leave the queue as it enters. */
   readonly replaces?: IdRanges;
+  /** With `replaces`, if keys name their messages: the digest of each copy's deduplication key. */
+  readonly replacedDigests?: Buffer | undefined;
   /** Set if the sender's batch had deduplication keys. This one is what is left of it without the duplicates. */
   readonly keys?: EnqueuedKeys | undefined;
 }
@@ -116,6 +118,7 @@ export function encodeQueueCommand(command: QueueCommand): Buffer {
     command.transient.encode(encodeBatchRecord(out, command));
     command.rejected.encode(out.flag(command.keepsRejected));
     replaces?.encode(out);
+    if (replaces) out.bytes(command.replacedDigests ?? Buffer.alloc(0));
     keys?.refused.encode(encodeKeyChange(out, keys));
   }
   if (command.kind === "keys") encodeKeyChange(out, command);
@@ -132,8 +135,10 @@ export function decodeQueueCommand(bytes: Buffer): QueueCommand {
   switch (tag) {
     case TAGS.enqueue:
       return decodeEnqueue(input);
-    case TAGS.replace:
-      return { ...decodeEnqueue(input), replaces: IdRanges.decode(input) };
+    case TAGS.replace: {
+      const [enqueue, replaces, digests] = [decodeEnqueue(input), IdRanges.decode(input), input.bytes()];
+      return { ...enqueue, replaces, replacedDigests: digests.length > 0 ? digests : undefined };
+    }
     case TAGS.enqueueWithKeys:
       return { ...decodeEnqueue(input), keys: { ...decodeKeyChange(input), refused: IdRanges.decode(input) } };
     case TAGS.keys:
