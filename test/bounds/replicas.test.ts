@@ -142,7 +142,9 @@ test("a leader whose disk is far behind counts no message and no return twice", 
   await publish(channel, "q", [1]);
   const held = await channel.get("q");
   leader.disk.hold();
-  for (const number of range(1, 40)) flood.sendToQueue("bulk", numbered(number, MIB));
+  // Confirms stop at 32 MiB. Had more than a few not come by then, the queue would count as stuck and take no more.
+  await publish(flood, "bulk", range(1, 30), { bodyBytes: MIB });
+  for (const number of range(31, 40)) flood.sendToQueue("bulk", numbered(number, MIB));
   await eventually(async () => expect(await readyCount(channel, "bulk")).toBe(40));
 
   const [worker, publisher] = [channel, await follower.channel()];

@@ -66,7 +66,7 @@ test("a client that cannot take a refusal is just hung up on", async () => {
   expect(client.inbox.items).toEqual([]);
 });
 
-test.each(["AMQP\x00\x01\x00\x00", "GET / HTTP/1.1\r\n\r\n"])(
+test.each(["AMQP\x01\x01\x00\x0a", "GET / HTTP/1.1\r\n\r\n"])(
   "%j is answered with our own header",
   async (greeting) => {
     const client = await (await startBroker()).dial();

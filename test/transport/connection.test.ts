@@ -19,7 +19,7 @@ const ECHO = {
   accept(connection) {
     const send = (text) => connection.outbox.send(Buffer.from(text));
     const heartbeats = { frame: Buffer.from("."), sendAfterMs: Number.POSITIVE_INFINITY, maxSilenceMs: 60_000 };
-    const user = connection.context.broker.catalog.user("guest");
+    const user = connection.context.broker.authenticator.logIn({ name: "guest", password: "guest" }, true);
     const channels = { all: [], age() {}, outboxDrained() {}, mute() {}, async drain() {}, release() {} };
     void connection.open({ protocol: "ECHO", user, vhost: "/", heartbeats }, 0, () => channels);
     const chunks = [];
