@@ -1,5 +1,3 @@
-import { asInteger, asText } from "../../src/amqp/field-table.ts";
-
 const MARK = Buffer.from("<message>");
 const HEAD_BYTES = MARK.length + 4;
 /** Long enough for a client to hear that its connection is over. */
@@ -75,6 +73,8 @@ export class Ledger {
       syncedOn: new Set(),
       dispatchCount: 0,
       isUncommitted: false,
+      isAborted: false,
+      isGivenBack: false,
       isOwed: false,
       isRefused: false,
       isNacked: false,
@@ -137,6 +137,7 @@ export class Ledger {
     if (message.queue.takesMoves) return isRefused ? this.#world.count("movesTurnedAway") : this.#moved(message);
     if (message.queue.isTarget) return isRefused ? this.#world.count("lettersTurnedAway") : this.#died(message, wallMs);
     this.#demand(!message.isUncommitted, "transactions", message, "enters its queue without a commit");
+    this.#demand(!message.isAborted, "aborted transfers", message, "enters its queue");
     message.isRefused = isRefused;
     message.enteredAtMs ??= this.#world.scheduler.nowMs;
   }
@@ -156,27 +157,28 @@ export class Ledger {
     message.isDropped = true;
   }
 
-  /** `taker` is a consumer, or the gets of a channel: `{ client, queue, lastFresh, isSubscribed }`. */
-  delivered(taker, body, { redelivered, headers }) {
+  /** `returns` is the message's delivery count, and `notice` has the `reason` and `queue` of its latest death. */
+  delivered(taker, { body, redelivered, returns, notice }) {
     const { client, queue, lastFresh } = taker;
     const message = this.messageIn(queue, body.readUInt32BE(MARK.length));
     this.#world.demand(message?.queue === queue && body.equals(bodyOf(message)), "intact bodies", client.name);
     this.#world.count(redelivered ? "redeliveries" : "deliveries");
     this.#note(message, `is ${redelivered ? "re" : ""}delivered from ${queue.name} to`, client);
-    const returns = asInteger(headers.get("x-delivery-count")) ?? 0;
+    if (this.#messages[message.id].client.constructor !== client.constructor) this.#world.count("convertedDeliveries");
     if (returns > 0) this.#world.count("countedDeliveries");
     const { dispatchCount } = message;
     this.#demand(returns < dispatchCount, "delivery count", message, `has ${returns} at dispatch ${dispatchCount}`);
     if (queue.takesMoves) return message;
-    if (queue.isTarget) return this.#checkNotice(message, headers);
+    if (queue.isTarget) return this.#checkNotice(message, notice);
     if (queue.isSingleActive && taker.isSubscribed) this.#fed(taker, message);
     this.#demand(!message.isNacked, "a refused message stays out", message, "comes after its nack");
     if (queue.type === "quorum") this.#owe(message);
     if (!redelivered) {
       this.#demand(!message.hasComeFresh, "promises 3 and 4", message, "comes twice with redelivered = false");
       const lastId = lastFresh.get(message.stream) ?? -1;
-      this.#demand(lastId < message.id, "promise 3", message, `comes after message ${lastId} of its channel`);
-      lastFresh.set(message.stream, message.id);
+      const isInOrder = lastId < message.id || message.isGivenBack;
+      this.#demand(isInOrder, "promise 3", message, `comes after message ${lastId} of its channel`);
+      lastFresh.set(message.stream, Math.max(lastId, message.id));
       message.hasComeFresh = true;
       if (message.id < lastFresh.get(message.client)) this.#world.count("overtakenByPriority");
       lastFresh.set(message.client, message.id);
@@ -227,10 +229,8 @@ export class Ledger {
     this.#demand(letter.deaths.size > 0, "promise 2", message, "is dead-lettered, and no rule applies");
   }
 
-  #checkNotice(letter, headers) {
+  #checkNotice(letter, { reason: death, queue: source } = {}) {
     const message = this.#messages[letter.id];
-    const notice = headers.get("x-death")?.value[0].value;
-    const [death, source] = ["reason", "queue"].map((name) => asText(notice?.get(name)));
     const isRight = letter.deaths.has(death) && source === message.queue.name;
     this.#demand(isRight, "x-death", message, `is said to be ${death} in ${source}, not [${[...letter.deaths]}]`);
     this.#world.count(`letters${DEATH_COUNTS[death]}`);

@@ -3,6 +3,7 @@ import { Log } from "../../src/log/log.ts";
 import { DamagedFlushes } from "../../src/log/recovery/damaged-flushes.ts";
 import { Calls } from "../../src/peers/calls.ts";
 import { IdRanges } from "../../src/primitives/ids/id-ranges.ts";
+import { OutgoingLink } from "../../src/protocols/amqp10/links/outgoing.ts";
 import { KEYS, KeySection } from "../../src/queue/deduplication/key-section.ts";
 import { MessageGroups } from "../../src/queue/fairness/message-groups.ts";
 import { QueueBrowser } from "../../src/queue/leader/browser.ts";
@@ -57,6 +58,13 @@ export const PLANTS = {
       return call.call(this, member, procedure, input, blobs);
     };
     World.alwaysHasBackups = true;
+  },
+  "credit-ignores-count"() {
+    const { takeFlow } = OutgoingLink.prototype;
+    OutgoingLink.prototype.takeFlow = function (flow) {
+      takeFlow.call(this, { ...flow, deliveryCount: this.deliveryCount });
+    };
+    World.forcedFeatures = ["amqp10"];
   },
   "no-duplicate-check"() {
     Intake.prototype.isRepeat = () => false;

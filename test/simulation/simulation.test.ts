@@ -21,6 +21,8 @@ const MUST_HAPPEN = `
   movedMessages completedMoves interruptedMoves deliveriesInGroups deliveriesAtTheRate
   delayedDeliveries delayedRetries sortedBatches releasedByExchange resentKeys deduplicatedDeliveries modifiedDeliveries
   backups backedUpMessages
+  acceptedOutcomes rejectedOutcomes modifiedOutcomes waitsForCredit closedWindows abortedTransfers drains pauses
+  publishesInManyFrames deliveriesInManyFrames messagesCutByWindow settledRanges convertedDeliveries
 `.match(/\w+/g);
 
 /** In a process of its own, since it patches prototypes and listens for unhandled rejections. */
@@ -66,6 +68,7 @@ test.for([
   ["group-ignores-deaths", /order in a group/],
   ["keys-die-with-leader", /a key enters once/],
   ["backup-without-catch-up", /a backup has what was confirmed/],
+  ["credit-ignores-count", /link credit|drain/],
   ["no-duplicate-check", /promises? 3/],
 ])("the planted fault %s is caught", { timeout: TIMEOUT_MS }, async ([plant, symptom]) => {
   const { failures } = await simulate(1, SEED_COUNT, "--plant", plant);

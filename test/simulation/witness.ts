@@ -24,6 +24,7 @@ function watchDeliveries(_, taker) {
 
 tap(QueueLeader.prototype, "attach", (leader, { attachment }) => {
   for (const method of ["consume", "get"]) tapBefore(attachment, method, () => (askedLeader = leader));
+  tapBefore(attachment, "giveBack", (_attachment, ids) => witness.givenBack(leader, ids));
 });
 tapBefore(Subscriptions.prototype, "add", watchDeliveries);
 tapBefore(Dispatcher.prototype, "get", watchDeliveries);
@@ -92,7 +93,7 @@ export class Witness {
   }
 
   dispatched(leader, id, view) {
-    const replica = [...this.#leading].find((it) => it.leader === leader);
+    const replica = this.#replicaOf(leader);
     const message = this.#messageIn(replica, view);
     this.#modifications.dispatched(replica, id, view);
     if (message) message.dispatchCount++;
@@ -101,6 +102,15 @@ export class Witness {
     const earlyMs = message.dueAtMs - this.#world.clientProcess.wallMs();
     this.#world.demand(earlyMs <= 0, "nothing is early", `message ${message.id} is dispatched ${earlyMs} ms early`);
     this.#world.count("delayedDeliveries");
+  }
+
+  /** Messages that waited on another node for a consumer without room return to the queue, and stay unflagged. */
+  givenBack(leader, ids) {
+    const stored = this.#stored.get(this.#queueOf(this.#replicaOf(leader)));
+    ids.forEachId((id) => {
+      stored.get(id).isGivenBack = true;
+      this.#world.count("givenBack");
+    });
   }
 
   /** From here on it may be lost, as the consumer has asked. */
@@ -151,6 +161,10 @@ export class Witness {
       if (!refused.has(offset) || queue.forwardsRefused) this.#stored.get(queue).set(firstId + offset, message);
       ledger.entered(message, refused.has(offset), enqueuedAtMs);
     }
+  }
+
+  #replicaOf(leader) {
+    return [...this.#leading].find((it) => it.leader === leader);
   }
 
   #queueOf({ record }) {

@@ -1,13 +1,17 @@
 import { messageFrames } from "../support/frames.ts";
+import { SessionClient } from "./amqp10/client.ts";
+import { ChannelClient } from "./amqp091/client.ts";
 import { Client, Closed } from "./client.ts";
 import { DelayedExchangeUser } from "./delayed-exchange.ts";
 import { Mover } from "./mover.ts";
-import { Publisher } from "./publisher.ts";
 import { pickQueues, Queue } from "./queues.ts";
 import { Resender } from "./resender.ts";
-import { Taker } from "./taker.ts";
 
-const NOT_FOUND = 404;
+const IN_ANY_PROTOCOL = { isInAnyProtocol: true };
+
+function sideBySide({ userCount }, work) {
+  return Promise.all(Array.from({ length: userCount }, work));
+}
 
 function declare(client, { name, arguments: given }) {
   return client.call("queue.declare", { queue: name, durable: true, arguments: given });
@@ -29,7 +33,7 @@ export class Workload {
     // All on one node, which leaves something to rebalance.
     const machine = this.#world.random.pick(this.#world.machines);
     for (const queue of this.queues) {
-      await this.#persist(queue, (client) => declare(client, queue), machine);
+      await this.#persist(queue, (client) => declare(client, queue), { machine });
       queue.record = machine.run.node.broker.catalog.vhost("/").queues.get(queue.name);
     }
   }
@@ -41,10 +45,10 @@ export class Workload {
       const publisherCount = queue.isTarget ? 0 : isFirst ? 2 : 1;
       for (let i = 0; i < publisherCount; i++)
         this.#task(`a publisher of ${queue.name}`, () =>
-          this.#persist(queue, (client) => this.#publish(client, queue)),
+          this.#persist(queue, (client) => this.#publish(client, queue), IN_ANY_PROTOCOL),
         );
       for (let i = 0; i < (isFirst || queue.isSingleActive ? 2 : 1); i++)
-        void this.#persist(queue, (client) => this.#consume(client, queue));
+        void this.#persist(queue, (client) => this.#consume(client, queue), IN_ANY_PROTOCOL);
       // Two at once compete for the same messages, and for the room in their target.
       for (let i = 0; queue.moveTarget && i < (isFirst ? 2 : 1); i++)
         this.#task(`a mover of ${queue.name}`, () => new Mover(this.#world, queue).run());
@@ -60,18 +64,20 @@ export class Workload {
     for (const machine of this.#world.machines.filter(({ isRetired }) => !isRetired)) {
       const queue = this.#world.random.pick(this.queues.filter(({ isTarget }) => !isTarget));
       const publish = async (client) => {
-        const publisher = await Publisher.on(this.#world, client, queue);
-        publisher.publish([0]);
+        const publisher = await client.publisher(queue);
+        await publisher.publish([0]);
         await publisher.allAnswered();
       };
-      this.#task(`a probe of ${queue.name} on ${machine.name}`, () => this.#persist(queue, publish, machine));
+      this.#task(`a probe of ${queue.name} on ${machine.name}`, () =>
+        this.#persist(queue, publish, { machine, ...IN_ANY_PROTOCOL }),
+      );
     }
   }
 
   /** A publisher on one node, for a fault that needs messages of its own. Undefined if that node turns it away. */
   publisherOn(machine, queue) {
-    return Client.open(this.#world, machine)
-      .then((client) => Publisher.on(this.#world, client, queue))
+    return Client.open(ChannelClient, this.#world, machine)
+      .then((client) => client.publisher(queue))
       .catch((error) => {
         if (!(error instanceof Closed)) throw error;
       });
@@ -85,12 +91,17 @@ export class Workload {
   }
 
   /** Does `work` on one connection after another, until it comes to its end. */
-  async #persist(queue, work, machine) {
+  async #persist(queue, work, { machine, isInAnyProtocol } = {}) {
     const world = this.#world;
     while (!queue.isGivenUp && !machine?.isRetired) {
       let client = null;
       try {
-        client = await Client.open(world, machine ?? world.random.pick(world.machines));
+        const isAmqp10 = isInAnyProtocol && world.features.has("amqp10") && world.random.percent(60);
+        client = await Client.open(
+          isAmqp10 ? SessionClient : ChannelClient,
+          world,
+          machine ?? world.random.pick(world.machines),
+        );
         await work(client);
         return client.hangUp();
       } catch (error) {
@@ -107,34 +118,29 @@ export class Workload {
     if (close?.replyText.includes("out of touch")) world.count("expulsions");
     if (queue.type !== "quorum" || client.hasLeft) return;
     if (queue.isRefusing && close?.replyText.includes("partial tx")) return;
-    world.demand(close?.replyCode !== NOT_FOUND, "a declared queue is visible", detail);
+    world.demand(!close?.isNotFound, "a declared queue is visible", detail);
     world.demand(!client.isCovered, "no closed channel under a lease", detail);
   }
 
-  async #publish(client, queue) {
-    const world = this.#world;
-    const { random } = world;
-    const isTransactional = world.features.has("transactions") && random.percent(60);
-    const publisher = await Publisher.on(world, client, queue, isTransactional);
-    while (!world.isCalm && !queue.isGivenUp) {
-      const sizes = Array.from({ length: 1 + random.below(3) }, () => random.below(random.pick([40, 12_000])));
-      if (isTransactional) await publisher.transact(sizes);
-      else publisher.publish(sizes);
-      if (world.isCalm) break;
-      await Promise.race([client.sleep(random.below(random.percent(25) ? 10 : world.stormMs)), world.nextStir()]);
-      if (client.closed) throw client.closed;
-    }
-    await publisher.allAnswered();
+  #publish(client, queue) {
+    const { features, random } = this.#world;
+    return sideBySide(client, async () => {
+      const publisher = await client.publisher(queue, features.has("transactions") && random.percent(60));
+      await publisher.run();
+    });
   }
 
-  async #consume(client, queue) {
+  #consume(client, queue) {
     const world = this.#world;
     const { random } = world;
-    for (;;) {
-      await new Taker(world, client, queue).run();
-      await client.sleep(world.isCalm ? 0 : random.below(random.pick([10, 1500])));
-      await client.call("channel.open");
-    }
+    return sideBySide(client, async () => {
+      for (;;) {
+        const taker = client.taker(queue);
+        await taker.run();
+        await client.sleep(world.isCalm ? 0 : random.below(random.pick([10, 1500])));
+        await taker.makeWayForNext();
+      }
+    });
   }
 
   async #delay() {

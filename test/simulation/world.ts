@@ -1,7 +1,7 @@
 import { PING_PERIOD_MS, SILENCE_MS } from "../../src/peers/peer.ts";
 import { seededRandom } from "../raft/seeded-random.ts";
+import { FRAME_MAX_BYTES } from "./amqp091/client.ts";
 import { takeBackups } from "./backups.ts";
-import { FRAME_MAX_BYTES } from "./client.ts";
 import { Ledger } from "./ledger.ts";
 import { Machine } from "./machine.ts";
 import { Nemesis } from "./nemesis.ts";
@@ -51,8 +51,8 @@ export class World {
     if (seed % 7 === 3) this.features.add("delays");
     if (seed % 6 === 5) this.features.add("groups");
     if (seed % 13 === 4) this.features.add("rate");
-    if (seed % 2 === 0) this.features.add("modifications");
     if (seed % 6 === 1) this.features.add("deduplication");
+    if (seed % 11 < 4) this.features.add("amqp10");
     this.isSuccession = this.features.has("singleActive") && random.percent(25);
     this.stormMs = this.isSuccession ? 7000 : random.pick([1000, 2000, 3000, 4000, 7000]);
     this.operatorStory = random.pick(["none", "none", "move", "move", "replace", "resize"]);

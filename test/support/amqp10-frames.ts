@@ -76,10 +76,12 @@ export function frame(channel, kind, fields = {}, payload = Buffer.alloc(0)) {
   return rawFrame(channel, Buffer.concat([body, payload]), kind.startsWith("sasl") ? 1 : 0);
 }
 
-/** A message with one data section. */
-export function message(body, { header = { durable: true }, properties } = {}) {
+/** A message with one data section. The two maps are values of the broker's own codec. */
+export function message(body, { header = { durable: true }, annotations, properties, applicationProperties } = {}) {
   const out = writeComposite(new ValueEncoder(), { kind: "header", ...header });
+  if (annotations) out.descriptor(DESCRIPTORS.messageAnnotations).value(annotations);
   if (properties) writeComposite(out, { kind: "properties", ...properties });
+  if (applicationProperties) out.descriptor(DESCRIPTORS.applicationProperties).value(applicationProperties);
   return out.descriptor(DESCRIPTORS.data).binary(Buffer.from(body)).finish();
 }
 
