@@ -2,6 +2,7 @@ import { AmqpError } from "../../../amqp/errors.ts";
 import type { AttachFrame, Terminus } from "../../../amqp10/frames/performatives.ts";
 import { valueAt } from "../../../amqp10/types/value.ts";
 import { GONE, type OrGone, type QueueClient } from "../../../groups/client/queue-client.ts";
+import { Signal } from "../../../primitives/signal.ts";
 import type { MessageView } from "../../../queue/message/layout.ts";
 import type { ChannelConsumer, DeliveryOutlet } from "../../deliveries/consumer.ts";
 import { EndpointError, isAboutAccess } from "../errors.ts";
@@ -9,12 +10,16 @@ import type { LinkHost } from "./link.ts";
 import { deleted, invalidAddress, LinkNode } from "./nodes.ts";
 import { OutgoingLink } from "./outgoing.ts";
 
-/** How long a drain waits before it asks again, when messages are on their way and nothing else will say so. */
-const DRAIN_POLL_MS = 10;
+/**
+ * How long a drain waits before it asks again, while messages are on their way. The wait doubles as long as none comes,
+ * since a client may leave its window closed for good.
+ */
+const DRAIN_WAIT_MS = { first: 2, longest: 1000 } as const;
 
 /** A link on which the client consumes from a queue. To the queue it is a consumer like any other. */
 export class ConsumingLink extends OutgoingLink {
   readonly #node: LinkNode;
+  readonly #changed = new Signal();
   /** Its key among the session's consumers. */
   #tag: string | undefined;
   /** Set when the queue has accepted it. */
@@ -39,13 +44,18 @@ export class ConsumingLink extends OutgoingLink {
     this.start();
   }
 
+  override roomGained(): void {
+    this.#changed.notify();
+  }
+
   protected creditChanged(): void {
+    this.#changed.notify();
     if (this.#consumer) this.queue?.wake(this.#consumer);
   }
 
   protected async available(): Promise<number> {
     const { context } = this.session.connection;
-    for (;;) {
+    for (let waitMs: number = DRAIN_WAIT_MS.first; ; ) {
       // A leader on another node is told of new credit when this turn ends, and must hear of that first.
       await Promise.resolve();
       const countBefore = this.deliveryCount;
@@ -55,7 +65,10 @@ export class ConsumingLink extends OutgoingLink {
       if (this.deliveryCount !== countBefore) continue;
       const isStopped = this.#consumer?.isOutOfRoom && (counts.ready > 0 || counts.unacknowledged > 0);
       if (!counts.isAboutToDeliver && !isStopped) return counts.ready;
-      await new Promise<void>((resolve) => context.clock.after(DRAIN_POLL_MS, resolve));
+      const timer = context.clock.after(waitMs, () => this.#changed.notify());
+      await this.#changed.next();
+      timer.cancel();
+      waitMs = Math.min(2 * waitMs, DRAIN_WAIT_MS.longest);
     }
   }
 
@@ -63,6 +76,7 @@ export class ConsumingLink extends OutgoingLink {
     const { deliveries } = this.session;
     const consumer = this.#consumer;
     const done = super.close();
+    this.#changed.notify();
     // A session that ends does this for all its links at once.
     if (this.#tag !== undefined && !deliveries.isClosed) {
       // Requeue before cancelling, so that the messages are back in their places before the next consumer is served.
