@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
+import { ConnectionQuota } from "../../src/broker/access/connection-quota.ts";
 import { KiB, MiB, usedBytes } from "../overload/support.ts";
 import { queueAt, rawSession } from "../support/amqp10.ts";
 import { message } from "../support/amqp10-frames.ts";
@@ -121,6 +122,22 @@ test("an alarm closes the window, takes what was under way, and lets the session
 
   broker.memory.usedBytes = 0;
   expect(await sender.publish(["after"])).toEqual(["accepted"]);
+});
+
+test("a session that is still being counted when an alarm ends gets no frame before its begin", async () => {
+  const broker = await startBroker();
+  const [bystander, { peer }] = [await rawSession(broker), await rawSession(broker)];
+  await raiseAlarm(broker, bystander);
+  let counted = () => {};
+  const counting = new Promise((resolve) => (counted = resolve));
+  const check = vi.spyOn(ConnectionQuota.prototype, "checkChannels").mockReturnValueOnce(counting);
+  const beginning = peer.begin();
+  await eventually(() => expect(check).toHaveBeenCalled());
+  broker.memory.usedBytes = 0;
+  await bystander.until(() => bystander.window > 0);
+  counted();
+  const session = await beginning;
+  expect([session.frames.items, session.window > 0]).toEqual([[], true]);
 });
 
 test("a client that ignores an alarm is held once the node has taken a few budgets more", async () => {

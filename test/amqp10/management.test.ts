@@ -5,11 +5,17 @@ import { mapValue } from "../../src/amqp10/types/value.ts";
 import { grant, startGuarded, user } from "../access/support.ts";
 import { startWithIssuer } from "../oauth/support.ts";
 import { openRhea, queueAt, rawSession, SETTLED } from "../support/amqp10.ts";
+import { message } from "../support/amqp10-frames.ts";
 import { startBroker } from "../support/broker.ts";
 import { declare, publish, range } from "../support/clients.ts";
 import { startCluster } from "../support/cluster.ts";
 
 const PAIR = { name: "pair", source: "/management", target: "/management", properties: { paired: true } };
+const RAW_PAIR = {
+  name: "pair",
+  ...SETTLED,
+  properties: mapValue("symbol", { paired: { type: "boolean", value: true } }),
+};
 
 /** Resolves to a function that makes a request, and resolves to its status and body. */
 async function managementOf(node, options) {
@@ -207,15 +213,22 @@ test("a new token changes what the connection may do, and one that is refused ch
 
 test("a request that cannot be decoded ends only its link", async () => {
   const session = await rawSession(await startBroker());
-  const pair = {
-    name: "pair",
-    ...SETTLED,
-    properties: mapValue("symbol", { paired: { type: "boolean", value: true } }),
-  };
-  const requests = await session.sender("/management", pair);
-  await session.receiver("/management", { ...pair, credit: 1 });
+  const requests = await session.sender("/management", RAW_PAIR);
+  await session.receiver("/management", { ...RAW_PAIR, credit: 1 });
   // An amqp-value whose list holds a value of no type.
   await requests.post(Buffer.from("005377c00201ff", "hex"));
   expect(await requests.refusal()).toBe("amqp:decode-error");
+  expect(await (await session.sender("/exchanges/amq.direct")).publish(["1"])).toEqual(["released"]);
+});
+
+test("requests that pile up without credit for their responses end their link, and the connection is still read", async () => {
+  const session = await rawSession(await startBroker());
+  const requests = await session.sender("/management", RAW_PAIR);
+  await session.receiver("/management", RAW_PAIR);
+  const properties = { messageId: "id", subject: "GET", to: "/queues/q", replyTo: "$me" };
+  await requests.post(message("", { properties }));
+  await session.roundTrip();
+  await requests.post(message(Buffer.alloc(1200 * 1024), { properties }));
+  expect(await requests.refusal()).toBe("amqp:resource-limit-exceeded");
   expect(await (await session.sender("/exchanges/amq.direct")).publish(["1"])).toEqual(["released"]);
 });

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
+import { QueueClient } from "../../src/groups/client/queue-client.ts";
 import { KiB, untilEmpty, untilUsed } from "../overload/support.ts";
 import { queueAt, rawSession, SETTLED } from "../support/amqp10.ts";
 import { startBroker } from "../support/broker.ts";
@@ -162,4 +163,72 @@ test("a handle may be used again while the broker's end of its last link is stil
   broker.disk.release();
   await left;
   expect(await second.texts(1)).toEqual(["2"]);
+});
+
+test("a message that was on its way to a receiver that has paused goes back, and a client that polls gets it", async () => {
+  const [leader, node] = (await startCluster(2)).nodes;
+  const channel = await leader.channel();
+  await declare(channel, "q", "classic");
+  const session = await rawSession(node);
+  const receiver = await session.receiver(queueAt("q"), { credit: 10 });
+  const sendOn = leader.network.delayAfter("the first");
+  await publishOne(channel, "q", Buffer.from("the first"));
+  await receiver.texts(1);
+  await publishOne(channel, "q", Buffer.from("the second"));
+  await eventually(async () => expect(await readyCount(channel, "q")).toBe(0));
+  receiver.flow({ linkCredit: 0 });
+  await session.roundTrip();
+  sendOn();
+  await eventually(async () => expect(await readyCount(channel, "q")).toBe(1));
+  const { content, fields } = await channel.get("q");
+  expect([String(content), fields.redelivered]).toEqual(["the second", false]);
+});
+
+test("a browser is refused, since it would empty the queue", async () => {
+  const broker = await startBroker();
+  await fill(broker, ["kept"]);
+  const session = await rawSession(broker);
+  const browser = await session.receiver({ address: queueAt("q"), distributionMode: "copy" }, { credit: 1 });
+  expect(await browser.refusal()).toBe("amqp:not-implemented");
+  const receiver = await session.receiver({ address: queueAt("q"), distributionMode: "move" }, { credit: 1 });
+  expect(await receiver.deliveries.atLeast(1)).toMatchObject([{ header: { firstAcquirer: true } }]);
+});
+
+test("a range that runs backwards ends the session, and settles nothing", async () => {
+  const broker = await startBroker();
+  const channel = await fill(broker, texts(1, 3));
+  const session = await rawSession(broker);
+  const receiver = await session.receiver(queueAt("q"), { credit: 3 });
+  await receiver.texts(3);
+  receiver.settle(1, { kind: "accepted" }, { last: 0 });
+  expect(await session.refusal()).toBe("amqp:invalid-field");
+  await eventually(async () => expect(await readyCount(channel, "q")).toBe(3));
+});
+
+test("a link that is refused after its detach leaves alone the next link of the same name", async () => {
+  const broker = await startBroker();
+  const channel = await fill(broker, []);
+  const session = await rawSession(broker);
+  let refuse = () => {};
+  vi.spyOn(QueueClient.prototype, "consume").mockReturnValueOnce(new Promise((resolve) => (refuse = resolve)));
+  const first = session.beginAttach({ name: "same", role: true, source: { kind: "source", address: queueAt("q") } });
+  await session.roundTrip();
+  await first.leave();
+  const second = await session.receiver(queueAt("q"), { name: "same", credit: 1 });
+  refuse(false);
+  await second.leave();
+  expect(await channel.checkQueue("q")).toMatchObject({ consumerCount: 0 });
+});
+
+test("a subscription whose session fails at once leaves no queue behind", async () => {
+  const broker = await startBroker();
+  const session = await rawSession(broker);
+  session.peer.socket.cork();
+  session.beginAttach({ role: true, source: { kind: "source", address: "/topic/news" } });
+  session.send("detach", { handle: 9 });
+  session.peer.socket.uncork();
+  expect(await session.refusal()).toBe("amqp:session:unattached-handle");
+  // Declares are made in order.
+  await declare(await broker.channel(), "later");
+  await eventually(async () => expect((await broker.api("GET", "/queues")).body).toMatchObject([{ name: "later" }]));
 });

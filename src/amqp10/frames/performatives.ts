@@ -4,7 +4,7 @@
 import { DecodeError } from "../types/decode-error.ts";
 import type { ValueDecoder } from "../types/decoder.ts";
 import { DESCRIPTORS } from "../types/descriptors.ts";
-import type { AmqpValue } from "../types/value.ts";
+import { type AmqpValue, textOfValue } from "../types/value.ts";
 import { MAX_UINT, SETTLE_MODES, type SettleMode } from "./constants.ts";
 
 const MAX_USHORT = 0xffff;
@@ -43,6 +43,8 @@ export interface Terminus {
   readonly expiryPolicy: string | undefined;
   readonly timeoutSeconds: number;
   readonly isDynamic: boolean;
+  /** Whether a source asks for copies, and so for messages to stay in their queue. */
+  readonly isBrowsing: boolean;
   readonly capabilities: readonly string[];
 }
 
@@ -181,11 +183,15 @@ function readTerminus(input: ValueDecoder): Terminus | undefined {
   const expiryPolicy = input.absent() ? undefined : input.symbol();
   const timeoutSeconds = uintOr(input, 0);
   const isDynamic = flag(input);
-  // The properties of a dynamic node. A source then has its distribution mode, filter, default outcome and outcomes.
-  skipFields(input, descriptor === DESCRIPTORS.source ? 5 : 1);
+  // The properties of a dynamic node.
+  input.skip();
+  const isSource = descriptor === DESCRIPTORS.source;
+  const isBrowsing = isSource && !input.absent() && textOfValue(input.value()) === "copy";
+  // Its filter, default outcome and outcomes.
+  if (isSource) skipFields(input, 3);
   const capabilities = input.symbols();
   input.leave(outerEnd);
-  return { descriptor, address, durable, expiryPolicy, timeoutSeconds, isDynamic, capabilities };
+  return { descriptor, address, durable, expiryPolicy, timeoutSeconds, isDynamic, isBrowsing, capabilities };
 }
 
 function uintOr<Default>(input: ValueDecoder, absent: Default): number | Default {

@@ -55,7 +55,7 @@ export class Inbox {
 
   /**
    * Whether messages wait here for prefetch. The consumers of a channel are each granted all of the channel's shared
-   * prefetch, so another may have used it first.
+   * prefetch, so another may have used it first. Or the client has taken its link's credit back.
    */
   get isKeptOut(): boolean {
     return this.#chunks.length > 0 && this.consumer.stall === "prefetch";

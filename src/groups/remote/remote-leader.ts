@@ -202,12 +202,13 @@ export class RemoteLeader implements Leader, InboxOwner {
 
   /**
    * Gives back messages that wait for shared prefetch, if another consumer is idle. If none is, they stay, or the
-   * channel's busier queues could take the prefetch every time.
+   * channel's busier queues could take the prefetch every time. Those of a paused consumer go back in any case, since
+   * a client that polls is never idle.
    */
   #reviewKeptOut(hasIdleConsumer: boolean): void {
     this.#offerTimer = undefined;
     for (const inbox of this.#keptOut) {
-      if (hasIdleConsumer && inbox.isKeptOut) this.#giveBack(inbox.takeUnpassed());
+      if (inbox.isKeptOut && (hasIdleConsumer || inbox.consumer.isPaused)) this.#giveBack(inbox.takeUnpassed());
       this.#markForUpdate(inbox);
     }
     this.#keptOut.clear();

@@ -1,6 +1,5 @@
 import { encodeSettled } from "../../amqp10/frames/encode.ts";
 import { flag } from "../../amqp10/frames/performatives.ts";
-import { serialPlus } from "../../amqp10/frames/serial.ts";
 import { ABSENT, DispositionFrame } from "../../amqp10/frames/transfer.ts";
 import type { ValueDecoder } from "../../amqp10/types/decoder.ts";
 import { DESCRIPTORS } from "../../amqp10/types/descriptors.ts";
@@ -16,10 +15,13 @@ export function takeDisposition({ id, deliveries, writer }: LinkHost, input: Val
   const { first, last, state, isSettled } = frame;
   // The broker settles what a publisher sends, so there is nothing for the publisher to add.
   if (!frame.isFromReceiver || (!isSettled && (state === ABSENT || state === DESCRIPTORS.received))) return;
+  const furtherCount = (last - first) | 0;
+  if (furtherCount < 0)
+    throw new EndpointError("session", "invalid-field", `the range ${first} to ${last} runs backwards`);
   const lastTag = deliveries.deliveredCount;
   // Of all the tags that have this id, the nearest to the last one.
   const from = lastTag - ((lastTag - 1 - first) | 0);
-  deliveries.unacked.settleRange(from, from + serialPlus(last, -first) + 1, settlementOf(state, input));
+  deliveries.unacked.settleRange(from, from + furtherCount + 1, settlementOf(state, input));
   if (!isSettled) writer.send(encodeSettled(id, first, last));
 }
 

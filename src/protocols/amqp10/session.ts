@@ -46,6 +46,8 @@ export class Session implements LinkHost, ClientChannel {
   readonly #closed: () => void;
   /** `failed` lasts from our `end` until the client's, and `ending` from the client's until ours. */
   #state: "open" | "failed" | "ending" = "open";
+  /** No other frame may come before the broker's `begin`. */
+  #isAnswered = false;
   #released: Promise<unknown> | undefined;
 
   /** `closed` is called when the broker's channel number is free again. */
@@ -92,6 +94,7 @@ export class Session implements LinkHost, ClientChannel {
 
   /** Answers the `begin` that came on `remoteChannel`. */
   answer(remoteChannel: number): void {
+    this.#isAnswered = true;
     this.#windows.renew(!this.connection.context.alarms.cause);
     this.writer.send(encodeBegin(this.id, remoteChannel, this.#windows, this.#links.max));
   }
@@ -140,7 +143,7 @@ export class Session implements LinkHost, ClientChannel {
   }
 
   alarmsChanged(): void {
-    if (this.#state !== "open") return;
+    if (this.#state !== "open" || !this.#isAnswered) return;
     const isOpen = !this.connection.context.alarms.cause;
     if (isOpen !== this.#windows.incomingWindow > 0) this.writer.flow();
     for (const link of this.#publishers) link.reviewCredit();

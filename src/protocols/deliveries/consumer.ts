@@ -43,6 +43,8 @@ export class SettledCounts {
 export interface DeliveryOutlet {
   /** How many more deliveries the protocol's own flow control allows, apart from prefetch. */
   credit(): number;
+  /** As in `Consumer`. */
+  isPaused?(): boolean;
   /** The queue has accepted the consumer. It is called before the first delivery. */
   accepted(): void;
   /** The view is valid only during the call. It returns false only if it has ended the consumer for that message. */
@@ -154,6 +156,10 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
   get stall(): "socket" | "prefetch" | undefined {
     if (this.#host.outbox.isFull) return "socket";
     return this.#prefetchRoom <= 0 ? "prefetch" : undefined;
+  }
+
+  get isPaused(): boolean {
+    return this.outlet.isPaused?.() ?? false;
   }
 
   /** Whether it has had no room since it was last asked, so that a message may be waiting for it. */

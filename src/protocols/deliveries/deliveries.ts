@@ -104,13 +104,15 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
     this.#shortestOwnTimeoutMs = Math.min(this.#shortestOwnTimeoutMs, options.timeoutMs ?? Number.POSITIVE_INFINITY);
     this.addSource(queue);
     const answer = await queue.consume(consumer);
-    if (answer === true && this.consumers.has(tag)) {
+    // If it has been cancelled meanwhile, its tag may be another consumer's by now.
+    const isWanted = this.consumers.get(tag) === consumer;
+    if (answer === true && isWanted) {
       options.outlet.accepted();
       if (consumer.state === "starting") consumer.state = "active";
       consumer.wake();
       return;
     }
-    this.consumers.delete(tag);
+    if (isWanted) this.consumers.delete(tag);
     if (answer === false) throw new AmqpError("ACCESS_REFUSED", `${queue.label} in exclusive use`);
     return GONE;
   }

@@ -35,7 +35,13 @@ export class ConsumingLink extends OutgoingLink {
   }
 
   protected async open(asked: Terminus, { properties }: AttachFrame): Promise<void> {
+    if (asked.isBrowsing) {
+      const problem = "the distribution mode 'copy' is not supported: a receiver would take messages from the queue";
+      throw new EndpointError("link", "not-implemented", problem);
+    }
     const { address, terminus } = await this.#node.find(asked);
+    // A queue that is made after the link has ended would stay.
+    if (this.state !== "attaching") return;
     if (address.kind === "exchange" && !address.isSource) throw invalidAddress(asked);
     const given = valueAt(properties, "rabbitmq:priority");
     const priority = given?.type === "int" ? given.value : 0;
@@ -110,6 +116,7 @@ export class ConsumingLink extends OutgoingLink {
     return {
       accepted,
       credit: () => this.room,
+      isPaused: () => this.credit === 0,
       send: (tag: number, message: MessageView, redelivered: boolean) =>
         this.transmitStored(tag, message, redelivered, queue),
       cancelled: () => {

@@ -52,6 +52,7 @@ export class RequestLink extends IncomingLink {
     this.session.connection.mailboxes.add(request.length);
     this.#requests.push(request);
     if (this.#requests.length === 1) void this.#serve();
+    else this.#pairs.get(this.name)?.review();
   }
 
   async #serve(): Promise<void> {
@@ -88,13 +89,22 @@ export class ResponseLink extends OutgoingLink {
   /** Resolves when the client has had room for the response, or the link has ended. */
   async send(response: Buffer): Promise<void> {
     // The test and the transfer are in one turn, or another link could take the room in between.
-    while (this.room === 0 && this.state === "attached") await this.#changed.next();
+    while (this.room === 0 && this.state === "attached") {
+      // The connection is no longer read, so the flow that would end this wait could never come.
+      if (this.session.connection.mailboxes.isFull) throw piledUp();
+      await this.#changed.next();
+    }
     if (this.state !== "attached") return;
     this.transmit(this.session.deliveries.nextTag(), payloadOf(response), undefined, response.length);
   }
 
-  override roomGained(): void {
+  /** Has a response that waits check again whether it can be sent, or ever will. */
+  review(): void {
     this.#changed.notify();
+  }
+
+  override roomGained(): void {
+    this.review();
   }
 
   protected open(terminus: Terminus, request: AttachFrame): void {
@@ -122,6 +132,11 @@ function checkPaired({ properties }: AttachFrame): void {
   const paired = valueAt(properties, "paired");
   if (paired?.type === "boolean" && paired.value) return;
   throw new EndpointError("link", "invalid-field", "a link to /management needs the property paired = true");
+}
+
+function piledUp(): EndpointError {
+  const problem = "requests have piled up while the client gave no credit or window for their responses";
+  return new EndpointError("link", "resource-limit-exceeded", problem);
 }
 
 function payloadOf(bytes: Buffer): TransferPayload {

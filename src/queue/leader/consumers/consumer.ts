@@ -15,6 +15,8 @@ export interface Consumer {
   readonly terms: ConsumerTerms;
   /** Why it has no room, if it is a client of this node. */
   readonly stall?: "socket" | "prefetch" | undefined;
+  /** Whether its client has left it without credit, so that no acknowledgement will give it room. */
+  readonly isPaused?: boolean;
   /** How many more messages of this size it can take now. After it has returned 0, it is not asked until it is woken. */
   room(messageBytes: number): number;
   /**
