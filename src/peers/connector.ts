@@ -19,6 +19,8 @@ const DIAL_PERIOD_MS = 200;
  */
 const PERIODS_PER_DEFERRED_DIAL = 5;
 const HELLO_TIMEOUT_MS = 2000;
+/** Nodes that start together find each other's ports closed at first, which is no fault. */
+const START_GRACE_MS = 10_000;
 const REPEAT_REPORT_AFTER_MS = 60_000;
 const WRONG_SECRET = "wrong secret: its WEIR_CLUSTER_SECRET differs from this node's";
 
@@ -49,6 +51,7 @@ export class Connector {
   #server: Server | undefined;
   #timer: Timer | undefined;
   #round = 0;
+  #openedAtMs = 0;
 
   constructor(options: ConnectorOptions, owner: ConnectorOwner) {
     this.#options = options;
@@ -63,6 +66,7 @@ export class Connector {
       (socket) => this.#greet(socket, undefined),
       (host) => this.#refuse(host, WRONG_SECRET),
     );
+    this.#openedAtMs = clock.nowMs();
     this.#timer = clock.every(DIAL_PERIOD_MS, () => this.#dialMissing());
     this.#dialMissing();
   }
@@ -85,7 +89,7 @@ export class Connector {
     this.#dialling.add(peer.name);
     const socket = await this.#connect({ host: peer.host, port: peer.port }).catch((error: Error) => {
       if (error instanceof WrongSecret) this.#refuse(formatAddress(peer), WRONG_SECRET);
-      else this.#reportUnreachable(peer, error.message);
+      else this.#reportUnreachable(peer, error);
     });
     if (socket) this.#greet(socket, peer);
     else this.#dialling.delete(peer.name);
@@ -141,7 +145,8 @@ export class Connector {
     if (this.#isDueForReport(peer + reason)) this.#options.logger.error({ peer, reason }, "peer refused");
   }
 
-  #reportUnreachable(peer: PeerAddress, reason: string): void {
+  #reportUnreachable(peer: PeerAddress, { code, message: reason }: NodeJS.ErrnoException): void {
+    if (code === "ECONNREFUSED" && this.#options.clock.nowMs() - this.#openedAtMs < START_GRACE_MS) return;
     if (!this.#server || !this.#isDueForReport(peer.name + reason)) return;
     this.#options.logger.warn({ peer: peer.name, address: formatAddress(peer), reason }, "peer cannot be reached");
   }
