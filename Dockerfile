@@ -40,14 +40,12 @@ CMD ["rabbitmq-server"]
 # The last stage is the one that is built by default.
 FROM runtime AS weir
 RUN install -d -o 1000 -g 1000 /var/lib/weir
-ENV WEIR_DATA_DIR=/var/lib/weir
+# The health check asks the node through a local socket, which WEIR_STATUS_SOCKET opens.
+ENV WEIR_DATA_DIR=/var/lib/weir WEIR_STATUS_SOCKET=true
 # The base image's user "node", by number so that Kubernetes can see that it is not root.
 USER 1000:1000
 VOLUME /var/lib/weir
 EXPOSE 5672 15672 15692
-HEALTHCHECK --interval=10s --timeout=5s --start-period=60s CMD ["node", "--input-type=module", "--eval", \
-  "const port = process.env.WEIR_MANAGEMENT_TCP_PORT ?? 15672; \
-  const { ok } = await fetch(`http://127.0.0.1:${port}/api/health/checks/ready-to-serve-clients`); \
-  process.exit(ok ? 0 : 1);"]
+HEALTHCHECK --interval=10s --timeout=5s --start-period=60s CMD ["/opt/weir/bin/rabbitmq.js", "check_running"]
 ENTRYPOINT ["weir"]
 CMD ["serve"]

@@ -75,7 +75,7 @@ onLinux("the server logs what Testcontainers waits for, and the checks follow it
 
   const limit = ["limit", "memory", "1MB", "--url", management, "--user", "shop", "--password", "secret"];
   expect((await new Weir(limit).exited).status).toBe(0);
-  expect(await diagnose("check_local_alarms", "check_alarms")).toEqual([69, 69]);
+  await eventually(async () => expect(await diagnose("check_local_alarms", "check_alarms")).toEqual([69, 69]));
   const { status, stdout } = await start("rabbitmqctl status").exited;
   expect({ status, stdout }).toEqual({ status: 0, stdout: expect.stringContaining("memory alarm on node weir") });
   expect((await server.kill("SIGTERM")).status).toBe(0);
@@ -93,6 +93,14 @@ onLinux("a member of a cluster answers a ping while it waits for its peers, and 
   await eventually(async () => expect(await statuses("rabbitmq-diagnostics ping")).toEqual([0]));
   expect(await statuses("rabbitmq-diagnostics check_running")).toEqual([69]);
   expect(server.stdout).not.toContain("Server startup complete");
+});
+
+onLinux("in Weir's own image, the check finds the node on any ports, and a second node still starts", async () => {
+  const { env, statuses } = imageWith({});
+  const serve = () => new Weir(["serve", "--ephemeral"], { env: { ...env, WEIR_STATUS_SOCKET: "true" } });
+  await serve().waitFor("stdout", /\n/);
+  expect(await statuses("rabbitmq.js check_running")).toEqual([0]);
+  await serve().waitFor("stdout", /\n/);
 });
 
 onLinux("the server neither starts beside RabbitMQ's data nor touches it", async () => {

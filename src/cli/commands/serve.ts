@@ -9,6 +9,7 @@ import {
   textFlag,
   UsageError,
 } from "../command-line/flags.ts";
+import type { RunningNode } from "../run-nodes.ts";
 import { reloadSignal, stopSignal } from "../signals.ts";
 
 const FLAGS = {
@@ -60,12 +61,20 @@ export const serveCommand: CliCommand = defineCommand({
       );
     }
     const { runNodes } = await import("../run-nodes.ts");
-    await runNodes(settings, [...ignored], flags, signal, {
+    await runNodes(settings, [...ignored], { ...flags, started: serveImageCheck }, signal, {
       onSignal,
       readSettings: () => loadSettings(sources),
     });
   },
 });
+
+/** Weir's image sets the variable, so that its health check finds the node whatever ports the node has. */
+async function serveImageCheck({ daemon }: RunningNode): Promise<void> {
+  if (process.env.WEIR_STATUS_SOCKET !== "true") return;
+  const { serveChecks } = await import("../rabbitmq/node-status.ts");
+  // Of several nodes in a container, the first is the one that is checked.
+  await serveChecks(daemon.node).catch(() => {});
+}
 
 /** A setting's own flag comes last, so it beats `--set`. */
 function overrides(flags: ServeFlags): SettingAssignment[] {

@@ -1,14 +1,11 @@
 // `rabbitmq-server`: a node on the files of RabbitMQ's image, which tells its state in the ways that RabbitMQ does.
-import { loadedCertificates } from "../../admin/certificates.ts";
-import { listenersOf } from "../../admin/listeners.ts";
-import type { Node } from "../../daemon/node.ts";
 import { formatAddress } from "../../platform/network/network.ts";
 import { refuseRabbitmqData } from "../../platform/rabbitmq-data.ts";
 import { UsageError } from "../command-line/flags.ts";
 import type { RunningNode } from "../run-nodes.ts";
 import { reloadSignal, stopSignal } from "../signals.ts";
 import { readLayout } from "./layout.ts";
-import { type LocalStatus, serveStatus } from "./status-socket.ts";
+import { serveChecks } from "./node-status.ts";
 import { stepDown } from "./step-down.ts";
 
 export async function runServer(args: readonly string[]): Promise<void> {
@@ -32,23 +29,10 @@ async function report({ daemon, logger, settings }: RunningNode): Promise<void> 
   // Applications start as soon as a ping succeeds, so a single node answers none before it serves. A member of a cluster
   // must answer sooner, since the start of its peers may wait for that.
   if (!settings.peers) await daemon.serving;
-  await serveStatus(() => statusOf(daemon.node));
+  await serveChecks(daemon.node);
   const { amqp, amqps } = await daemon.serving;
   // Testcontainers waits for these very words.
   for (const address of amqp) logger.info(`started TCP listener on ${formatAddress(address)}`);
   for (const address of amqps) logger.info(`started TLS (SSL) listener on ${formatAddress(address)}`);
   logger.info("Server startup complete");
-}
-
-function statusOf(node: Node): LocalStatus {
-  const { settings, version, alarms } = node.context;
-  const names = new Set([settings.node_name, ...node.broker.groups.admission.nodes.map(({ name }) => name)]);
-  return {
-    name: settings.node_name,
-    version,
-    isServing: node.listener.isServing,
-    nodes: [...names].map((name) => ({ name, alarms: alarms.raisedOn(name) })),
-    listeners: listenersOf(node),
-    certificates: loadedCertificates(node),
-  };
 }

@@ -1,6 +1,7 @@
 // How the checks reach the node in their container. The HTTP API would not do: they know no password, nor its port.
 // A socket in Linux's abstract namespace needs no writable directory, and is out of reach from other networks.
 import { once } from "node:events";
+import { statSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { hostname } from "node:os";
 import { json } from "node:stream/consumers";
@@ -24,8 +25,10 @@ function ownNodeName(): string {
   return process.env.RABBITMQ_NODENAME || "rabbit";
 }
 
+/** Containers may share a network, and are told apart by their root directories. */
 function socketOf(nodeName: string): string {
-  return `\0weir-status-${nodeName.split("@")[0]}`;
+  const { dev, ino } = statSync("/");
+  return `\0weir-status-${dev}-${ino}-${nodeName.split("@")[0]}`;
 }
 
 /** Tells everyone who connects the status, and reads nothing from them. */
@@ -35,7 +38,8 @@ export async function serveStatus(status: () => LocalStatus): Promise<void> {
   });
   server.maxConnections = MAX_CONNECTIONS;
   await once(server.listen(socketOf(ownNodeName())), "listening").catch((cause: NodeJS.ErrnoException) => {
-    const reason = cause.code === "EADDRINUSE" ? "another node in this network has that RABBITMQ_NODENAME" : cause.code;
+    const reason =
+      cause.code === "EADDRINUSE" ? "another node in this container has that RABBITMQ_NODENAME" : cause.code;
     throw new OperatorError(`cannot answer the health checks of ${ownNodeName()}: ${reason}`, { cause });
   });
   // A failed accept affects only the check that was connecting.
