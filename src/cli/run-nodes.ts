@@ -7,7 +7,7 @@ import { keepHeapSmall } from "../platform/memory.ts";
 import { formatAddress } from "../platform/network/network.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { nodePlatform } from "../platform/platform.ts";
-import { findRabbitmqData } from "../platform/rabbitmq-data.ts";
+import { findRabbitmqData, refuseRabbitmqData } from "../platform/rabbitmq-data.ts";
 import { changedKeys } from "../settings/changes.ts";
 import { IGNORED_WARNING } from "../settings/load.ts";
 import type { Settings } from "../settings/schema.ts";
@@ -32,7 +32,7 @@ export interface Reloading {
 }
 
 /**
- * Runs one node, or a cluster of `count`, until the signal has stopped it. After a fatal fault it throws at once, and
+ * Runs one node, or a cluster of `nodes`, until the signal has stopped it. After a fatal fault it throws at once, and
  * stops nothing.
  */
 export async function runNodes(
@@ -42,6 +42,8 @@ export async function runNodes(
   stopSignal: Promise<NodeJS.Signals>,
   reloading: Reloading,
 ): Promise<void> {
+  // A node checks only its own directory, which with `--nodes` lies inside this one.
+  if (!isEphemeral) refuseRabbitmqData(settings.data_dir);
   keepHeapSmall();
   const machine = nodePlatform();
   const platform = isEphemeral ? { ...machine, disk: ephemeralDisk(settings, machine.memory) } : machine;

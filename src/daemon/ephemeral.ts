@@ -1,5 +1,6 @@
 // What `weir serve --ephemeral` and an embedded broker share.
 import type { HttpAddress } from "../admin/servers.ts";
+import { passwordMatches } from "../catalog/passwords.ts";
 import { EphemeralDisk } from "../platform/ephemeral-disk.ts";
 import type { MemoryProbe } from "../platform/memory.ts";
 import { type Address, formatAddress, isWildcard } from "../platform/network/network.ts";
@@ -30,10 +31,11 @@ export function ephemeralDisk(settings: Settings, probe: MemoryProbe): Ephemeral
 }
 
 /** Resolves, when the node serves, to URLs that a client on this machine can use as they are. */
-export async function urlsOf(settings: Settings, { serving, management, metrics }: Daemon): Promise<NodeUrls> {
+export async function urlsOf(settings: Settings, { serving, management, metrics, node }: Daemon): Promise<NodeUrls> {
   const { amqp, amqps } = await serving;
   const address = amqp[0] ?? amqps[0];
   if (!address) throw new OperatorError("the settings close every AMQP listener, so the broker would have no URL");
+  checkLogin(settings, node);
   const login = `${encodeURIComponent(settings.default_user)}:${encodeURIComponent(settings.default_pass)}`;
   const vhost = settings.default_vhost === "/" ? "" : `/${encodeURIComponent(settings.default_vhost)}`;
   return {
@@ -42,6 +44,16 @@ export async function urlsOf(settings: Settings, { serving, management, metrics 
     managementUrl: management[0] && `${httpUrl(management[0])}${settings["management.path_prefix"] ?? ""}`,
     metricsUrl: metrics[0] && `${httpUrl(metrics[0])}/metrics`,
   };
+}
+
+/** Definitions or a data directory may have the default user with another password. */
+function checkLogin({ default_user: name, default_pass: password }: Settings, { broker }: Daemon["node"]): void {
+  const user = broker.catalog.user(name);
+  if (user && passwordMatches(password, user.passwordHash, user.hashAlgorithm)) return;
+  throw new OperatorError(
+    `the broker's URL would not log in, since the definitions or the data ${user ? "have another password for" : "lack"} ` +
+      `the user ${name}: give a login that works in the settings default_user and default_pass`,
+  );
 }
 
 function httpUrl(address: HttpAddress): string {

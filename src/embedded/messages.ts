@@ -11,13 +11,6 @@ export interface Launch {
   readonly isLogWanted: boolean;
 }
 
-export interface StartedNode {
-  readonly name: string;
-  readonly url: string;
-  readonly managementUrl: string | undefined;
-  readonly metricsUrl: string | undefined;
-}
-
 export interface BrokerControls {
   reset(): Promise<void>;
   restart(): Promise<void>;

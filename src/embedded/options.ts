@@ -4,7 +4,6 @@ import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { inspect } from "node:util";
 import type { SettingAssignment } from "../settings/assignment.ts";
-import { suggestKey } from "../settings/suggest.ts";
 import type { Launch } from "./messages.ts";
 
 type GivenOptions = Readonly<Record<string, unknown>>;
@@ -57,19 +56,14 @@ export function checkOptions(options: unknown): Launch {
 
 function checkFields(fields: GivenOptions, rules: Readonly<Record<string, OptionRule>>, prefix: string): void {
   for (const [name, value] of Object.entries(fields)) {
-    if (!Object.hasOwn(rules, name)) throw unknownOption(name, Object.keys(rules), prefix);
+    if (!Object.hasOwn(rules, name)) {
+      throw new TypeError(`unknown option ${prefix}${name}; there are ${Object.keys(rules).join(", ")}`);
+    }
     const [expected, accepts] = rules[name] as OptionRule;
     if (value !== undefined && !accepts(value)) {
       throw new TypeError(`the option ${prefix}${name} must be ${expected}, not ${shown(value)}`);
     }
   }
-}
-
-function unknownOption(name: string, known: readonly string[], prefix: string): TypeError {
-  const lowerCase = known.map((key) => key.toLowerCase());
-  const meant = known[lowerCase.indexOf(suggestKey(name, lowerCase) ?? "")];
-  const hint = meant ? `did you mean ${prefix}${meant}?` : `there are ${known.join(", ")}`;
-  return new TypeError(`unknown option ${prefix}${name}; ${hint}`);
 }
 
 function settingsOf(settings: GivenOptions): SettingAssignment[] {

@@ -2,11 +2,11 @@
 // own: the host's memory raises no alarm, fake timers do not stop it, and a fault ends only that thread.
 import { fileURLToPath } from "node:url";
 import { Worker } from "node:worker_threads";
+import type { NodeUrls } from "../daemon/ephemeral.ts";
 import {
   type BrokerControls,
   type Launch,
   STOPPED,
-  type StartedNode,
   type ThreadLogRecord,
   type ThreadMessage,
   type ThreadRequest,
@@ -52,9 +52,9 @@ export class BrokerThread {
     });
   }
 
-  async start(launch: Launch): Promise<StartedNode[]> {
+  async start(launch: Launch): Promise<NodeUrls[]> {
     try {
-      return (await this.#request({ method: "start", argument: launch })) as StartedNode[];
+      return (await this.#request({ method: "start", argument: launch })) as NodeUrls[];
     } catch (error) {
       if (!this.#fault) spare(this.#worker);
       throw error;

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { lastingPorts } from "../../src/embedded/thread/ports.ts";
 import { startBroker } from "../../src/index.ts";
 import { declare, drainNumbers, publish, readyCount } from "../support/clients.ts";
-import { temporaryDirectory } from "../support/processes.ts";
+import { temporaryDirectory, Weir } from "../support/processes.ts";
 import { channelTo, embed, getJson, isListening } from "./support.ts";
 
 const DEFINITIONS = { queues: [{ name: "jobs", vhost: "/", durable: true }] };
@@ -36,6 +36,38 @@ test("definitions are an object or a file, and leave the default user able to lo
     expect(await readyCount(await channelTo(broker), "jobs")).toBe(0);
     await broker.stop();
   }
+});
+
+test("definitions need name neither the default vhost nor the default user's permissions", async () => {
+  const broker = await embed({
+    definitions: {
+      vhosts: [{ name: "shop" }, { name: "closed" }],
+      permissions: [{ user: "guest", vhost: "closed", configure: "", write: "", read: "" }],
+      queues: [{ name: "jobs" }],
+    },
+  });
+  expect(await readyCount(await channelTo(broker), "jobs")).toBe(0);
+  await declare(await channelTo({ url: `${broker.url}/shop` }), "orders");
+  await expect(declare(await channelTo({ url: `${broker.url}/closed` }), "orders")).rejects.toThrow("403");
+});
+
+test("a cluster does not put its nodes' folders among RabbitMQ's data", async () => {
+  const dataDir = temporaryDirectory();
+  writeFileSync(join(dataDir, "schema.DAT"), "");
+  await expect(startBroker({ dataDir, nodes: 3 })).rejects.toThrow("holds RabbitMQ's data");
+  const { stderr } = await new Weir(["serve", "--nodes", "3", "--data-dir", dataDir]).exited;
+  expect(stderr).toContain("holds RabbitMQ's data");
+  expect(readdirSync(dataDir)).toEqual(["schema.DAT"]);
+});
+
+test.each([
+  [1, 2, "a single node"],
+  [2, 1, "a cluster"],
+])("the data of %i nodes does not pass for empty with %i", async (before, nodes, owner) => {
+  const dataDir = temporaryDirectory();
+  await (await embed({ dataDir, nodes: before })).stop();
+  await expect(startBroker({ dataDir, nodes })).rejects.toThrow(`${dataDir} has the data of ${owner}`);
+  await embed({ dataDir, nodes: before });
 });
 
 test("a data directory outlasts the broker, and serves one at a time", async () => {
@@ -81,9 +113,8 @@ test("onLog gets the records at the level of the settings", async () => {
 test.each([
   [5672, "startBroker takes an object of options, not 5672"],
   [null, "startBroker takes an object of options, not null"],
-  [{ datadir: "x" }, "unknown option datadir; did you mean dataDir?"],
-  [{ cluster: 3 }, "unknown option cluster; there are port, http, nodes,"],
-  [{ http: { metricPort: 1 } }, "unknown option http.metricPort; did you mean http.metricsPort?"],
+  [{ datadir: "x" }, "unknown option datadir; there are port, http, nodes, dataDir,"],
+  [{ http: { metricPort: 1 } }, "unknown option http.metricPort; there are managementPort, metricsPort"],
   [{ http: 15672 }, "the option http must be true, false or an object with ports, not 15672"],
   [{ port: "5672" }, "the option port must be a port from 0 to 65535, not '5672'"],
   [{ nodes: 0 }, "the option nodes must be a whole number from 1 to 5, not 0"],
@@ -96,6 +127,8 @@ test.each([
   [{ settings: { data_dir: "x" } }, "use the option dataDir in place of the setting data_dir"],
   [{ settings: { peers: "a=b:1" } }, "use the option nodes in place of the setting peers"],
   [{ settings: { "listeners.tcp": "none" } }, "the settings close every AMQP listener"],
+  [{ definitions: { users: [{ name: "guest", password: "other", tags: [] }] } }, "another password for the user guest"],
+  [{ definitions: { queues: [null], vhosts: [null] } }, "queues[0]"],
   [{ definitions: [] }, "the option definitions must be an object or a path"],
   [{ definitions: "/no/such.json" }, "cannot import the definitions in /no/such.json"],
   [{ definitions: { queues: 1 } }, "cannot import the definitions in the options: "],

@@ -1,11 +1,10 @@
 import { type Daemon, type DaemonOptions, startDaemon } from "../../daemon/daemon.ts";
-import { urlsOf } from "../../daemon/ephemeral.ts";
+import { type NodeUrls, urlsOf } from "../../daemon/ephemeral.ts";
 import type { Alarms } from "../../flow/alarms.ts";
 import { assert } from "../../platform/assert.ts";
 import type { Logger } from "../../platform/logger.ts";
 import type { Platform } from "../../platform/platform.ts";
 import type { Settings } from "../../settings/schema.ts";
-import type { StartedNode } from "../messages.ts";
 import { HaltablePlatform } from "./haltable-platform.ts";
 
 /** From one start of a node to its end. */
@@ -75,7 +74,7 @@ export class SupervisedNode {
     return listener.isServing && broker.groups.peers.hasLease && nodes.every(isLinked);
   }
 
-  async describe(): Promise<StartedNode> {
+  async describe(): Promise<NodeUrls> {
     assert(this.#run, "a node is described once it serves");
     return urlsOf(this.#settings, this.#run.daemon);
   }

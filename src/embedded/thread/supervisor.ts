@@ -1,5 +1,5 @@
 import { type BootDefinitions, bootDefinitionsOf, parseBootDefinitions } from "../../daemon/boot-definitions.ts";
-import { EPHEMERAL_DEFAULTS, ephemeralDisk, FREE_PORTS } from "../../daemon/ephemeral.ts";
+import { EPHEMERAL_DEFAULTS, ephemeralDisk, FREE_PORTS, type NodeUrls } from "../../daemon/ephemeral.ts";
 import { localCluster } from "../../daemon/local-cluster.ts";
 import { RESOURCES, type Resource } from "../../flow/alarms.ts";
 import type { EphemeralDisk } from "../../platform/ephemeral-disk.ts";
@@ -8,7 +8,9 @@ import type { Platform } from "../../platform/platform.ts";
 import { pollUntil } from "../../primitives/time-limit.ts";
 import { IGNORED_WARNING, loadSettings } from "../../settings/load.ts";
 import type { Settings } from "../../settings/schema.ts";
-import { type BrokerControls, type Launch, STOPPED, type StartedNode } from "../messages.ts";
+import { type BrokerControls, type Launch, STOPPED } from "../messages.ts";
+import { checkDataDir } from "./data-dir.ts";
+import { withDefaults } from "./definitions.ts";
 import { type LogSink, loggerInto } from "./logger.ts";
 import { lastingPorts, withLastingPorts } from "./ports.ts";
 import { SupervisedNode } from "./supervised-node.ts";
@@ -36,9 +38,11 @@ export class Supervisor implements BrokerControls {
     const ignored = new Set<string>();
     const defaults = isInMemory ? EPHEMERAL_DEFAULTS : FREE_PORTS;
     const settings = loadSettings({ defaults, overrides: assignments, ignored });
+    if (!isInMemory) checkDataDir(settings.data_dir, launch.nodeCount);
     this.#launch = launch;
     this.#settings = settings;
-    this.#definitions = definitionsJson ? parseBootDefinitions(definitionsJson) : bootDefinitionsOf(settings);
+    const definitions = definitionsJson ? parseBootDefinitions(definitionsJson) : bootDefinitionsOf(settings);
+    this.#definitions = definitions && withDefaults(definitions, settings);
     this.#log = launch.isLogWanted ? log : undefined;
     this.#disk = isInMemory ? ephemeralDisk(settings, platform.memory) : undefined;
     this.#platform = { ...platform, disk: this.#disk ?? platform.disk };
@@ -46,7 +50,7 @@ export class Supervisor implements BrokerControls {
   }
 
   /** If it rejects, nothing is left running. */
-  async start(attemptsLeft: number = START_ATTEMPTS): Promise<StartedNode[]> {
+  async start(attemptsLeft: number = START_ATTEMPTS): Promise<NodeUrls[]> {
     this.#nodes = await this.#planNodes();
     try {
       await this.#startAll();
@@ -140,7 +144,8 @@ export class Supervisor implements BrokerControls {
     const node = refused();
     const error = node?.refusal;
     await node?.kill();
-    const late = `the nodes did not serve within ${READINESS_POLL.limitMs / 1000} s`;
+    const hint = this.#disk ? "" : "; was the dataDir made with another number of nodes?";
+    const late = `the nodes did not serve within ${READINESS_POLL.limitMs / 1000} s${hint}`;
     throw error ?? new OperatorError(this.#isStopping ? STOPPED : late);
   }
 
