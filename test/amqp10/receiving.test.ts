@@ -56,6 +56,8 @@ describe.each([
     const receiver = await session.receiver(queueAt("q"));
     const drained = receiver.ask({ linkCredit: 4, drain: true });
     await receiver.texts(2);
+    // By the answer to this, the queue has also answered what the drain asked it.
+    await readyCount(await node.channel(), "q");
     await session.roundTrip();
     session.incomingWindow = 100;
     session.flow();

@@ -65,11 +65,12 @@ export class ConsumingLink extends OutgoingLink {
       // A leader on another node is told of new credit when this turn ends, and must hear of that first.
       await Promise.resolve();
       const countBefore = this.deliveryCount;
+      const hadRoom = this.#hasRoom;
       const counts = await this.queue?.ask({ kind: "count" });
       if (!counts || counts === GONE) return 0;
       if (!this.isDraining || this.credit === 0 || this.state !== "attached") return counts.ready;
-      if (this.deliveryCount !== countBefore) continue;
-      const isStopped = this.#consumer?.isOutOfRoom && (counts.ready > 0 || counts.unacknowledged > 0);
+      if (this.deliveryCount !== countBefore || this.#hasRoom !== hadRoom) continue;
+      const isStopped = !hadRoom && (counts.ready > 0 || counts.unacknowledged > 0);
       if (!counts.isAboutToDeliver && !isStopped) return counts.ready;
       const timer = context.clock.after(waitMs, () => this.#changed.notify());
       await this.#changed.next();
@@ -90,6 +91,12 @@ export class ConsumingLink extends OutgoingLink {
       await Promise.all([deliveries.cancel(this.#tag), consumer?.queue.sync()]);
     }
     await Promise.all([done, this.#node.close()]);
+  }
+
+  /** A leader on another node sends nothing to a consumer without room, so no message need have been turned away. */
+  get #hasRoom(): boolean {
+    const consumer = this.#consumer;
+    return consumer !== undefined && !consumer.isOutOfRoom && consumer.promiseRoom() > 0;
   }
 
   async #consume(queue: QueueClient, terminus: Terminus, priority: number): Promise<OrGone<void>> {
