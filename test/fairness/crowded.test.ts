@@ -12,7 +12,13 @@ test("groups keep their order and their limit when they are too deep for a span 
   const list = new ReadyList({ horizon: 1, find: () => batch }, {}, () => {});
   list.addWhole(batch);
   const context = { clock: { nowMs: () => 0 } };
-  const groups = new MessageGroups(context, { owners: { byMember: new Map() } }, list, COUNT / 2 - 1, () => {});
+  const groups = new MessageGroups(
+    context,
+    { owners: { byMember: new Map() }, delays: {} },
+    list,
+    COUNT / 2 - 1,
+    () => {},
+  );
   groups.catchUp();
   const lastIds = { a: 0, b: 0, c: 0 };
   let outOfOrder = 0;

@@ -176,7 +176,9 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
 
   promiseRoom(): number {
     this.#isWaitingForRoom = true;
-    return this.state === "ended" ? 0 : this.#space(1);
+    const room = this.state === "ended" ? 0 : this.#space(1);
+    this.#isOutOfRoom ||= room === 0;
+    return room;
   }
 
   deliver(id: number, message: MessageView, redelivered: boolean): void {
@@ -219,6 +221,12 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
     this.#isOutOfRoom = false;
     if (!this.#isWaitingForRoom || this.state !== "active") return;
     this.#isWaitingForRoom = false;
+    this.queue.wake(this);
+  }
+
+  /** As `wake`, but its room may also have shrunk, which a leader on another node must hear of too. */
+  roomChanged(): void {
+    this.#isOutOfRoom = false;
     this.queue.wake(this);
   }
 

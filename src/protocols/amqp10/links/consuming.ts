@@ -56,7 +56,7 @@ export class ConsumingLink extends OutgoingLink {
 
   protected creditChanged(): void {
     this.#changed.notify();
-    if (this.#consumer) this.queue?.wake(this.#consumer);
+    this.#consumer?.roomChanged();
   }
 
   protected async available(): Promise<number> {
