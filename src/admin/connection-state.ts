@@ -33,6 +33,6 @@ export function stateOf(connection: ClientConnection): ConnectionState {
 }
 
 /** An alarm closes the session's window, and so also holds a sender that has credit left. A receiver has no holds. */
-export function holdsOfLink(session: ClientChannel, { holds }: ClientLink): Holds | undefined {
-  return holds && session.holds.current?.gate.endsWith("_alarm") ? session.holds : holds;
+export function holdsOfLink(session: ClientChannel, { holds, direction }: ClientLink): Holds | undefined {
+  return direction === "incoming" && session.holds.current?.gate.endsWith("_alarm") ? session.holds : holds;
 }

@@ -1,4 +1,5 @@
 import { AmqpError } from "../amqp/errors.ts";
+import { limitOf } from "./limits.ts";
 import { describe, type ResourceKind } from "./names.ts";
 import type { ExchangeRecord, QueueRecord } from "./records.ts";
 import type { Vhost } from "./topology.ts";
@@ -30,4 +31,8 @@ export function locked(queue: QueueRecord): AmqpError {
 
 function notFound(kind: ResourceKind, vhost: Vhost, name: string): AmqpError {
   return new AmqpError("NOT_FOUND", `no ${describe(kind, { vhost: vhost.name, name })}`);
+}
+
+export function hasAllItsQueues(vhost: Vhost): boolean {
+  return vhost.queues.size >= limitOf(vhost.record, "max-queues");
 }

@@ -1,6 +1,8 @@
 import { TURN_BYTES } from "./share.ts";
 
-/** What a link gets at first, when the size of its messages is not known, and for as long as it sends little. */
+/** What a link gets while the size of its messages is not known. They may be large, and their queue stuck. */
+export const FIRST_CREDIT = 4;
+/** What it gets then, for as long as it sends little. */
 export const QUIET_CREDIT = 32;
 export const MAX_CREDIT = 2048;
 /** With two, the next message can be on its way while the broker grants more. */
@@ -24,7 +26,8 @@ export class LinkCredit {
   /** Never negative. */
   available = 0;
   #grantCount = 0;
-  #typicalBytes = 1;
+  /** 0 until the first message. */
+  #typicalBytes = 0;
 
   /** Whether half of the last grant is used, so that the next is due. */
   get isLow(): boolean {
@@ -43,7 +46,8 @@ export class LinkCredit {
   }
 
   renew(demand: Demand): void {
-    const wanted = demand === "quiet" ? QUIET_CREDIT : Math.max(QUIET_CREDIT, 2 * this.#grantCount);
+    const least = this.#typicalBytes === 0 ? FIRST_CREDIT : QUIET_CREDIT;
+    const wanted = demand === "quiet" ? least : Math.max(least, 2 * this.#grantCount);
     const fitting = (demand === "contended" ? CONTENDED_CREDIT_BYTES : MAX_CREDIT_BYTES) / this.#typicalBytes;
     this.#grantCount = Math.max(MIN_CREDIT, Math.min(wanted, Math.floor(fitting), MAX_CREDIT));
     this.available = Math.max(this.available, this.#grantCount);

@@ -130,3 +130,12 @@ test("a node that stops tells its clients", async () => {
   peer.send("close");
   await stopped;
 });
+
+test("a client whose frames are too small even for a refusal is sent none", async () => {
+  const peer = await RawPeer.connect((await startBroker()).port);
+  await peer.logIn();
+  peer.socket.write(AMQP_HEADER);
+  peer.send("open", { containerId: "test", maxFrameSize: 100 });
+  await peer.ended;
+  expect(peer.frames.items.filter(({ kind }) => kind === "open" || kind === "close")).toEqual([]);
+});

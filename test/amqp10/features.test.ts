@@ -237,3 +237,10 @@ test("a client cannot send what a shovel sends", async () => {
   client.write(hex("02 0001 00000013 003c 0000 0000000000000000 0001 01 00000000 ce"));
   expect(await client.next("connection.close")).toMatchObject({ replyCode: 501 });
 });
+
+test("a search by a timestamp goes by the seconds that an operator sees", async () => {
+  const { send, broker } = await startWithQueues({ q: {} });
+  await send("q", { application_properties: { at: new Date(1_700_000_000_999) }, body: "m" });
+  const { items } = await browse(clientOf(broker), "q", { header: "at=1700000000" });
+  expect(items).toMatchObject([{ properties: { headers: { at: 1_700_000_000 } } }]);
+});

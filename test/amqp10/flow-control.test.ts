@@ -1,7 +1,8 @@
 import { expect, test, vi } from "vitest";
+import { mapValue } from "../../src/amqp10/types/value.ts";
 import { ConnectionQuota } from "../../src/broker/access/connection-quota.ts";
 import { KiB, MiB, usedBytes } from "../overload/support.ts";
-import { queueAt, rawSession } from "../support/amqp10.ts";
+import { queueAt, rawSession, SETTLED } from "../support/amqp10.ts";
 import { message } from "../support/amqp10-frames.ts";
 import { startBroker } from "../support/broker.ts";
 import { declare, publish, QUEUE_TYPES, range, readyCount } from "../support/clients.ts";
@@ -30,6 +31,14 @@ async function siblingsOn(session) {
     receiver.flow({ linkCredit: 50 });
     for (const { id } of (await receiver.deliveries.atLeast(count)).slice(-50)) receiver.settle(id);
   };
+}
+
+/** A link to the queue `q` that has the credit of one whose messages are small. The queue is left empty. */
+async function usedSender(session, channel) {
+  const sender = await session.sender(queueAt("q"));
+  await sender.publish(["1", "2"]);
+  await channel.purgeQueue("q");
+  return sender;
 }
 
 async function raiseAlarm(broker, session) {
@@ -110,7 +119,7 @@ test("an alarm closes the window, takes what was under way, and lets the session
   const channel = await broker.channel();
   await declare(channel, "q");
   const session = await rawSession(broker);
-  const sender = await session.sender(queueAt("q"));
+  const sender = await usedSender(session, channel);
   await raiseAlarm(broker, session);
   const ids = range(1, 32).map((number) => sender.transfer(message(`${number}`)));
   expect((await sender.outcome(ids.at(-1))).kind).toBe("accepted");
@@ -145,7 +154,7 @@ test("a client that ignores an alarm is held once the node has taken a few budge
   const channel = await broker.channel();
   await declare(channel, "q");
   const session = await rawSession(broker);
-  const sender = await session.sender(queueAt("q"));
+  const sender = await usedSender(session, channel);
   await raiseAlarm(broker, session);
   const ids = range(1, 32).map(() => sender.transfer(message(Buffer.alloc(100 * KiB))));
   await eventually(async () =>
@@ -162,7 +171,7 @@ test("a client that sends beyond its credit loses its link, and beyond its windo
   const channel = await broker.channel();
   await declare(channel, "q");
   const session = await rawSession(broker);
-  const sender = await session.sender(queueAt("q"));
+  const sender = await usedSender(session, channel);
   await raiseAlarm(broker, session);
   for (const _ of range(0, sender.credit)) sender.transfer(message("m"));
   expect(await sender.refusal()).toBe("amqp:link:transfer-limit-exceeded");
@@ -174,4 +183,27 @@ test("a client that sends beyond its credit loses its link, and beyond its windo
   await publish(channel, "q", [1]);
   expect(await readyCount(channel, "q")).toBe(33);
   expect(await (await session.sender(queueAt("q"))).publish(["m"])).toEqual(["accepted"]);
+});
+
+test("a new link that sends large messages to a slow queue does not hold its connection", async () => {
+  const broker = await startBroker({ "flow.budget": MiB });
+  await declare(await broker.channel(), "q", "quorum");
+  const session = await rawSession(broker);
+  const siblingsWork = await siblingsOn(session);
+  const sender = await session.sender(queueAt("q"));
+  await session.until(() => sender.credit > 0);
+  broker.disk.hold();
+  while (sender.credit > 0) await sender.post(message(Buffer.alloc(MiB)));
+  await eventually(async () => expect(await usedBytes(broker, "stuck")).toBeGreaterThan(sender.count * MiB));
+  await siblingsWork();
+  broker.disk.release();
+});
+
+test("an alarm counts a session that has only a link for management among those that it holds", async () => {
+  const broker = await startBroker();
+  const session = await rawSession(broker);
+  const properties = mapValue("symbol", { paired: { type: "boolean", value: true } });
+  await session.sender("/management", { ...SETTLED, properties });
+  await raiseAlarm(broker, session);
+  expect((await broker.metrics()).holds("channel")).toMatchObject([{ gate: "memory_alarm" }]);
 });

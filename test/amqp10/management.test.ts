@@ -9,6 +9,7 @@ import { message } from "../support/amqp10-frames.ts";
 import { startBroker } from "../support/broker.ts";
 import { declare, publish, range } from "../support/clients.ts";
 import { startCluster } from "../support/cluster.ts";
+import { payloadOf } from "./arbitraries.ts";
 
 const PAIR = { name: "pair", source: "/management", target: "/management", properties: { paired: true } };
 const RAW_PAIR = {
@@ -88,7 +89,7 @@ test("an exclusive queue may be looked at by others, and goes with its connectio
   const node = await startBroker();
   const [owner, other] = [await managementOf(node), await managementOf(node)];
   await owner("PUT", "/queues/mine", { exclusive: true });
-  expect(await other("GET", "/queues/mine")).toMatchObject([200, { exclusive: true, durable: false }]);
+  expect(await other("GET", "/queues/mine")).toMatchObject([200, { exclusive: true }]);
   for (const [method, path] of [
     ["PUT", "/queues/mine"],
     ["DELETE", "/queues/mine"],
@@ -231,4 +232,31 @@ test("requests that pile up without credit for their responses end their link, a
   await requests.post(message(Buffer.alloc(1200 * 1024), { properties }));
   expect(await requests.refusal()).toBe("amqp:resource-limit-exceeded");
   expect(await (await session.sender("/exchanges/amq.direct")).publish(["1"])).toEqual(["released"]);
+});
+
+test("an exclusive queue reads back as it was declared, and one that cannot be replicated is no clash of names", async () => {
+  const request = await managementOf(await startBroker());
+  const shown = { exclusive: true, durable: true };
+  expect(await request("PUT", "/queues/own", shown)).toMatchObject([201, shown]);
+  expect(await request("GET", "/queues/own")).toMatchObject([200, shown]);
+  for (const flags of [{ exclusive: true }, { auto_delete: true }, { durable: false }]) {
+    expect((await request("PUT", "/queues/q", { ...flags, arguments: { "x-queue-type": "quorum" } }))[0]).toBe(400);
+  }
+});
+
+test("an attach finds what was declared just before it, and a close waits for the requests before it", async () => {
+  const node = await startBroker();
+  const session = await rawSession(node);
+  const requests = await session.sender("/management", RAW_PAIR);
+  await session.receiver("/management", { ...RAW_PAIR, credit: 1 });
+  const declaring = (name) => payloadOf({ message_id: name, subject: "PUT", to: queueAt(name), body: {} });
+  await session.until(() => requests.credit > 0);
+  requests.transfer(declaring("a"));
+  const links = await Promise.all([queueAt("a"), "bare", queueAt("bare")].map((address) => session.sender(address)));
+  expect(links.map(({ remote }) => remote.target?.address)).toEqual(["/queues/a", "bare", "/queues/bare"]);
+
+  // Their responses have no credit.
+  for (const name of ["b", "c"]) requests.transfer(declaring(name));
+  await session.peer.leave();
+  expect((await (await node.channel()).checkQueue("c")).queue).toBe("c");
 });

@@ -138,3 +138,18 @@ test("a snapshot has the modifications of the messages that are left, and of no 
   follower.sections.remove(1, 1000);
   expect([section.isEmpty, section.annotationBytes]).toEqual([true, 0]);
 });
+
+test("what a session leaves unsettled counts as failed, unlike what a link does, and a dead letter is not first acquired", async () => {
+  const { send, reader, broker } = await startWithQueues({ work: TO_DEAD, dead: {} });
+  await send("work", RICH);
+  const counts = [];
+  for (const leave of [(link) => link.leave(), (link) => link.session.leave(), (link) => link.session.peer.leave()]) {
+    const link = await (await clientOf10(broker)).session.receiver(queueAt("work"), { credit: 1 });
+    counts.push((await link.deliveries.atLeast(1))[0].header.deliveryCount ?? 0);
+    await leave(link);
+  }
+  const last = await (await reader("work"))();
+  expect([...counts, last.delivery_count]).toEqual([0, 0, 1, 2]);
+  last.settle("rejected");
+  expect((await (await reader("dead"))()).first_acquirer).toBeFalsy();
+});

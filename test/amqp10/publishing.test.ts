@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
+import { clientOf } from "../api/support.ts";
 import { KiB, MiB, SMALL_NODE, untilEmpty, untilUsed } from "../overload/support.ts";
 import { queueAt, rawSession, SETTLED } from "../support/amqp10.ts";
 import { message } from "../support/amqp10-frames.ts";
@@ -65,6 +66,7 @@ test("a bad 'to' fails its message, or its link if no outcome could say so", asy
 test.each([
   ["has no body", (link) => link.transfer(Buffer.from("00537045", "hex")), "decode-error"],
   ["has no id", (link) => link.transfer(message("m"), { deliveryId: undefined }), "invalid-field"],
+  ["is settled against the link's mode", (link) => link.transfer(message("m"), { settled: true }), "invalid-field"],
   ["has another format", (link) => link.transfer(message("m"), { messageFormat: 1 }), "not-implemented"],
   [
     "is in another's name",
@@ -159,4 +161,23 @@ test.each([
   await link.leave();
   await session.beginAttach({ ...link.attach, handle: 7 }).leave();
   await eventually(async () => expect(await count()).toBe(1));
+});
+
+test("a message for a deleted exchange is released before its link ends, and one for a deleted queue just ends it", async () => {
+  const broker = await startBroker();
+  const [channel, session] = [await broker.channel(), await rawSession(broker)];
+  await channel.assertExchange("x", "fanout");
+  await declare(channel, "q");
+  const [toExchange, toQueue] = [await session.sender("/exchanges/x"), await session.sender(queueAt("q"))];
+  await channel.deleteExchange("x");
+  expect([await toExchange.publish(["m"]), await toExchange.refusal()]).toEqual([["released"], "amqp:not-found"]);
+  await channel.deleteQueue("q");
+  const id = toQueue.transfer(message("m"));
+  expect([await toQueue.refusal(), session.outcomes.has(id)]).toEqual(["amqp:resource-deleted", false]);
+});
+
+test("a link whose queue would pass its virtual host's limit is refused as over a limit", async () => {
+  const broker = await startBroker();
+  await clientOf(broker).put("/vhost-limits/%2F/max-queues", { value: 0 });
+  expect(await (await (await rawSession(broker)).sender("new")).refusal()).toBe("amqp:resource-limit-exceeded");
 });

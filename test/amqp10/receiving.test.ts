@@ -21,6 +21,35 @@ describe.each([
   ["its queue's node", async () => Array(2).fill(await startBroker())],
   ["another node", async () => (await startCluster(2)).nodes],
 ])("a receiver on %s", (_, start) => {
+  test("gets the answer to an echo behind the messages that were ready", async () => {
+    const [leader, node] = await start();
+    await fill(leader, texts(1, 10));
+    const receiver = await (await rawSession(node)).receiver(queueAt("q"));
+    expect(await receiver.ask({ linkCredit: 4, echo: true })).toMatchObject({ deliveryCount: 4, available: 6 });
+    expect(await receiver.ask({ linkCredit: 9, echo: true })).toMatchObject({ deliveryCount: 10, linkCredit: 3 });
+  });
+
+  test("is not drained while messages wait for a window that has never been open", async () => {
+    const [leader, node] = await start();
+    await fill(leader, texts(1, 2));
+    const session = await rawSession(node, {}, { incomingWindow: 0 });
+    const receiver = await session.receiver(queueAt("q"));
+    const drained = receiver.ask({ linkCredit: 3, drain: true });
+    await session.roundTrip();
+    session.incomingWindow = 10;
+    session.flow();
+    await drained;
+    expect(await receiver.texts()).toEqual(texts(1, 2));
+  });
+
+  test("is drained although the last message has closed its window", async () => {
+    const [leader, node] = await start();
+    await fill(leader, ["1"]);
+    const receiver = await (await rawSession(node, {}, { incomingWindow: 1 })).receiver(queueAt("q"));
+    expect(await receiver.ask({ linkCredit: 3, drain: true })).toMatchObject({ deliveryCount: 3, linkCredit: 0 });
+    expect(await receiver.texts()).toEqual(["1"]);
+  });
+
   test("gets as many as its credit, which settling does not give back", async () => {
     const [leader, node] = await start();
     await fill(leader, texts(1, 10));
@@ -233,4 +262,28 @@ test("a subscription whose session fails at once leaves no queue behind", async 
   // Declares are made in order.
   await declare(await broker.channel(), "later");
   await eventually(async () => expect((await broker.api("GET", "/queues")).body).toMatchObject([{ name: "later" }]));
+});
+
+test("an outcome that is left to the broker to settle comes back with the settlement", async () => {
+  const broker = await startBroker();
+  await fill(broker, ["1"]);
+  const session = await rawSession(broker);
+  const receiver = await session.receiver(queueAt("q"), { credit: 1 });
+  await receiver.texts(1);
+  receiver.settle(0, { kind: "accepted" }, { settled: false });
+  expect(await session.next("disposition")).toMatchObject({ first: 0, settled: true, state: { kind: "accepted" } });
+});
+
+test("direct replies that have credit wait for the window, in order, and are counted meanwhile", async () => {
+  const broker = await startBroker();
+  const session = await rawSession(broker, {}, { incomingWindow: 1 });
+  const replies = await session.receiver({ dynamic: true, capabilities: ["rabbitmq:volatile-queue"] }, SETTLED);
+  await replies.ask({ linkCredit: 3, echo: true });
+  await (await session.sender(replies.remote.source.address)).publish(texts(1, 4));
+  expect(await replies.texts(1)).toEqual(["1"]);
+  await untilUsed(broker, "outboxes");
+  session.incomingWindow = 10;
+  expect(await replies.ask({ linkCredit: 5, drain: true })).toMatchObject({ linkCredit: 0 });
+  expect(await replies.texts()).toEqual(texts(1, 3));
+  await untilEmpty(broker, "outboxes");
 });

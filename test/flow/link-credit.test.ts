@@ -17,8 +17,8 @@ function round(credit, messageBytes, demand) {
 
 test("credit doubles while a link is busy, and falls back when it is quiet", () => {
   const credit = new LinkCredit();
-  const grants = Array.from({ length: 8 }, () => round(credit, 100, "busy"));
-  expect(grants).toEqual([32, 64, 128, 256, 512, 1024, 2048, 2048]);
+  const grants = Array.from({ length: 9 }, () => round(credit, 100, "busy"));
+  expect(grants).toEqual([4, 32, 64, 128, 256, 512, 1024, 2048, 2048]);
   expect(round(credit, 100, "quiet")).toBe(QUIET_CREDIT);
 });
 

@@ -23,7 +23,8 @@ test("a repair keeps a message of AMQP 1.0, with what its consumers have said of
   const repaired = await clientOf10(await startBroker({}, { dataDir: broker.dataDir }));
   expect(await (await repaired.reader("q"))()).toMatchObject({
     bare: bareBytes(RICH),
-    delivery_count: 1,
+    // The second failure is the delivery that was unsettled when its session ended.
+    delivery_count: 2,
     message_annotations: { "x-why": "busy" },
   });
 });

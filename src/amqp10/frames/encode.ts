@@ -10,6 +10,8 @@ import { writeFrameHead } from "./transfer.ts";
 
 const OUTCOMES = ["accepted", "rejected", "released", "modified"].map((name) => `amqp:${name}:list`);
 const RECEIVER_SETTLES_FIRST = 0;
+/** The descriptor of the lifetime of a dynamic node that ends with its link. */
+const DELETE_ON_CLOSE = 0x2b;
 export const SASL_CODES = { ok: 0, auth: 1 } as const;
 
 /** Why an endpoint is ended, or a message rejected. */
@@ -132,10 +134,10 @@ export function encodeRefusal(
   });
 }
 
-/** Settles deliveries whose receiver has given their outcome and left the settling to the broker. */
-export function encodeSettled(channel: number, first: number, last: number): Buffer {
-  return encodeFrame(AMQP_FRAME, channel, DESCRIPTORS.disposition, 4, () =>
-    out.boolean(false).uint(first).uint(last).boolean(true),
+/** Settles deliveries whose receiver has left that to the broker. `outcome` is the descriptor of the one that it gave. */
+export function encodeSettled(channel: number, first: number, last: number, outcome: number): Buffer {
+  return encodeFrame(AMQP_FRAME, channel, DESCRIPTORS.disposition, 5, () =>
+    out.boolean(false).uint(first).uint(last).boolean(true).descriptor(outcome).emptyList(),
   );
 }
 
@@ -163,11 +165,20 @@ function writeTerminus(terminus: Terminus, isTarget: boolean): void {
     out.uint(terminus.durable);
     if (expiryPolicy === undefined) out.null();
     else out.symbol(expiryPolicy);
-    out.uint(terminus.timeoutSeconds).boolean(terminus.isDynamic).null();
+    out.uint(terminus.timeoutSeconds).boolean(terminus.isDynamic);
+    if (terminus.isDynamic) writeDynamicNodeProperties();
+    else out.null();
     if (!isTarget) out.symbol("move").null().descriptor(DESCRIPTORS.released).emptyList().symbols(OUTCOMES);
     if (capabilities.length > 0) out.symbols(capabilities);
     else out.null();
   });
+}
+
+function writeDynamicNodeProperties(): void {
+  const mark = out.beginMap();
+  out.symbol("lifetime-policy").descriptor(DELETE_ON_CLOSE).emptyList();
+  out.symbol("supported-dist-modes").symbols(["move"]);
+  out.endMap(mark, 2);
 }
 
 function writeError(error: ErrorFields | undefined): void {

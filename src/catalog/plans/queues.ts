@@ -5,7 +5,7 @@ import { checkSameProperty } from "../arguments/equivalence.ts";
 import type { DeclareQueue, DeleteQueue } from "../commands.ts";
 import { atClusterLevel } from "../features/levels.ts";
 import { limitOf } from "../limits.ts";
-import { locked } from "../lookups.ts";
+import { hasAllItsQueues, locked } from "../lookups.ts";
 import { checkName, checkNotReserved, describe, stripLineBreaks } from "../names.ts";
 import { type CommandPlan, DONE } from "../outcome.ts";
 import type { QueueRecord } from "../records.ts";
@@ -40,8 +40,8 @@ export function planDeclareQueue(state: CatalogState, command: DeclareQueue): Co
   if (queue.members.some((member) => state.forgotten.has(member))) {
     throw new AmqpError("PRECONDITION_FAILED", `a node of ${describe("queue", queue)} has just left the cluster`);
   }
-  const limit = limitOf(vhost.record, "max-queues");
-  if (vhost.queues.size >= limit) {
+  if (hasAllItsQueues(vhost)) {
+    const limit = limitOf(vhost.record, "max-queues");
     const problem = `cannot declare queue '${queue.name}': queue limit in vhost '${vhost.name}' (${limit}) is reached`;
     throw new AmqpError("PRECONDITION_FAILED", problem);
   }

@@ -22,7 +22,7 @@ export function takeDisposition({ id, deliveries, writer }: LinkHost, input: Val
   // Of all the tags that have this id, the nearest to the last one.
   const from = lastTag - ((lastTag - 1 - first) | 0);
   deliveries.unacked.settleRange(from, from + furtherCount + 1, settlementOf(state, input));
-  if (!isSettled) writer.send(encodeSettled(id, first, last));
+  if (!isSettled) writer.send(encodeSettled(id, first, last, state));
 }
 
 function settlementOf(state: number, input: ValueDecoder): DeliveryOutcome {

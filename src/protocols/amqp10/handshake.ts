@@ -40,6 +40,7 @@ export class OpenHandshake {
   #mechanism = "";
   #user: Principal | undefined;
   #channelMax = 0;
+  #maxFrameBytes = MIN_MAX_FRAME_BYTES;
 
   /** `loggedIn` is called when a protocol header comes next, in place of a frame. */
   constructor(connection: Connection, loggedIn: () => void) {
@@ -83,6 +84,7 @@ export class OpenHandshake {
     this.#connection.identify(clientProperties);
     this.#step = "answer";
     this.#channelMax = Math.min(open.channelMax, settings.session_max_per_connection - 1);
+    this.#maxFrameBytes = open.maxFrameBytes;
     checkTerms(open);
     requireFeature(broker.catalog.nodes, AMQP_1_0);
     return {
@@ -126,7 +128,10 @@ export class OpenHandshake {
     });
   }
 
-  /** A `close` must follow an `open`. So a refused client gets one too, with the property that tells it to read on. */
+  /**
+   * A `close` must follow an `open`. So a refused client gets one too, with the property that tells it to read on,
+   * unless it takes no frame of that size.
+   */
   #sendOpen(isRefused: boolean): void {
     const { settings, version } = this.#connection.context;
     const texts = { ...serverProperties(settings.cluster_name, version), node: settings.node_name };
@@ -139,10 +144,10 @@ export class OpenHandshake {
       channelMax: this.#channelMax,
       idleTimeoutMs: (1000 * settings.heartbeat) / 2,
     };
+    const frame = encodeOpen({ ...limits, containerId: settings.node_name, capabilities: CAPABILITIES, properties });
+    if (isRefused && frame.length > this.#maxFrameBytes) return;
     this.#step = "done";
-    this.#connection.outbox.send(
-      encodeOpen({ ...limits, containerId: settings.node_name, capabilities: CAPABILITIES, properties }),
-    );
+    this.#connection.outbox.send(frame);
   }
 
   #unexpected(): AmqpError {

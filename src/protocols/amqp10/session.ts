@@ -12,7 +12,7 @@ import type { TransferFrame } from "../../amqp10/frames/transfer.ts";
 import type { ValueDecoder } from "../../amqp10/types/decoder.ts";
 import { DESCRIPTORS } from "../../amqp10/types/descriptors.ts";
 import { Holds } from "../../flow/holds.ts";
-import type { QueueClient } from "../../groups/client/queue-client.ts";
+import type { ModifiedOutcome, QueueClient } from "../../groups/client/queue-client.ts";
 import type { ClientChannel, ClientSession, PublishFigures } from "../../transport/client.ts";
 import { Deliveries } from "../deliveries/deliveries.ts";
 import { takeDisposition } from "./dispositions.ts";
@@ -25,6 +25,9 @@ import { PublishingLink } from "./links/publishing.ts";
 import type { SessionConnection } from "./rules.ts";
 import { SessionWriter } from "./session-writer.ts";
 import { Windows } from "./windows.ts";
+
+/** A session that ends with deliveries unsettled may have crashed on them, so they count as failed. */
+const ABANDONED: ModifiedOutcome = { deliveryFailed: true, undeliverableHere: false, annotations: undefined };
 
 /**
  * One session. Unlike a channel of AMQP 0-9-1 it has no mailbox: it handles each frame at once, and what takes time, such
@@ -169,6 +172,10 @@ export class Session implements LinkHost, ClientChannel {
     await Promise.all(this.#publishers.map(({ senders }) => senders.arrivedAt(queue)));
   }
 
+  async requestsDone(): Promise<void> {
+    await Promise.allSettled(this.#links.all.map((link) => link.requestsDone()));
+  }
+
   detached(link: SessionLink): void {
     this.#links.byOwnNumber.delete(link.handle);
   }
@@ -182,10 +189,10 @@ export class Session implements LinkHost, ClientChannel {
     this.connection.warn({ channel: this.id, ...fields }, "session ended by an error");
   }
 
-  /** Ends the session in good order: its messages have arrived, and its outcomes are durable. */
+  /** Ends the session in good order: its requests are done, its messages have arrived, and its outcomes are durable. */
   async finish(): Promise<void> {
     this.deliveries.mute();
-    await Promise.all(this.#publishers.map(({ senders }) => senders.allArrived()));
+    await Promise.all(this.#links.all.map((link) => link.settleDown()));
     await this.release();
   }
 
@@ -193,7 +200,10 @@ export class Session implements LinkHost, ClientChannel {
   release(): Promise<unknown> {
     if (!this.#released) {
       // Deliveries first: they requeue what all links hold in one pass.
-      this.#released = Promise.all([this.deliveries.close(), ...this.#links.all.map((link) => link.release())]);
+      this.#released = Promise.all([
+        this.deliveries.close(ABANDONED),
+        ...this.#links.all.map((link) => link.release()),
+      ]);
       this.writer.close();
     }
     return this.#released;
@@ -203,11 +213,12 @@ export class Session implements LinkHost, ClientChannel {
     return this.#links.all.filter((link) => link instanceof PublishingLink);
   }
 
-  /** An alarm holds a session that publishes, whatever credit its links have left. */
+  /** An alarm holds a session that sends messages or requests, whatever credit its links have left. */
   #reviewHold(): void {
     const { cause: alarm } = this.connection.context.alarms;
     const [longest] = this.#held;
-    const isAlarmed = alarm && this.#publishers.some(({ state }) => state === "attached");
+    const isAlarmed =
+      alarm && this.#links.all.some((link) => link instanceof IncomingLink && link.state === "attached");
     this.holds.set(isAlarmed ? alarm : longest?.holds?.current);
   }
 

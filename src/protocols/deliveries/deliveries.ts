@@ -13,7 +13,7 @@ import {
   Prefetch,
   SettledCounts,
 } from "./consumer.ts";
-import { type Recipient, Unacked } from "./unacked.ts";
+import { type DeliveryOutcome, type Recipient, Unacked } from "./unacked.ts";
 
 const MAX_CONSUMERS_PER_CHANNEL = 65_535;
 const CANCELS_PER_TURN = 64;
@@ -193,13 +193,13 @@ export class Deliveries implements ConsumerHost, DeliveryHolder, ChannelDeliveri
   }
 
   /** Ends the consumers and requeues what they hold. Resolves when the channel's acks are durable. */
-  async close(): Promise<void> {
+  async close(outcome: DeliveryOutcome = "requeue"): Promise<void> {
     this.mute();
     if (this.#sources.size === 0) return;
     const { pacer } = this.#connection.context;
     await pacer.turn();
     // Requeue before cancelling, so that the messages are back in their places before the next consumer is served.
-    this.unacked.settle(0, true, "requeue");
+    this.unacked.settleRange(0, this.#lastTag + 1, outcome);
     for (const queue of this.#sources) queue.holders.delete(this);
     const cancelled: Promise<void>[] = [];
     for (const tag of [...this.consumers.keys()]) {

@@ -60,7 +60,11 @@ function headerTest({ name, value }: HeaderFilter): ContentTest {
   const nameBytes = Buffer.from(name);
   const isAdded = isAddedHeader(nameBytes);
   return (message, failedCount) => {
-    const field = (isAdded ? forDelivery(message, failedCount) : message).header(nameBytes);
+    const view = isAdded ? forDelivery(message, failedCount) : message;
+    const { encoding } = view;
+    const own = view.header(nameBytes);
+    // For the broker's own use a timestamp of AMQP 1.0 is a long of milliseconds, but an operator sees seconds.
+    const field = own?.type === "long" && !encoding.isBasic ? encoding.headers(view.properties).get(name) : own;
     return field !== undefined && (value === undefined || textOf(field) === value);
   };
 }

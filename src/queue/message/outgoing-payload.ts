@@ -6,6 +6,7 @@ import { type AmqpValue, type MapEntry, textOfValue } from "../../amqp10/types/v
 import { copyBytes } from "../../primitives/bytes.ts";
 import { GrowingBuffer } from "../../primitives/growing-buffer.ts";
 import { type Annotations, decodeAnnotations } from "./annotations.ts";
+import { X_DEATH } from "./delivery-headers.ts";
 import type { MessageEncoding, SectionSource } from "./encodings/encoding.ts";
 import type { MessageView } from "./layout.ts";
 
@@ -99,7 +100,8 @@ export class OutgoingPayload {
       ? decodeAnnotations(message.annotations)
       : NO_ANNOTATIONS;
     const out = this.#head.clear();
-    writeHeader(out, source.header, !redelivered, failedCount);
+    // A dead letter may have been acquired in its earlier queue.
+    writeHeader(out, source.header, !redelivered && !message.header(X_DEATH), failedCount);
 
     const mapAt = out.descriptor(DESCRIPTORS.messageAnnotations).output.length;
     const mark = out.beginMap();

@@ -11,7 +11,7 @@ import { deleted, invalidAddress, LinkNode } from "./nodes.ts";
 import { OutgoingLink } from "./outgoing.ts";
 
 /**
- * How long a drain waits before it asks again, while messages are on their way. The wait doubles as long as none comes,
+ * How long a drain or an echo waits before it asks again, while messages are on their way. The wait doubles as long as none comes,
  * since a client may leave its window closed for good.
  */
 const DRAIN_WAIT_MS = { first: 2, longest: 1000 } as const;
@@ -27,7 +27,7 @@ export class ConsumingLink extends OutgoingLink {
 
   constructor(session: LinkHost, handle: number, request: AttachFrame) {
     super(session, handle, request);
-    this.#node = new LinkNode(session.connection.caller);
+    this.#node = new LinkNode(session);
   }
 
   get unsettledCount(): number {
@@ -61,16 +61,22 @@ export class ConsumingLink extends OutgoingLink {
 
   protected async available(): Promise<number> {
     const { context } = this.session.connection;
+    // On a busy queue there is always another message, so an echo waits only for those that were there first.
+    let echoAtCount: number | undefined;
     for (let waitMs: number = DRAIN_WAIT_MS.first; ; ) {
       // A leader on another node is told of new credit when this turn ends, and must hear of that first.
       await Promise.resolve();
       const countBefore = this.deliveryCount;
       const hadRoom = this.#hasRoom;
+      const isEchoDue = !this.isDraining && echoAtCount !== undefined && ((countBefore - echoAtCount) | 0) >= 0;
       const counts = await this.queue?.ask({ kind: "count" });
       if (!counts || counts === GONE) return 0;
-      if (!this.isDraining || this.credit === 0 || this.state !== "attached") return counts.ready;
+      if (isEchoDue || this.state !== "attached") return counts.ready;
+      echoAtCount ??= this.deliveryCount + counts.ready;
       if (this.deliveryCount !== countBefore || this.#hasRoom !== hadRoom) continue;
-      const isStopped = !hadRoom && (counts.ready > 0 || counts.unacknowledged > 0);
+      if (this.credit === 0) return counts.ready;
+      // What is unacknowledged and not with the client may have been sent to this node for it.
+      const isStopped = !hadRoom && counts.ready + counts.unacknowledged > this.unsettledCount;
       if (!counts.isAboutToDeliver && !isStopped) return counts.ready;
       const timer = context.clock.after(waitMs, () => this.#changed.notify());
       await this.#changed.next();

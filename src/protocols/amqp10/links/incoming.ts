@@ -110,7 +110,7 @@ export abstract class IncomingLink extends SessionLink {
     }
     this.deliveryCount = serialPlus(this.deliveryCount, 1);
     this.#deliveryId = deliveryId;
-    this.#isSettled = this.settleMode === "settled";
+    this.#isSettled = false;
   }
 
   #takePayload(bytes: Buffer, start: number, end: number, isFirst: boolean, isLast: boolean): void {
@@ -124,6 +124,13 @@ export abstract class IncomingLink extends SessionLink {
     const isWhole = isFirst && isLast;
     if (!isWhole) assembly.append(bytes, start, end, this.addressBytes);
     if (!isLast) return;
+    if (this.settleMode === (this.#isSettled ? "unsettled" : "settled")) {
+      throw new EndpointError(
+        "link",
+        "invalid-field",
+        `the link's snd-settle-mode allows only ${this.settleMode} messages`,
+      );
+    }
     if (isWhole) readPayload(bytes, start, end, message);
     else assembly.joiner.finish(message);
     this.#credit.observe(sizeBytes);

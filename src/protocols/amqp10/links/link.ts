@@ -33,6 +33,8 @@ export interface LinkHost {
   readonly counts: PublishCounts;
   /** Resolves when what the session has published to the queue has arrived. */
   arrivedAt(queue: QueueClient): Promise<void>;
+  /** Resolves when the attaches and the management requests that have come so far have been handled. */
+  requestsDone(): Promise<void>;
   /** The outbox or the client's window has room again. */
   roomGained(): void;
   holdChanged(link: SessionLink): void;
@@ -59,6 +61,7 @@ export abstract class SessionLink implements ClientLink {
   protected readonly session: LinkHost;
   /** Kept until it is answered. */
   #request: AttachFrame | undefined;
+  #opened: Promise<void> | void = undefined;
   #isDetachSent = false;
   #released: Promise<void> | undefined;
 
@@ -75,7 +78,8 @@ export abstract class SessionLink implements ClientLink {
     const { mailboxes, wake } = this.session.connection;
     mailboxes.add(frameBytes + ATTACH_OVERHEAD_BYTES);
     try {
-      await this.open(terminusOf(request), request);
+      this.#opened = this.open(terminusOf(request), request);
+      await this.#opened;
     } catch (error) {
       this.fail(error);
     }
@@ -95,6 +99,14 @@ export abstract class SessionLink implements ClientLink {
     }
     this.session.detached(this);
   }
+
+  /** Settles when its attach, and what the client has asked for on it so far, has been handled. */
+  async requestsDone(): Promise<void> {
+    await this.#opened;
+  }
+
+  /** What the link waits for when the client detaches it, or ends its session or connection. */
+  async settleDown(): Promise<void> {}
 
   /** Called a few times a second. */
   tick(): void {}
@@ -132,9 +144,6 @@ export abstract class SessionLink implements ClientLink {
 
   /** Called once, also if `open` has not finished. */
   protected abstract close(): Promise<void>;
-
-  /** What a detach that the client has asked for waits for before it closes the link. */
-  protected async settleDown(): Promise<void> {}
 
   /** Attaches the broker's end. Returns false if the link has ended meanwhile. */
   protected answer(terminus: Terminus, properties?: AmqpValue): boolean {

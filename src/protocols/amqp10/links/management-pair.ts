@@ -24,6 +24,10 @@ export class RequestLink extends IncomingLink {
   readonly #host: ManagementHost;
   /** The first is being handled. They count as waiting in a mailbox. */
   readonly #requests = new Fifo<Buffer>();
+  readonly #progress = new Signal();
+  #handledCount = 0;
+  /** Whether the client is ending it in good order. Its requests are still carried out, and need no response. */
+  #isLeaving = false;
 
   constructor(session: LinkHost, handle: number, request: AttachFrame, pairs: ManagementPairs) {
     super(session, handle, request);
@@ -36,10 +40,28 @@ export class RequestLink extends IncomingLink {
     return undefined;
   }
 
+  override requestsDone(): Promise<void> {
+    const count = this.#handledCount + this.#requests.length;
+    return this.#progress.until(() => this.#handledCount >= count);
+  }
+
+  override settleDown(): Promise<void> {
+    this.#isLeaving = true;
+    this.#pairs.get(this.name)?.review();
+    return this.requestsDone();
+  }
+
   protected open(terminus: Terminus, request: AttachFrame): void {
     checkPaired(request);
     this.answer(terminus, PAIRED);
+    this.session.holdChanged(this);
     this.reviewCredit();
+  }
+
+  protected override close(): Promise<void> {
+    this.#isLeaving = false;
+    this.session.holdChanged(this);
+    return super.close();
   }
 
   protected isCreditWithheld(): boolean {
@@ -58,8 +80,11 @@ export class RequestLink extends IncomingLink {
   async #serve(): Promise<void> {
     const { mailboxes, wake } = this.session.connection;
     for (let request = this.#requests.first; request; request = this.#requests.first) {
-      if (this.state === "attached") await this.#handle(request).catch((error: unknown) => this.fail(error));
+      const isWanted = this.state === "attached" || this.#isLeaving;
+      if (isWanted) await this.#handle(request).catch((error: unknown) => this.fail(error));
       this.#requests.shift();
+      this.#handledCount++;
+      this.#progress.notify();
       mailboxes.add(-request.length);
       wake();
     }
@@ -68,10 +93,11 @@ export class RequestLink extends IncomingLink {
 
   async #handle(request: Buffer): Promise<void> {
     const responses = this.#pairs.get(this.name);
-    if (!responses) {
+    if (!responses && !this.#isLeaving) {
       throw new EndpointError("session", "precondition-failed", `no link named '${this.name}' takes the response`);
     }
-    await responses.send(await respond(request, this.#host));
+    const response = await respond(request, this.#host);
+    await responses?.send(response, () => !this.#isLeaving);
   }
 }
 
@@ -86,15 +112,15 @@ export class ResponseLink extends OutgoingLink {
     this.settleMode = "settled";
   }
 
-  /** Resolves when the client has had room for the response, or the link has ended. */
-  async send(response: Buffer): Promise<void> {
+  /** Resolves when the client has had room for the response, or the link has ended, or it is no longer worth a wait. */
+  async send(response: Buffer, isAwaited: () => boolean): Promise<void> {
     // The test and the transfer are in one turn, or another link could take the room in between.
-    while (this.room === 0 && this.state === "attached") {
+    while (this.room === 0 && this.state === "attached" && isAwaited()) {
       // The connection is no longer read, so the flow that would end this wait could never come.
       if (this.session.connection.mailboxes.isFull) throw piledUp();
       await this.#changed.next();
     }
-    if (this.state !== "attached") return;
+    if (this.room === 0) return;
     this.transmit(this.session.deliveries.nextTag(), payloadOf(response), undefined, response.length);
   }
 

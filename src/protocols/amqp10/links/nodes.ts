@@ -1,9 +1,11 @@
 import { rethrowUnlessRefusal } from "../../../amqp/errors.ts";
 import type { Terminus } from "../../../amqp10/frames/performatives.ts";
 import type { Caller, QueueRequest } from "../../../broker/access/caller.ts";
+import { hasAllItsQueues } from "../../../catalog/lookups.ts";
 import { GONE, type QueueClient } from "../../../groups/client/queue-client.ts";
 import { type NodeAddress, parseAddress, queueAddress } from "../addresses.ts";
-import { EndpointError } from "../errors.ts";
+import { EndpointError, isAboutAccess } from "../errors.ts";
+import type { LinkHost } from "./link.ts";
 
 const TEMPORARY_QUEUE = "temporary-queue";
 const TEMPORARY: QueueRequest = {
@@ -24,17 +26,22 @@ export interface FoundNode {
 /** Finds what one link's terminus names, and declares the queue that it asks for. A temporary one ends with the link. */
 export class LinkNode {
   readonly #caller: Caller;
+  readonly #session: LinkHost;
   #temporary: Promise<QueueClient> | undefined;
 
-  constructor(caller: Caller) {
-    this.#caller = caller;
+  constructor(session: LinkHost) {
+    this.#session = session;
+    this.#caller = session.connection.caller;
   }
 
   async find(terminus: Terminus): Promise<FoundNode> {
     if (terminus.isDynamic) return this.#makeDynamic(terminus);
     const address = parseAddress(terminus.address ?? "");
     if (!address) throw invalidAddress(terminus);
-    if (address.kind === "queue" && address.declares && !this.#caller.vhost.queues.has(address.name)) {
+    if (this.#exists(address)) return { address, terminus };
+    // A client need not wait for the answer to a declare before it attaches.
+    await this.#session.requestsDone();
+    if (address.kind === "queue" && address.declares && !this.#exists(address)) {
       const durable = terminus.durable > 0;
       await this.#declare({ name: address.name, durable, autoDelete: false, exclusive: false, arguments: new Map() });
     }
@@ -52,6 +59,11 @@ export class LinkNode {
   /** If the queue cannot be deleted now, it still goes with its connection. */
   async close(): Promise<void> {
     await this.#temporary?.then((queue) => this.#caller.deleteOwn(queue)).catch(rethrowUnlessRefusal);
+  }
+
+  #exists({ kind, name }: NodeAddress): boolean {
+    const { queues, exchanges } = this.#caller.vhost;
+    return (kind === "queue" ? queues : exchanges).has(name);
   }
 
   async #makeDynamic(terminus: Terminus): Promise<FoundNode> {
@@ -72,7 +84,11 @@ export class LinkNode {
 
   async #declare(request: QueueRequest): Promise<QueueClient> {
     for (;;) {
-      const declared = await this.#caller.declareQueue(request);
+      const declared = await this.#caller.declareQueue(request).catch((error: unknown) => {
+        rethrowUnlessRefusal(error);
+        const isOverLimit = !isAboutAccess(error) && hasAllItsQueues(this.#caller.vhost);
+        throw isOverLimit ? new EndpointError("link", "resource-limit-exceeded", error.explanation) : error;
+      });
       if (declared !== GONE) return declared.queue;
     }
   }

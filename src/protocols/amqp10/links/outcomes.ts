@@ -30,7 +30,7 @@ export class Outcomes implements Receipts {
     this.#session = session;
   }
 
-  /** To be called before a message is published, and then `published` or `rejected`. */
+  /** To be called before a message is published, and then `published`, `released` or `rejected`. */
   begin(deliveryId: number, isSettled: boolean): void {
     this.#tag = deliveryId + (isSettled ? SETTLED_TAGS : 0) + 1;
     if (!isSettled) this.unsettledCount++;
@@ -47,7 +47,11 @@ export class Outcomes implements Receipts {
   published(isRouted: boolean): void {
     if (this.#hasQueues) return;
     if (isRouted) this.#accept(this.#tag, this.#tag + 1);
-    else this.#refuse(this.#tag, "released");
+    else this.released();
+  }
+
+  released(): void {
+    this.#refuse(this.#tag, "released");
   }
 
   rejected(error: AmqpError): void {

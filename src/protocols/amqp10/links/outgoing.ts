@@ -41,10 +41,7 @@ export abstract class OutgoingLink extends SessionLink implements Transmitter {
 
   protected abstract creditChanged(): void;
 
-  /**
-   * Resolves to how many messages are ready. While the link is draining, it first waits until it has sent all that it can
-   * have now.
-   */
+  /** Resolves to how many messages are ready, once the link has sent all that it can have now. */
   protected abstract available(): Promise<number>;
 
   /** How many messages it may begin to send. */

@@ -16,6 +16,8 @@ import { deleted, LinkNode } from "./nodes.ts";
 import { Target } from "./target.ts";
 
 const NOT_FOUND = 404;
+/** How much of the pool `stuck` may be used before a transfer for a stuck queue holds its connection. */
+const STUCK_PART = { heavy: 0.5, light: 0.75 } as const;
 
 /** A link on which the client publishes. Its credit is the end of the chain of gates that begins at the disk. */
 export class PublishingLink extends IncomingLink {
@@ -25,12 +27,14 @@ export class PublishingLink extends IncomingLink {
   #target = new Target(undefined);
   /** Whether the budget has withheld the credit that is now due. */
   #isContended = false;
+  /** Whether its next transfer waits in the socket. */
+  #holdsConnection = false;
 
   constructor(session: LinkHost, handle: number, request: AttachFrame) {
     super(session, handle, request);
     const { caller, share, context } = session.connection;
     this.holds = new Holds(context.linkHolds);
-    this.#node = new LinkNode(caller);
+    this.#node = new LinkNode(session);
     // Its stuck queues are its own, so that they hold no other link of the connection.
     this.#publisher = new Publisher(caller, share, this.reviewCredit, new Set());
     if (this.settleMode !== "settled") this.senders.receipts = this.outcomes;
@@ -40,12 +44,22 @@ export class PublishingLink extends IncomingLink {
     return this.#publisher.senders;
   }
 
-  /** What is within its credit is taken even for a stuck queue, for as long as half the pool for that is free. */
+  /**
+   * What is within its credit is taken even for a stuck queue, while the pool for that has room. Part of the pool is kept
+   * for light connections, so that another's large messages do not hold them.
+   */
   gate(): Cause | undefined {
     if (this.senders.spreading) return HELD_BY_FAN_OUT;
-    const { context, wake } = this.session.connection;
-    const { stuck } = context.pools;
-    return 2 * stuck.usedBytes < stuck.limitBytes ? undefined : this.#gateStuck(wake);
+    const { context, share, wake } = this.session.connection;
+    const { usedBytes, limitBytes } = context.pools.stuck;
+    const hasRoom =
+      usedBytes < STUCK_PART.heavy * limitBytes || (share.isLight && usedBytes < STUCK_PART.light * limitBytes);
+    const cause = hasRoom ? undefined : this.#gateStuck(wake);
+    if (cause || this.#holdsConnection) {
+      this.#holdsConnection = cause !== undefined;
+      this.#setHold(cause);
+    }
+    return cause;
   }
 
   override tick(): void {
@@ -64,6 +78,7 @@ export class PublishingLink extends IncomingLink {
   protected received(message: Publication, isSettled: boolean): void {
     const { counts, connection } = this.session;
     message.mandatory = !isSettled;
+    if (this.queue?.isGone) throw deleted(this.queue);
     try {
       this.#target.address(message);
       const isRouted = this.#publisher.publish(message);
@@ -73,8 +88,9 @@ export class PublishingLink extends IncomingLink {
     } catch (error) {
       rethrowUnlessRefusal(error);
       // What is wrong with one message fails only that, if the client can be told. A link to an exchange ends with it.
-      const isLinkAtFault = isAboutAccess(error) || (!this.#target.isAnonymous && error.replyCode === NOT_FOUND);
-      if (isSettled || isLinkAtFault) throw error;
+      const isExchangeGone = !this.#target.isAnonymous && error.replyCode === NOT_FOUND;
+      if (isExchangeGone) this.outcomes.released();
+      if (isSettled || isExchangeGone || isAboutAccess(error)) throw error;
       this.outcomes.rejected(error);
     }
     void this.senders.spreading?.then(connection.wake);
@@ -93,7 +109,7 @@ export class PublishingLink extends IncomingLink {
     return cause !== undefined;
   }
 
-  protected override settleDown(): Promise<void> {
+  override settleDown(): Promise<void> {
     return this.senders.allArrived();
   }
 

@@ -1,13 +1,13 @@
-import { textField } from "../../../amqp/field-table.ts";
+import { asText } from "../../../amqp/field-table.ts";
 import { type AmqpValue, arrayValue, mapValue, stringValue } from "../../../amqp10/types/value.ts";
 import type { QueueRequest } from "../../../broker/access/caller.ts";
 import { REPLY_PREFIX } from "../../../broker/publish/replies.ts";
-import { limitOf } from "../../../catalog/limits.ts";
-import { requireQueue } from "../../../catalog/lookups.ts";
+import { hasAllItsQueues, requireQueue } from "../../../catalog/lookups.ts";
 import { checkName, checkNotReserved } from "../../../catalog/names.ts";
 import type { QueueRecord } from "../../../catalog/records.ts";
 import { GONE, type OrGone, type QueueClient } from "../../../groups/client/queue-client.ts";
 import type { Counts } from "../../../queue/questions.ts";
+import { behaviourOf, QUEUE_TYPES } from "../../../queue/types.ts";
 import type { ManagementHost } from "./host.ts";
 import { argumentsValue, BodyFields, checkNoLineBreaks } from "./input.ts";
 import type { ManagementResponse } from "./messages.ts";
@@ -15,6 +15,9 @@ import { checkFor, refuseDeclare } from "./status.ts";
 
 type ShownCounts = Pick<Counts, "ready" | "consumers">;
 type DescribedQueue = Omit<QueueRecord, "id" | "type" | "boot"> & { readonly type: string };
+
+/** The catalog keeps an exclusive queue as not durable, but clients expect to read back what they have declared. */
+const declaredDurable = new WeakSet<QueueClient>();
 
 export async function getQueue(host: ManagementHost, name: string): Promise<ManagementResponse> {
   const { caller } = host;
@@ -33,15 +36,16 @@ export async function getQueue(host: ManagementHost, name: string): Promise<Mana
 export async function putQueue(host: ManagementHost, name: string, body: AmqpValue): Promise<ManagementResponse> {
   const { caller } = host;
   const request = declarationOf(name, body);
-  const isOverLimit = (): boolean =>
-    !caller.vhost.queues.has(name) && caller.vhost.queues.size >= limitOf(caller.vhost.record, "max-queues");
   for (;;) {
-    const found = await caller.declareQueue(request).catch((error) => refuseDeclare(error, isOverLimit() ? 403 : 409));
+    const found = await caller
+      .declareQueue(request)
+      .catch((error) => refuseDeclare(error, statusOfRefusal(host, request)));
     if (found === GONE) continue;
     const { queue, isNew } = found;
+    if (isNew && request.exclusive && request.durable) declaredDurable.add(queue);
     if (isNew) {
       const leader = queue.leaderMember ?? queue.record.members[0];
-      return { status: 201, body: describe(host, queue.record, { ready: 0, consumers: 0 }, leader) };
+      return { status: 201, body: describe(host, recordOf(queue), { ready: 0, consumers: 0 }, leader) };
     }
     const described = await inspect(host, queue);
     if (described !== GONE) return { status: 200, body: described };
@@ -73,6 +77,21 @@ function declarationOf(name: string, body: AmqpValue): QueueRequest {
   };
 }
 
+/** A client that makes up a name takes 409 for a clash, and tries other names for ever. */
+function statusOfRefusal({ caller: { vhost } }: ManagementHost, request: QueueRequest): number {
+  if (vhost.queues.has(request.name)) return 409;
+  if (hasAllItsQueues(vhost)) return 403;
+  const type = asText(request.arguments.get("x-queue-type"));
+  const isTransient = request.exclusive || request.autoDelete || !request.durable;
+  return isTransient && QUEUE_TYPES.some((known) => known === type && behaviourOf({ type: known }).isReplicated)
+    ? 400
+    : 409;
+}
+
+function recordOf(queue: QueueClient): DescribedQueue {
+  return declaredDurable.has(queue) ? { ...queue.record, durable: true } : queue.record;
+}
+
 function removed(messageCount: number): ManagementResponse {
   return { status: 200, body: mapValue("string", { message_count: { type: "ulong", value: BigInt(messageCount) } }) };
 }
@@ -80,21 +99,19 @@ function removed(messageCount: number): ManagementResponse {
 async function inspect(host: ManagementHost, queue: QueueClient): Promise<OrGone<AmqpValue>> {
   await host.arrivedAt(queue);
   const counts = await queue.ask({ kind: "declare" });
-  return counts === GONE ? GONE : describe(host, queue.record, counts, queue.leaderMember);
+  return counts === GONE ? GONE : describe(host, recordOf(queue), counts, queue.leaderMember);
 }
 
 /** The address of a direct reply-to is described as the queue that it stands for. Its name tells its node. */
 function describeRequester(host: ManagementHost, name: string): AmqpValue {
   const [member = ""] = name.slice(REPLY_PREFIX.length).split(".");
-  const type = "rabbit_volatile_queue";
   const queue: DescribedQueue = {
     name,
     vhost: host.caller.vhostName,
-    type,
+    type: "rabbit_volatile_queue",
     durable: false,
     autoDelete: true,
-    owner: name,
-    arguments: new Map([["x-queue-type", textField(type)]]),
+    arguments: new Map(),
     members: [member],
   };
   return describe(host, queue, { ready: 0, consumers: 1 }, member);
