@@ -35,7 +35,10 @@ async function takeBackup(world, run) {
     throw error;
   }
   const isStillInItsQueue = ({ isRefused, letter, moved }) => !isRefused && !letter?.deaths.size && !moved?.hasEntered;
-  const owed = world.ledger.owed.filter((message) => owedBefore.has(message) && isStillInItsQueue(message));
+  // A backup may hold a removal that no member has applied yet, and that the ledger therefore does not know of.
+  const mayBeDropped = (message) =>
+    !message.letter && message.queue.deathsOpenTo(message, world.clientProcess.wallMs()).length > 0;
+  const owed = world.ledger.owed.filter((it) => owedBefore.has(it) && isStillInItsQueue(it) && !mayBeDropped(it));
   const promised = await promisedQueuesIn(Buffer.concat(pieces));
   world.count("backups", run.host);
   for (const { id, queue } of owed.filter(({ queue }) => promised.has(queue.record.id))) {
