@@ -1,6 +1,6 @@
 // In AMQP 1.0 a gate withholds a link's credit, and the node goes on reading the connection. An operator still wants to
 // see that the connection is held, so here it counts as held when one of its sessions is.
-import type { Holds } from "../flow/holds.ts";
+import { type Holds, isAlarm } from "../flow/holds.ts";
 import {
   AMQP10_PROTOCOL,
   type ClientChannel,
@@ -27,12 +27,11 @@ export function stateOf(connection: ClientConnection): ConnectionState {
   const { state } = connection;
   if (!hasSessions(connection)) return state;
   if (state === "running") return holdsOf(connection).recent ? "flow" : state;
-  const isBlocked =
-    state === "blocking" && connection.channels.some(({ holds }) => holds.current?.gate.endsWith("_alarm"));
+  const isBlocked = state === "blocking" && connection.channels.some(({ holds }) => isAlarm(holds.current));
   return isBlocked ? "blocked" : state;
 }
 
 /** An alarm closes the session's window, and so also holds a sender that has credit left. A receiver has no holds. */
 export function holdsOfLink(session: ClientChannel, { holds, direction }: ClientLink): Holds | undefined {
-  return direction === "incoming" && session.holds.current?.gate.endsWith("_alarm") ? session.holds : holds;
+  return direction === "incoming" && isAlarm(session.holds.current) ? session.holds : holds;
 }

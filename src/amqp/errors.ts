@@ -72,3 +72,8 @@ function fitShortString(text: string): string {
 function continuesCharacter(utf8Byte: number): boolean {
   return (utf8Byte & 0b1100_0000) === 0b1000_0000;
 }
+
+/** This is only for the log: a client must not learn, for one, whether its user or its password was wrong. */
+export function causeOf({ cause }: AmqpError): string | undefined {
+  return cause instanceof Error ? cause.message : undefined;
+}

@@ -16,7 +16,7 @@ import {
 } from "../broker/definitions/sections.ts";
 import { IMPORTED_HASH } from "../catalog/records.ts";
 import { OperatorError } from "../platform/operator-error.ts";
-import { readBounded } from "../settings/file.ts";
+import { readBounded } from "../platform/read-bounded.ts";
 import type { Settings } from "../settings/schema.ts";
 
 export interface BootDefinitions {

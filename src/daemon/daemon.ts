@@ -46,7 +46,7 @@ export async function startDaemon(
   platform: Platform = nodePlatform(),
   { release, setLogLevel, isHttpLazy = false, hasHttp = true, keepsDefaultUser, ...given }: DaemonOptions = {},
 ): Promise<Daemon> {
-  const tls = loadTls(settings, logger);
+  const tls = loadTls(settings, logger, platform.clock);
   const definitions = given.definitions ?? bootDefinitionsOf(settings);
   const http = hasHttp ? await import("../admin/servers.ts") : undefined;
   const directory = await platform.disk.lock(settings.data_dir);

@@ -174,7 +174,13 @@ export class Node implements NodeView {
       groups,
       accept: (socket) => this.listener.accept(socket),
     });
-    this.#reloader = new Reloader({ ...options, clock, tls: this.tls, admission: groups.admission });
+    this.#reloader = new Reloader({
+      ...options,
+      clock,
+      tls: this.tls,
+      admission: groups.admission,
+      signingKeys: tokens?.keys,
+    });
     this.#compactor = new Compactor(log, groups, { clock, failed: options.failed });
     const totalBytes = totalMemoryBytes(settings, probe);
     const dropCache = (): void => log.cache.clear();
@@ -237,8 +243,8 @@ export class Node implements NodeView {
   }
 
   /**
-   * Reads the certificates again, takes the cluster's secrets and the log level from the new settings, and logs what it
-   * did. No connection is closed. Without `readSettings`, or if that fails, the settings stay as they are.
+   * Reads the certificates and signing keys again, takes the cluster's secrets and the log level from the new settings,
+   * and logs what it did. No connection is closed. Without `readSettings`, or if that fails, the settings stay.
    */
   reload(readSettings?: () => Settings): ReloadReport {
     return this.#reloader.reload(readSettings);

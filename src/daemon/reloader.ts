@@ -1,13 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
+import type { SigningKeys } from "../broker/access/oauth/signing-keys.ts";
 import type { Admission } from "../groups/membership/admission.ts";
 import type { Clock } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
 import type { TlsTerminator } from "../platform/network/tls-terminator.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { changedKeys } from "../settings/changes.ts";
+import { oauthSettingsOf } from "../settings/oauth.ts";
 import type { Settings } from "../settings/schema.ts";
 import { type TlsPrefix, tlsShape } from "../settings/tls.ts";
-import { tlsOptionsOf } from "./tls-options.ts";
+import { tlsOptionsOf, validityFaultOf } from "./tls-options.ts";
+
+const SIGNING_KEY_SETTING = /^auth_oauth2\.(signing_keys\..+|default_key|https\.cacertfile)$/;
 
 export type LogLevel = Settings["log.console.level"];
 
@@ -27,6 +31,8 @@ export interface ReloadableParts {
   readonly clock: Clock;
   readonly tls: ReadonlyMap<TlsPrefix, TlsTerminator>;
   readonly admission: Admission;
+  /** Undefined if the node takes no tokens. */
+  readonly signingKeys: SigningKeys | undefined;
   /** Without it, the level is up to whoever gave the node its logger. */
   readonly setLogLevel?: (level: LogLevel) => void;
 }
@@ -43,7 +49,7 @@ export class Reloader {
   }
 
   reload(readSettings: (() => Settings) | undefined): ReloadReport {
-    const { settings: atStart, tls, setLogLevel } = this.#parts;
+    const { settings: atStart, tls, signingKeys, setLogLevel } = this.#parts;
     const before = this.#settings;
     const report: ReloadReport = { changed: [], unchanged: [], failures: [], needRestart: [] };
     const attempt = (part: string, work: () => void): void => {
@@ -64,6 +70,7 @@ export class Reloader {
     });
     for (const [prefix, terminator] of tls) attempt(prefix, () => note(prefix, this.#reloadTls(prefix, terminator)));
     if (atStart.peers) attempt("cluster_secret", () => note("cluster_secret", this.#reloadSecrets()));
+    if (signingKeys) attempt("auth_oauth2", () => note("auth_oauth2", this.#reloadSigningKeys(signingKeys)));
     const level = this.#settings["log.console.level"];
     if (setLogLevel) note("log.console.level", level !== before["log.console.level"]);
 
@@ -72,7 +79,9 @@ export class Reloader {
       ...["cluster_secret", "cluster_secret_secondary"],
       ...(setLogLevel ? ["log.console.level"] : []),
     ];
-    report.needRestart.push(...changedKeys(atStart, this.#settings).filter((key) => !reloadable.includes(key)));
+    const isReloadable = (key: string): boolean =>
+      reloadable.includes(key) || (signingKeys !== undefined && SIGNING_KEY_SETTING.test(key));
+    report.needRestart.push(...changedKeys(atStart, this.#settings).filter((key) => !isReloadable(key)));
     this.#log(report);
     setLogLevel?.(level);
     return report;
@@ -85,11 +94,8 @@ export class Reloader {
     if (isDeepStrictEqual({ ...options, refused: undefined }, { ...terminator.options, refused: undefined }))
       return false;
     const [own] = options.certificates;
-    const isNew = !isDeepStrictEqual(options.context.cert, terminator.options.context.cert);
-    if (own && isNew && (clock.wallMs() < own.validFromMs || clock.wallMs() > own.validToMs)) {
-      const [from, to] = [own.validFromMs, own.validToMs].map((ms) => new Date(ms).toISOString());
-      throw new OperatorError(`cannot use ${prefix}.certfile ${own.path}: it is valid only from ${from} to ${to}`);
-    }
+    const fault = options.context.cert !== terminator.options.context.cert && validityFaultOf(options, clock);
+    if (fault) throw new OperatorError(`cannot use ${prefix}.certfile ${own?.path}: ${fault}`);
     terminator.replace(options);
     const expires = own && new Date(own.validToMs).toISOString();
     logger.info(
@@ -103,6 +109,12 @@ export class Reloader {
   #reloadSecrets(): boolean {
     if (!this.#settings.cluster_secret) throw new OperatorError("a node that runs in a cluster needs cluster_secret");
     return this.#parts.admission.takeSecretsFrom(this.#settings);
+  }
+
+  /** Returns whether they changed. */
+  #reloadSigningKeys(keys: SigningKeys): boolean {
+    const oauth = oauthSettingsOf(this.#settings);
+    return oauth !== undefined && keys.reload(oauth);
   }
 
   #log({ changed, unchanged, failures, needRestart }: ReloadReport): void {

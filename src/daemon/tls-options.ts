@@ -1,5 +1,6 @@
+import type { Clock } from "../platform/clock.ts";
 import type { Logger } from "../platform/logger.ts";
-import { loadTlsContext, type TlsListenerOptions } from "../platform/network/tls.ts";
+import { loadTlsContext, type TlsContext, type TlsListenerOptions } from "../platform/network/tls.ts";
 import { TlsTerminator } from "../platform/network/tls-terminator.ts";
 import { OperatorError } from "../platform/operator-error.ts";
 import { listenAddresses } from "../settings/listeners.ts";
@@ -7,11 +8,26 @@ import type { Settings } from "../settings/schema.ts";
 import { TLS_PROTOCOLS, type TlsPrefix } from "../settings/tls.ts";
 
 /** Loads the certificates of the ports that have TLS. */
-export function loadTls(settings: Settings, logger: Logger): Map<TlsPrefix, TlsTerminator> {
+export function loadTls(settings: Settings, logger: Logger, clock: Clock): Map<TlsPrefix, TlsTerminator> {
   const hasPort = (prefix: TlsPrefix): boolean =>
     prefix === "ssl_options" ? listenAddresses(settings, "ssl").length > 0 : settings[`${prefix}.port`] !== undefined;
   const prefixes = (Object.keys(TLS_PROTOCOLS) as TlsPrefix[]).filter(hasPort);
-  return new Map(prefixes.map((prefix) => [prefix, new TlsTerminator(tlsOptionsOf(prefix, settings, logger))]));
+  const terminators = new Map<TlsPrefix, TlsTerminator>();
+  for (const prefix of prefixes) {
+    const options = tlsOptionsOf(prefix, settings, logger);
+    const reason = validityFaultOf(options, clock);
+    // The node starts all the same, for the sake of its other ports and of its cluster.
+    if (reason) logger.warn({ part: prefix, reason }, "clients will refuse this certificate");
+    terminators.set(prefix, new TlsTerminator(options));
+  }
+  return terminators;
+}
+
+/** Says so if the node's own certificate has expired, or is not valid yet. */
+export function validityFaultOf({ certificates: [own] }: TlsContext, clock: Clock): string | undefined {
+  if (!own || (clock.wallMs() >= own.validFromMs && clock.wallMs() <= own.validToMs)) return undefined;
+  const [from, to] = [own.validFromMs, own.validToMs].map((ms) => new Date(ms).toISOString());
+  return `it is valid only from ${from} to ${to}`;
 }
 
 /** Checks the settings under `prefix`, and loads their files. */

@@ -20,6 +20,10 @@ export interface Cause {
   readonly account: string;
 }
 
+export function isAlarm(cause: Pick<Cause, "gate"> | undefined): boolean {
+  return cause?.gate === "memory_alarm" || cause?.gate === "disk_alarm";
+}
+
 const FLOW_STATE_MS = 1000;
 
 /** The time for which each gate has held one kind of party, such as connections, summed over all of them. */

@@ -1,6 +1,6 @@
-import { closeSync, openSync, readSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { OperatorError } from "../platform/operator-error.ts";
+import { readBounded } from "../platform/read-bounded.ts";
 import { parseAssignment, type SettingAssignment } from "./assignment.ts";
 import { filesMatching, type SettingsFiles } from "./file-search.ts";
 import { isSecret } from "./schema.ts";
@@ -90,22 +90,5 @@ function readText(path: string): string {
   } catch (cause) {
     const reason = cause instanceof Error ? cause.message : String(cause);
     throw new OperatorError(`cannot read the settings file ${path}: ${reason}`, { cause });
-  }
-}
-
-/** Counts what it reads, since a pipe has no size to ask for. */
-export function readBounded(path: string, maxBytes: number): Buffer {
-  const bytes = Buffer.allocUnsafe(maxBytes + 1);
-  const descriptor = openSync(path, "r");
-  try {
-    let filledBytes = 0;
-    while (filledBytes <= maxBytes) {
-      const readBytes = readSync(descriptor, bytes.subarray(filledBytes));
-      if (readBytes === 0) return bytes.subarray(0, filledBytes);
-      filledBytes += readBytes;
-    }
-    throw new RangeError(`it is larger than ${maxBytes / MiB} MiB`);
-  } finally {
-    closeSync(descriptor);
   }
 }

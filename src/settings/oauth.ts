@@ -63,8 +63,9 @@ export function oauthSettingsOf(settings: Settings): OAuthSettings | undefined {
 
 /** Refuses settings for tokens on a node that would take none. */
 export function checkOAuth(settings: Settings): void {
-  if (!oauthSettingsOf(settings) && settings["auth_oauth2.resource_server_id"]) {
-    throw new OperatorError(`${PREFIX}resource_server_id needs oauth2 among the auth_backends`);
+  const given = (["resource_server_id", "issuer", "jwks_uri"] as const).find((name) => settings[`${PREFIX}${name}`]);
+  if (!oauthSettingsOf(settings) && given) {
+    throw new OperatorError(`${PREFIX}${given} needs oauth2 among the auth_backends`);
   }
   if (settings["management.disable_basic_auth"] && !httpBackends(settings).includes("oauth2")) {
     throw new OperatorError("management.disable_basic_auth needs oauth2 among the auth_backends");

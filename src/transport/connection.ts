@@ -1,10 +1,10 @@
-import { AmqpError, rethrowUnlessRefusal } from "../amqp/errors.ts";
+import { AmqpError, causeOf, rethrowUnlessRefusal } from "../amqp/errors.ts";
 import type { JsonTable } from "../amqp/field-json.ts";
 import { Caller } from "../broker/access/caller.ts";
 import type { Principal } from "../broker/access/principal.ts";
 import type { Actor, EventDetails } from "../broker/events/event.ts";
 import { EVENT_TYPES } from "../broker/events/event-types.ts";
-import { type Cause, Holds } from "../flow/holds.ts";
+import { type Cause, Holds, isAlarm } from "../flow/holds.ts";
 import { type Address, formatAddress, type Socket } from "../platform/network/network.ts";
 import { admit } from "./admission.ts";
 import {
@@ -30,6 +30,11 @@ const DRAIN_TIMEOUT_MS = 5000;
 const PAUSED_AFTER_MS = 1000;
 /** A connection that has no more than this in its read buffers is never closed to free them. */
 const OWN_READ_BYTES = 32 * 1024;
+/**
+ * An alarm keeps a publisher's new token from being read, along with its messages. So its old one may still publish for
+ * this long after the alarm, which lets the node get through the messages that came before the new one.
+ */
+const RENEWAL_GRACE_MS = 30_000;
 const HELD_BY_CLUSTER_COUNT: Cause = {
   gate: "lease",
   account: "the other nodes, which are counting their connections",
@@ -87,6 +92,8 @@ export class Connection implements ClientConnection {
   #hasEnded = false;
   /** Until the socket is destroyed, during the handshake and while closing. In between it is infinite. */
   #timeLeftMs: number;
+  /** What is left of `RENEWAL_GRACE_MS`. */
+  #graceMs = 0;
   /** What this connection has added to the node's pool of read buffers. */
   #countedReadBytes = 0;
 
@@ -108,7 +115,7 @@ export class Connection implements ClientConnection {
   get state(): ConnectionState {
     if (this.#isClosing) return "closing";
     if (!this.#open) return "starting";
-    if (this.context.alarms.cause) return this.holds.current?.gate.endsWith("_alarm") ? "blocked" : "blocking";
+    if (this.context.alarms.cause) return isAlarm(this.holds.current) ? "blocked" : "blocking";
     return this.holds.recent ? "flow" : "running";
   }
 
@@ -214,9 +221,12 @@ export class Connection implements ClientConnection {
   /** Takes away what the catalog or the token no longer grants. */
   reviewAccess(): void {
     if (this.#isClosing || !this.#open) return;
-    const { eviction } = this.#open.caller;
+    const { caller, channels } = this.#open;
+    // A consumer is better closed, since it can then come back with a new token and help to end the alarm.
+    const isSpared = this.#graceMs > 0 && channels.all.every(({ deliveries }) => deliveries.consumers.size === 0);
+    const eviction = isSpared ? caller.exclusion : (caller.user.revocation ?? caller.exclusion);
     if (eviction) this.close(new AmqpError("CONNECTION_FORCED", eviction));
-    else this.#open.channels.reviewAccess();
+    else channels.reviewAccess();
   }
 
   /** Lets `TICK_MS` pass. */
@@ -236,9 +246,7 @@ export class Connection implements ClientConnection {
   close(error: AmqpError, during: number = 0, by?: Actor): void {
     this.#timeLeftMs = this.#isClosing ? Math.min(this.#timeLeftMs, CLOSE_TIMEOUT_MS) : CLOSE_TIMEOUT_MS;
     if (this.#isClosing) return;
-    // The cause is only for the log: a client must not learn, for one, whether its user or its password was wrong.
-    const cause = error.cause instanceof Error ? error.cause.message : undefined;
-    this.#reportEnd("connection.closed", { error: error.replyText, cause }, by);
+    this.#reportEnd("connection.closed", { error: error.replyText, cause: causeOf(error) }, by);
     this.#isClosing = true;
     this.#release();
     this.reader.hurry();
@@ -317,7 +325,7 @@ export class Connection implements ClientConnection {
   /** Time counts against a client only while it is being read, since otherwise its silence is our doing. */
   #tickOpen({ caller, channels, heartbeats }: OpenState, isPaused: boolean): void {
     const { pools, settings } = this.context;
-    if (caller.user.hasExpired) this.reviewAccess();
+    if (caller.user.source === "token") this.#tickToken(caller.user);
     heartbeats.tick(isPaused);
     if (!this.holds.current) channels.age(TICK_MS);
     const tooSlow = this.reader.isListening ? this.bodies.waited(TICK_MS, this.receivedBytes) : undefined;
@@ -330,6 +338,15 @@ export class Connection implements ClientConnection {
     if (this.outbox.obstructedMs(TICK_MS) > settings.consumer_timeout && settings.consumer_timeout > 0) {
       this.drop("it left a large message unread for longer than consumer_timeout, while others waited for its room");
     }
+  }
+
+  #tickToken({ hasExpired }: Principal): void {
+    // In AMQP 1.0, an alarm holds the sessions that publish, and not their connection.
+    const isBlocked = this.context.alarms.cause && [this, ...this.channels].some(({ holds }) => isAlarm(holds.current));
+    if (!isBlocked) this.#graceMs = Math.max(0, this.#graceMs - TICK_MS);
+    // Otherwise alarms that come and go would keep an expired token in use for ever.
+    else if (!hasExpired) this.#graceMs = RENEWAL_GRACE_MS;
+    if (hasExpired) this.reviewAccess();
   }
 
   /** Done at each tick and not at each read, so that it costs a message nothing. A closing connection counts as empty. */

@@ -133,5 +133,5 @@ test("the commands reach a node with a private authority, and say what they lack
   expect(soon.stdout).toContain("prometheus.ssl.certfile");
   expectFailure(untrusting, "name the node's authority in --ca-file");
   expectFailure(anonymous, "in --cert-file");
-  expectFailure(misnamed, /--ca-file .*make.sh: it is not in PEM format/);
+  expectFailure(misnamed, /--ca-file .*make.sh: it holds no certificate in PEM format/);
 });

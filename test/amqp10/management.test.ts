@@ -204,6 +204,10 @@ test("a new token changes what the connection may do, and one that is refused ch
   const { issuer, broker } = await startWithIssuer();
   const request = await managementOf(broker, { password: issuer.token() });
   expect(await request("PUT", "/auth/tokens", Buffer.from("no token"))).toEqual([401, expect.any(String)]);
+  expect(await broker.logged({ msg: "new token refused" })).toMatchObject({
+    user: "ada",
+    cause: expect.stringContaining("no JWT"),
+  });
   expect((await request("PUT", "/queues/q", {}))[0]).toBe(201);
   const reading = issuer.token({ scope: "weir.read:*/*" });
   expect(await request("PUT", "/auth/tokens", Buffer.from(reading))).toEqual([204, null]);

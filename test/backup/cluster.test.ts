@@ -4,6 +4,7 @@ import { Group } from "../../src/groups/host/group.ts";
 import { operatorOf, run } from "../cli/processes.ts";
 import { declare, drainNumbers, publish, range } from "../support/clients.ts";
 import { leaderOf, nodeStates, startCluster } from "../support/cluster.ts";
+import { shortenPause } from "../support/timers.ts";
 import { eventually } from "../support/waiting.ts";
 import { download, expectRefusal, newPath, restored } from "./support.ts";
 
@@ -27,6 +28,17 @@ async function withholdEntriesFrom(node) {
     spy.mockRestore();
     for (const [group, message] of withheld) group.step(message);
   };
+}
+
+/** Runs a backup whose node, once it has the others' answers, spends the rest of its 10 s of waiting in a moment. */
+async function runOutOfPatience(node, args) {
+  const askedCount = node.network.watchFor("log-ends");
+  const outcome = operatorOf(node).attempt(args);
+  await eventually(() => expect(askedCount()).toBe(2));
+  // The replies to this follow those answers on the same links.
+  await node.api("GET", "/connections");
+  const hurried = shortenPause(25, 0);
+  return outcome.finally(() => hurried.mockRestore());
 }
 
 test("the backups of a lost cluster make one broker with every queue, each from its furthest copy", async () => {
@@ -79,11 +91,8 @@ test("a follower that lags makes no backup until it has what was confirmed, unle
   await publish(channel, "orders", [2, 3]);
 
   const [refusedFile, laggingFile] = [newPath("refused.backup"), newPath("lagging.backup")];
-  const { attempt } = operatorOf(n3);
-  const [refused, lagging] = await Promise.all([
-    attempt(["backup", refusedFile]),
-    attempt(["backup", laggingFile, "--allow-lag"]),
-  ]);
+  const refused = await runOutOfPatience(n3, ["backup", refusedFile]);
+  const lagging = await runOutOfPatience(n3, ["backup", laggingFile, "--allow-lag"]);
   expectRefusal(refused, /is behind, or reaches no majority, for queue 'orders' in vhost '\/'.*--allow-lag/);
   expect(existsSync(refusedFile)).toBe(false);
   const warning = "May lack what was confirmed: queue 'orders' in vhost '/'";

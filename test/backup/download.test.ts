@@ -83,10 +83,8 @@ test("a backup needs an administrator, and a refused one leaves the last backup 
   expect(readFileSync(file, "utf8")).toBe("the last backup");
 });
 
-test.each([
-  ["the node goes away", "ended the download early", ({ reply }) => reply.destroy()],
-  ["Ctrl-C is pressed", "interrupted by SIGINT", ({ weir }) => weir.kill("SIGINT")],
-])("a backup tells its progress, and leaves the last one alone if %s", async (_, cause, interrupt) => {
+/** A backup over an older one, from a server that has sent the head of its reply and nothing more. */
+async function withSlowNode() {
   const broker = await startBroker();
   const channel = await broker.channel();
   await declare(channel, "jobs");
@@ -100,16 +98,31 @@ test.each([
   const weir = new Weir(["backup", file, "--url", `http://127.0.0.1:${slowNode.address().port}`]);
   const [, reply] = await once(slowNode, "request");
   reply.writeHead(200, { "content-type": "application/vnd.weir.backup", "content-length": whole.length });
+  const expectFailure = async (cause) => {
+    expectRefusal(await weir.exited, cause);
+    expect(readdirSync(dirname(file))).toEqual(["weir.backup"]);
+    expect(readFileSync(file, "utf8")).toBe("the last backup");
+  };
+  return { whole, reply, weir, expectFailure };
+}
+
+test("a backup tells its progress, and leaves the last one alone if the node goes away", async () => {
+  const { whole, reply, weir, expectFailure } = await withSlowNode();
   let sentBytes = 0;
   await eventually(() => {
     reply.write(whole.subarray(sentBytes, sentBytes + 300));
     sentBytes += 300;
     expect(weir.stderr).toMatch(/^weir: backing up [\d.]+KiB: \d+%\n/);
   });
-  await interrupt({ reply, weir });
-  expectRefusal(await weir.exited, cause);
-  expect(readdirSync(dirname(file))).toEqual(["weir.backup"]);
-  expect(readFileSync(file, "utf8")).toBe("the last backup");
+  reply.destroy();
+  await expectFailure("ended the download early");
+});
+
+test("Ctrl-C leaves the last backup alone", async () => {
+  const { whole, reply, weir, expectFailure } = await withSlowNode();
+  reply.write(whole.subarray(0, 50_000));
+  await weir.kill("SIGINT");
+  await expectFailure("interrupted by SIGINT");
 });
 
 test("a backup of a log that has gone bad on the node's disk fails, and names the segment", async () => {

@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { lastingPorts } from "../../src/embedded/thread/ports.ts";
 import { WrongSecret } from "../../src/platform/network/network.ts";
 import { nodeNetwork } from "../../src/platform/network/node-network.ts";
-import { serve } from "../cli/processes.ts";
+import { run, serve } from "../cli/processes.ts";
 import { startBroker } from "../support/broker.ts";
 import { ca, httpsRequest, identity, nameShownAt, pem, tlsSettings } from "../support/certificates.ts";
 import { consume, declare, numberOf, openChannel, publish, range } from "../support/clients.ts";
@@ -157,7 +157,14 @@ test("a bad file keeps the old certificate, and the cause is named", async () =>
   for (const [name, content, cause] of [
     ["tls.crt", pem("server.crt"), /tls.key is not the key of the first certificate in .*tls.crt$/],
     ["tls.crt", "", /tls.crt: it holds no certificate in PEM format$/],
-    ["tls.crt", pem("renewed.crt") + pem("ca.crt").subarray(0, 99), /tls.crt: it holds a certificate that is damaged/],
+    ["tls.crt", pem("renewed.crt") + pem("ca.crt").subarray(0, 99), /tls.crt: it is cut short$/],
+    ["tls.crt", pem("renewed.crt") + pem("ca.crt").subarray(0, 9), /tls.crt: it is cut short$/],
+    [
+      "tls.crt",
+      `${pem("ca.crt").subarray(0, 99)}\n${pem("renewed.crt")}`,
+      /tls.crt: it holds a certificate that is damaged/,
+    ],
+    ["tls.key", pem("renewed.key").subarray(0, 99), /tls.key: it is cut short$/],
     ["tls.crt", pem("expired.crt"), /tls.crt: it is valid only from \S+ to \S+$/],
     ["tls.key", "nonsense", /tls.key: it holds no private key/],
   ]) {
@@ -172,6 +179,27 @@ test("a bad file keeps the old certificate, and the cause is named", async () =>
   files.install("renewed");
   expect(broker.reload()).toMatchObject({ changed: PREFIXES, failures: [] });
   expect(await subjects()).toEqual(Array(3).fill("CN=renewed"));
+});
+
+test("files with byte order marks, CRLF and indents, joined without a line break, work like clean ones", async () => {
+  const files = installation();
+  const untidy = (name) => `\uFEFF${pem(name).toString().trim().replaceAll("\n", " \r\n  ")}`;
+  files.write("tls.crt", untidy("server.crt") + untidy("ca.crt"));
+  files.write("tls.key", untidy("server.key"));
+  files.write("ca.crt", untidy("stranger.crt") + untidy("ca.crt"));
+  const broker = await startBroker(files.settings);
+  const url = broker.httpUrls[1];
+  const { stdout } = await run(["certificate", "list", "--url", url, "--ca-file", join(files.directory, "ca.crt")]);
+  expect(stdout.match(/CN=.*/g).slice(0, 2)).toEqual(["CN=localhost", "CN=Test authority"]);
+});
+
+test("a node that starts with an expired certificate says so", async () => {
+  const files = installation();
+  files.install("renewed");
+  files.write("tls.crt", pem("expired.crt"));
+  const broker = await startBroker(files.settings);
+  const warning = await broker.logged({ msg: "clients will refuse this certificate", part: "ssl_options" });
+  expect(warning.reason).toMatch(/^it is valid only from/);
 });
 
 test("a client whose authority is no longer trusted cannot resume its TLS session", async () => {

@@ -1,14 +1,18 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { TokenVerifier } from "../../src/broker/access/oauth/verifier.ts";
 import { nodeClock } from "../../src/platform/clock.ts";
+import { loadSettings } from "../../src/settings/load.ts";
+import { oauthSettingsOf } from "../../src/settings/oauth.ts";
 import { startBroker } from "../support/broker.ts";
 import { Arrivals, eventually } from "../support/waiting.ts";
 import { makeKey } from "./issuer.ts";
-import { loginOutcome, startIssuer, startWithIssuer, statusWith } from "./support.ts";
+import { COOL_DOWN_MS, loginOutcome, shortenCoolDown, startIssuer, startWithIssuer, statusWith } from "./support.ts";
 
 const CANNOT_FETCH = "cannot fetch the issuer's signing keys";
 const keyFetches = (issuer) => issuer.requests.filter((url) => url === "/keys").length;
 
 test("an unknown key is fetched, all who wait share a fetch, and a withdrawn key goes with it", async () => {
+  shortenCoolDown();
   const { issuer, broker } = await startWithIssuer();
   const old = issuer.token();
   expect(await statusWith(broker, old)).toBe(200);
@@ -21,12 +25,13 @@ test("an unknown key is fetched, all who wait share a fetch, and a withdrawn key
   const startMs = performance.now();
   const statuses = await Promise.all(tokens.map((token) => statusWith(broker, token)));
   expect(statuses).toEqual([200, ...Array(20).fill(401)]);
-  // On a slow machine, the tokens arrive over several cool-downs of 2 s.
-  expect(keyFetches(issuer)).toBeLessThanOrEqual(2 + Math.ceil((performance.now() - startMs) / 2000));
+  // On a slow machine, the tokens arrive over several cool-downs.
+  expect(keyFetches(issuer)).toBeLessThanOrEqual(2 + Math.ceil((performance.now() - startMs) / COOL_DOWN_MS));
   expect(await statusWith(broker, old)).toBe(401);
 });
 
 test("a withdrawn key goes by itself within five minutes", async () => {
+  shortenCoolDown();
   const every = vi.spyOn(nodeClock, "every");
   onTestFinished(() => every.mockRestore());
   const { issuer, broker } = await startWithIssuer();
@@ -39,20 +44,45 @@ test("a withdrawn key goes by itself within five minutes", async () => {
 });
 
 test("an issuer that hangs or is down holds up only the tokens whose key is unknown", async () => {
+  const after = shortenCoolDown();
   const { issuer, broker } = await startWithIssuer({ handshake_timeout: 60_000 });
   expect(await loginOutcome(broker, issuer.token())).toBe("ok");
   const held = new Arrivals();
   issuer.intercept = held.add;
   const waiting = loginOutcome(broker, issuer.token({}, makeKey("second")));
   await held.atLeast(1);
+  const [, timeOut] = after.mock.calls.findLast(([delayMs]) => delayMs === 5000);
   expect(await loginOutcome(broker, issuer.token())).toBe("ok");
   await broker.channel();
+  timeOut();
   expect(await waiting).toMatch(/could not be fetched.*no reply in time/);
   issuer.stop();
   expect(await loginOutcome(broker, issuer.token())).toBe("ok");
 });
 
+test("at most 1024 tokens wait for the issuer, and their places are free again afterwards", async () => {
+  shortenCoolDown();
+  const issuer = await startIssuer();
+  const held = new Arrivals();
+  issuer.intercept = (_, reply) => held.add(reply);
+  const overrides = Object.entries(issuer.settings).map(([key, value]) => ({ key, value, origin: "the test" }));
+  const verifier = new TokenVerifier(oauthSettingsOf(loadSettings({ overrides })), nodeClock, console);
+  verifier.keys.start();
+  onTestFinished(() => verifier.keys.stop());
+  const token = issuer.token();
+  const checks = Array.from({ length: 1025 }, () => verifier.verify(token));
+  await expect(checks.pop()).rejects.toThrow("1024 tokens wait for the issuer already");
+
+  const [reply] = await held.atLeast(1);
+  issuer.intercept = undefined;
+  reply();
+  await Promise.all(checks);
+  issuer.keys = [makeKey("second")];
+  expect(await verifier.verify(issuer.token())).toMatchObject({ name: "ada" });
+});
+
 test("a node starts while its issuer is down, and takes tokens once that is back", async () => {
+  shortenCoolDown();
   const issuer = await startIssuer();
   issuer.intercept = (response) => response.writeHead(503).end();
   const broker = await startBroker(issuer.settings);

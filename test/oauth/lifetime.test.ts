@@ -2,7 +2,15 @@ import { expect, test } from "vitest";
 import { outcomeOf, publishing } from "../access/support.ts";
 import { consume, openChannel, readyCount } from "../support/clients.ts";
 import { inSeconds, makeKey } from "./issuer.ts";
-import { closeOf, connectWith, lastCause, movableWallClock, renew, startWithIssuer } from "./support.ts";
+import {
+  closeOf,
+  connectWith,
+  lastCause,
+  movableWallClock,
+  renew,
+  shortenCoolDown,
+  startWithIssuer,
+} from "./support.ts";
 
 const YEAR_SECONDS = 365 * 86_400;
 
@@ -53,6 +61,7 @@ test("a renewal changes the permissions of running publishers and consumers", as
 });
 
 test("what follows a renewal waits for it, also when its key is new", async () => {
+  shortenCoolDown();
   const { issuer, broker } = await startWithIssuer();
   const connection = await connectWith(broker, issuer.token({ scope: "weir.read:*/*" }));
   const channel = await openChannel(connection);

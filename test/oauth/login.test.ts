@@ -3,6 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { loadLines } from "../settings/support.ts";
+import { openRhea } from "../support/amqp10.ts";
 import { startBroker } from "../support/broker.ts";
 import { temporaryDirectory } from "../support/processes.ts";
 import { EVERY_SCOPE, encode, inSeconds, makeKey, signed } from "./issuer.ts";
@@ -68,6 +69,14 @@ test("a bad token is refused over AMQP and HTTP, and only the log says why", asy
   expect(JSON.stringify([broker.log.items, shown])).not.toMatch(/eyJ/);
 });
 
+test("the largest tokens log in over both protocols", async () => {
+  const { issuer, broker } = await startWithIssuer();
+  const token = issuer.token({ padding: "x".repeat(11_900) });
+  expect(token.length).toBeGreaterThan(16_000);
+  expect(await loginOutcome(broker, token)).toBe("ok");
+  expect((await openRhea(broker, { password: token })).is_open()).toBe(true);
+});
+
 test("no HMAC passes under the default algorithms, and keys in files need no issuer", async () => {
   const keys = [makeKey("rsa", "RS256"), makeKey("ed.1", "EdDSA"), makeKey("ec"), makeKey("ec2")];
   const directory = temporaryDirectory();
@@ -91,7 +100,9 @@ test("no HMAC passes under the default algorithms, and keys in files need no iss
   const strict = await startBroker({ ...settings, "auth_oauth2.default_key": "ec" });
   expect([await statusWith(strict, unnamed(keys[2])), await statusWith(strict, unnamed(keys[3]))]).toEqual([200, 401]);
   writeFileSync(join(directory, "ec"), "no key");
-  await expect(startBroker(settings)).rejects.toThrow(/auth_oauth2.signing_keys.ec: cannot read/);
+  await expect(startBroker(settings)).rejects.toThrow(
+    /cannot use auth_oauth2.signing_keys.ec .*: it holds no public key/,
+  );
 });
 
 test("the name is the first of the preferred claims, sub and client_id, and may be bound to loopback", async () => {
@@ -142,6 +153,7 @@ const ON = [
 
 test.each([
   [ON.slice(1), "auth_oauth2.resource_server_id needs oauth2 among the auth_backends"],
+  [ON.slice(2), "auth_oauth2.jwks_uri needs oauth2 among the auth_backends"],
   [ON.slice(0, 1), "needs auth_oauth2.resource_server_id"],
   [ON.slice(0, 2), "needs auth_oauth2.issuer, auth_oauth2.jwks_uri or"],
   [["management.disable_basic_auth=true"], "needs oauth2"],

@@ -2,7 +2,12 @@ import { onTestFinished, vi } from "vitest";
 import { nodeClock } from "../../src/platform/clock.ts";
 import { startBroker } from "../support/broker.ts";
 import { openConnection } from "../support/clients.ts";
+import { shortenPause } from "../support/timers.ts";
 import { Issuer } from "./issuer.ts";
+
+/** In place of the 2 s between two fetches of the issuer's keys. */
+export const COOL_DOWN_MS = 100;
+export const shortenCoolDown = () => shortenPause(2000, COOL_DOWN_MS);
 
 export async function startIssuer() {
   const issuer = await new Issuer().start();

@@ -106,10 +106,11 @@ test("the commands take a token", async () => {
   const env = {
     WEIR_URL: broker.url.replace("//", `//:${token}@`),
     WEIR_API_URL: broker.managementUrl,
-    WEIR_API_TOKEN: `${token}\n`,
+    WEIR_API_TOKEN: `Bearer ${token}\n`,
   };
   expect((await run(["publish", "orders"], "line", { env })).status).toBe(0);
   expect((await run(["queue", "list"], "", { env })).stdout).toContain("orders");
+  expectFailure(await run(["queue", "list", "--token", "two\nlines"], "", { env }), /must be one word/);
   const refused = await run(["queue", "list", "--token", issuer.token({ aud: "other" })], "", { env });
   expectFailure(refused, /refused the login of the token$/m);
 });

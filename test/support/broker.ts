@@ -114,16 +114,12 @@ class LocalBroker extends Broker {
 
   /** Resolves when HTTP answers, which is before the node has joined its cluster. */
   async open() {
-    const given = { ...ANY_PORTS, data_dir: this.dataDir, ...this.settings };
-    const overrides = Object.entries(given)
-      .filter(([, value]) => value !== undefined)
-      .map(([key, value]) => ({ key, value: String(value), origin: "the test" }));
     const { disk, network } = this;
     const platform = { ...realPlatform, clock: this.#clock, disk, network, memory: probeOf(this.memory) };
-    this.#daemon = await startDaemon(loadSettings({ overrides }), loggerInto(this.log), platform, {
+    this.#daemon = await startDaemon(this.#readSettings(), loggerInto(this.log), platform, {
       release: this.release,
       // Adding the routes also registers the calls by which the other nodes of a cluster ask for this one's reports.
-      isHttpLazy: given.peers === undefined,
+      isHttpLazy: this.settings.peers === undefined,
     });
     void this.#daemon.failed.then((fault) => {
       this.#fault = fault;
@@ -149,7 +145,7 @@ class LocalBroker extends Broker {
   }
 
   reload() {
-    return this.#daemon.reload();
+    return this.#daemon.reload(() => this.#readSettings());
   }
 
   async restart() {
@@ -179,6 +175,13 @@ class LocalBroker extends Broker {
   logged(fields) {
     const wanted = Object.entries(fields);
     return this.log.until((records) => records.find((record) => wanted.every(([key, value]) => record[key] === value)));
+  }
+
+  #readSettings() {
+    const overrides = Object.entries({ ...ANY_PORTS, data_dir: this.dataDir, ...this.settings })
+      .filter(([, value]) => value !== undefined)
+      .map(([key, value]) => ({ key, value: String(value), origin: "the test" }));
+    return loadSettings({ overrides });
   }
 
   async #finish() {

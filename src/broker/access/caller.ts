@@ -83,12 +83,11 @@ export class Caller implements Origin {
     return vhost;
   }
 
-  /** Why the caller may no longer be in its vhost, if so. */
-  get eviction(): string | undefined {
-    const user = this.#user;
+  /** Why the user may no longer be in its vhost, if so. */
+  get exclusion(): string | undefined {
     const vhost = this.broker.catalog.vhost(this.vhostName);
-    if (!vhost) return user.revocation ?? `vhost '${this.vhostName}' is deleted`;
-    return user.revocation ?? (user.mayEnter(vhost) ? undefined : this.#entryRefusal().explanation);
+    if (!vhost) return `vhost '${this.vhostName}' is deleted`;
+    return this.#user.mayEnter(vhost) ? undefined : this.#entryRefusal().explanation;
   }
 
   checkMayEnter(): void {

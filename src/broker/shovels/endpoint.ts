@@ -4,6 +4,7 @@ import type { ConnectionOptions } from "node:tls";
 import { type ClientEndpoint, dialBroker, plainResponse } from "../../amqp/client/endpoint.ts";
 import { InProcessSocket } from "../../platform/network/in-process-socket.ts";
 import type { Socket } from "../../platform/network/network.ts";
+import { tidyPem } from "../../platform/network/pem.ts";
 import type { ShovelTls, ShovelUri } from "./uri.ts";
 
 /** Makes the endpoints for the URIs of one node's shovels. */
@@ -52,7 +53,7 @@ async function readTlsOptions({
   verifies,
 }: ShovelTls): Promise<ConnectionOptions> {
   const [ca, cert, key] = await Promise.all(
-    [caFile, certFile, keyFile].map((path) => (path ? readFile(path) : undefined)),
+    [caFile, certFile, keyFile].map((path) => (path ? readFile(path, "utf8").then(tidyPem) : undefined)),
   );
   return { ca, cert, key, rejectUnauthorized: verifies, ...(serverName !== undefined && { servername: serverName }) };
 }

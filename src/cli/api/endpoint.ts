@@ -1,6 +1,7 @@
-import { readFileSync } from "node:fs";
+import { createPrivateKey } from "node:crypto";
 import { unescape as percentDecode } from "node:querystring";
 import { createSecureContext, type SecureContext } from "node:tls";
+import { certificatesIn, parserOf, readPem } from "../../platform/network/pem.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
 import type { Environment } from "../../settings/environment.ts";
 import { type FlagValues, textFlag } from "../command-line/flags.ts";
@@ -8,6 +9,8 @@ import { parseBrokerUrl } from "../urls.ts";
 
 const DEFAULT_URL = "http://127.0.0.1:15672";
 const DEFAULT_LOGIN = "guest";
+
+const privateKeyIn = parserOf(createPrivateKey, "it holds no private key in PEM format, or one with a password");
 
 const heading = "The node and the login";
 
@@ -61,8 +64,9 @@ export function readEndpoint(flags: FlagValues<typeof ENDPOINT_FLAGS>, environme
     );
   }
   const namesLogin = flags.user ?? flags.password ?? (url.username || url.password);
+  const token = flags.token ?? (namesLogin ? undefined : environment.WEIR_API_TOKEN || undefined);
   return {
-    token: (flags.token ?? (namesLogin ? undefined : environment.WEIR_API_TOKEN || undefined))?.trim(),
+    token: token === undefined ? undefined : bareToken(token),
     url: new URL(url.origin + url.pathname),
     user: flags.user ?? (percentDecode(url.username) || environment.WEIR_API_USER || DEFAULT_LOGIN),
     password: flags.password ?? (percentDecode(url.password) || environment.WEIR_API_PASSWORD || DEFAULT_LOGIN),
@@ -75,7 +79,8 @@ function secureContextOf(flags: FlagValues<typeof ENDPOINT_FLAGS>, environment: 
     const variable = `WEIR_API_${name.toUpperCase()}_FILE`;
     const flag = flags[`${name}-file`];
     const path = flag ?? environment[variable];
-    return path ? readPem(path, flag === undefined ? variable : `--${name}-file`) : undefined;
+    const check: (pem: string) => unknown = name === "key" ? privateKeyIn : certificatesIn;
+    return path ? readPem(flag === undefined ? variable : `--${name}-file`, path, check).pem : undefined;
   });
   try {
     return createSecureContext({ ca, cert, key: key ?? cert });
@@ -84,12 +89,9 @@ function secureContextOf(flags: FlagValues<typeof ENDPOINT_FLAGS>, environment: 
   }
 }
 
-function readPem(path: string, origin: string): string {
-  try {
-    const pem = readFileSync(path, "utf8");
-    if (pem.includes("-----BEGIN ")) return pem;
-    throw new Error("it is not in PEM format");
-  } catch (cause) {
-    throw new OperatorError(`cannot use ${origin} ${path}: ${(cause as Error).message}`, { cause });
-  }
+/** A token is often copied from a header, with the word before it. */
+function bareToken(given: string): string {
+  const token = /^(?:bearer +)?([!-~]+)$/i.exec(given.trim())?.[1];
+  if (!token) throw new OperatorError("the token in --token or WEIR_API_TOKEN must be one word, on one line");
+  return token;
 }

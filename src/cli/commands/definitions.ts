@@ -2,6 +2,7 @@ import { writeFile } from "node:fs/promises";
 import type { RefusedImportBody } from "../../admin/api/topology/definition-routes.ts";
 import { stringifyExactly } from "../../amqp/exact-json.ts";
 import { OperatorError } from "../../platform/operator-error.ts";
+import { readBounded } from "../../platform/read-bounded.ts";
 import { ApiRefusal, path } from "../api/client.ts";
 import { ANY_VHOST_FLAG, apiCommand } from "../api/command.ts";
 import { type CommandOutput, done } from "../api/output.ts";
@@ -36,7 +37,6 @@ const importCommand = apiCommand({
   positionals: { file: required("Definitions that Weir or RabbitMQ has exported") },
   flags: { ...ANY_VHOST_FLAG, "dry-run": switchFlag("List what would be refused, and change nothing") },
   async run(api, { file, vhost, "dry-run": isDryRun }): Promise<CommandOutput> {
-    const { readBounded } = await import("../../settings/file.ts");
     const { DEFINITIONS_MAX_BYTES } = await import("../../broker/definitions/sections.ts");
     try {
       const route = (isDryRun ? "/dry-run" : "") + routeOf(vhost);

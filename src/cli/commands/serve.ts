@@ -43,7 +43,8 @@ type ServeFlags = FlagValues<typeof FLAGS>;
 
 export const serveCommand: CliCommand = defineCommand({
   describe: "Run a broker node, until SIGTERM or SIGINT",
-  details: "Port 0 picks a free port. SIGHUP reloads the certificates, the cluster's secret and the log level.",
+  details:
+    "Port 0 picks a free port. SIGHUP reloads the certificates, the signing keys, the cluster's secret and the log level.",
   examples: ["weir serve --data-dir /var/lib/weir", "weir serve --nodes 3", "weir serve --ephemeral"],
   flags: FLAGS,
   async run(flags): Promise<void> {

@@ -1,11 +1,8 @@
-import { createPrivateKey, X509Certificate } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { createPrivateKey, type X509Certificate } from "node:crypto";
 import tls from "node:tls";
 import { OperatorError } from "../operator-error.ts";
 import { type Certificate, readCertificate } from "./certificate.ts";
-
-/** Also matches one that is cut short, which OpenSSL would pass over in a list of authorities. */
-const PEM_CERTIFICATE = /-----BEGIN (?:\w+ )?CERTIFICATE-----[^-]*(?:-----END [\w ]+-----)?/g;
+import { certificatesIn, parserOf, readPem } from "./pem.ts";
 
 /** Named after the settings that they come from. */
 export interface TlsFiles {
@@ -46,12 +43,11 @@ export interface TlsListenerOptions extends TlsContext {
 export function loadTlsContext(files: TlsFiles, options: tls.SecureContextOptions): TlsContext {
   const { prefix, certfile, keyfile, cacertfile, password: passphrase } = files;
   const cert = loadCertificates(prefix, "certfile", certfile);
-  const key = load(
-    `${prefix}.keyfile`,
-    keyfile,
-    `it holds no private key in PEM format, or ${prefix}.password does not open it`,
+  const privateKeyIn = parserOf(
     (pem) => createPrivateKey({ key: pem, passphrase: passphrase ?? "" }),
+    `it holds no private key in PEM format, or ${prefix}.password does not open it`,
   );
+  const key = readPem(`${prefix}.keyfile`, keyfile, privateKeyIn);
   if (!cert.first.checkPrivateKey(key.parsed)) {
     throw new OperatorError(`${prefix}.keyfile ${keyfile} is not the key of the first certificate in ${certfile}`);
   }
@@ -69,13 +65,8 @@ function loadCertificates(
   prefix: string,
   option: LoadedCertificate["option"],
   path: string,
-): { pem: Buffer; first: X509Certificate; all: LoadedCertificate[] } {
-  const setting = `${prefix}.${option}`;
-  const { pem, parsed } = load(setting, path, "it holds a certificate that is damaged or cut short", (bytes) =>
-    (bytes.toString().match(PEM_CERTIFICATE) ?? []).map((text) => new X509Certificate(text)),
-  );
-  const [first] = parsed;
-  if (!first) throw new OperatorError(`cannot use ${setting} ${path}: it holds no certificate in PEM format`);
+): { pem: string; first: X509Certificate; all: LoadedCertificate[] } {
+  const { pem, parsed } = readPem(`${prefix}.${option}`, path, certificatesIn);
   const all = parsed.map(({ subject = "", serialNumber, validFrom, validTo }) => ({
     option,
     path,
@@ -84,7 +75,7 @@ function loadCertificates(
     validFromMs: Date.parse(validFrom),
     validToMs: Date.parse(validTo),
   }));
-  return { pem, first, all };
+  return { pem, first: parsed[0], all };
 }
 
 /**
@@ -100,15 +91,4 @@ export function certificateOf(socket: tls.TLSSocket, options: TlsListenerOptions
   if (chain.size - 2 > options.maxIntermediates)
     throw new Error(`the client's chain is longer than ${options.depthSetting}`);
   return readCertificate(shown.raw);
-}
-
-function load<T>(setting: string, path: string, fault: string, parse: (pem: Buffer) => T): { pem: Buffer; parsed: T } {
-  let pem: Buffer | undefined;
-  try {
-    pem = readFileSync(path);
-    return { pem, parsed: parse(pem) };
-  } catch (cause) {
-    const reason = pem ? fault : (cause as Error).message;
-    throw new OperatorError(`cannot use ${setting} ${path}: ${reason}`, { cause });
-  }
 }

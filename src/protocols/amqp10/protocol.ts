@@ -1,4 +1,4 @@
-import { AmqpError, rethrowUnlessRefusal } from "../../amqp/errors.ts";
+import { AmqpError, causeOf, rethrowUnlessRefusal } from "../../amqp/errors.ts";
 import { AMQP_FRAME, AMQP_HEADER, SASL_FRAME, SASL_HEADER } from "../../amqp10/frames/constants.ts";
 import { encodeClose } from "../../amqp10/frames/encode.ts";
 import { FrameReader } from "../../amqp10/frames/frame-reader.ts";
@@ -9,6 +9,7 @@ import type { Cause } from "../../flow/holds.ts";
 import { AMQP10_PROTOCOL } from "../../transport/client.ts";
 import type { Connection, WireProtocol } from "../../transport/connection.ts";
 import type { ProtocolHandler } from "../../transport/handlers.ts";
+import { firstFrameMaxBytes } from "../../transport/sasl.ts";
 import { OpenConnection } from "../open-connection.ts";
 import { fieldsOf } from "./errors.ts";
 import { OpenHandshake, type OpenTerms } from "./handshake.ts";
@@ -42,7 +43,7 @@ class Amqp10Handler implements ProtocolHandler {
 
   constructor(connection: Connection) {
     this.#connection = connection;
-    this.framer = new FrameReader(8192);
+    this.framer = new FrameReader(firstFrameMaxBytes(connection.context.settings));
     this.#handshake = new OpenHandshake(connection, () => {
       this.framer.expectsHeader = true;
     });
@@ -117,7 +118,15 @@ class Amqp10Handler implements ProtocolHandler {
   #open(terms: OpenTerms): void {
     const connection = this.#connection;
     const renewToken = (token: Buffer): Promise<void> =>
-      new Promise((resolve, refused) => connection.auth.renew(token, { accepted: () => resolve(), refused }));
+      new Promise((resolve, reject) => {
+        const refused = (error: AmqpError): void => {
+          // The connection stays open, so no line about its end has the cause.
+          const fields = { ...connection.logFields, error: error.explanation, cause: causeOf(error) };
+          connection.context.logger.warn(fields, "new token refused");
+          reject(error);
+        };
+        connection.auth.renew(token, { accepted: () => resolve(), refused });
+      });
     const rules = { frameMax: terms.frameMax, channelMax: terms.channelMax, renewToken };
     void connection.open({ ...terms, protocol: AMQP_10.name }, 0, (caller) => {
       this.#handshake.accept();

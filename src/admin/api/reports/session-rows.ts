@@ -1,4 +1,5 @@
 // The sessions and links of AMQP 1.0, in RabbitMQ's fields and some more.
+import { isAlarm } from "../../../flow/holds.ts";
 import type { Settings } from "../../../settings/schema.ts";
 import type { ClientChannel, ClientLink } from "../../../transport/client.ts";
 import { holdsOfLink } from "../../connection-state.ts";
@@ -45,7 +46,7 @@ export function linkFields(channel: ClientChannel, link: ClientLink): LinkFields
   return {
     handle: link.handle,
     link_name: link.name,
-    state: hold ? (hold.gate.endsWith("_alarm") ? "blocked" : "flow") : isStarved ? "no_credit" : "running",
+    state: hold ? (isAlarm(hold) ? "blocked" : "flow") : isStarved ? "no_credit" : "running",
     held_by: hold,
     queue_name: link.queue?.record.name ?? "",
     snd_settle_mode: link.settleMode,

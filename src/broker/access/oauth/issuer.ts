@@ -23,7 +23,7 @@ export interface IssuerKeys {
 /** Rejects with a message for the operator. */
 export async function fetchIssuerKeys(
   { url, isDiscovery, verifiesPeer }: KeySource,
-  ca: Buffer | undefined,
+  ca: string | undefined,
   signal: AbortSignal,
 ): Promise<IssuerKeys> {
   const options = { ca, rejectUnauthorized: verifiesPeer, signal };

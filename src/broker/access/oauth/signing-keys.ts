@@ -1,21 +1,33 @@
-import { createPublicKey, X509Certificate } from "node:crypto";
+import { createPublicKey } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { type CryptoKey, createLocalJWKSet, errors, type JWK, type JWSHeaderParameters } from "jose";
 import type { Clock, Timer } from "../../../platform/clock.ts";
 import type { Logger } from "../../../platform/logger.ts";
+import { certificatesIn, parserOf, readPem } from "../../../platform/network/pem.ts";
 import { OperatorError } from "../../../platform/operator-error.ts";
 import { Signal } from "../../../primitives/signal.ts";
-import { readBounded } from "../../../settings/file.ts";
 import type { KeySource, OAuthSettings } from "../../../settings/oauth.ts";
-import { MiB } from "../../../settings/values.ts";
 import { tokenRefusal } from "./claims.ts";
 import { fetchIssuerKeys } from "./issuer.ts";
 
 /** A key that the issuer has withdrawn is trusted for this long at most, while the issuer can be reached. */
 const REFRESH_PERIOD_MS = 300_000;
-/** The rest after each fetch. Anybody can send a token that names an unknown key. */
+/** The pause after each fetch, so that tokens with unknown keys, which anybody can send, do not flood the issuer. */
 const COOL_DOWN_MS = 2000;
 const FETCH_TIMEOUT_MS = 5000;
 const MAX_WAITING_TOKENS = 1024;
+
+const publicKeyIn = parserOf(
+  (pem) => createPublicKey(pem).export({ format: "jwk" }),
+  "it holds no public key or certificate in PEM format",
+);
+
+/** What a reload can replace. */
+interface LocalTrust {
+  readonly ca: string | undefined;
+  readonly keys: readonly JWK[];
+  readonly defaultKey: string | undefined;
+}
 
 /**
  * The keys that tokens may be signed with: those in files, and those that the issuer last published. Only a token whose
@@ -24,12 +36,12 @@ const MAX_WAITING_TOKENS = 1024;
 export class SigningKeys {
   /** What the issuer's discovery document calls it. */
   issuerName: string | undefined;
-  readonly #settings: OAuthSettings;
+  readonly #source: KeySource | undefined;
   readonly #clock: Clock;
   readonly #logger: Logger;
-  readonly #ca: Buffer | undefined;
-  readonly #ownKeys: readonly JWK[];
   readonly #fetchEnded = new Signal();
+  #local: LocalTrust;
+  #published: readonly JWK[] = [];
   #select: ReturnType<typeof createLocalJWKSet>;
   /** Why the latest fetch failed, if it did. */
   #failure: string | undefined;
@@ -44,23 +56,33 @@ export class SigningKeys {
 
   /** Throws an OperatorError if a file cannot be used. */
   constructor(settings: OAuthSettings, clock: Clock, logger: Logger) {
-    this.#settings = settings;
+    this.#source = settings.source;
     this.#clock = clock;
     this.#logger = logger;
-    const { caFile, keyFiles } = settings;
-    this.#ca = caFile === undefined ? undefined : readPem("https.cacertfile", caFile, checkedCertificates);
-    this.#ownKeys = Array.from(keyFiles, ([kid, path]) => ({
-      ...readPem(`signing_keys.${kid}`, path, (pem) => createPublicKey(pem).export({ format: "jwk" })),
-      kid,
-    }));
-    this.#select = createLocalJWKSet({ keys: [...this.#ownKeys] });
+    this.#local = readLocalTrust(settings);
+    this.#select = this.#keySet();
   }
 
   /** Does not wait for the issuer, so a node starts without it. */
   start(): void {
-    if (!this.#settings.source) return;
+    if (!this.#source) return;
     this.#refresh = this.#clock.every(REFRESH_PERIOD_MS, () => this.#requestFetch());
     this.#requestFetch();
+  }
+
+  /**
+   * Reads the files that these settings name, asks the issuer again, and returns whether the files have changed. If it
+   * throws, all stays as it was.
+   */
+  reload(settings: OAuthSettings): boolean {
+    const [before, local] = [this.#local, readLocalTrust(settings)];
+    if (!this.#source && local.keys.length === 0) {
+      throw new OperatorError("no signing key would be left, since a new issuer takes a restart");
+    }
+    this.#local = local;
+    this.#select = this.#keySet();
+    if (this.#refresh) this.#requestFetch();
+    return !isDeepStrictEqual(before, local);
   }
 
   stop(): void {
@@ -92,9 +114,13 @@ export class SigningKeys {
     return keys;
   }
 
+  #keySet(): ReturnType<typeof createLocalJWKSet> {
+    return createLocalJWKSet({ keys: [...this.#local.keys, ...this.#published] });
+  }
+
   async #matching(header: JWSHeaderParameters): Promise<CryptoKey[]> {
     try {
-      return [await this.#select({ alg: header.alg, kid: header.kid ?? this.#settings.defaultKey })];
+      return [await this.#select({ alg: header.alg, kid: header.kid ?? this.#local.defaultKey })];
     } catch (error) {
       if (error instanceof errors.JWKSNoMatchingKey) return [];
       if (!(error instanceof errors.JWKSMultipleMatchingKeys)) throw error;
@@ -130,8 +156,9 @@ export class SigningKeys {
     this.#fetching = fetching;
     this.#isFetchWanted = false;
     try {
-      const { keys, name } = await fetchIssuerKeys(this.#settings.source as KeySource, this.#ca, fetching.signal);
-      this.#select = createLocalJWKSet({ keys: [...this.#ownKeys, ...keys] });
+      const { keys, name } = await fetchIssuerKeys(this.#source as KeySource, this.#local.ca, fetching.signal);
+      this.#published = keys;
+      this.#select = this.#keySet();
       this.issuerName = name;
       if (this.#failure) this.#logger.info({}, "the issuer's signing keys are fetched again");
       this.#failure = undefined;
@@ -152,19 +179,13 @@ export class SigningKeys {
   }
 }
 
-function readPem<T>(setting: string, path: string, parse: (pem: Buffer) => T): T {
-  try {
-    // A byte order mark or an indent would hide the line with which a PEM block begins.
-    const lines = readBounded(path, MiB).toString().split("\n");
-    return parse(Buffer.from(lines.map((line) => line.trim()).join("\n")));
-  } catch (cause) {
-    const reason = (cause as Error).message;
-    throw new OperatorError(`auth_oauth2.${setting}: cannot read ${path} as a PEM file: ${reason}`, { cause });
-  }
-}
-
-/** TLS would silently pass over a file without a certificate. */
-function checkedCertificates(pem: Buffer): Buffer {
-  new X509Certificate(pem);
-  return pem;
+function readLocalTrust({ caFile, keyFiles, defaultKey }: OAuthSettings): LocalTrust {
+  return {
+    ca: caFile && readPem("auth_oauth2.https.cacertfile", caFile, certificatesIn).pem,
+    keys: Array.from(keyFiles, ([kid, path]) => ({
+      ...readPem(`auth_oauth2.signing_keys.${kid}`, path, publicKeyIn).parsed,
+      kid,
+    })),
+    defaultKey,
+  };
 }

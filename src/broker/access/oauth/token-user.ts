@@ -62,6 +62,8 @@ export class TokenUser implements Principal {
   }
 
   permits(vhost: Vhost, access: Access, name: string): boolean {
+    // A connection that an alarm has blocked outlasts its token, and may then only publish.
+    if (access !== "write" && this.hasExpired) return false;
     return this.#rulesIn(vhost).some((rule) => rule.access === access && rule.name.matches(name));
   }
 

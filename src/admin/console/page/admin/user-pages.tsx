@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import type { AuthBody } from "../../../http/login/session-bodies.ts";
 import { route } from "../api/requests.ts";
 import type { ApiUser } from "../api/shapes.ts";
 import { Action } from "../forms/dialog.tsx";
@@ -51,6 +52,22 @@ export function UserList(): VNode {
 export function UserPage({ name }: { name: string }): VNode {
   const polled = usePolled<ApiUser>(route`users/${name}`);
   const user = polled.failure ? undefined : polled.data;
+  const isUnlisted = polled.failure?.status === 404;
+  const ways = usePolled<AuthBody>(isUnlisted ? "auth" : undefined);
+  const connections = <a href={href(["connections"], { filter: name })}>Show them</a>;
+  if (isUnlisted && ways.data?.oauth_enabled) {
+    return (
+      <>
+        <Heading title={name} context={<a href="#/users">User</a>} />
+        <Panel title="Details">
+          <p>
+            The broker has no user of this name. An OAuth 2 token can name one, and gives it its tags and permissions.
+          </p>
+          <Facts of={{ Connections: connections }} />
+        </Panel>
+      </>
+    );
+  }
   return (
     <>
       <Heading title={name} context={<a href="#/users">User</a>}>
@@ -73,7 +90,7 @@ export function UserPage({ name }: { name: string }): VNode {
                 of={{
                   Tags: <UserTags of={user} />,
                   "Logs in by": loginOf(user),
-                  Connections: <a href={href(["connections"], { filter: name })}>Show them</a>,
+                  Connections: connections,
                 }}
               />
             </Panel>
