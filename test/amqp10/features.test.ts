@@ -91,9 +91,10 @@ test("a dead letter keeps its bare message, loses its ttl, and shows its deaths 
 });
 
 test.each(["1.0", "0-9-1"])(
-  "a message of %s that dies again has the time of its first death and of its last",
+  "a message of %s that dies again has the time of its first death and of its last, also after a move",
   async (protocol) => {
-    const { send, reader, channel } = await startWithQueues({ loop: { "x-dead-letter-exchange": "" } });
+    const queues = { loop: { "x-dead-letter-exchange": "" }, other: TO_DEAD, dead: {} };
+    const { send, reader, channel, broker } = await startWithQueues(queues);
     await (protocol === "1.0" ? send("loop", RICH) : publishOne(channel, "loop", Buffer.from("m")));
     const next = await reader("loop");
     (await next()).settle("rejected");
@@ -101,9 +102,21 @@ test.each(["1.0", "0-9-1"])(
     const firstTime = second.message_annotations["x-opt-deaths"][0]["first-time"];
     await eventually(() => expect(Date.now()).toBeGreaterThan(firstTime.getTime() + 1000));
     second.settle("rejected");
-    const [death] = (await next()).message_annotations["x-opt-deaths"];
+    const third = await next();
+    const [death] = third.message_annotations["x-opt-deaths"];
     expect(death).toMatchObject({ count: 2, "first-time": firstTime });
     expect(death["last-time"].getTime()).toBeGreaterThan(firstTime.getTime());
+
+    third.settle("released");
+    await untilReady(channel, "loop", 1);
+    await runJob(clientOf(broker), "move", "loop", { to: "other" });
+    const moved = await (await reader("other"))();
+    expect(moved.message_annotations["x-opt-deaths"]).toEqual([death]);
+    moved.settle("rejected");
+    expect((await (await reader("dead"))()).message_annotations["x-opt-deaths"]).toMatchObject([
+      { queue: "other" },
+      death,
+    ]);
   },
 );
 

@@ -33,12 +33,16 @@ async function siblingsOn(session) {
   };
 }
 
-/** A link to the queue `q` that has the credit of one whose messages are small. The queue is left empty. */
-async function usedSender(session, channel) {
+/** A node in an alarm, and a link to its empty queue `q`, with the credit of one whose messages are small. */
+async function startAlarmed(settings = {}) {
+  const broker = await startBroker(settings);
+  const [channel, session] = [await broker.channel(), await rawSession(broker)];
+  await declare(channel, "q");
   const sender = await session.sender(queueAt("q"));
   await sender.publish(["1", "2"]);
   await channel.purgeQueue("q");
-  return sender;
+  await raiseAlarm(broker, session);
+  return { broker, channel, session, sender };
 }
 
 async function raiseAlarm(broker, session) {
@@ -115,12 +119,7 @@ test("1000 idle links that all wake at once stay within the node's bounds, and l
 });
 
 test("an alarm closes the window, takes what was under way, and lets the session consume", async () => {
-  const broker = await startBroker();
-  const channel = await broker.channel();
-  await declare(channel, "q");
-  const session = await rawSession(broker);
-  const sender = await usedSender(session, channel);
-  await raiseAlarm(broker, session);
+  const { broker, channel, session, sender } = await startAlarmed();
   const ids = range(1, 32).map((number) => sender.transfer(message(`${number}`)));
   expect((await sender.outcome(ids.at(-1))).kind).toBe("accepted");
   const receiver = await session.receiver(queueAt("q"), { credit: 32 });
@@ -150,12 +149,7 @@ test("a session that is still being counted when an alarm ends gets no frame bef
 });
 
 test("a client that ignores an alarm is held once the node has taken a few budgets more", async () => {
-  const broker = await startBroker({ "flow.budget": BUDGET_BYTES });
-  const channel = await broker.channel();
-  await declare(channel, "q");
-  const session = await rawSession(broker);
-  const sender = await usedSender(session, channel);
-  await raiseAlarm(broker, session);
+  const { broker, channel, session, sender } = await startAlarmed({ "flow.budget": BUDGET_BYTES });
   const ids = range(1, 32).map(() => sender.transfer(message(Buffer.alloc(100 * KiB))));
   await eventually(async () =>
     expect((await broker.metrics()).holds("connection")).toMatchObject([{ gate: "memory_alarm" }]),
@@ -167,12 +161,7 @@ test("a client that ignores an alarm is held once the node has taken a few budge
 });
 
 test("a client that sends beyond its credit loses its link, and beyond its window its session", async () => {
-  const broker = await startBroker();
-  const channel = await broker.channel();
-  await declare(channel, "q");
-  const session = await rawSession(broker);
-  const sender = await usedSender(session, channel);
-  await raiseAlarm(broker, session);
+  const { broker, channel, session, sender } = await startAlarmed();
   for (const _ of range(0, sender.credit)) sender.transfer(message("m"));
   expect(await sender.refusal()).toBe("amqp:link:transfer-limit-exceeded");
 

@@ -1,6 +1,7 @@
 import { SHORT_STRING_MAX_BYTES } from "../../amqp/frames.ts";
 import { shortString } from "../../amqp/property-list.ts";
 import type { Traits } from "../../groups/client/batch-builder.ts";
+import { decodeAnnotations, encodeAnnotations } from "../../queue/message/annotations.ts";
 import { deathsOf } from "../../queue/message/deaths.ts";
 import { forDelivery } from "../../queue/message/delivery-headers.ts";
 import type { HeaderChanges } from "../../queue/message/encodings/encoding.ts";
@@ -29,9 +30,11 @@ export function republicationOf(
   isTransient: boolean,
   times: DeliveryTimeContext,
 ): Republication {
-  const { encoding, properties: delivered } = forDelivery(stored.truncated(0), 0);
+  const { encoding, properties: delivered, annotations } = forDelivery(stored.truncated(0), 0);
   const properties = stored.header(DELIVERY_COUNT_BYTES) ? encoding.withHeaders(delivered, WITHOUT_COUNT) : delivered;
   const publication = Publication.of(addressIn(target, stored), properties, stored.body, encoding);
+  const { lastDeathSeconds: earlierDeathSeconds } = decodeAnnotations(annotations);
+  if (earlierDeathSeconds) publication.annotations = encodeAnnotations({ earlierDeathSeconds });
   const scan = publication.scan();
   return {
     publication,

@@ -6,7 +6,7 @@ import { DEATHS, type Death } from "../rules.ts";
 export const MAX_DEATHS = 256;
 
 /** A new kind of annotation takes the next tag. */
-const TAGS = { deaths: 1, lastDeathSeconds: 2, failedCount: 3 } as const;
+const TAGS = { deaths: 1, lastDeathSeconds: 2, failedCount: 3, earlierDeathSeconds: 4 } as const;
 
 export interface DeathPlace {
   readonly queue: string;
@@ -34,12 +34,14 @@ export interface Annotations {
   readonly deaths?: Deaths | undefined;
   /** When it last died, for each record of its deaths. Left out while those are the times that the records have. */
   readonly lastDeathSeconds?: readonly number[] | undefined;
+  /** The same for each entry of its stored `x-death`, which has only the first times. A move sets it. */
+  readonly earlierDeathSeconds?: readonly number[] | undefined;
   /** How many consumers have said that its delivery failed. Only a message on its way to a consumer has it. */
   readonly failedCount?: number | undefined;
 }
 
 export function withDeath(
-  { deaths: earlier, lastDeathSeconds }: Annotations,
+  { deaths: earlier, lastDeathSeconds, earlierDeathSeconds }: Annotations,
   latest: DeathRecord,
 ): Annotations & { readonly deaths: Deaths } {
   const others = earlier?.records ?? [];
@@ -52,6 +54,7 @@ export function withDeath(
   return {
     deaths: { first: earlier?.first ?? latest, last: latest, records },
     lastDeathSeconds: records.some(({ wallSeconds }, i) => wallSeconds !== lastSeconds[i]) ? lastSeconds : undefined,
+    earlierDeathSeconds,
   };
 }
 
@@ -61,11 +64,13 @@ export function isCycle({ records }: Deaths, queue: string): boolean {
   return found !== undefined && found.death !== "rejected";
 }
 
-export function encodeAnnotations({ deaths, lastDeathSeconds, failedCount }: Annotations): Buffer {
+export function encodeAnnotations({ deaths, lastDeathSeconds, failedCount, earlierDeathSeconds }: Annotations): Buffer {
   const out = new Encoder();
   if (deaths) writeDeaths(out.integer(TAGS.deaths), deaths);
   if (lastDeathSeconds) out.integer(TAGS.lastDeathSeconds).list(lastDeathSeconds, (seconds) => out.integer(seconds));
   if (failedCount) out.integer(TAGS.failedCount).integer(failedCount);
+  if (earlierDeathSeconds)
+    out.integer(TAGS.earlierDeathSeconds).list(earlierDeathSeconds, (seconds) => out.integer(seconds));
   return out.finish();
 }
 
@@ -78,6 +83,7 @@ export function decodeAnnotations(bytes: Buffer): Annotations {
     if (tag === TAGS.deaths) annotations.deaths = readDeaths(input);
     else if (tag === TAGS.lastDeathSeconds) annotations.lastDeathSeconds = input.list(() => input.integer());
     else if (tag === TAGS.failedCount) annotations.failedCount = input.integer();
+    else if (tag === TAGS.earlierDeathSeconds) annotations.earlierDeathSeconds = input.list(() => input.integer());
     else throw new RangeError(`unknown annotation ${tag}`);
   }
   return annotations;

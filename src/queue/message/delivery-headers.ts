@@ -5,7 +5,14 @@ import { encodeBareTable } from "../../amqp/field-table-codec.ts";
 import { SECTION_SIZE_BYTES } from "../../amqp/field-walk.ts";
 import { copyWithHeaders } from "../../amqp/properties.ts";
 import { copyBytes, startsWith } from "../../primitives/bytes.ts";
-import { type DeathRecord, type Deaths, decodeAnnotations, encodeAnnotations, MAX_DEATHS } from "./annotations.ts";
+import {
+  type Annotations,
+  type DeathRecord,
+  type Deaths,
+  decodeAnnotations,
+  encodeAnnotations,
+  MAX_DEATHS,
+} from "./annotations.ts";
 import { MessageView, messageHeadBytes, writeMessageHead } from "./layout.ts";
 
 /** The name of every header that the broker adds begins with one of these. */
@@ -56,17 +63,39 @@ export function forDelivery(message: MessageView, returns: number, failedCount =
 
 function withHistory(message: MessageView, returns: number, failedCount: number): MessageView {
   const { encoding } = message;
-  let { deaths, lastDeathSeconds } = decodeAnnotations(message.annotations);
+  const known = decodeAnnotations(message.annotations);
+  const { deaths } = known;
   const earlier: FieldTable = new Map();
   for (const name of deaths ? EARLIER_DEATHS : []) {
     const field = message.header(name);
     if (field) earlier.set(name.toString(), field);
   }
-  // An entry that the message came with keeps its own first time.
-  if (earlier.has("x-death")) lastDeathSeconds ??= deaths?.records.map(({ wallSeconds }) => wallSeconds);
+  const lastDeathSeconds = lastDeathSecondsOf(known, earlier.get("x-death"));
   const properties = encoding.withHeaders(message.properties, addHistory(earlier, deaths, returns));
   const passedOn = lastDeathSeconds || failedCount ? encodeAnnotations({ lastDeathSeconds, failedCount }) : undefined;
   return MessageView.of(message.address, properties, message.body, encoding, passedOn);
+}
+
+/** In the order of the entries that `addDeaths` makes. It may leave out the last, whose first times then count. */
+function lastDeathSecondsOf(known: Annotations, stored: FieldValue | undefined): readonly number[] | undefined {
+  const { deaths, lastDeathSeconds, earlierDeathSeconds = [] } = known;
+  if (!deaths) return known.earlierDeathSeconds;
+  if (!stored) return lastDeathSeconds;
+  const entries = entriesOf(stored);
+  const unchanged = earlierDeathSeconds.filter((_, i) => !deaths.records.some((record) => isAbout(entries[i], record)));
+  // An entry that the message came with keeps its own first time, so the time of its record is always needed.
+  return [...(lastDeathSeconds ?? deaths.records.map(({ wallSeconds }) => wallSeconds)), ...unchanged].slice(
+    0,
+    MAX_DEATHS,
+  );
+}
+
+function entriesOf(xDeath: FieldValue | undefined): FieldTable[] {
+  return xDeath?.type === "array" ? xDeath.value.flatMap((entry) => (entry.type === "table" ? [entry.value] : [])) : [];
+}
+
+function isAbout(entry: FieldTable | undefined, { queue, death }: DeathRecord): boolean {
+  return asText(entry?.get("queue")) === queue && asText(entry?.get("reason")) === death;
 }
 
 function addHistory(headers: FieldTable, deaths: Deaths | undefined, returns: number): FieldTable {
@@ -76,14 +105,9 @@ function addHistory(headers: FieldTable, deaths: Deaths | undefined, returns: nu
 
 /** A worker that publishes a job again with the `x-death` that it got sees the counts go on from there. */
 export function addDeaths(headers: FieldTable, { first, last, records }: Deaths): FieldTable {
-  const field = headers.get("x-death");
-  const published = new Set(
-    field?.type === "array" ? field.value.flatMap((entry) => (entry.type === "table" ? [entry.value] : [])) : [],
-  );
+  const published = new Set(entriesOf(headers.get("x-death")));
   const entries = records.map((record) => {
-    const same = [...published].find(
-      (entry) => asText(entry.get("queue")) === record.queue && asText(entry.get("reason")) === record.death,
-    );
+    const same = [...published].find((entry) => isAbout(entry, record));
     if (same) published.delete(same);
     const count = (exactInteger(same?.get("count")) ?? 0n) + BigInt(record.count);
     return (same ?? entryFor(record)).set("count", { type: "long", value: BigInt.asIntN(64, count) });
