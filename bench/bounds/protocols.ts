@@ -94,7 +94,7 @@ async function storm(
   return [classic ? figure(classic) : "-", links ? figure(links) : "-", figure(fairness), figure(p99Ms)];
 }
 
-/** Each link uses all of its first credit at the same moment, for messages that are far larger than usual. */
+/** All links begin at the same moment, with messages that are far larger than usual. */
 async function wake(broker: Broker, count: number): Promise<string[]> {
   const links: SendingLink[] = [];
   await repeat(count, WIDTH, async (index) =>

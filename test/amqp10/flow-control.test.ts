@@ -149,7 +149,7 @@ test("a session that is still being counted when an alarm ends gets no frame bef
 });
 
 test("a client that ignores an alarm is held once the node has taken a few budgets more", async () => {
-  const { broker, channel, session, sender } = await startAlarmed({ "flow.budget": BUDGET_BYTES });
+  const { broker, channel, sender } = await startAlarmed({ "flow.budget": BUDGET_BYTES });
   const ids = range(1, 32).map(() => sender.transfer(message(Buffer.alloc(100 * KiB))));
   await eventually(async () =>
     expect((await broker.metrics()).holds("connection")).toMatchObject([{ gate: "memory_alarm" }]),
