@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ConfirmChannel } from "amqplib";
 import { figure } from "../../src/cli/perf/report.ts";
 import { sum } from "../../src/primitives/sum.ts";
 import { type Broker, withBrokers } from "./broker.ts";
+import { startBystander } from "./bystander.ts";
 import { SendingLink } from "./link.ts";
 import { MIB, mebibytes, type Outcome } from "./outcome.ts";
 import { declare, drain, fill, repeat } from "./traffic.ts";
@@ -13,7 +13,7 @@ const BODY_BYTES = 1000;
 const UNCONFIRMED_WRITES = 4;
 const WARM_UP_MS = 5000;
 const MEASURED_MS = 10_000;
-const BYSTANDER_PAUSE_MS = 20;
+const POLL_MS = 20;
 const WAKING = { bodyBytes: 100_000, count: 32 } as const;
 const MAX_MEMORY_MIB = 400;
 /** Of the rate of either protocol's publishers, over that of the other's. */
@@ -76,13 +76,11 @@ async function storm(
       return () => (client instanceof SendingLink ? client.acceptedCount : confirmedCount);
     };
   });
-  const bystander = await broker.channel();
-  await declare(bystander, "aside");
+  const p99During = await startBystander(broker.port);
   const publishers = starts.map((start) => start());
   await sleep(WARM_UP_MS);
   const before = publishers.map((progress) => progress());
-  const endMs = performance.now() + MEASURED_MS;
-  const p99Ms = await confirmP99Ms(bystander, () => performance.now() >= endMs);
+  const p99Ms = await p99During(sleep(MEASURED_MS));
   const rates = publishers.map((progress, i) => (1000 * (progress() - (before[i] as number))) / MEASURED_MS);
   const [classic = 0, links = 0] = [false, true].map((kind) =>
     sum(rates.entries(), ([i, rate]) => (isLink(i) === kind ? rate : 0)),
@@ -100,22 +98,13 @@ async function wake(broker: Broker, count: number): Promise<string[]> {
   await repeat(count, WIDTH, async (index) =>
     links.push(await SendingLink.open(broker.port, queueOf(index), WAKING.bodyBytes)),
   );
-  const bystander = await broker.channel();
-  await declare(bystander, "aside");
+  const p99During = await startBystander(broker.port);
   for (const link of links) link.sendUpTo(WAKING.count);
   const startMs = performance.now();
-  const p99Ms = await confirmP99Ms(bystander, () => links.every(({ acceptedCount }) => acceptedCount === WAKING.count));
+  const p99Ms = await p99During(untilAccepted(links));
   return ["-", figure((1000 * count * WAKING.count) / (performance.now() - startMs)), "-", figure(p99Ms)];
 }
 
-async function confirmP99Ms(channel: ConfirmChannel, isOver: () => boolean): Promise<number> {
-  const waitsMs: number[] = [];
-  while (!isOver()) {
-    const startMs = performance.now();
-    channel.sendToQueue("aside", Buffer.alloc(100), { persistent: true });
-    await channel.waitForConfirms();
-    waitsMs.push(performance.now() - startMs);
-    await sleep(BYSTANDER_PAUSE_MS);
-  }
-  return waitsMs.sort((a, b) => a - b)[Math.floor(0.99 * waitsMs.length)] as number;
+async function untilAccepted(links: readonly SendingLink[]): Promise<void> {
+  while (links.some(({ acceptedCount }) => acceptedCount < WAKING.count)) await sleep(POLL_MS);
 }

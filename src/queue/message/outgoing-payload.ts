@@ -43,8 +43,8 @@ class HeadOrigin {
 }
 
 /**
- * A delivered message of any encoding, as the payload of a transfer of AMQP 1.0. That is `head`, which is written for
- * each delivery, and then the stored bytes from `restAt` to `end`. It is reused, and valid as long as the message is.
+ * A delivered message of any encoding, as the payload of a transfer of AMQP 1.0. That is a head, which is written for
+ * the delivery, and then the stored bytes from `restAt` to `end`. It is reused, and valid as long as the message is.
  */
 export class OutgoingPayload {
   bytes: Buffer = NOTHING;
@@ -52,10 +52,8 @@ export class OutgoingPayload {
   end = 0;
   readonly #head = new ValueEncoder();
   readonly #origin = new HeadOrigin();
-
-  get head(): Buffer {
-    return this.#head.finish();
-  }
+  /** Exactly the head, once a second message has had it. Copying a whole buffer is quicker than copying a range. */
+  #repeatedHead: Buffer | undefined;
 
   get length(): number {
     return this.#head.output.length + this.end - this.restAt;
@@ -64,7 +62,8 @@ export class OutgoingPayload {
   set(message: MessageView, redelivered: boolean): this {
     const { bytes, propertiesAt, bodyAt, end } = message;
     const source = message.encoding.sections(bytes, propertiesAt, bodyAt, end);
-    if (!this.#origin.update(message, source, redelivered)) this.#writeHead(message, source, redelivered);
+    if (this.#origin.update(message, source, redelivered)) this.#repeatedHead ??= this.#head.finish();
+    else this.#writeHead(message, source, redelivered);
     this.bytes = bytes;
     this.restAt = source.restAt;
     this.end = end;
@@ -75,6 +74,10 @@ export class OutgoingPayload {
   copyTo(to: Buffer, at: number, offset = 0, count: number = this.length - offset): number {
     const { bytes: head, length: headBytes } = this.#head.output;
     const stop = offset + count;
+    if (this.#repeatedHead && count === this.length) {
+      to.set(this.#repeatedHead, at);
+      return copyBytes(this.bytes, this.restAt, this.end, to, at + headBytes);
+    }
     const restTo = offset < headBytes ? copyBytes(head, offset, Math.min(stop, headBytes), to, at) : at;
     if (stop <= headBytes) return restTo;
     const shift = this.restAt - headBytes;
@@ -100,6 +103,7 @@ export class OutgoingPayload {
       ? decodeAnnotations(message.annotations)
       : NO_ANNOTATIONS;
     const out = this.#head.clear();
+    this.#repeatedHead = undefined;
     // A dead letter may have been acquired in its earlier queue.
     writeHeader(out, source.header, !redelivered && !message.header(X_DEATH), failedCount);
 
