@@ -28,19 +28,21 @@ export async function protocols(scale: number): Promise<Outcome> {
   const rows: string[][] = [];
   const misses: string[] = [];
   const loads = [
-    ["A storm in 0-9-1", (broker: Broker) => storm(broker, count, () => false, misses)],
-    ["A storm in 1.0", (broker: Broker) => storm(broker, count, () => true, misses)],
-    ["A storm in both", (broker: Broker) => storm(broker, count, (index) => index % 2 === 0, misses)],
-    ["Idle links wake", (broker: Broker) => wake(broker, count)],
+    ["A storm in 0-9-1", BODY_BYTES, (broker: Broker) => storm(broker, count, () => false, misses)],
+    ["A storm in 1.0", BODY_BYTES, (broker: Broker) => storm(broker, count, () => true, misses)],
+    ["A storm in both", BODY_BYTES, (broker: Broker) => storm(broker, count, (index) => index % 2 === 0, misses)],
+    ["Idle links wake", WAKING.bodyBytes, (broker: Broker) => wake(broker, count)],
   ] as const;
-  for (const [name, load] of loads) {
+  for (const [name, bodyBytes, load] of loads) {
     await withBrokers(1, async (broker) => {
       const channel = await broker.channel();
       await repeat(queueCountFor(count), WIDTH, (index) => declare(channel, `q${index}`));
       const figures = await load(broker);
       const { peakResidentBytes } = await broker.read();
       rows.push([name, ...figures, mebibytes(peakResidentBytes)]);
-      if (peakResidentBytes >= MAX_MEMORY_MIB * MIB) misses.push(`${name}: the node takes ${MAX_MEMORY_MIB} MiB`);
+      // A message that takes more than one read waits unfinished while the other connections have their turns.
+      const mostBytes = MAX_MEMORY_MIB * MIB + count * bodyBytes;
+      if (peakResidentBytes >= mostBytes) misses.push(`${name}: the node takes ${mebibytes(mostBytes)} MiB`);
     });
   }
   const head = ["", "0-9-1, messages/s", "1.0, messages/s", "Fairness", "Bystander's p99, ms", "Peak memory, MiB"];

@@ -53,6 +53,11 @@ export class ReadScheduler {
     budget.onRoom(() => this.#runSoon.request());
   }
 
+  /** Whether so many heavy readers wait that each must sit out a long round. */
+  get isCrowded(): boolean {
+    return this.#heavy.length >= CROWD;
+  }
+
   /** Whether the contender whose turn it is may begin another message. */
   admits(share: Share): boolean {
     return share.isAssured || (!this.#budget.isSpent && (share.isBudgeted || this.#heavy.length === 0));
@@ -63,7 +68,7 @@ export class ReadScheduler {
     const line = needsBudget ? this.#heavy : this.#light;
     const current = this.#lineOf.get(contender);
     if (current === line || current === this.#light) return;
-    if (needsBudget && (this.#budget.isSpent || line.length >= CROWD)) contender.held();
+    if (needsBudget && (this.#budget.isSpent || this.isCrowded)) contender.held();
     if (needsBudget && line.length === 0) this.#heavyDueMs = this.#clock.nowMs() + MAX_HEAVY_WAIT_MS;
     this.#lineOf.set(contender, line);
     line.push(contender, contender.share.destination);

@@ -142,3 +142,15 @@ describe("the read scheduler", () => {
     expect(reader.takeTurn).toHaveBeenCalledOnce();
   });
 });
+
+test("a crowd of heavy readers counts as one while the budget has room, and light ones make none", async () => {
+  const { clock, scheduler, contender } = setUp();
+  for (const needsBudget of [false, true]) {
+    expect(scheduler.isCrowded).toBe(false);
+    for (let i = 0; i < 16; i++) scheduler.request(contender(), needsBudget);
+  }
+  expect(scheduler.isCrowded).toBe(true);
+  await microtasksDone();
+  while (await clock.turnLoop());
+  expect(scheduler.isCrowded).toBe(false);
+});

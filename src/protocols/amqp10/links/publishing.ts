@@ -97,9 +97,10 @@ export class PublishingLink extends IncomingLink {
   }
 
   protected get demand(): Demand {
-    const isContended = this.#isContended;
+    const { context, share } = this.session.connection;
+    const isContended = this.#isContended || context.scheduler.isCrowded;
     this.#isContended = false;
-    if (this.session.connection.share.isLight) return "quiet";
+    if (share.isLight) return "quiet";
     return isContended ? "contended" : "busy";
   }
 
