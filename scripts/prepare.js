@@ -14,8 +14,12 @@ const isClone = (path) => realpathSync(path) === realpathSync(".");
 const isInnerInstall = "_PACOTE_NO_PREPARE_" in env && isClone(env.INIT_CWD);
 const isGlobal = env.npm_config_global === "true" || env.npm_config_location === "global";
 
+/** Its output goes to stderr, so that `npm pack --silent` prints nothing but the tarball's name. */
 function runLocally(command) {
-  execSync(command, { stdio: "inherit", env: { ...env, npm_config_global: "false", npm_config_location: "project" } });
+  execSync(command, {
+    stdio: ["inherit", process.stderr, process.stderr],
+    env: { ...env, npm_config_global: "false", npm_config_location: "project" },
+  });
 }
 
 function replaceLinkByFolder() {
