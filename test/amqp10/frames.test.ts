@@ -2,7 +2,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { FrameReader } from "../../src/amqp10/frames/frame-reader.ts";
 import { allowanceLeft } from "../../src/amqp10/frames/serial.ts";
-import { parseAddress, queueAddress } from "../../src/protocols/amqp10/addresses.ts";
+import { addressOfQueueName } from "../../src/amqp10/message/queue-address.ts";
+import { parseAddress } from "../../src/protocols/amqp10/addresses.ts";
 import { frame } from "../support/amqp10-frames.ts";
 
 function bodiesIn(chunks) {
@@ -50,7 +51,7 @@ test("an allowance counts what was under way, across the wrap of serial numbers"
 test("any name of a queue survives its address", () => {
   fc.assert(
     fc.property(fc.string({ unit: "grapheme", minLength: 1, maxLength: 8 }), (name) => {
-      expect(parseAddress(queueAddress(name))).toEqual({ kind: "queue", name, declares: false });
+      expect(parseAddress(addressOfQueueName(Buffer.from(name)))).toEqual({ kind: "queue", name, declares: false });
     }),
   );
 });

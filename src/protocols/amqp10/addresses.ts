@@ -35,10 +35,6 @@ export function parseVersion2(address: string): NodeAddress | undefined {
   return withinLimits({ kind: "exchange", name, key: key ?? "", isSource: false });
 }
 
-export function queueAddress(name: string): string {
-  return `/queues/${encodeURIComponent(name)}`;
-}
-
 function parseVersion1(address: string): NodeAddress | undefined {
   if (!address.startsWith("/")) return address === "" ? undefined : { kind: "queue", name: address, declares: true };
   if (address === "/queue") return { kind: "exchange", name: "", key: undefined, isSource: false };

@@ -176,9 +176,7 @@ export class ChannelConsumer implements Subscriber, Recipient, ClientConsumer {
 
   promiseRoom(): number {
     this.#isWaitingForRoom = true;
-    const room = this.state === "ended" ? 0 : this.#space(1);
-    this.#isOutOfRoom ||= room === 0;
-    return room;
+    return this.state === "ended" ? 0 : this.#space(1);
   }
 
   deliver(id: number, message: MessageView, redelivered: boolean): void {

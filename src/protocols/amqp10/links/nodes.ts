@@ -1,9 +1,10 @@
 import { rethrowUnlessRefusal } from "../../../amqp/errors.ts";
 import type { Terminus } from "../../../amqp10/frames/performatives.ts";
+import { addressOfQueueName } from "../../../amqp10/message/queue-address.ts";
 import type { Caller, QueueRequest } from "../../../broker/access/caller.ts";
 import { hasAllItsQueues } from "../../../catalog/lookups.ts";
 import { GONE, type QueueClient } from "../../../groups/client/queue-client.ts";
-import { type NodeAddress, parseAddress, queueAddress } from "../addresses.ts";
+import { type NodeAddress, parseAddress } from "../addresses.ts";
 import { EndpointError, isAboutAccess } from "../errors.ts";
 import type { LinkHost } from "./link.ts";
 
@@ -96,7 +97,7 @@ export class LinkNode {
 
 export function dynamicTerminus(asked: Terminus, queueName: string, capability: string): Terminus {
   const lifetime = { durable: 0, expiryPolicy: "link-detach", timeoutSeconds: 0 };
-  return { ...asked, ...lifetime, address: queueAddress(queueName), capabilities: [capability] };
+  return { ...asked, ...lifetime, address: addressOfQueueName(Buffer.from(queueName)), capabilities: [capability] };
 }
 
 export function invalidAddress({ address }: Terminus): EndpointError {
